@@ -1,0 +1,1 @@
+//! Compiles a crate's fused kernels with nvcc, from `build.rs`.

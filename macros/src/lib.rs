@@ -1,0 +1,1 @@
+//! The attributes of `fused-kernel`. Use them through that crate.
