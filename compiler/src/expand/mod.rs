@@ -1,0 +1,1 @@
+//! The Rust items that the attributes expand to.

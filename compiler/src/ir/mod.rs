@@ -1,0 +1,225 @@
+//! The intermediate representation: typed SSA over scalars, with structured control flow.
+//!
+//! A [`Function`] computes one element, or one row. Tuples, small arrays, complex numbers, closures
+//! and helpers are gone by the time it exists, and so are `break` and `return`: a block always
+//! runs to its end, unless a [`Kind::Check`] fails. A value is visible in the rest of the block
+//! that defines it, nested blocks included.
+
+mod op;
+mod scalar;
+
+use std::sync::Arc;
+
+pub(crate) use op::{Op, Reducer};
+pub(crate) use scalar::Scalar;
+
+/// An SSA value: an index into [`Function::values`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Value(pub(crate) u32);
+
+impl Value {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ValueInfo {
+    pub(crate) ty: Scalar,
+    /// The user's variable, if the value was bound to one. Any Rust identifier, and not unique.
+    pub(crate) name: Option<Arc<str>>,
+}
+
+/// A kernel's body, or a library function. Only the latter has parameters and yields.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Function {
+    pub(crate) values: Vec<ValueInfo>,
+    pub(crate) params: Vec<Value>,
+    pub(crate) body: Block,
+}
+
+impl Function {
+    pub(crate) fn ty(&self, value: Value) -> Scalar {
+        self.values[value.index()].ty
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Block {
+    pub(crate) insts: Vec<Inst>,
+    pub(crate) yields: Vec<Value>,
+}
+
+impl Block {
+    /// Visits every instruction, each before those nested in it.
+    pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+        for inst in &self.insts {
+            visit(inst);
+            inst.blocks().for_each(|block| block.walk(visit));
+        }
+    }
+
+    /// Whether any instruction, at any depth, passes the test.
+    pub(crate) fn contains(&self, test: &impl Fn(&Inst) -> bool) -> bool {
+        self.insts.iter().any(|inst| inst.contains(test))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Inst {
+    pub(crate) kind: Kind,
+    pub(crate) args: Vec<Value>,
+    pub(crate) results: Vec<Value>,
+}
+
+impl Inst {
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
+        let blocks = match &self.kind {
+            Kind::If(arms) => &arms[..],
+            Kind::Loop(repeat) => std::slice::from_ref(&repeat.body),
+            Kind::Sweep(sweep) => std::slice::from_ref(&sweep.body),
+            _ => &[],
+        };
+        blocks.iter()
+    }
+
+    pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        let blocks = match &mut self.kind {
+            Kind::If(arms) => &mut arms[..],
+            Kind::Loop(repeat) => std::slice::from_mut(&mut repeat.body),
+            Kind::Sweep(sweep) => std::slice::from_mut(&mut sweep.body),
+            _ => &mut [],
+        };
+        blocks.iter_mut()
+    }
+
+    /// Whether this instruction, or any nested in it, passes the test.
+    pub(crate) fn contains(&self, test: &impl Fn(&Inst) -> bool) -> bool {
+        test(self) || self.blocks().any(|block| block.contains(test))
+    }
+
+    /// Whether the instruction itself matters even when its results are unused.
+    pub(crate) fn has_effect(&self) -> bool {
+        matches!(
+            self.kind,
+            Kind::Store(_) | Kind::Check(_) | Kind::Opaque(_)
+        )
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    /// The value's bits, zero-extended.
+    Literal(u64),
+    Op(Op),
+    /// A fact about the call, the row or the element.
+    Context(Context),
+    /// The named constant `Program::constants[n]`, a scalar that only rustc knows.
+    Constant(usize),
+    /// Element `args[0]` (`u64`, in range) of the flattened array `Program::constants[n]`.
+    Table(usize),
+    /// Element `args[0]` (`u32`) of a table of literals. An index beyond the table may reach here,
+    /// and must give some value without a fault.
+    Lookup(Arc<[u64]>),
+    /// Reads an operand. `args` has one `u64` index, in range, for each of its core dimensions.
+    Load(Access),
+    /// Writes the last argument; the others are as for `Load`. Operands without core dimensions
+    /// are stored last of all, after every `Load` and `Check`.
+    Store(Access),
+    /// Abandons the element or row unless `args[0]` holds.
+    Check(Failure),
+    /// Calls `Program::opaques[n]`, with arrays and tuples flattened.
+    Opaque(usize),
+    /// Calls the library. Back ends see only the calls in `Program::cold`.
+    Call(Call),
+    /// Runs the first block if `args[0]` holds, else the second. The results are its yields.
+    If(Box<[Block; 2]>),
+    Loop(Box<Loop>),
+    Sweep(Box<Sweep>),
+    /// `args[1 + args[0]]`, where the `usize` index is in range. Back ends never see it.
+    Pick,
+    /// Adds or multiplies the term `args[1]` into the loop state `args[0]`, where the order is
+    /// ours to choose. Back ends never see it.
+    Accumulate(Reducer),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Context {
+    /// The length of a core dimension, as `u64`.
+    Dim(usize),
+    /// Whether an optional operand was passed. An absent one is never loaded or stored.
+    Present(usize),
+    /// The element's or row's row-major index in the broadcast shape, as `u64`.
+    Index,
+    /// The random seed's key, as `u64`.
+    SeedKey,
+    /// The random seed's offset, as `u64`.
+    SeedOffset,
+}
+
+/// One scalar of an operand's element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Access {
+    pub(crate) operand: usize,
+    /// The row-major position among the fixed axes, with real and imaginary parts innermost.
+    pub(crate) component: usize,
+}
+
+/// A place in the user's source.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Location {
+    pub(crate) file: Arc<str>,
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Failure {
+    pub(crate) cause: Arc<str>,
+    pub(crate) location: Location,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub(crate) name: Arc<str>,
+    /// The call's place, which the callee's failures report.
+    pub(crate) location: Location,
+}
+
+/// A loop whose iterations run in order.
+///
+/// `args` are the most iterations (`u64`; `u64::MAX` if only the body ends it) and then the first
+/// state. The body yields whether to go on, and then the next state. The results are the last state.
+#[derive(Clone, Debug)]
+pub(crate) struct Loop {
+    /// Counts from zero, as `u64`.
+    pub(crate) index: Value,
+    pub(crate) state: Vec<Value>,
+    pub(crate) body: Block,
+    pub(crate) location: Location,
+    /// Why the loop is not a [`Sweep`], for the dump.
+    pub(crate) serial_because: Option<Arc<str>>,
+}
+
+/// A loop along a row whose `args[0]` iterations may run in any order, or at once.
+///
+/// The body yields one term for each reducer, never a `bool`, and the results are the combined
+/// terms: the identity, if there are none. If several iterations fail, the lowest one counts. A
+/// sweep that holds another has no reducers, and is never itself inside one.
+#[derive(Clone, Debug)]
+pub(crate) struct Sweep {
+    /// Counts from zero, as `u64`.
+    pub(crate) index: Value,
+    pub(crate) reducers: Vec<Reducer>,
+    pub(crate) body: Block,
+    pub(crate) location: Location,
+}
+
+impl Sweep {
+    /// Whether the iterations go to lanes. Otherwise those of a nested sweep do.
+    pub(crate) fn is_innermost(&self) -> bool {
+        !self
+            .body
+            .contains(&|inst| matches!(inst.kind, Kind::Sweep(_)))
+    }
+}

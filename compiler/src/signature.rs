@@ -1,0 +1,64 @@
+//! What a kernel takes and gives, as the runtime and both back ends see it.
+
+use crate::ir::Scalar;
+
+/// The signature of one kernel, for one choice of its `types(..)`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Signature {
+    /// The parameters in order, less any `Rng`; then the returned values; then scratch rows.
+    ///
+    /// For a gradient: the kernel's `In` operands; then one `In` cotangent for each of its float
+    /// outputs; then one optional `Out` gradient for each input that has one; then scratch rows.
+    pub(crate) operands: Vec<Operand>,
+    /// The names of the core dimensions.
+    pub(crate) dims: Vec<String>,
+    /// The position of the `&mut Rng` among the function's parameters.
+    pub(crate) rng: Option<usize>,
+    /// Whether the function returns a tuple, rather than one value or none.
+    pub(crate) returns_tuple: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Operand {
+    /// A Rust identifier without `r#`, unique in the signature.
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    /// The type of each scalar in it.
+    pub(crate) scalar: Scalar,
+    /// The name from `types(..)` that the scalar type was written as.
+    pub(crate) generic: Option<String>,
+    /// Whether the elements are `Complex<scalar>`.
+    pub(crate) complex: bool,
+    /// The core dimensions, outermost first, as indices into [`Signature::dims`]. At most two.
+    pub(crate) core: Vec<usize>,
+    /// The lengths of the trailing axes of `[T; N]`, outermost first. They follow the core axes.
+    pub(crate) fixed: Vec<usize>,
+    /// Whether it is an `Option`.
+    pub(crate) optional: bool,
+    /// Whether it is written `Full`, and so is never stored narrow.
+    pub(crate) full: bool,
+    /// Whether `storage(..)` applies: the kernel has that option, and this is `f32` and not `Full`.
+    /// The IR still loads and stores `f32`, and never reads back an `Out` row that has this.
+    pub(crate) narrow: bool,
+    /// For a gradient, the operand that it is the gradient of.
+    pub(crate) gradient_of: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    In,
+    /// A `&mut` parameter.
+    InOut,
+    /// An `#[out]` row (it has core dimensions) or a returned value (it has none). The IR writes
+    /// all of it, and reads nothing that it has not written.
+    Out,
+    /// A row of working memory that the caller never sees, with the same promise as `Out`.
+    Scratch,
+}
+
+impl Operand {
+    /// The number of scalars in one element.
+    pub(crate) fn components(&self) -> usize {
+        self.fixed.iter().product::<usize>() * if self.complex { 2 } else { 1 }
+    }
+}

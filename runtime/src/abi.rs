@@ -1,0 +1,244 @@
+//! What generated code and the runtime tell each other.
+
+use std::any::TypeId;
+use std::sync::OnceLock;
+
+/// The type of the scalars in an array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the names are those of the Rust types")]
+pub enum DType {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    Isize,
+    U8,
+    U16,
+    U32,
+    U64,
+    Usize,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+impl DType {
+    /// The size of one scalar, in bytes.
+    pub const fn size(self) -> usize {
+        match self {
+            Self::Bool | Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::Isize | Self::U64 | Self::Usize | Self::F64 => 8,
+        }
+    }
+}
+
+/// What a kernel does with an operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Reads it.
+    In,
+    /// Updates it in place.
+    InOut,
+    /// Writes all of it, unless it fails, and reads only what it has written.
+    Out,
+    /// As `Out`, in a row of working memory that the runtime provides.
+    Scratch,
+}
+
+/// One parameter or result of a kernel.
+#[derive(Debug)]
+pub struct Operand {
+    /// Its name in errors.
+    pub name: &'static str,
+    /// What the kernel does with it.
+    pub role: Role,
+    /// The type of the scalars that the CPU code loads and stores.
+    pub dtype: DType,
+    /// Whether each element is a real and an imaginary scalar.
+    pub complex: bool,
+    /// The core dimensions, outermost first, as indices into [`Kernel::dims`]. At most two.
+    pub core: &'static [usize],
+    /// The lengths of the trailing axes of `[T; N]`, which follow the core axes.
+    pub fixed: &'static [usize],
+    /// Whether it may be absent.
+    pub optional: bool,
+    /// Whether the caller's array may be `f16` or `bf16`, which the runtime then converts.
+    pub narrow: bool,
+    /// For a gradient, the operand whose shape it is summed to.
+    pub gradient_of: Option<usize>,
+}
+
+/// A way in which a kernel can fail.
+#[derive(Debug)]
+pub struct Failure {
+    /// What the plain function's panic would say.
+    pub cause: &'static str,
+    /// The source file.
+    pub file: &'static str,
+    /// The line in it.
+    pub line: u32,
+}
+
+/// Compiled code that processes `frame.count` elements or rows.
+pub type Body = unsafe fn(&Frame<'_>);
+
+/// One kernel for one choice of types, or its gradient.
+#[derive(Debug)]
+pub struct Kernel {
+    /// The function's name.
+    pub name: &'static str,
+    /// The parameters in order, less any `Rng`; then the returned values; then scratch rows.
+    ///
+    /// For a gradient: the kernel's `In` operands; one `In` cotangent for each of its float outputs;
+    /// one optional `Out` for each input that has a gradient; then scratch rows.
+    pub operands: &'static [Operand],
+    /// The names of the core dimensions. An elementwise kernel has none.
+    pub dims: &'static [&'static str],
+    /// Whether it takes an `Rng`, and so reads `Frame::seed` and `Frame::indices`.
+    pub random: bool,
+    /// Failure code `n` is entry `n - 1`. Empty if the kernel cannot fail.
+    pub failures: &'static [Failure],
+    /// Whether it calls an opaque helper, which may panic.
+    pub opaque: bool,
+    /// The named constants, which a GPU gets as arguments.
+    pub constants: &'static [Constant],
+    /// The estimated work for one element or row, in additions of 32-bit numbers: a fixed part,
+    /// a part for each position of the longest core dimension, and a part for each pair of them.
+    pub cost: [u32; 3],
+    /// For each SIMD level, code whose lanes are consecutive elements, or consecutive rows.
+    pub across: [Body; 3],
+    /// For each SIMD level, code that takes one row at a time, with lanes along it. It gives the
+    /// same bits as `across`. Every kernel with core dimensions has it.
+    pub along: Option<[Body; 3]>,
+    /// Whether a loop over a row must keep its order, so that `along` runs it without lanes.
+    pub scans: bool,
+    /// The plain function in a plain loop. A gradient has none.
+    ///
+    /// It takes the layout of `along`, except that components are innermost and dense, as Rust lays
+    /// out `[T; N]`. It zeroes `Out` rows itself, and panics where the function does.
+    pub reference: Option<Body>,
+    /// The gradient.
+    pub vjp: Option<&'static Kernel>,
+    /// The function, and through it the helpers, for [`Item::shadowed`].
+    pub item: &'static Item,
+    /// Caches that answer.
+    pub shadowed: OnceLock<Option<&'static str>>,
+}
+
+/// The most lanes that any body processes in one step.
+pub const MAX_LANES: usize = 64;
+
+/// The iterations of a row's loop that are reduced as one block. Blocks are then combined in pairs.
+pub const BLOCK: u64 = 4096;
+
+/// Where a body finds one operand. Strides count scalars.
+///
+/// The scalar for element or row `e`, core indices `i` and `j`, and component `c` is at
+/// `ptr + e * step + i * outer + j * inner + c * component`. With one core dimension, its index is `j`.
+///
+/// For `across`, `step` is 1; or it is 0 for an input that is the same in every lane, and then each
+/// scalar is followed by copies, [`MAX_LANES`] in all or `count` if that is fewer. For `along`,
+/// `inner` is 1. Nothing beyond `count` is touched. Without core dimensions, an output may be
+/// exactly an input; nothing else that is written may overlap anything.
+#[derive(Clone, Copy, Debug)]
+pub struct Stream {
+    /// Aligned to the scalar. Null if the operand is absent.
+    pub ptr: *mut u8,
+    /// From one element or row to the next.
+    pub step: isize,
+    /// Along the first of two core dimensions.
+    pub outer: isize,
+    /// Along the last core dimension.
+    pub inner: isize,
+    /// From one scalar of an `[T; N]` or `Complex` to the next, in row-major order.
+    pub component: isize,
+}
+
+/// One call of a [`Body`].
+#[derive(Clone, Copy)]
+pub struct Frame<'a> {
+    /// How many elements or rows. At least one.
+    pub count: usize,
+    /// One for each operand.
+    pub streams: &'a [Stream],
+    /// The length of each core dimension.
+    pub dims: &'a [usize],
+    /// The random seed's key and offset.
+    pub seed: [u64; 2],
+    /// If the kernel is random, the row-major index of each of the `count` elements or rows.
+    pub indices: *const u64,
+    /// The launcher.
+    pub host: &'a dyn Host,
+}
+
+/// What a body may ask of the launcher.
+pub trait Host: Sync {
+    /// Reports that element or row `position` of this frame failed with `code`. The body leaves a
+    /// failed element's outputs as they were, and goes on with the others.
+    fn fail(&self, position: usize, code: u32);
+
+    /// Calls `task` once for each number below `tasks`, and returns when all are done. `work` is
+    /// the estimate for all of them, in the unit of [`Kernel::cost`]: where it pays, and the rows
+    /// do not already keep every thread busy, they run on several threads.
+    fn spread(&self, tasks: usize, work: u64, task: &(dyn Fn(usize) + Sync));
+}
+
+/// The value of a constant that a kernel names.
+#[derive(Clone, Copy, Debug)]
+pub struct Constant {
+    /// Identifies it among its item's constants.
+    pub key: u64,
+    /// Its bytes: one scalar, or a flattened array.
+    pub bytes: &'static [u8],
+}
+
+/// An opaque helper, on the bits of its arguments and results, zero-extended.
+pub type OpaqueFn = fn(&[u64], &mut [u64]);
+
+/// What callers need from a kernel or helper, beyond its tokens.
+#[derive(Debug)]
+pub struct Item {
+    /// The function's name.
+    pub name: &'static str,
+    /// The type of the function item.
+    pub function: fn() -> TypeId,
+    /// The constants that its body names.
+    pub constants: &'static [Constant],
+    /// Each helper that it calls, and the type of the function that the same path gives there.
+    pub callees: &'static [(&'static Item, fn() -> TypeId)],
+    /// The function itself, if it is opaque.
+    pub opaque: Option<OpaqueFn>,
+}
+
+impl Item {
+    /// The constant with this key.
+    pub const fn constant(&self, key: u64) -> Constant {
+        let mut position = 0;
+        while self.constants[position].key != key {
+            position += 1;
+        }
+        self.constants[position]
+    }
+
+    /// The name of a helper that an unmarked function hides from its caller. The compiled kernel
+    /// would then differ from the plain function, so a launch must refuse.
+    pub fn shadowed(&self) -> Option<&'static str> {
+        let mut seen = Vec::new();
+        let mut pending = self.callees.to_vec();
+        while let Some((callee, called)) = pending.pop() {
+            let function = (callee.function)();
+            if called() != function {
+                return Some(callee.name);
+            }
+            if !seen.contains(&function) {
+                seen.push(function);
+                pending.extend(callee.callees);
+            }
+        }
+        None
+    }
+}
