@@ -1,0 +1,43 @@
+// Exponentials: x = k ln 2 + r, a polynomial in r, and a scaling by 2^k.
+
+fn exp_reduce_f32(x: f32) -> (f32, f32) {
+    let k = nearest_f32(x, LOG2_E_F32);
+    (k, k.mul_add(-LN_2_LO_F32, k.mul_add(-LN_2_F32, x)))
+}
+
+fn exp_reduce_f64(x: f64) -> (f64, f64) {
+    let k = nearest_f64(x, LOG2_E_F64);
+    (k, k.mul_add(-LN_2_LO_F64, k.mul_add(-LN_2_F64, x)))
+}
+
+// (exp(r) - 1) / r.
+fn exp_slope_f32(r: f32) -> f32 {
+    horner_f32(r, &EXP_F32).mul_add(r, 1.0)
+}
+
+fn exp_slope_f64(r: f64) -> f64 {
+    horner_f64(r, &EXP_F64).mul_add(r, 1.0)
+}
+
+pub fn exp_f32(x: f32) -> f32 {
+    let (k, r) = exp_reduce_f32(at_most_f32(at_least_f32(x, -105.0), 89.0));
+    scale_f32(exp_slope_f32(r).mul_add(r, 1.0), k)
+}
+
+pub fn exp_f64(x: f64) -> f64 {
+    let (k, r) = exp_reduce_f64(at_most_f64(at_least_f64(x, -746.0), 710.0));
+    scale_f64(exp_slope_f64(r).mul_add(r, 1.0), k)
+}
+
+// 2^k / (2^k + exp(-r)): the numerator is exact, and nothing overflows before a denormal result.
+pub fn sigmoid_f32(x: f32) -> f32 {
+    let (k, r) = exp_reduce_f32(at_most_f32(at_least_f32(x, -105.0), 20.0));
+    let power = scale_f32(1.0, k);
+    power / (exp_slope_f32(-r).mul_add(-r, power) + 1.0)
+}
+
+pub fn sigmoid_f64(x: f64) -> f64 {
+    let (k, r) = exp_reduce_f64(at_most_f64(at_least_f64(x, -746.0), 40.0));
+    let power = scale_f64(1.0, k);
+    power / (exp_slope_f64(-r).mul_add(-r, power) + 1.0)
+}

@@ -1,0 +1,78 @@
+// Logarithms: x = 2^e (1 + f), with 1 + f between sqrt(1/2) and sqrt(2).
+
+const SQRT_HALF_BITS_F32: u32 = 0x3f35_04f3;
+const SQRT_HALF_BITS_F64: u64 = 0x3fe6_a09e_667f_3bcd;
+
+// (e, 1 + f) of a positive normal number.
+fn log_split_f32(x: f32) -> (f32, f32) {
+    let offset = x.to_bits().wrapping_sub(SQRT_HALF_BITS_F32);
+    let m = f32::from_bits((offset & 0x007f_ffff).wrapping_add(SQRT_HALF_BITS_F32));
+    ((offset as i32 >> 23) as f32, m)
+}
+
+// AVX2 has no arithmetic shift or conversion for 64 bits, so e goes through the mantissa of 2^52.
+fn log_split_f64(x: f64) -> (f64, f64) {
+    let offset = x
+        .to_bits()
+        .wrapping_add(0x3ff0_0000_0000_0000 - SQRT_HALF_BITS_F64);
+    let m = f64::from_bits((offset & 0x000f_ffff_ffff_ffff).wrapping_add(SQRT_HALF_BITS_F64));
+    let e = f64::from_bits((offset >> 52) | 0x4330_0000_0000_0000) - 4_503_599_627_371_519.0;
+    (e, m)
+}
+
+// (e, f) of any number. Where the logarithm is not finite, e is its value.
+fn log_reduce_f32(x: f32) -> (f32, f32) {
+    let (mut e, mut m) = log_split_f32(x);
+    if x.to_bits().wrapping_sub(0x0080_0000) >= 0x7f00_0000 {
+        let (scaled_e, scaled_m) = log_split_f32(x * 16_777_216.0);
+        let edge = if x == 0.0 {
+            f32::NEG_INFINITY
+        } else {
+            x.sqrt()
+        };
+        e = if x > 0.0 && x < 1.0 {
+            scaled_e - 24.0
+        } else {
+            edge
+        };
+        m = scaled_m;
+    }
+    (e, m - 1.0)
+}
+
+fn log_reduce_f64(x: f64) -> (f64, f64) {
+    let (mut e, mut m) = log_split_f64(x);
+    if !(x >= f64::MIN_POSITIVE && x <= f64::MAX) {
+        let (scaled_e, scaled_m) = log_split_f64(x * 18_014_398_509_481_984.0);
+        let edge = if x == 0.0 {
+            f64::NEG_INFINITY
+        } else {
+            x.sqrt()
+        };
+        e = if x > 0.0 && x < 1.0 {
+            scaled_e - 54.0
+        } else {
+            edge
+        };
+        m = scaled_m;
+    }
+    (e, m - 1.0)
+}
+
+// ln(1 + f) - f + extra, from ln(1 + f) = 2 atanh(s) and 2 s = f - s f.
+fn ln_tail_f64(f: f64, extra: f64) -> f64 {
+    let s = f / (2.0 + f);
+    let z = s * s;
+    s.mul_add(horner_f64(z, &LN_F64).mul_add(z, -f), extra)
+}
+
+pub fn ln_f32(x: f32) -> f32 {
+    let (e, f) = log_reduce_f32(x);
+    e.mul_add(LN_2_F32, (horner_f32(f, &LN_F32) * f).mul_add(f, f))
+}
+
+// Both parts of ln 2 are positive, so an infinite e passes through.
+pub fn ln_f64(x: f64) -> f64 {
+    let (e, f) = log_reduce_f64(x);
+    e.mul_add(LN_2_F64, f + ln_tail_f64(f, e * LN_2_LO_F64))
+}
