@@ -1,9 +1,53 @@
 //! Write a numeric function once in plain Rust; run it as threaded SIMD code and as CUDA.
 
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "the launchers are not connected yet"
+)]
+
 mod abi;
+mod args;
+mod backend;
+mod call;
+mod cpu;
+mod element;
+mod error;
+mod random;
+mod reduction;
+mod shape;
+
+pub use {half, ndarray, num_complex, rayon};
+
+pub use crate::args::{
+    Absent, Chunk, ChunkMut, Data, DataMut, Gradients, Input, Inputs, OptionalInput,
+    OptionalOutput, Output, Outputs,
+};
+pub use crate::backend::{Backend, HostMemory, Memory, Target, Variant};
+pub use crate::cpu::{Parallel, Reference, Serial};
+pub use crate::element::{Element, Full};
+pub use crate::error::Error;
+pub use crate::random::{Generator, IntoSeed, Seed};
+pub use crate::reduction::{Axes, Reduction};
+
+/// The names that kernels and their callers use.
+pub mod prelude {
+    pub use half::{bf16, f16};
+    pub use ndarray::{ArrayView2, ArrayViewMut2};
+    pub use num_complex::Complex;
+
+    pub use crate::Reduction::{Max, Mean, Min, Prod, Sum};
+    pub use crate::{
+        Absent, Backend, Chunk, ChunkMut, Full, Generator, Parallel, Reference, Seed, Serial,
+    };
+}
 
 /// What generated code needs. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::abi::*;
+    pub use crate::backend::{Results, Sealed, launch};
+    pub use crate::call::{Arg, Call, Op, Place};
+    pub use crate::cpu::{Buffer, Cpu, Threads};
+    pub use crate::element::{Kind, WithElement};
 }

@@ -100,10 +100,7 @@ impl Inst {
 
     /// Whether the instruction itself matters even when its results are unused.
     pub(crate) fn has_effect(&self) -> bool {
-        matches!(
-            self.kind,
-            Kind::Store(_) | Kind::Check(_) | Kind::Opaque(_)
-        )
+        matches!(self.kind, Kind::Store(_) | Kind::Check(_) | Kind::Opaque(_))
     }
 }
 

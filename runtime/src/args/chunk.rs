@@ -1,0 +1,92 @@
+//! Views of the pieces of an array.
+
+use super::{Data, DataMut, Output};
+use crate::error::Error;
+
+/// Cuts an array into views along an axis. Nothing is copied.
+///
+/// ```
+/// use fused_kernel::ndarray::array;
+/// use fused_kernel::prelude::*;
+///
+/// let gates = array![[1, 2, 3, 4], [5, 6, 7, 8]];
+/// let [left, right] = gates.chunk::<2>(1)?;
+/// assert_eq!(right, array![[3, 4], [7, 8]]);
+/// let [first, rest] = gates.split_sizes(1, [1, 3])?;
+/// assert_eq!(first, array![[1], [5]]);
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
+pub trait Chunk: Data {
+    /// A view of one piece.
+    type Piece<'a>: Chunk<Memory = Self::Memory, Elem = Self::Elem>
+    where
+        Self: 'a;
+
+    /// Pieces of the given sizes, which must add up to the length of the axis.
+    fn split_sizes<const N: usize>(
+        &self,
+        axis: usize,
+        sizes: [usize; N],
+    ) -> Result<[Self::Piece<'_>; N], Error>;
+
+    /// `N` equal pieces. `N` must divide the length of the axis.
+    fn chunk<const N: usize>(&self, axis: usize) -> Result<[Self::Piece<'_>; N], Error> {
+        self.split_sizes(axis, chunk_sizes(self.arg().shape(), axis)?)
+    }
+}
+
+/// Cuts an array into mutable views along an axis, so that a kernel can write a concatenation.
+pub trait ChunkMut: DataMut {
+    /// A mutable view of one piece.
+    type PieceMut<'a>: ChunkMut<Memory = Self::Memory, Elem = Self::Elem>
+        + Output<Memory = Self::Memory, Elem = Self::Elem>
+    where
+        Self: 'a;
+
+    /// Pieces of the given sizes, which must add up to the length of the axis.
+    fn split_sizes_mut<const N: usize>(
+        &mut self,
+        axis: usize,
+        sizes: [usize; N],
+    ) -> Result<[Self::PieceMut<'_>; N], Error>;
+
+    /// `N` equal pieces. `N` must divide the length of the axis.
+    fn chunk_mut<const N: usize>(&mut self, axis: usize) -> Result<[Self::PieceMut<'_>; N], Error> {
+        let sizes = chunk_sizes(self.arg().shape(), axis)?;
+        self.split_sizes_mut(axis, sizes)
+    }
+}
+
+fn axis_length(shape: &[usize], axis: usize) -> Result<usize, Error> {
+    let missing = || {
+        Error::Shape(format!(
+            "cannot cut axis {axis} of shape {shape:?}: there is no such axis"
+        ))
+    };
+    shape.get(axis).copied().ok_or_else(missing)
+}
+
+fn chunk_sizes<const N: usize>(shape: &[usize], axis: usize) -> Result<[usize; N], Error> {
+    let len = axis_length(shape, axis)?;
+    if len.checked_rem(N) != Some(0) {
+        return Err(Error::Shape(format!(
+            "cannot cut axis {axis} of shape {shape:?} into {N} equal pieces: its length is {len}"
+        )));
+    }
+    Ok([len / N; N])
+}
+
+/// Checks that `sizes` cover the axis exactly.
+pub(crate) fn check_split(shape: &[usize], axis: usize, sizes: &[usize]) -> Result<(), Error> {
+    let len = axis_length(shape, axis)?;
+    if sizes
+        .iter()
+        .try_fold(len, |left, &size| left.checked_sub(size))
+        != Some(0)
+    {
+        return Err(Error::Shape(format!(
+            "cannot cut axis {axis} of shape {shape:?} into pieces of {sizes:?}: its length is {len}"
+        )));
+    }
+    Ok(())
+}

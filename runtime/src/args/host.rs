@@ -1,0 +1,180 @@
+//! Slices and ndarray's arrays as arguments.
+
+use std::ptr;
+
+use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Axis, Dimension, Ix1};
+
+use super::{Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
+use crate::backend::HostMemory;
+use crate::call::{Arg, Place};
+use crate::element::{Element, elements};
+use crate::error::Error;
+
+impl<T: Element> Sealed for [T] {}
+
+impl<T: Element> Data for [T] {
+    type Memory = HostMemory;
+    type Elem = T;
+
+    #[inline]
+    fn arg(&self) -> Arg<'_, HostMemory> {
+        // SAFETY: the slice is borrowed.
+        unsafe { Arg::dense(Place::Shared, T::KIND, self.as_ptr().cast(), self.len()) }
+    }
+}
+
+impl<T: Element> DataMut for [T] {
+    #[inline]
+    fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
+        let len = self.len();
+        // SAFETY: the slice is borrowed uniquely.
+        unsafe { Arg::dense(Place::Unique, T::KIND, self.as_mut_ptr().cast(), len) }
+    }
+}
+
+impl<T: Element, D: Dimension> Sealed for ArrayRef<T, D> {}
+
+impl<T: Element, D: Dimension> Data for ArrayRef<T, D> {
+    type Memory = HostMemory;
+    type Elem = T;
+
+    #[inline]
+    fn arg(&self) -> Arg<'_, HostMemory> {
+        let address = self.as_ptr().cast();
+        // SAFETY: the array is borrowed.
+        unsafe {
+            Arg::strided(
+                Place::Shared,
+                T::KIND,
+                address,
+                self.shape(),
+                self.strides(),
+            )
+        }
+    }
+}
+
+impl<T: Element, D: Dimension> DataMut for ArrayRef<T, D> {
+    #[inline]
+    fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
+        let address = self.as_mut_ptr().cast();
+        // SAFETY: the array is borrowed uniquely, and ndarray keeps a mutable array's elements distinct.
+        unsafe {
+            Arg::strided(
+                Place::Unique,
+                T::KIND,
+                address,
+                self.shape(),
+                self.strides(),
+            )
+        }
+    }
+}
+
+/// Makes an argument of each type that borrows as `$target`.
+macro_rules! forward {
+    ($([$($generics:tt)*] $ty:ty => $target:ty $(, mut if $storage:ident: $bound:path)?;)*) => {$(
+        impl<T: Element, $($generics)*> Sealed for $ty {}
+
+        impl<T: Element, $($generics)*> Data for $ty {
+            type Memory = HostMemory;
+            type Elem = T;
+
+            #[inline]
+            fn arg(&self) -> Arg<'_, HostMemory> {
+                <$target>::arg(self)
+            }
+        }
+
+        impl<T: Element, $($generics)*> DataMut for $ty $(where $storage: $bound)? {
+            #[inline]
+            fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
+                <$target>::arg_mut(self)
+            }
+        }
+    )*};
+}
+
+forward! {
+    [] Vec<T> => [T];
+    [] Box<[T]> => [T];
+    [const N: usize] [T; N] => [T];
+    [S: ndarray::Data<Elem = T>, D: Dimension] ArrayBase<S, D, T> => ArrayRef<T, D>, mut if S: ndarray::DataMut;
+}
+
+impl<T: Element, D: Dimension> Output for ArrayViewMut<'_, T, D> {
+    type Memory = HostMemory;
+    type Elem = T;
+
+    #[inline]
+    fn output(&mut self) -> Arg<'_, HostMemory> {
+        self.arg_mut()
+    }
+}
+
+macro_rules! scalars {
+    ($($ty:ty: $dtype:ident $complex:literal),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Output for &mut $ty {
+            type Memory = HostMemory;
+            type Elem = $ty;
+
+            #[inline]
+            fn output(&mut self) -> Arg<'_, HostMemory> {
+                let address = ptr::from_mut::<$ty>(self).cast();
+                // SAFETY: the scalar is borrowed uniquely.
+                unsafe { Arg::strided(Place::Unique, <$ty>::KIND, address, &[], &[]) }
+            }
+        }
+    )*};
+}
+elements!(scalars);
+
+/// Cuts `$whole`, a view, into pieces of `$sizes`.
+macro_rules! pieces {
+    ($whole:expr, $axis:ident, $sizes:ident) => {{
+        let whole = $whole;
+        check_split(whole.shape(), $axis, &$sizes)?;
+        let mut rest = Some(whole);
+        Ok($sizes.map(|size| {
+            let whole = rest.take().expect("each piece leaves a rest");
+            let (piece, after) = whole.split_at(Axis($axis), size);
+            rest = Some(after);
+            piece
+        }))
+    }};
+}
+
+macro_rules! chunks {
+    ($([$($generics:tt)*] $ty:ty => $dim:ty, $view:path, $view_mut:path $(, mut if $storage:ident: $bound:path)?;)*) => {$(
+        impl<T: Element, $($generics)*> Chunk for $ty {
+            type Piece<'a> = ArrayView<'a, T, $dim> where Self: 'a;
+
+            fn split_sizes<const N: usize>(
+                &self,
+                axis: usize,
+                sizes: [usize; N],
+            ) -> Result<[Self::Piece<'_>; N], Error> {
+                pieces!($view(self), axis, sizes)
+            }
+        }
+
+        impl<T: Element, $($generics)*> ChunkMut for $ty $(where $storage: $bound)? {
+            type PieceMut<'a> = ArrayViewMut<'a, T, $dim> where Self: 'a;
+
+            fn split_sizes_mut<const N: usize>(
+                &mut self,
+                axis: usize,
+                sizes: [usize; N],
+            ) -> Result<[Self::PieceMut<'_>; N], Error> {
+                pieces!($view_mut(self), axis, sizes)
+            }
+        }
+    )*};
+}
+
+chunks! {
+    [] [T] => Ix1, ndarray::aview1, ndarray::aview_mut1;
+    [D: Dimension] ArrayRef<T, D> => D, ArrayRef::view, ArrayRef::view_mut;
+    [S: ndarray::Data<Elem = T>, D: Dimension] ArrayBase<S, D, T> => D, ArrayRef::view, ArrayRef::view_mut, mut if S: ndarray::DataMut;
+}

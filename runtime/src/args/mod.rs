@@ -1,0 +1,180 @@
+//! What a caller may pass for each kind of parameter.
+
+mod chunk;
+mod host;
+mod tuples;
+
+pub(crate) use chunk::check_split;
+pub use chunk::{Chunk, ChunkMut};
+pub use tuples::{Gradients, Inputs, Outputs};
+
+use crate::backend::Memory;
+use crate::call::Arg;
+use crate::element::{Element, elements};
+
+/// Keeps [`Data`] from being implemented elsewhere.
+pub trait Sealed {}
+
+/// An array that a kernel can read: on the host a slice, `Vec`, `[T; N]` or ndarray array or view,
+/// and on a GPU a cudarc slice or a device array or view; or a reference to one.
+pub trait Data: Sealed {
+    /// Where it is.
+    type Memory: Memory;
+
+    /// What it holds.
+    type Elem: Element;
+
+    #[doc(hidden)]
+    fn arg(&self) -> Arg<'_, Self::Memory>;
+
+    /// The length of each axis.
+    fn lengths(&self) -> Vec<usize> {
+        self.arg().shape().to_vec()
+    }
+}
+
+/// An array that a kernel can write.
+pub trait DataMut: Data {
+    #[doc(hidden)]
+    fn arg_mut(&mut self) -> Arg<'_, Self::Memory>;
+}
+
+macro_rules! references {
+    ($($reference:ty),*) => {$(
+        impl<A: Data + ?Sized> Sealed for $reference {}
+
+        impl<A: Data + ?Sized> Data for $reference {
+            type Memory = A::Memory;
+            type Elem = A::Elem;
+
+            #[inline]
+            fn arg(&self) -> Arg<'_, A::Memory> {
+                A::arg(self)
+            }
+        }
+    )*};
+}
+references!(&A, &mut A);
+
+impl<A: DataMut + ?Sized> DataMut for &mut A {
+    #[inline]
+    fn arg_mut(&mut self) -> Arg<'_, A::Memory> {
+        A::arg_mut(self)
+    }
+}
+
+/// The argument for a parameter of type `T`: a scalar `T`, or an array of `Stored` in memory `M`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an argument for a parameter of type `{T}`",
+    note = "pass a scalar `{T}`, or an array of `{Stored}` in `{M}`"
+)]
+pub trait Input<M: Memory, T, Stored = T> {
+    #[doc(hidden)]
+    fn input(&self) -> Arg<'_, M>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Data, T> Input<A::Memory, T, A::Elem> for A {
+    #[inline]
+    fn input(&self) -> Arg<'_, A::Memory> {
+        self.arg()
+    }
+}
+
+macro_rules! scalars {
+    ($($ty:ty: $dtype:ident $complex:literal),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<M: Memory, Stored> Input<M, $ty, Stored> for $ty {
+            #[inline]
+            fn input(&self) -> Arg<'_, M> {
+                Arg::scalar(*self)
+            }
+        }
+    )*};
+}
+elements!(scalars);
+
+/// An array to write: a `&mut` to one, or a mutable view. On the host, also a `&mut` to a scalar.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot write to `{Self}`",
+    note = "pass `&mut array`, or a mutable view"
+)]
+pub trait Output {
+    /// Where it is.
+    type Memory: Memory;
+
+    /// What it holds.
+    type Elem: Element;
+
+    #[doc(hidden)]
+    fn output(&mut self) -> Arg<'_, Self::Memory>;
+}
+
+impl<A: DataMut + ?Sized> Output for &mut A {
+    type Memory = A::Memory;
+    type Elem = A::Elem;
+
+    #[inline]
+    fn output(&mut self) -> Arg<'_, A::Memory> {
+        A::arg_mut(self)
+    }
+}
+
+/// Leaves out an `Option` parameter, or a gradient. Unlike `None`, it needs no type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Absent;
+
+/// The argument for a parameter of type `Option<T>`: an `Option` of an [`Input`], or [`Absent`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an argument for a parameter of type `Option<{T}>`",
+    note = "pass `Some(..)` of a scalar `{T}` or of an array of `{Stored}` in `{M}`, or `Absent`"
+)]
+pub trait OptionalInput<M: Memory, T, Stored = T> {
+    #[doc(hidden)]
+    fn input(&self) -> Arg<'_, M>;
+}
+
+impl<M: Memory, T, Stored, A: Input<M, T, Stored>> OptionalInput<M, T, Stored> for Option<A> {
+    #[inline]
+    fn input(&self) -> Arg<'_, M> {
+        self.as_ref().map_or_else(Arg::absent, A::input)
+    }
+}
+
+impl<M: Memory, T, Stored> OptionalInput<M, T, Stored> for Absent {
+    #[inline]
+    fn input(&self) -> Arg<'_, M> {
+        Arg::absent()
+    }
+}
+
+/// An [`Output`] of `T` in memory `M`, an `Option` of one, or [`Absent`].
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot write `{T}` to `{Self}`",
+    note = "pass a mutable array of `{T}` in `{M}`, an `Option` of one, or `Absent`"
+)]
+pub trait OptionalOutput<M: Memory, T> {
+    #[doc(hidden)]
+    fn output(&mut self) -> Arg<'_, M>;
+}
+
+impl<A: Output> OptionalOutput<A::Memory, A::Elem> for A {
+    #[inline]
+    fn output(&mut self) -> Arg<'_, A::Memory> {
+        Output::output(self)
+    }
+}
+
+impl<A: Output> OptionalOutput<A::Memory, A::Elem> for Option<A> {
+    #[inline]
+    fn output(&mut self) -> Arg<'_, A::Memory> {
+        self.as_mut().map_or_else(Arg::absent, Output::output)
+    }
+}
+
+impl<M: Memory, T> OptionalOutput<M, T> for Absent {
+    #[inline]
+    fn output(&mut self) -> Arg<'_, M> {
+        Arg::absent()
+    }
+}

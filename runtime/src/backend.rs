@@ -1,0 +1,171 @@
+//! Where a kernel runs.
+
+use ndarray::{ArrayD, ArrayRef, Dimension};
+
+use crate::abi::Kernel;
+use crate::args::{Chunk, ChunkMut};
+use crate::call::{Arg, Call, Op};
+use crate::element::Element;
+use crate::error::Error;
+use crate::random::Seed;
+
+/// Keeps the traits of back ends and their arguments from being implemented elsewhere.
+pub trait Sealed {}
+
+/// Where arrays are. All the arrays of one call are in the memory of its back end.
+pub trait Memory: Sealed + Sized + 'static {
+    #[doc(hidden)]
+    type Handle<'a>;
+}
+
+/// The memory of slices and ndarray's arrays.
+#[derive(Debug)]
+pub enum HostMemory {}
+
+impl Sealed for HostMemory {}
+
+impl Memory for HostMemory {
+    type Handle<'a> = std::convert::Infallible;
+}
+
+/// Something that runs kernels: [`Parallel`](crate::Parallel), [`Serial`](crate::Serial), a
+/// `&rayon::ThreadPool`, [`Reference`](crate::Reference), or a reference to a cudarc stream.
+pub trait Backend: Copy + Sealed {
+    /// Where its arrays are.
+    type Memory: Memory;
+
+    /// An array that owns its elements: `ndarray::ArrayD` on the CPU.
+    type Array<T: Element>: Chunk<Memory = Self::Memory, Elem = T>
+        + ChunkMut
+        + Send
+        + Sync
+        + 'static;
+
+    /// An array of zeros, in standard layout.
+    fn zeros<T: Element>(self, shape: &[usize]) -> Result<Self::Array<T>, Error>;
+
+    /// A copy of a host array, in standard layout.
+    fn upload<T: Element, D: Dimension>(
+        self,
+        array: &ArrayRef<T, D>,
+    ) -> Result<Self::Array<T>, Error>;
+
+    /// A copy on the host. This waits for the calls that write the array.
+    fn download<T: Element>(self, array: &Self::Array<T>) -> Result<ArrayD<T>, Error>;
+
+    /// An array whose element type is erased.
+    #[doc(hidden)]
+    type Buffer;
+
+    /// Runs the call, and gives a buffer for each of its `Fresh` arguments, in order.
+    #[doc(hidden)]
+    fn launch(self, call: Call<'_, '_, Self::Memory>) -> Result<Vec<Self::Buffer>, Error>;
+
+    /// Panics unless the buffer holds `T`.
+    #[doc(hidden)]
+    fn typed<T: Element>(buffer: Self::Buffer) -> Self::Array<T>;
+
+    /// Does now what the first launch of the kernel or its gradient would have to do.
+    #[doc(hidden)]
+    fn preload(self, _kernel: &'static Kernel) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// What a kernel's `on` takes: any [`Backend`], or a tape that records the calls of one.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot run a kernel",
+    note = "use `Parallel`, `Serial`, `Reference`, or a reference to a thread pool or a CUDA stream"
+)]
+pub trait Target: Copy + Sealed {
+    /// Where its arrays are.
+    type Memory: Memory;
+
+    /// What `map` gives.
+    type Array<T: Element>;
+
+    /// What a reduction over `..` gives. For a back end it is `T`.
+    type Scalar<T: Element>;
+
+    #[doc(hidden)]
+    type Buffer;
+
+    #[doc(hidden)]
+    fn run(self, call: Call<'_, '_, Self::Memory>) -> Result<Vec<Self::Buffer>, Error>;
+
+    #[doc(hidden)]
+    fn array<T: Element>(buffer: Self::Buffer) -> Self::Array<T>;
+
+    /// The result for an output that is a `Place::Value`.
+    #[doc(hidden)]
+    fn scalar<T: Element>(
+        results: &mut Results<Self>,
+        slot: &Arg<'_, Self::Memory>,
+    ) -> Self::Scalar<T>;
+
+    #[doc(hidden)]
+    fn prepare(self, kernel: &'static Kernel) -> Result<(), Error>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<B: Backend> Target for B {
+    type Memory = B::Memory;
+    type Array<T: Element> = B::Array<T>;
+    type Scalar<T: Element> = T;
+    type Buffer = B::Buffer;
+
+    #[inline]
+    fn run(self, call: Call<'_, '_, B::Memory>) -> Result<Vec<B::Buffer>, Error> {
+        self.launch(call)
+    }
+
+    fn array<T: Element>(buffer: B::Buffer) -> B::Array<T> {
+        B::typed(buffer)
+    }
+
+    fn scalar<T: Element>(_: &mut Results<Self>, slot: &Arg<'_, B::Memory>) -> T {
+        slot.get()
+    }
+
+    fn prepare(self, kernel: &'static Kernel) -> Result<(), Error> {
+        self.preload(kernel)
+    }
+}
+
+/// The arrays that a call allocated.
+pub struct Results<B: Target>(std::vec::IntoIter<B::Buffer>);
+
+impl<B: Target> Results<B> {
+    /// The next one.
+    pub fn array<T: Element>(&mut self) -> B::Array<T> {
+        B::array(self.0.next().expect("each fresh argument has a buffer"))
+    }
+}
+
+/// What every generated call comes to.
+#[inline]
+pub fn launch<B: Target>(
+    target: B,
+    kernel: &'static Kernel,
+    op: Op<'_>,
+    seed: Seed,
+    args: &mut [Arg<'_, B::Memory>],
+) -> Result<Results<B>, Error> {
+    let call = Call {
+        kernel,
+        op,
+        seed,
+        args,
+    };
+    Ok(Results(target.run(call)?.into_iter()))
+}
+
+/// A kernel has code for these types: those of its `types(..)`, then those in which its arrays are stored.
+#[diagnostic::on_unimplemented(
+    message = "kernel `{Self}` is not compiled for `{Types}`",
+    note = "its `types(..)` and `storage(..)` list what it takes; narrow arrays all have one type"
+)]
+pub trait Variant<Types> {
+    #[doc(hidden)]
+    fn kernel() -> &'static Kernel;
+}

@@ -1,0 +1,113 @@
+//! Fresh arrays on the host.
+
+use std::alloc;
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+
+use ndarray::{ArrayD, IxDyn};
+
+use crate::element::{Element, Kind};
+use crate::error::Error;
+use crate::shape::checked_len;
+
+/// Memory that is laid out as a `Vec` of some element type.
+#[derive(Debug)]
+pub(crate) struct Allocation {
+    address: NonNull<u8>,
+    layout: alloc::Layout,
+}
+
+impl Allocation {
+    pub(crate) fn new(bytes: usize, align: usize, zeroed: bool) -> Result<Self, Error> {
+        let layout = alloc::Layout::from_size_align(bytes, align)
+            .map_err(|_| Error::OutOfMemory { bytes })?;
+        let address = match (bytes, zeroed) {
+            (0, _) => ptr::without_provenance_mut(align),
+            // SAFETY: the size is not zero.
+            (_, true) => unsafe { alloc::alloc_zeroed(layout) },
+            // SAFETY: the size is not zero.
+            (_, false) => unsafe { alloc::alloc(layout) },
+        };
+        let address = NonNull::new(address).ok_or(Error::OutOfMemory { bytes })?;
+        #[cfg(target_os = "linux")]
+        ask_for_huge_pages(address.as_ptr(), bytes);
+        Ok(Self { address, layout })
+    }
+
+    pub(crate) fn address(&self) -> *mut u8 {
+        self.address.as_ptr()
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if self.layout.size() != 0 {
+            // SAFETY: `new` allocated it with this layout.
+            unsafe { alloc::dealloc(self.address(), self.layout) };
+        }
+    }
+}
+
+// SAFETY: it owns plain bytes.
+unsafe impl Send for Allocation {}
+// SAFETY: it owns plain bytes, and gives out only a raw pointer to them.
+unsafe impl Sync for Allocation {}
+
+/// Faulting in small pages takes several times as long as filling them.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(address: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if bytes >= 2 * HUGE_PAGE && !cfg!(miri) {
+        let skipped = address.addr().next_multiple_of(HUGE_PAGE) - address.addr();
+        let len = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: the range is inside the allocation, and the advice changes none of its contents.
+        unsafe { libc::madvise(address.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
+
+/// A host array of standard layout, whose element type is erased.
+#[derive(Debug)]
+pub struct Buffer {
+    allocation: Allocation,
+    kind: Kind,
+    shape: IxDyn,
+}
+
+impl Buffer {
+    /// # Safety
+    /// Unless it is `zeroed`, every element must be written before [`Self::typed`] is called.
+    pub(crate) unsafe fn new(kind: Kind, shape: &[usize], zeroed: bool) -> Result<Self, Error> {
+        let bytes = checked_len(shape, kind.size())? * kind.size();
+        Ok(Self {
+            allocation: Allocation::new(bytes, kind.with(Alignment), zeroed)?,
+            kind,
+            shape: IxDyn(shape),
+        })
+    }
+
+    pub(crate) fn address(&self) -> *mut u8 {
+        self.allocation.address()
+    }
+
+    pub(crate) fn typed<T: Element>(self) -> ArrayD<T> {
+        assert_eq!(self.kind, T::KIND);
+        let allocation = ManuallyDrop::new(self.allocation);
+        let len = allocation.layout.size() / size_of::<T>();
+        // SAFETY: the global allocator gave this memory for `len` values of `T`, which the caller
+        // of `new` has written, and `shape` has that many elements.
+        unsafe {
+            let elements = Vec::from_raw_parts(allocation.address().cast(), len, len);
+            ArrayD::from_shape_vec_unchecked(self.shape, elements)
+        }
+    }
+}
+
+struct Alignment;
+
+impl crate::element::WithElement for Alignment {
+    type Output = usize;
+
+    fn call<T: Element>(self) -> usize {
+        align_of::<T>()
+    }
+}

@@ -1,0 +1,93 @@
+//! The types that an array can hold.
+
+use std::fmt::Debug;
+
+use crate::abi::DType;
+
+/// A type that a kernel's arrays can hold: `bool`, an integer of up to 64 bits, `f16`, `bf16`,
+/// `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
+pub trait Element: Copy + Default + Debug + PartialEq + Send + Sync + 'static + Sealed {
+    #[doc(hidden)]
+    const KIND: Kind;
+}
+
+pub trait Sealed {}
+
+/// An [`Element`] type, at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kind {
+    /// The type of its scalars.
+    pub dtype: DType,
+    /// Whether it is a real and an imaginary scalar.
+    pub complex: bool,
+}
+
+impl Kind {
+    /// The number of scalars in one element.
+    pub const fn scalars(self) -> usize {
+        1 + self.complex as usize
+    }
+
+    /// The size of one element, in bytes.
+    pub const fn size(self) -> usize {
+        self.dtype.size() * self.scalars()
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let scalar = format!("{:?}", self.dtype).to_lowercase();
+        if self.complex {
+            write!(f, "Complex<{scalar}>")
+        } else {
+            f.write_str(&scalar)
+        }
+    }
+}
+
+/// Calls a macro with every element type and its `DType`, the complex ones last.
+macro_rules! elements {
+    ($then:ident) => {
+        $then! {
+            bool: Bool false, i8: I8 false, i16: I16 false, i32: I32 false, i64: I64 false,
+            isize: Isize false, u8: U8 false, u16: U16 false, u32: U32 false, u64: U64 false,
+            usize: Usize false, half::f16: F16 false, half::bf16: Bf16 false, f32: F32 false,
+            f64: F64 false, num_complex::Complex<f32>: F32 true, num_complex::Complex<f64>: F64 true
+        }
+    };
+}
+pub(crate) use elements;
+
+/// Code that is generic over an element type which is known only at run time.
+pub trait WithElement {
+    /// What it gives.
+    type Output;
+
+    /// Runs it for `T`.
+    fn call<T: Element>(self) -> Self::Output;
+}
+
+macro_rules! implement {
+    ($($ty:ty: $dtype:ident $complex:literal),*) => {
+        $(
+            impl Sealed for $ty {}
+            impl Element for $ty {
+                const KIND: Kind = Kind { dtype: DType::$dtype, complex: $complex };
+            }
+        )*
+
+        impl Kind {
+            /// Runs `code` for this type.
+            pub fn with<F: WithElement>(self, code: F) -> F::Output {
+                match (self.dtype, self.complex) {
+                    $((DType::$dtype, $complex) => code.call::<$ty>(),)*
+                    _ => unreachable!("only `f32` and `f64` have complex forms"),
+                }
+            }
+        }
+    };
+}
+elements!(implement);
+
+/// An `f32` that `storage(..)` leaves as it is: its arrays are never `f16` or `bf16`.
+pub type Full = f32;

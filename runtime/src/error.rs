@@ -1,0 +1,56 @@
+//! Why a call did not succeed.
+
+/// Why a call did not succeed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Shapes or axes do not fit. Nothing was written.
+    #[error("{0}")]
+    Shape(String),
+
+    /// An argument is not one that the call can take. Nothing was written.
+    #[error("{0}")]
+    Argument(String),
+
+    /// A rank or a size is past a limit, which the message names. Nothing was written.
+    #[error("{0}")]
+    Limit(String),
+
+    /// Memory could not be allocated.
+    #[error("cannot allocate {bytes} bytes")]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// The size that was asked for.
+        bytes: usize,
+    },
+
+    /// The plain function would have panicked. The other elements were computed.
+    #[error("kernel `{kernel}` failed at index {index}: {cause} ({file}:{line})")]
+    #[non_exhaustive]
+    Failed {
+        /// The kernel's name.
+        kernel: &'static str,
+        /// What the panic would have said.
+        cause: String,
+        /// The source file of the operation that failed.
+        file: &'static str,
+        /// The line in that file.
+        line: u32,
+        /// The lowest row-major index, in the broadcast shape, of an element or row that failed.
+        index: usize,
+    },
+}
+
+impl Error {
+    /// The error for the failure with this code, which is not zero.
+    pub(crate) fn failed(kernel: &crate::abi::Kernel, code: u32, index: usize) -> Self {
+        let failure = &kernel.failures[code as usize - 1];
+        Self::Failed {
+            kernel: kernel.name,
+            cause: failure.cause.to_owned(),
+            file: failure.file,
+            line: failure.line,
+            index,
+        }
+    }
+}
