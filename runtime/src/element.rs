@@ -7,6 +7,9 @@ use crate::abi::DType;
 /// A type that a kernel's arrays can hold: `bool`, an integer of up to 64 bits, `f16`, `bf16`,
 /// `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
 pub trait Element: Copy + Default + Debug + PartialEq + Send + Sync + 'static + Sealed {
+    /// What `reduce` gives for it: `f32` for `f16` and `bf16`, and otherwise itself.
+    type Total: Element;
+
     #[doc(hidden)]
     const KIND: Kind;
 }
@@ -67,11 +70,24 @@ pub trait WithElement {
     fn call<T: Element>(self) -> Self::Output;
 }
 
+macro_rules! total {
+    (F16 $ty:ty) => {
+        f32
+    };
+    (Bf16 $ty:ty) => {
+        f32
+    };
+    ($dtype:ident $ty:ty) => {
+        $ty
+    };
+}
+
 macro_rules! implement {
     ($($ty:ty: $dtype:ident $complex:literal),*) => {
         $(
             impl Sealed for $ty {}
             impl Element for $ty {
+                type Total = total!($dtype $ty);
                 const KIND: Kind = Kind { dtype: DType::$dtype, complex: $complex };
             }
         )*

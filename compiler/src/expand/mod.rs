@@ -1,1 +1,3 @@
 //! The Rust items that the attributes expand to.
+
+mod calls;
