@@ -6,6 +6,10 @@
 
 mod emit;
 mod expand;
+mod hash;
 mod ir;
 mod program;
 mod signature;
+
+pub use emit::cuda::CudaSource;
+pub use hash::content_hash;

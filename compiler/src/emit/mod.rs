@@ -1,1 +1,3 @@
 //! The back ends.
+
+pub(crate) mod cuda;

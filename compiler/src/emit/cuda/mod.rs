@@ -1,0 +1,6 @@
+//! The CUDA back end.
+
+mod manifest;
+mod names;
+
+pub use manifest::CudaSource;

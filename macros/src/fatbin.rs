@@ -1,0 +1,74 @@
+//! Embeds the fatbin that the build script made from a kernel's CUDA source.
+
+use std::path::Path;
+use std::{env, fs};
+
+use fused_kernel_compiler::CudaSource;
+use proc_macro2::TokenStream;
+use quote::quote;
+
+const NO_CUDA: &str = "it calls an opaque helper that has no CUDA C; add `cuda = \"…\"` to that `#[fused_fn(opaque)]`";
+const NO_BUILD_SCRIPT: &str = "its crate does not compile kernels for the GPU; add `fused-kernel-build` to `[build-dependencies]`, and `fused_kernel_build::Build::new().compile();` to build.rs";
+const NOT_SEEN: &str = "the build script did not find it; write it and its helpers directly in a module of this crate, not in a macro, a doctest or another crate";
+
+/// A constant expression of type `CudaImage`. `source` is `None` if the kernel has no CUDA C.
+pub(crate) fn embed(name: &str, source: Option<&str>) -> TokenStream {
+    let variable = |name: &str| env::var(name).unwrap_or_default();
+    let scripted =
+        env::var(CudaSource::PACKAGE_VARIABLE).is_ok_and(|own| own == variable("CARGO_PKG_NAME"));
+    let image = match source {
+        // Its author chose that, so it is no error even when CUDA is required.
+        None => missing(NO_CUDA),
+        Some(_) if !scripted => missing(NO_BUILD_SCRIPT),
+        Some(text) => {
+            let folder = variable(CudaSource::FOLDER_VARIABLE);
+            built(CudaSource { name, text }, Path::new(&folder)).unwrap_or_else(|| {
+                let skipped = variable(CudaSource::SKIPPED_VARIABLE);
+                let reason = if skipped.is_empty() {
+                    NOT_SEEN
+                } else {
+                    &skipped
+                };
+                let refusal = (variable(CudaSource::REQUIRED_VARIABLE) == "true").then(|| {
+                    let message = format!(
+                        "kernel `{name}` has no GPU code, which `require_cuda()` demands: {reason}"
+                    );
+                    quote!(::core::compile_error!(#message);)
+                });
+                let image = missing(reason);
+                quote!({ #refusal #image })
+            })
+        }
+    };
+    let digest = CudaSource::DIGEST_VARIABLE;
+    quote!({
+        let _ = ::core::option_env!(#digest);
+        #image
+    })
+}
+
+fn missing(reason: &str) -> TokenStream {
+    quote!(::fused_kernel::__private::CudaImage::Missing(#reason))
+}
+
+fn built(source: CudaSource<'_>, folder: &Path) -> Option<TokenStream> {
+    let stem = source.stem();
+    let targets = fs::read_to_string(folder.join(format!("{stem}.targets"))).ok()?;
+    let (folder, file) = (CudaSource::FOLDER_VARIABLE, format!("/{stem}.fatbin"));
+    let entries = source.entries().map(|fields| {
+        let fields: TokenStream = fields
+            .parse()
+            .expect("the compiler writes the fields as Rust");
+        quote!(CudaEntry { #fields })
+    });
+    Some(quote!({
+        use ::fused_kernel::__private::{Aligned, CudaEntry, CudaImage, DType, Fatbin};
+        use ::core::option::Option::{None, Some};
+        static FATBIN: Fatbin = Fatbin {
+            bytes: &Aligned(*::core::include_bytes!(::core::concat!(::core::env!(#folder), #file))),
+            targets: #targets,
+            entries: &[#(#entries),*],
+        };
+        CudaImage::built(&FATBIN)
+    }))
+}
