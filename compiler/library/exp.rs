@@ -41,3 +41,42 @@ pub fn sigmoid_f64(x: f64) -> f64 {
     let power = scale_f64(1.0, k);
     power / (exp_slope_f64(-r).mul_add(-r, power) + 1.0)
 }
+
+pub fn exp2_f32(x: f32) -> f32 {
+    let x = at_most_f32(at_least_f32(x, -151.0), 128.0);
+    let k = nearest_f32(x, 1.0);
+    let r = x - k;
+    scale_f32(horner_f32(r, &EXP2_F32).mul_add(r, 1.0), k)
+}
+
+pub fn exp2_f64(x: f64) -> f64 {
+    let x = at_most_f64(at_least_f64(x, -1076.0), 1024.0);
+    let k = nearest_f64(x, 1.0);
+    let r = x - k;
+    scale_f64(horner_f64(r, &EXP2_F64).mul_add(r, 1.0), k)
+}
+
+// Half of 2^k (exp(r) - 1) + 2^k - 1, doubled, because 2^k alone overflows for finite results.
+pub fn exp_m1_f32(x: f32) -> f32 {
+    let clamped = at_most_f32(at_least_f32(x, -18.0), 89.0);
+    let biased = clamped.mul_add(LOG2_E_F32, ROUNDER_F32 + 126.0);
+    let k = biased - (ROUNDER_F32 + 126.0);
+    let half_power = f32::from_bits(biased.to_bits() << 23);
+    let (r_hi, r_lo) = (k.mul_add(-LN_2_F32, clamped), k * -LN_2_LO_F32);
+    let r = r_hi + r_lo;
+    let p = r_hi + horner_f32(r, &EXP_M1_F32).mul_add(r * r, r_lo);
+    let half = half_power.mul_add(p, half_power - 0.5);
+    if x.abs() < 1e-20 { x } else { half + half }
+}
+
+pub fn exp_m1_f64(x: f64) -> f64 {
+    let clamped = at_most_f64(at_least_f64(x, -38.0), 710.0);
+    let biased = clamped.mul_add(LOG2_E_F64, ROUNDER_F64 + 1022.0);
+    let k = biased - (ROUNDER_F64 + 1022.0);
+    let half_power = f64::from_bits(biased.to_bits() << 52);
+    let (r_hi, r_lo) = (k.mul_add(-LN_2_F64, clamped), k * -LN_2_LO_F64);
+    let r = r_hi + r_lo;
+    let p = r_hi + horner_f64(r, &EXP_M1_F64).mul_add(r * r, r_lo);
+    let half = half_power.mul_add(p, half_power - 0.5);
+    if x.abs() < 1e-20 { x } else { half + half }
+}

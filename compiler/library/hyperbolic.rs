@@ -35,3 +35,153 @@ pub fn tanh_f64(x: f64) -> f64 {
     let far = 1.0 + (t - 1.0) / t.mul_add(h - 0.5, h + 0.5);
     (if large { far } else { t }).copysign(x)
 }
+
+// Half of sinh(k ln 2 + r), by the addition formula, so that 2^k cannot overflow.
+pub fn sinh_f32(x: f32) -> f32 {
+    let a = at_most_f32(x.abs(), 89.5);
+    let biased = a.mul_add(LOG2_E_F32, ROUNDER_F32 + 125.0);
+    let k = biased - (ROUNDER_F32 + 125.0);
+    let up = f32::from_bits(biased.to_bits() << 23);
+    // 1 / (16 up), by subtracting exponents.
+    let down =
+        f32::from_bits(0x7d00_0000_u32.wrapping_sub(at_most_f32(up, 1_073_741_824.0).to_bits()));
+    let (sinh_k, cosh_k) = (up - down, up + down);
+    let (r_hi, r_lo) = (k.mul_add(-LN_2_F32, a), k * -LN_2_LO_F32);
+    let r = r_hi + r_lo;
+    let z = r * r;
+    let odd = horner_f32(z, &SINH_F32).mul_add(z * r, r_lo);
+    let tail = (horner_f32(z, &COSH_F32) * z).mul_add(sinh_k, cosh_k * odd);
+    let half = sinh_k + cosh_k.mul_add(r_hi, tail);
+    if a < 1e-20 {
+        x
+    } else {
+        (half + half).copysign(x)
+    }
+}
+
+pub fn sinh_f64(x: f64) -> f64 {
+    let a = at_most_f64(x.abs(), 710.6);
+    let biased = a.mul_add(LOG2_E_F64, ROUNDER_F64 + 1021.0);
+    let k = biased - (ROUNDER_F64 + 1021.0);
+    let up = f64::from_bits(biased.to_bits() << 52);
+    let down = f64::from_bits(
+        0x7fa0_0000_0000_0000_u64
+            .wrapping_sub(at_most_f64(up, 1_152_921_504_606_846_976.0).to_bits()),
+    );
+    let (sinh_k, cosh_k) = (up - down, up + down);
+    let (r_hi, r_lo) = (k.mul_add(-LN_2_F64, a), k * -LN_2_LO_F64);
+    let r = r_hi + r_lo;
+    let z = r * r;
+    let odd = horner_f64(z, &SINH_F64).mul_add(z * r, r_lo);
+    let tail = (horner_f64(z, &COSH_F64) * z).mul_add(sinh_k, cosh_k * odd);
+    let half = sinh_k + cosh_k.mul_add(r_hi, tail);
+    if a < 1e-20 {
+        x
+    } else {
+        (half + half).copysign(x)
+    }
+}
+
+pub fn cosh_f32(x: f32) -> f32 {
+    let (k, r) = exp_reduce_f32(at_most_f32(x.abs(), 90.0));
+    let half = scale_f32(exp_slope_f32(r).mul_add(r, 1.0), k - 1.0);
+    half + 0.25 / half
+}
+
+pub fn cosh_f64(x: f64) -> f64 {
+    let (k, r) = exp_reduce_f64(at_most_f64(x.abs(), 711.0));
+    let half = scale_f64(exp_slope_f64(r).mul_add(r, 1.0), k - 1.0);
+    half + 0.25 / half
+}
+
+// ln(u) + correction, or ln(2 x) where x is so large that u is 2 x.
+fn ln_corrected_f32(ordinary: bool, u: f32, correction: f32, x: f32) -> f32 {
+    let (e, f) = log_reduce_f32(if ordinary { u } else { x });
+    let e = if ordinary { e } else { e + 1.0 };
+    ln_join_f32(e, f, if ordinary { correction } else { 0.0 })
+}
+
+fn ln_corrected_f64(ordinary: bool, u: f64, correction: f64, x: f64) -> f64 {
+    let (e, f) = log_reduce_f64(if ordinary { u } else { x });
+    let e = if ordinary { e } else { e + 1.0 };
+    ln_join_f64(e, f, if ordinary { correction } else { 0.0 })
+}
+
+// ln(a + s) for s = sqrt(a^2 + 1), corrected for the rounding of both the root and the sum.
+// 1 / (a + s) is s - a, and 1 / 2s is close to v (1 - v / 2).
+pub fn asinh_f32(x: f32) -> f32 {
+    let a = x.abs();
+    let s = a.mul_add(a, 1.0).sqrt();
+    let (u, v) = (s + a, s - a);
+    let residual = a.mul_add(a, s.mul_add(-s, 1.0));
+    let lost = (residual * v).mul_add(v.mul_add(-0.5, 1.0), (s - u) + a);
+    ln_corrected_f32(a < 1024.0, u, lost * v, a).copysign(x)
+}
+
+pub fn asinh_f64(x: f64) -> f64 {
+    let a = x.abs();
+    let s = a.mul_add(a, 1.0).sqrt();
+    let (u, v) = (s + a, s - a);
+    let residual = a.mul_add(a, s.mul_add(-s, 1.0));
+    let lost = (residual * v).mul_add(v.mul_add(-0.5, 1.0), (s - u) + a);
+    ln_corrected_f64(a < 33_554_432.0, u, lost * v, a).copysign(x)
+}
+
+pub fn acosh_f32(x: f32) -> f32 {
+    let square = x.mul_add(x, -1.0);
+    let s = square.sqrt();
+    let u = x + s;
+    let lost = s.mul_add(-s, square) / s.mul_add(2.0, 1e-30) + ((x - u) + s);
+    ln_corrected_f32(x > -1.0 && x < 1024.0, u, lost * (x - s), x)
+}
+
+pub fn acosh_f64(x: f64) -> f64 {
+    let square = x.mul_add(x, -1.0);
+    let s = square.sqrt();
+    let u = x + s;
+    let lost = s.mul_add(-s, square) / s.mul_add(2.0, 1e-30) + ((x - u) + s);
+    ln_corrected_f64(x > -1.0 && x < 33_554_432.0, u, lost * (x - s), x)
+}
+
+// atanh(a) = e ln(2) / 2 + atanh(s), where (1 + s) / (1 - s) = 2^-e (1 + a) / (1 - a).
+// The difference of two floats' bits estimates e; the bias keeps e zero up to a = 1/4.
+pub fn atanh_f32(x: f32) -> f32 {
+    let a = x.abs();
+    let gap = 1.0 - a;
+    let estimate = (1.0 + a).to_bits().wrapping_sub(gap.to_bits());
+    let field = estimate.wrapping_add(0x3f9e_0000) >> 23;
+    let power = f32::from_bits(field << 23);
+    let e = f32::from_bits(field | ROUNDER_F32.to_bits()) - (ROUNDER_F32 + 127.0);
+    // 1 - 2^e (1 - a), in the form that is exact.
+    let t = if a < 0.5 {
+        a.mul_add(power, 1.0 - power)
+    } else {
+        gap.mul_add(-power, 1.0)
+    };
+    let s = (a + t) / ((a - t) + 2.0);
+    let z = s * s;
+    let tail = horner_f32(z, &ATANH_F32).mul_add(z * s, e * (0.5 * LN_2_LO_F32));
+    let value = e.mul_add(0.5 * LN_2_F32, s + tail);
+    let edge = if a == 1.0 { f32::INFINITY } else { f32::NAN };
+    (if a < 1.0 { value } else { edge }).copysign(x)
+}
+
+pub fn atanh_f64(x: f64) -> f64 {
+    let a = x.abs();
+    let gap = 1.0 - a;
+    let estimate = (1.0 + a).to_bits().wrapping_sub(gap.to_bits());
+    let field = estimate.wrapping_add(0x3ff3_c000_0000_0000) >> 52;
+    let power = f64::from_bits(field << 52);
+    let e = f64::from_bits(field | ROUNDER_F64.to_bits()) - (ROUNDER_F64 + 1023.0);
+    let t = if a < 0.5 {
+        a.mul_add(power, 1.0 - power)
+    } else {
+        gap.mul_add(-power, 1.0)
+    };
+    let s = (a + t) / ((a - t) + 2.0);
+    let z = s * s;
+    let tail = horner_f64(z, &ATANH_F64).mul_add(z * s, e * (0.5 * LN_2_LO_F64));
+    let value = e.mul_add(0.5 * LN_2_F64, s + tail);
+    let edge = if a == 1.0 { f64::INFINITY } else { f64::NAN };
+    (if a < 1.0 { value } else { edge }).copysign(x)
+}

@@ -66,13 +66,94 @@ fn ln_tail_f64(f: f64, extra: f64) -> f64 {
     s.mul_add(horner_f64(z, &LN_F64).mul_add(z, -f), extra)
 }
 
+// e ln 2 + ln(1 + f) + extra.
+fn ln_join_f32(e: f32, f: f32, extra: f32) -> f32 {
+    e.mul_add(LN_2_F32, f + (horner_f32(f, &LN_F32) * f).mul_add(f, extra))
+}
+
+// Both parts of ln 2 are positive, so an infinite e passes through.
+fn ln_join_f64(e: f64, f: f64, extra: f64) -> f64 {
+    e.mul_add(LN_2_F64, f + ln_tail_f64(f, e.mul_add(LN_2_LO_F64, extra)))
+}
+
 pub fn ln_f32(x: f32) -> f32 {
     let (e, f) = log_reduce_f32(x);
     e.mul_add(LN_2_F32, (horner_f32(f, &LN_F32) * f).mul_add(f, f))
 }
 
-// Both parts of ln 2 are positive, so an infinite e passes through.
 pub fn ln_f64(x: f64) -> f64 {
     let (e, f) = log_reduce_f64(x);
-    e.mul_add(LN_2_F64, f + ln_tail_f64(f, e * LN_2_LO_F64))
+    ln_join_f64(e, f, 0.0)
+}
+
+pub fn log2_f32(x: f32) -> f32 {
+    let (e, f) = log_reduce_f32(x);
+    horner_f32(f, &LOG2_F32).mul_add(f, e)
+}
+
+pub fn log2_f64(x: f64) -> f64 {
+    let (e, f) = log_reduce_f64(x);
+    let tail = ln_tail_f64(f, 0.0).mul_add(LOG2_E_F64, f * LOG2_E_LO_F64);
+    e + f.mul_add(LOG2_E_F64, tail)
+}
+
+pub fn log10_f32(x: f32) -> f32 {
+    let (e, f) = log_reduce_f32(x);
+    e.mul_add(
+        LOG10_2_F32,
+        horner_f32(f, &LOG10_F32).mul_add(f, e * LOG10_2_LO_F32),
+    )
+}
+
+pub fn log10_f64(x: f64) -> f64 {
+    let (e, f) = log_reduce_f64(x);
+    let lo = f.mul_add(LOG10_E_LO_F64, e * LOG10_2_LO_F64);
+    let tail = ln_tail_f64(f, 0.0).mul_add(LOG10_E_F64, lo);
+    e.mul_add(LOG10_2_F64, f.mul_add(LOG10_E_F64, tail))
+}
+
+pub fn log_f32(x: f32, base: f32) -> f32 {
+    ln_f32(x) / ln_f32(base)
+}
+
+pub fn log_f64(x: f64, base: f64) -> f64 {
+    ln_f64(x) / ln_f64(base)
+}
+
+// The rounded 1 + x gives only the exponent: f is 2^-e x + (2^-e - 1).
+pub fn ln_1p_f32(x: f32) -> f32 {
+    let u = 1.0 + x;
+    let (mut e, m) = log_split_f32(u);
+    let shrink = f32::from_bits(
+        m.to_bits()
+            .wrapping_sub(u.to_bits())
+            .wrapping_add(0x3f80_0000),
+    );
+    let mut f = x.mul_add(shrink, shrink - 1.0);
+    if u.to_bits().wrapping_sub(0x0080_0000) >= 0x7d00_0000 {
+        let edge = log_reduce_f32(u);
+        e = edge.0;
+        f = edge.1;
+    }
+    e.mul_add(LN_2_F32, (horner_f32(f, &LN_F32) * f).mul_add(f, f))
+        .copysign(x)
+}
+
+pub fn ln_1p_f64(x: f64) -> f64 {
+    let u = 1.0 + x;
+    let (mut e, m) = log_split_f64(u);
+    let shrink = f64::from_bits(
+        m.to_bits()
+            .wrapping_sub(u.to_bits())
+            .wrapping_add(0x3ff0_0000_0000_0000),
+    );
+    let mut f = x.mul_add(shrink, shrink - 1.0);
+    let mut lost = x.mul_add(shrink, (shrink - 1.0) - f);
+    if !(u > 0.0 && u < 1e307) {
+        let edge = log_reduce_f64(u);
+        e = edge.0;
+        f = edge.1;
+        lost = 0.0;
+    }
+    ln_join_f64(e, f, lost).copysign(x)
 }

@@ -96,3 +96,186 @@ fn powf_edges_f64(x: f64, y: f64, in_range: bool, power: f64) -> f64 {
     let value = if undefined { f64::NAN } else { signed };
     if x == 1.0 || y == 0.0 { 1.0 } else { value }
 }
+
+// Squaring doubles a relative error, so beyond the fourth power the product needs more bits.
+pub fn powi_f32(x: f32, n: i32) -> f32 {
+    let square = x * x;
+    match n {
+        -1 => 1.0 / x,
+        0 => 1.0,
+        1 => x,
+        2 => square,
+        3 => square * x,
+        4 => square * square,
+        _ => wide_powi_f32(x, n),
+    }
+}
+
+pub fn powi_f64(x: f64, n: i32) -> f64 {
+    let square = x * x;
+    match n {
+        -1 => 1.0 / x,
+        0 => 1.0,
+        1 => x,
+        2 => square,
+        3 => square * x,
+        4 => square * square,
+        _ => wide_powi_f64(x, n),
+    }
+}
+
+fn wide_powi_f32(x: f32, n: i32) -> f32 {
+    let mut count = (if n < 0 { n.wrapping_neg() } else { n }) as u32;
+    let mut base = x as f64;
+    let mut power = if count & 1 == 1 { base } else { 1.0 };
+    while count > 1 {
+        count >>= 1;
+        base *= base;
+        if count & 1 == 1 {
+            power *= base;
+        }
+    }
+    (if n < 0 { 1.0 / power } else { power }) as f32
+}
+
+// The product of two unevaluated sums.
+fn wide_product_f64(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
+    let hi = a.0 * b.0;
+    (
+        hi,
+        a.1.mul_add(b.0 + b.1, a.0.mul_add(b.1, a.0.mul_add(b.0, -hi))),
+    )
+}
+
+// Inverting first keeps denormal results, whose inverses overflow.
+fn wide_powi_f64(x: f64, n: i32) -> f64 {
+    let mut count = (if n < 0 { n.wrapping_neg() } else { n }) as u32;
+    let inverse = 1.0 / x;
+    let mut base = if n < 0 {
+        (inverse, inverse.mul_add(-x, 1.0) * inverse)
+    } else {
+        (x, 0.0)
+    };
+    let mut power = if count & 1 == 1 { base } else { (1.0, 0.0) };
+    while count > 1 {
+        count >>= 1;
+        base = wide_product_f64(base, base);
+        if count & 1 == 1 {
+            power = wide_product_f64(power, base);
+        }
+    }
+    if power.1.abs() < power.0.abs() {
+        power.0 + power.1
+    } else {
+        power.0
+    }
+}
+
+pub fn rsqrt_f32(x: f32) -> f32 {
+    1.0 / x.sqrt()
+}
+
+pub fn rsqrt_f64(x: f64) -> f64 {
+    1.0 / x.sqrt()
+}
+
+// (q, w, w^(-2/3) to 14 bits), where |x| = 8^q w.
+fn cbrt_reduce_f32(x: f32) -> (f32, f32, f32) {
+    let (e, m) = (exponent_f32(x), mantissa_f32(x));
+    let q = nearest_f32(e, THIRD_F32);
+    let j = q.mul_add(-3.0, e);
+    (
+        q,
+        scale_f32(m, j),
+        horner_f32(m, &CBRT_F32) * horner_f32(j, &CBRT_STEP_F32),
+    )
+}
+
+fn cbrt_reduce_f64(x: f64) -> (f64, f64, f64) {
+    let (e, m) = (exponent_f64(x), mantissa_f64(x));
+    let q = nearest_f64(e, THIRD_F64);
+    let j = q.mul_add(-3.0, e);
+    (
+        q,
+        scale_f64(m, j),
+        horner_f64(m, &CBRT_F64) * horner_f64(j, &CBRT_STEP_F64),
+    )
+}
+
+// Newton's last step, which makes the root of an exact cube exact.
+fn cbrt_finish_f32(x: f32, q: f32, w: f32, inverse_square: f32) -> f32 {
+    let y = w * inverse_square;
+    let root = (y * y)
+        .mul_add(-y, w)
+        .mul_add(inverse_square * THIRD_F32, y);
+    if x != 0.0 && x.abs() < f32::INFINITY {
+        scale_f32(root, q).copysign(x)
+    } else {
+        x
+    }
+}
+
+fn cbrt_finish_f64(x: f64, q: f64, w: f64, inverse_square: f64) -> f64 {
+    let y = w * inverse_square;
+    let root = (y * y)
+        .mul_add(-y, w)
+        .mul_add(inverse_square * THIRD_F64, y);
+    if x != 0.0 && x.abs() < f64::INFINITY {
+        scale_f64(root, q).copysign(x)
+    } else {
+        x
+    }
+}
+
+pub fn cbrt_f32(x: f32) -> f32 {
+    let (q, w, guess) = cbrt_reduce_f32(x);
+    cbrt_finish_f32(x, q, w, guess)
+}
+
+pub fn cbrt_f64(x: f64) -> f64 {
+    let (q, w, guess) = cbrt_reduce_f64(x);
+    let y = w * guess;
+    let h = (y * y).mul_add(-guess, 1.0);
+    let better = h.mul_add(2.0 / 9.0, THIRD_F64).mul_add(h * guess, guess);
+    cbrt_finish_f64(x, q, w, better)
+}
+
+// Sorted first, so that the order of the arguments cannot change the rounding.
+pub fn hypot_f32(x: f32, y: f32) -> f32 {
+    let (a, b) = (x.abs(), y.abs());
+    let (small, large) = (at_most_f32(a, b), at_least_f32(b, a));
+    let square = large.mul_add(large, small * small);
+    let mut length = square.sqrt();
+    if !(square > 1e-30 && square < f32::INFINITY) {
+        // 2^-90 and 2^90.
+        let (down, up) = (f32::from_bits(37 << 23), f32::from_bits(217 << 23));
+        let (factor, undo) = if large > 1.0 { (down, up) } else { (up, down) };
+        let (small, large) = (small * factor, large * factor);
+        let scaled = large.mul_add(large, small * small).sqrt() * undo;
+        length = if a == f32::INFINITY || b == f32::INFINITY {
+            f32::INFINITY
+        } else {
+            scaled
+        };
+    }
+    length
+}
+
+pub fn hypot_f64(x: f64, y: f64) -> f64 {
+    let (a, b) = (x.abs(), y.abs());
+    let (small, large) = (at_most_f64(a, b), at_least_f64(b, a));
+    let square = large.mul_add(large, small * small);
+    let mut length = square.sqrt();
+    if !(square > 1e-280 && square < f64::INFINITY) {
+        let (down, up) = (f64::from_bits(423 << 52), f64::from_bits(1623 << 52));
+        let (factor, undo) = if large > 1.0 { (down, up) } else { (up, down) };
+        let (small, large) = (small * factor, large * factor);
+        let scaled = large.mul_add(large, small * small).sqrt() * undo;
+        length = if a == f64::INFINITY || b == f64::INFINITY {
+            f64::INFINITY
+        } else {
+            scaled
+        };
+    }
+    length
+}

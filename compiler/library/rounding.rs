@@ -1,4 +1,4 @@
-// Rounding and remainders. All are exact.
+// Rounding, remainders and neighbours.
 
 // Adding 0.5 itself would carry the float just below 0.5 up to 1.
 pub fn round_f32(x: f32) -> f32 {
@@ -39,4 +39,135 @@ pub fn rem_f64(x: f64, y: f64) -> f64 {
     }
     let r = rem_step_f64(a, b);
     (if a < b { a } else { r }).copysign(x)
+}
+
+pub fn rem_euclid_f32(x: f32, y: f32) -> f32 {
+    let r = rem_f32(x, y);
+    if r < 0.0 { r + y.abs() } else { r }
+}
+
+pub fn rem_euclid_f64(x: f64, y: f64) -> f64 {
+    let r = rem_f64(x, y);
+    if r < 0.0 { r + y.abs() } else { r }
+}
+
+pub fn div_euclid_f32(x: f32, y: f32) -> f32 {
+    let q = (x / y).trunc();
+    if rem_f32(x, y) < 0.0 {
+        q - 1.0_f32.copysign(y)
+    } else {
+        q
+    }
+}
+
+pub fn div_euclid_f64(x: f64, y: f64) -> f64 {
+    let q = (x / y).trunc();
+    if rem_f64(x, y) < 0.0 {
+        q - 1.0_f64.copysign(y)
+    } else {
+        q
+    }
+}
+
+pub fn floor_mod_f32(x: f32, y: f32) -> f32 {
+    let r = rem_f32(x, y);
+    let wraps = r != 0.0 && (r < 0.0) != (y < 0.0);
+    (if wraps { r + y } else { r }).copysign(y)
+}
+
+pub fn floor_mod_f64(x: f64, y: f64) -> f64 {
+    let r = rem_f64(x, y);
+    let wraps = r != 0.0 && (r < 0.0) != (y < 0.0);
+    (if wraps { r + y } else { r }).copysign(y)
+}
+
+// Rounds at the same steps as NumPy, so that huge quotients agree too.
+pub fn floor_div_f32(x: f32, y: f32) -> f32 {
+    let r = rem_f32(x, y);
+    let multiple = (x - r) / y;
+    let wraps = r != 0.0 && (r < 0.0) != (y < 0.0);
+    let near = if wraps { multiple - 1.0 } else { multiple };
+    let floor = near.floor();
+    let whole = if near - floor > 0.5 {
+        floor + 1.0
+    } else {
+        floor
+    };
+    let quotient = x / y;
+    if y == 0.0 {
+        quotient
+    } else {
+        whole.copysign(quotient)
+    }
+}
+
+pub fn floor_div_f64(x: f64, y: f64) -> f64 {
+    let r = rem_f64(x, y);
+    let multiple = (x - r) / y;
+    let wraps = r != 0.0 && (r < 0.0) != (y < 0.0);
+    let near = if wraps { multiple - 1.0 } else { multiple };
+    let floor = near.floor();
+    let whole = if near - floor > 0.5 {
+        floor + 1.0
+    } else {
+        floor
+    };
+    let quotient = x / y;
+    if y == 0.0 {
+        quotient
+    } else {
+        whole.copysign(quotient)
+    }
+}
+
+pub fn midpoint_f32(x: f32, y: f32) -> f32 {
+    let sum = x + y;
+    if sum.abs() < f32::INFINITY {
+        0.5 * sum
+    } else {
+        0.5 * x + 0.5 * y
+    }
+}
+
+pub fn midpoint_f64(x: f64, y: f64) -> f64 {
+    let sum = x + y;
+    if sum.abs() < f64::INFINITY {
+        0.5 * sum
+    } else {
+        0.5 * x + 0.5 * y
+    }
+}
+
+pub fn next_up_f32(x: f32) -> f32 {
+    let next = if x < 0.0 {
+        x.to_bits().wrapping_sub(1)
+    } else {
+        x.abs().to_bits().wrapping_add(1)
+    };
+    if x < f32::INFINITY {
+        f32::from_bits(next)
+    } else {
+        x
+    }
+}
+
+pub fn next_up_f64(x: f64) -> f64 {
+    let next = if x < 0.0 {
+        x.to_bits().wrapping_sub(1)
+    } else {
+        x.abs().to_bits().wrapping_add(1)
+    };
+    if x < f64::INFINITY {
+        f64::from_bits(next)
+    } else {
+        x
+    }
+}
+
+pub fn next_down_f32(x: f32) -> f32 {
+    -next_up_f32(-x)
+}
+
+pub fn next_down_f64(x: f64) -> f64 {
+    -next_up_f64(-x)
 }

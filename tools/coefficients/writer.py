@@ -36,11 +36,17 @@ class Writer:
         name = f"{name}_{self.type.upper()}"
         self.items.append(f"const {name}: {self.type} = {self.literal(value)};")
 
-    def split(self, name: str, value: mp.mpf, bits: int | None = None) -> None:
-        """`NAME`, which has `bits` significant bits, and `NAME_LO`, the rest."""
+    def split(self, name: str, value: mp.mpf, bits: int | None = None) -> mp.mpf:
+        """`NAME`, which has `bits` significant bits, and `NAME_LO`. Returns what both miss."""
         head = rounded(+value, bits or self.bits)
         self.constant(name, head)
         self.constant(f"{name}_LO", value - head)
+        return value - head - rounded(value - head, self.bits)
+
+    def words(self, name: str, about: str, values: list[int]) -> None:
+        """An array of `u64`."""
+        body = ", ".join(f"{value:#021_x}" for value in values)
+        self.items.append(f"\n// {about}\nconst {name}: [u64; {len(values)}] = [{body}];")
 
     def array(self, name: str, about: str, values: list[mp.mpf]) -> None:
         """An array of constants."""

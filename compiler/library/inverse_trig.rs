@@ -1,0 +1,144 @@
+// Inverse trigonometric functions: a multiple of pi / 4, plus an odd polynomial.
+
+// j pi / 2 + u + u z P(z). Taking 3/2 for pi / 2 keeps the first sum exact while it is below 1.
+fn asin_join_f32(j: f32, u: f32, z: f32) -> f32 {
+    let tail = horner_f32(z, &ASIN_F32).mul_add(u * z, j * SHORT_FRAC_PI_2_LO_F32);
+    j.mul_add(SHORT_FRAC_PI_2_F32, u) + tail
+}
+
+fn asin_join_f64(j: f64, u: f64, z: f64) -> f64 {
+    let tail = horner_f64(z, &ASIN_F64).mul_add(u * z, j * SHORT_FRAC_PI_2_LO_F64);
+    j.mul_add(SHORT_FRAC_PI_2_F64, u) + tail
+}
+
+// Above 1/2, asin(a) = pi / 2 - 2 asin(sqrt((1 - a) / 2)).
+pub fn asin_f32(x: f32) -> f32 {
+    let a = x.abs();
+    let gap = a.mul_add(-0.5, 0.5);
+    let chord = -2.0 * gap.sqrt();
+    let (j, u, z) = if a > 0.5 {
+        (1.0, chord, gap)
+    } else {
+        (0.0, a, a * a)
+    };
+    asin_join_f32(j, u, z).copysign(x)
+}
+
+pub fn asin_f64(x: f64) -> f64 {
+    let a = x.abs();
+    let gap = a.mul_add(-0.5, 0.5);
+    let chord = -2.0 * gap.sqrt();
+    let (j, u, z) = if a > 0.5 {
+        (1.0, chord, gap)
+    } else {
+        (0.0, a, a * a)
+    };
+    asin_join_f64(j, u, z).copysign(x)
+}
+
+pub fn acos_f32(x: f32) -> f32 {
+    let a = x.abs();
+    let gap = a.mul_add(-0.5, 0.5);
+    let sign = 1.0_f32.copysign(x);
+    let chord = (sign + sign) * gap.sqrt();
+    let (j, u, z) = if a > 0.5 {
+        (1.0 - sign, chord, gap)
+    } else {
+        (1.0, -x, a * a)
+    };
+    asin_join_f32(j, u, z)
+}
+
+pub fn acos_f64(x: f64) -> f64 {
+    let a = x.abs();
+    let gap = a.mul_add(-0.5, 0.5);
+    let sign = 1.0_f64.copysign(x);
+    let chord = (sign + sign) * gap.sqrt();
+    let (j, u, z) = if a > 0.5 {
+        (1.0 - sign, chord, gap)
+    } else {
+        (1.0, -x, a * a)
+    };
+    asin_join_f64(j, u, z)
+}
+
+// j pi / 4 + atan(t), for |t| <= 0.55.
+fn atan_join_f32(j: f32, t: f32) -> f32 {
+    let z = t * t;
+    let tail = horner_f32(z, &ATAN_F32).mul_add(t * z, j * (0.5 * FRAC_PI_2_LO_F32));
+    j.mul_add(0.5 * FRAC_PI_2_F32, t + tail)
+}
+
+fn atan_join_f64(j: f64, t: f64) -> f64 {
+    let z = t * t;
+    let tail = horner_f64(z, &ATAN_F64).mul_add(t * z, j * (0.5 * FRAC_PI_2_LO_F64));
+    j.mul_add(0.5 * FRAC_PI_2_F64, t + tail)
+}
+
+// From 0.55 on, the result is above 1/2, which halves the weight of the quotient's rounding.
+pub fn atan_f32(x: f32) -> f32 {
+    let a = x.abs();
+    let near = if a > 0.55 {
+        (1.0, a - 1.0, a + 1.0)
+    } else {
+        (0.0, a, 1.0)
+    };
+    let (j, above, below) = if a > 2.2 { (2.0, -1.0, a) } else { near };
+    atan_join_f32(j, above / below).copysign(x)
+}
+
+pub fn atan_f64(x: f64) -> f64 {
+    let a = x.abs();
+    let near = if a > 0.55 {
+        (1.0, a - 1.0, a + 1.0)
+    } else {
+        (0.0, a, 1.0)
+    };
+    let (j, above, below) = if a > 2.2 { (2.0, -1.0, a) } else { near };
+    atan_join_f64(j, above / below).copysign(x)
+}
+
+pub fn atan2_f32(y: f32, x: f32) -> f32 {
+    let (a, b) = (y.abs(), x.abs());
+    let (small, large) = (at_most_f32(a, b), at_least_f32(b, a));
+    let diagonal = small >= 0.55 * large && small > 0.0;
+    // Halving keeps the sum finite, but would round a denormal.
+    let factor = if large > 1.0 { 0.5 } else { 1.0 };
+    let rotated = (
+        small.mul_add(factor, -(large * factor)),
+        small.mul_add(factor, large * factor),
+    );
+    let (above, below) = if diagonal { rotated } else { (small, large) };
+    let ratio = above / below;
+    let t = if a == b { 0.0 } else { ratio };
+    let j = if diagonal { 1.0 } else { 0.0 };
+    let (j, t) = if a > b { (2.0 - j, -t) } else { (j, t) };
+    let (j, t) = if (x.to_bits() as i32) < 0 {
+        (4.0 - j, -t)
+    } else {
+        (j, t)
+    };
+    atan_join_f32(j, t).copysign(y)
+}
+
+pub fn atan2_f64(y: f64, x: f64) -> f64 {
+    let (a, b) = (y.abs(), x.abs());
+    let (small, large) = (at_most_f64(a, b), at_least_f64(b, a));
+    let diagonal = small >= 0.55 * large && small > 0.0;
+    let factor = if large > 1.0 { 0.5 } else { 1.0 };
+    let rotated = (
+        small.mul_add(factor, -(large * factor)),
+        small.mul_add(factor, large * factor),
+    );
+    let (above, below) = if diagonal { rotated } else { (small, large) };
+    let ratio = above / below;
+    let t = if a == b { 0.0 } else { ratio };
+    let j = if diagonal { 1.0 } else { 0.0 };
+    let (j, t) = if a > b { (2.0 - j, -t) } else { (j, t) };
+    let (j, t) = if (x.to_bits() as i64) < 0 {
+        (4.0 - j, -t)
+    } else {
+        (j, t)
+    };
+    atan_join_f64(j, t).copysign(y)
+}
