@@ -128,7 +128,7 @@ fn wide_powi_f32(x: f32, n: i32) -> f32 {
     let mut count = (if n < 0 { n.wrapping_neg() } else { n }) as u32;
     let mut base = x as f64;
     let mut power = if count & 1 == 1 { base } else { 1.0 };
-    while count > 1 {
+    for _ in 1..32 - count.leading_zeros() {
         count >>= 1;
         base *= base;
         if count & 1 == 1 {
@@ -157,7 +157,7 @@ fn wide_powi_f64(x: f64, n: i32) -> f64 {
         (x, 0.0)
     };
     let mut power = if count & 1 == 1 { base } else { (1.0, 0.0) };
-    while count > 1 {
+    for _ in 1..32 - count.leading_zeros() {
         count >>= 1;
         base = wide_product_f64(base, base);
         if count & 1 == 1 {
