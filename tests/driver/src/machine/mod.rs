@@ -1,0 +1,17 @@
+//! Runs decoded kernels.
+
+mod grid;
+mod heap;
+mod meeting;
+mod memory;
+mod program;
+mod warp;
+
+pub(crate) use grid::Launch;
+pub(crate) use heap::{Clock, Heap};
+pub(crate) use meeting::{Meeting, MeetingKind, Shuffle, Vote};
+pub(crate) use memory::{Access, Space};
+pub(crate) use program::{Instruction, Label, Op, Program, Register, Special, Update, lanewise};
+
+/// Fills fresh memory and registers. It is not a NaN, which a comparison might forgive.
+pub(crate) const POISON: u64 = 0xdbdb_dbdb_dbdb_dbdb;
