@@ -182,6 +182,8 @@ pub struct CudaEntry {
     pub gradient: bool,
     /// Whether it can combine its outputs, across positions or with what memory holds.
     pub folds: bool,
+    /// If it has no body, and only combines the partial results of another entry, their type.
+    pub finishes: Option<DType>,
     /// The type in which it accesses narrow arrays by vectors. Without one, it accesses all arrays
     /// by scalars, and narrow ones in any type.
     pub storage: Option<DType>,

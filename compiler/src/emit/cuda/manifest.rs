@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::names::ascii;
 use crate::hash::content_hash;
+use crate::ir::Scalar;
 
 /// Starts a line that describes an entry point, with the fields of the runtime's `CudaEntry`.
 const ENTRY: &str = "// entry: ";
@@ -12,12 +13,14 @@ const ENTRY: &str = "// entry: ";
 pub(super) const USER_HEADER: &str = "#include <cuda_runtime.h>";
 
 /// One `__global__` function. The runtime's `CudaEntry` explains the fields.
+#[derive(Default)]
 pub(super) struct Entry {
     pub(super) name: String,
     pub(super) variant: usize,
     pub(super) gradient: bool,
     pub(super) folds: bool,
-    pub(super) storage: Option<crate::ir::Scalar>,
+    pub(super) finishes: Option<Scalar>,
+    pub(super) storage: Option<Scalar>,
     pub(super) lanes: usize,
     pub(super) shares_rows: bool,
     pub(super) staged: Vec<usize>,
@@ -41,13 +44,12 @@ pub(super) fn manifest(entries: &[Entry]) -> String {
             spilled,
             ..
         } = entry;
-        let storage = entry
-            .storage
-            .map_or("None".to_owned(), |ty| format!("Some(DType::{ty:?})"));
+        let [finishes, storage] = [entry.finishes, entry.storage]
+            .map(|ty| ty.map_or("None".to_owned(), |ty| format!("Some(DType::{ty:?})")));
         let _ = writeln!(
             text,
             "{ENTRY}name: {name:?}, variant: {variant}, gradient: {gradient}, folds: {folds}, \
-             storage: {storage}, lanes: {lanes}, shares_rows: {shares_rows}, staged: &{staged:?}, \
+             finishes: {finishes}, storage: {storage}, lanes: {lanes}, shares_rows: {shares_rows}, staged: &{staged:?}, \
              axes: {axes}, spilled: {spilled}"
         );
     }

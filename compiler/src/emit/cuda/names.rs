@@ -16,3 +16,18 @@ pub(super) fn ascii(name: &str) -> String {
     name.truncate(LONGEST);
     name.trim_end_matches('_').to_owned()
 }
+
+/// The keywords of C++ that Rust allows as names, if only after `r#`.
+const KEYWORDS: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch char \
+    char8_t char16_t char32_t class compl concept const const_cast consteval constexpr constinit \
+    continue co_await co_return co_yield decltype default delete do double dynamic_cast else enum \
+    explicit export extern false float for friend goto if inline int long mutable namespace new \
+    noexcept not not_eq nullptr operator or or_eq private protected public register \
+    reinterpret_cast requires return short signed sizeof static static_assert static_cast struct \
+    switch template this thread_local throw true try typedef typeid typename typeof union unsigned \
+    using virtual void volatile wchar_t while xor xor_eq";
+
+/// Whether a Rust identifier can stand in C++ as it is.
+pub(super) fn is_usable(name: &str) -> bool {
+    KEYWORDS.split(' ').all(|keyword| keyword != name)
+}

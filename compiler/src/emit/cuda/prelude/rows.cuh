@@ -1,0 +1,33 @@
+// Runs a body on each row. Every thread of a group runs all of it, except that they share out the
+// loops whose iterations are independent.
+
+namespace fk {
+
+// An operand of one row. An output that is `Folded` collects all the rows of a slot in memory.
+template <class O, class Call, class Group>
+FK_INLINE O of_row(const Call& call, const Group& group, const Place<Call::operands>& place, bool first) {
+  O operand(call, place);
+  if (O::role == Scratch) operand.at += group.number() * operand.step;
+  if (O::combines && operand.flags & Folded && !first) operand.flags |= Combines;
+  return operand;
+}
+
+template <class K, bool Shared, bool Folds, class... O> FK_INLINE void rows(const typename K::Call& call, List<O...>) {
+  const Group<Shared> group(Shared ? u32(call.width_log2) : 0);
+#pragma unroll 1
+  for (u64 slot = group.number(); slot < call.slots; slot += group.count()) {
+    const auto origin = place_of_slot(call, slot);
+    u64 term = origin[FirstTerm];
+#pragma unroll 1
+    do {
+      const auto place = Folds ? place_of_term(call, origin, term) : origin;
+      const u64 index = place[RowMajorIndex];
+      const u32 code = K::body(call, group, index, of_row<O>(call, group, place, term == origin[FirstTerm])...);
+      if (code != 0 && group.lane == 0) report(call, index, code);
+      // The next row uses the same scratch rows and partial results.
+      if (Folds || ((O::role == Scratch) || ...)) group.wait();
+    } while (Folds && (term += call.term_step) < call.terms);
+  }
+}
+
+}  // namespace fk
