@@ -16,6 +16,7 @@ mod error;
 mod random;
 mod reduction;
 mod shape;
+mod simd;
 
 pub use {half, ndarray, num_complex, rayon};
 
@@ -46,6 +47,13 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::abi::*;
+    pub use crate::simd::per_level;
+
+    /// The operations that generated code is written in.
+    pub mod simd {
+        pub use crate::simd::*;
+    }
+
     pub use crate::backend::{Results, Sealed, launch};
     pub use crate::call::{Arg, Call, Op, Place};
     pub use crate::cpu::{Buffer, Cpu, Threads};

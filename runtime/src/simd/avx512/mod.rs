@@ -1,0 +1,7 @@
+//! x86-64-v4: AVX-512 F, BW, CD, DQ and VL, with 16 lanes a register.
+
+mod register;
+
+width!(avx512 x1 1 [0]);
+width!(avx512 x2 2 [0 1]);
+width!(avx512 x4 4 [0 1 2 3]);

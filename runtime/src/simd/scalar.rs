@@ -1,0 +1,127 @@
+//! The vocabulary on plain numbers: for values that all lanes share, and the definition of every level.
+
+use pastey::paste;
+
+macro_rules! always_inlined {
+    ($($function:item)*) => { $(#[inline(always)] $function)* };
+}
+
+macro_rules! numbers {
+    ($($t:ident)*) => {$(paste! { always_inlined! {
+        pub fn [<splat_ $t>](a: $t) -> $t { a }
+        pub fn [<eq_ $t>](a: $t, b: $t) -> bool { a == b }
+        pub fn [<ne_ $t>](a: $t, b: $t) -> bool { a != b }
+        pub fn [<lt_ $t>](a: $t, b: $t) -> bool { a < b }
+        pub fn [<le_ $t>](a: $t, b: $t) -> bool { a <= b }
+        pub fn [<select_ $t>](mask: bool, a: $t, b: $t) -> $t { if mask { a } else { b } }
+        /// Any index is safe; past the table the result is unspecified.
+        pub fn [<lookup_ $t>]<const N: usize>(table: &[$t; N], index: u32) -> $t {
+            if (index as usize) < N { table[index as usize] } else { 0 as $t }
+        }
+    }})*};
+}
+numbers!(f32 f64 i32 u32 i64 u64);
+
+macro_rules! floats {
+    ($($t:ident $bits:ident),*) => {$(paste! { always_inlined! {
+        pub fn [<add_ $t>](a: $t, b: $t) -> $t { a + b }
+        pub fn [<sub_ $t>](a: $t, b: $t) -> $t { a - b }
+        pub fn [<mul_ $t>](a: $t, b: $t) -> $t { a * b }
+        pub fn [<div_ $t>](a: $t, b: $t) -> $t { a / b }
+        pub fn [<neg_ $t>](a: $t) -> $t { -a }
+        pub fn [<abs_ $t>](a: $t) -> $t { a.abs() }
+        pub fn [<sqrt_ $t>](a: $t) -> $t { a.sqrt() }
+        pub fn [<mul_add_ $t>](a: $t, b: $t, c: $t) -> $t { a.mul_add(b, c) }
+        pub fn [<floor_ $t>](a: $t) -> $t { a.floor() }
+        pub fn [<ceil_ $t>](a: $t) -> $t { a.ceil() }
+        pub fn [<trunc_ $t>](a: $t) -> $t { a.trunc() }
+        pub fn [<round_ties_even_ $t>](a: $t) -> $t { a.round_ties_even() }
+        pub fn [<copysign_ $t>](a: $t, b: $t) -> $t { a.copysign(b) }
+        pub fn [<to_bits_ $t>](a: $t) -> $bits { a.to_bits() }
+        pub fn [<from_bits_ $t>](a: $bits) -> $t { $t::from_bits(a) }
+        pub fn [<select_lt_ $t>](a: $t, b: $t) -> $t { if a < b { a } else { b } }
+        pub fn [<select_gt_ $t>](a: $t, b: $t) -> $t { if a > b { a } else { b } }
+        /// A NaN loses, and -0 is below +0.
+        pub fn [<min_ $t>](a: $t, b: $t) -> $t {
+            if a < b || b.is_nan() || (a == b && a.is_sign_negative()) { a } else { b }
+        }
+        /// A NaN loses, and +0 is above -0.
+        pub fn [<max_ $t>](a: $t, b: $t) -> $t {
+            if a > b || b.is_nan() || (a == b && a.is_sign_positive()) { a } else { b }
+        }
+    }})*};
+}
+floats!(f32 u32, f64 u64);
+
+float_parts!(baseline f32 f32 u32);
+float_parts!(baseline f64 f64 u64);
+
+macro_rules! integers {
+    ($($t:ident)*) => {$(paste! { always_inlined! {
+        pub fn [<add_ $t>](a: $t, b: $t) -> $t { a.wrapping_add(b) }
+        pub fn [<sub_ $t>](a: $t, b: $t) -> $t { a.wrapping_sub(b) }
+        pub fn [<mul_ $t>](a: $t, b: $t) -> $t { a.wrapping_mul(b) }
+        /// Unspecified for a zero divisor.
+        pub fn [<div_ $t>](a: $t, b: $t) -> $t { if b == 0 { 0 } else { a.wrapping_div(b) } }
+        /// Unspecified for a zero divisor.
+        pub fn [<rem_ $t>](a: $t, b: $t) -> $t { if b == 0 { a } else { a.wrapping_rem(b) } }
+        pub fn [<neg_ $t>](a: $t) -> $t { a.wrapping_neg() }
+        pub fn [<min_ $t>](a: $t, b: $t) -> $t { a.min(b) }
+        pub fn [<max_ $t>](a: $t, b: $t) -> $t { a.max(b) }
+        /// Shifts are unspecified for a count that is not below the width.
+        pub fn [<shl_ $t>](a: $t, count: $t) -> $t { a.wrapping_shl(count as u32) }
+        pub fn [<shr_ $t>](a: $t, count: $t) -> $t { a.wrapping_shr(count as u32) }
+        pub fn [<shl_by_ $t>](a: $t, count: u32) -> $t { a.wrapping_shl(count) }
+        pub fn [<shr_by_ $t>](a: $t, count: u32) -> $t { a.wrapping_shr(count) }
+    }})*};
+}
+integers!(i32 u32 i64 u64);
+
+macro_rules! logic {
+    ($($t:ident)*) => {$(paste! { always_inlined! {
+        pub fn [<and_ $t>](a: $t, b: $t) -> $t { a & b }
+        pub fn [<or_ $t>](a: $t, b: $t) -> $t { a | b }
+        pub fn [<xor_ $t>](a: $t, b: $t) -> $t { a ^ b }
+        pub fn [<not_ $t>](a: $t) -> $t { !a }
+    }})*};
+}
+logic!(i32 u32 i64 u64 bool);
+
+macro_rules! casts {
+    ($($from:ident: $($to:ident)*;)*) => {$($(paste! { always_inlined! {
+        pub fn [<cast_ $from _ $to>](a: $from) -> $to { a as $to }
+    }})*)*};
+}
+casts! {
+    f32: f64 i32 u32 i64 u64;
+    f64: f32 i32 u32 i64 u64;
+    i32: f32 f64 u32 i64 u64;
+    u32: f32 f64 i32 i64 u64;
+    i64: f32 f64 i32 u32 u64;
+    u64: f32 f64 i32 u32 i64;
+}
+
+always_inlined! {
+    pub fn abs_i32(a: i32) -> i32 { a.wrapping_abs() }
+    pub fn abs_i64(a: i64) -> i64 { a.wrapping_abs() }
+    pub fn mul_hi_u32(a: u32, b: u32) -> u32 { ((u64::from(a) * u64::from(b)) >> 32) as u32 }
+    pub fn mul_hi_u64(a: u64, b: u64) -> u64 { ((u128::from(a) * u128::from(b)) >> 64) as u64 }
+    pub fn count_ones_u32(a: u32) -> u32 { a.count_ones() }
+    pub fn count_ones_u64(a: u64) -> u64 { a.count_ones().into() }
+    pub fn leading_zeros_u32(a: u32) -> u32 { a.leading_zeros() }
+    pub fn leading_zeros_u64(a: u64) -> u64 { a.leading_zeros().into() }
+    /// Reads the low 16 bits.
+    pub fn f16_to_f32(a: u32) -> f32 { half::f16::from_bits(a as u16).to_f32() }
+    pub fn f32_to_f16(a: f32) -> u32 { half::f16::from_f32(a).to_bits().into() }
+    pub fn and_not_bool(a: bool, b: bool) -> bool { a & !b }
+    pub fn select_bool(mask: bool, a: bool, b: bool) -> bool { if mask { a } else { b } }
+}
+
+// One lane's mask is a `bool`, whatever its width.
+pub use {
+    and_bool as and_m32, and_bool as and_m64, and_not_bool as and_not_m32,
+    and_not_bool as and_not_m64, not_bool as not_m32, not_bool as not_m64, or_bool as or_m32,
+    or_bool as or_m64, select_bool as select_m32, select_bool as select_m64,
+    std::convert::identity as cast_m32_m64, std::convert::identity as cast_m64_m32,
+    xor_bool as xor_m32, xor_bool as xor_m64,
+};
