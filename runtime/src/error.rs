@@ -24,6 +24,15 @@ pub enum Error {
         bytes: usize,
     },
 
+    /// There is no driver, no such GPU, or no code for it: the message says which, and what to do.
+    /// Nothing was written, and the CPU back ends still work.
+    #[error("{0}")]
+    NoGpu(String),
+
+    /// The CUDA driver reported an error, which may be that of earlier work in the context.
+    #[error("{0}")]
+    Driver(String),
+
     /// The plain function would have panicked. The other elements were computed.
     #[error("kernel `{kernel}` failed at index {index}: {cause} ({file}:{line})")]
     #[non_exhaustive]

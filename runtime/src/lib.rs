@@ -11,6 +11,8 @@ mod args;
 mod backend;
 mod call;
 mod cpu;
+#[cfg(feature = "cuda")]
+pub mod cuda;
 mod element;
 mod error;
 mod random;
@@ -38,6 +40,8 @@ pub mod prelude {
     pub use num_complex::Complex;
 
     pub use crate::Reduction::{Max, Mean, Min, Prod, Sum};
+    #[cfg(feature = "cuda")]
+    pub use crate::cuda::{DeviceArray, DeviceView, DeviceViewMut};
     pub use crate::{
         Absent, Backend, Chunk, ChunkMut, Full, Generator, Parallel, Reference, Seed, Serial,
     };

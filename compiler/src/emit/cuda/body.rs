@@ -249,7 +249,14 @@ impl<'a> Writer<'a> {
                 let stored = unit.program.constants[*constant].scalar;
                 let types = format!("{}, {}", type_name(ty()), bits_name(stored));
                 let word = format!("call.words[{}]", unit.constant_word(*constant));
+                // The word holds the bytes if they fit, or else their address.
+                let fits = unit.program.constants[*constant].len.unwrap_or(1)
+                    * stored.bits() as usize
+                    <= 64;
                 match args[..] {
+                    [index] if fits => {
+                        format!("decode<{types}>({word} >> {index} * {})", stored.bits())
+                    }
                     [index] => format!(
                         "load<{types}, true>({word} + {index} * {})",
                         stored.bits() / 8

@@ -1,0 +1,129 @@
+//! Device arrays as arguments.
+
+use std::ptr;
+
+use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
+
+use super::geometry::Geometry;
+use super::memory::Handle;
+use super::{DeviceArray, DeviceMemory, DeviceView, DeviceViewMut};
+use crate::args::{Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
+use crate::call::{Arg, Place};
+use crate::element::Element;
+use crate::error::Error;
+
+fn dense<T: Element>(place: Place, handle: Handle<'_>, len: usize) -> Arg<'_, DeviceMemory> {
+    // SAFETY: the handle borrows that many elements, uniquely if the place says so.
+    unsafe { Arg::dense(place, T::KIND, ptr::null(), len) }.with_handle(handle)
+}
+
+fn strided<'a, T: Element>(
+    place: Place,
+    handle: Handle<'a>,
+    geometry: &'a Geometry,
+) -> Arg<'a, DeviceMemory> {
+    let offset =
+        ptr::without_provenance(geometry.offset.wrapping_mul(size_of::<T>() as isize) as usize);
+    // SAFETY: a geometry stays within what its handle borrows, and a mutable one is `distinct`.
+    unsafe { Arg::strided(place, T::KIND, offset, &geometry.shape, &geometry.strides) }
+        .with_handle(handle)
+}
+
+fn pieces<const N: usize>(
+    whole: &Geometry,
+    axis: usize,
+    sizes: [usize; N],
+) -> Result<[Geometry; N], Error> {
+    check_split(&whole.shape, axis, &sizes)?;
+    let mut end = 0;
+    Ok(sizes.map(|size| {
+        end += size;
+        whole.narrow(axis, end - size, size)
+    }))
+}
+
+macro_rules! readable {
+    ($($ty:ty: |$this:ident| $arg:expr, $view:expr;)*) => {$(
+        impl<T: Element> Sealed for $ty {}
+
+        impl<T: Element> Data for $ty {
+            type Memory = DeviceMemory;
+            type Elem = T;
+
+            fn arg(&self) -> Arg<'_, DeviceMemory> {
+                let $this = self;
+                $arg
+            }
+        }
+
+        impl<T: Element> Chunk for $ty {
+            type Piece<'a> = DeviceView<'a, T> where Self: 'a;
+
+            fn split_sizes<const N: usize>(&self, axis: usize, sizes: [usize; N]) -> Result<[Self::Piece<'_>; N], Error> {
+                let $this = self;
+                let whole: DeviceView<'_, T> = $view;
+                Ok(pieces(&whole.geometry, axis, sizes)?.map(|piece| DeviceView::new(whole.handle.duplicate(), piece)))
+            }
+        }
+    )*};
+}
+
+readable! {
+    CudaSlice<T>: |it| dense::<T>(Place::Shared, Handle::shared(&it.as_view()), it.len()), it.into();
+    CudaView<'_, T>: |it| dense::<T>(Place::Shared, Handle::shared(it), it.len()), it.slice(..).into();
+    CudaViewMut<'_, T>: |it| dense::<T>(Place::Shared, Handle::shared(&it.as_view()), it.len()), it.as_view().into();
+    DeviceArray<T>: |it| strided::<T>(Place::Shared, Handle::shared(&it.as_slice()), &it.buffer.geometry), it.view();
+    DeviceView<'_, T>: |it| strided::<T>(Place::Shared, it.handle.duplicate(), &it.geometry), it.view();
+    DeviceViewMut<'_, T>: |it| strided::<T>(Place::Shared, it.handle.duplicate(), &it.geometry), it.view();
+}
+
+macro_rules! writable {
+    ($($ty:ty: |$this:ident| $arg:expr, $view:expr;)*) => {$(
+        impl<T: Element> DataMut for $ty {
+            fn arg_mut(&mut self) -> Arg<'_, DeviceMemory> {
+                let $this = self;
+                $arg
+            }
+        }
+
+        impl<T: Element> ChunkMut for $ty {
+            type PieceMut<'a> = DeviceViewMut<'a, T> where Self: 'a;
+
+            fn split_sizes_mut<const N: usize>(
+                &mut self,
+                axis: usize,
+                sizes: [usize; N],
+            ) -> Result<[Self::PieceMut<'_>; N], Error> {
+                let $this = self;
+                let whole: DeviceViewMut<'_, T> = $view;
+                Ok(pieces(&whole.geometry, axis, sizes)?.map(|piece| DeviceViewMut::new(whole.handle.duplicate(), piece)))
+            }
+        }
+    )*};
+}
+
+fn dense_mut<T: Element>(view: CudaViewMut<'_, T>) -> Arg<'_, DeviceMemory> {
+    let len = view.len();
+    dense::<T>(Place::Unique, Handle::unique(view), len)
+}
+
+writable! {
+    CudaSlice<T>: |it| dense_mut(it.as_view_mut()), it.into();
+    CudaViewMut<'_, T>: |it| dense_mut(it.slice_mut(..)), it.slice_mut(..).into();
+    DeviceArray<T>: |it| strided::<T>(Place::Unique, Handle::unique(it.buffer.bytes.as_view_mut()), &it.buffer.geometry), it.view_mut();
+    DeviceViewMut<'_, T>: |it| strided::<T>(Place::Unique, it.handle.duplicate(), &it.geometry), it.view_mut();
+}
+
+macro_rules! outputs {
+    ($($view:ident),*) => {$(
+        impl<T: Element> Output for $view<'_, T> {
+            type Memory = DeviceMemory;
+            type Elem = T;
+
+            fn output(&mut self) -> Arg<'_, DeviceMemory> {
+                self.arg_mut()
+            }
+        }
+    )*};
+}
+outputs!(CudaViewMut, DeviceViewMut);

@@ -1,0 +1,183 @@
+//! Arrays that own their device memory.
+
+use std::marker::PhantomData;
+use std::slice;
+use std::sync::Arc;
+
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtrMut};
+use ndarray::{ArrayD, ArrayRef, Dimension};
+
+use super::geometry::Geometry;
+use super::memory::Handle;
+use super::{DeviceView, DeviceViewMut, allocating, refuse_capture};
+use crate::backend::Backend;
+use crate::cpu::Serial;
+use crate::element::{Element, Kind};
+use crate::error::Error;
+use crate::shape::checked_len;
+
+/// A [`DeviceArray`] whose element type is erased.
+#[derive(Debug)]
+pub struct Buffer {
+    pub(super) bytes: CudaSlice<u8>,
+    pub(super) geometry: Geometry,
+    kind: Kind,
+}
+
+/// Memory whose contents are arbitrary. It is freed in the order of the stream.
+pub(super) fn allocate(stream: &Arc<CudaStream>, bytes: usize) -> Result<CudaSlice<u8>, Error> {
+    // SAFETY: any bytes are `u8`s. Some drivers refuse to allocate none.
+    unsafe { stream.alloc(bytes.max(1)) }.map_err(allocating(bytes))
+}
+
+impl Buffer {
+    /// # Safety
+    /// Every element must be written before [`Self::typed`] gives it out.
+    pub(super) unsafe fn new(
+        stream: &Arc<CudaStream>,
+        kind: Kind,
+        shape: &[usize],
+    ) -> Result<Self, Error> {
+        let bytes = allocate(stream, checked_len(shape, kind.size())? * kind.size())?;
+        Ok(Self {
+            bytes,
+            geometry: Geometry::standard(shape),
+            kind,
+        })
+    }
+
+    pub(super) fn zeros(
+        stream: &Arc<CudaStream>,
+        kind: Kind,
+        shape: &[usize],
+    ) -> Result<Self, Error> {
+        // SAFETY: it is zeroed here, and that is a value of every element type.
+        let mut buffer = unsafe { Self::new(stream, kind, shape) }?;
+        stream.memset_zeros(&mut buffer.bytes)?;
+        Ok(buffer)
+    }
+
+    pub(super) fn typed<T: Element>(self) -> DeviceArray<T> {
+        assert_eq!(self.kind, T::KIND, "a buffer keeps its type");
+        DeviceArray {
+            buffer: self,
+            elements: PhantomData,
+        }
+    }
+}
+
+/// An array on a GPU, in standard layout, that owns its memory.
+///
+/// A kernel's `map` gives one, and so do a stream's [`upload`](Backend::upload) and
+/// [`zeros`](Backend::zeros). Dropping it frees the memory once the work on it is done.
+#[derive(Debug)]
+pub struct DeviceArray<T> {
+    pub(super) buffer: Buffer,
+    elements: PhantomData<T>,
+}
+
+impl<T: Element> DeviceArray<T> {
+    /// Takes over a cudarc slice, which must have as many elements as the shape.
+    pub fn from_slice(slice: CudaSlice<T>, shape: &[usize]) -> Result<Self, Error> {
+        let geometry = Geometry::standard(&[slice.len()]).reshape(shape)?;
+        let len = slice.num_bytes();
+        // SAFETY: the slice has that many bytes.
+        let bytes = unsafe { retype(slice, len) };
+        Ok(Buffer {
+            bytes,
+            geometry,
+            kind: T::KIND,
+        }
+        .typed())
+    }
+
+    /// Hands over the memory, in row-major order.
+    pub fn into_slice(self) -> CudaSlice<T> {
+        let len = self.buffer.geometry.len();
+        // SAFETY: the buffer holds that many elements.
+        unsafe { retype(self.buffer.bytes, len) }
+    }
+
+    /// The elements in row-major order, for cudarc's own functions.
+    pub fn as_slice(&self) -> CudaView<'_, T> {
+        // SAFETY: the buffer holds elements of this type.
+        unsafe { self.buffer.bytes.transmute(self.buffer.geometry.len()) }
+            .expect("the elements fit")
+    }
+
+    /// As [`Self::as_slice`], for writing.
+    pub fn as_slice_mut(&mut self) -> CudaViewMut<'_, T> {
+        // SAFETY: the buffer holds elements of this type.
+        unsafe { self.buffer.bytes.transmute_mut(self.buffer.geometry.len()) }
+            .expect("the elements fit")
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.buffer.geometry.shape
+    }
+
+    /// A view of all of it.
+    pub fn view(&self) -> DeviceView<'_, T> {
+        DeviceView::new(
+            Handle::shared(&self.as_slice()),
+            self.buffer.geometry.clone(),
+        )
+    }
+
+    /// A mutable view of all of it.
+    pub fn view_mut(&mut self) -> DeviceViewMut<'_, T> {
+        let geometry = self.buffer.geometry.clone();
+        DeviceViewMut::new(Handle::unique(self.as_slice_mut()), geometry)
+    }
+
+    pub(super) fn upload<D: Dimension>(
+        stream: &Arc<CudaStream>,
+        array: &ArrayRef<T, D>,
+    ) -> Result<Self, Error> {
+        let Some(elements) = array.as_slice() else {
+            return Self::upload(stream, &Serial.upload(array)?);
+        };
+        refuse_capture(stream, || "`upload` copies from the host".to_owned())?;
+        // SAFETY: no element type has padding.
+        let bytes =
+            unsafe { slice::from_raw_parts(elements.as_ptr().cast::<u8>(), size_of_val(elements)) };
+        // SAFETY: it is filled below.
+        let mut buffer = unsafe { Buffer::new(stream, T::KIND, array.shape()) }?;
+        if !bytes.is_empty() {
+            stream.memcpy_htod(bytes, &mut buffer.bytes)?;
+            // The driver reads page-locked memory after it returns, and this array may lie in some.
+            stream.synchronize()?;
+        }
+        Ok(buffer.typed())
+    }
+
+    pub(super) fn download(&self, stream: &Arc<CudaStream>) -> Result<ArrayD<T>, Error> {
+        refuse_capture(stream, || "`download` waits for the GPU".to_owned())?;
+        if self.buffer.bytes.context() != stream.context() {
+            return Err(Error::Argument(
+                "cannot download an array of another CUDA context".to_owned(),
+            ));
+        }
+        let mut array = Serial.zeros::<T>(self.shape())?;
+        let len = array.len() * size_of::<T>();
+        if len > 0 {
+            // SAFETY: the array is dense, and gets the bytes of valid elements.
+            let bytes = unsafe { slice::from_raw_parts_mut(array.as_mut_ptr().cast::<u8>(), len) };
+            stream.memcpy_dtoh(&self.buffer.bytes.slice(..len), bytes)?;
+        }
+        stream.synchronize()?;
+        Ok(array)
+    }
+}
+
+/// # Safety
+/// The slice holds `len` valid values of type `To`.
+unsafe fn retype<From, To>(slice: CudaSlice<From>, len: usize) -> CudaSlice<To> {
+    let stream = slice.stream().clone();
+    // SAFETY: the stream now owns the memory, and has been made to wait for the work on it.
+    let mut slice = unsafe { stream.upgrade_device_ptr(slice.leak(), len) };
+    // The new slice's events are blank. This makes other streams wait for that work too.
+    drop(slice.device_ptr_mut(&stream));
+    slice
+}

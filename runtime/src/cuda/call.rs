@@ -1,0 +1,215 @@
+//! One launch, and its parameter: the `Call` of the CUDA source, in 64-bit words.
+
+use smallvec::SmallVec;
+
+use crate::abi::DType;
+use crate::shape::List;
+
+/// The CUDA source's `Flag`s that planning sets.
+pub(super) const PRESENT: u64 = 1;
+pub(super) const IMMEDIATE: u64 = 2;
+pub(super) const PACKED: u64 = 4;
+const IS_F16: u64 = 8;
+const IS_BF16: u64 = 16;
+pub(super) const COMBINES: u64 = 32;
+pub(super) const FOLDED: u64 = 64;
+pub(super) const AVERAGED: u64 = 128;
+
+/// Counts from the start of the workspace, which is allocated after planning. The device never sees it.
+pub(super) const IN_WORKSPACE: u64 = 1 << 32;
+
+/// One operand of a launch. Strides count bytes.
+#[derive(Clone, Debug)]
+pub(super) struct Array {
+    /// An address, or the bits of a scalar.
+    pub(super) at: u64,
+    /// From one group's scratch row to the next, or the bits of a scalar's imaginary part.
+    pub(super) step: Option<u64>,
+    pub(super) flags: u64,
+    pub(super) dtype: DType,
+    /// One for each axis of the [`Space`], and then one for the axis of its splits.
+    pub(super) outer: List<i64>,
+    /// The length and stride of each core axis, each fixed axis, and a complex number's parts.
+    pub(super) inner: SmallVec<[(u64, i64); 2]>,
+}
+
+impl Array {
+    pub(super) fn has(&self, flag: u64) -> bool {
+        self.flags & flag != 0
+    }
+
+    pub(super) fn is_in_memory(&self) -> bool {
+        self.has(PRESENT) && !self.has(IMMEDIATE)
+    }
+
+    /// The bytes of one element or row.
+    pub(super) fn bytes(&self) -> u64 {
+        self.inner
+            .iter()
+            .fold(self.dtype.size() as u64, |bytes, &(len, _)| {
+                bytes.saturating_mul(len)
+            })
+    }
+}
+
+/// The positions to visit: axes, innermost first.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Space {
+    pub(super) lens: List<u64>,
+    /// The stride of the row-major index along each.
+    pub(super) index: List<u64>,
+}
+
+/// An axis that threads count along, each of whose steps is `scale` steps of the space's `source`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Axis {
+    pub(super) len: u64,
+    pub(super) source: usize,
+    pub(super) scale: u64,
+}
+
+pub(super) fn positions(axes: &[Axis]) -> u64 {
+    axes.iter().map(|axis| axis.len).product()
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Launch {
+    /// Its position in the fatbin's list.
+    pub(super) entry: usize,
+    pub(super) blocks: u32,
+    pub(super) threads: u32,
+    /// The threads that share a slot. A power of two.
+    pub(super) width: u64,
+    /// The slots among which the terms of one result are divided.
+    pub(super) splits: u64,
+    pub(super) space: Space,
+    /// Innermost first. Neither list is empty, and the last slot axis is that of any splits.
+    pub(super) slots: List<Axis>,
+    pub(super) terms: List<Axis>,
+    pub(super) arrays: Vec<Array>,
+    /// Whether it runs the kernel's body, and so takes its dimensions and constants.
+    pub(super) has_body: bool,
+}
+
+/// What all the launches of a call share.
+pub(super) struct Shared<'a> {
+    pub(super) reducer: u64,
+    pub(super) divisor: u64,
+    /// Its first word holds the failure.
+    pub(super) workspace: u64,
+    /// The seed, the core dimensions and the constants.
+    pub(super) words: &'a [u64],
+}
+
+impl Launch {
+    pub(super) fn axes(&self) -> usize {
+        self.slots.len() + self.terms.len()
+    }
+
+    /// The parameter, for an entry with room for `room` axes.
+    pub(super) fn encode(&self, shared: &Shared<'_>, room: usize) -> SmallVec<[u64; 512]> {
+        let (outer_slot, slots) = self.slots.split_last().expect("there is a slot axis");
+        let (outer_term, terms) = self.terms.split_last().expect("there is a term axis");
+        let mut words = SmallVec::new();
+        words.extend([
+            positions(&self.slots),
+            positions(&self.terms),
+            self.splits * self.width,
+            2 + slots.len() as u64,
+            self.axes() as u64,
+            self.width.ilog2().into(),
+            self.space.lens[0],
+            self.space.index[0],
+            self.terms.iter().any(|axis| axis.source == 0).into(),
+            shared.reducer,
+            shared.divisor,
+            shared.workspace,
+        ]);
+        for array in &self.arrays {
+            let base = if array.has(IN_WORKSPACE) {
+                shared.workspace
+            } else {
+                0
+            };
+            let format = match array.dtype {
+                DType::F16 => IS_F16,
+                DType::Bf16 => IS_BF16,
+                _ => 0,
+            };
+            let step = array.step.unwrap_or(array.outer[0] as u64);
+            words.extend([base + array.at, step, array.flags & !IN_WORKSPACE | format]);
+        }
+        words.extend_from_slice(if self.has_body {
+            shared.words
+        } else {
+            &shared.words[..2]
+        });
+        words.extend(
+            self.arrays
+                .iter()
+                .flat_map(|array| &array.inner)
+                .map(|&(_, stride)| stride as u64),
+        );
+
+        let split = self.space.lens.len();
+        for &Axis { len, source, scale } in [outer_slot, outer_term]
+            .into_iter()
+            .chain(slots)
+            .chain(terms)
+        {
+            words.push(len);
+            words.extend(division(len));
+            words.extend(
+                self.arrays
+                    .iter()
+                    .map(|array| (array.outer[source] as u64).wrapping_mul(scale)),
+            );
+            let index = self
+                .space
+                .index
+                .get(source)
+                .map_or(0, |stride| stride.wrapping_mul(scale));
+            words.extend([
+                index,
+                if source == 0 { scale } else { 0 },
+                if source == split { self.width } else { 0 },
+            ]);
+        }
+        words.resize(
+            words.len() + (room - self.axes()) * (6 + self.arrays.len()),
+            0,
+        );
+        words
+    }
+}
+
+/// The multiplier and shift with which the high half of `2 * n * multiplier`, shifted, is `n / by`,
+/// for any `n` below 2^63: the multiplier is rounded up by less than 2^shift / `by`.
+fn division(by: u64) -> [u64; 2] {
+    let shift = by.next_power_of_two().ilog2();
+    [
+        (1u128 << (63 + shift)).div_ceil(by.max(1).into()) as u64,
+        shift.into(),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn division_is_exact_up_to_the_largest_count() {
+        let top = u64::MAX >> 1;
+        let edges = |at: u64| [at.saturating_sub(1), at, at + 1].map(|n| n.min(top));
+        let numbers = || {
+            (0..63)
+                .flat_map(|bit| edges(1 << bit))
+                .chain([7, 641, 1_000_003, top / 3, top])
+        };
+        for by in numbers().filter(|&by| by > 0) {
+            let [multiplier, shift] = super::division(by);
+            for n in numbers().chain(edges(top / by * by)) {
+                let high = (u128::from(2 * n) * u128::from(multiplier)) >> 64;
+                assert_eq!(high as u64 >> shift, n / by, "{n} / {by}");
+            }
+        }
+    }
+}

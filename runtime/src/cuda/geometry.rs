@@ -1,0 +1,246 @@
+//! Where the elements of a view are, and the checked ways to get one view from another.
+
+use ndarray::SliceInfoElem;
+
+use crate::error::Error;
+use crate::shape::{List, checked_len, standard_strides};
+
+/// Offsets and strides count elements. Every index gives an element of the memory.
+#[derive(Clone, Debug)]
+pub(super) struct Geometry {
+    pub(super) offset: isize,
+    pub(super) shape: List<usize>,
+    pub(super) strides: List<isize>,
+}
+
+impl Geometry {
+    pub(super) fn standard(shape: &[usize]) -> Self {
+        Self {
+            offset: 0,
+            shape: shape.into(),
+            strides: standard_strides(shape),
+        }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn axes(&self) -> impl Iterator<Item = (usize, isize)> {
+        self.shape.iter().copied().zip(self.strides.iter().copied())
+    }
+
+    fn refuse<T>(&self, action: &str, why: &str) -> Result<T, Error> {
+        let Self { shape, strides, .. } = self;
+        Err(Error::Shape(format!(
+            "cannot {action} a view of shape {shape:?} and strides {strides:?}: {why}"
+        )))
+    }
+
+    fn require_standard(&self, action: &str) -> Result<(), Error> {
+        let mut pairs = self.axes().zip(standard_strides(&self.shape));
+        if self.len() == 0 || pairs.all(|((len, own), standard)| len == 1 || own == standard) {
+            return Ok(());
+        }
+        self.refuse(action, "it is not in standard layout")
+    }
+
+    pub(super) fn reshape(&self, shape: &[usize]) -> Result<Self, Error> {
+        self.require_standard("reshape")?;
+        if checked_len(shape, 1)? != self.len() {
+            return self.refuse(
+                "reshape",
+                &format!("{shape:?} has another number of elements"),
+            );
+        }
+        Ok(Self {
+            offset: self.offset,
+            ..Self::standard(shape)
+        })
+    }
+
+    pub(super) fn strided(
+        &self,
+        offset: usize,
+        shape: &[usize],
+        strides: &[isize],
+    ) -> Result<Self, Error> {
+        self.require_standard("restride")?;
+        let refuse = |why: &str| {
+            self.refuse(
+                "restride",
+                &format!("offset {offset}, shape {shape:?} and strides {strides:?} {why}"),
+            )
+        };
+        if shape.len() != strides.len() {
+            return refuse("differ in rank");
+        }
+        if checked_len(shape, 1)? == 0 {
+            return Ok(Self::standard(shape));
+        }
+        // The lengths' product fits in 63 bits, and so the sum of these fits in 127.
+        let reaches = shape
+            .iter()
+            .zip(strides)
+            .map(|(&len, &stride)| (len as i128 - 1) * stride as i128);
+        let lowest = offset as i128 + reaches.clone().filter(|reach| *reach < 0).sum::<i128>();
+        let highest = offset as i128 + reaches.filter(|reach| *reach > 0).sum::<i128>();
+        if lowest < 0 || highest >= self.len() as i128 {
+            return refuse(&format!("reach from element {lowest} to {highest}"));
+        }
+        let strides = shape
+            .iter()
+            .zip(strides)
+            .map(|(&len, &stride)| if len > 1 { stride } else { 0 });
+        Ok(Self {
+            offset: self.offset + offset as isize,
+            shape: shape.into(),
+            strides: strides.collect(),
+        })
+    }
+
+    /// Refuses a layout in which two indices might give one element.
+    pub(super) fn distinct(self) -> Result<Self, Error> {
+        let mut axes: List<_> = self.axes().filter(|&(len, _)| len > 1).collect();
+        axes.sort_by_key(|(_, stride)| stride.unsigned_abs());
+        let mut reach = 0;
+        for (len, stride) in axes {
+            if stride.unsigned_abs() <= reach && self.len() > 0 {
+                return self.refuse("write to", "it overlaps itself");
+            }
+            reach += (len - 1) * stride.unsigned_abs();
+        }
+        Ok(self)
+    }
+
+    pub(super) fn permute(&self, axes: &[usize]) -> Result<Self, Error> {
+        let rank = self.shape.len();
+        if axes.len() != rank || !(0..rank).all(|axis| axes.contains(&axis)) {
+            return self.refuse("permute", &format!("{axes:?} does not list each axis once"));
+        }
+        let (shape, strides) = axes
+            .iter()
+            .map(|&axis| (self.shape[axis], self.strides[axis]))
+            .unzip();
+        Ok(Self {
+            offset: self.offset,
+            shape,
+            strides,
+        })
+    }
+
+    pub(super) fn reversed(mut self) -> Self {
+        self.shape.reverse();
+        self.strides.reverse();
+        self
+    }
+
+    /// The `len` positions of `axis` from `start` on, which are in range.
+    pub(super) fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
+        let mut piece = self.clone();
+        piece.shape[axis] = len;
+        if piece.len() > 0 {
+            piece.offset += start as isize * self.strides[axis];
+        }
+        piece
+    }
+
+    pub(super) fn slice(&self, cuts: &[SliceInfoElem]) -> Result<Self, Error> {
+        if cuts.iter().filter(|cut| !cut.is_new_axis()).count() != self.shape.len() {
+            return self.refuse("slice", "each axis needs one range or index");
+        }
+        let mut sliced = Self {
+            offset: self.offset,
+            shape: List::new(),
+            strides: List::new(),
+        };
+        let mut axes = self.axes();
+        for cut in cuts {
+            let (len, stride) =
+                if cut.is_new_axis() { None } else { axes.next() }.unwrap_or((1, 0));
+            let len = len as isize;
+            let from_start = |position: isize| {
+                if position < 0 {
+                    position + len
+                } else {
+                    position
+                }
+            };
+            let (start, end, step) = match *cut {
+                SliceInfoElem::Slice { start, end, step } => {
+                    (from_start(start), end.map_or(len, from_start), step)
+                }
+                SliceInfoElem::Index(index) => {
+                    (from_start(index), from_start(index).saturating_add(1), 1)
+                }
+                SliceInfoElem::NewAxis => (0, 1, 1),
+            };
+            if step == 0 || !(0..=len).contains(&start) || !(0..=len).contains(&end) {
+                return self.refuse(
+                    "slice",
+                    &format!("`{cut}` does not fit an axis of length {len}"),
+                );
+            }
+            let count = ((end - start).max(0) as usize).div_ceil(step.unsigned_abs());
+            if count > 0 {
+                sliced.offset += if step < 0 { end - 1 } else { start } * stride;
+            }
+            if !cut.is_index() {
+                sliced.shape.push(count);
+                sliced
+                    .strides
+                    .push(if count > 1 { stride * step } else { 0 });
+            }
+        }
+        Ok(sliced)
+    }
+}
+
+/// The bytes that a non-empty array occupies: `size` at `address` plus any multiples of the strides.
+#[derive(Debug, PartialEq)]
+pub(super) struct Footprint {
+    pub(super) address: u64,
+    pub(super) size: usize,
+    /// The length and the stride, in bytes, of each axis that has more than one element.
+    pub(super) axes: List<(usize, i64)>,
+}
+
+impl Footprint {
+    /// The first byte and the number of bytes that the axes with strides below `limit` cover.
+    fn span(&self, limit: u64) -> (i128, i128) {
+        let (mut first, mut bytes) = (i128::from(self.address), self.size as i128);
+        for &(len, stride) in self
+            .axes
+            .iter()
+            .filter(|(_, stride)| stride.unsigned_abs() < limit)
+        {
+            let reach = (len as i128 - 1) * i128::from(stride);
+            first += reach.min(0);
+            bytes += reach.abs();
+        }
+        (first, bytes)
+    }
+
+    /// Whether they are certain to share no byte: they lie apart, or interleave with some period.
+    pub(super) fn is_apart_from(&self, other: &Self) -> bool {
+        let strides = || {
+            self.axes
+                .iter()
+                .chain(&other.axes)
+                .map(|(_, stride)| stride.unsigned_abs())
+        };
+        strides().chain([u64::MAX]).any(|limit| {
+            let ((first, bytes), (other_first, other_bytes)) =
+                (self.span(limit), other.span(limit));
+            let distance = other_first - first;
+            match i128::from(strides().filter(|&stride| stride >= limit).fold(0, gcd)) {
+                0 => distance >= bytes || -distance >= other_bytes,
+                period => (bytes..=period - other_bytes).contains(&distance.rem_euclid(period)),
+            }
+        })
+    }
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

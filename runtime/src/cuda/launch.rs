@@ -1,0 +1,440 @@
+//! Runs a call on a stream.
+
+use std::sync::Arc;
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop, result};
+use smallvec::SmallVec;
+
+use super::array::{Buffer, allocate};
+use super::call::{AVERAGED, Array, COMBINES, IMMEDIATE, IN_WORKSPACE, PRESENT, Shared, Space};
+use super::geometry::Footprint;
+use super::module::Module;
+use super::plan::Plan;
+use super::{DeviceMemory, refuse_capture};
+use crate::abi::{Kernel, Operand, Role};
+use crate::call::{Op, Place};
+use crate::error::Error;
+use crate::reduction::Reduction;
+use crate::shape::{Bound, Layout, List, Walk, bind};
+
+type Call<'c, 'a> = crate::call::Call<'c, 'a, DeviceMemory>;
+
+/// A failure is one word: the index, above this many bits of code. All ones is none.
+const CODE_BITS: u32 = 17;
+/// The workspace starts with cells of this many bytes: one for the failure, then one for each
+/// argument, which holds its value if it is a scalar result.
+const CELL: usize = 16;
+
+pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec<Buffer>, Error> {
+    let program = call.program();
+    let bound = bind(&call)?;
+    let module = Module::get(stream, program)?;
+    let scalar_result = |position: usize| {
+        call.args[position].place == Place::Value && program.operands[position].role == Role::Out
+    };
+    let scalar_results: List<_> = (0..call.args.len())
+        .filter(|&position| scalar_result(position))
+        .collect();
+    let waits = !program.failures.is_empty() || !scalar_results.is_empty();
+    check(stream, &call, &bound, waits)?;
+
+    let mut words: List<u64> = [call.seed.key, call.seed.offset].into_iter().collect();
+    words.extend(bound.dims.iter().map(|&dim| dim as u64));
+    for constant in program.constants {
+        words.push(module.constant(stream, program, constant)?);
+    }
+    let fresh = call
+        .args
+        .iter()
+        .enumerate()
+        .filter(|(_, arg)| arg.place == Place::Fresh);
+    // SAFETY: the launches write every element, or else the buffers are dropped with an error.
+    let fresh = fresh.map(|(position, arg)| unsafe {
+        Buffer::new(stream, arg.kind, &bound.result_shape(&call, position))
+    });
+    let mut buffers = fresh.collect::<Result<Vec<_>, _>>()?;
+
+    let mut cells = vec![[0u64; 2]; if waits { 1 + call.args.len() } else { 0 }];
+    {
+        let (addresses, _in_use) = acquire(stream, &call, &mut buffers);
+        check_overlap(&call, &addresses)?;
+        let folds = matches!(call.op, Op::Reduce(..) | Op::Vjp { .. });
+        let reserved = (cells.len() * CELL) as u64;
+        let mut plan = Plan::new(
+            program,
+            module.fatbin.entries,
+            module.multiprocessors,
+            folds,
+            reserved,
+        );
+        cover(&mut plan, &call, &bound, &addresses)?;
+        let reducer = match call.op {
+            Op::Reduce(Reduction::Prod, _) => 1,
+            Op::Reduce(Reduction::Min, _) => 2,
+            Op::Reduce(Reduction::Max, _) => 3,
+            _ => 0,
+        };
+        let shared = Shared {
+            reducer,
+            divisor: bound.reduced_count() as u64,
+            workspace: 0,
+            words: &words,
+        };
+        run(stream, program, &module, &plan, shared, &mut cells)?;
+    }
+
+    if let Some(&[failure, _]) = cells.first()
+        && failure != u64::MAX
+    {
+        let code = failure as u32 & ((1 << CODE_BITS) - 1);
+        return Err(Error::failed(
+            program,
+            code,
+            (failure >> CODE_BITS) as usize,
+        ));
+    }
+    for position in scalar_results {
+        call.args[position].value = cells[1 + position];
+    }
+    Ok(buffers)
+}
+
+fn check(
+    stream: &CudaStream,
+    call: &Call<'_, '_>,
+    bound: &Bound,
+    waits: bool,
+) -> Result<(), Error> {
+    let Kernel {
+        name,
+        operands,
+        failures,
+        ..
+    } = call.program();
+    for (operand, arg) in operands.iter().zip(&*call.args) {
+        if arg
+            .handle
+            .as_ref()
+            .is_some_and(|handle| handle.is_foreign(stream))
+        {
+            let message = format!(
+                "kernel `{name}`: `{}` belongs to another CUDA context than the stream",
+                operand.name
+            );
+            return Err(Error::Argument(message));
+        }
+    }
+    let most = u64::MAX >> CODE_BITS;
+    if !failures.is_empty() && bound.count as u64 > most {
+        return Err(Error::Limit(format!(
+            "kernel `{name}`: shape {:?} is past the GPU's limit of {most} elements for a kernel that can fail",
+            bound.shape
+        )));
+    }
+    if !waits {
+        return Ok(());
+    }
+    refuse_capture(stream, || match failures.first() {
+        Some(first) => format!(
+            "kernel `{name}` can fail ({} at {}:{}), so it waits for the GPU",
+            first.cause, first.file, first.line
+        ),
+        None => format!("kernel `{name}`: a reduction to a scalar waits for the GPU"),
+    })
+}
+
+/// The device address of each argument, and guards that record the work on them when dropped.
+fn acquire<'s>(
+    stream: &'s CudaStream,
+    call: &'s Call<'_, '_>,
+    buffers: &'s mut [Buffer],
+) -> (List<u64>, List<SyncOnDrop<'s>>) {
+    let (mut addresses, mut guards) = (List::<u64>::new(), List::new());
+    let (mut buffers, mut updated) = (buffers.iter_mut(), 0..);
+    for arg in &*call.args {
+        let (start, guard) = match (&arg.handle, arg.place) {
+            (Some(handle), place) => handle.acquire(stream, place == Place::Unique),
+            (None, Place::Fresh) => buffers
+                .next()
+                .expect("each has a buffer")
+                .bytes
+                .device_ptr_mut(stream),
+            (None, Place::Unique) => {
+                addresses.extend(updated.next().map(|input| addresses[input]));
+                continue;
+            }
+            _ => (0, SyncOnDrop::Record(None)),
+        };
+        addresses.push(start.wrapping_add(arg.address.addr() as u64));
+        guards.push(guard);
+    }
+    (addresses, guards)
+}
+
+/// Refuses to write what another argument also holds. Only raw pointers escape the borrow checker.
+fn check_overlap(call: &Call<'_, '_>, addresses: &[u64]) -> Result<(), Error> {
+    let args = || {
+        call.args
+            .iter()
+            .enumerate()
+            .filter(|(_, arg)| arg.handle.is_some() && !arg.shape().contains(&0))
+    };
+    let is_raw = |position: usize| {
+        call.args[position]
+            .handle
+            .as_ref()
+            .is_some_and(|handle| handle.is_raw())
+    };
+    let footprint = |position: usize| {
+        let arg = &call.args[position];
+        let unit = (usize::from(arg.unit) * arg.kind.dtype.size()) as i64;
+        let axes = arg
+            .shape()
+            .iter()
+            .zip(arg.strides())
+            .filter(|(len, _)| **len > 1);
+        let axes = axes
+            .map(|(&len, &stride)| (len, stride as i64 * unit))
+            .collect();
+        Footprint {
+            address: addresses[position],
+            size: arg.kind.size(),
+            axes,
+        }
+    };
+    let program = call.program();
+    for (written, arg) in args().filter(|(_, arg)| arg.place == Place::Unique) {
+        for (other, other_arg) in
+            args().filter(|&(other, _)| other != written && (is_raw(written) || is_raw(other)))
+        {
+            let (own, others) = (footprint(written), footprint(other));
+            // An element is read before it is written, by the same thread.
+            let in_place = (call.op, other_arg.place) == (Op::Map, Place::Shared)
+                && program.dims.is_empty()
+                && program.operands[written].fixed == program.operands[other].fixed
+                && (&own, arg.shape()) == (&others, other_arg.shape());
+            if !in_place && !own.is_apart_from(&others) {
+                let [written, other] =
+                    [written, other].map(|position| program.operands[position].name);
+                return Err(Error::Argument(format!(
+                    "kernel `{}`: `{written}` is written, but may overlap `{other}`",
+                    program.name
+                )));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Describes the call's operands to the plan.
+fn cover(
+    plan: &mut Plan<'_>,
+    call: &Call<'_, '_>,
+    bound: &Bound,
+    addresses: &[u64],
+) -> Result<(), Error> {
+    let layouts: SmallVec<[_; 8]> = (0..call.args.len())
+        .map(|position| Layout::new(call, bound, position))
+        .collect();
+    let operands = call.program().operands.iter().enumerate();
+    let array = |position, operand, outer: &mut dyn Iterator<Item = isize>| {
+        array(
+            call,
+            bound,
+            position,
+            operand,
+            addresses.get(position).zip(layouts.get(position)),
+            outer,
+        )
+    };
+    if bound.count > 0 {
+        let walk = Walk::new(call, bound, &layouts);
+        let axes = 0..walk.lens.len();
+        let space = Space {
+            lens: walk.lens.iter().map(|&len| len as u64).collect(),
+            index: axes
+                .clone()
+                .map(|axis| walk.index_stride(axis) as u64)
+                .collect(),
+        };
+        let stride = |axis, position| {
+            if position < layouts.len() {
+                walk.stride(axis, position)
+            } else {
+                0
+            }
+        };
+        let arrays = operands.map(|(position, operand)| {
+            array(
+                position,
+                operand,
+                &mut axes.clone().map(|axis| stride(axis, position)),
+            )
+        });
+        return plan.cover(&space, arrays.collect());
+    }
+    let space = Space {
+        lens: bound.shape.iter().map(|&len| len as u64).collect(),
+        ..Space::default()
+    };
+    for (position, operand) in operands.filter(|(position, operand)| {
+        operand.role == Role::Out && call.args[*position].is_present()
+    }) {
+        if !bound.result_shape(call, position).contains(&0) {
+            plan.fill(
+                &space,
+                array(
+                    position,
+                    operand,
+                    &mut layouts[position].outer.iter().copied(),
+                ),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// An operand, with its address and layout unless it is a scratch row. `outer` counts scalars.
+fn array(
+    call: &Call<'_, '_>,
+    bound: &Bound,
+    position: usize,
+    operand: &Operand,
+    given: Option<(&u64, &Layout)>,
+    outer: &mut dyn Iterator<Item = isize>,
+) -> Array {
+    let arg = call.args.get(position).filter(|arg| arg.is_present());
+    let dtype = arg.map_or(operand.dtype, |arg| arg.kind.dtype);
+    let bytes = |scalars: isize| scalars as i64 * dtype.size() as i64;
+    let layout = given.map(|(_, layout)| layout);
+
+    let mut inner = SmallVec::new();
+    let mut components = 1;
+    for &len in operand
+        .complex
+        .then_some(&2)
+        .into_iter()
+        .chain(operand.fixed.iter().rev())
+    {
+        inner.push((
+            len as u64,
+            layout.map_or(0, |layout| bytes(layout.component_offset(components))),
+        ));
+        components *= len;
+    }
+    for (&dim, axis) in operand.core.iter().rev().zip([1, 0]) {
+        inner.push((
+            bound.dims[dim] as u64,
+            layout.map_or(0, |layout| bytes(layout.core[axis])),
+        ));
+    }
+    inner.reverse();
+
+    let outer = outer.map(bytes).chain([0]).collect();
+    let mut array = Array {
+        at: given.map_or(0, |(&at, _)| at),
+        step: None,
+        flags: 0,
+        dtype,
+        outer,
+        inner,
+    };
+    let Some(arg) = arg else { return array };
+    array.flags = PRESENT;
+    match (operand.role, call.op) {
+        (Role::Out, Op::Vjp { add: true }) => array.flags |= COMBINES,
+        (Role::Out, Op::Reduce(Reduction::Mean, _)) => array.flags |= AVERAGED,
+        _ => {}
+    }
+    if arg.place == Place::Value && operand.role == Role::Out {
+        array.flags |= IN_WORKSPACE;
+        array.at = ((1 + position) * CELL) as u64;
+    } else if arg.place == Place::Value {
+        array.flags |= IMMEDIATE;
+        array.at = arg.value[0];
+        array.step = Some(if dtype.size() == 8 {
+            arg.value[1]
+        } else {
+            arg.value[0] >> 32
+        });
+    }
+    array
+}
+
+/// Queues the launches. If there are `cells`, waits and reads them from the start of the workspace.
+fn run(
+    stream: &Arc<CudaStream>,
+    program: &Kernel,
+    module: &Module,
+    plan: &Plan<'_>,
+    mut shared: Shared<'_>,
+    cells: &mut [[u64; 2]],
+) -> Result<(), Error> {
+    let entries = module.fatbin.entries;
+    if plan
+        .launches
+        .iter()
+        .any(|launch| entries[launch.entry].spilled)
+    {
+        refuse_capture(stream, || {
+            format!(
+                "kernel `{}` has so many operands that it uploads them for each launch",
+                program.name
+            )
+        })?;
+    }
+    let functions = plan
+        .launches
+        .iter()
+        .map(|launch| module.function(stream, program, launch.entry));
+    let functions = functions.collect::<Result<List<_>, _>>()?;
+    let bytes = usize::try_from(plan.workspace).unwrap_or(usize::MAX);
+    let workspace = (bytes > 0).then(|| allocate(stream, bytes)).transpose()?;
+    // Only this stream uses the workspace and frees it, so no event is needed.
+    shared.workspace = workspace
+        .as_ref()
+        .map_or(0, |memory| memory.device_ptr(stream).0);
+    if !cells.is_empty() {
+        // SAFETY: the workspace starts with the cells.
+        unsafe {
+            result::memset_d8_async(
+                shared.workspace,
+                0xff,
+                size_of_val(cells),
+                stream.cu_stream(),
+            )
+        }?;
+    }
+
+    for (launch, function) in plan.launches.iter().zip(functions) {
+        let entry = &entries[launch.entry];
+        let mut words = launch.encode(&shared, entry.axes);
+        let uploaded = entry
+            .spilled
+            .then(|| stream.clone_htod(&words[..]))
+            .transpose()?;
+        if let Some(uploaded) = &uploaded {
+            words[0] = uploaded.device_ptr(stream).0;
+        }
+        let (grid, block) = ((launch.blocks, 1, 1), (launch.threads, 1, 1));
+        // SAFETY: the words are the entry's parameter, and lead only to memory that the call borrows
+        // or has allocated. None of it is freed before the stream's work is done.
+        unsafe {
+            result::launch_kernel(
+                function,
+                grid,
+                block,
+                0,
+                stream.cu_stream(),
+                &mut [words.as_mut_ptr().cast()],
+            )
+        }?;
+    }
+
+    if !cells.is_empty() {
+        // SAFETY: the workspace starts with as many cells, and the copy is waited for.
+        unsafe { result::memcpy_dtoh_async(cells, shared.workspace, stream.cu_stream()) }?;
+        stream.synchronize()?;
+    }
+    Ok(())
+}

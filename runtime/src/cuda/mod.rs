@@ -1,0 +1,141 @@
+//! Kernels on an NVIDIA GPU, through [cudarc].
+//!
+//! A `&Arc<CudaStream>` is a [`Backend`]. Its arguments are scalars, cudarc's slices and views,
+//! [`DeviceArray`]s, [`DeviceView`]s and [`DeviceViewMut`]s. The crate that defines a kernel must
+//! compile it in its build script, with `fused-kernel-build`.
+//!
+//! ```
+//! use fused_kernel::ndarray::array;
+//! use fused_kernel::prelude::*;
+//!
+//! match fused_kernel::cuda::stream(0) {
+//!     Ok(stream) => {
+//!         let on_device = stream.upload(&array![[1, 2], [3, 4]])?;
+//!         assert_eq!(stream.download(&on_device)?[[1, 0]], 3);
+//!     }
+//!     Err(why) => println!("staying on the CPU: {why}"),
+//! }
+//! # Ok::<(), fused_kernel::Error>(())
+//! ```
+
+mod args;
+mod array;
+mod call;
+mod geometry;
+mod launch;
+mod memory;
+mod module;
+mod plan;
+mod view;
+
+use std::sync::Arc;
+
+pub use array::DeviceArray;
+pub use cudarc;
+use cudarc::driver::sys::CUresult;
+use cudarc::driver::{CudaContext, CudaStream, DriverError};
+pub use memory::DeviceMemory;
+use ndarray::{ArrayD, ArrayRef, Dimension};
+pub use view::{DeviceView, DeviceViewMut};
+
+use crate::abi::Kernel;
+use crate::backend::{Backend, Sealed};
+use crate::call::Call;
+use crate::element::Element;
+use crate::error::Error;
+
+/// The default stream of GPU number `device`.
+///
+/// Where there is no driver or no such GPU this gives [`Error::NoGpu`], whereas cudarc may panic.
+pub fn stream(device: usize) -> Result<Arc<CudaStream>, Error> {
+    let names: &[&str] = if cfg!(windows) {
+        &["nvcuda.dll"]
+    } else {
+        &["libcuda.so", "libcuda.so.1"]
+    };
+    // SAFETY: loading the driver runs only its own initialisers.
+    let loaded = names
+        .iter()
+        .find_map(|name| unsafe { libloading::Library::new(*name) }.ok());
+    let Some(_driver) = loaded else {
+        let names = names.join(" or ");
+        return Err(Error::NoGpu(format!(
+            "no CUDA driver is installed: cannot load {names}"
+        )));
+    };
+    let refused = |error: DriverError| {
+        Error::NoGpu(format!(
+            "the CUDA driver cannot open GPU {device}: {:?}",
+            error.0
+        ))
+    };
+    let count = CudaContext::device_count().map_err(refused)?;
+    if device >= count as usize {
+        return Err(Error::NoGpu(format!(
+            "there is no GPU {device}: the CUDA driver found {count}"
+        )));
+    }
+    Ok(CudaContext::new(device).map_err(refused)?.default_stream())
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        // Formatting the error itself would call the driver.
+        Self::Driver(format!("the CUDA driver reported {:?}", error.0))
+    }
+}
+
+/// The error for a failed allocation.
+fn allocating(bytes: usize) -> impl Fn(DriverError) -> Error {
+    move |error| match error.0 {
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Error::OutOfMemory { bytes },
+        _ => error.into(),
+    }
+}
+
+/// Refuses what cannot be recorded in a graph, while the stream is being captured.
+fn refuse_capture(stream: &CudaStream, why: impl FnOnce() -> String) -> Result<(), Error> {
+    use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+    match stream.capture_status()? {
+        CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
+        _ => Err(Error::Argument(format!(
+            "{}, which is not possible during graph capture",
+            why()
+        ))),
+    }
+}
+
+impl Sealed for &Arc<CudaStream> {}
+
+impl Backend for &Arc<CudaStream> {
+    type Memory = DeviceMemory;
+    type Array<T: Element> = DeviceArray<T>;
+    type Buffer = array::Buffer;
+
+    fn zeros<T: Element>(self, shape: &[usize]) -> Result<DeviceArray<T>, Error> {
+        Ok(array::Buffer::zeros(self, T::KIND, shape)?.typed())
+    }
+
+    fn upload<T: Element, D: Dimension>(
+        self,
+        array: &ArrayRef<T, D>,
+    ) -> Result<DeviceArray<T>, Error> {
+        DeviceArray::upload(self, array)
+    }
+
+    fn download<T: Element>(self, array: &DeviceArray<T>) -> Result<ArrayD<T>, Error> {
+        array.download(self)
+    }
+
+    fn launch(self, call: Call<'_, '_, DeviceMemory>) -> Result<Vec<Self::Buffer>, Error> {
+        launch::launch(self, call)
+    }
+
+    fn typed<T: Element>(buffer: Self::Buffer) -> DeviceArray<T> {
+        buffer.typed()
+    }
+
+    fn preload(self, kernel: &'static Kernel) -> Result<(), Error> {
+        module::Module::get(self, kernel)?.preload(self, kernel)
+    }
+}

@@ -1,0 +1,205 @@
+//! Loads each fatbin, and each table of constants, once per context.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::ptr;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+
+use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
+
+use super::{allocating, refuse_capture};
+use crate::abi::{Constant, CudaImage, Fatbin, Kernel};
+use crate::error::Error;
+
+/// The modules of one context of the driver, by the address of their fatbin.
+struct Loaded {
+    /// The driver gives a later context the same handle, so this lasts only as long as one of these.
+    /// They are weak so that the user's last drop still releases the GPU, and the modules with it.
+    owners: Vec<Weak<CudaContext>>,
+    handle: usize,
+    modules: HashMap<usize, Arc<Module>>,
+}
+
+static CONTEXTS: Mutex<Vec<Loaded>> = Mutex::new(Vec::new());
+
+pub(super) struct Module {
+    pub(super) fatbin: &'static Fatbin,
+    pub(super) multiprocessors: u64,
+    handle: usize,
+    /// One for each entry point.
+    functions: Vec<OnceLock<usize>>,
+    /// The device address of each table, by its address and length on the host.
+    tables: Mutex<HashMap<(usize, usize), u64>>,
+}
+
+impl Module {
+    /// The kernel's module in the stream's context, which this binds to the thread.
+    pub(super) fn get(stream: &CudaStream, kernel: &Kernel) -> Result<Arc<Self>, Error> {
+        let fatbin = match kernel.cuda {
+            CudaImage::Built(fatbin) => fatbin,
+            CudaImage::Missing(why) => {
+                return Err(Error::NoGpu(format!(
+                    "kernel `{}` has no GPU code: {why}",
+                    kernel.name
+                )));
+            }
+        };
+        let context = stream.context();
+        context.bind_to_thread()?;
+        let handle = context.cu_ctx().addr();
+
+        let mut contexts = CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner);
+        contexts.retain_mut(|loaded| {
+            loaded.owners.retain(|owner| owner.strong_count() > 0);
+            !loaded.owners.is_empty()
+        });
+        let position = contexts
+            .iter()
+            .position(|loaded| loaded.handle == handle)
+            .unwrap_or_else(|| {
+                contexts.push(Loaded {
+                    owners: Vec::new(),
+                    handle,
+                    modules: HashMap::new(),
+                });
+                contexts.len() - 1
+            });
+        let loaded = &mut contexts[position];
+        if !loaded
+            .owners
+            .iter()
+            .any(|owner| ptr::eq(owner.as_ptr(), Arc::as_ptr(context)))
+        {
+            loaded.owners.push(Arc::downgrade(context));
+        }
+        let key = ptr::from_ref(fatbin).addr();
+        if let Some(module) = loaded.modules.get(&key) {
+            return Ok(module.clone());
+        }
+        let module = Arc::new(
+            Self::load(context, fatbin).map_err(|error| refusal(context, kernel, fatbin, error))?,
+        );
+        loaded.modules.insert(key, module.clone());
+        Ok(module)
+    }
+
+    fn load(context: &CudaContext, fatbin: &'static Fatbin) -> Result<Self, DriverError> {
+        let multiprocessors =
+            context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        // SAFETY: the bytes are a whole fatbin, aligned, and never go away.
+        let handle = unsafe { result::module::load_data(fatbin.bytes.0.as_ptr().cast()) }?;
+        Ok(Self {
+            fatbin,
+            multiprocessors: multiprocessors.max(1) as u64,
+            handle: handle.expose_provenance(),
+            functions: fatbin.entries.iter().map(|_| OnceLock::new()).collect(),
+            tables: Mutex::default(),
+        })
+    }
+
+    /// The function of entry point number `entry`. A driver may load its code only now.
+    pub(super) fn function(
+        &self,
+        stream: &CudaStream,
+        kernel: &Kernel,
+        entry: usize,
+    ) -> Result<sys::CUfunction, Error> {
+        if let Some(&function) = self.functions[entry].get() {
+            return Ok(ptr::with_exposed_provenance_mut(function));
+        }
+        let name =
+            CString::new(self.fatbin.entries[entry].name).expect("a symbol is an identifier");
+        // SAFETY: the module lasts as long as the stream's context.
+        let function = unsafe {
+            result::module::get_function(ptr::with_exposed_provenance_mut(self.handle), name)
+        };
+        let function =
+            function.map_err(|error| refusal(stream.context(), kernel, self.fatbin, error))?;
+        self.functions[entry].get_or_init(|| function.expose_provenance());
+        Ok(function)
+    }
+
+    /// The word that stands for a constant: its bytes if they fit, or else their device address.
+    pub(super) fn constant(
+        &self,
+        stream: &CudaStream,
+        kernel: &Kernel,
+        &Constant { bytes, .. }: &Constant,
+    ) -> Result<u64, Error> {
+        let mut word = [0; 8];
+        if let Some(start) = word.get_mut(..bytes.len()) {
+            start.copy_from_slice(bytes);
+            return Ok(u64::from_le_bytes(word));
+        }
+        let key = (bytes.as_ptr().addr(), bytes.len());
+        let mut tables = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(&address) = tables.get(&key) {
+            return Ok(address);
+        }
+        refuse_capture(stream, || {
+            format!(
+                "kernel `{}`: without `preload`, its first launch uploads a table",
+                kernel.name
+            )
+        })?;
+        // SAFETY: the memory is filled before it is used, and is freed with the context.
+        let address =
+            unsafe { result::malloc_sync(bytes.len()) }.map_err(allocating(bytes.len()))?;
+        // SAFETY: both have that length, and the host's bytes are static.
+        unsafe { result::memcpy_htod_async(address, bytes, stream.cu_stream()) }?;
+        // Other streams will read it too.
+        stream.synchronize()?;
+        tables.insert(key, address);
+        Ok(address)
+    }
+
+    pub(super) fn preload(&self, stream: &CudaStream, kernel: &Kernel) -> Result<(), Error> {
+        for (position, entry) in self.fatbin.entries.iter().enumerate() {
+            if entry.variant == kernel.variant || entry.finishes.is_some() {
+                self.function(stream, kernel, position)?;
+            }
+        }
+        let gradient = kernel.vjp.map_or(&[][..], |vjp| vjp.constants);
+        kernel
+            .constants
+            .iter()
+            .chain(gradient)
+            .try_for_each(|constant| self.constant(stream, kernel, constant).map(drop))
+    }
+}
+
+/// Says what was built and what was found, when the driver does not take the code.
+fn refusal(context: &CudaContext, kernel: &Kernel, fatbin: &Fatbin, error: DriverError) -> Error {
+    let (major, minor) = context.compute_capability().unwrap_or_default();
+    let remedy = match error.0 {
+        CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU => {
+            format!("build with `CUDAARCHS={major}{minor}`, or add it to `Build::architectures`")
+        }
+        CUresult::CUDA_ERROR_INVALID_IMAGE
+        | CUresult::CUDA_ERROR_INVALID_SOURCE
+        | CUresult::CUDA_ERROR_INVALID_PTX
+        | CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+        | CUresult::CUDA_ERROR_JIT_COMPILER_NOT_FOUND => {
+            "update the driver, or build with an older toolkit".to_owned()
+        }
+        _ => {
+            return Error::Driver(format!(
+                "kernel `{}`: loading it gave {:?}",
+                kernel.name, error.0
+            ));
+        }
+    };
+    let mut version = 0;
+    // SAFETY: it writes one integer, or leaves it.
+    let _ = unsafe { sys::cuDriverGetVersion(&raw mut version) };
+    Error::NoGpu(format!(
+        "kernel `{}` was built for {}, but found {} (sm_{major}{minor}) with a driver for CUDA {}.{}, which reported {:?}; {remedy}",
+        kernel.name,
+        fatbin.targets,
+        context.name().unwrap_or_default(),
+        version / 1000,
+        version % 1000 / 10,
+        error.0,
+    ))
+}
