@@ -228,6 +228,17 @@ pub struct Stream {
     pub component: isize,
 }
 
+impl Stream {
+    /// That of an operand which is absent.
+    pub const ABSENT: Self = Self {
+        ptr: std::ptr::null_mut(),
+        step: 0,
+        outer: 0,
+        inner: 0,
+        component: 0,
+    };
+}
+
 /// One call of a [`Body`].
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {

@@ -31,7 +31,7 @@ pub enum Op<'c> {
     Reduce(Reduction, Option<&'c [usize]>),
     /// Runs the gradient, and sums each output to the shape of its input.
     Vjp {
-        /// Whether the sums are added to what the outputs hold.
+        /// Whether the sums are added to what the outputs hold. A fresh output holds zeros.
         add: bool,
     },
 }
@@ -159,10 +159,41 @@ impl<'a, M: Memory> Arg<'a, M> {
 
     /// The same array once more, as the output of an [`Op::Update`]. It has no handle.
     #[inline]
-    pub fn alias(&self) -> Self {
+    pub fn alias<'b>(&self) -> Arg<'b, M>
+    where
+        'a: 'b,
+    {
+        Arg {
+            unit: self.unit,
+            address: self.address,
+            layout: self.layout,
+            ..self.in_other_memory()
+        }
+    }
+
+    /// The same absent, fresh or scalar argument, for another memory.
+    #[inline]
+    pub(crate) fn in_other_memory<'b, N: Memory>(&self) -> Arg<'b, N> {
+        Arg {
+            value: self.value,
+            ..Arg::new(self.place, self.kind)
+        }
+    }
+
+    /// Part of this array, with the shape and strides of `like`, from `first` bytes on.
+    ///
+    /// # Safety
+    /// As for [`Self::strided`].
+    pub(crate) unsafe fn laid_out_like<N: Memory>(
+        self,
+        like: &'a Arg<'_, N>,
+        first: isize,
+    ) -> Self {
         Self {
-            handle: None,
-            ..*self
+            address: self.address.wrapping_offset(first),
+            layout: Layout::Strided(like.shape(), like.strides()),
+            unit: like.unit,
+            ..self
         }
     }
 

@@ -16,6 +16,15 @@ pub enum Error {
     #[error("{0}")]
     Limit(String),
 
+    /// A [`Checker`](crate::Checker) found that a kernel and its plain function disagree.
+    #[error("{0}")]
+    Mismatch(String),
+
+    /// A [`Checker`](crate::Checker) could not compare: an integer overflowed, which wraps in a
+    /// kernel but panics in the plain function of a debug build.
+    #[error("{0}")]
+    Overflow(String),
+
     /// Memory could not be allocated.
     #[error("cannot allocate {bytes} bytes")]
     #[non_exhaustive]
@@ -34,7 +43,7 @@ pub enum Error {
     Driver(String),
 
     /// The plain function would have panicked. The other elements were computed.
-    #[error("kernel `{kernel}` failed at index {index}: {cause} ({file}:{line})")]
+    #[error("kernel `{kernel}` failed at index {index}: {cause}{}", place(file, *line))]
     #[non_exhaustive]
     Failed {
         /// The kernel's name.
@@ -43,11 +52,19 @@ pub enum Error {
         cause: String,
         /// The source file of the operation that failed.
         file: &'static str,
-        /// The line in that file.
+        /// The line in that file. It is 0 where [`Reference`](crate::Reference) cannot tell.
         line: u32,
         /// The lowest row-major index, in the broadcast shape, of an element or row that failed.
         index: usize,
     },
+}
+
+fn place(file: &str, line: u32) -> String {
+    if line == 0 {
+        String::new()
+    } else {
+        format!(" ({file}:{line})")
+    }
 }
 
 impl Error {

@@ -10,6 +10,7 @@ mod abi;
 mod args;
 mod backend;
 mod call;
+mod checker;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
@@ -27,6 +28,7 @@ pub use crate::args::{
     OptionalOutput, Output, Outputs,
 };
 pub use crate::backend::{Backend, HostMemory, Memory, Target, Variant};
+pub use crate::checker::{Checker, Report};
 pub use crate::cpu::{Parallel, Reference, Serial};
 pub use crate::element::{Element, Full};
 pub use crate::error::Error;
@@ -50,6 +52,7 @@ pub mod prelude {
 /// What generated code needs. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::__fused_kernel_host_arrays as host_arrays;
     pub use crate::abi::*;
     pub use crate::simd::per_level;
 
@@ -60,6 +63,7 @@ pub mod __private {
 
     pub use crate::backend::{Results, Sealed, launch};
     pub use crate::call::{Arg, Call, Op, Place};
+    pub use crate::checker::mirror;
     pub use crate::cpu::{Buffer, Cpu, Threads};
     pub use crate::element::{Kind, WithElement};
 }

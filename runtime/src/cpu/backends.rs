@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use ndarray::{ArrayD, ArrayRef, Dimension};
 use rayon::ThreadPool;
 
 use super::buffer::Buffer;
+use super::threads::Threads;
 use crate::backend::{Backend, HostMemory, Sealed};
 use crate::call::Call;
-use crate::element::Element;
 use crate::error::Error;
 
 /// The default back end: SIMD code on the calling thread and, for enough work, on rayon's current
@@ -28,17 +27,6 @@ pub struct Serial;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reference;
 
-/// The threads that a call may use.
-#[derive(Clone, Copy, Debug)]
-pub enum Threads<'p> {
-    /// Only the caller.
-    One,
-    /// Those of rayon's current pool.
-    Current,
-    /// Those of this pool.
-    Pool(&'p ThreadPool),
-}
-
 /// A CPU back end with every choice in the open, for tests.
 #[derive(Clone, Copy, Debug)]
 pub struct Cpu<'p> {
@@ -46,9 +34,7 @@ pub struct Cpu<'p> {
     pub threads: Threads<'p>,
     /// Whether to run the plain function.
     pub reference: bool,
-    /// Caps the SIMD level, given as an index into a kernel's bodies.
-    pub level: usize,
-    /// Whether to use threads even for little work.
+    /// Whether to use threads, and small tiles, even for little work.
     pub eager: bool,
 }
 
@@ -58,10 +44,47 @@ impl<'p> Cpu<'p> {
         Self {
             threads,
             reference: false,
-            level: usize::MAX,
             eager: false,
         }
     }
+}
+
+/// The items of a [`Backend`] whose arrays are on the host, but for `launch`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __fused_kernel_host_arrays {
+    () => {
+        type Memory = $crate::HostMemory;
+        type Array<T: $crate::Element> = $crate::ndarray::ArrayD<T>;
+        type Buffer = $crate::__private::Buffer;
+
+        fn zeros<T: $crate::Element>(
+            self,
+            shape: &[usize],
+        ) -> Result<Self::Array<T>, $crate::Error> {
+            Self::Buffer::zeros(shape)
+        }
+
+        fn upload<T: $crate::Element, D: $crate::ndarray::Dimension>(
+            self,
+            array: &$crate::ndarray::ArrayRef<T, D>,
+        ) -> Result<Self::Array<T>, $crate::Error> {
+            let mut copy = self.zeros(array.shape())?;
+            copy.assign(array);
+            Ok(copy)
+        }
+
+        fn download<T: $crate::Element>(
+            self,
+            array: &Self::Array<T>,
+        ) -> Result<Self::Array<T>, $crate::Error> {
+            self.upload(array)
+        }
+
+        fn typed<T: $crate::Element>(buffer: Self::Buffer) -> Self::Array<T> {
+            buffer.typed()
+        }
+    };
 }
 
 macro_rules! backends {
@@ -69,30 +92,12 @@ macro_rules! backends {
         impl Sealed for $ty {}
 
         impl Backend for $ty {
-            type Memory = HostMemory;
-            type Array<T: Element> = ArrayD<T>;
-            type Buffer = Buffer;
-
-            fn zeros<T: Element>(self, shape: &[usize]) -> Result<ArrayD<T>, Error> {
-                zeros(shape)
-            }
-
-            fn upload<T: Element, D: Dimension>(self, array: &ArrayRef<T, D>) -> Result<ArrayD<T>, Error> {
-                copy(array)
-            }
-
-            fn download<T: Element>(self, array: &ArrayD<T>) -> Result<ArrayD<T>, Error> {
-                copy(array)
-            }
+            crate::__fused_kernel_host_arrays!();
 
             #[inline]
             fn launch(self, mut call: Call<'_, '_, HostMemory>) -> Result<Vec<Buffer>, Error> {
                 let $this = self;
                 super::launch(&$cpu, &mut call)
-            }
-
-            fn typed<T: Element>(buffer: Buffer) -> ArrayD<T> {
-                buffer.typed()
             }
         }
     )*};
@@ -105,15 +110,4 @@ backends! {
     &ThreadPool: |pool| Cpu::new(Threads::Pool(pool));
     &Arc<ThreadPool>: |pool| Cpu::new(Threads::Pool(pool));
     Cpu<'_>: |cpu| cpu;
-}
-
-fn zeros<T: Element>(shape: &[usize]) -> Result<ArrayD<T>, Error> {
-    // SAFETY: it is zeroed, and that is a value of every element type.
-    Ok(unsafe { Buffer::new(T::KIND, shape, true) }?.typed())
-}
-
-fn copy<T: Element, D: Dimension>(array: &ArrayRef<T, D>) -> Result<ArrayD<T>, Error> {
-    let mut copy = zeros(array.shape())?;
-    copy.assign(array);
-    Ok(copy)
 }

@@ -89,7 +89,20 @@ impl Buffer {
         self.allocation.address()
     }
 
-    pub(crate) fn typed<T: Element>(self) -> ArrayD<T> {
+    /// An array of zeros.
+    pub fn zeros<T: Element>(shape: &[usize]) -> Result<ArrayD<T>, Error> {
+        // SAFETY: it is zeroed, and that is a value of every element type.
+        Ok(unsafe { Self::new(T::KIND, shape, true) }?.typed())
+    }
+
+    pub(crate) fn shape(&self) -> &[usize] {
+        ndarray::Dimension::as_array_view(&self.shape)
+            .to_slice()
+            .unwrap_or_default()
+    }
+
+    /// The array. Panics unless it holds `T`.
+    pub fn typed<T: Element>(self) -> ArrayD<T> {
         assert_eq!(self.kind, T::KIND);
         let allocation = ManuallyDrop::new(self.allocation);
         let len = allocation.layout.size() / size_of::<T>();

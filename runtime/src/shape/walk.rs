@@ -11,7 +11,7 @@ use crate::call::{Call, Op};
 /// The axes of a broadcast shape, sorted so that the first is the one along which memory is
 /// densest, and merged where every argument allows. There is at least one, and only an only axis
 /// has length 1.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Walk {
     /// The length of each axis, innermost first.
     pub(crate) lens: List<usize>,
@@ -27,6 +27,19 @@ impl Walk {
         bound: &Bound,
         layouts: &[Layout],
     ) -> Self {
+        let mut walk = Self::default();
+        walk.arrange(call, bound, layouts, false);
+        walk
+    }
+
+    /// As [`Self::new`], in place. With `indexed`, it keeps track of the index for any kernel.
+    pub(crate) fn arrange<M: Memory>(
+        &mut self,
+        call: &Call<'_, '_, M>,
+        bound: &Bound,
+        layouts: &[Layout],
+        indexed: bool,
+    ) {
         let program = call.program();
         // A reduction's bits must not depend on the layout of its results, and a store costs more than a load.
         let weight = |position: usize| match (program.operands[position].role, call.op) {
@@ -61,22 +74,18 @@ impl Walk {
             order.insert(at, axis);
         }
 
-        let indexed = program.random || !program.failures.is_empty();
+        let indexed = indexed || program.random || !program.failures.is_empty();
         let index = standard_strides(&bound.shape);
         let columns = layouts.len() + 1;
-        let mut walk = Self {
-            lens: List::new(),
-            strides: SmallVec::new(),
-            columns,
-        };
+        self.columns = columns;
         for axis in order {
             let index = if indexed { index[axis] } else { 0 };
             let strides = layouts
                 .iter()
                 .map(|layout| layout.outer[axis])
                 .chain([index]);
-            let inner = &walk.strides[walk.strides.len().saturating_sub(columns)..];
-            match walk.lens.last_mut() {
+            let inner = &self.strides[self.strides.len().saturating_sub(columns)..];
+            match self.lens.last_mut() {
                 Some(len)
                     if strides
                         .clone()
@@ -86,16 +95,47 @@ impl Walk {
                     *len *= bound.shape[axis];
                 }
                 _ => {
-                    walk.lens.push(bound.shape[axis]);
-                    walk.strides.extend(strides);
+                    self.lens.push(bound.shape[axis]);
+                    self.strides.extend(strides);
                 }
             }
         }
-        if walk.lens.is_empty() {
-            walk.lens.push(1);
-            walk.strides.resize(columns, 0);
+        self.pad(1);
+    }
+
+    /// Adds axes of length 1, until there are `axes`.
+    pub(crate) fn pad(&mut self, axes: usize) {
+        while self.lens.len() < axes {
+            self.lens.push(1);
+            self.strides.extend(std::iter::repeat_n(0, self.columns));
         }
-        walk
+    }
+
+    /// Moves an axis inwards, to position `to`.
+    pub(crate) fn promote(&mut self, axis: usize, to: usize) {
+        self.lens[to..=axis].rotate_right(1);
+        self.strides[to * self.columns..(axis + 1) * self.columns].rotate_right(self.columns);
+    }
+
+    /// Whether, for the argument at `position`, `axis` goes on where the axis inside it ends.
+    pub(crate) fn continues(&self, axis: usize, position: usize) -> bool {
+        self.stride(axis - 1, position)
+            .checked_mul(self.lens[axis - 1] as isize)
+            == Some(self.stride(axis, position))
+    }
+
+    /// The offset, in the argument at `position`, of the element with these coordinates.
+    #[inline]
+    pub(crate) fn offset(&self, coordinates: &[usize], position: usize) -> isize {
+        let axes = coordinates.iter().enumerate();
+        axes.map(|(axis, &at)| at as isize * self.stride(axis, position))
+            .sum()
+    }
+
+    /// The row-major index of the element with these coordinates.
+    #[inline]
+    pub(crate) fn index(&self, coordinates: &[usize]) -> usize {
+        self.offset(coordinates, self.columns - 1) as usize
     }
 
     /// The stride of the argument at `position` along `axis`, in scalars.

@@ -1,0 +1,167 @@
+//! Reads the elements of a host argument whose type is erased.
+
+use half::{bf16, f16};
+
+use crate::abi::DType;
+use crate::backend::HostMemory;
+use crate::call::{Arg, Place};
+use crate::element::{Element, Kind, WithElement};
+
+/// The distance in bytes from an array's first element to each, in row-major order.
+pub(super) fn offsets(arg: &Arg<'_, HostMemory>) -> impl Iterator<Item = isize> {
+    (0..arg.shape().iter().product()).map(|position| offset(arg, position))
+}
+
+fn offset(arg: &Arg<'_, HostMemory>, mut position: usize) -> isize {
+    let mut offset = 0;
+    for (&len, &stride) in arg.shape().iter().zip(arg.strides()).rev() {
+        offset += (position % len) as isize * stride;
+        position /= len;
+    }
+    offset * isize::from(arg.unit) * arg.kind.dtype.size() as isize
+}
+
+/// A copy of an argument's elements, in row-major order.
+pub(super) struct Snapshot {
+    pub(super) kind: Kind,
+    pub(super) shape: Vec<usize>,
+    /// Words, for their alignment.
+    words: Vec<u64>,
+}
+
+impl Snapshot {
+    /// `arg` is neither absent nor fresh.
+    pub(super) fn new(arg: &Arg<'_, HostMemory>) -> Self {
+        let (size, len) = (arg.kind.size(), arg.shape().iter().product::<usize>());
+        let mut words = vec![0u64; (len * size).div_ceil(8)];
+        let first = if arg.place == Place::Value {
+            arg.value.as_ptr().cast()
+        } else {
+            arg.address.cast_const()
+        };
+        for (position, offset) in offsets(arg).enumerate() {
+            // SAFETY: the offset is that of an element of the argument, and `words` has room for all.
+            unsafe {
+                first.offset(offset).copy_to_nonoverlapping(
+                    words.as_mut_ptr().cast::<u8>().add(position * size),
+                    size,
+                )
+            };
+        }
+        Self {
+            kind: arg.kind,
+            shape: arg.shape().to_vec(),
+            words,
+        }
+    }
+
+    pub(super) fn address(&mut self) -> *mut u8 {
+        self.words.as_mut_ptr().cast()
+    }
+
+    /// The number of scalars.
+    pub(super) fn len(&self) -> usize {
+        self.shape.iter().product::<usize>() * self.kind.scalars()
+    }
+
+    pub(super) fn scalar(&self, position: usize) -> Scalar {
+        let size = self.kind.dtype.size();
+        let word = self.words[position * size / 8].to_ne_bytes();
+        let mut bytes = [0; 8];
+        bytes[..size].copy_from_slice(&word[position * size % 8..][..size]);
+        Scalar {
+            dtype: self.kind.dtype,
+            word: u64::from_ne_bytes(bytes),
+        }
+    }
+}
+
+/// One number, of any type.
+#[derive(Clone, Copy)]
+pub(super) struct Scalar {
+    dtype: DType,
+    /// Its bytes, first in memory.
+    word: u64,
+}
+
+impl Scalar {
+    fn get<T: Element>(self) -> T {
+        assert_eq!(
+            T::KIND,
+            Kind {
+                dtype: self.dtype,
+                complex: false
+            }
+        );
+        // SAFETY: the word starts with a value of this type.
+        unsafe { std::mem::transmute_copy(&self.word) }
+    }
+
+    /// The gap between 1 and the next float of its type. An integer has none.
+    pub(super) fn epsilon(self) -> Option<f64> {
+        match self.dtype {
+            DType::F16 => Some(f16::EPSILON.into()),
+            DType::Bf16 => Some(bf16::EPSILON.into()),
+            DType::F32 => Some(f32::EPSILON.into()),
+            DType::F64 => Some(f64::EPSILON),
+            _ => None,
+        }
+    }
+
+    pub(super) fn to_f64(self) -> f64 {
+        match self.dtype {
+            DType::F16 => self.get::<f16>().into(),
+            DType::Bf16 => self.get::<bf16>().into(),
+            DType::F32 => self.get::<f32>().into(),
+            DType::F64 => self.get(),
+            _ => self.rank() as f64,
+        }
+    }
+
+    /// Its position among the values of its type: an integer's is itself.
+    fn rank(self) -> i128 {
+        let bits = 8 * self.dtype.size() as u32;
+        let unsigned = i128::from(if cfg!(target_endian = "big") {
+            self.word >> (64 - bits)
+        } else {
+            self.word
+        });
+        let (sign, negative) = (1 << (bits - 1), unsigned >> (bits - 1) == 1);
+        match self.dtype {
+            DType::I8 | DType::I16 | DType::I32 | DType::I64 | DType::Isize if negative => {
+                unsigned - 2 * sign
+            }
+            _ if negative && self.epsilon().is_some() => sign - 1 - unsigned,
+            _ => unsigned,
+        }
+    }
+
+    /// How many values of the type lie from one to the other. NaN is near only to NaN.
+    pub(super) fn distance(self, other: Self) -> u64 {
+        match (self.to_f64().is_nan(), other.to_f64().is_nan()) {
+            (true, true) => 0,
+            (false, false) => self.rank().abs_diff(other.rank()) as u64,
+            _ => u64::MAX,
+        }
+    }
+}
+
+impl WithElement for Scalar {
+    type Output = String;
+
+    fn call<T: Element>(self) -> String {
+        format!("{:?}", self.get::<T>())
+    }
+}
+
+impl std::fmt::Display for Scalar {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(
+            &Kind {
+                dtype: self.dtype,
+                complex: false,
+            }
+            .with(*self),
+        )
+    }
+}

@@ -1,0 +1,123 @@
+//! Describes the worst element of a checked call.
+
+use std::fmt;
+
+use super::elements::{Scalar, Snapshot};
+use crate::abi::Role;
+use crate::backend::HostMemory;
+use crate::call::{Call, Op};
+use crate::shape::Bound;
+
+/// The element at which a kernel was furthest from its plain function.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// The name of the output.
+    pub output: &'static str,
+    /// The index in that output's array.
+    pub index: Vec<usize>,
+    /// Each parameter's name, and its scalars for that element or row. A reduction lists none.
+    pub inputs: Vec<(&'static str, Vec<f64>)>,
+    /// What the kernel gave; of a `Complex`, the worse part.
+    pub found: f64,
+    /// What the plain function gave.
+    pub expected: f64,
+    /// The distance between the two, in ULP. It is `u64::MAX` if just one is NaN.
+    pub ulps: u64,
+    /// All that, with each number written as its own type would be.
+    text: String,
+}
+
+impl Report {
+    /// For scalar number `scalar` of the operand at `position`. `before` has the call's inputs.
+    pub(super) fn new(
+        call: &Call<'_, '_, HostMemory>,
+        bound: &Bound,
+        before: &[Option<Snapshot>],
+        position: usize,
+        scalar: usize,
+        found: &Snapshot,
+        expected: &Snapshot,
+    ) -> Self {
+        let (kernel, output) = (call.kernel.name, call.kernel.operands[position].name);
+        let mut index = found.shape.clone();
+        let mut rest = scalar / found.kind.scalars();
+        for at in index.iter_mut().rev() {
+            (*at, rest) = (rest % *at, rest / *at);
+        }
+        let reduced = matches!(call.op, Op::Reduce(..));
+        let operands = call
+            .kernel
+            .operands
+            .iter()
+            .zip(before)
+            .filter(|(operand, _)| operand.role != Role::Out && !reduced);
+        let inputs: Vec<_> = operands
+            .filter_map(|(operand, input)| {
+                let trailing = operand.core.len() + operand.fixed.len();
+                Some((
+                    operand.name,
+                    element(input.as_ref()?, trailing, &index[..bound.shape.len()]),
+                ))
+            })
+            .collect();
+
+        let (found, expected) = (found.scalar(scalar), expected.scalar(scalar));
+        let ulps = found.distance(expected);
+        let mut text = format!(
+            "kernel `{kernel}`: `{output}` at {index:?} is {found}, and the plain function gives {expected}"
+        );
+        if ulps != u64::MAX && found.epsilon().is_some() {
+            text += &format!(" ({ulps} ULP apart)");
+        }
+        for (number, (name, values)) in inputs.iter().enumerate() {
+            text += &format!(
+                "{} {name} = {}",
+                if number == 0 { ", for" } else { "," },
+                list(values)
+            );
+        }
+        let inputs = inputs
+            .into_iter()
+            .map(|(name, values)| (name, values.into_iter().map(Scalar::to_f64).collect()));
+        Self {
+            output,
+            index,
+            inputs: inputs.collect(),
+            found: found.to_f64(),
+            expected: expected.to_f64(),
+            ulps,
+            text,
+        }
+    }
+}
+
+/// The scalars of the element or row of `input` that is broadcast to `index`.
+fn element(input: &Snapshot, trailing: usize, index: &[usize]) -> Vec<Scalar> {
+    let (outer, inner) = input.shape.split_at(input.shape.len() - trailing);
+    let index = &index[index.len() - outer.len()..];
+    let position = outer
+        .iter()
+        .zip(index)
+        .fold(0, |position, (len, at)| position * len + at % len);
+    let scalars = inner.iter().product::<usize>() * input.kind.scalars();
+    (0..scalars)
+        .map(|scalar| input.scalar(position * scalars + scalar))
+        .collect()
+}
+
+fn list(values: &[Scalar]) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<_> = values.iter().take(SHOWN).map(Scalar::to_string).collect();
+    match values.len() {
+        1 => shown.concat(),
+        ..=SHOWN => format!("[{}]", shown.join(", ")),
+        len => format!("[{}, and {} more]", shown.join(", "), len - SHOWN),
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}

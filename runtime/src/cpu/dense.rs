@@ -1,0 +1,168 @@
+//! The short way, for calls that need no plan: one thread, and arrays of one shape with no gaps.
+
+use std::mem::MaybeUninit;
+use std::{ptr, slice};
+
+use super::THREADED_WORK;
+use super::backends::Cpu;
+use super::buffer::Buffer;
+use super::threads::Threads;
+use super::worker::Lowest;
+use crate::abi::{Frame, Host, MAX_LANES, Role, Stream};
+use crate::backend::HostMemory;
+use crate::call::{Call, Op, Place};
+use crate::error::Error;
+use crate::shape::MAX_RANK;
+use crate::simd::{Level, per_level};
+
+const MOST_OPERANDS: usize = 16;
+
+/// Copies of a scalar for every lane, whatever its size.
+#[repr(align(64))]
+struct Lanes(#[expect(dead_code, reason = "used through a pointer")] [u64; MAX_LANES]);
+
+impl Host for Lowest {
+    fn fail(&self, position: usize, code: u32) {
+        self.report(position, code);
+    }
+
+    fn spread(&self, tasks: usize, _: u64, task: &(dyn Fn(usize) + Sync)) {
+        (0..tasks).for_each(task);
+    }
+}
+
+/// The shape of the call and its number of elements, if it is valid and can go this way.
+#[inline]
+pub(super) fn admit<'c>(
+    cpu: &Cpu<'_>,
+    call: &'c Call<'_, '_, HostMemory>,
+) -> Option<(&'c [usize], usize)> {
+    let (kernel, args) = (call.kernel, &*call.args);
+    let simple = matches!(call.op, Op::Map | Op::Update)
+        && kernel.dims.is_empty()
+        && !kernel.random
+        && !cpu.reference
+        && !cpu.eager;
+    if !simple
+        || args.len() != kernel.operands.len()
+        || args.len() > MOST_OPERANDS
+        || kernel.shadowed.get() != Some(&None)
+    {
+        return None;
+    }
+    // The first array that is written, or has several elements, decides the shape.
+    let (mut decided, mut rank, mut cost) = (None, 0, u64::from(kernel.cost[0]));
+    for (operand, arg) in kernel.operands.iter().zip(args) {
+        let fits = match arg.place {
+            Place::Absent if operand.optional => continue,
+            Place::Absent => false,
+            Place::Value | Place::Shared => operand.role == Role::In,
+            Place::Fresh => operand.role == Role::Out,
+            Place::Unique => true,
+        };
+        if !fits
+            || arg.kind.dtype != operand.dtype
+            || arg.kind.complex
+            || operand.complex
+            || !operand.fixed.is_empty()
+        {
+            return None;
+        }
+        cost += operand.dtype.size() as u64;
+        if matches!(arg.place, Place::Value | Place::Fresh) {
+            continue;
+        }
+        let (shape, mut count) = (arg.shape(), 1);
+        for (&len, &stride) in shape.iter().zip(arg.strides()).rev() {
+            if len != 1 && stride != count as isize {
+                return None;
+            }
+            count *= len;
+        }
+        match decided {
+            _ if count == 1 && arg.place == Place::Shared => rank = rank.max(shape.len()),
+            None => decided = Some((shape, count)),
+            Some((first, all)) => {
+                // Only leading axes of length 1 may be missing, and only from what is read.
+                let same_rank = shape.len() == first.len()
+                    || (shape.len() < first.len() && arg.place == Place::Shared);
+                if !same_rank
+                    || count != all
+                    || first
+                        .iter()
+                        .rev()
+                        .zip(shape.iter().rev())
+                        .any(|(a, b)| a != b)
+                {
+                    return None;
+                }
+            }
+        }
+    }
+    let (shape, count) = decided?;
+    let alone =
+        cost.saturating_mul(count as u64) < THREADED_WORK || matches!(cpu.threads, Threads::One);
+    (alone && count != 0 && rank <= shape.len() && shape.len() <= MAX_RANK)
+        .then_some((shape, count))
+}
+
+/// # Safety
+/// [`admit`] gave `shape` and `count` for this call, and the machine has `level`.
+#[inline]
+pub(super) unsafe fn run(
+    call: &Call<'_, '_, HostMemory>,
+    shape: &[usize],
+    count: usize,
+    level: Level,
+) -> Result<Vec<Buffer>, Error> {
+    static SPLAT: [unsafe fn(*mut u64, *const u8, usize); 3] = per_level!([x1, x1, x1] fn(to: *mut u64, from: *const u8, size: usize) {
+        match size {
+            1 => to.cast::<[u8; MAX_LANES]>().write([*from; MAX_LANES]),
+            2 => to.cast::<[u16; MAX_LANES]>().write([*from.cast(); MAX_LANES]),
+            4 => to.cast::<[u32; MAX_LANES]>().write([*from.cast(); MAX_LANES]),
+            _ => to.cast::<[u64; MAX_LANES]>().write([*from.cast(); MAX_LANES]),
+        }
+    });
+    let mut streams = [const { MaybeUninit::<Stream>::uninit() }; MOST_OPERANDS];
+    let mut scalars = [const { MaybeUninit::<Lanes>::uninit() }; MOST_OPERANDS];
+    let mut buffers = Vec::new();
+    for ((arg, stream), lanes) in call.args.iter().zip(&mut streams).zip(&mut scalars) {
+        let mut splat = |from: *const u8| {
+            let lanes = lanes.as_mut_ptr().cast::<u64>();
+            // SAFETY: `from` is a scalar of that size, and the lanes have room for any.
+            unsafe { SPLAT[level as usize](lanes, from, arg.kind.dtype.size()) };
+            (lanes.cast(), 0)
+        };
+        let (ptr, step) = match arg.place {
+            Place::Absent => (ptr::null_mut(), 0),
+            Place::Value => splat(arg.value.as_ptr().cast()),
+            Place::Shared if arg.shape().iter().all(|&len| len == 1) => splat(arg.address),
+            Place::Shared | Place::Unique => (arg.address, 1),
+            Place::Fresh => {
+                // SAFETY: the body writes all of it, or else the call fails and drops it.
+                let buffer = unsafe { Buffer::new(arg.kind, shape, false) }?;
+                let address = buffer.address();
+                buffers.push(buffer);
+                (address, 1)
+            }
+        };
+        stream.write(Stream {
+            ptr,
+            step,
+            ..Stream::ABSENT
+        });
+    }
+    let lowest = Lowest::new();
+    let frame = Frame {
+        count,
+        // SAFETY: one was written for each argument.
+        streams: unsafe { slice::from_raw_parts(streams.as_ptr().cast(), call.args.len()) },
+        dims: &[],
+        seed: [0; 2],
+        indices: ptr::null(),
+        host: &lowest,
+    };
+    // SAFETY: every stream is `count` scalars of its operand's type, or copies of one.
+    unsafe { call.kernel.across[level as usize](&frame) };
+    lowest.into_result(call.kernel).map(|()| buffers)
+}

@@ -1,0 +1,320 @@
+//! Combines a tile's values into accumulators of 64 bits.
+//!
+//! Narrower floats are summed in `f64`, so no tree over the tiles is needed for accuracy. The order
+//! of the operations depends only on the shape of the tile, never on the SIMD level.
+
+use super::transfer::Axis;
+use crate::abi::DType;
+use crate::reduction::Reduction;
+use crate::simd::{Level, per_level};
+
+/// One way to combine values of one type.
+#[derive(Clone, Copy)]
+pub(super) struct Fold {
+    code: &'static Code,
+    /// Turns a minimum, or a signed comparison, into the maximum that `code` finds.
+    flip: u64,
+}
+
+type Plane = unsafe fn(*mut u64, *const u8, &Axis, &Axis, u64);
+
+struct Code {
+    identity: u64,
+    plane: [Plane; 3],
+    merge: fn(&mut [u64], &[u64]),
+    finish: unsafe fn(*mut u64, usize, u64, f64),
+}
+
+impl Fold {
+    /// `dtype` is not `f16` or `bf16`.
+    pub(super) fn new(reduction: Reduction, dtype: DType) -> Self {
+        macro_rules! code {
+            ($rule:ident) => {
+                match (dtype, dtype.size()) {
+                    (DType::F32, _) => code!($rule<f32>),
+                    (DType::F64, _) => code!($rule<f64>),
+                    (_, 1) => code!($rule<u8>),
+                    (_, 2) => code!($rule<u16>),
+                    (_, 4) => code!($rule<u32>),
+                    _ => code!($rule<u64>),
+                }
+            };
+            ($rule:ty) => {{
+                static CODE: Code = Code {
+                    identity: <$rule>::IDENTITY,
+                    plane: per_level!([x1, x1, x1] fn(totals: *mut u64, tile: *const u8, a: &Axis, b: &Axis, flip: u64) {
+                        plane::<$rule>(totals.cast(), tile.cast(), *a, *b, flip)
+                    }),
+                    merge: merge::<$rule>,
+                    finish: finish::<$rule>,
+                };
+                &CODE
+            }};
+        }
+        let order = match dtype {
+            DType::F32 | DType::F64 => 0,
+            DType::I8 | DType::I16 | DType::I32 | DType::I64 | DType::Isize => {
+                1 << 63 ^ 1 << (8 * dtype.size() - 1)
+            }
+            _ => 1 << 63,
+        };
+        match reduction {
+            Reduction::Sum | Reduction::Mean => Self {
+                code: code!(Sum),
+                flip: 0,
+            },
+            Reduction::Prod => Self {
+                code: code!(Product),
+                flip: 0,
+            },
+            Reduction::Min | Reduction::Max => Self {
+                code: code!(Greatest),
+                flip: if reduction == Reduction::Min {
+                    !order
+                } else {
+                    order
+                },
+            },
+        }
+    }
+
+    /// What an accumulator starts as.
+    pub(super) fn identity(self) -> u64 {
+        self.code.identity
+    }
+
+    /// Combines a plane into `totals`, whose strides are those that the axes give for the array.
+    ///
+    /// # Safety
+    /// Both pointers are valid for every offset of the plane. The machine has `level`.
+    pub(super) unsafe fn plane(
+        self,
+        level: Level,
+        totals: *mut u64,
+        tile: *const u8,
+        a: Axis,
+        b: Axis,
+    ) {
+        // SAFETY: as the caller says.
+        unsafe { self.code.plane[level as usize](totals, tile, &a, &b, self.flip) }
+    }
+
+    /// Combines each of `others` into its fellow in `totals`.
+    pub(super) fn merge(self, totals: &mut [u64], others: &[u64]) {
+        (self.code.merge)(totals, others);
+    }
+
+    /// Replaces the accumulators with results of the values' type, packed at the start. A float sum
+    /// is divided by `divisor`.
+    pub(super) fn finish(self, totals: &mut [u64], divisor: f64) {
+        // SAFETY: no result is larger than an accumulator.
+        unsafe { (self.code.finish)(totals.as_mut_ptr(), totals.len(), self.flip, divisor) }
+    }
+}
+
+trait Rule {
+    type Value: Copy;
+    type Total: Bits;
+    const IDENTITY: u64;
+    fn lift(value: Self::Value, flip: u64) -> Self::Total;
+    fn combine(a: Self::Total, b: Self::Total) -> Self::Total;
+    fn lower(total: Self::Total, flip: u64, divisor: f64) -> Self::Value;
+}
+
+trait Bits: Copy {
+    fn from_bits(bits: u64) -> Self;
+    fn to_bits(self) -> u64;
+}
+
+impl Bits for f64 {
+    fn from_bits(bits: u64) -> Self {
+        f64::from_bits(bits)
+    }
+
+    fn to_bits(self) -> u64 {
+        f64::to_bits(self)
+    }
+}
+
+impl Bits for i64 {
+    fn from_bits(bits: u64) -> Self {
+        bits as i64
+    }
+
+    fn to_bits(self) -> u64 {
+        self as u64
+    }
+}
+
+struct Sum<T>(T);
+struct Product<T>(T);
+struct Greatest<T>(T);
+
+macro_rules! rule {
+    ($rule:ident<$value:ty> in $total:ty, $identity:expr, $lift:expr, $combine:expr, $lower:expr) => {
+        impl Rule for $rule<$value> {
+            type Value = $value;
+            type Total = $total;
+            const IDENTITY: u64 = $identity;
+
+            #[inline(always)]
+            fn lift(value: $value, flip: u64) -> $total {
+                $lift(value, flip as i64)
+            }
+
+            #[inline(always)]
+            fn combine(a: $total, b: $total) -> $total {
+                $combine(a, b)
+            }
+
+            #[inline(always)]
+            fn lower(total: $total, flip: u64, divisor: f64) -> $value {
+                $lower(total, flip as i64, divisor)
+            }
+        }
+    };
+}
+
+macro_rules! floats {
+    ($($float:ty: $signed:ty),*) => {$(
+        rule!(Sum<$float> in f64, 0, |value, _| value as f64, |a, b| a + b, |total, _, divisor| (total / divisor) as $float);
+        rule!(Product<$float> in f64, 1f64.to_bits(), |value, _| value as f64, |a, b| a * b, |total, _, _| total as $float);
+        // Floats order as their bits do, once those of negative ones are reversed. NaN is above all.
+        rule!(Greatest<$float> in i64, i64::MIN as u64,
+            |value: $float, flip: i64| {
+                let bits = value.to_bits() as $signed;
+                let key = i64::from(bits ^ ((bits >> (<$signed>::BITS - 1)) & <$signed>::MAX)) ^ flip;
+                if value.is_nan() { i64::MAX } else { key }
+            },
+            i64::max,
+            |total: i64, flip: i64, _| {
+                let key = (total ^ flip) as $signed;
+                let bits = key ^ ((key >> (<$signed>::BITS - 1)) & <$signed>::MAX);
+                if total == i64::MAX { <$float>::NAN } else { <$float>::from_bits(bits.cast_unsigned()) }
+            });
+    )*};
+}
+floats!(f32: i32, f64: i64);
+
+macro_rules! integers {
+    ($($int:ty),*) => {$(
+        rule!(Sum<$int> in i64, 0, |value, _| value as i64, i64::wrapping_add, |total, _, _| total as $int);
+        rule!(Product<$int> in i64, 1, |value, _| value as i64, i64::wrapping_mul, |total, _, _| total as $int);
+        rule!(Greatest<$int> in i64, i64::MIN as u64, |value, flip: i64| value as i64 ^ flip, i64::max, |total: i64, flip: i64, _| (total ^ flip) as $int);
+    )*};
+}
+integers!(u8, u16, u32, u64);
+
+/// How many running totals a long line is dealt to.
+const LANES: usize = 32;
+
+#[inline(always)]
+unsafe fn plane<R: Rule>(
+    totals: *mut R::Total,
+    tile: *const R::Value,
+    a: Axis,
+    b: Axis,
+    flip: u64,
+) {
+    const MOST: usize = 4 * LANES;
+    // SAFETY: the offsets are those of the plane, and `lanes` has room for `width` totals.
+    unsafe {
+        // Short lines that go into the same totals would wait for each other: join several into one.
+        if (a.array, a.tile, b.array, b.tile) == (1, 1, 0, a.len as isize)
+            && a.len < LANES
+            && b.len >= LANES
+        {
+            let (len, width) = (a.len * b.len, MOST / a.len * a.len);
+            let mut lanes = [R::Total::from_bits(R::IDENTITY); MOST];
+            for start in (0..len).step_by(width) {
+                each::<R>(
+                    lanes.as_mut_ptr(),
+                    tile.add(start),
+                    width.min(len - start),
+                    flip,
+                );
+            }
+            for line in lanes[..width].chunks_exact(a.len) {
+                for (i, &lane) in line.iter().enumerate() {
+                    *totals.add(i) = R::combine(*totals.add(i), lane);
+                }
+            }
+            return;
+        }
+        for line in 0..b.len as isize {
+            let (totals, tile) = (totals.offset(line * b.array), tile.offset(line * b.tile));
+            match (a.array, a.tile) {
+                (0, 1) => *totals = R::combine(*totals, all::<R>(tile, a.len, flip)),
+                (1, 1) => each::<R>(totals, tile, a.len, flip),
+                _ => (0..a.len as isize).for_each(|i| {
+                    each::<R>(totals.offset(i * a.array), tile.offset(i * a.tile), 1, flip)
+                }),
+            }
+        }
+    }
+}
+
+/// Combines each value into its own total.
+#[inline(always)]
+unsafe fn each<R: Rule>(totals: *mut R::Total, values: *const R::Value, len: usize, flip: u64) {
+    for i in 0..len {
+        // SAFETY: the caller has `len` of each.
+        unsafe { *totals.add(i) = R::combine(*totals.add(i), R::lift(*values.add(i), flip)) };
+    }
+}
+
+/// Combines all the values.
+#[inline(always)]
+unsafe fn all<R: Rule>(values: *const R::Value, len: usize, flip: u64) -> R::Total {
+    let mut lanes = [R::Total::from_bits(R::IDENTITY); LANES];
+    let mut done = 0;
+    // SAFETY: the caller has `len` values, and `done` stays within them.
+    unsafe {
+        if len >= LANES {
+            while len - done >= LANES {
+                each::<R>(lanes.as_mut_ptr(), values.add(done), LANES, flip);
+                done += LANES;
+            }
+            for half in [16, 8, 4, 2, 1] {
+                for lane in 0..half {
+                    lanes[lane] = R::combine(lanes[lane], lanes[lane + half]);
+                }
+            }
+        }
+        (done..len).fold(lanes[0], |total, i| {
+            R::combine(total, R::lift(*values.add(i), flip))
+        })
+    }
+}
+
+fn merge<R: Rule>(totals: &mut [u64], others: &[u64]) {
+    for (total, &other) in totals.iter_mut().zip(others) {
+        *total = R::combine(Bits::from_bits(*total), Bits::from_bits(other)).to_bits();
+    }
+}
+
+unsafe fn finish<R: Rule>(totals: *mut u64, len: usize, flip: u64, divisor: f64) {
+    // A piece is read before it is written over, so that the loop can use vectors.
+    const PIECE: usize = 64;
+    let mut piece = [0; PIECE];
+    for start in (0..len).step_by(PIECE) {
+        let piece = &mut piece[..PIECE.min(len - start)];
+        // SAFETY: the results so far end before the accumulators that are still to be read.
+        unsafe {
+            totals
+                .add(start)
+                .copy_to_nonoverlapping(piece.as_mut_ptr(), piece.len());
+            let results = totals.cast::<R::Value>().add(start);
+            let lower = |divisor| {
+                for (i, &total) in piece.iter().enumerate() {
+                    *results.add(i) = R::lower(Bits::from_bits(total), flip, divisor);
+                }
+            };
+            if divisor == 1.0 {
+                lower(1.0)
+            } else {
+                lower(divisor)
+            }
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! Chooses the body for a call, and the tiles in which to feed it.
+//!
+//! A tile is a box on the first few axes of the walk. One call of the body covers its first `flat`
+//! axes, and the next axis gives it several such lines. Nothing here depends on the SIMD level or
+//! on the threads, so neither do the bits of a sum.
+
+use smallvec::SmallVec;
+
+use super::arena::CACHE_LINE;
+use super::backends::Cpu;
+use super::port::{Access, Port};
+use crate::abi::{Body, DType, Kernel, MAX_LANES, Role};
+use crate::backend::HostMemory;
+use crate::call::{Call, Op, Place};
+use crate::error::Error;
+use crate::shape::{Bound, Layout, Walk};
+use crate::simd::Level;
+
+/// Which of a kernel's bodies runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Mode {
+    Across,
+    Along,
+    /// The plain function.
+    Plain,
+}
+
+pub(super) const TILE_AXES: usize = 4;
+
+/// The staged operands of a tile share this much of the first-level cache.
+const TILE_BYTES: usize = 16 << 10;
+/// Transposed operands need longer lines in both directions.
+const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
+/// A tile of rows across lanes should fit the second-level cache, and must not be far larger.
+const ROWS_TILE_BYTES: usize = 256 << 10;
+const ROWS_TILE_LIMIT: usize = 16 << 20;
+/// A few microseconds, so that threads can share the tiles evenly.
+const TILE_WORK: u64 = 1 << 19;
+/// A call of the body on fewer elements than this costs more than copying them into one line.
+const SHORT_LINE: usize = 128;
+/// The same, where nothing more has to be copied.
+const SHORT_FREE_LINE: usize = 1024;
+/// Rows up to this long leave too many lanes idle along them.
+const SHORT_ROW: usize = 24;
+/// The fewest rows that are worth transposing into lanes.
+const FEW_ROWS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Tile {
+    pub(super) flat: usize,
+    /// 1 beyond axis `flat`. Axes before `flat - 1` are whole.
+    pub(super) extents: [usize; TILE_AXES],
+}
+
+impl Tile {
+    /// The elements or rows in one line.
+    pub(super) fn count(&self) -> usize {
+        self.extents[..self.flat].iter().product()
+    }
+
+    pub(super) fn lines(&self) -> usize {
+        self.extents[self.flat]
+    }
+
+    pub(super) fn extent(&self, axis: usize) -> usize {
+        self.extents.get(axis).copied().unwrap_or(1)
+    }
+}
+
+pub(super) struct Plan<'c> {
+    pub(super) program: &'static Kernel,
+    pub(super) level: Level,
+    pub(super) mode: Mode,
+    pub(super) seed: [u64; 2],
+    pub(super) bound: &'c Bound,
+    pub(super) walk: Walk,
+    pub(super) tile: Tile,
+    /// One for each operand.
+    pub(super) ports: SmallVec<[Port; 12]>,
+    /// The estimate for one element or row, in the unit of [`Kernel::cost`].
+    cost: u64,
+    /// The bytes that each thread needs.
+    pub(super) arena: usize,
+    /// Where in them a random kernel's indices are.
+    pub(super) indices: usize,
+}
+
+// SAFETY: the pointers are to the call's arrays, and threads write distinct parts of those.
+unsafe impl Sync for Plan<'_> {}
+
+impl<'c> Plan<'c> {
+    /// A plan that is yet to be [prepared](Self::prepare). The broadcast shape is not empty.
+    pub(super) fn new(call: &Call<'_, '_, HostMemory>, bound: &'c Bound, level: Level) -> Self {
+        Self {
+            program: call.program(),
+            level,
+            mode: Mode::Across,
+            seed: [call.seed.key, call.seed.offset],
+            bound,
+            walk: Walk::default(),
+            tile: Tile {
+                flat: 1,
+                extents: [1; TILE_AXES],
+            },
+            ports: SmallVec::new(),
+            cost: 0,
+            arena: 0,
+            indices: 0,
+        }
+    }
+
+    /// `addresses` are those of the call's arguments.
+    pub(super) fn prepare(
+        &mut self,
+        cpu: &Cpu<'_>,
+        call: &Call<'_, '_, HostMemory>,
+        addresses: &[*mut u8],
+    ) -> Result<(), Error> {
+        let program = self.program;
+        let mut layouts = SmallVec::<[Layout; 12]>::new();
+        for position in 0..call.args.len() {
+            layouts.push(Layout::new(call, self.bound, position));
+        }
+        self.walk.arrange(call, self.bound, &layouts, cpu.reference);
+        self.open_ports(call, &layouts, addresses, cpu.reference);
+
+        self.mode = if cpu.reference {
+            Mode::Plain
+        } else {
+            self.choose_mode()
+        };
+        self.cost = self.estimate_cost();
+        self.tile.flat = self.flat_axes();
+        self.walk.pad(self.tile.flat + 1);
+        let transposed = self.promote_transposed_axis();
+        for (position, port) in self.ports.iter_mut().enumerate() {
+            port.choose_access(self.mode, &self.walk, position, self.tile.flat);
+        }
+        self.size_tile(transposed, cpu.eager);
+
+        for position in 0..self.ports.len() {
+            let port = &mut self.ports[position];
+            if port.access != Access::Absent {
+                port.lay_out(self.mode, &self.walk, position, &self.tile);
+            }
+            if port.has_tile() {
+                // Sums of `f16` and `bf16` are made from a second tile, of `f32`.
+                let widened =
+                    port.access == Access::Summed && matches!(port.dtype, DType::F16 | DType::Bf16);
+                let bytes = port
+                    .span
+                    .saturating_mul(if widened { 8 } else { port.dtype.size() });
+                self.ports[position].offset = self.reserve(bytes)?;
+            }
+        }
+        if program.random {
+            self.indices = self.reserve(self.tile.count() * size_of::<u64>())?;
+        }
+        Ok(())
+    }
+
+    /// Adds to each thread's arena, and gives the offset.
+    pub(super) fn reserve(&mut self, bytes: usize) -> Result<usize, Error> {
+        let offset = self.arena;
+        let end = offset
+            .checked_add(bytes)
+            .and_then(|end| end.checked_next_multiple_of(CACHE_LINE));
+        self.arena = end.ok_or(Error::OutOfMemory { bytes })?;
+        Ok(offset)
+    }
+
+    pub(super) fn body(&self) -> Body {
+        let body = match self.mode {
+            Mode::Across => Some(self.program.across[self.level as usize]),
+            Mode::Along => self.program.along.map(|along| along[self.level as usize]),
+            Mode::Plain => self.program.reference,
+        };
+        body.expect("a mode is chosen only if the kernel has it")
+    }
+
+    /// The estimate for the whole call, in the unit of [`Kernel::cost`].
+    pub(super) fn work(&self) -> u64 {
+        self.cost.saturating_mul(self.bound.count as u64)
+    }
+
+    /// Whether the body may leave outputs unwritten.
+    pub(super) fn can_fail(&self) -> bool {
+        self.mode == Mode::Plain || !self.program.failures.is_empty()
+    }
+
+    fn open_ports(
+        &mut self,
+        call: &Call<'_, '_, HostMemory>,
+        layouts: &[Layout],
+        addresses: &[*mut u8],
+        plain: bool,
+    ) {
+        let has_rows = !self.program.dims.is_empty();
+        let keeps_failed = !has_rows && (plain || !self.program.failures.is_empty());
+        let scratch = Layout::default();
+        for (position, operand) in self.program.operands.iter().enumerate() {
+            self.ports.push(Port::new(
+                operand,
+                layouts.get(position).unwrap_or(&scratch),
+                &self.bound.dims,
+            ));
+            let port = &mut self.ports[position];
+            let Some(arg) = call.args.get(position) else {
+                // The plain function has no use for scratch rows.
+                port.access = if plain {
+                    Access::Absent
+                } else {
+                    Access::Staged
+                };
+                continue;
+            };
+            (port.address, port.stored) = (addresses[position], arg.kind.dtype);
+            (port.load, port.store) = (operand.role != Role::Out, operand.role != Role::In);
+            let mut axes = self.walk.lens.iter().enumerate();
+            match (operand.role, call.op) {
+                _ if arg.place == Place::Absent => port.access = Access::Absent,
+                (Role::Out, Op::Reduce(..)) => port.access = Access::Summed,
+                (Role::Out, Op::Vjp { add }) => {
+                    port.add = add && arg.place != Place::Fresh;
+                    port.indirect = port.add;
+                    if axes.any(|(axis, &len)| len > 1 && self.walk.stride(axis, position) == 0) {
+                        port.access = Access::Summed;
+                    }
+                }
+                (Role::Out, op) => {
+                    port.load = keeps_failed && arg.place != Place::Fresh;
+                    // A row is read again after the first of its outputs is written.
+                    port.indirect = has_rows && op == Op::Update;
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn longest_row(&self) -> usize {
+        self.bound.dims.iter().copied().max().unwrap_or(0)
+    }
+
+    fn choose_mode(&self) -> Mode {
+        if self.program.along.is_none() {
+            return Mode::Across;
+        }
+        let present = self
+            .ports
+            .iter()
+            .filter(|port| port.access != Access::Absent);
+        let bytes = present.fold(0usize, |bytes, port| bytes.saturating_add(port.bytes()));
+        if self.bound.count < FEW_ROWS || bytes > ROWS_TILE_LIMIT / (2 * FEW_ROWS) {
+            return Mode::Along;
+        }
+        let across = self.program.scans || self.longest_row() <= SHORT_ROW;
+        if across { Mode::Across } else { Mode::Along }
+    }
+
+    fn estimate_cost(&self) -> u64 {
+        let row = self.longest_row() as u64;
+        let parts = self.program.cost.iter().rev();
+        let arithmetic = parts.fold(0u64, |cost, &part| {
+            cost.saturating_mul(row).saturating_add(part.into())
+        });
+        let without_lanes =
+            self.mode == Mode::Plain || (self.mode == Mode::Along && self.program.scans);
+        let arithmetic = arithmetic.saturating_mul(if without_lanes { 16 } else { 1 });
+        // Moving a byte takes about as long as an addition in a vector's lane.
+        let arrays = self.ports.iter().filter(|port| port.is_array());
+        arrays
+            .fold(arithmetic, |cost, port| {
+                cost.saturating_add(port.bytes() as u64)
+            })
+            .max(1)
+    }
+
+    /// How many axes one call of the body covers: enough to make it long.
+    fn flat_axes(&self) -> usize {
+        let lens = &self.walk.lens;
+        let (mut flat, mut count) = (1, lens[0]);
+        while self.mode == Mode::Across && flat < lens.len().min(TILE_AXES - 1) {
+            let is_free = |(position, port): (usize, &Port)| {
+                !port.is_array()
+                    || port.access == Access::Summed
+                    || self.walk.continues(flat, position)
+                    || (port.role == Role::In && self.walk.stride(flat, position) == 0)
+            };
+            let short = if self.ports.iter().enumerate().all(is_free) {
+                SHORT_FREE_LINE
+            } else {
+                SHORT_LINE
+            };
+            if count >= short {
+                break;
+            }
+            count *= lens[flat];
+            flat += 1;
+        }
+        flat
+    }
+
+    /// If an operand is dense along an axis that a line does not cover, makes that the axis of the
+    /// lines. Gives the size of the operand's elements along it.
+    fn promote_transposed_axis(&mut self) -> Option<usize> {
+        let (flat, walk) = (self.tile.flat, &self.walk);
+        let ports = self.ports.iter().enumerate();
+        let mut arrays = ports.filter(|(_, port)| port.is_array() && port.access != Access::Summed);
+        let (axis, bytes) = arrays.find_map(|(position, port)| {
+            let strides =
+                (0..walk.lens.len()).map(|axis| (walk.stride(axis, position).unsigned_abs(), axis));
+            let (stride, axis) = strides.filter(|&(stride, _)| stride != 0).min()?;
+            let moves = (0..flat).any(|axis| walk.stride(axis, position) != 0);
+            let bytes = stride * port.stored.size();
+            (moves && axis >= flat && bytes < CACHE_LINE).then_some((axis, bytes))
+        })?;
+        self.walk.promote(axis, flat);
+        (self.mode == Mode::Across).then_some(bytes)
+    }
+
+    fn size_tile(&mut self, transposed: Option<usize>, eager: bool) {
+        let (flat, lens) = (self.tile.flat, &self.walk.lens);
+        let (mut per_element, mut per_line) = (
+            if self.program.random {
+                size_of::<u64>()
+            } else {
+                0
+            },
+            0usize,
+        );
+        for port in self.ports.iter().filter(|port| port.has_tile()) {
+            match port.uniform {
+                true => per_line = per_line.saturating_add(port.bytes().saturating_mul(MAX_LANES)),
+                false if port.role == Role::Scratch && self.mode != Mode::Across => {}
+                false => per_element = per_element.saturating_add(port.bytes()),
+            }
+        }
+        let budget = if transposed.is_some() {
+            TRANSPOSED_TILE_BYTES
+        } else {
+            TILE_BYTES
+        };
+        let mut elements = (budget / per_element.max(1)).min((TILE_WORK / self.cost) as usize);
+        if eager && self.ports.iter().all(|port| port.access != Access::Summed) {
+            elements = elements.min(MAX_LANES);
+        }
+        let grain = match self.mode {
+            Mode::Across => {
+                let fit =
+                    ROWS_TILE_BYTES / (per_element.saturating_add(per_line / MAX_LANES)).max(1);
+                1 << fit.clamp(2 * FEW_ROWS, MAX_LANES).ilog2()
+            }
+            _ => 1,
+        };
+        let elements = elements.max(grain);
+
+        let mut lines = match transposed {
+            Some(bytes) if lens[flat] * bytes <= 3 * CACHE_LINE => lens[flat],
+            Some(bytes) => 2 * CACHE_LINE / bytes,
+            None => 1,
+        };
+        let inner: usize = lens[..flat - 1].iter().product();
+        let wanted = (elements / lines).max(grain);
+        let extent = if inner * lens[flat - 1] <= wanted + wanted / 4 {
+            let most = TILE_BYTES / per_line.max(1);
+            lines = lines.max((elements / (inner * lens[flat - 1])).min(most));
+            lens[flat - 1]
+        } else {
+            // Whole vectors, if a multiple of the inner axes can be.
+            let unit = grain >> inner.trailing_zeros().min(grain.ilog2());
+            let extent = (wanted / inner).max(1);
+            if extent >= unit {
+                extent / unit * unit
+            } else {
+                extent
+            }
+        };
+        self.tile.extents[..flat - 1].copy_from_slice(&lens[..flat - 1]);
+        self.tile.extents[flat - 1] = extent;
+        self.tile.extents[flat] = lines.min(lens[flat]);
+    }
+}

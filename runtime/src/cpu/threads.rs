@@ -1,0 +1,203 @@
+//! Shares numbered tasks between the calling thread and helpers from a pool.
+//!
+//! The caller starts at once, and waits only for helpers that have begun. So a pool that is busy,
+//! asleep or nested costs nothing but its help.
+
+use std::any::Any;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, Thread};
+
+use rayon::ThreadPool;
+
+/// The threads that a call may use.
+#[derive(Clone, Copy, Debug)]
+pub enum Threads<'p> {
+    /// Only the caller.
+    One,
+    /// Those of rayon's current pool.
+    Current,
+    /// Those of this pool.
+    Pool(&'p ThreadPool),
+}
+
+/// What each thread runs: it does the tasks that the iterator claims for it.
+pub(super) type Work<'w> = dyn Fn(&mut dyn Iterator<Item = usize>) + Sync + 'w;
+
+impl Threads<'_> {
+    /// How many can work at once, the caller included.
+    pub(super) fn count(self) -> usize {
+        match self {
+            Self::One => 1,
+            _ if is_forked_child() => 1,
+            Self::Current => rayon::current_num_threads(),
+            Self::Pool(pool) => pool.current_num_threads(),
+        }
+    }
+
+    /// Does each task below `tasks` once, on at most `threads` threads. A panic on any of them is
+    /// resumed here, once all have stopped.
+    pub(super) fn share(self, threads: usize, tasks: usize, work: &Work<'_>) {
+        let threads = threads.min(tasks);
+        if threads <= 1 {
+            return work(&mut (0..tasks));
+        }
+        let boundary = |share: usize| (tasks as u128 * share as u128 / threads as u128) as usize;
+        let share = |share| Share {
+            next: AtomicUsize::new(boundary(share)),
+            end: boundary(share + 1),
+        };
+        let job = Arc::new(Job {
+            // SAFETY: only the lifetime changes. Helpers use it only while `state` counts them, and
+            // `Closing` keeps this function from returning until it counts none.
+            work: unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) },
+            shares: (0..threads).map(share).collect(),
+            state: AtomicUsize::new(0),
+            caller: thread::current(),
+            panic: Mutex::new(None),
+        });
+        let closing = Closing(&job);
+        let pending = self.pending();
+        for home in 1..threads {
+            // A pool that is busy with other things must not collect helpers without end.
+            if pending.load(Relaxed) >= PENDING_PER_THREAD * threads {
+                break;
+            }
+            pending.fetch_add(1, Relaxed);
+            let job = Arc::clone(&job);
+            let help = move || {
+                pending.fetch_sub(1, Relaxed);
+                job.help(home);
+            };
+            match self {
+                Self::Pool(pool) => pool.spawn(help),
+                _ => rayon::spawn(help),
+            }
+        }
+        work(&mut job.claims(0));
+        drop(closing);
+        let panic = job
+            .panic
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
+        if let Some(panic) = panic {
+            panic::resume_unwind(panic);
+        }
+    }
+
+    /// Counts the helpers that are queued on this pool, and on the few that share its slot.
+    fn pending(self) -> &'static AtomicUsize {
+        static SLOTS: [AtomicUsize; 32] = [const { AtomicUsize::new(0) }; 32];
+        match self {
+            Self::Pool(pool) => &SLOTS[1 + std::ptr::from_ref(pool).addr() % 31],
+            _ => &SLOTS[0],
+        }
+    }
+}
+
+const PENDING_PER_THREAD: usize = 4;
+
+/// The tasks that one thread starts with. Neighbours in memory thus stay on one core, call after call.
+#[repr(align(128))]
+struct Share {
+    next: AtomicUsize,
+    end: usize,
+}
+
+struct Job {
+    work: *const Work<'static>,
+    shares: Box<[Share]>,
+    /// `CLOSED`, and the number of helpers at work.
+    state: AtomicUsize,
+    caller: Thread,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+const CLOSED: usize = 1 << (usize::BITS - 1);
+
+// SAFETY: `work` points to a closure that is `Sync`.
+unsafe impl Send for Job {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Job {}
+
+impl Job {
+    fn claims(&self, home: usize) -> impl Iterator<Item = usize> {
+        let (before, after) = self.shares.split_at(home);
+        after.iter().chain(before).flat_map(|share| {
+            std::iter::from_fn(|| {
+                Some(share.next.fetch_add(1, Relaxed)).filter(|&task| task < share.end)
+            })
+        })
+    }
+
+    fn abandon(&self) {
+        for share in &self.shares {
+            share.next.fetch_max(share.end, Relaxed);
+        }
+    }
+
+    fn help(&self, home: usize) {
+        let enter = |state| (state & CLOSED == 0).then_some(state + 1);
+        if self.state.fetch_update(Acquire, Relaxed, enter).is_err() {
+            return;
+        }
+        // SAFETY: `state` counts this helper, so the caller's closure is alive.
+        let work = || unsafe { (*self.work)(&mut self.claims(home)) };
+        // Unwinding out of `rayon::spawn` would abort the process.
+        if let Err(panic) = panic::catch_unwind(AssertUnwindSafe(work)) {
+            self.abandon();
+            self.panic
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .get_or_insert(panic);
+        }
+        if self.state.fetch_sub(1, Release) == CLOSED + 1 {
+            self.caller.unpark();
+        }
+    }
+}
+
+/// Turns away the helpers that have not begun and waits for the others, even during a panic.
+struct Closing<'j>(&'j Job);
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        // About as long as a task takes, which is less than it takes to sleep and wake.
+        const SPINS: usize = 2000;
+        if thread::panicking() {
+            self.0.abandon();
+        }
+        self.0.state.fetch_or(CLOSED, AcqRel);
+        let mut spins = 0;
+        while self.0.state.load(Acquire) != CLOSED {
+            spins += 1;
+            if spins < SPINS {
+                std::hint::spin_loop();
+            } else {
+                thread::park();
+            }
+        }
+    }
+}
+
+/// A child has none of its parent's threads, but may have inherited a lock that one of them held.
+fn is_forked_child() -> bool {
+    static FORKED: AtomicBool = AtomicBool::new(false);
+    #[cfg(unix)]
+    {
+        static WATCHING: AtomicBool = AtomicBool::new(false);
+        extern "C" fn in_child() {
+            FORKED.store(true, Relaxed);
+        }
+        // Racing threads may each register the handler, which does no harm.
+        if !WATCHING.load(Acquire) && !cfg!(miri) {
+            // SAFETY: the handler only stores to an atomic.
+            unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
+            WATCHING.store(true, Release);
+        }
+    }
+    FORKED.load(Relaxed)
+}

@@ -1,0 +1,171 @@
+//! Transposes a plane in blocks that fit the registers.
+//!
+//! Zipping each of the first `N / 2` vectors with its fellow in the second half, `log2(N)` times,
+//! transposes `N` vectors of `N` scalars. Where zips stay inside 128-bit lanes, each lane of a vector
+//! is loaded from another line, and so a block is taller than it is wide.
+
+use super::copy::Run;
+use crate::simd::Level;
+
+/// Copies a plane whose `to` is dense along `a` and whose `from` is dense along `b`, unless it is
+/// smaller than any block. Tells whether it did.
+///
+/// # Safety
+/// As for [`super::copy::copy`].
+pub(super) unsafe fn transpose(
+    level: Level,
+    size: usize,
+    to: *mut u8,
+    from: *const u8,
+    a: Run,
+    b: Run,
+) -> bool {
+    let plane = Plane {
+        to,
+        from,
+        lines: a.len,
+        columns: b.len,
+        to_pitch: b.to * size as isize,
+        from_pitch: a.from * size as isize,
+    };
+    // SAFETY: as the caller says.
+    unsafe { arch::transpose(level, size, &plane) }
+}
+
+/// Pitches are in bytes. A line of `from` becomes a column of `to`.
+struct Plane {
+    to: *mut u8,
+    from: *const u8,
+    lines: usize,
+    columns: usize,
+    to_pitch: isize,
+    from_pitch: isize,
+}
+
+/// Defines a function that transposes a plane in blocks of `$lanes * $n` lines by `$n` columns.
+/// The last blocks overlap those before them.
+macro_rules! blocks {
+    ($level:ident $name:ident: $size:literal bytes, $n:literal by $lanes:literal, $load:expr, $zip:expr, $store:expr) => {
+        crate::simd::target! { $level
+            unsafe fn $name(plane: &Plane) -> bool {
+                const LINES: usize = $n * $lanes;
+                let &Plane { to, from, lines, columns, to_pitch, from_pitch } = plane;
+                if lines < LINES || columns < $n {
+                    return false;
+                }
+                for line in (0..lines.div_ceil(LINES)).map(|block| (block * LINES).min(lines - LINES)) {
+                    for column in (0..columns.div_ceil($n)).map(|block| (block * $n).min(columns - $n)) {
+                        // SAFETY: the block is inside the plane, and the caller has checked the level.
+                        unsafe {
+                            let from = from.offset(line as isize * from_pitch).add(column * $size);
+                            let to = to.offset(column as isize * to_pitch).add(line * $size);
+                            let mut vectors = [$load(from, $n * from_pitch); $n];
+                            for i in 1..$n {
+                                vectors[i] = $load(from.offset(i as isize * from_pitch), $n * from_pitch);
+                            }
+                            for _ in 0..usize::ilog2($n) {
+                                let before = vectors;
+                                for i in 0..$n / 2 {
+                                    (vectors[2 * i], vectors[2 * i + 1]) = $zip(before[i], before[i + $n / 2]);
+                                }
+                            }
+                            for i in 0..$n {
+                                $store(to.offset(i as isize * to_pitch).cast(), vectors[i]);
+                            }
+                        }
+                    }
+                }
+                true
+            }
+        }
+    };
+}
+
+#[cfg(target_arch = "x86_64")]
+mod arch {
+    use std::arch::x86_64::*;
+
+    use super::{Level, Plane};
+
+    macro_rules! in_lanes {
+        ($narrow:ident $wide:ident: $size:literal $n:literal, $low:ident $high:ident $wide_low:ident $wide_high:ident) => {
+            blocks!(baseline $narrow: $size bytes, $n by 1,
+                |from: *const u8, _| _mm_loadu_si128(from.cast()),
+                |a, b| ($low(a, b), $high(a, b)),
+                _mm_storeu_si128);
+            blocks!(avx2 $wide: $size bytes, $n by 2,
+                |from: *const u8, next| _mm256_loadu2_m128i(from.offset(next).cast(), from.cast()),
+                |a, b| ($wide_low(a, b), $wide_high(a, b)),
+                _mm256_storeu_si256);
+        };
+    }
+    in_lanes!(sse_1 avx2_1: 1 16, _mm_unpacklo_epi8 _mm_unpackhi_epi8 _mm256_unpacklo_epi8 _mm256_unpackhi_epi8);
+    in_lanes!(sse_2 avx2_2: 2 8, _mm_unpacklo_epi16 _mm_unpackhi_epi16 _mm256_unpacklo_epi16 _mm256_unpackhi_epi16);
+    in_lanes!(sse_4 avx2_4: 4 4, _mm_unpacklo_epi32 _mm_unpackhi_epi32 _mm256_unpacklo_epi32 _mm256_unpackhi_epi32);
+    in_lanes!(sse_8 avx2_8: 8 2, _mm_unpacklo_epi64 _mm_unpackhi_epi64 _mm256_unpacklo_epi64 _mm256_unpackhi_epi64);
+
+    blocks!(avx512 avx512_4: 4 bytes, 16 by 1,
+        |from: *const u8, _| _mm512_loadu_si512(from.cast()),
+        |a, b| {
+            let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+            (_mm512_permutex2var_epi32(a, low, b), _mm512_permutex2var_epi32(a, high, b))
+        },
+        _mm512_storeu_si512);
+    blocks!(avx512 avx512_8: 8 bytes, 8 by 1,
+        |from: *const u8, _| _mm512_loadu_si512(from.cast()),
+        |a, b| {
+            let low = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
+            let high = _mm512_add_epi64(low, _mm512_set1_epi64(4));
+            (_mm512_permutex2var_epi64(a, low, b), _mm512_permutex2var_epi64(a, high, b))
+        },
+        _mm512_storeu_si512);
+
+    pub(super) unsafe fn transpose(level: Level, size: usize, plane: &Plane) -> bool {
+        type Blocks = unsafe fn(&Plane) -> bool;
+        let by_level: &[Blocks] = match size {
+            1 => &[sse_1, avx2_1],
+            2 => &[sse_2, avx2_2],
+            4 => &[sse_4, avx2_4, avx512_4],
+            _ => &[sse_8, avx2_8, avx512_8],
+        };
+        // SAFETY: the machine has each level up to `level`.
+        by_level
+            .iter()
+            .take(level as usize + 1)
+            .rev()
+            .any(|blocks| unsafe { blocks(plane) })
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod arch {
+    use std::arch::aarch64::*;
+
+    use super::{Level, Plane};
+
+    macro_rules! neon {
+        ($name:ident: $size:literal $n:literal, $load:ident $low:ident $high:ident $store:ident) => {
+            blocks!(baseline $name: $size bytes, $n by 1,
+                |from: *const u8, _| $load(from.cast()),
+                |a, b| ($low(a, b), $high(a, b)),
+                $store);
+        };
+    }
+    neon!(neon_1: 1 16, vld1q_u8 vzip1q_u8 vzip2q_u8 vst1q_u8);
+    neon!(neon_2: 2 8, vld1q_u16 vzip1q_u16 vzip2q_u16 vst1q_u16);
+    neon!(neon_4: 4 4, vld1q_u32 vzip1q_u32 vzip2q_u32 vst1q_u32);
+    neon!(neon_8: 8 2, vld1q_u64 vzip1q_u64 vzip2q_u64 vst1q_u64);
+
+    pub(super) unsafe fn transpose(_: Level, size: usize, plane: &Plane) -> bool {
+        // SAFETY: every AArch64 machine has NEON.
+        unsafe { [neon_1, neon_2, neon_4, neon_8][size.ilog2() as usize](plane) }
+    }
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod arch {
+    pub(super) unsafe fn transpose(_: super::Level, _: usize, _: &super::Plane) -> bool {
+        false
+    }
+}
