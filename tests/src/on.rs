@@ -1,0 +1,73 @@
+//! Every back end as one type, so that a test body can be a closure.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use fused_kernel::__private::simd::Level;
+use fused_kernel::__private::{Buffer, Call, Cpu, Sealed, Threads, host_arrays};
+use fused_kernel::rayon::{ThreadPool, ThreadPoolBuilder};
+use fused_kernel::{Backend, Error, HostMemory, Parallel, Reference, Serial};
+
+/// A back end that takes host arrays. A GPU gets copies of them, with the same strides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum On {
+    /// `Serial`, at one SIMD level.
+    Serial(Level),
+    /// The default.
+    Parallel,
+    /// A pool of three threads, which is used however little work there is.
+    Pool,
+    /// The plain function.
+    Reference,
+}
+
+impl On {
+    /// The back ends that run compiled code on the CPU.
+    pub fn cpus() -> Vec<Self> {
+        let levels = Level::available().iter().rev().copied().map(Self::Serial);
+        levels.chain([Self::Parallel, Self::Pool]).collect()
+    }
+
+    /// The GPU, with the `cuda` feature.
+    pub fn gpus() -> Vec<Self> {
+        Vec::new()
+    }
+
+    /// All but the plain function.
+    pub fn compiled() -> Vec<Self> {
+        [Self::cpus(), Self::gpus()].concat()
+    }
+
+    /// All of them.
+    pub fn all() -> Vec<Self> {
+        [Self::compiled(), vec![Self::Reference]].concat()
+    }
+}
+
+static POOL: LazyLock<ThreadPool> =
+    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(3).build().unwrap());
+
+impl Sealed for On {}
+
+impl Backend for On {
+    host_arrays!();
+
+    fn launch(self, call: Call<'_, '_, HostMemory>) -> Result<Vec<Buffer>, Error> {
+        match self {
+            Self::Serial(level) => level.cap(|| Serial.launch(call)),
+            Self::Parallel => Parallel.launch(call),
+            Self::Pool => Cpu {
+                eager: true,
+                ..Cpu::new(Threads::Pool(&POOL))
+            }
+            .launch(call),
+            Self::Reference => Reference.launch(call),
+        }
+    }
+}
+
+impl fmt::Display for On {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
