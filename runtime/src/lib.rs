@@ -16,8 +16,11 @@ mod cpu;
 pub mod cuda;
 mod element;
 mod error;
+mod library;
+pub mod math;
 mod random;
 mod reduction;
+mod rng;
 mod shape;
 mod simd;
 
@@ -34,6 +37,7 @@ pub use crate::element::{Element, Full};
 pub use crate::error::Error;
 pub use crate::random::{Generator, IntoSeed, Seed};
 pub use crate::reduction::{Axes, Reduction};
+pub use crate::rng::Rng;
 
 /// The names that kernels and their callers use.
 pub mod prelude {
@@ -44,8 +48,11 @@ pub mod prelude {
     pub use crate::Reduction::{Max, Mean, Min, Prod, Sum};
     #[cfg(feature = "cuda")]
     pub use crate::cuda::{DeviceArray, DeviceView, DeviceViewMut};
+    pub use crate::math::{
+        erf, erfc, floor_div, floor_mod, lgamma, maximum, minimum, relu, rsqrt, sigmoid, sign,
+    };
     pub use crate::{
-        Absent, Backend, Chunk, ChunkMut, Full, Generator, Parallel, Reference, Seed, Serial,
+        Absent, Backend, Chunk, ChunkMut, Full, Generator, Parallel, Reference, Rng, Seed, Serial,
     };
 }
 
@@ -55,6 +62,11 @@ pub mod __private {
     pub use crate::__fused_kernel_host_arrays as host_arrays;
     pub use crate::abi::*;
     pub use crate::simd::per_level;
+
+    /// The scalar forms of what kernels inline.
+    pub mod library {
+        pub use crate::library::*;
+    }
 
     /// The operations that generated code is written in.
     pub mod simd {
