@@ -9,7 +9,7 @@ use quote::quote;
 
 const NO_CUDA: &str = "it calls an opaque helper that has no CUDA C; add `cuda = \"…\"` to that `#[fused_fn(opaque)]`";
 const NO_BUILD_SCRIPT: &str = "its crate does not compile kernels for the GPU; add `fused-kernel-build` to `[build-dependencies]`, and `fused_kernel_build::Build::new().compile();` to build.rs";
-const NOT_SEEN: &str = "the build script did not find it; write it and its helpers directly in a module of this crate, not in a macro, a doctest or another crate";
+const NOT_SEEN: &str = "the build script did not find it; write it and its helpers directly in a module of this crate, not in a `macro_rules!`, a doctest or another crate, and touch build.rs if its folder is new";
 
 /// A constant expression of type `CudaImage`. `source` is `None` if the kernel has no CUDA C.
 pub(crate) fn embed(name: &str, source: Option<&str>) -> TokenStream {
@@ -53,7 +53,13 @@ fn missing(reason: &str) -> TokenStream {
 
 fn built(source: CudaSource<'_>, folder: &Path) -> Option<TokenStream> {
     let stem = source.stem();
-    let targets = fs::read_to_string(folder.join(format!("{stem}.targets"))).ok()?;
+    let read =
+        |extension: &str| fs::read_to_string(folder.join(format!("{stem}.{extension}"))).ok();
+    if let Some(message) = read("error") {
+        return Some(quote!(::core::compile_error!(#message)));
+    }
+    let record = read("targets")?;
+    let targets = record.lines().next()?;
     let (folder, file) = (CudaSource::FOLDER_VARIABLE, format!("/{stem}.fatbin"));
     let entries = source.entries().map(|fields| {
         let fields: TokenStream = fields

@@ -14,6 +14,7 @@ const IS_BF16: u64 = 16;
 pub(super) const COMBINES: u64 = 32;
 pub(super) const FOLDED: u64 = 64;
 pub(super) const AVERAGED: u64 = 128;
+pub(super) const REPLACES: u64 = 256;
 
 /// Counts from the start of the workspace, which is allocated after planning. The device never sees it.
 pub(super) const IN_WORKSPACE: u64 = 1 << 32;

@@ -6,7 +6,9 @@ use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop, result};
 use smallvec::SmallVec;
 
 use super::array::{Buffer, allocate};
-use super::call::{AVERAGED, Array, COMBINES, IMMEDIATE, IN_WORKSPACE, PRESENT, Shared, Space};
+use super::call::{
+    AVERAGED, Array, COMBINES, IMMEDIATE, IN_WORKSPACE, PRESENT, REPLACES, Shared, Space,
+};
 use super::geometry::Footprint;
 use super::module::Module;
 use super::plan::Plan;
@@ -342,7 +344,8 @@ fn array(
     let Some(arg) = arg else { return array };
     array.flags = PRESENT;
     match (operand.role, call.op) {
-        (Role::Out, Op::Vjp { add: true }) => array.flags |= COMBINES,
+        (Role::Out, Op::Vjp { add: true }) if arg.place != Place::Fresh => array.flags |= COMBINES,
+        (Role::Out, Op::Update) if !operand.core.is_empty() => array.flags |= REPLACES,
         (Role::Out, Op::Reduce(Reduction::Mean, _)) => array.flags |= AVERAGED,
         _ => {}
     }

@@ -69,6 +69,19 @@ pub(super) fn define(text: &mut Text, unit: &Unit, helpers: &Helpers<'_>) {
     );
     text.open(&format!("static FK_INLINE u32 body({})", commas(params)));
     Writer::new(text, unit, helpers, &tables, &program.function).block(&program.function.body);
+    for (output, input) in unit.replaceable() {
+        let lengths = operands[output]
+            .core
+            .iter()
+            .map(|&dim| format!("call.words[{}]", unit.dim_word(dim)));
+        let height = (operands[output].core.len() == 1).then(|| "1".to_owned());
+        let [output, input] = [output, input].map(|position| operand_name(unit, position));
+        emit!(
+            text,
+            "replace(group, {output}, {input}, {});",
+            commas(height.into_iter().chain(lengths))
+        );
+    }
     text.line("return 0;");
     text.close("");
     text.close(";\n");

@@ -66,7 +66,8 @@ pub struct CudaSource<'a> {
 }
 
 impl<'a> CudaSource<'a> {
-    /// Names the folder where the build script leaves `STEM.cu`, `STEM.fatbin` and `STEM.targets`.
+    /// Names the folder where the build script leaves `STEM.cu`, and then `STEM.fatbin` with its
+    /// description in the first line of `STEM.targets`, or else nvcc's message in `STEM.error`.
     pub const FOLDER_VARIABLE: &'static str = "FUSED_KERNEL_FOLDER";
     /// Names the package whose build script set these variables. Child processes inherit them.
     pub const PACKAGE_VARIABLE: &'static str = "FUSED_KERNEL_PACKAGE";

@@ -32,7 +32,7 @@ pub(crate) fn source(kernel: &Kernel) -> Option<String> {
     emit!(
         text,
         "// Kernel `{}`, from fused-kernel {}.",
-        kernel.name.escape_default(),
+        names::ascii(&kernel.name),
         env!("CARGO_PKG_VERSION")
     );
     emit!(

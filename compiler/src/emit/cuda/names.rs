@@ -7,6 +7,8 @@ const LONGEST: usize = 48;
 ///
 /// Names may coincide, and may be keywords, until the caller adds a number.
 pub(super) fn ascii(name: &str) -> String {
+    // rustc normalises Unicode names and the build script does not, so no part of one can be kept.
+    let name = if name.is_ascii() { name } else { "" };
     let words = name.split(|c: char| !c.is_ascii_alphanumeric());
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let mut name = words.join("_").to_ascii_lowercase();

@@ -80,6 +80,23 @@ impl Unit {
         self.folds && operand.role == Role::Out && operand.scalar.is_half()
     }
 
+    /// Each output row that `update` could write over an input, and that input.
+    pub(super) fn replaceable(&self) -> impl Iterator<Item = (usize, usize)> {
+        let operands = self.operands();
+        let with_role = move |role| {
+            (0..operands.len()).filter(move |&position| operands[position].role == role)
+        };
+        with_role(Role::Out)
+            .zip(with_role(Role::In))
+            .filter(move |&(output, input)| {
+                let (output, input) = (&operands[output], &operands[input]);
+                !self.gradient
+                    && !output.core.is_empty()
+                    && output.core == input.core
+                    && output.components() == input.components()
+            })
+    }
+
     /// The position of a core dimension in `Call::words`. The seed comes first.
     pub(super) fn dim_word(&self, dim: usize) -> usize {
         2 + dim

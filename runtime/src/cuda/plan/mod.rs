@@ -4,7 +4,9 @@ mod elements;
 mod rows;
 mod sums;
 
-use super::call::{Array, Axis, FOLDED, IN_WORKSPACE, Launch, PACKED, PRESENT, Space, positions};
+use super::call::{
+    Array, Axis, FOLDED, IN_WORKSPACE, Launch, PACKED, PRESENT, REPLACES, Space, positions,
+};
 use crate::abi::{CudaEntry, DType, Kernel, Role};
 use crate::error::Error;
 use crate::shape::List;
@@ -136,7 +138,7 @@ impl<'a> Plan<'a> {
             .workspace
             .checked_next_multiple_of(VECTOR)
             .unwrap_or(u64::MAX);
-        array.flags = PRESENT | IN_WORKSPACE | array.flags & FOLDED;
+        array.flags = PRESENT | IN_WORKSPACE | array.flags & (FOLDED | REPLACES);
         // An absurd size fails when it is allocated.
         self.workspace = array.at.saturating_add(stride.saturating_mul(copies));
     }

@@ -2,7 +2,8 @@
 
 use super::super::call::AVERAGED;
 use super::{
-    Array, BLOCK, DType, Error, Plan, Role, Space, VECTOR, axes, pack_if_aligned, positions,
+    Array, BLOCK, DType, Error, Plan, REPLACES, Role, Space, VECTOR, axes, pack_if_aligned,
+    positions,
 };
 
 /// The steps along a row that are worth a thread of their own.
@@ -77,13 +78,24 @@ impl Plan<'_> {
             needs_finishing,
         );
 
-        let scratch = &mut arrays[first_scratch..];
+        let is_scratch = |(position, array): &(usize, &mut Array)| {
+            *position >= first_scratch || array.has(REPLACES)
+        };
+        let scratch: Vec<_> = arrays
+            .iter_mut()
+            .enumerate()
+            .filter(is_scratch)
+            .map(|(_, row)| row)
+            .collect();
         let stride = |row: &Array| {
             row.bytes()
                 .checked_next_multiple_of(VECTOR)
                 .unwrap_or(u64::MAX)
         };
-        let bytes = scratch.iter().map(stride).fold(0, u64::saturating_add);
+        let bytes = scratch
+            .iter()
+            .map(|row| stride(row))
+            .fold(0, u64::saturating_add);
         if let Some(affordable) = SCRATCH_BYTES.checked_div(bytes) {
             let most = affordable.clamp(1, self.multiprocessors * RESIDENT / width);
             launch.threads = launch.threads.min((width << most.ilog2()) as u32);

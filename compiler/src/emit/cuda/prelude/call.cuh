@@ -11,6 +11,7 @@ enum Flag : u32 {
   Combines = 32,  // A store combines with what memory holds.
   Folded = 64,    // All the terms of a slot go into one result.
   Averaged = 128,
+  Replaces = 256,  // The output is a scratch row, which then replaces the row of an input.
 };
 
 // Addresses and strides count bytes. `step` leads to the next lane, or the next group's scratch row.

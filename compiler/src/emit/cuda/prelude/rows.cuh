@@ -7,9 +7,29 @@ namespace fk {
 template <class O, class Call, class Group>
 FK_INLINE O of_row(const Call& call, const Group& group, const Place<Call::operands>& place, bool first) {
   O operand(call, place);
-  if (O::role == Scratch) operand.at += group.number() * operand.step;
+  if (O::role == Scratch || ((O::role == Out || O::role == Reduced) && operand.flags & Replaces)) operand.at += group.number() * operand.step;
   if (O::combines && operand.flags & Folded && !first) operand.flags |= Combines;
   return operand;
+}
+
+// The end of an `update`. Until now, the body may have needed any part of the input's row.
+template <class Group, class Output, class Input>
+FK_INLINE void replace(const Group& group, const Output& output, const Input& input, u64 height, u64 length) {
+  if (!(output.flags & Replaces)) return;
+  using Mem = typename Input::Mem;
+  using Reg = typename Input::Reg;
+  group.wait();
+#pragma unroll 1
+  for (u64 i = 0; i < height; ++i) {
+#pragma unroll 1
+    for (u64 j = group.lane; j < length; j += group.width) {
+#pragma unroll
+      for (int n = 0; n < Input::components; ++n) {
+        store<Mem>(input.from(i, j).address(0, n), load<Reg, Mem, false>(output.from(i, j).address(0, n)));
+      }
+    }
+  }
+  group.wait();
 }
 
 template <class K, bool Shared, bool Folds, class... O> FK_INLINE void rows(const typename K::Call& call, List<O...>) {
