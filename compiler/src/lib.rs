@@ -2,14 +2,29 @@
 //!
 //! It does no I/O and reads no environment. Its interface serves `fused-kernel-macros` and
 //! `fused-kernel-build`, and changes without notice.
-#![allow(dead_code, reason = "the front end is not connected yet")]
 
+mod candidates;
+mod compile;
+mod dump;
 mod emit;
+mod error;
 mod expand;
 mod hash;
 mod ir;
+mod library;
+mod limits;
+mod lower;
+mod ops;
+mod passes;
 mod program;
 mod signature;
+mod source;
 
+pub use candidates::cuda_sources;
+pub use dump::DUMP_VARIABLE;
 pub use emit::cuda::CudaSource;
+pub use expand::{Environment, expand, resume};
 pub use hash::content_hash;
+pub use library::library_source;
+pub use limits::check_depth;
+pub use source::{Marked, Marker};

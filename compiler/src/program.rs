@@ -48,8 +48,8 @@ pub(crate) struct Program {
 impl Program {
     /// The code with which a back end reports a failure. Never zero.
     pub(crate) fn code(&self, failure: &Failure) -> u32 {
-        let position = self.failures.iter().position(|known| known == failure);
-        position.expect("every check is listed") as u32 + 1
+        debug_assert_eq!(self.failures[failure.code as usize - 1], *failure);
+        failure.code
     }
 }
 

@@ -56,7 +56,46 @@ pub(crate) enum Role {
     Scratch,
 }
 
+impl Signature {
+    /// Adds a scratch row with the layout of another operand.
+    pub(crate) fn add_scratch(&mut self, like: usize) -> usize {
+        let Operand {
+            name,
+            scalar,
+            complex,
+            core,
+            fixed,
+            ..
+        } = self.operands[like].clone();
+        let name = format!("{name}_scratch_{}", self.operands.len());
+        self.operands.push(Operand {
+            complex,
+            core,
+            fixed,
+            ..Operand::new(name, Role::Scratch, scalar)
+        });
+        self.operands.len() - 1
+    }
+}
+
 impl Operand {
+    /// A required operand of single scalars.
+    pub(crate) fn new(name: String, role: Role, scalar: Scalar) -> Self {
+        Self {
+            name,
+            role,
+            scalar,
+            generic: None,
+            complex: false,
+            core: Vec::new(),
+            fixed: Vec::new(),
+            optional: false,
+            full: false,
+            narrow: false,
+            gradient_of: None,
+        }
+    }
+
     /// The number of scalars in one element.
     pub(crate) fn components(&self) -> usize {
         self.fixed.iter().product::<usize>() * if self.complex { 2 } else { 1 }

@@ -1,4 +1,56 @@
 //! The attributes of `fused-kernel`. Use them through that crate.
 
-#[expect(dead_code, reason = "the attributes are not connected yet")]
+mod dump;
 mod fatbin;
+
+use fused_kernel_compiler::{Environment, Marked, Marker};
+use proc_macro::TokenStream;
+
+struct Build;
+
+impl Environment for Build {
+    fn cuda_image(&self, kernel: &str, source: Option<&str>) -> proc_macro2::TokenStream {
+        fatbin::embed(kernel, source)
+    }
+
+    fn dump(
+        &self,
+        kernel: &str,
+        forms: &dyn Fn() -> Vec<(&'static str, String)>,
+    ) -> Result<(), String> {
+        dump::write(kernel, forms)
+    }
+}
+
+fn expand(marker: Marker, options: TokenStream, item: TokenStream) -> TokenStream {
+    let marked = Marked {
+        marker,
+        options: options.into(),
+        item: item.into(),
+    };
+    fused_kernel_compiler::expand(marked, &Build).into()
+}
+
+/// Compiles a function into a kernel, which runs on whole arrays as SIMD code and as CUDA.
+#[proc_macro_attribute]
+pub fn fused_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(Marker::Kernel, options, item)
+}
+
+/// Marks a function that kernels may call.
+#[proc_macro_attribute]
+pub fn fused_fn(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(Marker::Helper, options, item)
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn resume(state: TokenStream) -> TokenStream {
+    fused_kernel_compiler::resume(state.into(), &Build).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn library(_: TokenStream) -> TokenStream {
+    fused_kernel_compiler::library_source().into()
+}

@@ -277,7 +277,7 @@ pub struct Constant {
     pub bytes: &'static [u8],
 }
 
-/// An opaque helper, on the bits of its arguments and results, zero-extended.
+/// An opaque helper, on its arguments and results as words.
 pub type OpaqueFn = fn(&[u64], &mut [u64]);
 
 /// What callers need from a kernel or helper, beyond its tokens.

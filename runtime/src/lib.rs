@@ -23,7 +23,9 @@ mod reduction;
 mod rng;
 mod shape;
 mod simd;
+mod support;
 
+pub use fused_kernel_macros::{fused_fn, fused_kernel};
 pub use {half, ndarray, num_complex, rayon};
 
 pub use crate::args::{
@@ -53,6 +55,7 @@ pub mod prelude {
     };
     pub use crate::{
         Absent, Backend, Chunk, ChunkMut, Full, Generator, Parallel, Reference, Rng, Seed, Serial,
+        fused_fn, fused_kernel,
     };
 }
 
@@ -61,6 +64,13 @@ pub mod prelude {
 pub mod __private {
     pub use crate::__fused_kernel_host_arrays as host_arrays;
     pub use crate::abi::*;
+    pub use fused_kernel_macros::resume;
+
+    /// What is the same in every kernel.
+    pub mod support {
+        pub use crate::support::*;
+    }
+
     pub use crate::simd::per_level;
 
     /// The scalar forms of what kernels inline.

@@ -13,16 +13,4 @@ use crate::simd::scalar::{
     scale_f64,
 };
 
-include!("../../compiler/library/arithmetic.rs");
-include!("../../compiler/library/coefficients_f32.rs");
-include!("../../compiler/library/coefficients_f64.rs");
-include!("../../compiler/library/erf.rs");
-include!("../../compiler/library/exp.rs");
-include!("../../compiler/library/gamma.rs");
-include!("../../compiler/library/hyperbolic.rs");
-include!("../../compiler/library/inverse_trig.rs");
-include!("../../compiler/library/log.rs");
-include!("../../compiler/library/power.rs");
-include!("../../compiler/library/random.rs");
-include!("../../compiler/library/rounding.rs");
-include!("../../compiler/library/trig.rs");
+fused_kernel_macros::library!();

@@ -1,3 +1,4 @@
 //! The back ends.
 
 pub(crate) mod cuda;
+pub(crate) mod rust;

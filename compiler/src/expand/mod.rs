@@ -1,3 +1,191 @@
 //! The Rust items that the attributes expand to.
+//!
+//! A macro sees only its own item. So each marked function also exports a `macro_rules!` of its own
+//! name, which hands its source to whoever asks. A function that calls helpers expands in steps:
+//! it invokes the next helper's macro, which invokes [`resume`] with that helper's source added.
 
 mod calls;
+mod item;
+mod plain;
+mod statics;
+
+use std::rc::Rc;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::parse::{ParseStream, Parser};
+
+use crate::ir::Scalar;
+use crate::source::{Marked, Marker, Source, bundle};
+use crate::{DUMP_VARIABLE, compile, dump};
+
+/// What an expansion needs from the world outside the compiler.
+pub trait Environment {
+    /// An expression for the GPU code of the kernel with this name and CUDA source.
+    fn cuda_image(&self, kernel: &str, source: Option<&str>) -> TokenStream;
+
+    /// Offers readable forms of a kernel, each with a file extension, to whoever wants them.
+    fn dump(
+        &self,
+        kernel: &str,
+        forms: &dyn Fn() -> Vec<(&'static str, String)>,
+    ) -> Result<(), String>;
+}
+
+/// Expands an attribute.
+pub fn expand(marked: Marked, environment: &dyn Environment) -> TokenStream {
+    match Source::parse(marked.clone()) {
+        Ok(source) => {
+            let plain = plain::function(&source);
+            let rest = fetch_or_finish(source, Vec::new(), environment);
+            quote!(#plain #rest)
+        }
+        Err(error) => {
+            let (error, plain) = (error.into_compile_error(), plain::unprocessed(marked.item));
+            quote!(#error #plain)
+        }
+    }
+}
+
+/// Goes on with an expansion, given the marked function and the bundles of the helpers so far.
+pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream {
+    let read = |input: ParseStream| {
+        let (mut source, mut bundles) = (Source::parse(bundle::read_marked(input)?)?, Vec::new());
+        while !input.is_empty() {
+            bundles.push(bundle::read_group(input)?);
+        }
+        if bundles.len() == source.calls.len() {
+            source.callees = bundles
+                .iter()
+                .cloned()
+                .map(bundle::read)
+                .collect::<syn::Result<_>>()?;
+        }
+        Ok(fetch_or_finish(source, bundles, environment))
+    };
+    read.parse2(state)
+        .unwrap_or_else(syn::Error::into_compile_error)
+}
+
+fn fetch_or_finish(
+    source: Source,
+    bundles: Vec<TokenStream>,
+    environment: &dyn Environment,
+) -> TokenStream {
+    if let Some(helper) = source.calls.get(bundles.len()) {
+        let marked = bundle::write_marked(&source.marked);
+        return quote!(#helper! { @fused_source #marked #({#bundles})* });
+    }
+    let source = Rc::new(source);
+    let export = export(&source);
+    let definitions = match source.marked.marker {
+        Marker::Kernel => kernel(&source, environment),
+        Marker::Helper => {
+            compile::helper(&source).map(|lowered| item::description(&source, &lowered))
+        }
+    };
+    let definitions = definitions.unwrap_or_else(|error| refused(&source, &error));
+    quote! {
+        #export
+        #[allow(
+            non_local_definitions, non_snake_case, private_interfaces, unreachable_code, unreachable_pub, unused, unsafe_op_in_unsafe_fn,
+            clippy::all, clippy::nursery, clippy::pedantic, clippy::restriction,
+            reason = "generated"
+        )]
+        const _: () = { #definitions };
+    }
+}
+
+fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<TokenStream> {
+    let (kernel, lowered) = compile::kernel(source)?;
+    let cuda = crate::emit::cuda::source(&kernel);
+    let dumped = environment.dump(&kernel.name, &|| dump::forms(&kernel, cuda.as_deref()));
+    dumped.map_err(|problem| syn::Error::new(source.function.sig.ident.span(), problem))?;
+
+    let name = &source.function.sig.ident;
+    let image = environment.cuda_image(&kernel.name, cuda.as_deref());
+    let cuda = cuda.unwrap_or_default();
+    let (description, statics) = (
+        item::description(source, &lowered),
+        statics::statics(source, &kernel),
+    );
+    let calls = calls::calls(&source.function, &kernel);
+    Ok(quote! {
+        // Makes cargo expand the kernel again when the variable changes.
+        const _: ::core::option::Option<&str> = ::core::option_env!(#DUMP_VARIABLE);
+        #description
+        const CUDA_IMAGE: ::fused_kernel::__private::CudaImage = #image;
+        #statics
+        #calls
+        impl #name {
+            /// The generated CUDA C. It is empty if an opaque helper has none.
+            pub const CUDA_SOURCE: &'static str = #cuda;
+        }
+    })
+}
+
+/// The error, and enough else that users of the function get no errors of their own.
+fn refused(source: &Source, error: &syn::Error) -> TokenStream {
+    let (error, description) = (error.to_compile_error(), item::description(source, &[]));
+    // rustc reports an error once, however often it is repeated, and does not evaluate what holds one.
+    let failed = quote!({ #error });
+    let calls = compile::outline(source).map(|kernel| {
+        let statics = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
+        let calls = calls::calls(&source.function, &kernel);
+        quote!(#(static #statics: ::fused_kernel::__private::Kernel = #failed;)* #calls)
+    });
+    let calls = calls.unwrap_or_default();
+    quote!(#error #description #calls)
+}
+
+/// The macro that hands this function's source to its callers.
+fn export(source: &Source) -> TokenStream {
+    let (name, bundle) = (&source.function.sig.ident, bundle::write(source));
+    // An exported macro lives at the crate's root, where its name must be unique.
+    let (start, call) = (name.span().start(), Span::call_site().start());
+    let place = format!(
+        "{} {start:?} {call:?} {}",
+        name.span().file(),
+        bundle::spelling(bundle.clone())
+    );
+    let unique = format_ident!(
+        "__fused_source_{:016x}",
+        crate::content_hash(place.as_bytes()) as u64
+    );
+    let visibility = &source.function.vis;
+    let exported =
+        matches!(visibility, syn::Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    quote! {
+        #[doc(hidden)]
+        #[allow(unused_macros, non_local_definitions, clippy::crate_in_macro_def, reason = "generated")]
+        #exported
+        macro_rules! #unique {
+            (@fused_source $($state:tt)*) => {
+                ::fused_kernel::__private::resume! { $($state)* { #bundle } }
+            };
+        }
+        #[doc(hidden)]
+        #[allow(unused_imports, unreachable_pub, clippy::pedantic, clippy::nursery, clippy::restriction, reason = "generated")]
+        #visibility use #unique as #name;
+    }
+}
+
+/// A number type, by a path that no user's name can hide.
+pub(crate) fn type_tokens(ty: Scalar) -> TokenStream {
+    let name = Ident::new(ty.name(), Span::call_site());
+    if ty.is_half() {
+        quote!(::fused_kernel::half::#name)
+    } else {
+        quote!(::core::primitive::#name)
+    }
+}
+
+/// The path with the types of one variant, if the function has `types(..)`.
+fn with_types(path: impl quote::ToTokens, types: &[Scalar]) -> TokenStream {
+    let arguments = types.iter().copied().map(type_tokens);
+    if types.is_empty() {
+        quote!(#path)
+    } else {
+        quote!(#path::<#(#arguments),*>)
+    }
+}

@@ -6,11 +6,13 @@
 //! that defines it, nested blocks included.
 
 mod op;
+mod print;
 mod scalar;
 
 use std::sync::Arc;
 
 pub(crate) use op::{Op, Reducer};
+pub(crate) use print::Listing;
 pub(crate) use scalar::Scalar;
 
 /// An SSA value: an index into [`Function::values`].
@@ -42,6 +44,48 @@ impl Function {
     pub(crate) fn ty(&self, value: Value) -> Scalar {
         self.values[value.index()].ty
     }
+
+    pub(crate) fn new_value(&mut self, ty: Scalar) -> Value {
+        self.values.push(ValueInfo { ty, name: None });
+        Value(self.values.len() as u32 - 1)
+    }
+
+    /// Appends an instruction with one result to a block that is being edited.
+    pub(crate) fn emit(
+        &mut self,
+        insts: &mut Vec<Inst>,
+        kind: Kind,
+        args: &[Value],
+        ty: Scalar,
+    ) -> Value {
+        let result = self.new_value(ty);
+        insts.push(Inst {
+            kind,
+            args: args.to_vec(),
+            results: vec![result],
+        });
+        result
+    }
+
+    /// The bits of each value that is a literal.
+    pub(crate) fn literals(&self) -> Vec<Option<u64>> {
+        let bits = |inst: Option<&Inst>| match inst?.kind {
+            Kind::Literal(bits) => Some(bits),
+            _ => None,
+        };
+        self.definitions().into_iter().map(bits).collect()
+    }
+
+    /// The instruction that gives each value. Parameters, indices and state have none.
+    pub(crate) fn definitions(&self) -> Vec<Option<&Inst>> {
+        let mut definitions = vec![None; self.values.len()];
+        self.body.walk(&mut |inst| {
+            for result in &inst.results {
+                definitions[result.index()] = Some(inst);
+            }
+        });
+        definitions
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -59,6 +103,30 @@ impl Block {
         }
     }
 
+    /// Visits this block and every nested one, each after those nested in it.
+    pub(crate) fn edit(&mut self, edit: &mut impl FnMut(&mut Block)) {
+        for inst in &mut self.insts {
+            inst.blocks_mut().for_each(|block| block.edit(edit));
+        }
+        edit(self);
+    }
+
+    /// The number of instructions, at any depth.
+    pub(crate) fn size(&self) -> usize {
+        let mut size = 0;
+        self.walk(&mut |_| size += 1);
+        size
+    }
+
+    /// Visits every use of a value, at any depth.
+    pub(crate) fn uses(&self, visit: &mut impl FnMut(Value)) {
+        for inst in &self.insts {
+            inst.args.iter().copied().for_each(&mut *visit);
+            inst.blocks().for_each(|block| block.uses(visit));
+        }
+        self.yields.iter().copied().for_each(visit);
+    }
+
     /// Whether any instruction, at any depth, passes the test.
     pub(crate) fn contains(&self, test: &impl Fn(&Inst) -> bool) -> bool {
         self.insts.iter().any(|inst| inst.contains(test))
@@ -73,11 +141,33 @@ pub(crate) struct Inst {
 }
 
 impl Inst {
+    pub(crate) fn store(access: Access, indices: &[Value], value: Value) -> Self {
+        Self {
+            kind: Kind::Store(access),
+            args: [indices, &[value]].concat(),
+            results: Vec::new(),
+        }
+    }
+
+    pub(crate) fn loads(&self, operand: usize) -> bool {
+        matches!(self.kind, Kind::Load(access) if access.operand == operand)
+    }
+
+    pub(crate) fn stores(&self, operand: usize) -> bool {
+        matches!(self.kind, Kind::Store(access) if access.operand == operand)
+    }
+
+    /// Whether this instruction, or any nested in it, loads or stores the operand.
+    pub(crate) fn touches(&self, operand: usize) -> bool {
+        self.contains(&|inst| inst.loads(operand) || inst.stores(operand))
+    }
+
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {
         let blocks = match &self.kind {
             Kind::If(arms) => &arms[..],
             Kind::Loop(repeat) => std::slice::from_ref(&repeat.body),
             Kind::Sweep(sweep) => std::slice::from_ref(&sweep.body),
+            Kind::Rule(rule) => std::slice::from_ref(&rule.body),
             _ => &[],
         };
         blocks.iter()
@@ -88,6 +178,7 @@ impl Inst {
             Kind::If(arms) => &mut arms[..],
             Kind::Loop(repeat) => std::slice::from_mut(&mut repeat.body),
             Kind::Sweep(sweep) => std::slice::from_mut(&mut sweep.body),
+            Kind::Rule(rule) => std::slice::from_mut(&mut rule.body),
             _ => &mut [],
         };
         blocks.iter_mut()
@@ -138,6 +229,11 @@ pub(crate) enum Kind {
     /// Adds or multiplies the term `args[1]` into the loop state `args[0]`, where the order is
     /// ours to choose. Back ends never see it.
     Accumulate(Reducer),
+    /// Says that `args[0]` holds, to help prove indices in range. Back ends never see it.
+    Assume,
+    /// Gives its last arguments unchanged, with a derivative of their own with respect to the
+    /// others. Back ends never see it.
+    Rule(Box<Rule>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -167,13 +263,23 @@ pub(crate) struct Access {
 pub(crate) struct Location {
     pub(crate) file: Arc<str>,
     pub(crate) line: u32,
-    pub(crate) column: u32,
+}
+
+impl Location {
+    pub(crate) fn of(span: proc_macro2::Span) -> Self {
+        Self {
+            file: span.file().into(),
+            line: span.start().line as u32,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Failure {
     pub(crate) cause: Arc<str>,
     pub(crate) location: Location,
+    /// Its position in `Program::failures` plus one, once the passes are done.
+    pub(crate) code: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -181,6 +287,13 @@ pub(crate) struct Call {
     pub(crate) name: Arc<str>,
     /// The call's place, which the callee's failures report.
     pub(crate) location: Location,
+}
+
+/// A helper's own derivative. The body yields the gradient of each input.
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    pub(crate) cotangents: Vec<Value>,
+    pub(crate) body: Block,
 }
 
 /// A loop whose iterations run in order.

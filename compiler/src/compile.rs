@@ -1,0 +1,71 @@
+//! From a marked function to programs for the back ends.
+
+use std::rc::Rc;
+
+use crate::ir::{Function, Scalar};
+use crate::lower::{self, Lowered};
+use crate::program::{Kernel, Program, Variant};
+use crate::signature::Signature;
+use crate::source::{Marker, Source};
+use crate::{limits, passes};
+
+/// The kernel, and its function as the front end left it, for each choice of types.
+pub(crate) fn kernel(source: &Rc<Source>) -> syn::Result<(Kernel, Vec<Lowered>)> {
+    let mut all = Vec::new();
+    let kernel = with_variants(source, |types, signature| {
+        let lowered = lower::lower_kernel(source, types, signature)?;
+        let forward = passes::forward(&lowered);
+        if forward.function.body.size() > limits::OPERATIONS {
+            return Err(limits::too_large(source.function.sig.ident.span()));
+        }
+        all.push(lowered);
+        Ok((forward, None))
+    })?;
+    Ok((kernel, all))
+}
+
+pub(crate) fn helper(source: &Rc<Source>) -> syn::Result<Vec<Lowered>> {
+    source
+        .options
+        .variants()
+        .iter()
+        .map(|types| lower::lower_helper(source, types))
+        .collect()
+}
+
+/// A kernel with signatures but no code, whose calls can be declared although its body was refused.
+pub(crate) fn outline(source: &Source) -> Option<Kernel> {
+    let empty = |signature| Program {
+        signature,
+        function: Function::default(),
+        failures: Vec::new(),
+        constants: Vec::new(),
+        opaques: Vec::new(),
+        cold: Vec::new(),
+    };
+    let kernel = with_variants(source, |_, signature| Ok((empty(signature), None)));
+    kernel
+        .ok()
+        .filter(|_| source.marked.marker == Marker::Kernel)
+}
+
+fn with_variants(
+    source: &Source,
+    mut programs: impl FnMut(&[Scalar], Signature) -> syn::Result<(Program, Option<Program>)>,
+) -> syn::Result<Kernel> {
+    let variants = source.options.variants().into_iter().map(|types| {
+        let (forward, vjp) = programs(&types, lower::signature(source, &types)?)?;
+        Ok(Variant {
+            types,
+            forward,
+            vjp,
+        })
+    });
+    Ok(Kernel {
+        variants: variants.collect::<syn::Result<_>>()?,
+        name: source.name(),
+        generics: source.options.generic_names(),
+        storage: source.options.storage.clone(),
+        reduce: source.options.reduce.is_some(),
+    })
+}

@@ -1,0 +1,77 @@
+//! A kernel in forms that people can read.
+
+use crate::emit::rust;
+use crate::ir::{Kind, Listing, Location};
+use crate::program::{Kernel, Program};
+
+/// The environment variable that names the folder for dumps.
+pub const DUMP_VARIABLE: &str = "FUSED_KERNEL_DUMP";
+
+/// The IR, with how each loop runs; the Rust; and the CUDA C. Each has its file extension.
+pub(crate) fn forms(kernel: &Kernel, cuda: Option<&str>) -> Vec<(&'static str, String)> {
+    let (mut ir, mut rust) = (String::new(), String::new());
+    for (number, variant) in kernel.variants.iter().enumerate() {
+        let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
+        let programs = [
+            Some((&variant.forward, "")),
+            variant.vjp.as_ref().map(|vjp| (vjp, "_vjp")),
+        ];
+        for (program, suffix) in programs.into_iter().flatten() {
+            let name = format!("{}{types}{suffix}", kernel.name);
+            ir += &format!(
+                "kernel {name}\n{}\n{}\n",
+                loops(program),
+                Listing(&program.function, &program.signature)
+            );
+            let bodies = rust::bodies(program, number);
+            for (body, mode) in [
+                Some((bodies.across, "across")),
+                bodies.along.map(|along| (along, "along")),
+            ]
+            .into_iter()
+            .flatten()
+            {
+                let [avx512, avx2, baseline] = body.widths;
+                let note = format!(
+                    "/// Interleaves {avx512} registers on AVX-512, {avx2} on AVX2 and {baseline} on the baseline."
+                );
+                let text = format!(
+                    "{note}\nunsafe fn {name}_{mode}(frame: &Frame) {{\n{}}}\n",
+                    body.code
+                );
+                rust += &syn::parse_file(&text).map_or(text, |file| prettyplease::unparse(&file));
+            }
+        }
+    }
+    [("ir", ir), ("rs", rust)]
+        .into_iter()
+        .chain(cuda.map(|cuda| ("cu", cuda.to_owned())))
+        .collect()
+}
+
+fn loops(program: &Program) -> String {
+    let mut report = String::new();
+    let at = |location: &Location| match location.line {
+        0 => "  a loop that the compiler added".to_owned(),
+        line => format!("  the loop on line {line}"),
+    };
+    program.function.body.walk(&mut |inst| match &inst.kind {
+        Kind::Sweep(sweep) if sweep.is_innermost() => {
+            report += &format!("{}: lanes along the row\n", at(&sweep.location))
+        }
+        Kind::Sweep(sweep) => {
+            report += &format!(
+                "{}: threads, with lanes in the loop inside it\n",
+                at(&sweep.location)
+            )
+        }
+        Kind::Loop(repeat) => match &repeat.serial_because {
+            Some(reason) => {
+                report += &format!("{}: serial, because {reason}\n", at(&repeat.location))
+            }
+            None => report += &format!("{}: serial in each lane\n", at(&repeat.location)),
+        },
+        _ => {}
+    });
+    report
+}

@@ -1,0 +1,194 @@
+//! The runtime's `Kernel` for each variant and gradient.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{format_ident, quote};
+
+use super::with_types;
+use crate::emit::rust::{self, Body};
+use crate::ir::Failure;
+use crate::program::{Kernel, Program, Route, Variant};
+use crate::signature::{Operand, Role};
+use crate::source::Source;
+
+pub(super) fn statics(source: &Source, kernel: &Kernel) -> TokenStream {
+    let variants = kernel.variants.iter().enumerate().map(|(number, variant)| {
+        let [forward, gradient, constants, opaques] = ["KERNEL", "GRADIENT", "CONSTANTS", "OPAQUES"].map(|stem| format_ident!("{stem}_{number}"));
+        let item = |route: &Route| {
+            let name = &source.function.sig.ident;
+            quote!(#name::__FUSED_ITEM #(.callees[#route].0)*)
+        };
+        let named = variant.forward.constants.iter().map(|constant| {
+            let (item, key) = (item(&constant.route), constant.key);
+            quote!(#item.constant(#key))
+        });
+        let helpers = variant.forward.opaques.iter().map(|opaque| item(&opaque.route));
+        let reference = reference(source, variant, &forward);
+        let vjp = option(variant.vjp.as_ref().map(|_| quote!(&#gradient)));
+        let described = descriptor(source, &variant.forward, number, quote!(reference: #reference, vjp: #vjp, gradient: false));
+        let none = option(None);
+        let derived = variant.vjp.as_ref().map(|program| descriptor(source, program, number, quote!(reference: #none, vjp: #none, gradient: true)));
+        let derived = derived.into_iter();
+        quote! {
+            const #constants: &[::fused_kernel::__private::Constant] = &[#(#named),*];
+            const #opaques: &[::fused_kernel::__private::OpaqueFn] = &[#(#helpers.opaque.unwrap()),*];
+            static #forward: ::fused_kernel::__private::Kernel = #described;
+            #(static #gradient: ::fused_kernel::__private::Kernel = #derived;)*
+        }
+    });
+    variants.collect()
+}
+
+fn option(value: Option<TokenStream>) -> TokenStream {
+    value.map_or(
+        quote!(::core::option::Option::None),
+        |value| quote!(::core::option::Option::Some(#value)),
+    )
+}
+
+fn descriptor(
+    source: &Source,
+    program: &Program,
+    variant: usize,
+    other_fields: TokenStream,
+) -> TokenStream {
+    let (function, name, signature) = (
+        &source.function.sig.ident,
+        source.name(),
+        &program.signature,
+    );
+    let (operands, dims) = (signature.operands.iter().map(operand), &signature.dims);
+    let failures = program.failures.iter().map(
+        |Failure {
+             cause, location, ..
+         }| {
+            let (cause, file, line) = (&**cause, &*location.file, location.line);
+            quote!(::fused_kernel::__private::Failure { cause: #cause, file: #file, line: #line })
+        },
+    );
+    let (random, opaque, constants) = (
+        signature.rng.is_some(),
+        !program.opaques.is_empty(),
+        format_ident!("CONSTANTS_{variant}"),
+    );
+    let rust::Bodies {
+        across,
+        along,
+        cost,
+        scans,
+    } = rust::bodies(program, variant);
+    let (across, along, variant) = (
+        per_level(&across),
+        option(along.as_ref().map(per_level)),
+        variant as u32,
+    );
+    quote! {
+        ::fused_kernel::__private::Kernel {
+            name: #name,
+            operands: &[#(#operands),*],
+            dims: &[#(#dims),*],
+            random: #random,
+            failures: &[#(#failures),*],
+            opaque: #opaque,
+            constants: #constants,
+            cost: [#(#cost),*],
+            across: #across,
+            along: #along,
+            scans: #scans,
+            item: #function::__FUSED_ITEM,
+            shadowed: ::std::sync::OnceLock::new(),
+            variant: #variant,
+            cuda: CUDA_IMAGE,
+            #other_fields
+        }
+    }
+}
+
+fn per_level(
+    Body {
+        widths: [avx512, avx2, baseline],
+        code,
+    }: &Body,
+) -> TokenStream {
+    let text = format!(
+        "::fused_kernel::__private::per_level!([x{avx512}, x{avx2}, x{baseline}] |frame| {{ {code} }})"
+    );
+    text.parse().expect("the emitter writes Rust")
+}
+
+fn operand(operand: &Operand) -> TokenStream {
+    let Operand {
+        name,
+        complex,
+        core,
+        fixed,
+        optional,
+        narrow,
+        ..
+    } = operand;
+    let (role, dtype) = (
+        format_ident!("{}", format!("{:?}", operand.role)),
+        format_ident!("{}", format!("{:?}", operand.scalar)),
+    );
+    let gradient_of = option(operand.gradient_of.map(|input| quote!(#input)));
+    quote! {
+        ::fused_kernel::__private::Operand {
+            name: #name,
+            role: ::fused_kernel::__private::Role::#role,
+            dtype: ::fused_kernel::__private::DType::#dtype,
+            complex: #complex,
+            core: &[#(#core),*],
+            fixed: &[#(#fixed),*],
+            optional: #optional,
+            narrow: #narrow,
+            gradient_of: #gradient_of,
+        }
+    }
+}
+
+/// The plain function in a plain loop.
+fn reference(source: &Source, variant: &Variant, kernel: &Ident) -> TokenStream {
+    let (signature, support) = (
+        &variant.forward.signature,
+        quote!(::fused_kernel::__private::support),
+    );
+    let is_returned = |operand: &Operand| operand.role == Role::Out && operand.core.is_empty();
+    let positions = |wanted: bool| {
+        let visible = signature
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(_, operand)| operand.role != Role::Scratch);
+        visible
+            .filter(move |(_, operand)| is_returned(operand) == wanted)
+            .map(|(position, _)| position)
+    };
+    let mut args: Vec<_> = positions(false)
+        .map(|operand| quote!(#support::parameter(&#kernel, __frame, #operand, __at)))
+        .collect();
+    if let Some(position) = signature.rng {
+        let seed = quote!(::fused_kernel::Seed::new(__frame.seed[0], __frame.seed[1]));
+        args.insert(
+            position,
+            quote!(&mut ::fused_kernel::Rng::new(#seed, *__frame.indices.add(__at))),
+        );
+    }
+    let returned: Vec<_> = positions(true).collect();
+    let results: Vec<_> = returned
+        .iter()
+        .map(|operand| format_ident!("__result{operand}"))
+        .collect();
+    let pattern = if results.len() == 1 && !signature.returns_tuple {
+        quote!(#(#results)*)
+    } else {
+        quote!((#(#results,)*))
+    };
+    let function = with_types(&source.function.sig.ident, &variant.types);
+    option(Some(quote! {
+        |__frame| for __at in 0..__frame.count {
+            unsafe {
+                let #pattern = #function(#(#args),*);
+                #(#support::write_result(&#kernel, __frame, #returned, __at, #results);)*
+            }
+        }
+    }))
+}

@@ -1,0 +1,62 @@
+//! Keeps track of the lanes that fail in one step of vector code.
+
+use std::mem::MaybeUninit;
+
+use crate::abi::{Frame, MAX_LANES};
+
+/// The error is a failure's code.
+pub type Outcome<T> = Result<T, u32>;
+
+/// The code of each lane that has failed.
+pub struct Codes([MaybeUninit<u32>; MAX_LANES]);
+
+/// Codes that cost nothing until a lane fails.
+#[inline(always)]
+pub fn no_failures() -> Codes {
+    Codes([MaybeUninit::uninit(); MAX_LANES])
+}
+
+/// Marks the path that calls it as unlikely.
+#[cold]
+#[inline(always)]
+pub fn cold() {}
+
+/// The positions of the set bits.
+#[inline]
+pub fn set_lanes(mut lanes: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (lanes != 0).then(|| lanes.trailing_zeros() as usize)?;
+        lanes &= lanes - 1;
+        Some(lane)
+    })
+}
+
+/// Notes why these lanes failed.
+#[cold]
+pub fn note_failure(codes: &mut Codes, lanes: u64, code: u32) {
+    set_lanes(lanes).for_each(|lane| codes.0[lane] = MaybeUninit::new(code));
+}
+
+/// The code of the lowest of these lanes.
+///
+/// # Safety
+/// There is one, and it was noted.
+#[cold]
+pub unsafe fn first_failure(codes: &Codes, lanes: u64) -> u32 {
+    // SAFETY: noting it initialised it.
+    unsafe { codes.0[lanes.trailing_zeros() as usize].assume_init() }
+}
+
+/// Tells the launcher of the failed lanes of the step that starts at element `at`.
+///
+/// # Safety
+/// Each of them was noted.
+#[cold]
+pub unsafe fn report(frame: &Frame<'_>, at: usize, codes: &Codes, lanes: u64) {
+    for lane in set_lanes(lanes) {
+        // SAFETY: the caller noted this lane.
+        frame
+            .host
+            .fail(at + lane, unsafe { first_failure(codes, 1 << lane) });
+    }
+}

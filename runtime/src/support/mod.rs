@@ -1,0 +1,106 @@
+//! The parts of generated code that are the same for every kernel.
+
+mod failures;
+mod plain;
+mod sweep;
+mod tree;
+mod word;
+
+use std::any::TypeId;
+pub use std::result::Result::{Err, Ok};
+
+pub use failures::{Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes};
+pub use plain::{Parameter, parameter, write_result};
+pub use sweep::{each, sweep};
+pub use tree::Tree;
+pub use word::{call_opaque, from_word, to_word};
+
+use crate::abi::{Constant, Frame, Stream};
+
+/// One of the frame's streams.
+///
+/// # Safety
+/// The kernel has this operand.
+#[inline(always)]
+pub unsafe fn stream(frame: &Frame<'_>, operand: usize) -> Stream {
+    // SAFETY: a frame has a stream for each operand.
+    unsafe { *frame.streams.get_unchecked(operand) }
+}
+
+/// The length of a core dimension.
+#[inline(always)]
+pub fn dim(frame: &Frame<'_>, dim: usize) -> u64 {
+    frame.dims[dim] as u64
+}
+
+/// The length of the longest core dimension.
+#[inline]
+pub fn longest(frame: &Frame<'_>) -> u64 {
+    frame.dims.iter().max().map_or(0, |len| *len as u64)
+}
+
+impl Stream {
+    /// The first scalar of an element or row.
+    #[inline(always)]
+    pub fn at<T>(self, position: usize) -> *mut T {
+        self.ptr
+            .cast::<T>()
+            .wrapping_offset(self.step.wrapping_mul(position as isize))
+    }
+}
+
+impl Constant {
+    /// A constant with this value.
+    ///
+    /// # Safety
+    /// `T` is a number, or made of numbers without padding.
+    pub const unsafe fn new<T>(key: u64, value: &'static T) -> Self {
+        // SAFETY: every byte of such a type is initialised.
+        let bytes =
+            unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of::<T>()) };
+        Self { key, bytes }
+    }
+
+    /// The `T` at this index, or zero beyond the end.
+    ///
+    /// # Safety
+    /// Any bits are a valid `T`.
+    #[inline(always)]
+    pub const unsafe fn get<T>(self, index: usize) -> T {
+        // SAFETY: the index is in range, and the bits, zero or not, are valid.
+        unsafe {
+            if index < self.bytes.len() / size_of::<T>() {
+                self.bytes.as_ptr().cast::<T>().add(index).read_unaligned()
+            } else {
+                std::mem::zeroed()
+            }
+        }
+    }
+}
+
+/// An integer constant whose type the kernel's source does not show.
+pub const fn any_integer(value: i128) -> i64 {
+    assert!(
+        value as i64 as i128 == value,
+        "a macro cannot see this constant's type, so bind it first, as in `let limit: u64 = LIMIT;`"
+    );
+    value as i64
+}
+
+/// The type of a function item, which no other function has.
+pub fn type_of<F: 'static>(_: F) -> TypeId {
+    TypeId::of::<F>()
+}
+
+/// Holds only if the two types are one.
+#[diagnostic::on_unimplemented(
+    message = "this is not the function of the prelude that has this name",
+    label = "a kernel would run the prelude's",
+    note = "to call your own `#[fused_fn]`, write its path, as in `self::relu(x)`"
+)]
+pub trait IsPrelude<F> {}
+
+impl<F> IsPrelude<F> for F {}
+
+/// Compiles only if a name that a kernel calls means the prelude's function.
+pub fn is_prelude<Named: IsPrelude<Prelude>, Prelude>(_: Named, _: Prelude) {}

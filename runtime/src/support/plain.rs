@@ -1,0 +1,174 @@
+//! The arguments and results of the plain function, for the reference loop. The function's own
+//! signature picks each conversion.
+
+use half::{bf16, f16};
+use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
+use num_complex::Complex;
+
+use crate::abi::{Frame, Kernel, Role};
+
+/// One element, row or matrix of an operand.
+#[derive(Clone, Copy)]
+pub struct Location {
+    /// Null if the operand is absent.
+    start: *mut u8,
+    rows: usize,
+    columns: usize,
+    /// From one row of a matrix to the next, in bytes.
+    pitch: isize,
+}
+
+/// A type that a kernel's parameter can have.
+pub trait Parameter {
+    /// The argument that lies here.
+    ///
+    /// # Safety
+    /// It lies here, and outlives the result.
+    unsafe fn at(location: Location) -> Self;
+}
+
+macro_rules! parameters {
+    ($([$($generics:tt)*] $ty:ty: |$location:ident| $read:expr;)*) => {$(
+        impl<$($generics)*> Parameter for $ty {
+            #[inline]
+            unsafe fn at($location: Location) -> Self {
+                // SAFETY: the caller vouches for the location, where elements are dense.
+                unsafe { $read }
+            }
+        }
+    )*};
+    ($($ty:ty),*) => {
+        parameters! { $([] $ty: |location| *location.start.cast();)* }
+    };
+}
+
+parameters!(
+    bool,
+    i8,
+    i16,
+    i32,
+    i64,
+    isize,
+    u8,
+    u16,
+    u32,
+    u64,
+    usize,
+    f16,
+    bf16,
+    f32,
+    f64,
+    Complex<f32>,
+    Complex<f64>
+);
+parameters! {
+    [T: Copy, const N: usize] [T; N]: |location| *location.start.cast();
+    [T] &T: |location| &*location.start.cast();
+    [T] &mut T: |location| &mut *location.start.cast();
+    [T] &[T]: |location| std::slice::from_raw_parts(location.start.cast(), location.columns);
+    [T] &mut [T]: |location| std::slice::from_raw_parts_mut(location.start.cast(), location.columns);
+    [T: Parameter] Option<T>: |location| (!location.start.is_null()).then(|| T::at(location));
+    [T] ArrayView2<'_, T>: |location| location.matrix::<T>().deref_into_view();
+    [T] ArrayViewMut2<'_, T>: |location| location.matrix::<T>().deref_into_view_mut();
+}
+
+impl Location {
+    /// ndarray takes no negative stride from a pointer, so such an axis is reversed afterwards.
+    unsafe fn matrix<T>(self) -> ndarray::RawArrayViewMut<T, ndarray::Ix2> {
+        let empty = self.rows == 0 || self.columns == 0;
+        let backward = self.pitch < 0 && !empty;
+        let lowest = self.start.wrapping_offset(if backward {
+            self.pitch * (self.rows as isize - 1)
+        } else {
+            0
+        });
+        let strides = if empty {
+            (0, 0)
+        } else {
+            (self.pitch.unsigned_abs() / size_of::<T>(), 1)
+        };
+        // SAFETY: the caller vouches for these elements.
+        let mut view = unsafe {
+            ndarray::RawArrayViewMut::from_shape_ptr(
+                (self.rows, self.columns).strides(strides),
+                lowest.cast(),
+            )
+        };
+        if backward {
+            view.invert_axis(ndarray::Axis(0));
+        }
+        view
+    }
+}
+
+fn locate(kernel: &Kernel, frame: &Frame<'_>, operand: usize, position: usize) -> Location {
+    let (info, stream) = (&kernel.operands[operand], frame.streams[operand]);
+    let size = info.dtype.size() as isize;
+    let mut lengths = info.core.iter().rev().map(|dim| frame.dims[*dim]);
+    let (columns, rows) = (lengths.next().unwrap_or(1), lengths.next().unwrap_or(1));
+    let start = if stream.ptr.is_null() {
+        stream.ptr
+    } else {
+        stream
+            .ptr
+            .wrapping_offset(position as isize * stream.step * size)
+    };
+    Location {
+        start,
+        rows,
+        columns,
+        pitch: stream.outer * size,
+    }
+}
+
+/// The argument for one operand of one element or row. An output row is zeroed first.
+///
+/// # Safety
+/// The frame is laid out for the kernel's reference loop, and `P` is the parameter's type.
+#[inline]
+pub unsafe fn parameter<P: Parameter>(
+    kernel: &Kernel,
+    frame: &Frame<'_>,
+    operand: usize,
+    position: usize,
+) -> P {
+    let (info, location) = (
+        &kernel.operands[operand],
+        locate(kernel, frame, operand, position),
+    );
+    // SAFETY: the frame holds these rows, and zero is a value of every element type.
+    unsafe {
+        if info.role == Role::Out {
+            let element = (info.dtype.size() * info.fixed.iter().product::<usize>())
+                << usize::from(info.complex);
+            for row in 0..location.rows as isize {
+                location
+                    .start
+                    .wrapping_offset(row * location.pitch)
+                    .write_bytes(0, location.columns * element);
+            }
+        }
+        P::at(location)
+    }
+}
+
+/// Stores a value that the plain function returned.
+///
+/// # Safety
+/// As for [`parameter`].
+#[inline]
+pub unsafe fn write_result<T>(
+    kernel: &Kernel,
+    frame: &Frame<'_>,
+    operand: usize,
+    position: usize,
+    value: T,
+) {
+    // SAFETY: the frame holds this element.
+    unsafe {
+        locate(kernel, frame, operand, position)
+            .start
+            .cast::<T>()
+            .write(value)
+    }
+}
