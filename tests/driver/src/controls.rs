@@ -23,9 +23,11 @@ pub enum Setting {
     Pools,
     /// `FUSED_TEST_DRIVER_LOAD_ERROR`: a `CUresult` with which loading a module fails.
     LoadError,
+    /// `FUSED_TEST_DRIVER_LAST_BLOCKS`: unless 0, only so many blocks at the end of a grid run.
+    LastBlocks,
 }
 
-const SETTINGS: [(&str, u64); 8] = [
+const SETTINGS: [(&str, u64); 9] = [
     ("REVERSE", 0),
     ("CAPABILITY", 90),
     ("VERSION", 13000),
@@ -34,6 +36,7 @@ const SETTINGS: [(&str, u64); 8] = [
     ("MULTIPROCESSORS", 4),
     ("POOLS", 1),
     ("LOAD_ERROR", 0),
+    ("LAST_BLOCKS", 0),
 ];
 
 /// A kind of call that the driver counts.

@@ -136,6 +136,8 @@ export! { device;
         }
         Counter::Launches.bump();
         let reverse = Setting::Reverse.get() != 0;
-        device.submit(stream, Work::Launch(Launch { program, grid, block, dynamic_shared, parameters, reverse }))
+        let last_blocks = Setting::LastBlocks.get();
+        let launch = Launch { program, grid, block, dynamic_shared, parameters, reverse, last_blocks };
+        device.submit(stream, Work::Launch(launch))
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Launch {
     pub(crate) dynamic_shared: usize,
     pub(crate) parameters: Vec<u8>,
     pub(crate) reverse: bool,
+    /// How many blocks at the end of the grid run, or 0 for all.
+    pub(crate) last_blocks: u64,
 }
 
 fn coordinate(index: u64, extents: [u64; 3], axis: usize) -> u64 {
@@ -42,7 +44,13 @@ impl Launch {
             apart: INSTRUCTIONS_APART,
         };
         let mut spare = Vec::new();
-        for block in self.in_order(self.grid.iter().product()) {
+        let blocks: u64 = self.grid.iter().product();
+        let skipped = if self.last_blocks == 0 {
+            0
+        } else {
+            blocks.saturating_sub(self.last_blocks)
+        };
+        for block in self.in_order(blocks - skipped).map(|block| skipped + block) {
             self.run_block(block, &mut memory, &mut schedule, &mut spare)
                 .map_err(|error| {
                     error.within(format_args!("kernel `{}`, block {block}", program.name))

@@ -108,3 +108,13 @@ fn atomics_show_the_order() {
     let wanted = [199, 0].map(|last| [199 * 100, 5 - 199, 400, 200 % 7, last]);
     assert_eq!(outputs::<i64>(&gpu, "atomics", [2, 100], &[], 5), wanted);
 }
+
+#[test]
+fn the_last_blocks_can_run_alone() {
+    let Some(gpu) = gpu() else { return };
+    gpu.driver.set(Setting::LastBlocks, 2);
+    assert_eq!(
+        outputs::<u32>(&gpu, "jump", [3, 2], &[], 6),
+        [[0, 0, 9, 5, 7, 9]; 2]
+    );
+}
