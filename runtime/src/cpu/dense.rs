@@ -6,8 +6,8 @@ use std::{ptr, slice};
 use super::THREADED_WORK;
 use super::backends::Cpu;
 use super::buffer::Buffer;
+use super::line::Lowest;
 use super::threads::Threads;
-use super::worker::Lowest;
 use crate::abi::{Frame, Host, MAX_LANES, Role, Stream};
 use crate::backend::HostMemory;
 use crate::call::{Call, Op, Place};
@@ -164,5 +164,5 @@ pub(super) unsafe fn run(
     };
     // SAFETY: every stream is `count` scalars of its operand's type, or copies of one.
     unsafe { call.kernel.across[level as usize](&frame) };
-    lowest.into_result(call.kernel).map(|()| buffers)
+    lowest.result(call.kernel).map(|()| buffers)
 }

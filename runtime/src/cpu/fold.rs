@@ -275,6 +275,8 @@ unsafe fn all<R: Rule>(values: *const R::Value, len: usize, flip: u64) -> R::Tot
                 each::<R>(lanes.as_mut_ptr(), values.add(done), LANES, flip);
                 done += LANES;
             }
+            // Seeing the tree, the optimiser would use vectors of two lanes in the loop too.
+            lanes = std::hint::black_box(lanes);
             for half in [16, 8, 4, 2, 1] {
                 for lane in 0..half {
                     lanes[lane] = R::combine(lanes[lane], lanes[lane + half]);

@@ -1,8 +1,15 @@
 //! Divides the walk into tasks: boxes of whole tiles.
 
-use super::plan::Plan;
-use crate::shape::List;
+use std::mem::MaybeUninit;
+use std::slice;
 
+use super::plan::Plan;
+use crate::shape::{List, MAX_RANK};
+
+/// A walk may be padded with one more axis than its shape has.
+const MAX_AXES: usize = MAX_RANK + 1;
+
+#[derive(Default)]
 pub(super) struct Grid {
     /// A task's extent along each axis of the walk. The last along an axis may be shorter.
     pub(super) spans: List<usize>,
@@ -11,14 +18,15 @@ pub(super) struct Grid {
 }
 
 /// The elements of one task: from `start` up to `end` along each axis of the walk.
-pub(super) struct Task {
-    pub(super) start: List<usize>,
-    pub(super) end: List<usize>,
+#[derive(Clone, Copy)]
+pub(super) struct Task<'t> {
+    pub(super) start: &'t [usize],
+    pub(super) end: &'t [usize],
 }
 
 impl Grid {
     /// One task.
-    pub(super) fn whole(plan: &Plan<'_>) -> Self {
+    pub(super) fn whole(plan: &Plan) -> Self {
         Self {
             spans: List::from_slice(&plan.walk.lens),
             parts: List::from_elem(1, plan.walk.lens.len()),
@@ -26,7 +34,7 @@ impl Grid {
     }
 
     /// About `wanted` tasks, each as contiguous as can be.
-    pub(super) fn even(plan: &Plan<'_>, wanted: usize) -> Self {
+    pub(super) fn even(plan: &Plan, wanted: usize) -> Self {
         let mut grid = Self::whole(plan);
         for axis in (0..grid.parts.len()).rev().take_while(|_| wanted > 1) {
             grid.split(plan, axis, wanted / grid.tasks());
@@ -35,7 +43,7 @@ impl Grid {
     }
 
     /// Cuts an axis into at most `parts`.
-    pub(super) fn split(&mut self, plan: &Plan<'_>, axis: usize, parts: usize) {
+    pub(super) fn split(&mut self, plan: &Plan, axis: usize, parts: usize) {
         let (len, extent) = (plan.walk.lens[axis], plan.tile.extent(axis));
         if parts > 1 {
             self.spans[axis] = (len.div_ceil(extent).div_ceil(parts) * extent).min(len);
@@ -47,21 +55,24 @@ impl Grid {
         self.parts.iter().product()
     }
 
-    pub(super) fn task(&self, plan: &Plan<'_>, mut number: usize) -> Task {
-        let mut task = Task {
-            start: List::from_elem(0, self.parts.len()),
-            end: List::from_slice(&self.spans),
-        };
-        for (axis, &parts) in self
-            .parts
-            .iter()
-            .enumerate()
-            .filter(|&(_, &parts)| parts > 1)
-        {
-            task.start[axis] = number % parts * self.spans[axis];
-            task.end[axis] = plan.walk.lens[axis].min(task.start[axis] + self.spans[axis]);
-            number /= parts;
+    /// Calls `then` with the task of this number.
+    #[inline]
+    pub(super) fn with_task(&self, plan: &Plan, mut number: usize, then: impl FnOnce(Task<'_>)) {
+        let axes = self.parts.len();
+        let mut bounds = [const { MaybeUninit::<usize>::uninit() }; 2 * MAX_AXES];
+        let (start, end) = bounds[..2 * axes].split_at_mut(axes);
+        for (axis, (&parts, &span)) in self.parts.iter().zip(&self.spans).enumerate() {
+            let mut first = 0;
+            if parts > 1 {
+                (first, number) = (number % parts * span, number / parts);
+            }
+            start[axis].write(first);
+            end[axis].write(plan.walk.lens[axis].min(first + span));
         }
-        task
+        // SAFETY: the loop has written them.
+        let (start, end) =
+            unsafe { slice::from_raw_parts(bounds.as_ptr().cast::<usize>(), 2 * axes) }
+                .split_at(axes);
+        then(Task { start, end });
     }
 }

@@ -3,11 +3,10 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::slice;
 
-use smallvec::SmallVec;
-
+use super::PerOperand;
+use super::line::Line;
 use super::plan::Plan;
-use super::worker::Line;
-use crate::abi::{Frame, Kernel, Role, Stream};
+use crate::abi::{Frame, Kernel, Role};
 use crate::error::Error;
 
 pub(super) struct Panic {
@@ -42,14 +41,14 @@ impl Panic {
 /// # Safety
 /// The frame has the layout that [`Kernel::reference`] asks.
 pub(super) unsafe fn run(
-    plan: &Plan<'_>,
+    plan: &Plan,
     frame: &Frame<'_>,
     line: &Line<'_>,
     lowest: &mut Option<Panic>,
 ) {
-    let body = plan.body();
-    let mut streams = SmallVec::<[Stream; 12]>::from_slice(frame.streams);
-    let steps: SmallVec<[isize; 12]> = plan
+    let body = plan.body(line.shared.operands.level);
+    let mut streams = PerOperand::from_slice(frame.streams);
+    let steps: PerOperand<_> = plan
         .ports
         .iter()
         .map(|port| port.stream.step * port.dtype.size() as isize)

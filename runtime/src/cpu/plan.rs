@@ -4,7 +4,7 @@
 //! axes, and the next axis gives it several such lines. Nothing here depends on the SIMD level or
 //! on the threads, so neither do the bits of a sum.
 
-use smallvec::SmallVec;
+use super::PerOperand;
 
 use super::arena::CACHE_LINE;
 use super::backends::Cpu;
@@ -67,16 +67,16 @@ impl Tile {
     }
 }
 
-pub(super) struct Plan<'c> {
+pub(super) struct Plan {
     pub(super) program: &'static Kernel,
-    pub(super) level: Level,
+
     pub(super) mode: Mode,
-    pub(super) seed: [u64; 2],
-    pub(super) bound: &'c Bound,
+
+    pub(super) bound: Bound,
     pub(super) walk: Walk,
     pub(super) tile: Tile,
     /// One for each operand.
-    pub(super) ports: SmallVec<[Port; 12]>,
+    pub(super) ports: PerOperand<Port>,
     /// The estimate for one element or row, in the unit of [`Kernel::cost`].
     cost: u64,
     /// The bytes that each thread needs.
@@ -85,44 +85,40 @@ pub(super) struct Plan<'c> {
     pub(super) indices: usize,
 }
 
-// SAFETY: the pointers are to the call's arrays, and threads write distinct parts of those.
-unsafe impl Sync for Plan<'_> {}
-
-impl<'c> Plan<'c> {
-    /// A plan that is yet to be [prepared](Self::prepare). The broadcast shape is not empty.
-    pub(super) fn new(call: &Call<'_, '_, HostMemory>, bound: &'c Bound, level: Level) -> Self {
+impl Plan {
+    /// A plan that is yet to be [prepared](Self::prepare).
+    pub(super) fn new(program: &'static Kernel, bound: Bound) -> Self {
         Self {
-            program: call.program(),
-            level,
+            program,
             mode: Mode::Across,
-            seed: [call.seed.key, call.seed.offset],
+
             bound,
             walk: Walk::default(),
             tile: Tile {
                 flat: 1,
                 extents: [1; TILE_AXES],
             },
-            ports: SmallVec::new(),
+            ports: PerOperand::new(),
             cost: 0,
             arena: 0,
             indices: 0,
         }
     }
 
-    /// `addresses` are those of the call's arguments.
+    /// The call's broadcast shape is not empty.
     pub(super) fn prepare(
         &mut self,
         cpu: &Cpu<'_>,
         call: &Call<'_, '_, HostMemory>,
-        addresses: &[*mut u8],
     ) -> Result<(), Error> {
         let program = self.program;
-        let mut layouts = SmallVec::<[Layout; 12]>::new();
+        let mut layouts = PerOperand::new();
         for position in 0..call.args.len() {
-            layouts.push(Layout::new(call, self.bound, position));
+            layouts.push(Layout::new(call, &self.bound, position));
         }
-        self.walk.arrange(call, self.bound, &layouts, cpu.reference);
-        self.open_ports(call, &layouts, addresses, cpu.reference);
+        self.walk
+            .arrange(call, &self.bound, &layouts, cpu.reference);
+        self.open_ports(call, &layouts, cpu.reference);
 
         self.mode = if cpu.reference {
             Mode::Plain
@@ -142,6 +138,9 @@ impl<'c> Plan<'c> {
             let port = &mut self.ports[position];
             if port.access != Access::Absent {
                 port.lay_out(self.mode, &self.walk, position, &self.tile);
+            }
+            if port.is_transferred() {
+                port.nest = port.transfer_nest(&self.walk, position, &self.tile);
             }
             if port.has_tile() {
                 // Sums of `f16` and `bf16` are made from a second tile, of `f32`.
@@ -169,10 +168,10 @@ impl<'c> Plan<'c> {
         Ok(offset)
     }
 
-    pub(super) fn body(&self) -> Body {
+    pub(super) fn body(&self, level: Level) -> Body {
         let body = match self.mode {
-            Mode::Across => Some(self.program.across[self.level as usize]),
-            Mode::Along => self.program.along.map(|along| along[self.level as usize]),
+            Mode::Across => Some(self.program.across[level as usize]),
+            Mode::Along => self.program.along.map(|along| along[level as usize]),
             Mode::Plain => self.program.reference,
         };
         body.expect("a mode is chosen only if the kernel has it")
@@ -188,13 +187,7 @@ impl<'c> Plan<'c> {
         self.mode == Mode::Plain || !self.program.failures.is_empty()
     }
 
-    fn open_ports(
-        &mut self,
-        call: &Call<'_, '_, HostMemory>,
-        layouts: &[Layout],
-        addresses: &[*mut u8],
-        plain: bool,
-    ) {
+    fn open_ports(&mut self, call: &Call<'_, '_, HostMemory>, layouts: &[Layout], plain: bool) {
         let has_rows = !self.program.dims.is_empty();
         let keeps_failed = !has_rows && (plain || !self.program.failures.is_empty());
         let scratch = Layout::default();
@@ -214,7 +207,7 @@ impl<'c> Plan<'c> {
                 };
                 continue;
             };
-            (port.address, port.stored) = (addresses[position], arg.kind.dtype);
+            port.stored = arg.kind.dtype;
             (port.load, port.store) = (operand.role != Role::Out, operand.role != Role::In);
             let mut axes = self.walk.lens.iter().enumerate();
             match (operand.role, call.op) {

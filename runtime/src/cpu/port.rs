@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::arena::CACHE_LINE;
 use super::plan::{Mode, TILE_AXES, Tile};
-use super::transfer::{Axis, Conversion};
+use super::transfer::{Axis, Conversion, Nest};
 use crate::abi::{DType, MAX_LANES, Operand, Role, Stream};
 use crate::shape::{Layout, Walk};
 
@@ -23,7 +23,7 @@ pub(super) enum Access {
 pub(super) struct Port {
     pub(super) role: Role,
     pub(super) access: Access,
-    pub(super) address: *mut u8,
+
     /// The type of the scalars in the caller's array.
     pub(super) stored: DType,
     /// The type of the scalars that the body sees.
@@ -47,7 +47,12 @@ pub(super) struct Port {
     pub(super) stream: Stream,
     /// From one line of the tile to the next, in bytes, in whichever memory the body works.
     pub(super) line: isize,
+    /// The loops over a whole tile, between it and the array or the accumulators.
+    pub(super) nest: Nest,
 }
+
+// SAFETY: the only pointer is that of `stream`, which is null.
+unsafe impl Sync for Port {}
 
 impl Port {
     pub(super) fn new(operand: &Operand, layout: &Layout, dims: &[usize]) -> Self {
@@ -72,7 +77,7 @@ impl Port {
         Self {
             role: operand.role,
             access: Access::Staged,
-            address: std::ptr::null_mut(),
+
             stored: operand.dtype,
             dtype: operand.dtype,
             load: false,
@@ -86,6 +91,7 @@ impl Port {
             span: 0,
             stream: Stream::ABSENT,
             line: 0,
+            nest: Nest::default(),
         }
     }
 
@@ -123,7 +129,7 @@ impl Port {
 
     /// Decides between the caller's array and a tile, for calls that cover `flat` axes of the walk.
     pub(super) fn choose_access(&mut self, mode: Mode, walk: &Walk, position: usize, flat: usize) {
-        if self.access != Access::Staged || self.role == Role::Scratch {
+        if !self.is_transferred() {
             return;
         }
         let dense = |cells: &[Axis]| {
@@ -224,6 +230,17 @@ impl Port {
             component: self.cells[cells - 1].tile,
             ..Stream::ABSENT
         };
+    }
+
+    /// The loops that load and store a tile of this shape.
+    pub(super) fn transfer_nest(&self, walk: &Walk, position: usize, tile: &Tile) -> Nest {
+        let axes = self.tile_axes(tile, |axis| walk.stride(axis, position));
+        Nest::for_moving(axes.chain(self.cells.iter().copied()))
+    }
+
+    /// Whether it is loaded into a tile, or stored from one.
+    pub(super) fn is_transferred(&self) -> bool {
+        self.access == Access::Staged && self.role != Role::Scratch
     }
 
     /// The axes of the tile that have copies of their own, with `array` as the other stride.

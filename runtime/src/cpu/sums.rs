@@ -10,9 +10,10 @@ use smallvec::SmallVec;
 
 use super::fold::Fold;
 use super::grid::{Grid, Task};
-use super::plan::{Mode, Plan};
+use super::plan::{Mode, Plan, Tile};
 use super::port::{Access, Port};
 use super::transfer::{Axis, Conversion, Direction, Nest, at};
+use super::worker::Shared;
 use crate::abi::{DType, Role};
 use crate::backend::HostMemory;
 use crate::call::{Call, Op, Place};
@@ -55,7 +56,7 @@ pub(super) enum Home {
 
 #[derive(Default)]
 pub(super) struct Sums {
-    pub(super) outputs: SmallVec<[Sum; 4]>,
+    pub(super) outputs: SmallVec<[Sum; 6]>,
     /// The number of accumulators that are kept.
     pub(super) kept: usize,
 }
@@ -77,19 +78,21 @@ fn rule(op: Op<'_>, bound: &Bound) -> (Reduction, f64) {
     }
 }
 
-fn summed<'p>(plan: &'p Plan<'_>) -> impl Iterator<Item = (usize, &'p Port)> + Clone {
+fn summed(plan: &Plan) -> impl Iterator<Item = (usize, &Port)> + Clone {
     plan.ports
         .iter()
         .enumerate()
         .filter(|(_, port)| port.access == Access::Summed)
 }
 
-/// The tasks of a call that combines outputs.
-pub(super) fn partition(plan: &Plan<'_>) -> Option<Grid> {
-    summed(plan).next()?;
+/// The tasks of a call that combines outputs; of any other call, just one.
+pub(super) fn partition(plan: &Plan) -> Grid {
     let wanted = ((plan.work() / TASK_WORK) as usize).clamp(1, MOST_TASKS);
     let keeps = |position: usize, axis: usize| plan.walk.stride(axis, position) != 0;
     let mut grid = Grid::whole(plan);
+    if summed(plan).next().is_none() {
+        return grid;
+    }
     // Axes that every output keeps come first, since cutting them costs nothing.
     for free in [true, false] {
         for axis in (0..grid.parts.len()).rev() {
@@ -118,18 +121,18 @@ pub(super) fn partition(plan: &Plan<'_>) -> Option<Grid> {
             grid.split(plan, axis, parts.min(most));
         }
     }
-    Some(grid)
+    grid
 }
 
 impl Sums {
     /// Lays out the accumulators.
     pub(super) fn prepare(
         &mut self,
-        plan: &mut Plan<'_>,
+        plan: &mut Plan,
         grid: &Grid,
         op: Op<'_>,
     ) -> Result<(), Error> {
-        let (reduction, divisor) = rule(op, plan.bound);
+        let (reduction, divisor) = rule(op, &plan.bound);
         for position in 0..plan.ports.len() {
             let port = &plan.ports[position];
             if port.access != Access::Summed {
@@ -174,7 +177,7 @@ impl Sums {
             } else {
                 Home::Arena(plan.reserve(len.saturating_mul(size_of::<u64>()))?)
             };
-            self.outputs.push(Sum {
+            let sum = Sum {
                 port: position,
                 fold,
                 divisor,
@@ -182,7 +185,9 @@ impl Sums {
                 strides,
                 cells,
                 home,
-            });
+            };
+            plan.ports[position].nest = sum.nest(&plan.ports[position], &plan.tile);
+            self.outputs.push(sum);
         }
         Ok(())
     }
@@ -190,8 +195,11 @@ impl Sums {
     /// Merges and stores the accumulators that were kept.
     ///
     /// # Safety
-    /// Every task is done, and `kept` is where they left their accumulators.
-    pub(super) unsafe fn finish_kept(&self, plan: &Plan<'_>, grid: &Grid, kept: *mut u64) {
+    /// Every task is done.
+    pub(super) unsafe fn finish_kept(&self, shared: &Shared<'_>) {
+        let Shared {
+            plan, grid, kept, ..
+        } = *shared;
         for sum in &self.outputs {
             let Home::Kept(first) = sum.home else {
                 continue;
@@ -224,14 +232,11 @@ impl Sums {
                 );
             }
             for task in (0..grid.tasks()).filter(|&task| leader(task) == task) {
+                let totals = &mut totals[task * sum.len..][..sum.len];
                 // SAFETY: no thread is at work on the call's arrays.
-                unsafe {
-                    sum.finish(
-                        plan,
-                        &grid.task(plan, task),
-                        &mut totals[task * sum.len..][..sum.len],
-                    )
-                };
+                grid.with_task(plan, task, |task| unsafe {
+                    sum.finish(shared, task, totals)
+                });
             }
         }
     }
@@ -239,7 +244,7 @@ impl Sums {
 
 impl Sum {
     /// The loops that combine a tile into the accumulators.
-    pub(super) fn nest(&self, port: &Port, tile: &super::plan::Tile) -> Nest {
+    pub(super) fn nest(&self, port: &Port, tile: &Tile) -> Nest {
         let cells = port
             .cells
             .iter()
@@ -251,8 +256,9 @@ impl Sum {
     /// Stores the results for the part of the output that a task covers.
     ///
     /// # Safety
-    /// The plan's arrays are alive, and no other thread is at work on that part.
-    pub(super) unsafe fn finish(&self, plan: &Plan<'_>, task: &Task, totals: &mut [u64]) {
+    /// No other thread is at work on that part.
+    pub(super) unsafe fn finish(&self, shared: &Shared<'_>, task: Task<'_>, totals: &mut [u64]) {
+        let Shared { plan, operands, .. } = *shared;
         let port = &plan.ports[self.port];
         self.fold.finish(totals, self.divisor);
         let kept = self
@@ -275,14 +281,14 @@ impl Sum {
             ..port.storing()
         };
         let array = at(
-            port.address,
-            plan.walk.offset(&task.start, self.port),
+            operands.addresses[self.port],
+            plan.walk.offset(task.start, self.port),
             port.stored.size(),
         );
         // SAFETY: the axes are those of the task's part of the output, and of its accumulators.
         unsafe {
             Nest::for_moving(kept.chain(cells)).transfer(
-                plan.level,
+                operands.level,
                 Direction::Store,
                 conversion,
                 array,
@@ -295,15 +301,16 @@ impl Sum {
 /// Stores what combining nothing gives, for a call whose broadcast shape is empty.
 ///
 /// # Safety
-/// `addresses` are those of the call's arguments, and the machine has `level`.
+/// `addresses` are those of the call's arrays, and the machine has `level`.
 pub(super) unsafe fn fill_empty(
-    call: &Call<'_, '_, HostMemory>,
+    call: &mut Call<'_, '_, HostMemory>,
     bound: &Bound,
     addresses: &[*mut u8],
     level: Level,
 ) {
     let (reduction, divisor) = rule(call.op, bound);
-    for (position, (operand, arg)) in call.program().operands.iter().zip(&*call.args).enumerate() {
+    for (position, &address) in addresses.iter().enumerate() {
+        let (operand, arg) = (&call.program().operands[position], &call.args[position]);
         let overwritten = match call.op {
             Op::Map | Op::Update => false,
             Op::Reduce(..) => true,
@@ -334,14 +341,23 @@ pub(super) unsafe fn fill_empty(
                 array,
                 tile: 0,
             });
-        let copy = Conversion::new(arg.kind.dtype, arg.kind.dtype);
+        let (nest, copy) = (
+            Nest::new(axes),
+            Conversion::new(arg.kind.dtype, arg.kind.dtype),
+        );
+        let arg = &mut call.args[position];
+        let address = if arg.place == Place::Value {
+            arg.value.as_mut_ptr().cast()
+        } else {
+            address
+        };
         // SAFETY: the axes are those of the output, and each of its scalars comes from `value`.
         unsafe {
-            Nest::new(axes).transfer(
+            nest.transfer(
                 level,
                 Direction::Store,
                 copy,
-                addresses[position],
+                address,
                 value.as_mut_ptr().cast(),
             )
         };

@@ -111,6 +111,11 @@ impl Walk {
         }
     }
 
+    /// Whether it owns memory on the heap.
+    pub(crate) fn spilled(&self) -> bool {
+        self.lens.spilled() || self.strides.spilled()
+    }
+
     /// Moves an axis inwards, to position `to`.
     pub(crate) fn promote(&mut self, axis: usize, to: usize) {
         self.lens[to..=axis].rotate_right(1);

@@ -87,6 +87,10 @@ impl Nest {
         nest
     }
 
+    pub(super) fn spilled(&self) -> bool {
+        self.0.spilled()
+    }
+
     /// The two innermost loops.
     pub(super) fn plane(&self) -> (Axis, Axis) {
         (self.0[0], self.0[1])
