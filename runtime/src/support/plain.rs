@@ -2,7 +2,9 @@
 //! signature picks each conversion.
 
 use half::{bf16, f16};
-use ndarray::{ArrayView2, ArrayViewMut2, ShapeBuilder};
+use ndarray::{
+    ArrayBase, ArrayView2, ArrayViewMut2, Axis, Ix2, RawData, ShapeBuilder, StrideShape,
+};
 use num_complex::Complex;
 
 use crate::abi::{Frame, Kernel, Role};
@@ -68,34 +70,29 @@ parameters! {
     [T] &[T]: |location| std::slice::from_raw_parts(location.start.cast(), location.columns);
     [T] &mut [T]: |location| std::slice::from_raw_parts_mut(location.start.cast(), location.columns);
     [T: Parameter] Option<T>: |location| (!location.start.is_null()).then(|| T::at(location));
-    [T] ArrayView2<'_, T>: |location| location.matrix::<T>().deref_into_view();
-    [T] ArrayViewMut2<'_, T>: |location| location.matrix::<T>().deref_into_view_mut();
+    [T] ArrayView2<'_, T>: |location| location.matrix(|shape, start| ArrayView2::from_shape_ptr(shape, start));
+    [T] ArrayViewMut2<'_, T>: |location| location.matrix(|shape, start| ArrayViewMut2::from_shape_ptr(shape, start));
 }
 
 impl Location {
     /// ndarray takes no negative stride from a pointer, so such an axis is reversed afterwards.
-    unsafe fn matrix<T>(self) -> ndarray::RawArrayViewMut<T, ndarray::Ix2> {
-        let empty = self.rows == 0 || self.columns == 0;
-        let backward = self.pitch < 0 && !empty;
-        let lowest = self.start.wrapping_offset(if backward {
-            self.pitch * (self.rows as isize - 1)
-        } else {
-            0
-        });
-        let strides = if empty {
-            (0, 0)
-        } else {
-            (self.pitch.unsigned_abs() / size_of::<T>(), 1)
-        };
-        // SAFETY: the caller vouches for these elements.
-        let mut view = unsafe {
-            ndarray::RawArrayViewMut::from_shape_ptr(
-                (self.rows, self.columns).strides(strides),
-                lowest.cast(),
-            )
-        };
-        if backward {
-            view.invert_axis(ndarray::Axis(0));
+    fn matrix<S: RawData>(
+        self,
+        view: impl FnOnce(StrideShape<Ix2>, *mut S::Elem) -> ArrayBase<S, Ix2>,
+    ) -> ArrayBase<S, Ix2> {
+        let shape = (self.rows, self.columns);
+        if self.rows == 0 || self.columns == 0 {
+            return view(shape.into(), self.start.cast());
+        }
+        let lowest = self
+            .start
+            .wrapping_offset(self.pitch.min(0) * (self.rows as isize - 1));
+        let mut view = view(
+            shape.strides((self.pitch.unsigned_abs() / size_of::<S::Elem>(), 1)),
+            lowest.cast(),
+        );
+        if self.pitch < 0 {
+            view.invert_axis(Axis(0));
         }
         view
     }

@@ -1,0 +1,6 @@
+//! Kernels from real projects, each beside its plain function on every back end.
+
+mod element_kernels;
+mod elements;
+mod row_kernels;
+mod rows;
