@@ -3,6 +3,8 @@
 //! A body takes an [`On`], passes it to a kernel's `on` with host arrays, and returns any [`Outcome`]:
 //! `elementwise(0, |on, layout| add::on(on).map(&layout.array(&[1.0, 2.0]), 0.5))`.
 
+#[cfg(feature = "cuda")]
+mod gpu;
 mod layout;
 mod on;
 mod outcome;
@@ -10,6 +12,8 @@ mod outcome;
 use fused_kernel::ndarray::ArrayD;
 use fused_kernel::{Element, Error};
 
+#[cfg(feature = "cuda")]
+pub use crate::gpu::stream;
 pub use crate::layout::{Layout, noise};
 pub use crate::on::On;
 pub use crate::outcome::{Item, Outcome};

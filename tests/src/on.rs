@@ -19,6 +19,12 @@ pub enum On {
     Pool,
     /// The plain function.
     Reference,
+    /// A CUDA stream.
+    #[cfg(feature = "cuda")]
+    Gpu {
+        /// Whether the test driver runs threads from last to first, which shows other missing barriers.
+        reversed: bool,
+    },
 }
 
 impl On {
@@ -30,6 +36,13 @@ impl On {
 
     /// The GPU, with the `cuda` feature.
     pub fn gpus() -> Vec<Self> {
+        #[cfg(feature = "cuda")]
+        let orders = [false]
+            .into_iter()
+            .chain(crate::gpu::is_interpreted().then_some(true));
+        #[cfg(feature = "cuda")]
+        return orders.map(|reversed| Self::Gpu { reversed }).collect();
+        #[cfg(not(feature = "cuda"))]
         Vec::new()
     }
 
@@ -62,6 +75,8 @@ impl Backend for On {
             }
             .launch(call),
             Self::Reference => Reference.launch(call),
+            #[cfg(feature = "cuda")]
+            Self::Gpu { reversed } => crate::gpu::launch(&mut { call }, reversed),
         }
     }
 }

@@ -81,6 +81,8 @@ pub(super) struct Launch {
     pub(super) threads: u32,
     /// The threads that share a slot. A power of two.
     pub(super) width: u64,
+    /// The terms that they take at a time: one each, or one row between them.
+    pub(super) terms_at_once: u64,
     /// The slots among which the terms of one result are divided.
     pub(super) splits: u64,
     pub(super) space: Space,
@@ -115,7 +117,7 @@ impl Launch {
         words.extend([
             positions(&self.slots),
             positions(&self.terms),
-            self.splits * self.width,
+            self.splits * self.terms_at_once,
             2 + slots.len() as u64,
             self.axes() as u64,
             self.width.ilog2().into(),
@@ -173,7 +175,11 @@ impl Launch {
             words.extend([
                 index,
                 if source == 0 { scale } else { 0 },
-                if source == split { self.width } else { 0 },
+                if source == split {
+                    self.terms_at_once
+                } else {
+                    0
+                },
             ]);
         }
         words.resize(

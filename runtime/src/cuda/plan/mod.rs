@@ -179,6 +179,7 @@ impl<'a> Plan<'a> {
             blocks: blocks as u32,
             threads: threads as u32,
             width,
+            terms_at_once: width,
             splits,
             space: space.clone(),
             slots,

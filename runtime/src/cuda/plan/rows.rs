@@ -66,6 +66,7 @@ impl Plan<'_> {
             positions(&terms).div_ceil(TERMS),
         );
         let mut launch = self.launch(position, space, [slots, terms], width, splits)?;
+        launch.terms_at_once = 1;
         // Rows are summed in memory, which must not round each time.
         let needs_finishing = |array: &Array| {
             splits > 1 || array.has(AVERAGED) || matches!(array.dtype, DType::F16 | DType::Bf16)

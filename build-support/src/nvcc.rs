@@ -1,0 +1,274 @@
+//! Finds nvcc, and runs it.
+
+use std::env::{self, consts::EXE_SUFFIX};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::OnceLock;
+
+use fused_kernel_compiler::content_hash;
+
+use crate::store::{Fatbin, Store};
+use crate::targets::Request;
+use crate::{Build, Error, cargo};
+
+/// These make arithmetic that of Rust, and defeat `--use_fast_math`.
+const EXACT: [&str; 4] = [
+    "-fmad=false",
+    "-ftz=false",
+    "-prec-div=true",
+    "-prec-sqrt=true",
+];
+/// The guard of the header that nvcc includes unasked, and spends most of its start-up on.
+const WITHOUT_HEADERS: &str = "-D__CUDA_RUNTIME_H__";
+
+/// nvcc's path, or why there is none.
+pub(crate) fn find() -> Result<PathBuf, String> {
+    let program = format!("nvcc{EXE_SUFFIX}");
+    let on_path = |name: &Path| {
+        env::split_paths(&env::var_os("PATH")?)
+            .map(|folder| folder.join(name))
+            .find(|file| file.is_file())
+    };
+    if let Some(named) = cargo::variable("NVCC").map(PathBuf::from) {
+        let found = if named.components().count() == 1 {
+            on_path(&named)
+        } else {
+            Some(named.clone())
+        };
+        return found.filter(|file| file.is_file()).ok_or(format!(
+            "NVCC names `{}`, which does not exist",
+            named.display()
+        ));
+    }
+    let in_toolkit =
+        |folder: PathBuf| Some(folder.join("bin").join(&program)).filter(|file| file.is_file());
+    let named = ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .find_map(|name| in_toolkit(cargo::variable(name)?.into()));
+    let usual = || {
+        ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"]
+            .into_iter()
+            .find_map(|folder| in_toolkit(folder.into()))
+    };
+    named
+        .or_else(|| on_path(program.as_ref()))
+        .or_else(usual)
+        .ok_or_else(|| {
+            // It differs between a terminal and an editor, so it is watched only when it could help.
+            cargo::variable("PATH");
+            "nvcc was not found; install the CUDA toolkit, or set NVCC or CUDA_HOME".to_owned()
+        })
+}
+
+pub(crate) struct Nvcc {
+    path: PathBuf,
+    /// The arguments for every kernel.
+    flags: Vec<OsString>,
+    /// The arguments for kernels with the user's CUDA C. They hold paths.
+    header_flags: Vec<OsString>,
+    appended: Option<OsString>,
+    ccbin: Option<OsString>,
+    host_compiler: OnceLock<Option<cc::Tool>>,
+    description: String,
+    /// Stands for the version and all arguments but those with paths.
+    pub(crate) identity: u128,
+}
+
+impl Nvcc {
+    /// `build`'s paths are absolute. What nvcc says about itself is remembered in `memory`.
+    pub(crate) fn new(
+        path: PathBuf,
+        build: &Build,
+        request: &Request,
+        memory: &Store,
+    ) -> Result<Self, Error> {
+        // nvcc looks for its parts beside the path by which it is called.
+        let path = match path.canonicalize() {
+            Ok(real) if real.file_name() == path.file_name() && path.is_symlink() => real,
+            _ => path,
+        };
+        cargo::watch(&path);
+        let about = about(&path, memory)?;
+        let release = about
+            .split("release ")
+            .nth(1)
+            .and_then(|rest| rest.split(',').next())
+            .unwrap_or("?");
+        let name = format!("nvcc {release} ({})", path.display());
+        let known: Vec<u32> = about
+            .lines()
+            .filter_map(|line| line.trim().strip_prefix("sm_")?.parse().ok())
+            .collect();
+        let targets = request.resolve(&name, &known)?;
+        let version: Vec<u32> = release
+            .split('.')
+            .filter_map(|part| part.parse().ok())
+            .collect();
+        if build.compress && version[..] < [12, 8][..] {
+            return Err(Error(format!(
+                "`Build::compress` needs nvcc 12.8 or later, but found {name}"
+            )));
+        }
+
+        let compression = if build.compress {
+            "--compress-mode=size"
+        } else {
+            "--no-compress"
+        };
+        let mut flags: Vec<OsString> = ["-fatbin", "-std=c++17", "-w", compression]
+            .map(Into::into)
+            .into();
+        flags.extend(targets.iter().map(|target| target.flag().into()));
+        flags.extend(build.flags.iter().cloned().chain(EXACT.map(Into::into)));
+        let headers = build.headers.iter().map(|header| ("-include", header));
+        let paths = headers.chain(build.includes.iter().map(|folder| ("-I", folder)));
+        let [prepended, appended] =
+            ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(cargo::variable);
+        let names: Vec<_> = targets.iter().map(|target| target.name()).collect();
+        cargo::variable("CXX");
+        Ok(Self {
+            identity: content_hash(
+                format!("{about} {flags:?} {prepended:?} {appended:?}").as_bytes(),
+            ),
+            description: format!("{} by nvcc {release}", names.join(", ")),
+            header_flags: paths
+                .flat_map(|(flag, path)| [flag.into(), path.into()])
+                .collect(),
+            ccbin: cargo::variable("NVCC_CCBIN"),
+            host_compiler: OnceLock::new(),
+            path,
+            flags,
+            appended,
+        })
+    }
+
+    /// The C++ compiler that `cc` would use for this machine. It only preprocesses.
+    fn host_compiler(&self) -> Option<&cc::Tool> {
+        let find = || {
+            let host = env::var("HOST").ok()?;
+            cc::Build::new()
+                .cpp(true)
+                .target(&host)
+                .cargo_metadata(false)
+                .cargo_warnings(false)
+                .try_get_compiler()
+                .ok()
+        };
+        self.host_compiler.get_or_init(find).as_ref()
+    }
+
+    /// Compiles `STEM.cu` of the folder. The error is nvcc's own message.
+    pub(crate) fn compile(
+        &self,
+        folder: &Store,
+        stem: &str,
+        has_user_code: bool,
+        threads: usize,
+    ) -> Result<Fatbin, String> {
+        let mut command = Command::new(&self.path);
+        let tool = if self.ccbin.is_none() {
+            self.host_compiler()
+        } else {
+            None
+        };
+        if let Some(host) = tool.map(cc::Tool::to_command) {
+            command.envs(
+                host.get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            );
+        }
+        let host = self
+            .ccbin
+            .as_deref()
+            .map(Path::new)
+            .or(tool.map(cc::Tool::path));
+        if let Some(host) = host {
+            command.arg("-ccbin").arg(host);
+        }
+        if let Some(appended) = &self.appended {
+            command.env(
+                "NVCC_APPEND_FLAGS",
+                format!("{} {}", appended.to_string_lossy(), EXACT.join(" ")),
+            );
+        }
+        if has_user_code {
+            command.args(&self.header_flags);
+        } else {
+            command.arg(WITHOUT_HEADERS);
+        }
+        if threads > 1 {
+            command.arg(format!("--threads={threads}"));
+        }
+        // nvcc passes paths through a shell, and may put them in the fatbin, so these are relative.
+        let draft = folder.draft();
+        let output = draft.file_name().expect("a draft is a file");
+        command
+            .current_dir(&folder.0)
+            .args(&self.flags)
+            .arg("-o")
+            .arg(output)
+            .arg(format!("{stem}.cu"));
+
+        let result = run(&mut command)
+            .and_then(|_| fs::read(&draft).map_err(|error| format!("it wrote no fatbin: {error}")));
+        let _ = fs::remove_file(&draft);
+        let bytes = result.map_err(|mut message| {
+            let host = host.unwrap_or("the default".as_ref()).display().to_string();
+            if [
+                "host compiler",
+                "host_config.h",
+                "unsupported GNU",
+                "unsupported clang",
+                &format!("{host}: "),
+            ]
+            .iter()
+            .any(|sign| message.contains(sign))
+            {
+                message += &format!(
+                    "\nnvcc's host compiler was `{host}`; name one that it accepts in NVCC_CCBIN"
+                );
+            }
+            message
+        })?;
+        Ok(Fatbin {
+            bytes,
+            description: self.description.clone(),
+        })
+    }
+}
+
+/// nvcc's version and architectures, asked again only when its file changes.
+fn about(path: &Path, memory: &Store) -> Result<String, Error> {
+    let file = fs::metadata(path).map_err(Error::io("read", path))?;
+    let stamp = format!("{path:?} {} {:?}\n", file.len(), file.modified().ok());
+    let remembered = fs::read_to_string(memory.path("nvcc", "txt")).unwrap_or_default();
+    if let Some(about) = remembered.strip_prefix(&stamp) {
+        return Ok(about.to_owned());
+    }
+    let ask = |flag| {
+        let failed = |message| {
+            Error(format!(
+                "`{} {flag}` failed, and nvcc 11.2 or later is needed: {message}",
+                path.display()
+            ))
+        };
+        run(Command::new(path).arg(flag)).map_err(failed)
+    };
+    let about = ask("--version")? + &ask("--list-gpu-code")?;
+    memory.write("nvcc", "txt", (stamp + &about).as_bytes())?;
+    Ok(about)
+}
+
+/// What the command printed, as the error if it failed.
+fn run(command: &mut Command) -> Result<String, String> {
+    let output = command.output().map_err(|error| error.to_string())?;
+    let [out, errors] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    if output.status.success() {
+        Ok(out.into_owned())
+    } else {
+        Err(format!("{errors}{out}({})", output.status))
+    }
+}

@@ -1,0 +1,209 @@
+//! Finds a package's kernels and helpers.
+//!
+//! It walks tokens and not syntax, so it has no limit on nesting, and sees into the arguments of
+//! macros. It evaluates no `cfg`. What it finds in error is harmless: only the macro's hash picks.
+
+mod attributes;
+mod files;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::{panic, thread};
+
+use fused_kernel_compiler::{Marked, Marker, check_depth, cuda_sources};
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+
+use attributes::Attribute;
+use files::Scope;
+
+/// The compiler recurses as deeply as a kernel nests, in frames that are not optimised.
+const STACK: usize = 256 << 20;
+
+/// The name and the CUDA source of each kernel.
+pub(crate) fn kernels(package: &Path) -> Vec<(String, String)> {
+    let work = || {
+        let mut scan = Scan::default();
+        for root in files::roots(package) {
+            scan.open(&root, Scope::beside(&root));
+        }
+        while let Some((tokens, scope)) = scan.pending.pop() {
+            scan.visit(&Vec::from_iter(tokens), &scope);
+        }
+        cuda_sources(&scan.marked(), &scan.renames)
+    };
+    thread::scope(|scope| {
+        let thread = thread::Builder::new()
+            .stack_size(STACK)
+            .spawn_scoped(scope, work);
+        thread
+            .expect("a thread can be started")
+            .join()
+            .unwrap_or_else(|panic| panic::resume_unwind(panic))
+    })
+}
+
+#[derive(Default)]
+struct Scan {
+    seen: BTreeSet<(PathBuf, PathBuf)>,
+    pending: Vec<(TokenStream, Scope)>,
+    /// Each function that has attributes: those, and the rest of it.
+    functions: Vec<(Vec<Attribute>, TokenStream)>,
+    renames: Vec<(String, String)>,
+}
+
+fn unraw(ident: &Ident) -> String {
+    ident.to_string().trim_start_matches("r#").to_owned()
+}
+
+fn is_punct(token: &TokenTree, wanted: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
+}
+
+fn is_braces(token: &TokenTree) -> bool {
+    matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)
+}
+
+impl Scan {
+    fn open(&mut self, file: &Path, scope: Scope) {
+        // A file may be several modules, whose own modules are in different folders.
+        let Ok(real) = file.canonicalize() else {
+            return;
+        };
+        if self
+            .seen
+            .insert((real, scope.modules.canonicalize().unwrap_or_default()))
+        {
+            self.pending
+                .extend(files::read(file).map(|tokens| (tokens, scope)));
+        }
+    }
+
+    fn visit(&mut self, tokens: &[TokenTree], scope: &Scope) {
+        use TokenTree::{Group, Ident};
+        // The attributes of the item being read, and where the rest of it starts.
+        let (mut attributes, mut start) = (Vec::new(), 0);
+        let mut at = 0;
+        while at < tokens.len() {
+            match &tokens[at..] {
+                [hash, Group(group), ..] if is_punct(hash, '#') => {
+                    Attribute::read(group.stream(), &mut attributes);
+                    at += 1;
+                    start = at + 1;
+                }
+                [Ident(word), Ident(name), body, ..] if word == "mod" => {
+                    let paths: Vec<_> = attributes
+                        .drain(..)
+                        .filter_map(|attribute| attribute.path())
+                        .collect();
+                    match body {
+                        Group(body) => self.pending.extend(
+                            scope
+                                .inline(&unraw(name), &paths)
+                                .map(|scope| (body.stream(), scope)),
+                        ),
+                        _ => scope
+                            .files(&unraw(name), &paths)
+                            .for_each(|(file, scope)| self.open(&file, scope)),
+                    }
+                    at += 2;
+                }
+                [Ident(word), Ident(_), ..] if word == "fn" && !attributes.is_empty() => {
+                    let end = tokens[at..]
+                        .iter()
+                        .position(|token| is_braces(token) || is_punct(token, ';'));
+                    let function = tokens[start..=end.map_or(at, |end| at + end)]
+                        .iter()
+                        .cloned();
+                    self.functions
+                        .push((std::mem::take(&mut attributes), function.collect()));
+                }
+                [Ident(word), rest @ ..] if word == "use" => {
+                    self.note_renames(
+                        rest.iter()
+                            .take_while(|token| !is_punct(token, ';'))
+                            .cloned()
+                            .collect(),
+                    );
+                }
+                [Ident(word), bang, Group(argument), ..]
+                    if word == "include" && is_punct(bang, '!') =>
+                {
+                    if let Some(file) = scope.included(argument.stream()) {
+                        self.open(&file, Scope::beside(&file));
+                    }
+                }
+                [token, ..] => {
+                    if let Group(group) = token {
+                        self.pending.push((group.stream(), scope.clone()));
+                    }
+                    if is_braces(token) || is_punct(token, ';') || is_punct(token, ',') {
+                        attributes.clear();
+                    }
+                }
+                [] => {}
+            }
+            at += 1;
+        }
+    }
+
+    fn note_renames(&mut self, tree: Vec<TokenTree>) {
+        let mut pending = vec![tree];
+        while let Some(tokens) = pending.pop() {
+            for at in 0..tokens.len() {
+                match &tokens[at..] {
+                    [
+                        TokenTree::Ident(old),
+                        TokenTree::Ident(word),
+                        TokenTree::Ident(new),
+                        ..,
+                    ] if word == "as" => {
+                        self.renames.push((unraw(old), unraw(new)));
+                    }
+                    [TokenTree::Group(group), ..] => {
+                        pending.push(group.stream().into_iter().collect())
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// The attribute that a name stands for, perhaps through `use .. as ..`.
+    fn marker(&self, name: &str) -> Option<Marker> {
+        let mut names = vec![name];
+        let mut next = 0;
+        while let Some(&name) = names.get(next) {
+            match name {
+                "fused_kernel" => return Some(Marker::Kernel),
+                "fused_fn" => return Some(Marker::Helper),
+                _ => next += 1,
+            }
+            for (old, _) in self.renames.iter().filter(|(_, new)| new == name) {
+                if !names.contains(&&**old) {
+                    names.push(old);
+                }
+            }
+        }
+        None
+    }
+
+    fn marked(&self) -> Vec<Marked> {
+        let mut marked = Vec::new();
+        for (attributes, item) in &self.functions {
+            for attribute in attributes {
+                if let Some(marker) = self.marker(&attribute.name)
+                    && check_depth(item)
+                        .and(check_depth(&attribute.arguments))
+                        .is_ok()
+                {
+                    marked.push(Marked {
+                        marker,
+                        options: attribute.arguments.clone(),
+                        item: item.clone(),
+                    });
+                }
+            }
+        }
+        marked
+    }
+}
