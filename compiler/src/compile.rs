@@ -2,12 +2,12 @@
 
 use std::rc::Rc;
 
-use crate::ir::{Function, Scalar};
+use crate::ir::Scalar;
 use crate::lower::{self, Lowered};
 use crate::program::{Kernel, Program, Variant};
 use crate::signature::Signature;
 use crate::source::{Marker, Source};
-use crate::{limits, passes};
+use crate::{gradient, limits, passes};
 
 /// The kernel, and its function as the front end left it, for each choice of types.
 pub(crate) fn kernel(source: &Rc<Source>) -> syn::Result<(Kernel, Vec<Lowered>)> {
@@ -15,11 +15,20 @@ pub(crate) fn kernel(source: &Rc<Source>) -> syn::Result<(Kernel, Vec<Lowered>)>
     let kernel = with_variants(source, |types, signature| {
         let lowered = lower::lower_kernel(source, types, signature)?;
         let forward = passes::forward(&lowered);
-        if forward.function.body.size() > limits::OPERATIONS {
+        let vjp = gradient::inputs(source, &lowered.signature)?
+            .map(|inputs| passes::backward(&lowered, &inputs));
+        let vjp = vjp
+            .transpose()
+            .map_err(|obstacle| gradient::error(source, &obstacle))?;
+        if vjp
+            .iter()
+            .chain([&forward])
+            .any(|program| program.function.body.size() > limits::OPERATIONS)
+        {
             return Err(limits::too_large(source.function.sig.ident.span()));
         }
         all.push(lowered);
-        Ok((forward, None))
+        Ok((forward, vjp))
     })?;
     Ok((kernel, all))
 }
@@ -37,13 +46,13 @@ pub(crate) fn helper(source: &Rc<Source>) -> syn::Result<Vec<Lowered>> {
 pub(crate) fn outline(source: &Source) -> Option<Kernel> {
     let empty = |signature| Program {
         signature,
-        function: Function::default(),
-        failures: Vec::new(),
-        constants: Vec::new(),
-        opaques: Vec::new(),
-        cold: Vec::new(),
+        ..Program::default()
     };
-    let kernel = with_variants(source, |_, signature| Ok((empty(signature), None)));
+    let kernel = with_variants(source, |_, signature| {
+        let inputs = gradient::inputs(source, &signature).unwrap_or_default();
+        let vjp = inputs.map(|inputs| empty(passes::gradient_signature(&signature, &inputs)));
+        Ok((empty(signature), vjp))
+    });
     kernel
         .ok()
         .filter(|_| source.marked.marker == Marker::Kernel)

@@ -21,7 +21,7 @@ pub(crate) fn forms(kernel: &Kernel, cuda: Option<&str>) -> Vec<(&'static str, S
             ir += &format!(
                 "kernel {name}\n{}\n{}\n",
                 loops(program),
-                Listing(&program.function, &program.signature)
+                Listing(program.on_cpu(), &program.signature)
             );
             let bodies = rust::bodies(program, number);
             for (body, mode) in [
@@ -55,7 +55,7 @@ fn loops(program: &Program) -> String {
         0 => "  a loop that the compiler added".to_owned(),
         line => format!("  the loop on line {line}"),
     };
-    program.function.body.walk(&mut |inst| match &inst.kind {
+    program.on_cpu().body.walk(&mut |inst| match &inst.kind {
         Kind::Sweep(sweep) if sweep.is_innermost() => {
             report += &format!("{}: lanes along the row\n", at(&sweep.location))
         }

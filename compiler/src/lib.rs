@@ -9,6 +9,7 @@ mod dump;
 mod emit;
 mod error;
 mod expand;
+mod gradient;
 mod hash;
 mod ir;
 mod library;

@@ -33,10 +33,12 @@ pub(crate) struct Variant {
 ///
 /// Its values have only [`Scalar::register`] types: `Load`, `Constant`, `Table` and `Opaque` extend
 /// what they read, and `Store` and `Opaque` truncate what they are given.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Program {
     pub(crate) signature: Signature,
     pub(crate) function: Function,
+    /// What the CPU runs instead, if that differs. It gives the same bits.
+    pub(crate) cpu: Option<Function>,
     /// The ways to fail. A failure's code is its position here, plus one.
     pub(crate) failures: Vec<Failure>,
     pub(crate) constants: Vec<Constant>,
@@ -46,6 +48,10 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    pub(crate) fn on_cpu(&self) -> &Function {
+        self.cpu.as_ref().unwrap_or(&self.function)
+    }
+
     /// The code with which a back end reports a failure. Never zero.
     pub(crate) fn code(&self, failure: &Failure) -> u32 {
         debug_assert_eq!(self.failures[failure.code as usize - 1], *failure);

@@ -58,7 +58,7 @@ pub(crate) enum Role {
 
 impl Signature {
     /// Adds a scratch row with the layout of another operand.
-    pub(crate) fn add_scratch(&mut self, like: usize) -> usize {
+    pub(crate) fn add_scratch(&mut self, like: &Operand) -> usize {
         let Operand {
             name,
             scalar,
@@ -66,7 +66,7 @@ impl Signature {
             core,
             fixed,
             ..
-        } = self.operands[like].clone();
+        } = like.clone();
         let name = format!("{name}_scratch_{}", self.operands.len());
         self.operands.push(Operand {
             complex,

@@ -7,16 +7,19 @@ mod dependence;
 mod evaluate;
 mod fill;
 mod fold;
+mod fuse;
+mod grad;
+mod keep;
 mod prune;
 mod registers;
 mod schedule;
 mod simplify;
+mod sink;
 mod stage;
 mod sums;
 
-use std::sync::Arc;
-
-use self::builder::Stage;
+use self::builder::{Builder, Stage};
+pub(crate) use self::grad::{Obstacle, signature as gradient_signature};
 use self::simplify::simplify;
 use crate::ir::{Function, Kind};
 use crate::library;
@@ -29,13 +32,38 @@ pub(crate) fn forward(lowered: &Lowered) -> Program {
     finish(function, lowered.signature.clone(), lowered)
 }
 
+/// The gradient by the operands `inputs`.
+pub(crate) fn backward(lowered: &Lowered, inputs: &[usize]) -> Result<Program, Obstacle> {
+    let prepare = |function: &Function| {
+        let mut builder = Builder::new(Stage::Source, &lowered.signature);
+        builder.differentiates = true;
+        simplify::copy(function, builder)
+    };
+    // A loop is judged by its simplified body, so those to unroll are found in a second round.
+    let function = prepare(&prepare(&lowered.function));
+    let (function, signature) =
+        grad::differentiate(function, &lowered.signature, inputs, &lowered.opaques)?;
+    Ok(finish(prune::prune(function), signature, lowered))
+}
+
 fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Program {
     let function = simplify(&function, &signature, Stage::Source);
     let function = fill::fill_outputs(function, &signature);
     let function = stage::stage_narrow_rows(function, &mut signature);
+    let function = sink::sink(function);
     let function = schedule::schedule(function, &signature);
-    let function = for_back_ends(&function, &signature);
-    package(function, signature, lowered)
+    let function = fuse::fuse(function);
+    let cpu = keep::keep_results(&function, &signature);
+    let mut program = Program {
+        function: for_back_ends(&function, &signature),
+        cpu: cpu.map(|function| for_back_ends(&function, &signature)),
+        signature,
+        constants: lowered.constants.clone(),
+        opaques: lowered.opaques.clone(),
+        ..Program::default()
+    };
+    list_failures_and_calls(&mut program);
+    program
 }
 
 fn for_back_ends(function: &Function, signature: &Signature) -> Function {
@@ -44,30 +72,31 @@ fn for_back_ends(function: &Function, signature: &Signature) -> Function {
 }
 
 /// Numbers the failures, and gathers the library functions that are still called.
-fn package(mut function: Function, signature: Signature, lowered: &Lowered) -> Program {
-    let (mut failures, mut cold) = (Vec::new(), Vec::<(Arc<str>, Function)>::new());
-    function.body.edit(&mut |block| {
-        for inst in &mut block.insts {
-            match &mut inst.kind {
-                Kind::Check(failure) => {
-                    failure.code = failures.len() as u32 + 1;
-                    failures.push(failure.clone());
-                }
-                Kind::Call(call) if cold.iter().all(|(name, _)| *name != call.name) => {
-                    let callee =
-                        library::lowered(&call.name, function.values[inst.args[0].index()].ty);
-                    cold.push((call.name.clone(), for_back_ends(&callee, &signature)));
-                }
-                _ => {}
-            }
-        }
-    });
+fn list_failures_and_calls(
     Program {
         signature,
         function,
+        cpu,
         failures,
-        constants: lowered.constants.clone(),
-        opaques: lowered.opaques.clone(),
         cold,
+        ..
+    }: &mut Program,
+) {
+    for Function { values, body, .. } in [function].into_iter().chain(cpu) {
+        body.edit(&mut |block| {
+            for inst in &mut block.insts {
+                match &mut inst.kind {
+                    Kind::Check(failure) => {
+                        failure.code = failures.len() as u32 + 1;
+                        failures.push(failure.clone());
+                    }
+                    Kind::Call(call) if cold.iter().all(|(name, _)| *name != call.name) => {
+                        let callee = library::lowered(&call.name, values[inst.args[0].index()].ty);
+                        cold.push((call.name.clone(), for_back_ends(&callee, signature)));
+                    }
+                    _ => {}
+                }
+            }
+        });
     }
 }

@@ -11,7 +11,7 @@ pub(super) fn stage_narrow_rows(mut function: Function, signature: &mut Signatur
         if !info.narrow || info.core.is_empty() || !reads_back(&function, operand) {
             continue;
         }
-        let twin = signature.add_scratch(operand);
+        let twin = signature.add_scratch(&info);
         function.body.edit(&mut |block| {
             for inst in &mut block.insts {
                 if let Kind::Load(access) | Kind::Store(access) = &mut inst.kind

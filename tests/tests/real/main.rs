@@ -4,3 +4,4 @@ mod element_kernels;
 mod elements;
 mod row_kernels;
 mod rows;
+mod slopes;

@@ -31,7 +31,7 @@ pub(crate) struct Body {
 
 /// The code names `CONSTANTS_{variant}` and `OPAQUES_{variant}`, which its surroundings define.
 pub(crate) fn bodies(program: &Program, variant: usize) -> Bodies {
-    let (function, has_rows) = (&program.function, !program.signature.dims.is_empty());
+    let (function, has_rows) = (program.on_cpu(), !program.signature.dims.is_empty());
     let scans = has_rows && scans(&function.body);
     let mut across = body(program, Mode::Across, variant);
     if has_rows {
@@ -81,7 +81,7 @@ fn body(program: &Program, mode: Mode, variant: usize) -> Body {
         Mode::Across => {
             put!(w, "let rest = count - at;");
             w.open_failures(!program.failures.is_empty());
-            w.block(&program.function.body);
+            w.block(&program.on_cpu().body);
             if w.fallible {
                 put!(
                     w,
@@ -93,7 +93,7 @@ fn body(program: &Program, mode: Mode, variant: usize) -> Body {
         }
         Mode::Along => {
             put!(w, "let row = move || -> Outcome<()> {{");
-            w.block(&program.function.body);
+            w.block(&program.on_cpu().body);
             put!(
                 w,
                 "Ok(()) }}; if let Err(code) = row() {{ frame.host.fail(at, code); }} at += 1; }}"
@@ -101,7 +101,7 @@ fn body(program: &Program, mode: Mode, variant: usize) -> Body {
         }
     }
     Body {
-        widths: cost::widths(&program.function, &w.lanes),
+        widths: cost::widths(program.on_cpu(), &w.lanes),
         code: w.text,
     }
 }

@@ -39,7 +39,7 @@ impl<'p> Writer<'p> {
             Mode::Across => self.sweep_in_order(inst, sweep, &totals),
             Mode::Along if sweep.is_innermost() => self.sweep_in_lanes(inst, sweep, &totals),
             Mode::Along => {
-                let [fixed, each, _] = cost::of(&self.program.function, &sweep.body, true);
+                let [fixed, each, _] = cost::of(self.program.on_cpu(), &sweep.body, true);
                 let work = format!("{fixed} + {each} * longest(frame)");
                 put!(
                     self,
@@ -109,7 +109,7 @@ impl<'p> Writer<'p> {
 
     fn sweep_in_lanes(&mut self, inst: &'p Inst, sweep: &'p Sweep, totals: &[Total]) {
         let index = self.name(sweep.index);
-        let [fixed, nested, _] = cost::of(&self.program.function, &sweep.body, true);
+        let [fixed, nested, _] = cost::of(self.program.on_cpu(), &sweep.body, true);
         let work = if nested == 0 {
             fixed.to_string()
         } else {

@@ -70,7 +70,7 @@ pub(super) fn tuple(items: impl IntoIterator<Item = String>) -> String {
 
 impl<'p> Writer<'p> {
     pub(super) fn new(program: &'p Program, mode: Mode, variant: usize) -> Self {
-        let (function, lanes) = (&program.function, Lanes::of(&program.function, mode));
+        let (function, lanes) = (program.on_cpu(), Lanes::of(program.on_cpu(), mode));
         let mut wide = 0;
         function.body.walk(&mut |inst| {
             if matches!(
@@ -112,7 +112,7 @@ impl<'p> Writer<'p> {
     }
 
     pub(super) fn ty(&self, value: Value) -> Scalar {
-        self.program.function.ty(value)
+        self.program.on_cpu().ty(value)
     }
 
     pub(super) fn bits(&self, value: Value) -> Option<u64> {
@@ -128,7 +128,7 @@ impl<'p> Writer<'p> {
             return literal(bits, self.ty(value));
         }
         // The suffix keeps it apart from the names of the operations, which end in a type.
-        let name = self.program.function.values[value.index()].name.as_deref();
+        let name = self.program.on_cpu().values[value.index()].name.as_deref();
         format!(
             "{}_{}",
             name.filter(|name| name.is_ascii()).unwrap_or("v"),
