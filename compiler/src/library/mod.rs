@@ -111,10 +111,12 @@ pub(crate) fn lowered_text(text: &str, ty: Scalar) -> Arc<Function> {
 
 /// The part of the library that is plain Rust, for the runtime's scalar functions.
 pub fn library_source() -> TokenStream {
-    // Generated code calls the cold functions.
+    // Generated code calls the cold functions. The others take on their caller's target features.
     let text = plain_sources()
         .collect::<String>()
         .replace("\r\n", "\n")
-        .replace("#[cold]\nfn", "#[cold]\npub fn");
+        .replace("#[cold]\nfn", "#[cold] pub fn")
+        .replace("\nfn", "\n#[inline(always)] fn")
+        .replace("\npub fn", "\n#[inline(always)] pub fn");
     text.parse().expect("the library is Rust")
 }
