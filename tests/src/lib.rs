@@ -8,6 +8,7 @@ mod gpu;
 mod layout;
 mod on;
 mod outcome;
+mod trace;
 
 use fused_kernel::ndarray::ArrayD;
 use fused_kernel::{Element, Error};
@@ -119,6 +120,7 @@ pub fn assert_same(found: &impl Outcome, expected: &impl Outcome) {
 #[track_caller]
 fn same_on<R: Outcome>(backends: Vec<On>, context: &str, body: &dyn Fn(On) -> R) -> R {
     let first = body(backends[0]);
+    trace::record(&first, context);
     for &on in &backends[1..] {
         let context = format!("{on} against {}{context}", backends[0]);
         assert_close(&body(on), &first, Strictness::Ulps(0), &context);
