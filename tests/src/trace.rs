@@ -22,7 +22,11 @@ pub(crate) fn record(result: &impl Outcome, context: &str) {
         }
     }
     let test = std::thread::current();
-    let line = format!("{}{context} {:016x}\n", test.name().unwrap_or("?"), hasher.finish());
+    let line = format!(
+        "{}{context} {:016x}\n",
+        test.name().unwrap_or("?"),
+        hasher.finish()
+    );
     let file = File::options().create(true).append(true).open(path);
     file.and_then(|mut file| file.write_all(line.as_bytes()))
         .expect("the trace can be written");

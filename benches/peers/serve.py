@@ -1,0 +1,77 @@
+"""Runs the workloads on NumPy, numexpr, Numba, PyTorch and JAX, for the program `compare`.
+
+Each request is a line of JSON on standard input, followed by the bytes of its arrays, and gets a line of JSON.
+"""
+
+import ctypes
+import json
+import math
+import os
+import platform
+import sys
+import time
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from forms import Call, Form
+from workloads import WORKLOADS
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from unmapping big blocks, so that peers which allocate pay no page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL("libc.so.6")
+        m_trim_threshold, m_mmap_max, m_arena_max = -1, -4, -8
+        libc.mallopt(m_mmap_max, 0)
+        libc.mallopt(m_arena_max, 1)
+        libc.mallopt(m_trim_threshold, -1)
+
+
+def read_array(dtype: str, shape: list[int]) -> np.ndarray:
+    data = sys.stdin.buffer.read(math.prod(shape) * np.dtype(dtype).itemsize)
+    return np.frombuffer(data, dtype).reshape(shape).copy()
+
+
+def samples(result: Any, steps: list[int]) -> list[list[float | None]]:
+    """Every few values of each output. JSON has no NaN."""
+    outputs = [np.asarray(output) for output in (result if isinstance(result, tuple) else (result,))]
+    if not all(output.flags.c_contiguous for output in outputs):
+        raise ValueError("a peer left an output in another layout, and so skipped some of the work")
+    picked = (output.ravel()[::step].tolist() for output, step in zip(outputs, steps, strict=True))
+    return [[None if math.isnan(value) else value for value in values] for values in picked]
+
+
+def best_seconds(call: Call, budget: float) -> float:
+    best, end = math.inf, time.perf_counter() + budget
+    while best == math.inf or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        best = min(best, time.perf_counter() - start)
+    return best
+
+
+def main() -> None:
+    # Whatever a library prints must stay out of the replies.
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    keep_freed_memory()
+    np.seterr(invalid="ignore")
+    forms: list[Form] = []
+    while line := sys.stdin.buffer.readline():
+        request = json.loads(line)
+        reply: object
+        if request["do"] == "load":
+            forms.clear()
+            forms = WORKLOADS[request["workload"]](*(read_array(*array) for array in request["arrays"]))
+            reply = [(peer, samples(call(), request["steps"])) for peer, call in forms]
+        elif request["do"] == "time":
+            reply = best_seconds(forms[request["form"]][1], request["seconds"])
+        else:
+            reply = ", ".join(f"{name} {version(name)}" for name in ("NumPy", "numexpr", "Numba", "torch", "JAX"))
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,146 @@
+//! The workloads' arrays.
+
+use bytemuck::Pod;
+use ndarray::{Array, Dimension, IntoDimension};
+
+/// Values repeat after this many: a prime, so that rows differ, and more than a branch predictor learns.
+const PERIOD: usize = 100_003;
+
+/// SplitMix64.
+pub(crate) struct Random(pub(crate) u64);
+
+impl Random {
+    /// In [0, 1).
+    pub(crate) fn unit(&mut self) -> f64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let z = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        (z >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub(crate) fn gaussian(&mut self) -> f32 {
+        let radius = (-2.0 * (1.0 - self.unit()).ln()).sqrt();
+        (radius * (std::f64::consts::TAU * self.unit()).cos()) as f32
+    }
+
+    pub(crate) fn array<T: Copy, S: IntoDimension>(
+        &mut self,
+        shape: S,
+        draw: impl Fn(&mut Self) -> T,
+    ) -> Array<T, S::Dim> {
+        let shape = shape.into_dimension();
+        let period: Vec<T> = (0..shape.size().min(PERIOD)).map(|_| draw(self)).collect();
+        repeated(shape, &period)
+    }
+
+    pub(crate) fn normal<S: IntoDimension>(&mut self, shape: S) -> Array<f32, S::Dim> {
+        self.array(shape, Self::gaussian)
+    }
+
+    pub(crate) fn uniform<S: IntoDimension>(
+        &mut self,
+        shape: S,
+        low: f64,
+        high: f64,
+    ) -> Array<f64, S::Dim> {
+        self.array(shape, |random| low + (high - low) * random.unit())
+    }
+}
+
+/// An output that passes no check until it is written.
+pub(crate) fn blank<T: Copy + From<f32>, S: IntoDimension>(shape: S) -> Array<T, S::Dim> {
+    repeated(shape.into_dimension(), &[f32::INFINITY.into(); 1024])
+}
+
+/// An ordinary `Vec`, on huge pages if it is large, as NumPy's arrays are.
+fn repeated<T: Copy, D: Dimension>(shape: D, period: &[T]) -> Array<T, D> {
+    let mut values = Vec::<T>::with_capacity(shape.size());
+    #[cfg(target_os = "linux")]
+    if let bytes @ 0x40_0000.. = size_of_val(values.spare_capacity_mut()) {
+        let start = values.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(4096);
+        // SAFETY: the range is inside the allocation, and this advice leaves its contents alone.
+        unsafe {
+            libc::madvise(
+                start.add(skipped).cast(),
+                bytes - skipped,
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+    while let left @ 1.. = shape.size() - values.len() {
+        values.extend_from_slice(&period[..left.min(period.len())]);
+    }
+    Array::from_shape_vec(shape, values).expect("there is a value for each position")
+}
+
+/// An array in standard layout, whatever its type and rank.
+pub(crate) trait Tensor {
+    /// NumPy's name for the type.
+    fn dtype(&self) -> &'static str;
+    fn dims(&self) -> &[usize];
+    fn bytes(&self) -> &[u8];
+    /// Every `step`th value.
+    fn values(&self, step: usize) -> Vec<f64>;
+}
+
+pub(crate) trait Number: Pod + Into<f64> {
+    const DTYPE: &'static str;
+}
+
+impl Number for u8 {
+    const DTYPE: &'static str = "uint8";
+}
+
+impl Number for f32 {
+    const DTYPE: &'static str = "float32";
+}
+
+impl Number for f64 {
+    const DTYPE: &'static str = "float64";
+}
+
+impl<T: Number, D: Dimension> Tensor for Array<T, D> {
+    fn dtype(&self) -> &'static str {
+        T::DTYPE
+    }
+
+    fn dims(&self) -> &[usize] {
+        self.shape()
+    }
+
+    fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(self.as_slice().expect("the layout is standard"))
+    }
+
+    fn values(&self, step: usize) -> Vec<f64> {
+        let values: &[T] = bytemuck::cast_slice(self.bytes());
+        values
+            .iter()
+            .step_by(step)
+            .map(|&value| value.into())
+            .collect()
+    }
+}
+
+/// A tuple or an array of arrays.
+pub(crate) trait Tensors {
+    fn list(&self) -> Vec<&dyn Tensor>;
+}
+
+impl<A: Tensor, const N: usize> Tensors for [A; N] {
+    fn list(&self) -> Vec<&dyn Tensor> {
+        self.iter().map(|array| array as _).collect()
+    }
+}
+
+macro_rules! tuples {
+    ($(($($name:ident $index:tt),*))*) => {$(
+        impl<$($name: Tensor),*> Tensors for ($($name,)*) {
+            fn list(&self) -> Vec<&dyn Tensor> {
+                vec![$(&self.$index),*]
+            }
+        }
+    )*};
+}
+tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));

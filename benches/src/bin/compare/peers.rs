@@ -1,0 +1,108 @@
+//! Talks to `benches/peers/serve.py`, which runs the peers on our inputs.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use fused_kernel::__private::simd::Level;
+use fused_kernel_benches::{python, repository};
+use serde_json::{Value, from_value, json};
+
+use crate::check::Expected;
+use crate::data::Tensor;
+
+/// What keeps each library to AVX2.
+const AVX2_ONLY: [(&str, &str); 5] = [
+    ("ATEN_CPU_CAPABILITY", "avx2"),
+    ("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR"),
+    ("NUMBA_CPU_NAME", "x86-64-v3"),
+    ("NUMBA_CPU_FEATURES", ""),
+    ("XLA_FLAGS", "--xla_cpu_max_isa=AVX2"),
+];
+
+pub(crate) struct Peers {
+    process: Child,
+    replies: BufReader<ChildStdout>,
+    /// The libraries and their versions.
+    pub(crate) versions: String,
+}
+
+impl Peers {
+    pub(crate) fn start() -> Result<Self> {
+        let mut command = python()?;
+        command.arg(repository("benches/peers/serve.py"));
+        // Huge pages for all that the peers allocate.
+        command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        if Level::current() == Level::Avx2 {
+            command.envs(AVX2_ONLY);
+        }
+        let mut process = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn())
+            .with_context(|| format!("cannot start {}", command.get_program().display()))?;
+        let replies = BufReader::new(process.stdout.take().expect("it is piped"));
+        let versions = String::new();
+        let mut peers = Self {
+            process,
+            replies,
+            versions,
+        };
+        peers.versions = from_value(peers.ask(&json!({ "do": "versions" }), &[])?)?;
+        Ok(peers)
+    }
+
+    /// Has each peer compile and run the workload, and checks the results. Gives the name of each
+    /// form that can be timed; several may have the same name.
+    pub(crate) fn load(
+        &mut self,
+        workload: &str,
+        inputs: &[&dyn Tensor],
+        expected: &Expected,
+    ) -> Result<Vec<String>> {
+        let arrays: Vec<_> = inputs
+            .iter()
+            .map(|input| json!([input.dtype(), input.dims()]))
+            .collect();
+        let steps = expected.steps();
+        let request =
+            json!({ "do": "load", "workload": workload, "arrays": arrays, "steps": steps });
+        let forms: Vec<(String, Vec<Vec<Option<f64>>>)> = from_value(self.ask(&request, inputs)?)?;
+        for (peer, samples) in &forms {
+            let restore = |sample: &Vec<Option<f64>>| {
+                sample
+                    .iter()
+                    .map(|value| value.unwrap_or(f64::NAN))
+                    .collect()
+            };
+            let samples: Vec<_> = samples.iter().map(restore).collect();
+            (expected.check_samples(&samples, &steps))
+                .with_context(|| format!("{peer} disagrees with the plain loop"))?;
+        }
+        Ok(forms.into_iter().map(|(peer, _)| peer).collect())
+    }
+
+    /// The shortest time of one call of a form.
+    pub(crate) fn time(&mut self, form: usize, budget: f64) -> Result<f64> {
+        let request = json!({ "do": "time", "form": form, "seconds": budget });
+        Ok(from_value(self.ask(&request, &[])?)?)
+    }
+
+    fn ask(&mut self, request: &Value, arrays: &[&dyn Tensor]) -> Result<Value> {
+        const STOPPED: &str = "the Python peers stopped; `--no-peers` runs without them";
+        let requests = self.process.stdin.as_mut().expect("it is piped");
+        requests
+            .write_all(format!("{request}\n").as_bytes())
+            .context(STOPPED)?;
+        for array in arrays {
+            requests.write_all(array.bytes()).context(STOPPED)?;
+        }
+        let mut reply = String::new();
+        ensure!(self.replies.read_line(&mut reply)? > 0, STOPPED);
+        Ok(serde_json::from_str(&reply)?)
+    }
+}
+
+impl Drop for Peers {
+    fn drop(&mut self) {
+        // Waiting closes its input, at which it exits.
+        let _ = self.process.wait();
+    }
+}
