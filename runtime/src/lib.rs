@@ -1,11 +1,5 @@
 //! Write a numeric function once in plain Rust; run it as threaded SIMD code and as CUDA.
 
-#![allow(
-    dead_code,
-    unused_imports,
-    reason = "the launchers are not connected yet"
-)]
-
 mod abi;
 mod args;
 mod backend;

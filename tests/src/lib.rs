@@ -127,3 +127,7 @@ fn same_on<R: Outcome>(backends: Vec<On>, context: &str, body: &dyn Fn(On) -> R)
     }
     first
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/guide.md")]
+struct Guide;

@@ -34,7 +34,7 @@ pub struct Cpu<'p> {
     pub threads: Threads<'p>,
     /// Whether to run the plain function.
     pub reference: bool,
-    /// Whether to use threads, and small tiles, even for little work.
+    /// Whether to use threads, small tiles and streamed stores even for little work.
     pub eager: bool,
 }
 

@@ -241,6 +241,12 @@ unsafe fn plane<R: Rule>(
             }
             return;
         }
+        match (a.array, a.tile, a.len, b.array, b.tile) {
+            (0, 1, 2, 1, 2) => return groups::<R, 2>(totals, tile, b.len, flip),
+            (0, 1, 3, 1, 3) => return groups::<R, 3>(totals, tile, b.len, flip),
+            (0, 1, 4, 1, 4) => return groups::<R, 4>(totals, tile, b.len, flip),
+            _ => {}
+        }
         for line in 0..b.len as isize {
             let (totals, tile) = (totals.offset(line * b.array), tile.offset(line * b.tile));
             match (a.array, a.tile) {
@@ -263,29 +269,57 @@ unsafe fn each<R: Rule>(totals: *mut R::Total, values: *const R::Value, len: usi
     }
 }
 
-/// Combines all the values.
+/// Combines all the values: in many lanes while they last, then in a few, then one by one.
 #[inline(always)]
 unsafe fn all<R: Rule>(values: *const R::Value, len: usize, flip: u64) -> R::Total {
-    let mut lanes = [R::Total::from_bits(R::IDENTITY); LANES];
+    const FEW: usize = LANES / 4;
+    let mut few = [R::Total::from_bits(R::IDENTITY); FEW];
     let mut done = 0;
     // SAFETY: the caller has `len` values, and `done` stays within them.
     unsafe {
-        if len >= LANES {
+        if len >= 4 * LANES {
+            let mut lanes = [few[0]; LANES];
             while len - done >= LANES {
                 each::<R>(lanes.as_mut_ptr(), values.add(done), LANES, flip);
                 done += LANES;
             }
             // Seeing the tree, the optimiser would use vectors of two lanes in the loop too.
-            lanes = std::hint::black_box(lanes);
-            for half in [16, 8, 4, 2, 1] {
+            let lanes = std::hint::black_box(&lanes);
+            let pair = |lane| R::combine(lanes[lane], lanes[lane + 2 * FEW]);
+            few = std::array::from_fn(|lane| R::combine(pair(lane), pair(lane + FEW)));
+        }
+        if len >= FEW {
+            while len - done >= FEW {
+                each::<R>(few.as_mut_ptr(), values.add(done), FEW, flip);
+                done += FEW;
+            }
+            for half in [4, 2, 1] {
                 for lane in 0..half {
-                    lanes[lane] = R::combine(lanes[lane], lanes[lane + half]);
+                    few[lane] = R::combine(few[lane], few[lane + half]);
                 }
             }
         }
-        (done..len).fold(lanes[0], |total, i| {
+        (done..len).fold(few[0], |total, i| {
             R::combine(total, R::lift(*values.add(i), flip))
         })
+    }
+}
+
+/// Combines each group of `K` values into its own total.
+#[inline(always)]
+unsafe fn groups<R: Rule, const K: usize>(
+    totals: *mut R::Total,
+    values: *const R::Value,
+    len: usize,
+    flip: u64,
+) {
+    for i in 0..len {
+        // SAFETY: the caller has `len` of each.
+        unsafe {
+            *totals.add(i) = (0..K).fold(*totals.add(i), |total, k| {
+                R::combine(total, R::lift(*values.add(i * K + k), flip))
+            })
+        };
     }
 }
 

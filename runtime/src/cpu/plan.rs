@@ -9,6 +9,7 @@ use super::PerOperand;
 use super::arena::CACHE_LINE;
 use super::backends::Cpu;
 use super::port::{Access, Port};
+use super::transfer::HAS_STREAMING;
 use crate::abi::{Body, DType, Kernel, MAX_LANES, Role};
 use crate::backend::HostMemory;
 use crate::call::{Call, Op, Place};
@@ -34,6 +35,12 @@ const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
 /// A tile of rows across lanes should fit the second-level cache, and must not be far larger.
 const ROWS_TILE_BYTES: usize = 256 << 10;
 const ROWS_TILE_LIMIT: usize = 16 << 20;
+/// The cache lines that it reads from each line of a transposed operand.
+const TRANSPOSED_LINES: usize = 2;
+/// Streamed stores overlap with the loads and the arithmetic only if they come in short bursts.
+const STREAMED_TILE_BYTES: usize = 4 << 10;
+/// Calls that move more than this do not fit the last-level cache.
+const STREAMED_BYTES: usize = 48 << 20;
 /// A few microseconds, so that threads can share the tiles evenly.
 const TILE_WORK: u64 = 1 << 19;
 /// A call of the body on fewer elements than this costs more than copying them into one line.
@@ -41,7 +48,7 @@ const SHORT_LINE: usize = 128;
 /// The same, where nothing more has to be copied.
 const SHORT_FREE_LINE: usize = 1024;
 /// Rows up to this long leave too many lanes idle along them.
-const SHORT_ROW: usize = 24;
+const SHORT_ROW: usize = 56;
 /// The fewest rows that are worth transposing into lanes.
 const FEW_ROWS: usize = 8;
 
@@ -132,7 +139,15 @@ impl Plan {
         for (position, port) in self.ports.iter_mut().enumerate() {
             port.choose_access(self.mode, &self.walk, position, self.tile.flat);
         }
-        self.size_tile(transposed, cpu.eager);
+        // Whether an output is streamed must not change the order of a sum.
+        let sums = self.ports.iter().any(|port| port.access == Access::Summed);
+        if !sums {
+            self.stream_large_outputs(call, cpu.eager);
+        }
+        self.size_tile(transposed, cpu.eager && !sums);
+        if sums {
+            self.stream_large_outputs(call, cpu.eager);
+        }
 
         for position in 0..self.ports.len() {
             let port = &mut self.ports[position];
@@ -311,6 +326,47 @@ impl Plan {
         (self.mode == Mode::Across).then_some(bytes)
     }
 
+    /// Gives a tile to each output that is better stored past the cache.
+    fn stream_large_outputs(&mut self, call: &Call<'_, '_, HostMemory>, eager: bool) {
+        let moved = self
+            .ports
+            .iter()
+            .enumerate()
+            .filter(|(_, port)| port.is_array())
+            .map(|(position, port)| {
+                let axes = self
+                    .walk
+                    .lens
+                    .iter()
+                    .enumerate()
+                    .filter(|&(axis, _)| self.walk.stride(axis, position) != 0);
+                axes.fold(port.bytes(), |bytes, (_, &len)| bytes.saturating_mul(len))
+            });
+        let large = eager || moved.fold(0, usize::saturating_add) >= STREAMED_BYTES;
+        if !HAS_STREAMING || !large || self.mode == Mode::Plain {
+            return;
+        }
+        for (port, arg) in self.ports.iter_mut().zip(&*call.args) {
+            let long = match self.mode {
+                Mode::Across => {
+                    self.walk.lens[0] >= SHORT_LINE
+                        && port.scalars() == 1
+                        && self.program.dims.is_empty()
+                }
+                _ => port.cells[1].len >= SHORT_LINE && port.bytes() <= TILE_BYTES,
+            };
+
+            // The system has just zeroed a fresh output's pages, and so they are in the cache.
+            let overwritten = port.role == Role::Out
+                && !port.load
+                && arg.place == Place::Unique
+                && call.op != Op::Update;
+            if port.access == Access::Direct && overwritten && long {
+                (port.access, port.streamed) = (Access::Staged, true);
+            }
+        }
+    }
+
     fn size_tile(&mut self, transposed: Option<usize>, eager: bool) {
         let (flat, lens) = (self.tile.flat, &self.walk.lens);
         let (mut per_element, mut per_line) = (
@@ -333,8 +389,13 @@ impl Plan {
         } else {
             TILE_BYTES
         };
+        let budget = if transposed.is_none() && self.ports.iter().any(|port| port.streamed) {
+            STREAMED_TILE_BYTES
+        } else {
+            budget
+        };
         let mut elements = (budget / per_element.max(1)).min((TILE_WORK / self.cost) as usize);
-        if eager && self.ports.iter().all(|port| port.access != Access::Summed) {
+        if eager {
             elements = elements.min(MAX_LANES);
         }
         let grain = match self.mode {
@@ -343,13 +404,33 @@ impl Plan {
                     ROWS_TILE_BYTES / (per_element.saturating_add(per_line / MAX_LANES)).max(1);
                 1 << fit.clamp(2 * FEW_ROWS, MAX_LANES).ilog2()
             }
-            _ => 1,
+            // Rows that lie side by side are transposed a cache line at a time.
+            _ => {
+                let beside = |(position, port): (usize, &Port)| {
+                    let bytes = self.walk.stride(0, position).unsigned_abs() * port.stored.size();
+                    (port.is_transferred()
+                        && port.cells[1].array.abs() > 1
+                        && (1..CACHE_LINE).contains(&bytes))
+                    .then(|| CACHE_LINE / bytes)
+                };
+                let rows = self
+                    .ports
+                    .iter()
+                    .enumerate()
+                    .filter_map(beside)
+                    .max()
+                    .unwrap_or(1);
+                1 << rows
+                    .min(ROWS_TILE_LIMIT / per_element.max(1))
+                    .max(1)
+                    .ilog2()
+            }
         };
         let elements = elements.max(grain);
 
         let mut lines = match transposed {
             Some(bytes) if lens[flat] * bytes <= 3 * CACHE_LINE => lens[flat],
-            Some(bytes) => 2 * CACHE_LINE / bytes,
+            Some(bytes) => TRANSPOSED_LINES * CACHE_LINE / bytes,
             None => 1,
         };
         let inner: usize = lens[..flat - 1].iter().product();

@@ -32,6 +32,8 @@ pub(super) struct Port {
     pub(super) store: bool,
     /// Whether a store adds to what is there.
     pub(super) add: bool,
+    /// Whether its tiles are stored past the cache.
+    pub(super) streamed: bool,
     /// Whether it may not be direct, whatever its layout.
     pub(super) indirect: bool,
     /// The axes inside one element or row: two core axes, then those of the components.
@@ -83,6 +85,7 @@ impl Port {
             load: false,
             store: false,
             add: false,
+            streamed: false,
             indirect: operand.role == Role::Scratch,
             cells,
             uniform: false,

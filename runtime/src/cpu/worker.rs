@@ -9,7 +9,7 @@ use super::plan::{Mode, Plan, Tile};
 use super::port::Access;
 use super::sums::{Home, Sum, Sums, total_type};
 use super::threads::Threads;
-use super::transfer::{Conversion, Direction, Nest, at};
+use super::transfer::{Conversion, Direction, Fence, Nest, at};
 use super::{PerOperand, plain};
 use crate::abi::{Frame, Role, Stream};
 use crate::error::Error;
@@ -97,6 +97,7 @@ impl<'w> Worker<'w> {
                 };
             }
         }
+        let _fence = plan.ports.iter().any(|port| port.streamed).then(|| Fence);
         for number in tasks {
             // SAFETY: the task is this worker's.
             shared
@@ -272,16 +273,25 @@ impl<'w> Worker<'w> {
             .enumerate()
             .filter(|(_, port)| port.access == Access::Staged && port.store)
         {
-            // SAFETY: as for the load.
+            let (nest, array, tile) = (
+                nest(number),
+                arrays[number],
+                self.arena.wrapping_add(port.offset),
+            );
+            // SAFETY: as for the load; and `run` holds a fence.
             unsafe {
-                nest(number).transfer(
-                    operands.level,
-                    Direction::Store,
-                    port.storing(),
-                    arrays[number],
-                    self.arena.add(port.offset),
-                )
-            };
+                if port.streamed && nest.has_lines() {
+                    nest.stream(operands.level, port.dtype.size(), array, tile);
+                } else {
+                    nest.transfer(
+                        operands.level,
+                        Direction::Store,
+                        port.storing(),
+                        array,
+                        tile,
+                    );
+                }
+            }
         }
     }
 

@@ -85,21 +85,8 @@ impl Layout {
         layout
     }
 
-    /// The number of scalars in one element.
-    pub(crate) fn scalars(&self) -> usize {
-        self.components.iter().map(|&(len, _)| len).product()
-    }
-
-    /// The distance from each scalar of an element to the next, if it is always the same.
-    pub(crate) fn component_stride(&self) -> Option<isize> {
-        match *self.components {
-            [] => Some(0),
-            [(_, stride)] => Some(stride),
-            _ => None,
-        }
-    }
-
     /// The distance from the first scalar of an element to number `component`, in row-major order.
+    #[cfg(feature = "cuda")]
     pub(crate) fn component_offset(&self, mut component: usize) -> isize {
         let mut offset = 0;
         for &(len, stride) in self.components.iter().rev() {

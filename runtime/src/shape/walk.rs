@@ -22,6 +22,7 @@ pub(crate) struct Walk {
 
 impl Walk {
     /// `layouts` has one entry for each argument. The broadcast shape is not empty.
+    #[cfg(feature = "cuda")]
     pub(crate) fn new<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &Bound,

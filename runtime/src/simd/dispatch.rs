@@ -44,6 +44,7 @@ macro_rules! __fused_kernel_per_level {
     (@function $level:ident $width:ident ($($parameters:tt)*) $result:ty { $($body:tt)* }) => {
         $crate::__fused_kernel_target! { $level
             unsafe fn $level($($parameters)*) -> $result {
+                #[allow(unused_imports, reason = "a body may want only the level's instructions")]
                 use $crate::__private::simd::$level::$width::*;
                 // SAFETY: the caller has checked the level, and upholds what the body needs.
                 unsafe { $($body)* }

@@ -69,6 +69,10 @@ unsafe fn plane<T: Copy>(level: Level, to: *mut T, from: *const T, a: Run, b: Ru
                 (.., true, 2) => return deinterleave::<T, 2>(to, from, b.to, a.len),
                 (.., true, 3) => return deinterleave::<T, 3>(to, from, b.to, a.len),
                 (.., true, 4) => return deinterleave::<T, 4>(to, from, b.to, a.len),
+                (.., true, 6) => return deinterleave::<T, 6>(to, from, b.to, a.len),
+                (.., true, 8) if size_of::<T>() == 1 => {
+                    return deinterleave::<T, 8>(to, from, b.to, a.len);
+                }
                 _ if a.from != 0
                     && transpose(level, size_of::<T>(), to.cast(), from.cast(), a, b) =>
                 {
@@ -131,6 +135,16 @@ unsafe fn plane<T: Copy>(level: Level, to: *mut T, from: *const T, a: Run, b: Ru
                 Run {
                     to: 1,
                     from: 4,
+                    ..a
+                },
+                b,
+            ),
+            (2, 1) => lines(
+                to,
+                from,
+                Run {
+                    to: 2,
+                    from: 1,
                     ..a
                 },
                 b,
@@ -207,12 +221,9 @@ unsafe fn interleave<T: Copy, const K: usize>(
     len: usize,
 ) {
     for i in 0..len {
-        // SAFETY: the offsets are those of the plane.
-        unsafe {
-            let group: [T; K] = std::array::from_fn(|k| *from.offset(k as isize * pitch).add(i));
-            for (k, value) in group.into_iter().enumerate() {
-                *to.add(i * K + k) = value;
-            }
+        for k in 0..K {
+            // SAFETY: the offsets are those of the plane.
+            unsafe { *to.add(i * K + k) = *from.offset(k as isize * pitch).add(i) };
         }
     }
 }
@@ -226,12 +237,9 @@ unsafe fn deinterleave<T: Copy, const K: usize>(
     len: usize,
 ) {
     for i in 0..len {
-        // SAFETY: the offsets are those of the plane.
-        unsafe {
-            let group: [T; K] = std::array::from_fn(|k| *from.add(i * K + k));
-            for (k, value) in group.into_iter().enumerate() {
-                *to.offset(k as isize * pitch).add(i) = value;
-            }
+        for k in 0..K {
+            // SAFETY: the offsets are those of the plane.
+            unsafe { *to.offset(k as isize * pitch).add(i) = *from.add(i * K + k) };
         }
     }
 }

@@ -2,12 +2,14 @@
 
 mod convert;
 mod copy;
+mod stream;
 mod transpose;
 
 use std::mem::MaybeUninit;
 
 pub(super) use self::convert::Conversion;
 use self::copy::{Run, copy};
+pub(super) use self::stream::{Fence, HAS_STREAMING};
 use crate::simd::Level;
 
 /// One axis of a block of scalars, with its strides in scalars.
@@ -116,6 +118,30 @@ impl Nest {
             [] => visit(0, 0),
             loops => recurse(loops, 0, 0, &mut visit),
         }
+    }
+
+    /// Stores the block past the cache. Its innermost loop is dense in both.
+    ///
+    /// # Safety
+    /// As for [`Self::transfer`], with scalars of `size` bytes. The caller holds a [`Fence`].
+    pub(super) unsafe fn stream(&self, level: Level, size: usize, array: *mut u8, tile: *mut u8) {
+        let (a, b) = self.plane();
+        self.planes(|in_array, in_tile| {
+            for line in 0..b.len as isize {
+                let (to, from) = (
+                    at(array, in_array + line * b.array, size),
+                    at(tile, in_tile + line * b.tile, size),
+                );
+                // SAFETY: the line is part of the block.
+                unsafe { stream::stream(level, to, from, a.len * size) };
+            }
+        });
+    }
+
+    /// Whether it is made of dense lines.
+    pub(super) fn has_lines(&self) -> bool {
+        let (a, _) = self.plane();
+        (a.array, a.tile) == (1, 1)
     }
 
     /// Moves the block into the tile, or out of it.

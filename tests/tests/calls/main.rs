@@ -1,0 +1,11 @@
+//! The calls as a user makes them: arguments, shapes, layouts, errors and back ends.
+
+mod arguments;
+mod checker;
+mod errors;
+mod kernels;
+mod layouts;
+mod random;
+mod shapes;
+mod strided;
+mod sums;

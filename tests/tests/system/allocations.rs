@@ -1,0 +1,91 @@
+//! Counts what the calling thread allocates.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use fused_kernel::ndarray::{Array1, Array2, s};
+use fused_kernel::prelude::*;
+
+use crate::{normalise, scale};
+
+thread_local! {
+    static BYTES: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        BYTES.set(BYTES.get() + layout.size());
+        // SAFETY: as the caller says.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+        // SAFETY: as the caller says.
+        unsafe { System.dealloc(address, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn allocated<T>(call: impl FnOnce() -> Result<T, fused_kernel::Error>) -> usize {
+    let before = BYTES.get();
+    call().unwrap();
+    BYTES.get() - before
+}
+
+#[fused_fn]
+fn mix(old: f32, new: f32, keep: f32) -> f32 {
+    keep * old + (1.0 - keep) * new
+}
+
+#[fused_kernel]
+fn unit_norm(bin: &mut Complex<f32>, level: &mut f32, keep: f32) {
+    *level = mix(*level, bin.norm(), keep);
+    *bin /= level.sqrt();
+}
+
+#[test]
+fn serial_allocates_nothing_for_dense_arguments() {
+    let (x, mut y) = (Array2::<f32>::ones((600, 481)), Array2::zeros((600, 481)));
+    let (mut bins, mut levels, mut narrow) =
+        ([Complex::new(1.0, 2.0); 481], [1.0; 481], [f16::ONE; 481]);
+    assert_eq!(
+        allocated(|| unit_norm::on(Serial).map(&mut bins, &mut levels, 0.9)),
+        0
+    );
+    assert_eq!(allocated(|| scale::on(Serial).update(&mut narrow, 2.0)), 0);
+    assert_eq!(allocated(|| scale::on(Serial).map_into(&x, 2.0, &mut y)), 0);
+    assert_eq!(
+        allocated(|| scale::on(Serial).map_into(&x, &levels, &mut y)),
+        0
+    );
+    assert_eq!(allocated(|| scale::on(Serial).reduce(Sum, .., &x, &y)), 0);
+    assert_eq!(
+        allocated(|| scale::on(Serial).vjp_add_into(&x, 2.0, &x, (&mut y, &mut 0f32))),
+        0
+    );
+    assert_eq!(allocated(|| normalise::on(Serial).map_into(&x, &mut y)), 0);
+    assert!(allocated(|| scale::on(Serial).map(&x, 2.0)) >= 4 * x.len());
+}
+
+#[test]
+fn working_memory_does_not_grow_with_the_arrays() {
+    const LIMIT: usize = 64 << 10;
+    let (x, mut y) = (
+        Array2::<f32>::ones((1500, 1500)),
+        Array2::zeros((1500, 1500)),
+    );
+    let (pairs, mut sums) = (
+        x.view().into_shape_with_order((x.len() / 2, 2)).unwrap(),
+        Array1::zeros(x.len() / 2),
+    );
+    assert!(allocated(|| scale::map_into(x.t(), x.slice(s![..;-1, ..]), &mut y)) < LIMIT);
+    assert!(allocated(|| scale::reduce_into(Sum, 1, pairs, 2.0, &mut sums)) < LIMIT);
+    assert!(allocated(|| normalise::map_into(x.t(), &mut y)) < 4 * LIMIT);
+    // Partial sums over the outer axis are a small part of the input, and never more than 2 MiB.
+    assert!(allocated(|| scale::reduce(Sum, 0, &x, 2.0)) < x.len() * 4 / 10);
+}
