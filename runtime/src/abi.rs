@@ -3,6 +3,8 @@
 use std::any::TypeId;
 use std::sync::OnceLock;
 
+use smallvec::SmallVec;
+
 /// The type of the scalars in an array.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the names are those of the Rust types")]
@@ -308,8 +310,9 @@ impl Item {
     /// The name of a helper that an unmarked function hides from its caller. The compiled kernel
     /// would then differ from the plain function, so a launch must refuse.
     pub fn shadowed(&self) -> Option<&'static str> {
-        let mut seen = Vec::new();
-        let mut pending = self.callees.to_vec();
+        // On the stack, since `Serial` allocates nothing.
+        let mut seen = SmallVec::<[_; 64]>::new();
+        let mut pending = SmallVec::<[_; 64]>::from_slice(self.callees);
         while let Some((callee, called)) = pending.pop() {
             let function = (callee.function)();
             if called() != function {
@@ -317,7 +320,7 @@ impl Item {
             }
             if !seen.contains(&function) {
                 seen.push(function);
-                pending.extend(callee.callees);
+                pending.extend_from_slice(callee.callees);
             }
         }
         None

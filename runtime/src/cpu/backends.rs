@@ -6,6 +6,7 @@ use rayon::ThreadPool;
 
 use super::buffer::Buffer;
 use super::threads::Threads;
+use crate::abi::Kernel;
 use crate::backend::{Backend, HostMemory, Sealed};
 use crate::call::Call;
 use crate::error::Error;
@@ -16,7 +17,8 @@ use crate::error::Error;
 pub struct Parallel;
 
 /// SIMD code on the calling thread alone. It takes no lock, and for dense arguments allocates
-/// nothing but the results of `map`, so it suits an audio callback.
+/// nothing but the results of `map`, so it suits an audio callback. Call the kernel's `preload`
+/// beforehand: the first call reads the environment.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Serial;
 
@@ -98,6 +100,11 @@ macro_rules! backends {
             fn launch(self, mut call: Call<'_, '_, HostMemory>) -> Result<Vec<Buffer>, Error> {
                 let $this = self;
                 super::launch(&$cpu, &mut call)
+            }
+
+            fn preload(self, kernel: &'static Kernel) -> Result<(), Error> {
+                kernel.shadowed.get_or_init(|| kernel.item.shadowed());
+                super::level().map(drop)
             }
         }
     )*};

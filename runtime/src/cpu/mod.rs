@@ -38,8 +38,13 @@ const TASKS_PER_THREAD: usize = 32;
 /// One value for each operand, on the stack for all but the largest kernels.
 type PerOperand<T> = SmallVec<[T; 16]>;
 
+#[inline]
+fn level() -> Result<Level, Error> {
+    Level::try_current().map_err(|error| Error::Argument(error.to_string()))
+}
+
 fn launch(cpu: &Cpu<'_>, call: &mut Call<'_, '_, HostMemory>) -> Result<Vec<Buffer>, Error> {
-    let level = Level::try_current().map_err(|error| Error::Argument(error.to_string()))?;
+    let level = level()?;
     match dense::admit(cpu, call) {
         // SAFETY: it is admitted, and the level is the machine's.
         Some((shape, count)) => unsafe { dense::run(call, shape, count, level) },

@@ -358,9 +358,10 @@ impl<'b, 'a, M: Memory> Binder<'b, '_, 'a, M> {
                 checked_len(&wanted, arg.kind.size())
                     .map_err(|error| self.error(Error::Limit, error))?;
             } else if *shape != *wanted {
-                let inputs = self
-                    .deciding()
-                    .filter(|(o, a)| o.name != name && !a.shape().is_empty());
+                let inputs = self.deciding().filter(|(o, a)| {
+                    let aliased = self.call.op == Op::Update && o.role == Role::Out;
+                    o.name != name && !aliased && !a.shape().is_empty()
+                });
                 let inputs: Vec<_> = inputs
                     .map(|(o, a)| format!("`{}` {:?}", o.name, a.shape()))
                     .collect();

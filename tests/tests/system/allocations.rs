@@ -51,6 +51,7 @@ fn unit_norm(bin: &mut Complex<f32>, level: &mut f32, keep: f32) {
 #[test]
 fn serial_allocates_nothing_for_dense_arguments() {
     let (x, mut y) = (Array2::<f32>::ones((600, 481)), Array2::zeros((600, 481)));
+    unit_norm::on(Serial).preload().unwrap();
     let (mut bins, mut levels, mut narrow) =
         ([Complex::new(1.0, 2.0); 481], [1.0; 481], [f16::ONE; 481]);
     assert_eq!(

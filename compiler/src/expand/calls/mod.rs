@@ -56,7 +56,7 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
         impl<#target: ::fused_kernel::Target> __On<#target> {
             #(#on_target)*
 
-            /// Loads the kernel's code now, so that the first call need not. The CPU has nothing to load.
+            /// Does now what the first call would have to, such as loading the code on a GPU.
             pub fn preload(self) -> ::core::result::Result<(), ::fused_kernel::Error> {
                 #(::fused_kernel::Target::prepare(self.0, &#statics)?;)*
                 ::core::result::Result::Ok(())
