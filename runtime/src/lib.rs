@@ -10,6 +10,7 @@ mod cpu;
 pub mod cuda;
 mod element;
 mod error;
+mod export;
 mod library;
 pub mod math;
 mod random;
@@ -31,6 +32,8 @@ pub use crate::checker::{Checker, Report};
 pub use crate::cpu::{Parallel, Reference, Serial};
 pub use crate::element::{Element, Full};
 pub use crate::error::Error;
+#[cfg(feature = "numpy")]
+pub use crate::export::numpy;
 pub use crate::random::{Generator, IntoSeed, Seed};
 pub use crate::reduction::{Axes, Reduction};
 pub use crate::rng::Rng;
@@ -82,4 +85,6 @@ pub mod __private {
     pub use crate::checker::mirror;
     pub use crate::cpu::{Buffer, Cpu, Threads};
     pub use crate::element::{Kind, WithElement};
+    pub use crate::export::c::CExport;
+    pub use crate::export::{Described, Description};
 }

@@ -5,6 +5,7 @@
 //! it invokes the next helper's macro, which invokes [`resume`] with that helper's source added.
 
 mod calls;
+mod described;
 mod item;
 mod plain;
 mod statics;
@@ -110,6 +111,7 @@ fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<Tok
         statics::statics(source, &kernel),
     );
     let calls = calls::calls(&source.function, &kernel);
+    let described = described::described(&source.function, &kernel);
     Ok(quote! {
         // Makes cargo expand the kernel again when the variable changes.
         const _: ::core::option::Option<&str> = ::core::option_env!(#DUMP_VARIABLE);
@@ -117,6 +119,7 @@ fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<Tok
         const CUDA_IMAGE: ::fused_kernel::__private::CudaImage = #image;
         #statics
         #calls
+        #described
         impl #name {
             /// The generated CUDA C. It is empty if an opaque helper has none.
             pub const CUDA_SOURCE: &'static str = #cuda;
@@ -132,7 +135,8 @@ fn refused(source: &Source, error: &syn::Error) -> TokenStream {
     let calls = compile::outline(source).map(|kernel| {
         let statics = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
         let calls = calls::calls(&source.function, &kernel);
-        quote!(#(static #statics: ::fused_kernel::__private::Kernel = #failed;)* #calls)
+        let described = described::described(&source.function, &kernel);
+        quote!(#(static #statics: ::fused_kernel::__private::Kernel = #failed;)* #calls #described)
     });
     let calls = calls.unwrap_or_default();
     quote!(#error #description #calls)

@@ -1,0 +1,33 @@
+//! What the NumPy and C exports need to know of a kernel.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use crate::program::Kernel;
+
+/// Its block holds a static `KERNEL_n` for each variant.
+pub(super) fn described(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
+    let (name, private) = (&function.sig.ident, quote!(::fused_kernel::__private));
+    let variants = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
+    let generics = kernel.generics.len();
+    let narrow = kernel.storage.iter().filter(|ty| ty.is_half());
+    let storage = narrow.map(|ty| format_ident!("{}", format!("{ty:?}")));
+    let doc = function.attrs.iter().filter_map(|attribute| {
+        let pair = attribute.meta.require_name_value().ok()?;
+        pair.path.is_ident("doc").then_some(&pair.value)
+    });
+    quote! {
+        impl #private::Described for #name {
+            #[inline]
+            fn description() -> #private::Description {
+                static VARIANTS: &[&#private::Kernel] = &[#(&#variants),*];
+                #private::Description {
+                    variants: VARIANTS,
+                    generics: #generics,
+                    storage: &[#(#private::DType::#storage),*],
+                    doc: &[#(#doc),*],
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! Prints `demo.h`.
+
+fn main() {
+    print!("{}", demo::c_header());
+}

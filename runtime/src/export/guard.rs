@@ -1,0 +1,54 @@
+//! Keeps from a foreign caller what it must not see: panics, and floating-point flags.
+
+use std::any::Any;
+use std::ffi::c_int;
+use std::panic::{self, AssertUnwindSafe};
+
+use crate::error::Error;
+
+/// Why a loop did not succeed.
+pub(super) enum Fault {
+    Error(Error),
+    /// An opaque helper panicked. This is the text to show.
+    Panic(String),
+}
+
+unsafe extern "C" {
+    safe fn fetestexcept(flags: c_int) -> c_int;
+    safe fn feclearexcept(flags: c_int) -> c_int;
+}
+
+/// `FE_ALL_EXCEPT` differs between platforms, whose C libraries all mask with it.
+const ALL_FLAGS: c_int = -1;
+
+pub(super) fn guarded(kernel: &str, run: impl FnOnce() -> Result<(), Error>) -> Result<(), Fault> {
+    let before = fetestexcept(ALL_FLAGS);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(run));
+    // Padding and untaken branches raise flags that the function itself would not.
+    let raised = fetestexcept(ALL_FLAGS) & !before;
+    if raised != 0 {
+        feclearexcept(raised);
+    }
+    match outcome {
+        Ok(result) => result.map_err(Fault::Error),
+        Err(payload) => Err(Fault::Panic(describe(kernel, payload))),
+    }
+}
+
+#[cold]
+fn describe(kernel: &str, payload: Box<dyn Any + Send>) -> String {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    match owned.or(payload.downcast_ref::<&str>().copied()) {
+        Some(message) => format!("kernel `{kernel}` panicked: {message}"),
+        None => {
+            // Dropping a value of an unknown type could panic again.
+            std::mem::forget(payload);
+            format!("kernel `{kernel}` panicked")
+        }
+    }
+}
+
+/// The text for a C caller, who would stop at a NUL.
+pub(super) fn c_string(text: &str) -> std::ffi::CString {
+    std::ffi::CString::new(text.replace('\0', " ")).unwrap_or_default()
+}

@@ -1,0 +1,123 @@
+//! The function that NumPy calls, with or without the GIL.
+//!
+//! It uses the raw API, since PyO3 cannot know that NumPy has released a GIL which PyO3 took.
+
+use pyo3::ffi;
+
+use crate::error::Error;
+use crate::export::convention::Loop;
+use crate::export::guard::{Fault, c_string, guarded};
+use crate::random::Seed;
+
+pub(super) type InnerLoop =
+    unsafe extern "C" fn(*const *mut u8, *const isize, *const isize, *const Loop);
+
+/// NumPy keeps the GIL for up to this many elements, however long their rows are.
+const FEW_ELEMENTS: isize = 500;
+/// About a millisecond, in the unit of `Kernel::cost`. Less is not worth a wait for the GIL.
+const LONG_WORK: u64 = 1 << 26;
+
+/// # Safety
+/// NumPy calls it for the loop that it was registered with.
+pub(super) unsafe extern "C" fn inner_loop(
+    args: *const *mut u8,
+    dimensions: *const isize,
+    steps: *const isize,
+    data: *const Loop,
+) {
+    // SAFETY: the loop was leaked, and NumPy follows its own convention.
+    unsafe {
+        let inner = &*data;
+        let run = || {
+            guarded(inner.kernel.name, || {
+                inner.run(&inner.views(args, dimensions, steps)?, Seed::default())
+            })
+        };
+        let lengths = std::slice::from_raw_parts(dimensions, 1 + inner.dims.len());
+        let outcome = match lengths[0] <= FEW_ELEMENTS && work(inner, lengths) >= LONG_WORK {
+            true => without_gil(run),
+            false => run(),
+        };
+        if let Err(fault) = outcome {
+            raise(&fault);
+        }
+    }
+}
+
+fn work(of: &Loop, lengths: &[isize]) -> u64 {
+    let row = lengths[1..].iter().max().map_or(0, |&len| len as u64);
+    let [fixed, linear, square] = of.kernel.cost.map(u64::from);
+    // Even a row without arithmetic has to be read.
+    let per_position = row.saturating_mul(square).saturating_add(linear + 8);
+    let each = per_position.saturating_mul(row).saturating_add(fixed);
+    each.saturating_mul(lengths[0] as u64)
+}
+
+/// # Safety
+/// The interpreter is running, and `run` neither unwinds nor uses it.
+unsafe fn without_gil<R>(run: impl FnOnce() -> R) -> R {
+    // SAFETY: each call is paired with its inverse. The stable API can only tell whether this
+    // thread has the GIL by taking it.
+    unsafe {
+        let state = ffi::PyGILState_Ensure();
+        if state == ffi::PyGILState_STATE::PyGILState_UNLOCKED {
+            ffi::PyGILState_Release(state);
+            return run();
+        }
+        let thread = ffi::PyEval_SaveThread();
+        let result = run();
+        ffi::PyEval_RestoreThread(thread);
+        ffi::PyGILState_Release(state);
+        result
+    }
+}
+
+/// # Safety
+/// The interpreter is running.
+#[cold]
+unsafe fn raise(fault: &Fault) {
+    // SAFETY: the built-in classes never change, and the rest is done with the GIL.
+    unsafe {
+        let (class, text) = match fault {
+            Fault::Panic(text) => (ffi::PyExc_RuntimeError, text.clone()),
+            // The index is one in this piece of the arrays, which means nothing to the user.
+            Fault::Error(Error::Failed {
+                kernel,
+                cause,
+                file,
+                line,
+                ..
+            }) => (
+                class_of(cause),
+                format!("kernel `{kernel}` failed: {cause} ({file}:{line})"),
+            ),
+            Fault::Error(error @ Error::OutOfMemory { .. }) => {
+                (ffi::PyExc_MemoryError, error.to_string())
+            }
+            Fault::Error(error) => (ffi::PyExc_ValueError, error.to_string()),
+        };
+        let state = ffi::PyGILState_Ensure();
+        // NumPy goes on to the other pieces, whose failures must not replace the first.
+        if ffi::PyErr_Occurred().is_null() {
+            ffi::PyErr_SetString(class, c_string(&text).as_ptr());
+        }
+        ffi::PyGILState_Release(state);
+    }
+}
+
+/// The exception that Python raises for the same mistake.
+fn class_of(cause: &str) -> *mut ffi::PyObject {
+    let is_arithmetic = cause.starts_with("attempt to ");
+    // SAFETY: the built-in classes never change.
+    unsafe {
+        if is_arithmetic && cause.ends_with(" zero") {
+            ffi::PyExc_ZeroDivisionError
+        } else if is_arithmetic && cause.ends_with(" overflow") {
+            ffi::PyExc_OverflowError
+        } else if cause.ends_with(" out of bounds") || cause == "the range starts after its end" {
+            ffi::PyExc_IndexError
+        } else {
+            ffi::PyExc_ValueError
+        }
+    }
+}

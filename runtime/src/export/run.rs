@@ -1,0 +1,228 @@
+//! Runs a loop as if its elements were taken in order, and each read all its inputs before it wrote.
+//!
+//! Most calls go to the launcher whole. An array that the launcher could not take where it lies is
+//! staged: it passes through a buffer, a block of elements at a time.
+
+use std::mem::MaybeUninit;
+
+use super::convention::{Loop, PerSlot};
+use super::sequence;
+use super::view::{PerAxis, View};
+use crate::abi::{DType, Role};
+use crate::backend::Backend;
+use crate::call::{Arg, Call, Op, Place};
+use crate::cpu::Parallel;
+use crate::error::Error;
+use crate::random::Seed;
+
+/// The staged arrays of a block share this much: enough work for several threads.
+const BLOCK_BYTES: usize = 2 << 20;
+/// For fewer elements than this, a launch costs more than taking them one by one.
+const SHORT_BLOCK: usize = 16;
+
+struct Plan {
+    /// The most consecutive elements of which none needs another's result.
+    independent: usize,
+    /// One for each operand.
+    staged: PerSlot<bool>,
+}
+
+impl Loop {
+    /// # Safety
+    /// The views are this loop's. Nothing else writes to them, or reads those that it writes.
+    pub(super) unsafe fn run(&self, views: &[Option<View>], seed: Seed) -> Result<(), Error> {
+        let Some(count) = views.iter().flatten().map(|view| view.shape[0]).next() else {
+            return Ok(());
+        };
+        // SAFETY: the views may be read.
+        let plan = unsafe { self.plan(views, count) };
+        if plan.independent == count && !plan.staged.contains(&true) {
+            let arrays = (0..self.ends.len()).map(|operand| self.array(views, operand));
+            // SAFETY: the plan found nothing that the launcher cannot take.
+            return unsafe { self.launch(arrays, seed) };
+        }
+        if self.kernel.random && plan.independent < count {
+            let message =
+                "it draws random numbers, so no element may depend on what another writes";
+            return Err(self.error(Error::Argument, message));
+        }
+        // SAFETY: as the caller says.
+        unsafe {
+            match sequence::level(self).filter(|_| plan.independent < SHORT_BLOCK) {
+                Some(level) => sequence::run(self, views, count, level),
+                None => self.run_blocks(views, count, &plan, seed),
+            }
+        }
+    }
+
+    /// The array that an operand is read from, or else written to.
+    fn array<'v>(&self, views: &'v [Option<View>], operand: usize) -> Option<&'v View> {
+        let ends = self.ends[operand];
+        views[ends.source.or(ends.target)?].as_ref()
+    }
+
+    unsafe fn plan(&self, views: &[Option<View>], count: usize) -> Plan {
+        let mut independent = count;
+        let mut staged = PerSlot::from_elem(false, self.ends.len());
+        let present = || {
+            let slots = self.slots.iter().zip(views);
+            slots.filter_map(|(slot, view)| Some((slot, view.as_ref()?)))
+        };
+        for (slot, view) in present() {
+            let is_read_bool = slot.reads && slot.kind.dtype == DType::Bool;
+            // SAFETY: the caller lets it be read.
+            let is_invalid = is_read_bool && unsafe { view.has_invalid_bool() };
+            staged[slot.operand] |= is_invalid || !view.is_aligned();
+            if !slot.writes {
+                continue;
+            }
+            staged[slot.operand] |= self.array(views, slot.operand) != Some(view);
+            if view.overlaps_itself(0) {
+                independent = 1;
+                staged[slot.operand] |= view.overlaps_itself(1);
+            }
+            for (other, other_view) in present().filter(|(other, _)| !std::ptr::eq(*other, slot)) {
+                let Some(lags) = view.lags(other_view) else {
+                    continue;
+                };
+                if *lags.end() > 0 {
+                    independent = independent.min(*lags.start().max(&1) as usize);
+                }
+                let roles = (self.operand(slot).role, self.operand(other).role);
+                let may_coincide = other.operand == slot.operand
+                    || (roles == (Role::Out, Role::In) && self.kernel.dims.is_empty());
+                staged[other.operand] |= !(may_coincide && view == other_view);
+            }
+        }
+        Plan {
+            independent,
+            staged,
+        }
+    }
+
+    unsafe fn run_blocks(
+        &self,
+        views: &[Option<View>],
+        count: usize,
+        plan: &Plan,
+        seed: Seed,
+    ) -> Result<(), Error> {
+        let staged_bytes = |operand: usize| {
+            let array = self.array(views, operand).filter(|_| plan.staged[operand]);
+            array.map_or(0, View::element_bytes)
+        };
+        let operands = 0..self.ends.len();
+        let bytes = operands.clone().map(staged_bytes);
+        let fitting = BLOCK_BYTES / bytes.fold(0, usize::saturating_add).max(1);
+        // An element's random numbers depend on its index in the launch.
+        let block = match self.kernel.random {
+            true => count,
+            false => fitting.clamp(1, plan.independent),
+        };
+        let mut buffers = operands
+            .map(|operand| buffer(staged_bytes(operand) * block))
+            .collect::<Result<PerSlot<_>, _>>()?;
+
+        let mut first_failure = Ok(());
+        for start in (0..count).step_by(block) {
+            let len = block.min(count - start);
+            let arrays = buffers.iter_mut().enumerate().map(|(operand, buffer)| {
+                let array = self.array(views, operand)?;
+                let repeats = array.steps[0] == 0 && self.ends[operand].target.is_none();
+                let part = array.part(start, if repeats { 1 } else { len });
+                Some(match plan.staged[operand] {
+                    // SAFETY: the buffer has room for a block.
+                    true => unsafe { self.stage(operand, &part, buffer.as_mut_ptr().cast()) },
+                    false => part,
+                })
+            });
+            let arrays: PerSlot<_> = arrays.collect();
+            // SAFETY: all that the launcher cannot take is staged, and the block is independent.
+            let mut result = unsafe { self.launch(arrays.iter().map(Option::as_ref), seed) };
+            match &mut result {
+                Err(Error::Failed { index, .. }) => *index += start,
+                Err(_) => return result,
+                Ok(()) => {}
+            }
+            first_failure = first_failure.and(result);
+            for (slot, view) in self.slots.iter().zip(views) {
+                if let (Some(target), Some(staged)) = (view, &arrays[slot.operand])
+                    && slot.writes
+                    && plan.staged[slot.operand]
+                {
+                    // SAFETY: the buffer is this call's own, and the target may be written.
+                    unsafe { staged.copy_to(&target.part(start, len)) };
+                }
+            }
+        }
+        first_failure
+    }
+
+    /// Gives an operand's part of a block a place in `buffer`, and copies there what is needed of it.
+    unsafe fn stage(&self, operand: usize, part: &View, buffer: *mut u8) -> View {
+        let (staged, is_read) = (part.packed_at(buffer), self.ends[operand].source.is_some());
+        // SAFETY: the caller lets the part be read, and the buffer has room for it.
+        unsafe {
+            // A failing element leaves its outputs as they were.
+            if is_read || !self.kernel.failures.is_empty() {
+                part.copy_to(&staged);
+            }
+            if is_read && part.kind.dtype == DType::Bool {
+                let len = part.shape.iter().product();
+                for byte in std::slice::from_raw_parts_mut(buffer, len) {
+                    *byte = u8::from(*byte != 0);
+                }
+            }
+        }
+        staged
+    }
+
+    /// # Safety
+    /// The arrays, one for each operand, are aligned and valid. One that is written overlaps nothing,
+    /// except that an output of a kernel without rows may be exactly an input.
+    unsafe fn launch<'v>(
+        &self,
+        arrays: impl Iterator<Item = Option<&'v View>> + Clone,
+        seed: Seed,
+    ) -> Result<(), Error> {
+        let mut layouts = PerSlot::<(PerAxis<usize>, PerAxis<isize>)>::new();
+        for (array, ends) in arrays.clone().zip(&self.ends) {
+            layouts.push(array.map_or_else(Default::default, |array| {
+                let (mut shape, mut strides) = (array.shape.clone(), array.steps.clone());
+                // The launcher's short way knows a scalar by its shape.
+                if strides[0] == 0 && ends.target.is_none() {
+                    shape[0] = 1;
+                }
+                let shift = array.kind.dtype.size().ilog2();
+                strides.iter_mut().for_each(|stride| *stride >>= shift);
+                (shape, strides)
+            }));
+        }
+        let mut args = PerSlot::new();
+        for ((array, ends), (shape, strides)) in arrays.zip(&self.ends).zip(&layouts) {
+            args.push(array.map_or_else(Arg::absent, |array| {
+                let place = ends.target.map_or(Place::Shared, |_| Place::Unique);
+                // SAFETY: as the caller says.
+                let mut arg =
+                    unsafe { Arg::strided(place, array.kind, array.address, shape, strides) };
+                // Complex numbers are aligned only to their parts, so strides count those.
+                arg.unit = 1;
+                arg
+            }));
+        }
+        let call = Call {
+            kernel: self.kernel,
+            op: Op::Map,
+            seed,
+            args: &mut args,
+        };
+        Parallel.launch(call).map(drop)
+    }
+}
+
+fn buffer(bytes: usize) -> Result<Vec<MaybeUninit<u64>>, Error> {
+    let mut buffer = Vec::new();
+    let reserved = buffer.try_reserve_exact(bytes.div_ceil(size_of::<u64>()));
+    reserved.map_err(|_| Error::OutOfMemory { bytes })?;
+    Ok(buffer)
+}
