@@ -109,6 +109,47 @@ impl Launch {
         self.slots.len() + self.terms.len()
     }
 
+    /// The strides of the arrays, and then of the CUDA source's `Coordinate`s.
+    fn strides(&self, &Axis { source, scale, .. }: &Axis) -> impl Iterator<Item = i64> {
+        let index = self
+            .space
+            .index
+            .get(source)
+            .map_or(0, |&stride| stride as i64);
+        let lanes_left = -i64::from(source == 0);
+        let first_term = if source == self.space.lens.len() {
+            self.terms_at_once as i64
+        } else {
+            0
+        };
+        let strides = self
+            .arrays
+            .iter()
+            .map(move |array| array.outer[source])
+            .chain([index, lanes_left, first_term]);
+        strides.map(move |stride| stride.wrapping_mul(scale as i64))
+    }
+
+    /// The axes as a `Plane`, if they fit one.
+    fn plane(&self, axes: &[Axis]) -> Option<SmallVec<[u64; 16]>> {
+        let (inner, outer) = match axes {
+            [only] => (&Axis { len: 1, ..*only }, only),
+            [inner, outer] => (inner, outer),
+            _ => return None,
+        };
+        i32::try_from(positions(axes)).ok()?;
+        let [magic, shift] = division(inner.len, 31);
+        let half = |stride: i64| Some(u64::from(i32::try_from(stride).ok()? as u32));
+        let strides = self
+            .strides(inner)
+            .zip(self.strides(outer))
+            .map(|(inner, outer)| Some(half(inner)? | half(outer)? << 32));
+        [Some(1 | inner.len << 32), Some(magic | shift << 32)]
+            .into_iter()
+            .chain(strides)
+            .collect()
+    }
+
     /// The parameter, for an entry with room for `room` axes.
     pub(super) fn encode(&self, shared: &Shared<'_>, room: usize) -> SmallVec<[u64; 512]> {
         let (outer_slot, slots) = self.slots.split_last().expect("there is a slot axis");
@@ -154,33 +195,18 @@ impl Launch {
                 .map(|&(_, stride)| stride as u64),
         );
 
-        let split = self.space.lens.len();
-        for &Axis { len, source, scale } in [outer_slot, outer_term]
+        for axes in [&self.slots, &self.terms] {
+            let plane = self.plane(axes);
+            words.extend(plane.unwrap_or_else(|| SmallVec::from_elem(0, 5 + self.arrays.len())));
+        }
+        for axis in [outer_slot, outer_term]
             .into_iter()
             .chain(slots)
             .chain(terms)
         {
-            words.push(len);
-            words.extend(division(len));
-            words.extend(
-                self.arrays
-                    .iter()
-                    .map(|array| (array.outer[source] as u64).wrapping_mul(scale)),
-            );
-            let index = self
-                .space
-                .index
-                .get(source)
-                .map_or(0, |stride| stride.wrapping_mul(scale));
-            words.extend([
-                index,
-                if source == 0 { scale } else { 0 },
-                if source == split {
-                    self.terms_at_once
-                } else {
-                    0
-                },
-            ]);
+            words.push(axis.len);
+            words.extend(division(axis.len, 63));
+            words.extend(self.strides(axis).map(|stride| stride as u64));
         }
         words.resize(
             words.len() + (room - self.axes()) * (6 + self.arrays.len()),
@@ -191,11 +217,11 @@ impl Launch {
 }
 
 /// The multiplier and shift with which the high half of `2 * n * multiplier`, shifted, is `n / by`,
-/// for any `n` below 2^63: the multiplier is rounded up by less than 2^shift / `by`.
-fn division(by: u64) -> [u64; 2] {
+/// for any `n` below 2^bits: the multiplier is rounded up by less than 2^shift / `by`.
+fn division(by: u64, bits: u32) -> [u64; 2] {
     let shift = by.next_power_of_two().ilog2();
     [
-        (1u128 << (63 + shift)).div_ceil(by.max(1).into()) as u64,
+        (1u128 << (bits + shift)).div_ceil(by.max(1).into()) as u64,
         shift.into(),
     ]
 }
@@ -204,18 +230,21 @@ fn division(by: u64) -> [u64; 2] {
 mod tests {
     #[test]
     fn division_is_exact_up_to_the_largest_count() {
-        let top = u64::MAX >> 1;
-        let edges = |at: u64| [at.saturating_sub(1), at, at + 1].map(|n| n.min(top));
-        let numbers = || {
-            (0..63)
-                .flat_map(|bit| edges(1 << bit))
-                .chain([7, 641, 1_000_003, top / 3, top])
-        };
-        for by in numbers().filter(|&by| by > 0) {
-            let [multiplier, shift] = super::division(by);
-            for n in numbers().chain(edges(top / by * by)) {
-                let high = (u128::from(2 * n) * u128::from(multiplier)) >> 64;
-                assert_eq!(high as u64 >> shift, n / by, "{n} / {by}");
+        for bits in [31, 63] {
+            let top = (1 << bits) - 1;
+            let edges = |at: u64| [at.saturating_sub(1), at, at + 1].map(|n| n.min(top));
+            let numbers = || {
+                (0..bits)
+                    .flat_map(|bit| edges(1 << bit))
+                    .chain([7, 641, 1_000_003, top / 3, top])
+            };
+            for by in numbers().filter(|&by| by > 0) {
+                let [multiplier, shift] = super::division(by, bits);
+                assert_eq!(multiplier >> bits, 1);
+                for n in numbers().chain(edges(top / by * by)) {
+                    let high = (u128::from(2 * n) * u128::from(multiplier)) >> (bits + 1);
+                    assert_eq!(high as u64 >> shift, n / by, "{n} / {by}");
+                }
             }
         }
     }

@@ -2,6 +2,8 @@
 
 mod crates;
 mod elements;
+mod gradients;
+mod huge;
 mod kernels;
 mod rows;
 mod sass;

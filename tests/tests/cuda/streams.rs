@@ -15,7 +15,7 @@ use crate::kernels::{axpby, bias_gelu, product, quotient, rms_norm, tabled};
 use crate::{costs, test_driver};
 
 /// A stream in a context of its own, where nothing is loaded yet.
-fn fresh_stream() -> Arc<CudaStream> {
+pub fn fresh_stream() -> Arc<CudaStream> {
     let (device, mut handle) = (stream().context().cu_device(), std::ptr::null_mut());
     // SAFETY: the context is new, and handed over.
     let context = unsafe {

@@ -88,7 +88,7 @@ pub(super) fn define(text: &mut Text, unit: &Unit, helpers: &Helpers<'_>) {
 }
 
 /// Whether an instruction may only run in a lane that has an element.
-pub(super) fn is_risky(inst: &Inst) -> bool {
+fn is_risky(inst: &Inst) -> bool {
     matches!(
         inst.kind,
         Kind::Check(_) | Kind::Opaque(_) | Kind::Loop(_) | Kind::Table(_)
@@ -383,7 +383,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The operand, at the given core indices.
-    pub(super) fn operand_at(&self, operand: usize, indices: &[&str]) -> String {
+    fn operand_at(&self, operand: usize, indices: &[&str]) -> String {
         let name = operand_name(self.unit, operand);
         match indices {
             [] => name,
@@ -400,7 +400,7 @@ impl<'a> Writer<'a> {
     ) -> String {
         self.settle(inst);
         let value = match self.shared.as_ref().and_then(|shared| shared.pack(inst)) {
-            Some(pack) => format!("{pack}.values[lane]"),
+            Some(pack) => format!("{pack}.get(lane)"),
             None if self.unit.has_rows() => {
                 format!("{}.load({component})", self.operand_at(operand, indices))
             }
@@ -422,8 +422,7 @@ impl<'a> Writer<'a> {
             _ => (*value).to_owned(),
         };
         if let Some(pack) = self.shared.as_ref().and_then(|shared| shared.pack(inst)) {
-            emit!(self.text, "{pack}.values[lane] = {value};");
-            emit!(self.text, "{pack}_stored |= 1u << lane;");
+            emit!(self.text, "{pack}.set(lane, {value});");
         } else if self.unit.has_rows() {
             let writer = if self.is_redundant() {
                 "if (group.lane == 0) "

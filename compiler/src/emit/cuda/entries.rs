@@ -9,7 +9,7 @@ use crate::ir::Scalar;
 use crate::program::Kernel;
 use crate::signature::Role;
 
-const GLOBAL: &str = "extern \"C\" __global__ void __launch_bounds__(256)";
+const GLOBAL: &str = "extern \"C\" __global__ void";
 
 pub(super) fn define(text: &mut Text, kernel: &Kernel, unit: &Unit) -> Vec<Entry> {
     let narrows = unit.operands().iter().any(|operand| operand.narrow);
@@ -51,6 +51,12 @@ pub(super) fn define(text: &mut Text, kernel: &Kernel, unit: &Unit) -> Vec<Entry
                 (false, true) => "Reduced",
                 (false, false) => "Out",
             };
+            // Left to choose, ptxas spills a reduction's totals so as to fit one more block.
+            let bounds = if driver == "fold" && !unit.gradient {
+                "256, 1"
+            } else {
+                "256"
+            };
             let narrow = storage.map_or("any", Scalar::name);
             let (parameter, call) = if spilled {
                 ("* __restrict__", "*call")
@@ -58,7 +64,7 @@ pub(super) fn define(text: &mut Text, kernel: &Kernel, unit: &Unit) -> Vec<Entry
                 ("", "call")
             };
             text.open(&format!(
-                "{GLOBAL} {name}(const {}_call{parameter} call)",
+                "{GLOBAL} __launch_bounds__({bounds}) {name}(const {}_call{parameter} call)",
                 unit.name
             ));
             emit!(
@@ -109,7 +115,7 @@ pub(super) fn define_finishers(text: &mut Text, kernel: &Kernel, units: &[Unit])
         let (register, partial) = (type_name(ty.register()), type_name(ty));
         let result = if ty == Scalar::F32 { "any" } else { partial };
         text.open(&format!(
-            "{GLOBAL} {name}(const Call<2, 2, {MOST_AXES}> call)"
+            "{GLOBAL} __launch_bounds__(256) {name}(const Call<2, 2, {MOST_AXES}> call)"
         ));
         emit!(text, "finish<{register}, {partial}, {result}>(call);");
         text.close("\n");

@@ -1,9 +1,10 @@
 //! An innermost sweep, whose iterations the threads of a group share out, `Lanes` at a time.
 //!
 //! Which thread takes an iteration depends on neither strides nor alignment, and so neither do the
-//! bits of a reduction.
+//! bits of a reduction. The body is written twice: unrolled between vector accesses, and then as a
+//! plain loop, for the end of a row and for rows that vectors cannot serve.
 
-use super::body::{Writer, is_risky};
+use super::body::{Writer, operand_name};
 use super::expression::type_name;
 use super::text::emit;
 use crate::ir::{Inst, Kind, Reducer, Sweep, Value};
@@ -101,18 +102,10 @@ impl Writer<'_> {
     }
 
     pub(super) fn share(&mut self, sweep: &Sweep, count: &str, results: &[Value]) {
-        let shared = Shared {
-            packs: self.packs(sweep),
-            number: self.number(),
-        };
+        let (packs, number) = (self.packs(sweep), self.number());
         let fails = sweep
             .body
             .contains(&|inst| matches!(inst.kind, Kind::Check(_)));
-        let unpacked = |inst: &Inst| site(inst).is_some() && shared.pack(inst).is_none();
-        let guarded = sweep
-            .body
-            .contains(&|inst| is_risky(inst) || unpacked(inst));
-
         for &result in results {
             emit!(self.text, "{};", self.declare(result));
         }
@@ -134,46 +127,27 @@ impl Writer<'_> {
         if fails {
             self.text.line("u64 failure = no_failure;");
         }
+        self.text.line("u64 first = group.lane * Lanes;");
+        self.text.line("u32 steps = 1;");
+        if !packs.is_empty() {
+            self.with_vectors(sweep, count, Shared { number, packs });
+        }
+        self.open_steps(count);
         self.text.line("#pragma unroll 1");
-        self.text.open(&format!(
-            "for (u64 first = group.lane * Lanes, steps = 1; first < {count}; first += group.width * Lanes, ++steps)"
-        ));
-        emit!(
-            self.text,
-            "const u32 live = lanes_below<Lanes>({count}, first);"
+        self.lanes(
+            sweep,
+            &format!("lane < Lanes && first + lane < {count}"),
+            Shared {
+                number,
+                packs: Vec::new(),
+            },
         );
-        self.read(&shared);
+        self.close_steps(sweep);
 
-        self.text.line("#pragma unroll");
-        self.text.open("for (int lane = 0; lane < Lanes; ++lane)");
-        if guarded {
-            self.text.line("if (!(live >> lane & 1)) break;");
-        }
-        self.bind(sweep.index, "first + lane");
-        self.shared = Some(shared);
-        self.block(&sweep.body);
-        let shared = self.shared.take().expect("innermost sweeps do not nest");
-        for (n, (how, &term)) in sweep.reducers.iter().zip(&sweep.body.yields).enumerate() {
-            emit!(
-                self.text,
-                "if (live >> lane & 1) running{n}.take({how:?}, {});",
-                self.name(term)
-            );
-        }
-        self.text.close("");
-
-        for Pack { name, .. } in shared.packs.iter().filter(|pack| pack.stored) {
-            emit!(self.text, "{name}.store({name}_stored & live);");
-        }
-        for (n, how) in sweep.reducers.iter().enumerate() {
-            emit!(self.text, "running{n}.carry({how:?}, u32(steps));");
-        }
-        self.text.close("");
         if fails {
             emit!(
                 self.text,
-                "done{}: failure = group.reduce(Min, failure);",
-                shared.number
+                "done{number}: failure = group.reduce(Min, failure);"
             );
             self.text
                 .line("if (failure != no_failure) return code_of(failure);");
@@ -188,46 +162,75 @@ impl Writer<'_> {
         self.text.close("");
     }
 
-    /// Declares the packs and loads them. The body may not reach a load, so the row bounds it too.
-    fn read(&mut self, shared: &Shared) {
-        let mut loads = Vec::new();
+    fn with_vectors(&mut self, sweep: &Sweep, count: &str, shared: Shared) {
+        let (mut tests, mut end, mut declarations) = (Vec::new(), count.to_owned(), Vec::new());
         for Pack {
-            site: (operand, indices),
+            site: (position, indices),
             name,
-            loaded,
-            stored,
+            ..
         } in &shared.packs
         {
-            let outer = indices[..indices.len() - 1]
-                .iter()
-                .map(|&index| self.name(index));
-            let indices: Vec<_> = outer.chain(["first"]).collect();
-            let core = &self.unit.operands()[*operand].core;
-            let word = |axis: usize| format!("call.words[{}]", self.unit.dim_word(core[axis]));
-            let mask = match indices[..] {
-                [i, _] => format!(
-                    "{i} < {} ? lanes_below<Lanes>({}, first) : 0",
-                    word(0),
-                    word(1)
-                ),
-                _ => format!("lanes_below<Lanes>({}, first)", word(0)),
-            };
-            emit!(
-                self.text,
-                "Pack<O{operand}, Lanes, true> {name}({});",
-                self.operand_at(*operand, &indices)
+            let (operand, row) = (
+                &self.unit.operands()[*position],
+                operand_name(self.unit, *position),
             );
-            if *stored {
-                emit!(self.text, "u32 {name}_stored = 0;");
+            let ty = format!("Stretch<O{position}, Lanes, {}>", operand.optional);
+            tests.push(format!("{ty}::serves({row})"));
+            // The body may never reach the access, so its indices may be out of range.
+            let dim =
+                |axis: usize| format!("call.words[{}]", self.unit.dim_word(operand.core[axis]));
+            let length = dim(indices.len() - 1);
+            if !end.contains(&length) {
+                end = format!("min({end}, {length})");
             }
-            if *loaded {
-                loads.push((name, mask));
-            }
+            let outer = if let [outer, _] = indices[..] {
+                self.name(outer)
+            } else {
+                "0"
+            };
+            tests.extend((indices.len() == 2).then(|| format!("{outer} < {}", dim(0))));
+            declarations.push(format!("{ty} {name}({row}, {outer}, first);"));
         }
-        for step in ["request", "receive"] {
-            for (name, mask) in &loads {
-                emit!(self.text, "{name}.{step}({mask});");
-            }
+        self.text.open(&format!("if ({})", tests.join(" && ")));
+        self.open_steps(&format!("{end} / Lanes * Lanes"));
+        declarations.iter().for_each(|line| self.text.line(line));
+        for Pack { name, .. } in shared.packs.iter().filter(|pack| pack.loaded) {
+            emit!(self.text, "{name}.load();");
         }
+        self.text.line("#pragma unroll");
+        let shared = self.lanes(sweep, "lane < Lanes", shared);
+        for Pack { name, .. } in shared.packs.iter().filter(|pack| pack.stored) {
+            emit!(self.text, "{name}.flush();");
+        }
+        self.close_steps(sweep);
+        self.text.close("");
+    }
+
+    fn open_steps(&mut self, end: &str) {
+        self.text.line("#pragma unroll 1");
+        self.text.open(&format!(
+            "for (; first < {end}; first += group.width * Lanes, ++steps)"
+        ));
+    }
+
+    fn close_steps(&mut self, sweep: &Sweep) {
+        for (n, how) in sweep.reducers.iter().enumerate() {
+            emit!(self.text, "running{n}.carry({how:?}, steps);");
+        }
+        self.text.close("");
+    }
+
+    /// The body, for each lane that passes the test.
+    fn lanes(&mut self, sweep: &Sweep, test: &str, shared: Shared) -> Shared {
+        self.text
+            .open(&format!("for (int lane = 0; {test}; ++lane)"));
+        self.bind(sweep.index, "first + lane");
+        self.shared = Some(shared);
+        self.block(&sweep.body);
+        for (n, (how, &term)) in sweep.reducers.iter().zip(&sweep.body.yields).enumerate() {
+            emit!(self.text, "running{n}.take({how:?}, {});", self.name(term));
+        }
+        self.text.close("");
+        self.shared.take().expect("innermost sweeps do not nest")
     }
 }

@@ -118,7 +118,7 @@ impl Unit {
     /// The axes that its `Call` has room for, and whether that is in device memory.
     pub(super) fn axes(&self) -> (usize, bool) {
         let operands = self.operands().len();
-        let fixed = 12 + 3 * operands + self.stride_word(operands);
+        let fixed = 12 + 3 * operands + self.stride_word(operands) + 2 * (5 + operands);
         match PARAMETER_WORDS.saturating_sub(fixed) / (6 + operands) {
             ..FEWEST_AXES => (SPILLED_AXES, true),
             room => (room.min(MOST_AXES), false),

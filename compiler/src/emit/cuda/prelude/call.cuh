@@ -18,10 +18,16 @@ enum Flag : u32 {
 struct Array { u64 at; i64 step; u64 flags; };
 
 // After those of the operands, a position has these coordinates, each with strides of its own.
-enum Coordinate { RowMajorIndex, LanePosition, FirstTerm, Coordinates };
+enum Coordinate { RowMajorIndex, LanesLeft, FirstTerm, Coordinates };
 
 // `mul_hi(2 * n, magic) >> shift` is `n / length`.
 template <int Operands> struct Axis { u64 length, magic, shift, strides[Operands + Coordinates]; };
+
+// The same for two axes, where 32 bits are enough. Most calls are so.
+template <int Operands> struct Plane {
+  u32 is_used, length, magic, shift;
+  struct { i32 inner, outer; } strides[Operands + Coordinates];
+};
 
 // The work is `slots` independent parts, each shared by a group of `1 << width_log2` threads. A
 // slot's terms run from its `FirstTerm` up to `terms`. Axes 0 and 1 are the outermost of slots and
@@ -33,6 +39,7 @@ template <int Operands, int Words, int Axes> struct Call {
   u64 reducer, divisor, failure;
   Array arrays[Operands];
   u64 words[Words];  // The seed, the core dimensions, the constants, and each operand's inner strides.
+  Plane<Operands> planes[2];
   Axis<Operands> axes[Axes];
 };
 
@@ -40,6 +47,12 @@ template <class... T> struct List {};
 
 FK_INLINE u64 this_thread() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
 FK_INLINE u64 all_threads() { return u64(gridDim.x) * blockDim.x; }
+
+// In C, nvcc would widen the stride ahead of a loop, and then need four instructions.
+FK_INLINE u64 advance(u64 at, i32 steps, i32 stride) {
+  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(at) : "r"(steps), "r"(stride));
+  return at;
+}
 
 // Each operand's address at one position, and then the position's coordinates.
 template <int Operands> struct Place {
@@ -54,6 +67,14 @@ template <int Operands> struct Place {
 
   template <class Call> FK_INLINE Place moved(const Call& call, u64 n, u32 begin, u32 end, int outermost) const {
     Place place = *this;
+    if (const auto& plane = call.planes[outermost]; plane.is_used) {
+      const i32 outer = mul_hi(2 * u32(n), plane.magic) >> plane.shift, inner = u32(n) - outer * plane.length;
+#pragma unroll
+      for (int k = 0; k < Operands + Coordinates; ++k) {
+        place.at[k] = advance(advance(at[k], inner, plane.strides[k].inner), outer, plane.strides[k].outer);
+      }
+      return place;
+    }
 #pragma unroll 1
     for (u32 axis = begin; axis < end; ++axis) {
       const u64 quotient = mul_hi(2 * n, call.axes[axis].magic) >> u32(call.axes[axis].shift);
@@ -69,6 +90,7 @@ template <class Call> FK_INLINE auto place_of_slot(const Call& call, u64 slot) {
   Place<Call::operands> origin = {};
 #pragma unroll
   for (int n = 0; n < Call::operands; ++n) origin.at[n] = call.arrays[n].at;
+  origin.at[Call::operands + LanesLeft] = call.lane_axis_length;
   return origin.moved(call, slot, 2, u32(call.slot_axes_end), 0);
 }
 
@@ -76,10 +98,10 @@ template <class Call> FK_INLINE auto place_of_term(const Call& call, const Place
   return slot.moved(call, term, u32(call.slot_axes_end), u32(call.term_axes_end), 1);
 }
 
-// A bit for each lane whose position, counted from `first`, is below `end`.
-template <int Lanes> FK_INLINE u32 lanes_below(u64 end, u64 first) {
-  if (first + Lanes <= end) return (1u << Lanes) - 1;
-  return Lanes > 1 && first < end ? (1u << u32(end - first)) - 1 : 0;
+// A bit for each lane that has an element.
+template <int Lanes, class Place> FK_INLINE u32 live_lanes(const Place& place) {
+  const i64 left = place[LanesLeft];
+  return left >= Lanes ? (1u << Lanes) - 1 : (1u << max(i32(left), 0)) - 1;
 }
 
 // A failure is one number, so that the least of several is that of the lowest index.

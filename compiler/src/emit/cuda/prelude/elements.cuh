@@ -5,7 +5,7 @@ namespace fk {
 // Reads the inputs and runs the body. Gives the lanes that have results.
 template <class K, class Place, class... P>
 FK_INLINE u32 evaluate(const typename K::Call& call, const Place& place, P&... packs) {
-  u32 live = lanes_below<K::lanes>(call.lane_axis_length, place[LanePosition]);
+  u32 live = live_lanes<K::lanes>(place);
   ((packs.operand.reads ? packs.request(live) : void()), ...);
   ((packs.operand.reads ? packs.receive(live) : void()), ...);
 #pragma unroll

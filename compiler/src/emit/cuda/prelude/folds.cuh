@@ -70,7 +70,7 @@ FK_INLINE void fold_slot(const typename K::Call& call, const Group<false>& group
     const Place place = place_of_term(call, slot, term);
     fold_term<K, Place, T...>(call, place, ++steps, {}, totals..., typename T::Values({call, place})...);
   }
-  (totals.finish(call, group, lanes_below<K::lanes>(call.lane_axis_length, slot[LanePosition])), ...);
+  (totals.finish(call, group, live_lanes<K::lanes>(slot)), ...);
 }
 
 template <class K, bool Vectors, class... O> FK_INLINE void fold(const typename K::Call& call, List<O...>) {

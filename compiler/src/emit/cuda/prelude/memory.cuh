@@ -218,7 +218,7 @@ template <class O, int Lanes, bool Vectors> struct Pack {
     }
   }
 
-  template <class Mem> FK_INLINE void store_whole() {
+  template <class Mem> FK_INLINE void store_as() {
     Vector<Mem, count> whole;
     if constexpr (Vector<Mem, count>::usable) {
       if (O::combines && operand.flags & Combines) {
@@ -231,14 +231,16 @@ template <class O, int Lanes, bool Vectors> struct Pack {
     }
   }
 
+  FK_INLINE void store_all() {
+    if constexpr (O::varies) {
+      if (!(operand.flags & (IsF16 | IsBf16))) return store_as<f32>();
+    }
+    store_as<typename O::Mem>();
+  }
+
   // This uses up the values.
   FK_INLINE void store(u32 mask) {
-    if (is_whole(mask)) {
-      if constexpr (O::varies) {
-        if (!(operand.flags & (IsF16 | IsBf16))) return store_whole<f32>();
-      }
-      return store_whole<typename O::Mem>();
-    }
+    if (is_whole(mask)) return store_all();
     if (!(operand.flags & Present)) return;
     // Registers cannot be indexed, so the lanes move down instead. That keeps this rare path short.
 #pragma unroll 1

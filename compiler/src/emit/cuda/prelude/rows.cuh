@@ -3,6 +3,35 @@
 
 namespace fk {
 
+// Registers for `Lanes` adjacent scalars of a row that is `Packed`, or else `Optional` and absent.
+template <class O, int Lanes, bool Optional> struct Stretch : Pack<O, Lanes, true> {
+  static constexpr u32 all = (1u << Lanes) - 1;
+  u32 stored = 0;
+
+  static FK_INLINE bool serves(const O& row) {
+    return Vector<typename O::Mem, Lanes>::usable && (row.flags & Packed || (Optional && !(row.flags & Present)));
+  }
+
+  FK_INLINE Stretch(const O& row, u64 i, u64 j) : Pack<O, Lanes, true>(row.from(i, O::varies ? j : 0)) {
+    if (!O::varies) this->operand.at += j * sizeof(typename O::Mem);
+  }
+
+  FK_INLINE void load() {
+    if (!Optional || this->operand.flags & Present) this->vector.template load<O::constant>(this->operand.at);
+  }
+
+  FK_INLINE typename O::Reg get(int lane) const {
+    return stored >> lane & 1 ? this->values[lane] : this->vector.template get<typename O::Reg>(lane);
+  }
+
+  FK_INLINE void set(int lane, typename O::Reg value) {
+    this->values[lane] = value;
+    stored |= 1u << lane;
+  }
+
+  FK_INLINE void flush() { stored == all ? this->store_all() : this->store(stored); }
+};
+
 // An operand of one row. An output that is `Folded` collects all the rows of a slot in memory.
 template <class O, class Call, class Group>
 FK_INLINE O of_row(const Call& call, const Group& group, const Place<Call::operands>& place, bool first) {
