@@ -95,7 +95,9 @@ fn run(arguments: &[PathBuf]) -> Result<(), Box<dyn Error>> {
         [] => (Picture::sunset(), std::env::temp_dir().join("photo.png")),
         [input, output] => (Picture::open(input)?, output.clone()),
         _ => {
-            return Err("expected a PNG or JPEG to read and a PNG to write, or no arguments".into());
+            return Err(
+                "expected a PNG or JPEG to read and a PNG to write, or no arguments".into(),
+            );
         }
     };
     let ((fused, fused_time), place) = develop_fused(&picture.rgb)?;

@@ -3,7 +3,7 @@
 use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use crate::abi::Kernel;
-use crate::args::{Chunk, ChunkMut};
+use crate::args::{Chunk, ChunkMut, Output};
 use crate::call::{Arg, Call, Op};
 use crate::element::Element;
 use crate::error::Error;
@@ -16,6 +16,31 @@ pub trait Sealed {}
 pub trait Memory: Sealed + Sized + 'static {
     #[doc(hidden)]
     type Handle<'a>;
+}
+
+/// The memory of a [`Backend`]: the host's, or a GPU's.
+pub trait ArrayMemory: Memory {
+    /// A view, with any strides: `ndarray::ArrayViewD` on the host, and `DeviceView` on a GPU.
+    type View<'a, T: Element>: Chunk<Memory = Self, Elem = T> + Clone;
+
+    /// A mutable view: `ndarray::ArrayViewMutD` on the host, and `DeviceViewMut` on a GPU.
+    type ViewMut<'a, T: Element>: ChunkMut<Memory = Self, Elem = T>
+        + Output<Memory = Self, Elem = T>;
+
+    /// # Safety
+    /// The argument is an array of `T`, and its strides count elements.
+    #[doc(hidden)]
+    unsafe fn view<T: Element>(arg: Arg<'_, Self>) -> Self::View<'_, T>;
+
+    /// # Safety
+    /// As for `view`, and the argument is `Unique`.
+    #[doc(hidden)]
+    unsafe fn view_mut<T: Element>(arg: Arg<'_, Self>) -> Self::ViewMut<'_, T>;
+
+    /// # Safety
+    /// What is written through one handle is not accessed through the other.
+    #[doc(hidden)]
+    unsafe fn duplicate<'a>(handle: &Self::Handle<'a>) -> Self::Handle<'a>;
 }
 
 /// The memory of slices and ndarray's arrays.
@@ -32,7 +57,7 @@ impl Memory for HostMemory {
 /// `&rayon::ThreadPool`, [`Reference`](crate::Reference), or a reference to a cudarc stream.
 pub trait Backend: Copy + Sealed {
     /// Where its arrays are.
-    type Memory: Memory;
+    type Memory: ArrayMemory;
 
     /// An array that owns its elements: `ndarray::ArrayD` on the CPU.
     type Array<T: Element>: Chunk<Memory = Self::Memory, Elem = T>
@@ -72,10 +97,10 @@ pub trait Backend: Copy + Sealed {
     }
 }
 
-/// What a kernel's `on` takes: any [`Backend`], or a tape that records the calls of one.
+/// What a kernel's `on` takes: any [`Backend`], or a [`Tape`](crate::tape::Tape) that records the calls of one.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot run a kernel",
-    note = "use `Parallel`, `Serial`, `Reference`, or a reference to a thread pool or a CUDA stream"
+    note = "use `Parallel`, `Serial`, `Reference`, or a reference to a thread pool, a CUDA stream or a tape"
 )]
 pub trait Target: Copy + Sealed {
     /// Where its arrays are.

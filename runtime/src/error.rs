@@ -25,6 +25,10 @@ pub enum Error {
     #[error("{0}")]
     Overflow(String),
 
+    /// A variable has no gradient, since no recorded call leads from it to a root.
+    #[error("the variable was not reached: no recorded call leads from it to a root")]
+    NotReached,
+
     /// Memory could not be allocated.
     #[error("cannot allocate {bytes} bytes")]
     #[non_exhaustive]

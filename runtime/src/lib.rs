@@ -1,5 +1,8 @@
 //! Write a numeric function once in plain Rust; run it as threaded SIMD code and as CUDA.
 
+// The tape's own kernels name this crate as a user's do.
+extern crate self as fused_kernel;
+
 mod abi;
 mod args;
 mod backend;
@@ -19,6 +22,7 @@ mod rng;
 mod shape;
 mod simd;
 mod support;
+pub mod tape;
 
 pub use fused_kernel_macros::{fused_fn, fused_kernel};
 pub use {half, ndarray, num_complex, rayon};
@@ -27,7 +31,7 @@ pub use crate::args::{
     Absent, Chunk, ChunkMut, Data, DataMut, Gradients, Input, Inputs, OptionalInput,
     OptionalOutput, Output, Outputs,
 };
-pub use crate::backend::{Backend, HostMemory, Memory, Target, Variant};
+pub use crate::backend::{ArrayMemory, Backend, HostMemory, Memory, Target, Variant};
 pub use crate::checker::{Checker, Report};
 pub use crate::cpu::{Parallel, Reference, Serial};
 pub use crate::element::{Element, Full};

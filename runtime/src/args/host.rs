@@ -2,10 +2,13 @@
 
 use std::ptr;
 
-use ndarray::{ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Axis, Dimension, Ix1};
+use ndarray::{
+    ArrayBase, ArrayRef, ArrayView, ArrayViewMut, Axis, Dimension, Ix1, IxDyn, ShapeBuilder,
+    StrideShape,
+};
 
 use super::{Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
-use crate::backend::HostMemory;
+use crate::backend::{ArrayMemory, HostMemory};
 use crate::call::{Arg, Place};
 use crate::element::{Element, elements};
 use crate::error::Error;
@@ -177,4 +180,53 @@ chunks! {
     [] [T] => Ix1, ndarray::aview1, ndarray::aview_mut1;
     [D: Dimension] ArrayRef<T, D> => D, ArrayRef::view, ArrayRef::view_mut;
     [S: ndarray::Data<Elem = T>, D: Dimension] ArrayBase<S, D, T> => D, ArrayRef::view, ArrayRef::view_mut, mut if S: ndarray::DataMut;
+}
+
+/// The layout of an array with every stride made positive, and its lowest address. That is all
+/// that ndarray takes with a pointer.
+fn ascending<T>(arg: &Arg<'_, HostMemory>) -> (StrideShape<IxDyn>, *mut T) {
+    let (shape, mut lowest) = (IxDyn(arg.shape()), arg.address.cast::<T>());
+    if shape.size() == 0 {
+        return (shape.into(), ptr::dangling_mut());
+    }
+    let mut strides = shape.clone();
+    for (axis, &stride) in arg.strides().iter().enumerate() {
+        strides[axis] = if shape[axis] > 1 {
+            stride.unsigned_abs()
+        } else {
+            0
+        };
+        lowest = lowest.wrapping_offset(stride.min(0) * (shape[axis] as isize - 1));
+    }
+    (shape.strides(strides), lowest)
+}
+
+fn descending_axes(arg: &Arg<'_, HostMemory>) -> impl Iterator<Item = Axis> {
+    let strides = arg.strides().iter().enumerate();
+    strides.filter_map(|(axis, &stride)| (stride < 0).then_some(Axis(axis)))
+}
+
+impl ArrayMemory for HostMemory {
+    type View<'a, T: Element> = ArrayView<'a, T, IxDyn>;
+    type ViewMut<'a, T: Element> = ArrayViewMut<'a, T, IxDyn>;
+
+    unsafe fn view<T: Element>(arg: Arg<'_, Self>) -> Self::View<'_, T> {
+        let (layout, lowest) = ascending::<T>(&arg);
+        // SAFETY: these are the elements that the argument borrows.
+        let mut view = unsafe { ArrayView::from_shape_ptr(layout, lowest) };
+        descending_axes(&arg).for_each(|axis| view.invert_axis(axis));
+        view
+    }
+
+    unsafe fn view_mut<T: Element>(arg: Arg<'_, Self>) -> Self::ViewMut<'_, T> {
+        let (layout, lowest) = ascending::<T>(&arg);
+        // SAFETY: these are the elements that the argument borrows uniquely.
+        let mut view = unsafe { ArrayViewMut::from_shape_ptr(layout, lowest) };
+        descending_axes(&arg).for_each(|axis| view.invert_axis(axis));
+        view
+    }
+
+    unsafe fn duplicate<'a>(handle: &Self::Handle<'a>) -> Self::Handle<'a> {
+        *handle
+    }
 }

@@ -4,13 +4,14 @@ use std::ptr;
 
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 
-use super::geometry::Geometry;
 use super::memory::Handle;
 use super::{DeviceArray, DeviceMemory, DeviceView, DeviceViewMut};
 use crate::args::{Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
+use crate::backend::ArrayMemory;
 use crate::call::{Arg, Place};
 use crate::element::Element;
 use crate::error::Error;
+use crate::shape::Geometry;
 
 fn dense<T: Element>(place: Place, handle: Handle<'_>, len: usize) -> Arg<'_, DeviceMemory> {
     // SAFETY: the handle borrows that many elements, uniquely if the place says so.
@@ -127,3 +128,31 @@ macro_rules! outputs {
     )*};
 }
 outputs!(CudaViewMut, DeviceViewMut);
+
+fn parts<'a, T>(mut arg: Arg<'a, DeviceMemory>) -> (Handle<'a>, Geometry) {
+    let geometry = Geometry {
+        offset: arg.address.addr() as isize / size_of::<T>() as isize,
+        shape: arg.shape().into(),
+        strides: arg.strides().into(),
+    };
+    (arg.handle.take().expect("an array has a handle"), geometry)
+}
+
+impl ArrayMemory for DeviceMemory {
+    type View<'a, T: Element> = DeviceView<'a, T>;
+    type ViewMut<'a, T: Element> = DeviceViewMut<'a, T>;
+
+    unsafe fn view<T: Element>(arg: Arg<'_, Self>) -> DeviceView<'_, T> {
+        let (handle, geometry) = parts::<T>(arg);
+        DeviceView::new(handle, geometry)
+    }
+
+    unsafe fn view_mut<T: Element>(arg: Arg<'_, Self>) -> DeviceViewMut<'_, T> {
+        let (handle, geometry) = parts::<T>(arg);
+        DeviceViewMut::new(handle, geometry)
+    }
+
+    unsafe fn duplicate<'a>(handle: &Self::Handle<'a>) -> Self::Handle<'a> {
+        handle.duplicate()
+    }
+}

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtrMut};
 use ndarray::{ArrayD, ArrayRef, Dimension};
 
-use super::geometry::Geometry;
 use super::memory::Handle;
 use super::{DeviceView, DeviceViewMut, allocating, refuse_capture};
 use crate::backend::Backend;
 use crate::cpu::Serial;
 use crate::element::{Element, Kind};
 use crate::error::Error;
-use crate::shape::checked_len;
+use crate::shape::{Geometry, checked_len};
 
 /// A [`DeviceArray`] whose element type is erased.
 #[derive(Debug)]

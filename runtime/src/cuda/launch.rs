@@ -9,7 +9,6 @@ use super::array::{Buffer, allocate};
 use super::call::{
     AVERAGED, Array, COMBINES, IMMEDIATE, IN_WORKSPACE, PRESENT, REPLACES, Shared, Space,
 };
-use super::geometry::Footprint;
 use super::module::Module;
 use super::plan::Plan;
 use super::{DeviceMemory, refuse_capture};
@@ -17,7 +16,7 @@ use crate::abi::{Kernel, Operand, Role};
 use crate::call::{Op, Place};
 use crate::error::Error;
 use crate::reduction::Reduction;
-use crate::shape::{Bound, Layout, List, Walk, bind};
+use crate::shape::{Bound, Footprint, Layout, List, Walk, bind};
 
 type Call<'c, 'a> = crate::call::Call<'c, 'a, DeviceMemory>;
 

@@ -21,7 +21,6 @@
 mod args;
 mod array;
 mod call;
-mod geometry;
 mod launch;
 mod memory;
 mod module;

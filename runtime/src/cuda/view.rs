@@ -5,11 +5,10 @@ use std::marker::PhantomData;
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 use ndarray::SliceInfoElem;
 
-use super::geometry::Geometry;
 use super::memory::Handle;
 use crate::element::Element;
 use crate::error::Error;
-use crate::shape::checked_len;
+use crate::shape::{Geometry, checked_len};
 
 /// A view, with any strides, of an array on a GPU. Making one copies nothing.
 ///

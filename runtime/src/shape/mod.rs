@@ -1,10 +1,12 @@
 //! What every back end does before it runs a call: check it, and find out how to visit its elements.
 
 mod bind;
+mod geometry;
 mod layout;
 mod walk;
 
 pub(crate) use bind::{Bound, bind, checked_len};
+pub(crate) use geometry::{Footprint, Geometry};
 pub(crate) use layout::{Layout, standard_strides};
 pub(crate) use walk::Walk;
 

@@ -2,19 +2,19 @@
 
 use ndarray::SliceInfoElem;
 
+use super::{List, checked_len, standard_strides};
 use crate::error::Error;
-use crate::shape::{List, checked_len, standard_strides};
 
 /// Offsets and strides count elements. Every index gives an element of the memory.
 #[derive(Clone, Debug)]
-pub(super) struct Geometry {
-    pub(super) offset: isize,
-    pub(super) shape: List<usize>,
-    pub(super) strides: List<isize>,
+pub(crate) struct Geometry {
+    pub(crate) offset: isize,
+    pub(crate) shape: List<usize>,
+    pub(crate) strides: List<isize>,
 }
 
 impl Geometry {
-    pub(super) fn standard(shape: &[usize]) -> Self {
+    pub(crate) fn standard(shape: &[usize]) -> Self {
         Self {
             offset: 0,
             shape: shape.into(),
@@ -22,7 +22,7 @@ impl Geometry {
         }
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
@@ -37,15 +37,19 @@ impl Geometry {
         )))
     }
 
-    fn require_standard(&self, action: &str) -> Result<(), Error> {
+    pub(crate) fn is_standard(&self) -> bool {
         let mut pairs = self.axes().zip(standard_strides(&self.shape));
-        if self.len() == 0 || pairs.all(|((len, own), standard)| len == 1 || own == standard) {
+        self.len() == 0 || pairs.all(|((len, own), standard)| len == 1 || own == standard)
+    }
+
+    fn require_standard(&self, action: &str) -> Result<(), Error> {
+        if self.is_standard() {
             return Ok(());
         }
         self.refuse(action, "it is not in standard layout")
     }
 
-    pub(super) fn reshape(&self, shape: &[usize]) -> Result<Self, Error> {
+    pub(crate) fn reshape(&self, shape: &[usize]) -> Result<Self, Error> {
         self.require_standard("reshape")?;
         if checked_len(shape, 1)? != self.len() {
             return self.refuse(
@@ -59,7 +63,8 @@ impl Geometry {
         })
     }
 
-    pub(super) fn strided(
+    #[cfg(feature = "cuda")]
+    pub(crate) fn strided(
         &self,
         offset: usize,
         shape: &[usize],
@@ -100,7 +105,8 @@ impl Geometry {
     }
 
     /// Refuses a layout in which two indices might give one element.
-    pub(super) fn distinct(self) -> Result<Self, Error> {
+    #[cfg(feature = "cuda")]
+    pub(crate) fn distinct(self) -> Result<Self, Error> {
         let mut axes: List<_> = self.axes().filter(|&(len, _)| len > 1).collect();
         axes.sort_by_key(|(_, stride)| stride.unsigned_abs());
         let mut reach = 0;
@@ -113,7 +119,7 @@ impl Geometry {
         Ok(self)
     }
 
-    pub(super) fn permute(&self, axes: &[usize]) -> Result<Self, Error> {
+    pub(crate) fn permute(&self, axes: &[usize]) -> Result<Self, Error> {
         let rank = self.shape.len();
         if axes.len() != rank || !(0..rank).all(|axis| axes.contains(&axis)) {
             return self.refuse("permute", &format!("{axes:?} does not list each axis once"));
@@ -129,14 +135,14 @@ impl Geometry {
         })
     }
 
-    pub(super) fn reversed(mut self) -> Self {
+    pub(crate) fn reversed(mut self) -> Self {
         self.shape.reverse();
         self.strides.reverse();
         self
     }
 
     /// The `len` positions of `axis` from `start` on, which are in range.
-    pub(super) fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
+    pub(crate) fn narrow(&self, axis: usize, start: usize, len: usize) -> Self {
         let mut piece = self.clone();
         piece.shape[axis] = len;
         if piece.len() > 0 {
@@ -145,7 +151,7 @@ impl Geometry {
         piece
     }
 
-    pub(super) fn slice(&self, cuts: &[SliceInfoElem]) -> Result<Self, Error> {
+    pub(crate) fn slice(&self, cuts: &[SliceInfoElem]) -> Result<Self, Error> {
         if cuts.iter().filter(|cut| !cut.is_new_axis()).count() != self.shape.len() {
             return self.refuse("slice", "each axis needs one range or index");
         }
@@ -198,11 +204,11 @@ impl Geometry {
 
 /// The bytes that a non-empty array occupies: `size` at `address` plus any multiples of the strides.
 #[derive(Debug, PartialEq)]
-pub(super) struct Footprint {
-    pub(super) address: u64,
-    pub(super) size: usize,
+pub(crate) struct Footprint {
+    pub(crate) address: u64,
+    pub(crate) size: usize,
     /// The length and the stride, in bytes, of each axis that has more than one element.
-    pub(super) axes: List<(usize, i64)>,
+    pub(crate) axes: List<(usize, i64)>,
 }
 
 impl Footprint {
@@ -222,7 +228,7 @@ impl Footprint {
     }
 
     /// Whether they are certain to share no byte: they lie apart, or interleave with some period.
-    pub(super) fn is_apart_from(&self, other: &Self) -> bool {
+    pub(crate) fn is_apart_from(&self, other: &Self) -> bool {
         let strides = || {
             self.axes
                 .iter()

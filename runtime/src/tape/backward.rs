@@ -1,0 +1,305 @@
+//! The backward pass: which recorded steps run, and what each is given.
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use super::Root;
+use super::graph::{
+    Closure, KernelCall, Key, Node, Operand, Reduced, Source, Step, Tensor, Value, is_float,
+};
+use super::kernels;
+use super::sums::{Arrays, Sums};
+use super::window::{Window, launch};
+use crate::abi::{self, Role};
+use crate::backend::{ArrayMemory, Backend};
+use crate::call::{Arg, Op};
+use crate::element::Kind;
+use crate::error::Error;
+use crate::reduction::Reduction;
+use crate::shape::Geometry;
+
+/// The source of an array whose gradient is asked for.
+pub(super) fn source_of<M: ArrayMemory>(tensor: &Tensor<M>) -> Result<&Source<M>, Error> {
+    let refuse = |message: &str| Err(Error::Argument(message.to_owned()));
+    match &tensor.source {
+        Some(source) if source.is_whole() => Ok(source),
+        Some(_) => refuse("a view has no gradient of its own; ask for that of its base"),
+        None => refuse("a constant has no gradient; make it with `Tape::variable`"),
+    }
+}
+
+/// A backward pass that has been checked.
+pub(super) struct Pass<M: ArrayMemory> {
+    /// Each with its cotangent, if one is given.
+    roots: Vec<(Source<M>, Option<Window<M>>)>,
+    /// The steps that lie between the chosen arrays and the roots, oldest first.
+    steps: Vec<Arc<Node<M>>>,
+    between: HashSet<u64>,
+    pub(super) chosen: HashSet<Key>,
+    /// Whether every variable is chosen, and not just those reached.
+    pub(super) all: bool,
+}
+
+impl<M: ArrayMemory> Pass<M> {
+    pub(super) fn new(
+        roots: Vec<Root<M>>,
+        variables: Vec<Option<Tensor<M>>>,
+    ) -> Result<Self, Error> {
+        let keys = variables
+            .iter()
+            .flatten()
+            .map(|tensor| source_of(tensor).map(Source::key));
+        let mut pass = Self {
+            roots: Vec::new(),
+            steps: Vec::new(),
+            between: HashSet::new(),
+            chosen: keys.collect::<Result<_, _>>()?,
+            all: variables.iter().any(Option::is_none),
+        };
+        for Root { tensor, cotangent } in roots {
+            let shape = tensor.window.shape();
+            if let Some(given) = cotangent
+                .as_ref()
+                .map(Window::shape)
+                .filter(|given| *given != shape)
+            {
+                return Err(Error::Shape(format!(
+                    "a root has shape {shape:?}, but its cotangent has {given:?}"
+                )));
+            }
+            pass.roots
+                .extend(tensor.source.map(|source| (source, cotangent)));
+        }
+
+        let mut nodes = BTreeMap::new();
+        let mut pending: Vec<_> = pass
+            .roots
+            .iter()
+            .map(|(source, _)| source.node.clone())
+            .collect();
+        while let Some(node) = pending.pop() {
+            if nodes.insert(node.id, node.clone()).is_none() {
+                pending.extend(node.sources().map(|source| source.node.clone()));
+            }
+        }
+        for node in nodes.into_values() {
+            if pass.all && node.is_variable() {
+                pass.chosen.insert((node.id, 0));
+            }
+            if node.sources().any(|source| pass.wants(source)) {
+                node.operands()?;
+                pass.between.insert(node.id);
+                pass.steps.push(node);
+            }
+        }
+        Ok(pass)
+    }
+
+    fn wants(&self, source: &Source<M>) -> bool {
+        self.between.contains(&source.node.id) || self.chosen.contains(&source.key())
+    }
+
+    /// Adds the gradients to `results`, for which it may use the arrays in `spare`.
+    pub(super) fn run<B: Backend<Memory = M>>(
+        &mut self,
+        backend: B,
+        results: &mut Arrays<M>,
+        spare: Arrays<M>,
+    ) -> Result<(), Error> {
+        // The gradient of a step that runs is also its cotangent, so it must start from nothing.
+        let resumed = results
+            .extract_if(|key, _| self.chosen.contains(key) && !self.between.contains(&key.0));
+        let mut sums = Sums {
+            backend,
+            gathered: resumed.collect(),
+            spare,
+        };
+        let mut kept = Vec::new();
+        let outcome = self.gather(&mut sums, &mut kept);
+        kept.extend(sums.gathered.extract_if(|key, _| self.chosen.contains(key)));
+        let added = kept
+            .into_iter()
+            .map(|(key, gradient)| match results.get_mut(&key) {
+                Some(total) => kernels::add(
+                    backend,
+                    (total, &Geometry::standard(gradient.shape())),
+                    &gradient,
+                    1,
+                ),
+                None => sums
+                    .own(gradient)
+                    .map(|gradient| drop(results.insert(key, gradient))),
+            });
+        added.fold(outcome, Result::and)
+    }
+
+    /// Runs the steps, and drops each when it is done. `kept` gets the gradients of chosen outputs of those steps.
+    fn gather<B: Backend<Memory = M>>(
+        &mut self,
+        sums: &mut Sums<B>,
+        kept: &mut Vec<(Key, Window<M>)>,
+    ) -> Result<(), Error> {
+        for (source, given) in std::mem::take(&mut self.roots) {
+            if self.wants(&source) {
+                let ones = || kernels::ones(sums.backend, source.base().kind, &source.part.shape);
+                let cotangent = given.map_or_else(ones, Ok)?;
+                sums.add(&source, cotangent)?;
+            }
+        }
+        while let Some(node) = self.steps.pop() {
+            let keys = (0..node.outputs.len()).map(|output| (node.id, output));
+            let cotangents = keys.map(|key| {
+                let cotangent = sums.gathered.remove(&key)?;
+                kept.extend(self.chosen.contains(&key).then(|| (key, cotangent.clone())));
+                Some(cotangent)
+            });
+            let cotangents = cotangents.collect();
+            let sources = node
+                .inputs
+                .iter()
+                .map(|input| input.source.as_ref().filter(|source| self.wants(source)));
+            let sources: Vec<_> = sources.collect();
+            match &node.step {
+                Step::Kernel(call) => {
+                    let operands = kernel_operands(sums.backend, &node, call, cotangents)?;
+                    sums.add_vjp(call, &operands, &sources)?;
+                }
+                Step::Outside(closure) => outside(sums, &node, closure, cotangents, &sources)?,
+                Step::Variable => unreachable!("a variable has no inputs"),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The call's inputs, and then a cotangent for each float output of its kernel.
+fn kernel_operands<B: Backend>(
+    backend: B,
+    node: &Node<B::Memory>,
+    call: &KernelCall,
+    cotangents: Vec<Option<Window<B::Memory>>>,
+) -> Result<Vec<Operand<B::Memory>>, Error> {
+    let mut operands = node.operands()?;
+    let mut values = match call.reduced.as_ref().map(|reduced| reduced.reduction) {
+        None | Some(Reduction::Sum | Reduction::Mean) => Vec::new(),
+        Some(_) => unreduced(backend, call, &operands)?,
+    }
+    .into_iter();
+    let outputs = call
+        .kernel
+        .operands
+        .iter()
+        .filter(|operand| operand.role == Role::Out);
+    for ((operand, base), cotangent) in outputs.zip(&node.outputs).zip(cotangents) {
+        let value = values.next();
+        if !is_float(operand.dtype) {
+            continue;
+        }
+        let kind = if call.reduced.is_some() {
+            computed(operand)
+        } else {
+            base.kind
+        };
+        operands.push(Value::Array(match (cotangent, &call.reduced) {
+            (None, _) => {
+                let outer = base.shape.len() - operand.core.len() - operand.fixed.len();
+                Window::zeros(backend, kind, &[])?.repeated(&base.shape[outer..])
+            }
+            (Some(cotangent), None) => cotangent,
+            (
+                Some(cotangent),
+                Some(Reduced {
+                    reduction,
+                    axes,
+                    count,
+                }),
+            ) => {
+                let cotangent = kernels::with_axes(cotangent, axes);
+                match (reduction, value) {
+                    (_, Some(value)) => {
+                        kernels::shares(backend, *reduction, axes, &value, &cotangent)?
+                    }
+                    (Reduction::Mean, _) => kernels::copy(backend, &cotangent, kind, *count)?,
+                    _ if cotangent.kind != kind => kernels::copy(backend, &cotangent, kind, 1)?,
+                    _ => cotangent,
+                }
+            }
+        }));
+    }
+    Ok(operands)
+}
+
+/// The type of an output as the kernel gives it, however arrays are stored.
+fn computed(operand: &abi::Operand) -> Kind {
+    Kind {
+        dtype: operand.dtype,
+        complex: operand.complex,
+    }
+}
+
+/// The values that a `reduce` combined, for each output.
+fn unreduced<B: Backend>(
+    backend: B,
+    call: &KernelCall,
+    inputs: &[Operand<B::Memory>],
+) -> Result<Vec<Window<B::Memory>>, Error> {
+    let mut inputs = inputs.iter();
+    let args = call
+        .kernel
+        .operands
+        .iter()
+        .filter_map(|operand| match operand.role {
+            Role::In => inputs.next().map(Operand::arg),
+            Role::Out => Some(Arg::fresh(computed(operand))),
+            _ => None,
+        });
+    launch(
+        backend,
+        call.kernel,
+        Op::Map,
+        call.seed,
+        &mut args.collect::<Vec<_>>(),
+    )
+}
+
+fn outside<B: Backend>(
+    sums: &mut Sums<B>,
+    node: &Node<B::Memory>,
+    closure: &Closure<B::Memory>,
+    mut cotangents: Vec<Option<Window<B::Memory>>>,
+    sources: &[Option<&Source<B::Memory>>],
+) -> Result<(), Error> {
+    let mut cotangent = cotangents
+        .remove(0)
+        .expect("a later step or a root gave it one");
+    if !cotangent.geometry.is_standard() {
+        cotangent = sums.own(cotangent)?;
+    }
+    let arrays = node
+        .operands()?
+        .into_iter()
+        .filter_map(|operand| match operand {
+            Value::Array(window) => Some(window),
+            _ => None,
+        });
+    let wanted: Vec<_> = sources.iter().map(Option::is_some).collect();
+    let gradients = closure(&arrays.collect::<Vec<_>>(), &cotangent, &wanted)?;
+    drop(cotangent);
+    for (input, (source, gradient)) in sources.iter().zip(gradients).enumerate() {
+        let Some(source) = source else { continue };
+        let Some(gradient) = gradient else {
+            return Err(Error::Argument(format!(
+                "an outside operation gave no gradient for input {input}, which is wanted"
+            )));
+        };
+        if *gradient.shape() != *source.part.shape {
+            return Err(Error::Shape(format!(
+                "an outside operation gave a gradient of shape {:?} for input {input}, which has {:?}",
+                gradient.shape(),
+                source.part.shape
+            )));
+        }
+        sums.add(source, gradient)?;
+    }
+    Ok(())
+}

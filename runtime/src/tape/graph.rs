@@ -1,0 +1,229 @@
+//! What is recorded. Each call holds those that made its inputs, so it lives as long as a result may need it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::window::{Saved, Window};
+use crate::abi::{DType, Kernel};
+use crate::backend::ArrayMemory;
+use crate::call::Arg;
+use crate::element::Kind;
+use crate::error::Error;
+use crate::random::Seed;
+use crate::reduction::Reduction;
+use crate::shape::{Geometry, List};
+
+/// Whether arrays of this type have gradients.
+pub(super) const fn is_float(dtype: DType) -> bool {
+    matches!(dtype, DType::F16 | DType::Bf16 | DType::F32 | DType::F64)
+}
+
+/// A [`Var`](super::Var) whose element type is erased.
+pub struct Tensor<M: ArrayMemory> {
+    pub(super) window: Window<M>,
+    /// A constant has none.
+    pub(super) source: Option<Source<M>>,
+}
+
+impl<M: ArrayMemory> Clone for Tensor<M> {
+    fn clone(&self) -> Self {
+        Self {
+            window: self.window.clone(),
+            source: self.source.clone(),
+        }
+    }
+}
+
+impl<M: ArrayMemory> Tensor<M> {
+    pub(super) fn constant(window: Window<M>) -> Self {
+        Self {
+            window,
+            source: None,
+        }
+    }
+
+    pub(super) fn input(&self) -> Input<M> {
+        Input {
+            value: Value::Array(self.window.save()),
+            source: self.source.clone(),
+        }
+    }
+}
+
+/// One output of one node.
+pub(super) type Key = (u64, usize);
+
+/// Where a gradient goes: to part of that of an output, which is in standard layout.
+pub(super) struct Source<M: ArrayMemory> {
+    pub(super) node: Arc<Node<M>>,
+    output: usize,
+    pub(super) part: Geometry,
+}
+
+impl<M: ArrayMemory> Clone for Source<M> {
+    fn clone(&self) -> Self {
+        Self {
+            node: self.node.clone(),
+            output: self.output,
+            part: self.part.clone(),
+        }
+    }
+}
+
+impl<M: ArrayMemory> Source<M> {
+    pub(super) fn key(&self) -> Key {
+        (self.node.id, self.output)
+    }
+
+    pub(super) fn base(&self) -> &Base {
+        &self.node.outputs[self.output]
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.part.shape == self.base().shape && self.part.is_standard()
+    }
+}
+
+/// The type and shape of an output.
+pub(super) struct Base {
+    pub(super) kind: Kind,
+    pub(super) shape: List<usize>,
+}
+
+pub(super) struct Node<M: ArrayMemory> {
+    /// Greater than that of every node that it depends on.
+    pub(super) id: u64,
+    pub(super) step: Step<M>,
+    pub(super) inputs: Vec<Input<M>>,
+    pub(super) outputs: Vec<Base>,
+}
+
+pub(super) struct Input<M: ArrayMemory> {
+    pub(super) value: Value<Saved<M>>,
+    pub(super) source: Option<Source<M>>,
+}
+
+pub(super) enum Value<A> {
+    Absent,
+    Scalar(Kind, [u64; 2]),
+    Array(A),
+}
+
+/// An input that is ready for a launch.
+pub(super) type Operand<M> = Value<Window<M>>;
+
+impl<M: ArrayMemory> Operand<M> {
+    pub(super) fn arg(&self) -> Arg<'_, M> {
+        match self {
+            Self::Absent => Arg::absent(),
+            Self::Scalar(kind, value) => {
+                let mut arg = Arg::scalar(false);
+                (arg.kind, arg.unit, arg.value) = (*kind, kind.scalars() as u8, *value);
+                arg
+            }
+            Self::Array(window) => window.arg(),
+        }
+    }
+}
+
+/// From the inputs, the cotangent and which gradients are wanted, to those gradients.
+pub(super) type Closure<M> = dyn Fn(&[Window<M>], &Window<M>, &[bool]) -> Result<Vec<Option<Window<M>>>, Error>
+    + Send
+    + Sync;
+
+pub(super) enum Step<M: ArrayMemory> {
+    Variable,
+    Kernel(KernelCall),
+    Outside(Box<Closure<M>>),
+}
+
+pub(super) struct KernelCall {
+    pub(super) kernel: &'static Kernel,
+    pub(super) seed: Seed,
+    pub(super) reduced: Option<Reduced>,
+}
+
+pub(super) struct Reduced {
+    pub(super) reduction: Reduction,
+    /// In ascending order.
+    pub(super) axes: List<usize>,
+    /// How many values went into each result.
+    pub(super) count: usize,
+}
+
+impl<M: ArrayMemory> Node<M> {
+    /// Records a step, and gives its results. Those that are not floats are constants.
+    pub(super) fn record(
+        step: Step<M>,
+        inputs: Vec<Input<M>>,
+        results: Vec<Window<M>>,
+    ) -> Vec<Tensor<M>> {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        let base = |result: &Window<M>| Base {
+            kind: result.kind,
+            shape: result.shape().into(),
+        };
+        let node = Arc::new(Self {
+            id: NEXT.fetch_add(1, Ordering::Relaxed),
+            step,
+            inputs,
+            outputs: results.iter().map(base).collect(),
+        });
+        let tensor = |(output, window): (usize, Window<M>)| Tensor {
+            source: is_float(window.kind.dtype).then(|| Source {
+                node: node.clone(),
+                output,
+                part: Geometry::standard(window.shape()),
+            }),
+            window,
+        };
+        results.into_iter().enumerate().map(tensor).collect()
+    }
+
+    pub(super) fn is_variable(&self) -> bool {
+        matches!(self.step, Step::Variable)
+    }
+
+    pub(super) fn sources(&self) -> impl Iterator<Item = &Source<M>> {
+        self.inputs.iter().filter_map(|input| input.source.as_ref())
+    }
+
+    /// The inputs, as they were when the step was recorded.
+    pub(super) fn operands(&self) -> Result<Vec<Operand<M>>, Error> {
+        let operand = |(position, input): (usize, &Input<M>)| match &input.value {
+            Value::Array(saved) => saved
+                .window()
+                .map(Value::Array)
+                .ok_or_else(|| self.overwritten(position)),
+            Value::Scalar(kind, value) => Ok(Value::Scalar(*kind, *value)),
+            Value::Absent => Ok(Value::Absent),
+        };
+        self.inputs.iter().enumerate().map(operand).collect()
+    }
+
+    fn overwritten(&self, input: usize) -> Error {
+        let place = match &self.step {
+            Step::Kernel(KernelCall { kernel, .. }) => {
+                let name = kernel.vjp.unwrap_or(kernel).operands[input].name;
+                format!("kernel `{}`: `{name}`", kernel.name)
+            }
+            _ => format!("input {input} of an outside operation"),
+        };
+        Error::Argument(format!(
+            "{place} was changed by `value_mut` after the call was recorded; run backward first, or make the call again"
+        ))
+    }
+}
+
+impl<M: ArrayMemory> Drop for Node<M> {
+    // By a loop, since recursion along a long chain would overflow the stack.
+    fn drop(&mut self) {
+        self.step = Step::Variable;
+        let mut pending = std::mem::take(&mut self.inputs);
+        while let Some(input) = pending.pop() {
+            if let Some(mut node) = input.source.and_then(|source| Arc::into_inner(source.node)) {
+                pending.append(&mut node.inputs);
+            }
+        }
+    }
+}

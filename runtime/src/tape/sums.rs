@@ -1,0 +1,172 @@
+//! The gradients that a backward pass has gathered so far.
+
+use std::collections::HashMap;
+
+use super::graph::{KernelCall, Key, Operand, Source};
+use super::kernels;
+use super::window::{Window, launch, part};
+use crate::abi::Role;
+use crate::backend::{ArrayMemory, Backend};
+use crate::call::{Arg, Op};
+use crate::error::Error;
+use crate::shape::{Footprint, Geometry};
+
+pub(super) type Arrays<M> = HashMap<Key, Window<M>>;
+
+pub(super) struct Sums<B: Backend> {
+    pub(super) backend: B,
+    /// Each has its output's shape. One with a single term may be that term, in any layout.
+    pub(super) gathered: Arrays<B::Memory>,
+    /// Arrays of their own, for gradients to overwrite.
+    pub(super) spare: Arrays<B::Memory>,
+}
+
+/// Where a kernel's gradient is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Destination {
+    Nowhere,
+    /// In a new array, which is then added to the sum.
+    Apart,
+    /// In this one of the arrays that the call holds.
+    Held(usize),
+}
+
+impl<B: Backend> Sums<B> {
+    /// The array, or a copy if it is shared or not in standard layout.
+    pub(super) fn own(&self, array: Window<B::Memory>) -> Result<Window<B::Memory>, Error> {
+        if array.is_own() {
+            return Ok(array);
+        }
+        kernels::copy(self.backend, &array, array.kind, 1)
+    }
+
+    /// Takes out the sum, ready to be added to.
+    fn open(&mut self, source: &Source<B::Memory>) -> Result<Window<B::Memory>, Error> {
+        self.spare.remove(&source.key());
+        match self.gathered.remove(&source.key()) {
+            Some(sum) => self.own(sum),
+            None => Window::zeros(self.backend, source.base().kind, &source.base().shape),
+        }
+    }
+
+    /// Adds a term that has the shape of the source's part.
+    pub(super) fn add(
+        &mut self,
+        source: &Source<B::Memory>,
+        term: Window<B::Memory>,
+    ) -> Result<(), Error> {
+        let key = source.key();
+        if source.is_whole() && !self.gathered.contains_key(&key) {
+            self.spare.remove(&key);
+            self.gathered.insert(key, term);
+            return Ok(());
+        }
+        let mut sum = self.open(source)?;
+        let added = kernels::add(self.backend, (&mut sum, &source.part), &term, 1);
+        self.gathered.insert(key, sum);
+        added
+    }
+
+    /// Runs a kernel's gradient on its inputs and cotangents, and adds to the sum of each input that has a source.
+    pub(super) fn add_vjp(
+        &mut self,
+        call: &KernelCall,
+        given: &[Operand<B::Memory>],
+        sources: &[Option<&Source<B::Memory>>],
+    ) -> Result<(), Error> {
+        let operands = call.kernel.vjp.map_or(&[][..], |vjp| vjp.operands).iter();
+        let gradients = operands.filter(|operand| operand.role == Role::Out);
+        let sources: Vec<_> = gradients
+            .map(|operand| sources[operand.gradient_of?])
+            .collect();
+        let mut held = Vec::new();
+        let launched = self.launch_vjp(call, given, &sources, &mut held);
+        self.gathered.extend(held);
+        launched?.into_iter().try_for_each(|(gradient, term)| {
+            self.add(sources[gradient].expect("it was wanted"), term)
+        })
+    }
+
+    /// Moves the sums that the kernel writes to `held`. Gives the other terms, and which gradient each is.
+    fn launch_vjp(
+        &mut self,
+        call: &KernelCall,
+        given: &[Operand<B::Memory>],
+        sources: &[Option<&Source<B::Memory>>],
+        held: &mut Vec<(Key, Window<B::Memory>)>,
+    ) -> Result<Vec<(usize, Window<B::Memory>)>, Error> {
+        let is_first = |this: &Self, source: &Source<_>| {
+            source.is_whole() && !this.gathered.contains_key(&source.key())
+        };
+        let add = !sources
+            .iter()
+            .flatten()
+            .all(|source| is_first(self, source));
+        let mut destinations = Vec::new();
+        for (gradient, source) in sources.iter().enumerate() {
+            let Some(source) = source else {
+                destinations.push(Destination::Nowhere);
+                continue;
+            };
+            let key = source.key();
+            let known = held.iter().position(|(other, _)| *other == key);
+            destinations.push(
+                if sources[..gradient]
+                    .iter()
+                    .flatten()
+                    .any(|other| overlap(source, other))
+                {
+                    Destination::Apart
+                } else if let Some(known) = known {
+                    Destination::Held(known)
+                } else if !is_first(self, source) {
+                    held.push((key, self.open(source)?));
+                    Destination::Held(held.len() - 1)
+                } else if let Some(spare) = self.spare.remove(&key).filter(|_| !add) {
+                    held.push((key, spare));
+                    Destination::Held(held.len() - 1)
+                } else {
+                    Destination::Apart
+                },
+            );
+        }
+
+        let wholes: Vec<_> = held.iter_mut().map(|(_, sum)| sum.whole_mut()).collect();
+        let mut args: Vec<_> = given.iter().map(Operand::arg).collect();
+        args.extend(sources.iter().zip(&destinations).map(|pair| match pair {
+            // SAFETY: a part lies inside its base, and those that are held do not overlap.
+            (Some(source), Destination::Held(sum)) => unsafe {
+                part(&wholes[*sum], source.base().kind, &source.part)
+            },
+            (Some(source), _) => Arg::fresh(source.base().kind),
+            (None, _) => Arg::absent(),
+        }));
+        let terms = launch(
+            self.backend,
+            call.kernel,
+            Op::Vjp { add },
+            call.seed,
+            &mut args,
+        )?;
+        let apart =
+            (0..sources.len()).filter(|&gradient| destinations[gradient] == Destination::Apart);
+        Ok(apart.zip(terms).collect())
+    }
+}
+
+/// Whether two gradients might go to the same element.
+fn overlap<M: ArrayMemory>(one: &Source<M>, other: &Source<M>) -> bool {
+    let footprint = |part: &Geometry| {
+        let axes = part
+            .shape
+            .iter()
+            .zip(&part.strides)
+            .filter(|(len, _)| **len > 1);
+        Footprint {
+            address: part.offset as u64,
+            size: 1,
+            axes: axes.map(|(&len, &stride)| (len, stride as i64)).collect(),
+        }
+    };
+    one.key() == other.key() && !footprint(&one.part).is_apart_from(&footprint(&other.part))
+}

@@ -1,0 +1,313 @@
+//! Shared arrays whose element type is erased, and views of them.
+
+use std::any::Any;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use ndarray::ArrayD;
+
+use crate::abi::Kernel;
+use crate::args::DataMut;
+use crate::backend::{ArrayMemory, Backend, HostMemory};
+use crate::call::{Arg, Call, Op, Place};
+use crate::cpu::Serial;
+use crate::element::{Element, Kind, WithElement};
+use crate::error::Error;
+use crate::random::Seed;
+use crate::shape::Geometry;
+
+/// A back end's array.
+trait Array<M: ArrayMemory>: Any + Send + Sync {
+    fn shared(&self) -> Arg<'_, M>;
+    fn unique(&mut self) -> Arg<'_, M>;
+}
+
+impl<A: DataMut<Memory: ArrayMemory> + Any + Send + Sync> Array<A::Memory> for A {
+    fn shared(&self) -> Arg<'_, A::Memory> {
+        self.arg()
+    }
+
+    fn unique(&mut self) -> Arg<'_, A::Memory> {
+        self.arg_mut()
+    }
+}
+
+struct Storage<M: ArrayMemory> {
+    array: Box<dyn Array<M>>,
+    lease: Mutex<Weak<Lease<M>>>,
+}
+
+/// The one reference to a storage that all recorded calls share. A write takes it from them.
+struct Lease<M: ArrayMemory>(Mutex<Option<Arc<Storage<M>>>>);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Some of the elements of an array. The geometry starts at the array's index zero, and stays inside it.
+pub(super) struct Window<M: ArrayMemory> {
+    storage: Arc<Storage<M>>,
+    pub(super) kind: Kind,
+    pub(super) geometry: Geometry,
+}
+
+impl<M: ArrayMemory> Clone for Window<M> {
+    fn clone(&self) -> Self {
+        self.with(self.geometry.clone())
+    }
+}
+
+impl<M: ArrayMemory> Window<M> {
+    pub(super) fn new(array: impl DataMut<Memory = M> + Send + Sync + 'static) -> Self {
+        let (kind, geometry) = {
+            let arg = array.arg();
+            (arg.kind, geometry_of(&arg))
+        };
+        let storage = Arc::new(Storage {
+            array: Box::new(array),
+            lease: Mutex::default(),
+        });
+        Self {
+            storage,
+            kind,
+            geometry,
+        }
+    }
+
+    pub(super) fn zeros<B: Backend<Memory = M>>(
+        backend: B,
+        kind: Kind,
+        shape: &[usize],
+    ) -> Result<Self, Error> {
+        struct Zeros<'a, B>(B, &'a [usize]);
+
+        impl<B: Backend> WithElement for Zeros<'_, B> {
+            type Output = Result<Window<B::Memory>, Error>;
+
+            fn call<T: Element>(self) -> Self::Output {
+                self.0.zeros::<T>(self.1).map(Window::new)
+            }
+        }
+        kind.with(Zeros(backend, shape))
+    }
+
+    pub(super) fn with(&self, geometry: Geometry) -> Self {
+        Self {
+            storage: self.storage.clone(),
+            kind: self.kind,
+            geometry,
+        }
+    }
+
+    /// Its first element at every index of `shape`.
+    pub(super) fn repeated(&self, shape: &[usize]) -> Self {
+        assert!(self.geometry.len() > 0);
+        self.with(Geometry {
+            offset: self.geometry.offset,
+            shape: shape.into(),
+            strides: shape.iter().map(|_| 0).collect(),
+        })
+    }
+
+    pub(super) fn shape(&self) -> &[usize] {
+        &self.geometry.shape
+    }
+
+    /// Whether it shows its whole array, as that is.
+    pub(super) fn is_whole(&self) -> bool {
+        let whole = self.storage.array.shared();
+        self.geometry.offset == 0
+            && self.shape() == whole.shape()
+            && *self.geometry.strides == *whole.strides()
+    }
+
+    /// Whether it is an array of standard layout that nothing else refers to.
+    pub(super) fn is_own(&self) -> bool {
+        Arc::strong_count(&self.storage) == 1 && self.is_whole() && self.geometry.is_standard()
+    }
+
+    /// The whole array. Panics unless it is an `A`.
+    pub(super) fn array<A: Any>(&self) -> &A {
+        let array: &dyn Any = &*self.storage.array;
+        array
+            .downcast_ref()
+            .expect("the back ends of one memory have one type of array")
+    }
+
+    pub(super) fn arg(&self) -> Arg<'_, M> {
+        // SAFETY: the geometry stays inside the array.
+        unsafe { part(&self.storage.array.shared(), self.kind, &self.geometry) }
+    }
+
+    /// The same scalars, in an array that has an axis for the parts of complex numbers.
+    pub(super) fn real(&self) -> Self {
+        Self {
+            storage: self.storage.clone(),
+            kind: real_kind(self.kind),
+            geometry: real_geometry(self.kind, &self.geometry),
+        }
+    }
+
+    /// The whole array, for writing. Panics if anything else refers to it.
+    pub(super) fn whole_mut(&mut self) -> Arg<'_, M> {
+        let storage = Arc::get_mut(&mut self.storage).expect("the array is not shared");
+        storage.array.unique()
+    }
+
+    pub(super) fn view<T: Element>(&self) -> M::View<'_, T> {
+        assert_eq!(self.kind, T::KIND);
+        // SAFETY: it is an array of `T`.
+        unsafe { M::view(self.arg()) }
+    }
+
+    /// Takes the array from the recorded calls, unless another window shows it. It must not be [`Self::repeated`].
+    pub(super) fn view_mut<T: Element>(&mut self) -> Option<M::ViewMut<'_, T>> {
+        assert_eq!(self.kind, T::KIND);
+        let lease = lock(&self.storage.lease).upgrade();
+        if Arc::strong_count(&self.storage) > 1 + usize::from(lease.is_some()) {
+            return None;
+        }
+        if let Some(lease) = lease {
+            *lock(&lease.0) = None;
+            *lock(&self.storage.lease) = Weak::new();
+        }
+        let whole = Arc::get_mut(&mut self.storage)?.array.unique();
+        // SAFETY: the geometry stays inside the array, and its elements are distinct `T`s.
+        Some(unsafe { M::view_mut(part(&whole, self.kind, &self.geometry)) })
+    }
+
+    pub(super) fn download<B: Backend<Memory = M>, T: Element>(
+        &self,
+        backend: B,
+    ) -> Result<ArrayD<T>, Error> {
+        if let Some(host) = (self as &dyn Any).downcast_ref::<Window<HostMemory>>() {
+            return Serial.upload(&host.view());
+        }
+        let whole = backend.download::<T>(self.array())?;
+        if self.is_whole() {
+            return Ok(whole);
+        }
+        // An array on a device is in standard layout, as its copy is.
+        let mut copy = Window::new(whole);
+        copy.geometry = self.geometry.clone();
+        Serial.upload(&copy.view())
+    }
+
+    pub(super) fn save(&self) -> Saved<M> {
+        let mut known = lock(&self.storage.lease);
+        let lease = known
+            .upgrade()
+            .unwrap_or_else(|| Arc::new(Lease(Mutex::new(Some(self.storage.clone())))));
+        *known = Arc::downgrade(&lease);
+        Saved {
+            lease,
+            kind: self.kind,
+            geometry: self.geometry.clone(),
+        }
+    }
+}
+
+/// A window that keeps its array alive, but does not keep it from being written.
+pub(super) struct Saved<M: ArrayMemory> {
+    lease: Arc<Lease<M>>,
+    kind: Kind,
+    geometry: Geometry,
+}
+
+impl<M: ArrayMemory> Saved<M> {
+    /// `None` if the array has been written since.
+    pub(super) fn window(&self) -> Option<Window<M>> {
+        Some(Window {
+            storage: lock(&self.lease.0).clone()?,
+            kind: self.kind,
+            geometry: self.geometry.clone(),
+        })
+    }
+}
+
+fn geometry_of<M: ArrayMemory>(arg: &Arg<'_, M>) -> Geometry {
+    Geometry {
+        offset: 0,
+        shape: arg.shape().into(),
+        strides: arg.strides().into(),
+    }
+}
+
+pub(super) fn real_kind(kind: Kind) -> Kind {
+    Kind {
+        complex: false,
+        ..kind
+    }
+}
+
+pub(super) fn real_geometry(kind: Kind, geometry: &Geometry) -> Geometry {
+    let mut real = geometry.clone();
+    if kind.complex {
+        real.offset *= 2;
+        real.strides
+            .iter_mut()
+            .for_each(|stride| *stride = stride.wrapping_mul(2));
+        real.shape.push(2);
+        real.strides.push(1);
+    }
+    real
+}
+
+/// Part of an array, as elements of `kind`.
+///
+/// # Safety
+/// The geometry stays inside the array. If that is `Unique`, the geometry's elements are distinct,
+/// and no other argument that is in use has any of them.
+pub(super) unsafe fn part<'a, M: ArrayMemory>(
+    whole: &Arg<'a, M>,
+    kind: Kind,
+    geometry: &'a Geometry,
+) -> Arg<'a, M> {
+    let first = if geometry.len() == 0 {
+        0
+    } else {
+        geometry.offset
+    };
+    let address = whole.address.wrapping_offset(first * kind.size() as isize);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut arg = Arg::strided(
+            whole.place,
+            kind,
+            address,
+            &geometry.shape,
+            &geometry.strides,
+        );
+        arg.handle = whole.handle.as_ref().map(|handle| M::duplicate(handle));
+        arg
+    }
+}
+
+/// Runs a call, and gives the arrays of its `Fresh` arguments.
+pub(super) fn launch<B: Backend>(
+    backend: B,
+    kernel: &'static Kernel,
+    op: Op<'_>,
+    seed: Seed,
+    args: &mut [Arg<'_, B::Memory>],
+) -> Result<Vec<Window<B::Memory>>, Error> {
+    struct Typed<B: Backend>(B::Buffer);
+
+    impl<B: Backend> WithElement for Typed<B> {
+        type Output = Window<B::Memory>;
+
+        fn call<T: Element>(self) -> Self::Output {
+            Window::new(B::typed::<T>(self.0))
+        }
+    }
+    let buffers = backend.launch(Call {
+        kernel,
+        op,
+        seed,
+        args,
+    })?;
+    let fresh = args.iter().filter(|arg| arg.place == Place::Fresh);
+    Ok(fresh
+        .zip(buffers)
+        .map(|(arg, buffer)| arg.kind.with(Typed::<B>(buffer)))
+        .collect())
+}
