@@ -55,9 +55,44 @@ impl Lowerer {
             self.span = span;
             return self.array_from_fn(path, element, expected);
         }
-        let args = self.exprs(&call.args)?;
+        let mut shapes = self.written_params(&function).into_iter();
+        let args = call.args.iter().map(|arg| {
+            self.expected = shapes.next().flatten();
+            self.expr(arg)
+        });
+        let args = args.collect::<Res<_>>()?;
         self.span = span;
         self.apply(&function, args)
+    }
+
+    /// The array lengths that a closure or helper writes for its parameters.
+    fn written_params(&self, function: &Val) -> Vec<Option<Shape>> {
+        let lengths = |ty: &syn::Type, generics: &[String]| {
+            Shape::parse(ty, generics).ok().map(|shape| shape.lengths())
+        };
+        match function {
+            Val::Closure(closure) => {
+                Vec::from_iter(closure.expr.inputs.iter().map(|input| match input {
+                    syn::Pat::Type(typed) => lengths(&typed.ty, &closure.env.frame.generic_names),
+                    _ => None,
+                }))
+            }
+            Val::Path(named) => {
+                let (Expr::Path(path), Some(caller)) = (&named.expr, &named.env.frame.source)
+                else {
+                    return Vec::new();
+                };
+                caller
+                    .callee(&path.path)
+                    .map_or_else(Vec::new, |(_, helper)| {
+                        let generics = helper.options.generic_names();
+                        Vec::from_iter(
+                            params(&helper.function.sig).map(|param| lengths(&param.ty, &generics)),
+                        )
+                    })
+            }
+            _ => Vec::new(),
+        }
     }
 
     pub(super) fn apply(&mut self, function: &Val, args: Vec<Val>) -> Res<Val> {

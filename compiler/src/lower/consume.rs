@@ -47,7 +47,10 @@ impl Lowerer {
             ("len", []) => Val::Scalar(iter.count),
             ("fold", [first, step]) => {
                 self.fold(iter, unroll, first.clone(), &mut |this, state, item| {
-                    this.apply(step, vec![state, item])
+                    this.result_hint = Some(state.lengths());
+                    let next = this.apply(step, vec![state, item]);
+                    this.result_hint = None;
+                    next
                 })?
             }
             ("for_each", [action]) => {

@@ -64,7 +64,12 @@ impl Lowerer {
             }
             Val::Scalar(_) | Val::Path(_) => {
                 let number = self.scalar(value)?;
-                return self.number_method(number, name, args);
+                return match (name, &args[..]) {
+                    ("then_some", [content]) => {
+                        Ok(Val::Option(number, Rc::new(self.settle(content.clone())?)))
+                    }
+                    _ => self.number_method(number, name, args),
+                };
             }
             Val::Complex(..) => {
                 args.insert(0, value);
@@ -141,7 +146,7 @@ impl Lowerer {
                 );
                 Ok(Val::tuple(vec![sin, cos]))
             }
-            ("then_some", [content], _) => Ok(Val::Option(number, Rc::new(Val::Scalar(*content)))),
+
             ("checked_add" | "checked_sub" | "checked_mul", [other], _) => {
                 let name = name.replace("checked", "overflowing");
                 let pair = self

@@ -7,7 +7,6 @@ use super::infer::{Class, Var};
 use super::val::Val;
 use super::{Lowerer, Res, unsupported};
 use crate::ir::{Op, Scalar, Value};
-use crate::source::shape::Shape;
 
 #[derive(Clone, Copy)]
 enum Operator {
@@ -60,17 +59,6 @@ fn classify(op: &BinOp) -> Option<(Operator, bool)> {
             | BitXorAssign(_)
     );
     Some((operator, assigns))
-}
-
-/// The lengths of a value that is an array.
-fn array_shape(value: &Val) -> Shape {
-    match value {
-        Val::Array(elements) => Shape::Array(
-            Box::new(elements.first().map_or(Shape::Infer, array_shape)),
-            Some(elements.len()),
-        ),
-        _ => Shape::Infer,
-    }
 }
 
 impl Lowerer {
@@ -242,7 +230,7 @@ impl Lowerer {
         let current = matches!(variable, Expr::Path(_))
             .then(|| self.expr(&assign.left))
             .transpose()?;
-        let value = self.expecting(current.as_ref().map(array_shape), &assign.right)?;
+        let value = self.expecting(current.as_ref().map(Val::lengths), &assign.right)?;
         self.assign_to(&assign.left, value, assign.eq_token.span)
             .map(|()| Val::unit())
     }

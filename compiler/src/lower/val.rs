@@ -9,6 +9,7 @@ use super::place::Place;
 use super::scope::Env;
 use crate::ir::Value;
 use crate::program::Route;
+use crate::source::shape::Shape;
 
 /// A Rust value, as a structure over SSA values. A shared reference is the value that it points to,
 /// which cannot change while it lives.
@@ -104,6 +105,18 @@ impl Val {
             value
         });
         all
+    }
+
+    /// Its tuples and the lengths of its arrays.
+    pub(super) fn lengths(&self) -> Shape {
+        match self {
+            Self::Tuple(fields) => Shape::Tuple(fields.iter().map(Self::lengths).collect()),
+            Self::Array(elements) => {
+                let element = elements.first().map_or(Shape::Infer, Self::lengths);
+                Shape::Array(Box::new(element), Some(elements.len()))
+            }
+            _ => Shape::Infer,
+        }
     }
 
     /// The same structure over other SSA values. Fails on one that hides values of its own.

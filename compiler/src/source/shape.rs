@@ -106,6 +106,15 @@ impl Shape {
         })
     }
 
+    /// Only its tuples and the lengths of its arrays.
+    pub(crate) fn lengths(&self) -> Self {
+        match self {
+            Self::Tuple(fields) => Self::Tuple(fields.iter().map(Self::lengths).collect()),
+            Self::Array(element, len) => Self::Array(Box::new(element.lengths()), *len),
+            _ => Self::Infer,
+        }
+    }
+
     /// How many scalars a value of this type holds, where that is written.
     pub(crate) fn scalars(&self) -> usize {
         match self {

@@ -13,6 +13,7 @@ template <class Reg, class Mem> FK_INLINE Reg decode(u64 bits) {
   else if constexpr (same<Mem, bf16>) return bf16_to_f32(u32(bits));
   else if constexpr (same<Reg, f32>) return from_bits(u32(bits));
   else if constexpr (same<Reg, f64>) return from_bits(bits);
+  else if constexpr (same<Mem, bool>) return Reg((bits & 255) != 0);
   else return Reg(Mem(bits));
 }
 

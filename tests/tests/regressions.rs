@@ -1,0 +1,43 @@
+//! Faults that random kernels found, each reduced to a small case.
+
+use fused_kernel::prelude::*;
+use fused_kernel_tests::*;
+
+#[test]
+fn a_bool_is_read_apart_from_its_neighbours() {
+    #[fused_kernel]
+    fn not(x: bool) -> bool {
+        !x
+    }
+    gives(&[true, false, true, true, false], |on, layout| {
+        not::on(on).map(&layout.array(&[false, true, false, false, true]))
+    });
+}
+
+#[test]
+fn from_fn_takes_its_length_from_a_parameter_or_a_fold() {
+    #[fused_fn]
+    fn last(values: [i32; 3]) -> i32 {
+        values[2]
+    }
+    #[fused_kernel]
+    fn lengths(x: i32) -> i32 {
+        let second = |values: [i32; 2]| values[1];
+        let sums = (0..x % 5).fold([1, 2], |sums, k| std::array::from_fn(|i| sums[i] + k));
+        last(std::array::from_fn(|i| x * i as i32)) + second(std::array::from_fn(|i| sums[i]))
+    }
+    elementwise(0, |on, layout| {
+        lengths::on(on).map(&layout.array(&[0, 3, 9, -4]))
+    });
+}
+
+#[test]
+fn then_some_takes_any_value() {
+    #[fused_kernel]
+    fn ordered(a: i32, b: i32) -> (i32, i32) {
+        (a < b).then_some((a, b)).unwrap_or((b, a))
+    }
+    elementwise(0, |on, layout| {
+        ordered::on(on).map(&layout.array(&[0, 3, 9]), 4)
+    });
+}
