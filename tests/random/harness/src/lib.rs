@@ -1,0 +1,122 @@
+//! Runs compiled kernels beside their plain functions. The generated crate calls this.
+
+mod array;
+pub mod fixed;
+mod panics;
+mod trial;
+mod values;
+
+pub use array::Array;
+pub use fused_random::{Role, Scalar};
+pub use values::{Value, Values};
+
+use fastrand::Rng;
+use fused_kernel::cuda::cudarc::driver::CudaStream;
+use fused_test_driver::{Setting, TestDriver};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use trial::Trial;
+
+const TRIALS: u64 = 8;
+/// Far beyond any kernel's time on a busy machine: one that takes this long is taken to hang.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+/// A parameter or a result.
+pub struct Operand {
+    /// Its name.
+    pub name: &'static str,
+    /// What the kernel does with it.
+    pub role: Role,
+    /// The element type that the function sees.
+    pub scalar: Scalar,
+    /// The element type of the array.
+    pub stored: Scalar,
+    /// Which of the two core dimensions it has.
+    pub core: &'static [usize],
+    /// The lengths of its fixed axes.
+    pub fixed: &'static [usize],
+    /// Whether it may be absent.
+    pub is_optional: bool,
+    /// Whether a scalar is passed for it.
+    pub by_value: bool,
+}
+
+type Outcome = Result<(), fused_kernel::Error>;
+
+/// One kernel.
+pub struct Case {
+    /// What it was made from.
+    pub seed: u64,
+    /// Its time grows as this power of a row's length.
+    pub degree: u32,
+    /// Whether its result depends on the order of a sum, so that only SIMD levels and layouts can
+    /// be compared with each other.
+    pub reorders: bool,
+    /// Its parameters, then its results.
+    pub operands: &'static [Operand],
+    /// Calls the plain function, for the element with this index.
+    pub plain: fn(&mut [Values], u64),
+    /// Calls the kernel on the CPU.
+    pub host: fn(&mut [Array]) -> Outcome,
+    /// Calls the kernel on the GPU.
+    pub device: fn(&Arc<CudaStream>, &mut [Array]) -> Outcome,
+}
+
+fn check(
+    case: &'static Case,
+    target: &str,
+    stream: &Arc<CudaStream>,
+    driver: Option<TestDriver>,
+) -> Result<u64, String> {
+    let mut digest = DefaultHasher::new();
+    // Every target gets the same values, in layouts of its own.
+    let mut values = Rng::with_seed(!case.seed);
+    let mut seed = DefaultHasher::new();
+    (case.seed, target).hash(&mut seed);
+    let mut layouts = Rng::with_seed(seed.finish());
+    for number in 0..TRIALS {
+        driver.map(|driver| driver.set(Setting::Reverse, number % 2));
+        Trial::new(case, &mut values).check(&mut layouts, stream, &mut digest, |arrays| {
+            if target == "cuda" {
+                (case.device)(stream, arrays)
+            } else {
+                (case.host)(arrays)
+            }
+        })?;
+    }
+    Ok(digest.finish())
+}
+
+/// Takes a target (`cuda`, or the SIMD level that the environment sets) and the number of cases to
+/// pass over. Prints a line for each other case: `ok` and a digest of its results, or a problem.
+pub fn main(cases: &[&'static Case]) {
+    let [_, target, skipped] = &Vec::from_iter(std::env::args())[..] else {
+        panic!("expected a target and a number")
+    };
+    let driver = (target != "cuda" || !std::env::var("REAL_GPU").is_ok_and(|value| value == "1"))
+        .then(fused_test_driver::install);
+    let stream = fused_kernel::cuda::stream(0).expect("there is a GPU");
+    panics::install_hook();
+    let (progress, watched) = mpsc::channel();
+    std::thread::spawn(move || {
+        loop {
+            match watched.recv_timeout(PATIENCE) {
+                Ok(()) => {}
+                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Timeout) => {
+                    eprintln!("it hangs");
+                    std::process::exit(1);
+                }
+            }
+        }
+    });
+    for case in &cases[skipped.parse().expect("a number")..] {
+        match check(case, target, &stream, driver) {
+            Ok(digest) => println!("ok {digest:x}"),
+            Err(problem) => println!("{}", problem.replace('\n', " ")),
+        }
+        progress.send(()).expect("the watcher runs");
+    }
+}

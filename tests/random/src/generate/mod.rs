@@ -1,0 +1,128 @@
+//! Writes a random kernel that rustc accepts.
+//!
+//! An expression is *strong* if it has its type by itself, as a method's receiver must, and *weak*
+//! if it may take it from its surroundings. `§` marks a function whose result Rust leaves open: the
+//! plain copy of the kernel calls the harness's version of it.
+
+mod calls;
+mod expressions;
+mod iterators;
+mod kernel;
+mod literals;
+mod loops;
+mod places;
+mod scope;
+mod statements;
+mod templates;
+mod types;
+
+pub use kernel::{Program, Role};
+
+use crate::Scalar;
+use fastrand::Rng;
+use scope::{Target, Variable};
+use types::Ty;
+
+struct Generator {
+    seed: u64,
+    rng: Rng,
+    /// The few types that this kernel prefers, so that its values meet.
+    palette: Vec<Scalar>,
+    variables: Vec<Variable>,
+    /// What `break` can leave.
+    targets: Vec<Target>,
+    /// What `return` takes, where it is allowed.
+    returns: Option<Ty>,
+    /// Helpers and constants.
+    items: String,
+    helpers: Vec<calls::Helper>,
+    names: usize,
+    /// How many more operations the current statement may have.
+    fuel: usize,
+    /// How many more statements the kernel may have.
+    statements: usize,
+    /// Whether the text is inside an expression, which stays on one line.
+    inline: bool,
+    indent: usize,
+    loops: usize,
+    row_loops: usize,
+    /// The deepest nesting of loops over rows.
+    degree: usize,
+    may_fail: bool,
+    /// Whether it may sum floats along a row, where the order changes the result.
+    may_reorder: bool,
+    reorders: bool,
+}
+
+impl Generator {
+    fn one_in(&mut self, n: usize) -> bool {
+        self.rng.usize(..n) == 0
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.rng.usize(..items.len())].clone()
+    }
+
+    fn pick_any<T: Clone>(&mut self, items: &[T]) -> Option<T> {
+        (!items.is_empty()).then(|| self.pick(items))
+    }
+
+    /// Whether to leave out a guard.
+    fn dares(&mut self) -> bool {
+        self.may_fail && self.one_in(4)
+    }
+
+    fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    /// A type that passes the test, from the palette if possible.
+    fn scalar_where(&mut self, test: impl Fn(Scalar) -> bool) -> Scalar {
+        let preferred: Vec<_> = self
+            .palette
+            .iter()
+            .copied()
+            .filter(|&scalar| test(scalar))
+            .collect();
+        if !preferred.is_empty() && !self.one_in(10) {
+            return self.pick(&preferred);
+        }
+        self.pick(&Vec::from_iter(
+            kernel::COMMON.into_iter().filter(|&scalar| test(scalar)),
+        ))
+    }
+
+    fn scalar(&mut self) -> Scalar {
+        self.scalar_where(|_| true)
+    }
+
+    /// The type of a parameter or a result.
+    fn operand_type(&mut self) -> Ty {
+        let mut ty = self.scalar().into();
+        for odds in [6, 5] {
+            if !self.one_in(odds) {
+                break;
+            }
+            ty = Ty::Array(Box::new(ty), self.pick(&[1, 2, 2, 3, 3, 4, 5]));
+        }
+        ty
+    }
+
+    fn value_type(&mut self) -> Ty {
+        match self.rng.u8(..30) {
+            0..3 => Ty::Tuple(
+                (0..self.rng.u8(2..4))
+                    .map(|_| self.operand_type())
+                    .collect(),
+            ),
+            3 => Ty::Option(Box::new(self.scalar().into())),
+            4 => Ty::Array(
+                Box::new(Ty::Tuple(vec![self.scalar().into(), self.scalar().into()])),
+                2,
+            ),
+            5 => Ty::Array(Box::new(self.scalar().into()), self.rng.usize(2..20)),
+            _ => self.operand_type(),
+        }
+    }
+}
