@@ -37,7 +37,7 @@ pub(crate) struct Variant {
 pub(crate) struct Program {
     pub(crate) signature: Signature,
     pub(crate) function: Function,
-    /// What the CPU runs instead, if that differs. It gives the same bits.
+    /// What the CPU runs instead, if that differs.
     pub(crate) cpu: Option<Function>,
     /// The ways to fail. A failure's code is its position here, plus one.
     pub(crate) failures: Vec<Failure>,

@@ -102,15 +102,15 @@ def log(w: Writer) -> None:
     form = "ln(1 + f) = f + f^2 P(f)"
     w.fit("LN", form, lambda f: (mp.log1p(f) - f) / f**2, _relative_to(mp.log1p, 2), interval, 9)
     for base in (2, 10):
-        _fit_log(w, base, interval)
+        _fit_log(w, f"LOG{base}", base, interval, 10)
 
 
-def _fit_log(w: Writer, base: int, interval: tuple[mp.mpf, mp.mpf]) -> None:
+def _fit_log(w: Writer, name: str, base: int, interval: tuple[mp.mpf, mp.mpf], terms: int) -> None:
     def f(x: mp.mpf) -> mp.mpf:
         return mp.log(1 + x, base)
 
     form = f"log{base}(1 + f) = f P(f)"
-    w.fit(f"LOG{base}", form, lambda x: f(x) / x, _relative_to(f, 1), interval, 10)
+    w.fit(name, form, lambda x: f(x) / x, _relative_to(f, 1), interval, terms)
 
 
 def power(w: Writer) -> None:
@@ -214,4 +214,11 @@ def gamma(w: Writer) -> None:
     _fit_odd(w, "sin_pi_over_pi", lambda r: mp.sinpi(r) / mp.pi, 0.5, w.pick(4, 8))
 
 
-GROUPS = (constants, exp, hyperbolic, log, power, trig, erf, gamma)
+def fast(w: Writer) -> None:
+    """fast.rs."""
+    if w.type == "f32":
+        w.fit("ROUGH_EXP2", "2^r = 1 + r P(r)", lambda r: (2**r - 1) / r, lambda r: r / 2**r, (-0.5, 0.5), 4)
+        _fit_log(w, "ROUGH_LOG2", 2, (mp.sqrt(0.5) - 1, mp.sqrt(2) - 1), 7)
+
+
+GROUPS = (constants, exp, hyperbolic, log, power, trig, erf, gamma, fast)

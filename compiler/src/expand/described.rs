@@ -5,10 +5,8 @@ use quote::{format_ident, quote};
 
 use crate::program::Kernel;
 
-/// Its block holds a static `KERNEL_n` for each variant.
 pub(super) fn described(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
     let (name, private) = (&function.sig.ident, quote!(::fused_kernel::__private));
-    let variants = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
     let generics = kernel.generics.len();
     let narrow = kernel.storage.iter().filter(|ty| ty.is_half());
     let storage = narrow.map(|ty| format_ident!("{}", format!("{ty:?}")));
@@ -20,9 +18,8 @@ pub(super) fn described(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream 
         impl #private::Described for #name {
             #[inline]
             fn description() -> #private::Description {
-                static VARIANTS: &[&#private::Kernel] = &[#(&#variants),*];
                 #private::Description {
-                    variants: VARIANTS,
+                    variants: Self::__FUSED_KERNELS,
                     generics: #generics,
                     storage: &[#(#private::DType::#storage),*],
                     doc: &[#(#doc),*],

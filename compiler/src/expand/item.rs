@@ -43,7 +43,7 @@ pub(super) fn description(source: &Source, lowered: &[Lowered]) -> TokenStream {
         .map(|name| (name.to_string(), name))
         .collect();
     let prelude = prelude.into_values().map(|name| {
-        quote_spanned!(name.span()=> ::fused_kernel::__private::support::is_prelude(#name, ::fused_kernel::prelude::#name::<f32>);)
+        quote_spanned!(name.span()=> ::fused_kernel::__private::support::is_prelude((#name, ::fused_kernel::prelude::#name::<f32>));)
     });
     let function = identity(name, source);
     let opaque = match source.options.opaque && !lowered.is_empty() {

@@ -37,9 +37,9 @@ pub trait Environment {
 pub fn expand(marked: Marked, environment: &dyn Environment) -> TokenStream {
     match Source::parse(marked.clone()) {
         Ok(source) => {
-            let plain = plain::function(&source);
+            let (plain, calls) = (plain::function(&source), declared_calls(&source));
             let rest = fetch_or_finish(source, Vec::new(), environment);
-            quote!(#plain #rest)
+            quote!(#plain #calls #rest)
         }
         Err(error) => {
             let (error, plain) = (error.into_compile_error(), plain::unprocessed(marked.item));
@@ -85,16 +85,11 @@ fn fetch_or_finish(
             compile::helper(&source).map(|lowered| item::description(&source, &lowered))
         }
     };
-    let definitions = definitions.unwrap_or_else(|error| refused(&source, &error));
-    quote! {
-        #export
-        #[allow(
-            non_local_definitions, non_snake_case, private_interfaces, unreachable_code, unreachable_pub, unused, unsafe_op_in_unsafe_fn,
-            clippy::all, clippy::nursery, clippy::pedantic, clippy::restriction,
-            reason = "generated"
-        )]
-        const _: () = { #definitions };
-    }
+    let definitions = hidden(definitions.unwrap_or_else(|error| {
+        let (error, description) = (error.into_compile_error(), item::description(&source, &[]));
+        quote!(#error #description)
+    }));
+    quote!(#export #definitions)
 }
 
 fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<TokenStream> {
@@ -110,36 +105,48 @@ fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<Tok
         item::description(source, &lowered),
         statics::statics(source, &kernel),
     );
-    let calls = calls::calls(&source.function, &kernel);
-    let described = described::described(&source.function, &kernel);
+    let variants = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
     Ok(quote! {
         // Makes cargo expand the kernel again when the variable changes.
         const _: ::core::option::Option<&str> = ::core::option_env!(#DUMP_VARIABLE);
         #description
         const CUDA_IMAGE: ::fused_kernel::__private::CudaImage = #image;
         #statics
-        #calls
-        #described
         impl #name {
+            const __FUSED_KERNELS: &'static [&'static ::fused_kernel::__private::Kernel] = &[#(&#variants),*];
+
             /// The generated CUDA C. It is empty if an opaque helper has none.
             pub const CUDA_SOURCE: &'static str = #cuda;
         }
     })
 }
 
-/// The error, and enough else that users of the function get no errors of their own.
-fn refused(source: &Source, error: &syn::Error) -> TokenStream {
-    let (error, description) = (error.to_compile_error(), item::description(source, &[]));
-    // rustc reports an error once, however often it is repeated, and does not evaluate what holds one.
-    let failed = quote!({ #error });
-    let calls = compile::outline(source).map(|kernel| {
-        let statics = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
-        let calls = calls::calls(&source.function, &kernel);
-        let described = described::described(&source.function, &kernel);
-        quote!(#(static #statics: ::fused_kernel::__private::Kernel = #failed;)* #calls #described)
-    });
-    let calls = calls.unwrap_or_default();
-    quote!(#error #description #calls)
+/// The calls come before the helpers are fetched, so that a refusal causes no errors in callers.
+fn declared_calls(source: &Source) -> Option<TokenStream> {
+    let (name, kernel) = (&source.function.sig.ident, compile::outline(source)?);
+    let calls = calls::calls(&source.function, &kernel);
+    let described = described::described(&source.function, &kernel);
+    Some(hidden(quote! {
+        // The inherent constant hides this one, once the kernel has compiled.
+        trait __Refused {
+            const __FUSED_KERNELS: &'static [&'static ::fused_kernel::__private::Kernel] = &[];
+        }
+        impl __Refused for #name {}
+        #calls
+        #described
+    }))
+}
+
+/// Items whose names stay out of the user's scope, and out of the user's warnings.
+fn hidden(items: TokenStream) -> TokenStream {
+    quote! {
+        #[allow(
+            non_local_definitions, non_snake_case, private_interfaces, unreachable_code, unreachable_pub, unused, unsafe_op_in_unsafe_fn,
+            clippy::all, clippy::nursery, clippy::pedantic, clippy::restriction,
+            reason = "generated"
+        )]
+        const _: () = { #items };
+    }
 }
 
 /// The macro that hands this function's source to its callers.

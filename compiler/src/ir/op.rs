@@ -96,6 +96,16 @@ ops! {
     F16ToF32 "f16_to_f32" 2,
     /// From `f32` to the bits of the nearest `f16`, in a `u32`.
     F32ToF16 "f32_to_f16" 2,
+    /// A GPU's approximation on `f32`, which only `fast_math` and the CUDA back end see.
+    RoughExp2 "rough_exp2" 4,
+    /// As `RoughExp2`.
+    RoughLog2 "rough_log2" 4,
+    /// As `RoughExp2`.
+    RoughDiv "rough_div" 4,
+    /// As `RoughExp2`.
+    RoughSqrt "rough_sqrt" 4,
+    /// As `RoughExp2`.
+    RoughRsqrt "rough_rsqrt" 4,
 }
 
 /// How the terms of a reduction are combined, in whatever order.

@@ -6,6 +6,7 @@ pub(crate) const SOURCES: &[&str] = &[
     include_str!("../../library/coefficients_f64.rs"),
     include_str!("../../library/erf.rs"),
     include_str!("../../library/exp.rs"),
+    include_str!("../../library/fast.rs"),
     include_str!("../../library/gamma.rs"),
     include_str!("../../library/hyperbolic.rs"),
     include_str!("../../library/inverse_trig.rs"),

@@ -78,6 +78,7 @@ impl Lowerer {
             function,
             constants,
             opaques: self.opaques,
+            fast_math: false,
             declared,
             prelude: self.prelude,
         })

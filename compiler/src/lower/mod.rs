@@ -57,6 +57,7 @@ pub(crate) struct Lowered {
     pub(crate) function: Function,
     pub(crate) constants: Vec<Constant>,
     pub(crate) opaques: Vec<Opaque>,
+    pub(crate) fast_math: bool,
     /// The constants that the function itself names, rather than its helpers.
     pub(crate) declared: Vec<Declared>,
     /// The prelude's functions that it calls by their bare names.

@@ -209,7 +209,8 @@ impl Val {
     /// What to call it in an error.
     pub(super) fn describe(&self) -> &'static str {
         match self {
-            Self::Scalar(_) | Self::Path(_) => "a number",
+            Self::Scalar(_) => "a number",
+            Self::Path(_) => "a constant of unknown type",
             Self::Tuple(_) => "a tuple",
             Self::Array(_) | Self::Table(_) => "an array",
             Self::Complex(..) => "a complex number",

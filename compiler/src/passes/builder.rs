@@ -48,6 +48,8 @@ pub(super) struct Builder<'s> {
     /// Whether the derivative comes next: helpers' rules are kept, and every loop of constant length
     /// that carries a float is unrolled.
     pub(super) differentiates: bool,
+    /// Whether a GPU's approximate instructions replace the library's `rough_` functions.
+    pub(super) on_gpu: bool,
     pub(super) facts: Facts,
     pub(super) function: Function,
     defs: Vec<(Def, Interval)>,
@@ -65,6 +67,7 @@ impl<'s> Builder<'s> {
             stage,
             signature,
             differentiates: false,
+            on_gpu: false,
             facts: Facts::default(),
             function: Function::default(),
             defs: Vec::new(),

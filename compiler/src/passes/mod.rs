@@ -12,6 +12,7 @@ mod grad;
 mod keep;
 mod prune;
 mod registers;
+mod relax;
 mod schedule;
 mod simplify;
 mod sink;
@@ -47,16 +48,19 @@ pub(crate) fn backward(lowered: &Lowered, inputs: &[usize]) -> Result<Program, O
 }
 
 fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Program {
+    let if_fast = |pass: fn(Function) -> Function, function| if lowered.fast_math { pass(function) } else { function };
     let function = simplify(&function, &signature, Stage::Source);
+    let function = if_fast(relax::rearrange, function);
     let function = fill::fill_outputs(function, &signature);
     let function = stage::stage_narrow_rows(function, &mut signature);
     let function = sink::sink(function);
-    let function = schedule::schedule(function, &signature);
+    let function = schedule::schedule(function, &signature, lowered.fast_math);
     let function = fuse::fuse(function);
-    let cpu = keep::keep_results(&function, &signature);
+    let function = if_fast(relax::approximate, function);
+    let cpu = keep::keep_results(&function, &signature).or_else(|| lowered.fast_math.then(|| function.clone()));
     let mut program = Program {
-        function: for_back_ends(&function, &signature),
-        cpu: cpu.map(|function| for_back_ends(&function, &signature)),
+        function: for_back_end(&function, &signature, true),
+        cpu: cpu.map(|function| for_back_end(&function, &signature, false)),
         signature,
         constants: lowered.constants.clone(),
         opaques: lowered.opaques.clone(),
@@ -66,9 +70,10 @@ fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Pr
     program
 }
 
-fn for_back_ends(function: &Function, signature: &Signature) -> Function {
-    let function = simplify(function, signature, Stage::Expanded);
-    simplify(&function, signature, Stage::Registers)
+fn for_back_end(function: &Function, signature: &Signature, on_gpu: bool) -> Function {
+    let mut builder = Builder::new(Stage::Expanded, signature);
+    builder.on_gpu = on_gpu;
+    simplify(&simplify::copy(function, builder), signature, Stage::Registers)
 }
 
 /// Numbers the failures, and gathers the library functions that are still called.
@@ -92,7 +97,7 @@ fn list_failures_and_calls(
                     }
                     Kind::Call(call) if cold.iter().all(|(name, _)| *name != call.name) => {
                         let callee = library::lowered(&call.name, values[inst.args[0].index()].ty);
-                        cold.push((call.name.clone(), for_back_ends(&callee, signature)));
+                        cold.push((call.name.clone(), for_back_end(&callee, signature, true)));
                     }
                     _ => {}
                 }

@@ -4,7 +4,7 @@ use super::dependence::{Carry, carry, conflict, varying};
 use crate::ir::{Block, Function, Inst, Kind, Loop, Op, Reducer, Scalar, Sweep, Value};
 use crate::signature::Signature;
 
-pub(super) fn schedule(mut function: Function, signature: &Signature) -> Function {
+pub(super) fn schedule(mut function: Function, signature: &Signature, fast_math: bool) -> Function {
     if signature.dims.is_empty() {
         return function;
     }
@@ -14,6 +14,7 @@ pub(super) fn schedule(mut function: Function, signature: &Signature) -> Functio
         function: &mut function,
         signature,
         literals,
+        fast_math,
     }
     .block(&mut body, Within::Row);
     Function { body, ..function }
@@ -42,6 +43,8 @@ struct Scheduler<'a> {
     function: &'a mut Function,
     signature: &'a Signature,
     literals: Vec<Option<u64>>,
+    /// Whether any float total may be reordered.
+    fast_math: bool,
 }
 
 impl Scheduler<'_> {
@@ -197,6 +200,7 @@ impl Scheduler<'_> {
             .map_or("a value".to_owned(), |name| format!("`{name}`"));
         match carry(self.function, repeat, at) {
             Carry::Reduction(reducer) => Ok(Part::Reduced(reducer)),
+            Carry::Ordered(reducer) if self.fast_math && !self.function.ty(state).is_half() => Ok(Part::Reduced(reducer)),
             Carry::Ordered(Reducer::Add) => Err(format!(
                 "{name} is a float sum in a fixed order; `.sum()` would use lanes"
             )),

@@ -1,7 +1,7 @@
 //! Copies a function through a [`Builder`], inlining the library and unrolling short loops.
 
 use super::builder::{Builder, Key, Stage};
-use super::{dependence, registers, sums};
+use super::{dependence, registers, relax, sums};
 use crate::ir::{
     Block, Call, Failure, Function, Inst, Kind, Location, Loop, Rule, Scalar, Sweep, Value,
 };
@@ -191,6 +191,9 @@ impl<'f> Copier<'f> {
         types: &[Scalar],
     ) -> Vec<Value> {
         let (ty, location) = (self.function.ty(inst.args[0]), self.place(&call.location));
+        if let Some((_, op)) = relax::ON_GPU.iter().find(|(name, _)| b.on_gpu && **name == *call.name) {
+            return vec![b.op(*op, args)];
+        }
         let has_rule = ops::implemented_by(&call.name)
             .is_some_and(|operation| !operation.derivative.is_empty());
         let stays = library::is_cold(&call.name)

@@ -19,6 +19,7 @@ pub(crate) struct Options {
     /// The option's name, and the parameters it lists: none means all.
     pub(crate) grad: Option<(Ident, Vec<Ident>)>,
     pub(crate) reduce: Option<Ident>,
+    pub(crate) fast_math: bool,
     pub(crate) opaque: bool,
     pub(crate) cuda: Option<LitStr>,
     pub(crate) vjp: Option<Path>,
@@ -75,12 +76,13 @@ impl Options {
                 self.grad = Some((name, names));
             }
             ("reduce", Marker::Kernel) => self.reduce = Some(name),
+            ("fast_math", Marker::Kernel) => self.fast_math = true,
             ("opaque", Marker::Helper) => self.opaque = true,
             ("cuda", Marker::Helper) => self.cuda = Some(meta.value()?.parse()?),
             ("vjp", Marker::Helper) => self.vjp = Some(meta.value()?.parse()?),
             _ => {
                 let help = match marker {
-                    Marker::Kernel => "a kernel takes `types`, `storage`, `grad` and `reduce`",
+                    Marker::Kernel => "a kernel takes `types`, `storage`, `reduce`, `grad` and `fast_math`",
                     Marker::Helper => "a helper takes `types`, `opaque`, `cuda` and `vjp`",
                 };
                 return Err(refuse(&name, format!("unknown option `{name}`"), help));

@@ -92,15 +92,16 @@ pub fn type_of<F: 'static>(_: F) -> TypeId {
     TypeId::of::<F>()
 }
 
-/// Holds only if the two types are one.
+/// Holds only for a pair of one type.
 #[diagnostic::on_unimplemented(
     message = "this is not the function of the prelude that has this name",
     label = "a kernel would run the prelude's",
     note = "to call your own `#[fused_fn]`, write its path, as in `self::relu(x)`"
 )]
-pub trait IsPrelude<F> {}
+pub trait IsPrelude {}
 
-impl<F> IsPrelude<F> for F {}
+#[diagnostic::do_not_recommend]
+impl<F> IsPrelude for (F, F) {}
 
 /// Compiles only if a name that a kernel calls means the prelude's function.
-pub fn is_prelude<Named: IsPrelude<Prelude>, Prelude>(_: Named, _: Prelude) {}
+pub fn is_prelude(_: impl IsPrelude) {}

@@ -4,18 +4,17 @@ mod methods;
 mod types;
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 
 use self::methods::{Method, methods};
 use self::types::Types;
 use crate::program::Kernel;
 
-/// The calls on `struct name {}`. Their block holds a static `KERNEL_n` for each variant.
+/// The calls on `struct name {}`. Its constant `__FUSED_KERNELS` lists the variants.
 pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
     let name = &function.sig.ident;
     let types = Types::new(kernel);
     let target = types.unused("B");
-    let statics = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
     let variants = types.variant_impls();
 
     let on_host = methods(function, kernel, &types, None);
@@ -58,7 +57,9 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
 
             /// Does now what the first call would have to, such as loading the code on a GPU.
             pub fn preload(self) -> ::core::result::Result<(), ::fused_kernel::Error> {
-                #(::fused_kernel::Target::prepare(self.0, &#statics)?;)*
+                for kernel in __Kernel::__FUSED_KERNELS {
+                    ::fused_kernel::Target::prepare(self.0, kernel)?;
+                }
                 ::core::result::Result::Ok(())
             }
         }

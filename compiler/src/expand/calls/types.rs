@@ -1,7 +1,7 @@
 //! The Rust types in the signatures of a kernel's calls.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 
 use crate::ir::Scalar;
 use crate::program::{Kernel, Variant};
@@ -82,7 +82,7 @@ impl<'k> Types<'k> {
     pub(super) fn chosen(&self) -> TokenStream {
         let names = self.parameters();
         if names.is_empty() {
-            return quote!(&KERNEL_0);
+            return quote!(__Kernel::__FUSED_KERNELS[0]);
         }
         let choice = tuple(&names);
         quote!(<__Kernel as ::fused_kernel::Variant<#choice>>::kernel())
@@ -124,11 +124,11 @@ impl<'k> Types<'k> {
                 });
                 let choice = variant.types.iter().copied().chain(stored).map(scalar);
                 let choice = tuple(&choice.collect::<Vec<_>>());
-                let kernel = format_ident!("KERNEL_{position}");
+                let kernel = quote!(__Kernel::__FUSED_KERNELS[#position]);
                 impls.extend(quote! {
                     impl ::fused_kernel::Variant<#choice> for __Kernel {
                         fn kernel() -> &'static ::fused_kernel::__private::Kernel {
-                            &#kernel
+                            #kernel
                         }
                     }
                 });

@@ -102,6 +102,12 @@ FK_INLINE f64 exponent(f64 x) { return f64(i32(normal_bits(x) >> 52 & 0x7ff) - (
 FK_INLINE f32 mantissa(f32 x) { return from_bits((normal_bits(x) & 0x7fffffu) | 0x3f800000u); }
 FK_INLINE f64 mantissa(f64 x) { return from_bits((normal_bits(x) & 0xfffffffffffffull) | 0x3ff0000000000000ull); }
 
+FK_UNARY(f32, "f", rough_exp2, f32, "f", "ex2.approx.f32")
+FK_UNARY(f32, "f", rough_log2, f32, "f", "lg2.approx.f32")
+FK_UNARY(f32, "f", rough_sqrt, f32, "f", "sqrt.approx.f32")
+FK_UNARY(f32, "f", rough_rsqrt, f32, "f", "rsqrt.approx.f32")
+FK_BINARY(f32, "f", rough_div, "div.full.f32")
+
 FK_INLINE f32 f16_to_f32(u32 bits) { return widen_f16(u16(bits)); }
 FK_INLINE u32 f32_to_f16(f32 x) { return narrow_f16(x); }
 FK_INLINE f32 bf16_to_f32(u32 bits) { return from_bits(bits << 16); }

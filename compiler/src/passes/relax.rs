@@ -1,0 +1,119 @@
+//! What `fast_math` allows. It comes before the library is inlined, whose own arithmetic must stay exact.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ir::{Block, Call, Function, Inst, Kind, Location, Op, Scalar, Value};
+use crate::library;
+
+/// The instructions that a GPU has for the library's `rough_` functions.
+pub(super) const ON_GPU: [(&str, Op); 5] = [
+    ("rough_exp2_f32", Op::RoughExp2),
+    ("rough_log2_f32", Op::RoughLog2),
+    ("rough_div_f32", Op::RoughDiv),
+    ("rough_sqrt_f32", Op::RoughSqrt),
+    ("rough_rsqrt_f32", Op::RoughRsqrt),
+];
+
+/// Turns a division by what a loop does not change into a multiplication, gathers literal factors,
+/// and fuses products into sums.
+pub(super) fn rearrange(mut function: Function) -> Function {
+    let mut uses = vec![0_u32; function.values.len()];
+    function.body.uses(&mut |value| uses[value.index()] += 1);
+    let literals = function.literals().into_iter().enumerate().filter_map(|(at, bits)| Some((Value(at as u32), bits?))).collect();
+    let mut body = std::mem::take(&mut function.body);
+    Rearranger { function: &mut function, uses, literals, products: HashMap::new() }.block(&mut body, None);
+    Function { body, ..function }
+}
+
+struct Rearranger<'f> {
+    function: &'f mut Function,
+    uses: Vec<u32>,
+    literals: HashMap<Value, u64>,
+    /// The factors of each product that is used just once.
+    products: HashMap<Value, [Value; 2]>,
+}
+
+impl Rearranger<'_> {
+    /// `changing` has what the innermost loop defines.
+    fn block(&mut self, block: &mut Block, changing: Option<&HashSet<Value>>) {
+        for mut inst in std::mem::take(&mut block.insts) {
+            let own = match &inst.kind {
+                Kind::Loop(repeat) => Some(super::dependence::varying(repeat)),
+                _ => None,
+            };
+            inst.blocks_mut().for_each(|nested| self.block(nested, own.as_ref().or(changing)));
+            if matches!(inst.kind, Kind::Op(_)) && self.function.ty(inst.results[0]).is_float() {
+                self.inst(&mut inst, &mut block.insts, changing);
+            }
+            block.insts.push(inst);
+        }
+    }
+
+    fn number(&self, value: Value) -> Option<f64> {
+        self.literals.get(&value).map(|bits| self.function.ty(value).float(*bits))
+    }
+
+    /// A literal factor, unless it would overflow or lose digits.
+    fn factor(&mut self, number: f64, ty: Scalar, before: &mut Vec<Inst>) -> Option<Value> {
+        let bits = (1e-30..1e30).contains(&number.abs()).then(|| ty.float_bits(number))?;
+        let literal = self.function.emit(before, Kind::Literal(bits), &[], ty);
+        self.literals.insert(literal, bits);
+        Some(literal)
+    }
+
+    fn inst(&mut self, inst: &mut Inst, before: &mut Vec<Inst>, changing: Option<&HashSet<Value>>) -> Option<()> {
+        let (&Kind::Op(op), &[a, b], result) = (&inst.kind, &inst.args[..], inst.results[0]) else {
+            return None;
+        };
+        let ty = self.function.ty(result);
+        let mut factors = match op {
+            Op::Mul => [a, b],
+            Op::Div if self.number(b).is_some() => [a, self.factor(1.0 / self.number(b)?, ty, before)?],
+            Op::Div if !changing?.contains(&b) => {
+                let one = self.factor(1.0, ty, before)?;
+                [a, self.function.emit(before, Kind::Op(Op::Div), &[one, b], ty)]
+            }
+            Op::Add | Op::Sub => {
+                let negate = |this: &mut Self, before: &mut Vec<Inst>, value: Value| match op {
+                    Op::Sub => this.function.emit(before, Kind::Op(Op::Neg), &[value], ty),
+                    _ => value,
+                };
+                inst.args = match (self.products.get(&a).copied(), self.products.get(&b).copied()) {
+                    (_, Some([x, y])) => vec![x, negate(self, before, y), a],
+                    (Some([x, y]), _) => vec![x, y, negate(self, before, b)],
+                    _ => return None,
+                };
+                inst.kind = Kind::Op(Op::MulAdd);
+                return Some(());
+            }
+            _ => return None,
+        };
+        if let Some([inner, literal]) = self.products.get(&factors[0]).copied()
+            && let Some((first, second)) = self.number(literal).zip(self.number(factors[1]))
+            && let Some(both) = self.factor(first * second, ty, before)
+        {
+            factors = [inner, both];
+        }
+        (inst.kind, inst.args) = (Kind::Op(Op::Mul), factors.into());
+        self.products.extend((self.uses[result.index()] == 1).then_some((result, factors)));
+        Some(())
+    }
+}
+
+/// Calls the library's cheaper function, wherever it has one.
+pub(super) fn approximate(mut function: Function) -> Function {
+    let Function { body, values, .. } = &mut function;
+    body.edit(&mut |block| {
+        for inst in &mut block.insts {
+            let exact = match &inst.kind {
+                Kind::Call(call) => call.name.to_string(),
+                Kind::Op(op @ (Op::Div | Op::Sqrt)) => format!("{}_{}", op.name(), values[inst.results[0].index()].ty),
+                _ => continue,
+            };
+            if let Some(name) = ["fast", "rough"].map(|prefix| format!("{prefix}_{exact}")).into_iter().find(|name| library::has(name)) {
+                inst.kind = Kind::Call(Call { name: name.into(), location: Location::default() });
+            }
+        }
+    });
+    function
+}

@@ -1,0 +1,139 @@
+//! The compiler on its own: its limits, and what it reports and proves about a kernel.
+
+use std::cell::RefCell;
+
+use fused_kernel_compiler::{Environment, Marked, Marker, expand};
+use proc_macro2::TokenStream;
+
+#[derive(Default)]
+struct Listing(RefCell<String>);
+
+impl Environment for Listing {
+    fn cuda_image(&self, _: &str, _: Option<&str>) -> TokenStream {
+        TokenStream::new()
+    }
+
+    fn dump(&self, _: &str, forms: &dyn Fn() -> Vec<(&'static str, String)>) -> Result<(), String> {
+        self.0.replace(forms().swap_remove(0).1);
+        Ok(())
+    }
+}
+
+/// The kernel's IR, or the expansion with its errors. The stack is that which rustc gives a macro.
+fn compile(source: String) -> Result<String, String> {
+    let run = move || {
+        let listing = Listing::default();
+        let marked = Marked { marker: Marker::Kernel, options: TokenStream::new(), item: source.parse().unwrap() };
+        let expansion = expand(marked, &listing).to_string();
+        match expansion.split_once("compile_error") {
+            Some((_, error)) => Err(error.chars().take(300).collect()),
+            None => Ok(listing.0.take()),
+        }
+    };
+    std::thread::Builder::new().stack_size(8 << 20).spawn(run).unwrap().join().unwrap()
+}
+
+fn body(body: impl AsRef<str>) -> Result<String, String> {
+    compile(format!("fn k(x: f32) -> f32 {{ {} }}", body.as_ref()))
+}
+
+#[track_caller]
+fn assert_refused(outcome: Result<String, String>, words: &str) {
+    let error = outcome.map(|ir| ir.len()).unwrap_err();
+    assert!(error.contains(words), "{error}");
+}
+
+#[test]
+fn nesting_has_a_limit() {
+    let forms = [("(", ")"), ("{", "}"), ("- ", ""), ("if x > 1.0 { x } else {", "}"), ("if x > 1.0 { x } else ", ""), ("if x > 1.0 { return x; }", "")];
+    for (open, close) in forms {
+        let nested = |depth: usize| body(format!("{}{{ x * x }}{}", open.repeat(depth), close.repeat(depth)));
+        nested(250).unwrap();
+        assert_refused(nested(260), "limit of 256");
+        assert_refused(nested(20_000), "limit of");
+    }
+    for open in ["|v| ", "x = ", "return ", "& ", "Some::<"] {
+        assert_refused(body(format!("{}x", open.repeat(20_000))), "limit of");
+    }
+}
+
+#[test]
+fn chains_have_a_limit() {
+    for link in [" + x", ".sqrt()", " as f32"] {
+        body(format!("x{}", link.repeat(4000))).unwrap();
+        assert_refused(body(format!("x{}", link.repeat(4100))), "limit of 4096");
+    }
+}
+
+#[test]
+fn inlining_has_a_limit() {
+    for step in ["v * v", "v"] {
+        let doubling: String = (0..40).map(|level| format!("let f{} = |v: f32| f{level}(f{level}(v));", level + 1)).collect();
+        assert_refused(body(format!("let f0 = |v: f32| {step}; {doubling} f40(x)")), "limit of 65536");
+    }
+}
+
+#[test]
+fn operands_and_arrays_have_limits() {
+    let params = |count: usize| compile(format!("fn k({}) -> f32 {{ x0 }}", (0..count).map(|at| format!("x{at}: f32,")).collect::<String>()));
+    params(63).unwrap();
+    assert_refused(params(64), "limit of 64");
+    compile("fn k(x: [u8; 4096]) -> u8 { x[7] }".into()).unwrap();
+    assert_refused(compile("fn k(x: [u8; 4097]) -> u8 { x[7] }".into()), "limit of 4096");
+}
+
+#[test]
+fn ill_typed_code_is_refused() {
+    assert_refused(body("x + 1_i32"), "mismatched types");
+    assert_refused(body("x & x"), "does not apply");
+    assert_refused(body("x.min()"), "wrong number of arguments");
+    assert_refused(body("break"), "no loop");
+}
+
+fn row(body: &str) -> String {
+    compile(format!("fn k(x: &[f32], at: usize, #[out] y: &mut [f32]) {{ let n = x.len();\n{body} }}")).unwrap()
+}
+
+#[test]
+fn an_index_that_is_provably_in_range_is_not_checked() {
+    let proved = [
+        "for i in 0..n { y[i] = x[i]; }",
+        "for i in (1..n).rev() { y[i] = x[i - 1]; }",
+        "for (i, v) in x.iter().enumerate() { y[i] = *v; }",
+        "for i in 0..n { y[i] = x[n - 1 - i]; }",
+        "for i in 0..n { if i >= at && x[i - at] > 0.0 { y[i] = x[i - at]; } }",
+        "for i in 0..n { y[i] = x[(i + at) % n] + x[at.min(n - 1)]; }",
+        "if n > 0 { for i in 0..n - 1 { y[i] = x[i + 1]; } }",
+        "for i in 0..n { y[i] = [1.0, 2.0, 3.0][at % 3]; }",
+    ];
+    for body in proved {
+        assert!(!row(body).contains("check"), "{body}\n{}", row(body));
+    }
+    for body in ["y[0] = 1.0;", "for i in 0..n { y[i] = x[i + 1]; }", "for i in 0..n - 1 { y[i] = x[i + 1]; }"] {
+        assert!(row(body).contains("check"), "{body}");
+    }
+}
+
+#[test]
+fn the_dump_says_how_each_loop_runs() {
+    let cases = [
+        ("for i in 0..n { y[i] = x[i]; }", "line 2: lanes along the row"),
+        ("if x.iter().any(|v| *v > 0.0) { y[at] = 1.0; }", "line 2: lanes along the row"),
+        ("let mut total = 0.0; for v in x { total += v; } y[at] = total;", "`total` is a float sum in a fixed order; `.sum()` would use lanes"),
+        ("let mut level = 0.0; for i in 0..n { level = 0.5 * level + x[i]; y[i] = level; }", "it carries `level`"),
+        ("for i in 1..n { y[i] = y[i - 1] + x[i]; }", "an element of `y`"),
+        ("for i in 0..n { if x[i] < 0.0 { break; } y[i] = 1.0; }", "it can end early"),
+    ];
+    for (body, report) in cases {
+        assert!(row(body).contains(report), "{}", row(body));
+    }
+}
+
+#[test]
+fn passes_are_fused_and_an_exp_is_computed_once() {
+    let moments = row("let (a, b): (f32, f32) = (x.iter().sum(), x.iter().map(|v| v * v).sum()); for v in y { *v = a / b; }");
+    assert_eq!(moments.matches("= sweep").count(), 1, "{moments}");
+    let softmax = row("let total: f32 = x.iter().map(|v| v.exp()).sum(); for i in 0..n { y[i] = x[i].exp() / total; }");
+    assert_eq!(softmax.matches("= scale").count(), 1, "{softmax}");
+    assert!(!softmax.contains("the compiler added"), "{softmax}");
+}
