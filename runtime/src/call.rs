@@ -80,10 +80,6 @@ pub struct Arg<'a, M: Memory> {
     /// The bytes of a [`Place::Value`].
     pub(crate) value: [u64; 2],
     /// What else the back end needs to know of an array, such as the buffer that owns it.
-    #[cfg_attr(
-        not(feature = "cuda"),
-        allow(dead_code, reason = "only a GPU needs it")
-    )]
     pub(crate) handle: Option<M::Handle<'a>>,
 }
 
@@ -203,10 +199,7 @@ impl<'a, M: Memory> Arg<'a, M> {
 
     /// Attaches what the back end needs to know of the array.
     #[inline]
-    #[cfg_attr(
-        not(feature = "cuda"),
-        allow(dead_code, reason = "only a GPU needs it")
-    )]
+
     pub(crate) fn with_handle(mut self, handle: M::Handle<'a>) -> Self {
         self.handle = Some(handle);
         self

@@ -8,6 +8,7 @@ use std::slice;
 
 use smallvec::SmallVec;
 
+use super::THREADED_WORK;
 use super::fold::Fold;
 use super::grid::{Grid, Task};
 use super::plan::{Mode, Plan, Tile};
@@ -29,8 +30,8 @@ const MOST_TASKS: usize = 256;
 const TASK_TOTALS: usize = 2048;
 /// The accumulators that are kept for one output: always this few, and never more than this many.
 const KEPT_TOTALS: (usize, usize) = (256, 1 << 18);
-/// Merging is done by one thread, so there is at most one kept accumulator for this many values.
-const VALUES_PER_TOTAL: usize = 32;
+/// Merging is done by one thread, so there is at most one kept accumulator for this much work.
+const WORK_PER_TOTAL: u64 = 4096;
 
 /// One output that is combined.
 pub(super) struct Sum {
@@ -113,8 +114,15 @@ pub(super) fn partition(plan: &Plan) -> Grid {
                 if keeps(position, axis) {
                     parts = parts.max(totals.div_ceil(TASK_TOTALS));
                 } else {
-                    let values = plan.bound.count.saturating_mul(port.scalars());
-                    let allowed = (values / VALUES_PER_TOTAL).clamp(KEPT_TOTALS.0, KEPT_TOTALS.1);
+                    // Two halves pay even so, if there is work for two threads.
+                    let halves = if plan.work() >= THREADED_WORK {
+                        totals.saturating_mul(2)
+                    } else {
+                        0
+                    };
+                    let allowed = halves
+                        .max((plan.work() / WORK_PER_TOTAL) as usize)
+                        .clamp(KEPT_TOTALS.0, KEPT_TOTALS.1);
                     most = most.min(allowed / totals / tasks);
                 }
             }
