@@ -191,7 +191,7 @@ pub(crate) static OPERATIONS: &[Operation] = &[
     float("log", &[Same]).d(&["g / a / b.ln()", "-g * y / b / b.ln()"]),
     float("ln_1p", &[]).d(&["g / (1.0 + a)"]),
     float("powf", &[Same]).d(&["g * (b * a.powf(b - 1.0)) if b != 0.0", "g * (y * a.ln()) if (a != 0.0) | (b < 0.0)"]),
-    float("powi", &[Slot::Is(Scalar::I32)]).d(&["g * (b as T * a.powi(b.saturating_sub(1))) if b != 0", ""]),
+    float("powi", &[Slot::Is(Scalar::I32)]).d(&["g * (b as T * (if b == i32::MIN { y / a } else { a.powi(b - 1) })) if b != 0", ""]),
     float("cbrt", &[]).d(&["g / (3.0 * y * y)"]),
     float("hypot", &[Same]).d(&["g * (a / y) if y != 0.0", "g * (b / y) if y != 0.0"]),
     float("rsqrt", &[]).prelude().d(&["-0.5 * g * y * y * y"]),

@@ -68,6 +68,9 @@ impl Trace<'_> {
                 .for_each(|block| block.uses(&mut |value| read |= self.running.contains(&value)));
             return (!read).then_some(());
         }
+        if let Kind::Loop(inner) = &inst.kind {
+            return self.inner_loop(inst, inner, &running);
+        }
         let ty = self.function.ty(*inst.results.first()?);
         let arithmetic = if ty.is_float() {
             Carry::Ordered
@@ -95,6 +98,27 @@ impl Trace<'_> {
         }
         self.running.insert(inst.results[0]);
         Some(())
+    }
+
+    /// Follows a float total into a loop that combines further terms into it.
+    fn inner_loop(&mut self, inst: &Inst, inner: &Loop, running: &[bool]) -> Option<()> {
+        let at = running
+            .iter()
+            .position(|running| *running)?
+            .checked_sub(1)?;
+        let mut read = running[at + 2..].contains(&true);
+        inner
+            .body
+            .uses(&mut |value| read |= self.running.contains(&value));
+        let (Carry::Reduction(reducer) | Carry::Ordered(reducer)) = carry(self.function, inner, at)
+        else {
+            return None;
+        };
+        let ordered = Carry::Ordered(reducer);
+        let fits = !read
+            && self.function.ty(inner.state[at]).is_float()
+            && *self.carry.get_or_insert(ordered) == ordered;
+        fits.then(|| self.running.extend([inst.results[at]]))
     }
 }
 
@@ -140,6 +164,11 @@ struct Form {
 
 /// An operand that one iteration may write where another reads or writes it.
 pub(super) fn conflict(repeat: &Loop, literal: &dyn Fn(Value) -> Option<u64>) -> Option<usize> {
+    conflicts(repeat, literal).first().copied()
+}
+
+/// All such operands, once for each store to blame.
+pub(super) fn conflicts(repeat: &Loop, literal: &dyn Fn(Value) -> Option<u64>) -> Vec<usize> {
     let varying = varying(repeat);
     let plain = |base| Form {
         base,
@@ -187,7 +216,7 @@ pub(super) fn conflict(repeat: &Loop, literal: &dyn Fn(Value) -> Option<u64>) ->
         });
     let owner = |index: Value| forms.get(&index).map(|form| (form.base, form.scale));
     let stores = accesses.iter().filter(|(_, _, stores)| *stores);
-    let mut clashing = stores.filter(|(operand, written, _)| {
+    let clashing = stores.filter(|(operand, written, _)| {
         let private_along = |axis: usize| {
             let mut others = accesses.iter().filter(|(other, ..)| other == operand);
             owner(written[axis]).is_some()
@@ -195,5 +224,5 @@ pub(super) fn conflict(repeat: &Loop, literal: &dyn Fn(Value) -> Option<u64>) ->
         };
         !(0..written.len()).any(private_along)
     });
-    clashing.next().map(|(operand, ..)| *operand)
+    clashing.map(|(operand, ..)| *operand).collect()
 }

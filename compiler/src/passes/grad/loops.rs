@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::rules::Adjoint;
+use super::totals::only_adds;
 use super::{Reverse, copy_row};
 use crate::ir::{Block, Function, Inst, Kind, Loop, Op, Reducer, Scalar, Value};
 use crate::passes::builder::Builder;
-use crate::passes::dependence::{Carry, carry, conflict};
+use crate::passes::dependence::{Carry, carry, conflicts};
 use crate::signature::{Role, Signature};
 
 const LOOP_WORDS: &[&str] = &["for", "while", "loop", "fold", "for_each", "sum", "product"];
@@ -32,9 +33,7 @@ pub(super) fn snapshots(function: &Function, signature: &mut Signature) -> Snaps
                 pending.extend(inst.blocks());
                 continue;
             };
-            let read = rows
-                .iter()
-                .filter(|row| inst.contains(&|inst| inst.loads(**row)));
+            let read = rows.iter().filter(|row| reads(repeat, **row));
             snapshots.insert(
                 repeat.index,
                 read.map(|row| {
@@ -48,6 +47,11 @@ pub(super) fn snapshots(function: &Function, signature: &mut Signature) -> Snaps
         }
     }
     Snapshots(snapshots)
+}
+
+/// Whether what the row holds matters to the loop's reverse.
+fn reads(repeat: &Loop, row: usize) -> bool {
+    repeat.body.contains(&|inst| inst.loads(row)) && !only_adds(&repeat.body, row)
 }
 
 /// What a reduction's terms need to know of each other, to find their shares of its cotangent.
@@ -106,14 +110,18 @@ impl Reverse<'_> {
         }
         let scan = "write it with `map`, `sum`, `product` or a `min` or `max` fold, or give the tape a backward closure for it";
         let nested = |row: usize| {
-            repeat.body.contains(&|inst| {
-                matches!(inst.kind, Kind::Loop(_)) && inst.contains(&|inst| inst.loads(row))
-            })
+            repeat
+                .body
+                .contains(&|inst| matches!(&inst.kind, Kind::Loop(inner) if reads(inner, row)))
         };
         let rewrites = |(row, _): (usize, usize)| {
             nested(row) && repeat.body.contains(&|inst| inst.stores(row))
         };
-        if conflict(repeat, &literal).is_some() || self.snapshots.of(repeat).any(rewrites) {
+        let ordered =
+            |row: usize| self.plans[&row].adjoint.is_some() && !only_adds(&repeat.body, row);
+        if conflicts(repeat, &literal).into_iter().any(ordered)
+            || self.snapshots.of(repeat).any(rewrites)
+        {
             return Err((
                 "a loop whose iterations depend on each other through an output row".into(),
                 scan,

@@ -8,6 +8,7 @@ mod activity;
 mod loops;
 mod operands;
 mod rules;
+mod totals;
 
 use std::collections::{HashMap, HashSet};
 
@@ -58,6 +59,8 @@ pub(super) fn differentiate(
             .map(|(operand, plan)| (number(&operand), *plan))
             .collect(),
         snapshots,
+        several_outputs: plans.iter().filter(|plan| plan.adjoint.is_some()).count()
+            > inputs.len() + 1,
         adjoints: Adjoints::default(),
         elements: Vec::new(),
         opaques,
@@ -99,6 +102,8 @@ struct Reverse<'f> {
     activity: Activity<'f>,
     plans: HashMap<usize, Plan>,
     snapshots: loops::Snapshots,
+    /// Whether more than one output has a cotangent.
+    several_outputs: bool,
     /// Those of the block being reversed, and what it adds to those of outer values.
     adjoints: Adjoints,
     /// The scalars of gradients without core dimensions. Each one's adjoint is kept under a value
@@ -376,7 +381,13 @@ impl Reverse<'_> {
             let zero = b.literal(0, ty);
             b.add(Inst::store(access, &indices, zero));
         }
-        let adjoint = Adjoint::always(b, cotangent);
+        let mut adjoint = Adjoint::always(b, cotangent);
+        if plan.running.is_some() || (indices.is_empty() && self.several_outputs) {
+            // A value that is overwritten or unused gives zero, even where its slope is infinite.
+            let zero = b.float(0.0, b.ty(adjoint.value));
+            let used = b.op(Op::Ne, &[adjoint.value, zero]);
+            adjoint = adjoint.only_if(b, used);
+        }
         self.give(b, *value, adjoint);
     }
 
