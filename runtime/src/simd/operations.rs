@@ -6,8 +6,8 @@ macro_rules! operations {
     ($each:ident $context:tt) => {
         $each!($context whole (a: F32) -> F32: neg_f32 abs_f32 sqrt_f32 floor_f32 ceil_f32 trunc_f32 round_ties_even_f32 exponent_f32 mantissa_f32);
         $each!($context halves (a: F64) -> F64: neg_f64 abs_f64 sqrt_f64 floor_f64 ceil_f64 trunc_f64 round_ties_even_f64 exponent_f64 mantissa_f64);
-        $each!($context whole (a: F32, b: F32) -> F32: add_f32 sub_f32 mul_f32 div_f32 min_f32 max_f32 select_lt_f32 select_gt_f32 copysign_f32 scale_f32);
-        $each!($context halves (a: F64, b: F64) -> F64: add_f64 sub_f64 mul_f64 div_f64 min_f64 max_f64 select_lt_f64 select_gt_f64 copysign_f64 scale_f64);
+        $each!($context whole (a: F32, b: F32) -> F32: add_f32 sub_f32 mul_f32 div_f32 min_f32 max_f32 select_lt_f32 select_gt_f32 copysign_f32 scale_f32 running_min_f32 running_max_f32);
+        $each!($context halves (a: F64, b: F64) -> F64: add_f64 sub_f64 mul_f64 div_f64 min_f64 max_f64 select_lt_f64 select_gt_f64 copysign_f64 scale_f64 running_min_f64 running_max_f64);
         $each!($context whole (a: F32, b: F32, c: F32) -> F32: mul_add_f32);
         $each!($context halves (a: F64, b: F64, c: F64) -> F64: mul_add_f64);
 

@@ -37,6 +37,8 @@ macro_rules! portable_float {
             forward!($level inline, $vector (a: $type, b: $type) -> $type: [<div_ $t>] = div, [<copysign_ $t>] = copysign);
             forward!($level $heavy, $vector (a: $type, b: $type, c: $type) -> $type: [<mul_add_ $t>] = mul_add_precise);
 
+            pub(super) use {[<max_ $t>] as [<running_max_ $t>], [<min_ $t>] as [<running_min_ $t>]};
+
             // Equal numbers differ at most in the sign of a zero, which `|` sets and `&` clears.
             inlined! { $level
                 pub(super) fn [<min_ $t>](a: $type, b: $type) -> $type {

@@ -49,6 +49,9 @@ macro_rules! floats {
         pub fn [<max_ $t>](a: $t, b: $t) -> $t {
             if a > b || b.is_nan() || (a == b && a.is_sign_positive()) { a } else { b }
         }
+        /// As `min` and `max`, for a total that is never a signalling NaN; nor then is the result.
+        pub fn [<running_min_ $t>](total: $t, b: $t) -> $t { [<min_ $t>](total, b) }
+        pub fn [<running_max_ $t>](total: $t, b: $t) -> $t { [<max_ $t>](total, b) }
     }})*};
 }
 floats!(f32 u32, f64 u64);

@@ -7,6 +7,7 @@ macro_rules! width {
             use super::register;
             use crate::simd::Pair;
             pub use crate::simd::scalar;
+            use crate::support::Tree;
 
             pub const LANES: usize = register::LANES * $count;
 
@@ -21,6 +22,8 @@ macro_rules! width {
             shifts!(($level $indices) whole U32: shl_by_u32 shr_by_u32);
             shifts!(($level $indices) halves I64: shl_by_i64 shr_by_i64);
             shifts!(($level $indices) halves U64: shl_by_u64 shr_by_u64);
+            trees!($level F32: add_f32 mul_f32);
+            trees!($level F64: add_f64 mul_f64);
             operations!(lift ($level $indices));
             memory!($level $indices);
         }
@@ -110,6 +113,24 @@ macro_rules! folds {
     };
 }
 
+/// Writes a `Tree`'s methods for each operation, so that kernels share the long ones.
+macro_rules! trees {
+    ($level:ident $type:ident: $($combine:ident)*) => { pastey::paste! { inlined! { $level $(
+        pub fn [<push_ $combine>](tree: &mut Tree<$type>, term: $type) {
+            if tree.push(term, |a, b| $combine(a, b)) {
+                [<carry_ $combine>](tree);
+            }
+        }
+
+        #[cold]
+        fn [<carry_ $combine>](tree: &mut Tree<$type>) { tree.carry(|a, b| $combine(a, b)) }
+
+        pub fn [<finish_ $combine>](tree: &mut Tree<$type>, identity: $type) -> $type {
+            tree.finish(identity, |a, b| $combine(a, b))
+        }
+    )*}}};
+}
+
 macro_rules! masks {
     ($level:ident [$($i:tt)*]) => {
         // The alignment keeps AVX-512's small masks from being packed into one integer for a call,
@@ -149,6 +170,12 @@ macro_rules! masks {
             pub fn first_lanes(count: usize) -> M32 {
                 let bits = if count < 64 { !(u64::MAX << count) } else { u64::MAX };
                 M32($(register::from_bits_m32(bits >> register::first_lane($i))),*)
+            }
+
+            /// The first lane's value, if every selected lane has it.
+            pub fn shared_u64(a: U64, mask: M64) -> Option<u64> {
+                let first = bitcast!(a.0.0, register::U64 => [u64; register::LANES / 2])[0];
+                if any_m64(and_m64(ne_u64(a, splat_u64(first)), mask)) { None } else { Some(first) }
             }
 
             /// Lane j is `start + j`.

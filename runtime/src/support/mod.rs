@@ -1,6 +1,7 @@
 //! The parts of generated code that are the same for every kernel.
 
 mod failures;
+mod hints;
 mod plain;
 mod sweep;
 mod tree;
@@ -10,6 +11,7 @@ use std::any::TypeId;
 pub use std::result::Result::{Err, Ok};
 
 pub use failures::{Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes};
+pub use hints::{empty_slot, in_memory, prefetch};
 pub use plain::{Parameter, parameter, write_result};
 pub use sweep::{each, sweep};
 pub use tree::Tree;

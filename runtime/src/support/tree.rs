@@ -26,9 +26,9 @@ impl<V: Copy> Tree<V> {
         }
     }
 
-    /// Adds the next term.
+    /// Adds the next term, and says whether that ends a block, which must then be carried.
     #[inline(always)]
-    pub fn push(&mut self, term: V, combine: impl Fn(V, V) -> V) {
+    pub(crate) fn push(&mut self, term: V, combine: impl Fn(V, V) -> V) -> bool {
         let position = (self.terms % BLOCK) as usize;
         let total = &mut self.totals[position % MAX_LANES];
         // SAFETY: the block's first terms set each total.
@@ -38,18 +38,21 @@ impl<V: Copy> Tree<V> {
             combine(unsafe { total.assume_init() }, term)
         });
         self.terms += 1;
-        if position + 1 == BLOCK as usize {
-            super::cold();
-            let (mut total, carries) = (
-                self.fold(MAX_LANES, &combine),
-                (self.terms / BLOCK).trailing_zeros() as usize,
-            );
-            for earlier in &self.blocks[..carries] {
-                // SAFETY: the count of blocks had these bits before it grew.
-                total = combine(unsafe { earlier.assume_init() }, total);
-            }
-            self.blocks[carries].write(total);
+        position + 1 == BLOCK as usize
+    }
+
+    /// Combines the block that has just ended with the earlier ones.
+    #[inline(always)]
+    pub(crate) fn carry(&mut self, combine: impl Fn(V, V) -> V) {
+        let (mut total, carries) = (
+            self.fold(MAX_LANES, &combine),
+            (self.terms / BLOCK).trailing_zeros() as usize,
+        );
+        for earlier in &self.blocks[..carries] {
+            // SAFETY: the count of blocks had these bits before it grew.
+            total = combine(unsafe { earlier.assume_init() }, total);
         }
+        self.blocks[carries].write(total);
     }
 
     /// Folds the first `set` totals, of which there is at least one, by halves.
@@ -74,7 +77,7 @@ impl<V: Copy> Tree<V> {
 
     /// The total.
     #[inline(always)]
-    pub fn finish(&mut self, identity: V, combine: impl Fn(V, V) -> V) -> V {
+    pub(crate) fn finish(&mut self, identity: V, combine: impl Fn(V, V) -> V) -> V {
         let set = ((self.terms % BLOCK) as usize).min(MAX_LANES);
         let mut total = if set == 0 {
             identity

@@ -5,36 +5,36 @@ macro_rules! kernels {
         use fused_kernel::prelude::*;
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn axpby(a: f32, x: f32, b: f32, y: f32) -> f32 {
+        pub fn axpby(a: f32, x: f32, b: f32, y: f32) -> f32 {
             a * x + b * y
         }
 
         #[fused_kernel(grad, $($option)?)]
-        pub(crate) fn bias_gelu(x: f32, bias: f32) -> f32 {
+        pub fn bias_gelu(x: f32, bias: f32) -> f32 {
             let v = x + bias;
             0.5 * v * (1.0 + (0.797_884_6 * (v + 0.044_715 * v * v * v)).tanh())
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn swiglu(gate: f32, up: f32) -> f32 {
+        pub fn swiglu(gate: f32, up: f32) -> f32 {
             gate * sigmoid(gate) * up
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn lstm_cell(i: f32, f: f32, g: f32, o: f32, cell: f32) -> (f32, f32) {
+        pub fn lstm_cell(i: f32, f: f32, g: f32, o: f32, cell: f32) -> (f32, f32) {
             let cell = sigmoid(f) * cell + sigmoid(i) * g.tanh();
             (sigmoid(o) * cell.tanh(), cell)
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn adamw(p: &mut f32, m: &mut f32, v: &mut f32, g: f32, rate: f32) {
+        pub fn adamw(p: &mut f32, m: &mut f32, v: &mut f32, g: f32, rate: f32) {
             *m = 0.9 * *m + 0.1 * g;
             *v = 0.999 * *v + 0.001 * g * g;
             *p -= rate * (*m / (v.sqrt() + 1e-8) + 0.01 * *p);
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn black_scholes(s: f64, k: f64, t: f64, rate: f64, vol: f64) -> (f64, f64) {
+        pub fn black_scholes(s: f64, k: f64, t: f64, rate: f64, vol: f64) -> (f64, f64) {
             let cdf = |d: f64| 0.5 + 0.5 * erf(d * std::f64::consts::FRAC_1_SQRT_2);
             let spread = vol * t.sqrt();
             let d1 = ((s / k).ln() + (rate + 0.5 * vol * vol) * t) / spread;
@@ -44,24 +44,24 @@ macro_rules! kernels {
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn haversine(lat1: f64, lon1: f64, lat2: f64, lon2: f64) -> f64 {
+        pub fn haversine(lat1: f64, lon1: f64, lat2: f64, lon2: f64) -> f64 {
             let hav = |angle: f64| (0.5 * angle).sin().powi(2);
             let h = hav(lat2 - lat1) + lat1.cos() * lat2.cos() * hav(lon2 - lon1);
             12_742.0 * h.sqrt().asin()
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn normalize(value: u8, mean: f32, scale: f32) -> f32 {
+        pub fn normalize(value: u8, mean: f32, scale: f32) -> f32 {
             (f32::from(value) - mean) * scale
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn add(a: f32, b: f32) -> f32 {
+        pub fn add(a: f32, b: f32) -> f32 {
             a + b
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn softmax(x: &[f32], #[out] p: &mut [f32]) {
+        pub fn softmax(x: &[f32], #[out] p: &mut [f32]) {
             let top = x.iter().copied().fold(f32::NEG_INFINITY, f32::max);
             for i in 0..x.len() {
                 p[i] = (x[i] - top).exp();
@@ -73,7 +73,7 @@ macro_rules! kernels {
         }
 
         #[fused_kernel(grad(x, w, b), $($option)?)]
-        pub(crate) fn layer_norm(x: &[f32], w: &[f32], b: &[f32], eps: f32, #[out] y: &mut [f32]) {
+        pub fn layer_norm(x: &[f32], w: &[f32], b: &[f32], eps: f32, #[out] y: &mut [f32]) {
             let n = x.len() as f32;
             let mean = x.iter().sum::<f32>() / n;
             let variance = x.iter().map(|v| (v - mean) * (v - mean)).sum::<f32>() / n;
@@ -84,12 +84,12 @@ macro_rules! kernels {
         }
 
         #[fused_kernel(reduce, $($option)?)]
-        pub(crate) fn logistic_loss(z: f32, y: f32) -> f32 {
+        pub fn logistic_loss(z: f32, y: f32) -> f32 {
             (-y * z).exp().ln_1p()
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn moving_mean(a: &[f32], window: usize, #[out] y: &mut [f32]) {
+        pub fn moving_mean(a: &[f32], window: usize, #[out] y: &mut [f32]) {
             let (mut total, mut seen) = (0.0f64, 0usize);
             for i in 0..a.len() {
                 if i >= window && !a[i - window].is_nan() {
@@ -105,14 +105,14 @@ macro_rules! kernels {
         }
 
         #[fused_kernel($($option)?)]
-        pub(crate) fn dropout(x: f32, p: f32, rng: &mut Rng) -> f32 {
+        pub fn dropout(x: f32, p: f32, rng: &mut Rng) -> f32 {
             if rng.uniform::<f32>() < p { 0.0 } else { x / (1.0 - p) }
         }
     };
 }
 
-pub(crate) mod exact {
+pub mod exact {
     kernels!();
 }
 
-pub(crate) use exact as fast;
+pub use exact as fast;

@@ -14,7 +14,7 @@ pub(super) fn of(function: &Function, block: &Block, has_rows: bool) -> [u32; 3]
     add(
         function,
         &function.literals(),
-        block,
+        &block.insts,
         has_rows,
         (0, 1),
         &mut cost,
@@ -22,15 +22,32 @@ pub(super) fn of(function: &Function, block: &Block, has_rows: bool) -> [u32; 3]
     cost
 }
 
-fn add(
+/// The same for some instructions of an elementwise kernel.
+pub(super) fn of_insts<'p>(
+    function: &Function,
+    insts: impl IntoIterator<Item = &'p Inst>,
+) -> [u32; 3] {
+    let mut cost = [0; 3];
+    add(
+        function,
+        &function.literals(),
+        insts,
+        false,
+        (0, 1),
+        &mut cost,
+    );
+    cost
+}
+
+fn add<'p>(
     function: &Function,
     literals: &[Option<u64>],
-    block: &Block,
+    insts: impl IntoIterator<Item = &'p Inst>,
     has_rows: bool,
     (depth, times): (usize, u32),
     cost: &mut [u32; 3],
 ) {
-    for inst in &block.insts {
+    for inst in insts {
         let own = match inst.kind {
             Kind::Literal(_) | Kind::Context(_) | Kind::Constant(_) => 0,
             Kind::Op(op) => op.cost(),
@@ -55,7 +72,7 @@ fn add(
             _ => (depth, times),
         };
         inst.blocks()
-            .for_each(|nested| add(function, literals, nested, has_rows, inner, cost));
+            .for_each(|nested| add(function, literals, &nested.insts, has_rows, inner, cost));
     }
 }
 

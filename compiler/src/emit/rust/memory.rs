@@ -106,6 +106,31 @@ impl Writer<'_> {
         )
     }
 
+    /// Rows across lanes often share an index that comes from a scalar argument, as in `a[i - window]`.
+    /// The access is then `dense`, at an offset, which is several times cheaper.
+    fn if_lanes_agree(
+        &self,
+        access: Access,
+        indices: &[Value],
+        dense: impl Fn(String) -> String,
+        scattered: String,
+    ) -> String {
+        let (Mode::Across, [index]) = (self.mode, indices) else {
+            return scattered;
+        };
+        let (index, active) = (
+            self.vector(*index),
+            convert(self.active(), self.native, "m64"),
+        );
+        let dense = dense(format!(
+            "stream{}.inner.wrapping_mul(shared as isize)",
+            access.operand
+        ));
+        format!(
+            "match shared_u64({index}, {active}) {{ Some(shared) => {dense}, None => {scattered} }}"
+        )
+    }
+
     /// A loaded value in its register type.
     fn extended(&self, loaded: String, result: Value) -> String {
         match (self.ty(result), self.lanes.varies(result)) {
@@ -139,7 +164,11 @@ impl Writer<'_> {
                 format!("load_masked_{stored}({pointer}, {})", self.active32()),
             ),
             Address::Scattered(pointer, offsets) => {
-                format!("gather_{stored}({pointer}, {offsets}, {})", self.active32())
+                let active = self.active32();
+                let gather = format!("gather_{stored}({pointer}, {offsets}, {active})");
+                let load =
+                    |at| format!("load_masked_{stored}({pointer}.wrapping_offset({at}), {active})");
+                self.if_lanes_agree(access, indices, load, gather)
             }
         };
         self.extended(loaded, result)
@@ -164,10 +193,16 @@ impl Writer<'_> {
                     self.active32()
                 ),
             ),
-            Address::Scattered(pointer, offsets) => format!(
-                "scatter_{stored}({pointer}, {offsets}, {}, {vector})",
-                self.active32()
-            ),
+            Address::Scattered(pointer, offsets) => {
+                let active = self.active32();
+                let scatter = format!("scatter_{stored}({pointer}, {offsets}, {active}, {vector})");
+                let store = |at| {
+                    format!(
+                        "store_masked_{stored}({pointer}.wrapping_offset({at}), {active}, {vector})"
+                    )
+                };
+                self.if_lanes_agree(access, indices, store, scatter)
+            }
         };
         put!(self, "{statement};");
     }

@@ -5,10 +5,12 @@ mod control;
 mod cost;
 mod lanes;
 mod memory;
+mod steady;
 mod sweep;
 mod writer;
 
 use self::lanes::Mode;
+use self::steady::Schedule;
 use self::writer::{Writer, put};
 use crate::ir::{Block, Inst, Kind};
 use crate::program::Program;
@@ -63,6 +65,10 @@ fn body(program: &Program, mode: Mode, variant: usize) -> Body {
     (0..signature.operands.len())
         .for_each(|operand| put!(w, "let stream{operand} = stream(frame, {operand});"));
     (0..signature.dims.len()).for_each(|dim| put!(w, "let dim{dim} = dim(frame, {dim});"));
+    let schedule = Schedule::of(program);
+    schedule
+        .iter()
+        .for_each(|schedule| w.declare_kept(schedule));
     put!(
         w,
         "let (mut at, count) = (0usize, frame.count); while at < count {{"
@@ -81,7 +87,10 @@ fn body(program: &Program, mode: Mode, variant: usize) -> Body {
         Mode::Across => {
             put!(w, "let rest = count - at;");
             w.open_failures(!program.failures.is_empty());
-            w.block(&program.on_cpu().body);
+            match &schedule {
+                Some(schedule) => w.scheduled(schedule),
+                None => w.block(&program.on_cpu().body),
+            }
             if w.fallible {
                 put!(
                     w,

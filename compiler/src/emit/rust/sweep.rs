@@ -5,6 +5,7 @@ use super::cost;
 use super::lanes::Mode;
 use super::writer::{Writer, literal, mask_for, put, tuple};
 use crate::ir::{Inst, Kind, Reducer, Sweep, Value};
+use crate::signature::Role;
 
 /// One of a sweep's reductions.
 struct Total {
@@ -83,7 +84,7 @@ impl<'p> Writer<'p> {
                 self.blend(live, *term, &vector, identity)
             });
             match ordered {
-                true => put!(self, "{variable}.push({term}, |a, b| {combine}(a, b));"),
+                true => put!(self, "push_{combine}(&mut {variable}, {term});"),
                 false => put!(self, "{variable} = {combine}({variable}, {term});"),
             }
         }
@@ -95,7 +96,7 @@ impl<'p> Writer<'p> {
                  ordered,
                  ..
              }| match ordered {
-                true => format!("{variable}.finish({identity}, |a, b| {combine}(a, b))"),
+                true => format!("finish_{combine}(&mut {variable}, {identity})"),
                 false => variable.clone(),
             },
         );
@@ -131,6 +132,7 @@ impl<'p> Writer<'p> {
             self,
             "while {index} < end {{ let rest = (end - {index}) as usize;"
         );
+        self.prefetch(&index);
         self.vector = true;
         self.open_failures(
             sweep
@@ -151,10 +153,15 @@ impl<'p> Writer<'p> {
             combine,
             identity,
             term,
-            ..
+            ordered,
         } in totals
         {
             let (ty, vector) = (self.ty(*term), self.vector(*term));
+            let running = if ty.is_float() && !ordered {
+                "running_"
+            } else {
+                ""
+            };
             let with_data = super::writer::convert("first_lanes(rest)".into(), "m32", mask_for(ty));
             put!(
                 self,
@@ -162,7 +169,7 @@ impl<'p> Writer<'p> {
             );
             put!(
                 self,
-                "let part = &mut {variable}[{index} as usize % 64 / LANES]; *part = {combine}(*part, term);"
+                "let part = &mut {variable}[{index} as usize % 64 / LANES]; *part = {running}{combine}(*part, term);"
             );
         }
         let folded = totals
@@ -178,6 +185,31 @@ impl<'p> Writer<'p> {
             tuple(folded),
             tuple(paired)
         );
+    }
+
+    /// Rows that take several sweeps would leave memory idle during most. So the first sweep asks for
+    /// the next row's outputs, and the second for its inputs.
+    fn prefetch(&mut self, index: &str) {
+        let (program, mut sweeps) = (self.program, 0);
+        let body = &program.on_cpu().body;
+        body.walk(&mut |inst| sweeps += usize::from(matches!(inst.kind, Kind::Sweep(_))));
+        self.sweeps += 1;
+        for (operand, info) in program.signature.operands.iter().enumerate() {
+            let due = match info.role {
+                Role::Out => self.sweeps == 1 && sweeps > 1,
+                Role::In | Role::InOut => self.sweeps == 2,
+                Role::Scratch => false,
+            };
+            if let ([dim], true) = (
+                &info.core[..],
+                due && body.insts.iter().any(|inst| inst.touches(operand)),
+            ) {
+                put!(
+                    self,
+                    "prefetch::<_, LANES>(data{operand}.wrapping_add({index} as usize), stream{operand}.step, dim{dim});"
+                );
+            }
+        }
     }
 
     /// Starts one step of vector code, in which lanes may fail.

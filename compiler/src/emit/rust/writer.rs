@@ -7,7 +7,7 @@ use crate::ir::{Block, Context, Inst, Kind, Op, Scalar, Value};
 use crate::program::Program;
 
 /// With debug info, rustc nests a scope for each `let`, and overflows its stack on thousands.
-const MOST_LETS: usize = 400;
+pub(super) const MOST_LETS: usize = 400;
 
 /// Appends a formatted line.
 macro_rules! put {
@@ -37,6 +37,8 @@ pub(super) struct Writer<'p> {
     pub(super) fallible: bool,
     /// Whether the block's values are declared already.
     declared: bool,
+    /// The sweeps with lanes written so far.
+    pub(super) sweeps: usize,
     temporaries: usize,
     pub(super) text: String,
 }
@@ -97,6 +99,7 @@ impl<'p> Writer<'p> {
             mask: None,
             fallible: false,
             declared: false,
+            sweeps: 0,
             temporaries: 0,
             text: String::new(),
         }
@@ -231,7 +234,7 @@ impl<'p> Writer<'p> {
         self.declared = outer;
     }
 
-    fn inst(&mut self, inst: &'p Inst) {
+    pub(super) fn inst(&mut self, inst: &'p Inst) {
         let expression = match &inst.kind {
             Kind::Literal(_) => return,
             Kind::Op(op) => self.op(*op, &inst.args, inst.results[0]),

@@ -81,6 +81,9 @@ macro_rules! floats {
             [<select_ $t>]([<eq_ $t>](b, b), [<_mm512_mask_range_ $x>]::<0b0101>(b, [<eq_ $t>](a, a), a, b), a)
         }
 
+        pub(super) fn [<running_min_ $t>](total: $type, b: $type) -> $type { [<_mm512_mask_range_ $x>]::<0b0100>(total, [<eq_ $t>](b, b), total, b) }
+        pub(super) fn [<running_max_ $t>](total: $type, b: $type) -> $type { [<_mm512_mask_range_ $x>]::<0b0101>(total, [<eq_ $t>](b, b), total, b) }
+
         // Out of range, the signed conversion gives MIN and the unsigned one MAX.
         pub(super) fn [<cast_ $t _ $i>](a: $type) -> __m512i {
             let above = [<le_ $t>]([<splat_ $t>](-($i::MIN as $t)), a);

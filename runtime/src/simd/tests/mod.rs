@@ -238,6 +238,9 @@ macro_rules! tests_of {
                 for selected in values::masks(LANES) {
                     assert_eq!(unsafe { M32::from_lanes(&selected).lanes() }, selected);
                     assert_eq!(unsafe { M64::from_lanes(&selected).lanes() }, selected);
+                    let (values, mask) = unsafe { (U64::from_lanes(&selected), M64::from_lanes(&selected)) };
+                    let agree = selected[0] == 1 || !selected.contains(&1);
+                    assert_eq!(unsafe { shared_u64(values, mask) }, agree.then_some(selected[0]));
                 }
                 for on in [false, true] {
                     assert_eq!(unsafe { splat_m32(on).lanes() }, [u64::from(on); LANES]);

@@ -180,6 +180,12 @@ pub(super) fn unspecified(name: &str, arguments: &[u64]) -> bool {
             let x = f64::with_bits(arguments[0]);
             !x.is_finite() || x == 0.0
         }
+        "running_min_f32" | "running_max_f32" => {
+            Kind::F32.is_nan(arguments[0]) && arguments[0] >> 22 & 1 == 0
+        }
+        "running_min_f64" | "running_max_f64" => {
+            Kind::F64.is_nan(arguments[0]) && arguments[0] >> 51 & 1 == 0
+        }
         "div_f32" | "div_f64" => false,
         _ => (name.starts_with("div") || name.starts_with("rem")) && arguments[1] == 0,
     }
