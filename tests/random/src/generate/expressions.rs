@@ -32,7 +32,7 @@ impl Generator {
             return self.leaf(ty);
         }
         self.on_one_line(|this| {
-            let special = match this.rng.u8(..32) {
+            let special = match this.rng.u8(..38) {
                 0..3 => Some(this.if_expression(ty)),
                 3 => Some(this.match_expression(ty)),
                 4 => this.block_expression(ty),
@@ -43,6 +43,8 @@ impl Generator {
                 14 => this.with_constant(ty),
                 15 | 16 => this.with_reference(ty),
                 17..22 => this.draw(ty),
+                22 | 23 => this.related(ty),
+                24..27 => this.guarded_read(ty),
                 _ => None,
             };
             special.unwrap_or_else(|| this.construct(ty))

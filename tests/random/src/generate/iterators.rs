@@ -40,11 +40,7 @@ impl Generator {
             })
             .filter(|_| self.may_loop(false))?;
         let (name, element) = (&variable.place, variable.ty.parts().remove(0));
-        let dim = if let Ty::Row(_, dim) = variable.ty {
-            Some(dim)
-        } else {
-            None
-        };
+        let dim = variable.ty.dim();
         let (text, item) = match (self.rng.u8(..10), element.scalar()) {
             _ if access == Access::Write => (format!("{name}.iter_mut()"), Item::Unique(element)),
             (0 | 1, _) => (format!("(0..{name}.len())"), Item::Index(dim)),
@@ -80,7 +76,7 @@ impl Generator {
 
     /// A source, and adapters that depend on position.
     fn positional(&mut self, access: Access) -> Option<Chain> {
-        let mut chain = self.frozen_unless(access, |this| this.source(access))?;
+        let mut chain = self.limited(|_| access, |this| this.source(access))?;
         while self.one_in(2) {
             let borrowed = chain.borrows[0].0.clone();
             let hidden = if access == Access::Write {
@@ -92,10 +88,6 @@ impl Generator {
             chain.text += &adapter;
         }
         Some(chain)
-    }
-
-    fn frozen_unless<T>(&mut self, access: Access, body: impl FnOnce(&mut Self) -> T) -> T {
-        self.limited(|_| access, body)
     }
 
     fn adapter(&mut self, chain: &mut Chain) -> String {

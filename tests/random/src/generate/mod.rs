@@ -6,6 +6,7 @@
 
 mod calls;
 mod expressions;
+mod idioms;
 mod iterators;
 mod kernel;
 mod literals;

@@ -78,7 +78,7 @@ impl Generator {
                 matches!(variable.ty, Ty::Row(..) | Ty::Matrix(_))
             })
             .is_empty();
-        let special = match self.rng.u8(..if has_rows { 44 } else { 34 }) {
+        let special = match self.rng.u8(..if has_rows { 52 } else { 34 }) {
             0..5 => self.assignment(),
             5..8 => Some(self.conditional()),
             8 => Some(
@@ -103,7 +103,10 @@ impl Generator {
                 }),
             34 | 35 => self.sub_slice(),
             36..41 => self.row_loop(),
-            41.. => self.for_each(),
+            41..44 => self.for_each(),
+            44..47 => self.two_passes(),
+            47..50 => self.row_method(),
+            50.. => self.matrix_row(),
             _ => None,
         };
         special.unwrap_or_else(|| self.binding())

@@ -57,6 +57,14 @@ impl Ty {
         }
     }
 
+    pub(super) fn dim(&self) -> Option<Dim> {
+        if let Self::Row(_, dim) = self {
+            Some(*dim)
+        } else {
+            None
+        }
+    }
+
     pub(super) fn is_value(&self) -> bool {
         !matches!(
             self,
