@@ -6,6 +6,16 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use fused_kernel::__private::simd::Level;
+
+/// What keeps each library to AVX2.
+const AVX2_ONLY: [(&str, &str); 5] = [
+    ("ATEN_CPU_CAPABILITY", "avx2"),
+    ("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR"),
+    ("NUMBA_CPU_NAME", "x86-64-v3"),
+    ("NUMBA_CPU_FEATURES", ""),
+    ("XLA_FLAGS", "--xla_cpu_max_isa=AVX2"),
+];
 
 /// A path in the repository.
 pub fn repository(path: &str) -> PathBuf {
@@ -27,6 +37,9 @@ pub fn python() -> Result<Command> {
         python.env(variable, repository("target/tools/peer-cache").join(folder));
     }
     python.env("JAX_PLATFORMS", "cpu");
+    if Level::current() == Level::Avx2 {
+        python.envs(AVX2_ONLY);
+    }
     Ok(python)
 }
 

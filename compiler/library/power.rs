@@ -138,13 +138,17 @@ fn wide_powi_f32(x: f32, n: i32) -> f32 {
     (if n < 0 { 1.0 / power } else { power }) as f32
 }
 
-// The product of two unevaluated sums.
+// The product of two unevaluated sums. The error term means nothing beside an infinity or a zero.
 fn wide_product_f64(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
-    let hi = a.0 * b.0;
-    (
-        hi,
-        a.1.mul_add(b.0 + b.1, a.0.mul_add(b.1, a.0.mul_add(b.0, -hi))),
-    )
+    let product = a.0 * b.0;
+    let error =
+        a.1.mul_add(b.0, a.0.mul_add(b.1, a.0.mul_add(b.0, -product)));
+    let hi = if error.abs() < product.abs() {
+        product + error
+    } else {
+        product
+    };
+    (hi, (product - hi) + error)
 }
 
 // Inverting first keeps denormal results, whose inverses overflow.
@@ -164,11 +168,7 @@ fn wide_powi_f64(x: f64, n: i32) -> f64 {
             power = wide_product_f64(power, base);
         }
     }
-    if power.1.abs() < power.0.abs() {
-        power.0 + power.1
-    } else {
-        power.0
-    }
+    power.0
 }
 
 pub fn rsqrt_f32(x: f32) -> f32 {

@@ -61,14 +61,11 @@ fn payne_hanek(a: f64) -> (u64, f64, f64) {
     let fraction = ((high << 2) | (low >> 62)) as i64;
     let top = fraction as f64;
     let unit = 1.0 / 18_446_744_073_709_551_616.0;
-    let rest = ((low << 2) as f64).mul_add(unit, fraction.wrapping_sub(top as i64) as f64);
+    let rest = (low << 2) as f64 * unit + fraction.wrapping_sub(top as i64) as f64;
     let sum = top + rest;
     let (hi, lo) = (sum * unit, ((top - sum) + rest) * unit);
     let r = hi * FRAC_PI_2_F64;
-    let r_lo = lo.mul_add(
-        FRAC_PI_2_F64,
-        hi.mul_add(FRAC_PI_2_LO_F64, hi.mul_add(FRAC_PI_2_F64, -r)),
-    );
+    let r_lo = hi.mul_add(FRAC_PI_2_F64, -r) + (lo * FRAC_PI_2_F64 + hi * FRAC_PI_2_LO_F64);
     let q = high.wrapping_add(1 << 61) >> 62;
     (q, if a < f64::INFINITY { r } else { f64::NAN }, r_lo)
 }

@@ -4,21 +4,11 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use fused_kernel::__private::simd::Level;
 use fused_kernel_benches::{python, repository};
 use serde_json::{Value, from_value, json};
 
 use crate::check::Expected;
 use crate::data::Tensor;
-
-/// What keeps each library to AVX2.
-const AVX2_ONLY: [(&str, &str); 5] = [
-    ("ATEN_CPU_CAPABILITY", "avx2"),
-    ("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR"),
-    ("NUMBA_CPU_NAME", "x86-64-v3"),
-    ("NUMBA_CPU_FEATURES", ""),
-    ("XLA_FLAGS", "--xla_cpu_max_isa=AVX2"),
-];
 
 pub(crate) struct Peers {
     process: Child,
@@ -33,9 +23,6 @@ impl Peers {
         command.arg(repository("benches/peers/serve.py"));
         // Huge pages for all that the peers allocate.
         command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
-        if Level::current() == Level::Avx2 {
-            command.envs(AVX2_ONLY);
-        }
         let mut process = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn())
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let replies = BufReader::new(process.stdout.take().expect("it is piped"));
