@@ -1,0 +1,93 @@
+//! Times the four operations beside candle's own, on SmolLM2-135M's shapes, as a Markdown table.
+
+use std::hint::black_box;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use candle_core::{DType, Device, Tensor};
+use llm::ops;
+
+const HIDDEN: usize = 576;
+const INNER: usize = 1536;
+const HEADS: usize = 9;
+const HEAD_WIDTH: usize = 64;
+const CONTEXT: usize = 256;
+
+type Operation<'a> = &'a dyn Fn() -> candle_core::Result<Tensor>;
+
+fn main() -> Result<()> {
+    println!("| Operation | Shape | Kernel, µs | candle, µs | Speed-up |");
+    println!("|---|---|--:|--:|--:|");
+    // Inside its pool, candle hands work to its threads at the least cost.
+    Device::Cpu.with_context(|| [1, CONTEXT].into_iter().try_for_each(time_all))
+}
+
+/// Every input is contiguous, as candle's operations need.
+fn time_all(tokens: usize) -> Result<()> {
+    let noise = |shape: &[usize]| Tensor::randn(0f32, 1.0, shape, &Device::Cpu);
+
+    let (x, weight) = (noise(&[tokens, HIDDEN])?, noise(&[HIDDEN])?);
+    let ours = || ops::rms_norm(&x, &weight, 1e-5);
+    compare("RMS norm", &ours, &|| {
+        candle_nn::ops::rms_norm(&x, &weight, 1e-5)
+    })?;
+
+    let x = noise(&[1, HEADS, tokens, HEAD_WIDTH])?;
+    let angles = noise(&[tokens, HEAD_WIDTH / 2])?;
+    let (cos, sin) = (angles.cos()?, angles.sin()?);
+    let ours = || ops::rope(&x, &cos, &sin);
+    compare("Rotary embedding", &ours, &|| {
+        candle_nn::rotary_emb::rope(&x, &cos, &sin)
+    })?;
+
+    let scores = noise(&[HEADS, tokens, CONTEXT])?;
+    let mask = Tensor::tril2(CONTEXT, DType::F32, &Device::Cpu)?.log()?;
+    let ours = || ops::causal_softmax(&scores, 0.125);
+    compare("Scaled causal softmax", &ours, &|| {
+        let scaled = (&scores * 0.125)?;
+        // One new token sees every key.
+        let masked = if tokens == 1 {
+            scaled
+        } else {
+            scaled.broadcast_add(&mask)?
+        };
+        candle_nn::ops::softmax_last_dim(&masked)
+    })?;
+
+    let (gate, up) = (noise(&[tokens, INNER])?, noise(&[tokens, INNER])?);
+    compare("SwiGLU", &|| ops::swiglu(&gate, &up), &|| {
+        gate.silu()? * &up
+    })
+}
+
+/// Prints the best time of each, over many short batches that take turns.
+fn compare(name: &str, ours: Operation, candles: Operation) -> Result<()> {
+    let result = ours()?;
+    let difference: f32 = (&result - candles()?)?.abs()?.max_all()?.to_scalar()?;
+    ensure!(
+        difference < 1e-4,
+        "{name}: the results differ by {difference}"
+    );
+
+    let mut best = [f64::INFINITY; 2];
+    for _ in 0..200 {
+        for (best, operation) in best.iter_mut().zip([ours, candles]) {
+            *best = best.min(microseconds(operation)?);
+        }
+    }
+    let ([ours, candles], shape) = (best, result.dims());
+    println!(
+        "| {name} | {shape:?} | {ours:.2} | {candles:.2} | {:.1} |",
+        candles / ours
+    );
+    Ok(())
+}
+
+fn microseconds(operation: Operation) -> Result<f64> {
+    let (start, mut calls) = (Instant::now(), 0);
+    while start.elapsed() < Duration::from_millis(1) {
+        black_box(operation()?);
+        calls += 1;
+    }
+    Ok(start.elapsed().as_secs_f64() * 1e6 / f64::from(calls))
+}

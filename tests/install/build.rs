@@ -1,0 +1,3 @@
+fn main() {
+    fused_kernel_build::Build::new().require_cuda().compile();
+}
