@@ -1,5 +1,6 @@
 """Runs the workloads on NumPy, numexpr, Numba, PyTorch and JAX, for the program `compare`.
 
+With a PyTorch device as its argument, such as `cuda`, it runs and needs PyTorch alone.
 Each request is a line of JSON on standard input, followed by the bytes of its arrays, and gets a line of JSON.
 """
 
@@ -14,9 +15,12 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import torch
 
-from forms import Call, Form
-from workloads import WORKLOADS
+from formulas import Call, Form, torch_forms
+
+# How many calls a device has queued between waits, as for our own calls.
+QUEUED = 10
 
 
 def keep_freed_memory() -> None:
@@ -36,7 +40,8 @@ def read_array(dtype: str, shape: list[int]) -> np.ndarray:
 
 def samples(result: Any, steps: list[int]) -> list[list[float | None]]:
     """Every few values of each output. JSON has no NaN."""
-    outputs = [np.asarray(output) for output in (result if isinstance(result, tuple) else (result,))]
+    results = result if isinstance(result, tuple) else (result,)
+    outputs = [np.asarray(output.cpu() if torch.is_tensor(output) else output) for output in results]
     if not all(output.flags.c_contiguous for output in outputs):
         raise ValueError("a peer left an output in another layout, and so skipped some of the work")
     picked = (output.ravel()[::step].tolist() for output, step in zip(outputs, steps, strict=True))
@@ -52,7 +57,25 @@ def best_seconds(call: Call, budget: float) -> float:
     return best
 
 
+def device_seconds(call: Call, budget: float, device: str) -> float:
+    def batch() -> None:
+        for _ in range(QUEUED):
+            call()
+        torch.get_device_module(device).synchronize()
+
+    return best_seconds(batch, budget) / QUEUED
+
+
+def load(workload: str, arrays: list[np.ndarray], device: str | None) -> list[Form]:
+    if device:
+        return torch_forms(workload, *arrays, device=device)
+    import workloads
+
+    return workloads.forms(workload, *arrays)
+
+
 def main() -> None:
+    device = sys.argv[1] if sys.argv[1:] else None
     # Whatever a library prints must stay out of the replies.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -64,12 +87,14 @@ def main() -> None:
         reply: object
         if request["do"] == "load":
             forms.clear()
-            forms = WORKLOADS[request["workload"]](*(read_array(*array) for array in request["arrays"]))
+            forms = load(request["workload"], [read_array(*array) for array in request["arrays"]], device)
             reply = [(peer, samples(call(), request["steps"])) for peer, call in forms]
         elif request["do"] == "time":
-            reply = best_seconds(forms[request["form"]][1], request["seconds"])
+            call, budget = forms[request["form"]][1], request["seconds"]
+            reply = device_seconds(call, budget, device) if device else best_seconds(call, budget)
         else:
-            reply = ", ".join(f"{name} {version(name)}" for name in ("NumPy", "numexpr", "Numba", "torch", "JAX"))
+            names = ["torch"] if device else ["NumPy", "numexpr", "Numba", "torch", "JAX"]
+            reply = ", ".join(f"{name} {version(name)}" for name in names)
         print(json.dumps(reply), file=replies, flush=True)
 
 

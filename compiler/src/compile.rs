@@ -13,7 +13,10 @@ use crate::{gradient, limits, passes};
 pub(crate) fn kernel(source: &Rc<Source>) -> syn::Result<(Kernel, Vec<Lowered>)> {
     let mut all = Vec::new();
     let kernel = with_variants(source, |types, signature| {
-        let lowered = Lowered { fast_math: source.options.fast_math, ..lower::lower_kernel(source, types, signature)? };
+        let lowered = Lowered {
+            fast_math: source.options.fast_math,
+            ..lower::lower_kernel(source, types, signature)?
+        };
         let forward = passes::forward(&lowered);
         let vjp = gradient::inputs(source, &lowered.signature)?
             .map(|inputs| passes::backward(&lowered, &inputs));

@@ -27,5 +27,5 @@ pub use emit::cuda::CudaSource;
 pub use expand::{Environment, expand, resume};
 pub use hash::content_hash;
 pub use library::library_source;
-pub use limits::check_depth;
+pub use limits::{check_depth, with_large_stack};
 pub use source::{Marked, Marker};

@@ -10,6 +10,12 @@ pub(crate) const OPERATIONS: usize = 65_536;
 pub(crate) const ARRAY: usize = 4096;
 pub(crate) const OPERANDS: usize = 64;
 
+/// Runs `work` on a stack that holds any function within the limits. The one that rustc gives a macro
+/// does not, and a macro's tokens cannot go to another thread.
+pub fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::grow(256 << 20, work)
+}
+
 /// Refuses tokens on which the recursive parser could overflow its stack.
 pub fn check_depth(tokens: &TokenStream) -> syn::Result<()> {
     check_group(tokens.clone(), 0, 0)
@@ -19,11 +25,13 @@ pub fn check_depth(tokens: &TokenStream) -> syn::Result<()> {
 /// Binary operators, calls and `else if` form a chain, which is shallow to parse but deep to walk.
 fn check_group(tokens: TokenStream, outer_depth: usize, outer_chain: usize) -> syn::Result<()> {
     let (mut prefixes, mut rightward, mut chain) = (0, 0, outer_chain);
+    // Type arguments nest across commas, but `<` may also be a comparison, so they count as a chain.
+    let mut angles = 0;
     let (mut after_operand, mut after_block, mut joined) = (false, false, false);
     for token in tokens {
         let is_else = matches!(&token, TokenTree::Ident(word) if word == "else");
         if after_block && !is_else && matches!(token, TokenTree::Ident(_) | TokenTree::Literal(_)) {
-            (rightward, chain) = (0, outer_chain);
+            (rightward, angles, chain) = (0, 0, outer_chain);
         }
         after_block = false;
         match &token {
@@ -40,10 +48,13 @@ fn check_group(tokens: TokenStream, outer_depth: usize, outer_chain: usize) -> s
             }
             TokenTree::Punct(punct) => {
                 match punct.as_char() {
-                    ';' | ',' => (prefixes, rightward, chain) = (0, 0, outer_chain),
+                    ';' => (prefixes, rightward, angles, chain) = (0, 0, 0, outer_chain),
+                    ',' => (prefixes, rightward, chain) = (0, 0, outer_chain + angles),
                     '#' | ':' | '\'' => {}
                     '=' if after_operand && punct.spacing() == Spacing::Alone => rightward += 1,
                     '|' | '<' if !after_operand && !joined => rightward += 1,
+                    '<' => (prefixes, angles, chain) = (0, angles + 1, chain + 1),
+                    '>' if angles > 0 => angles -= 1,
                     '-' | '!' | '*' | '&' | '|' if !after_operand => prefixes += 1,
                     _ if after_operand => (prefixes, chain) = (0, chain + 1),
                     _ => {}

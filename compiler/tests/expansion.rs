@@ -23,14 +23,23 @@ impl Environment for Listing {
 fn compile(source: String) -> Result<String, String> {
     let run = move || {
         let listing = Listing::default();
-        let marked = Marked { marker: Marker::Kernel, options: TokenStream::new(), item: source.parse().unwrap() };
+        let marked = Marked {
+            marker: Marker::Kernel,
+            options: TokenStream::new(),
+            item: source.parse().unwrap(),
+        };
         let expansion = expand(marked, &listing).to_string();
         match expansion.split_once("compile_error") {
             Some((_, error)) => Err(error.chars().take(300).collect()),
             None => Ok(listing.0.take()),
         }
     };
-    std::thread::Builder::new().stack_size(8 << 20).spawn(run).unwrap().join().unwrap()
+    std::thread::Builder::new()
+        .stack_size(8 << 20)
+        .spawn(run)
+        .unwrap()
+        .join()
+        .unwrap()
 }
 
 fn body(body: impl AsRef<str>) -> Result<String, String> {
@@ -45,14 +54,35 @@ fn assert_refused(outcome: Result<String, String>, words: &str) {
 
 #[test]
 fn nesting_has_a_limit() {
-    let forms = [("(", ")"), ("{", "}"), ("- ", ""), ("if x > 1.0 { x } else {", "}"), ("if x > 1.0 { x } else ", ""), ("if x > 1.0 { return x; }", "")];
+    let forms = [
+        ("(", ")"),
+        ("{", "}"),
+        ("- ", ""),
+        ("if x > 1.0 { x } else {", "}"),
+        ("if x > 1.0 { x } else ", ""),
+        ("if x > 1.0 { return x; }", ""),
+    ];
     for (open, close) in forms {
-        let nested = |depth: usize| body(format!("{}{{ x * x }}{}", open.repeat(depth), close.repeat(depth)));
+        let nested = |depth: usize| {
+            body(format!(
+                "{}{{ x * x }}{}",
+                open.repeat(depth),
+                close.repeat(depth)
+            ))
+        };
         nested(250).unwrap();
         assert_refused(nested(260), "limit of 256");
         assert_refused(nested(20_000), "limit of");
     }
-    for open in ["|v| ", "x = ", "return ", "& ", "Some::<"] {
+    for open in [
+        "|v| ",
+        "x = ",
+        "return ",
+        "& ",
+        "Some::<",
+        "x as Option<",
+        "x as Pair<u8, ",
+    ] {
         assert_refused(body(format!("{}x", open.repeat(20_000))), "limit of");
     }
 }
@@ -68,18 +98,33 @@ fn chains_have_a_limit() {
 #[test]
 fn inlining_has_a_limit() {
     for step in ["v * v", "v"] {
-        let doubling: String = (0..40).map(|level| format!("let f{} = |v: f32| f{level}(f{level}(v));", level + 1)).collect();
-        assert_refused(body(format!("let f0 = |v: f32| {step}; {doubling} f40(x)")), "limit of 65536");
+        let doubling: String = (0..40)
+            .map(|level| format!("let f{} = |v: f32| f{level}(f{level}(v));", level + 1))
+            .collect();
+        assert_refused(
+            body(format!("let f0 = |v: f32| {step}; {doubling} f40(x)")),
+            "limit of 65536",
+        );
     }
 }
 
 #[test]
 fn operands_and_arrays_have_limits() {
-    let params = |count: usize| compile(format!("fn k({}) -> f32 {{ x0 }}", (0..count).map(|at| format!("x{at}: f32,")).collect::<String>()));
+    let params = |count: usize| {
+        compile(format!(
+            "fn k({}) -> f32 {{ x0 }}",
+            (0..count)
+                .map(|at| format!("x{at}: f32,"))
+                .collect::<String>()
+        ))
+    };
     params(63).unwrap();
     assert_refused(params(64), "limit of 64");
     compile("fn k(x: [u8; 4096]) -> u8 { x[7] }".into()).unwrap();
-    assert_refused(compile("fn k(x: [u8; 4097]) -> u8 { x[7] }".into()), "limit of 4096");
+    assert_refused(
+        compile("fn k(x: [u8; 4097]) -> u8 { x[7] }".into()),
+        "limit of 4096",
+    );
 }
 
 #[test]
@@ -91,7 +136,10 @@ fn ill_typed_code_is_refused() {
 }
 
 fn row(body: &str) -> String {
-    compile(format!("fn k(x: &[f32], at: usize, #[out] y: &mut [f32]) {{ let n = x.len();\n{body} }}")).unwrap()
+    compile(format!(
+        "fn k(x: &[f32], at: usize, #[out] y: &mut [f32]) {{ let n = x.len();\n{body} }}"
+    ))
+    .unwrap()
 }
 
 #[test]
@@ -109,7 +157,11 @@ fn an_index_that_is_provably_in_range_is_not_checked() {
     for body in proved {
         assert!(!row(body).contains("check"), "{body}\n{}", row(body));
     }
-    for body in ["y[0] = 1.0;", "for i in 0..n { y[i] = x[i + 1]; }", "for i in 0..n - 1 { y[i] = x[i + 1]; }"] {
+    for body in [
+        "y[0] = 1.0;",
+        "for i in 0..n { y[i] = x[i + 1]; }",
+        "for i in 0..n - 1 { y[i] = x[i + 1]; }",
+    ] {
         assert!(row(body).contains("check"), "{body}");
     }
 }
@@ -117,12 +169,30 @@ fn an_index_that_is_provably_in_range_is_not_checked() {
 #[test]
 fn the_dump_says_how_each_loop_runs() {
     let cases = [
-        ("for i in 0..n { y[i] = x[i]; }", "line 2: lanes along the row"),
-        ("if x.iter().any(|v| *v > 0.0) { y[at] = 1.0; }", "line 2: lanes along the row"),
-        ("let mut total = 0.0; for v in x { total += v; } y[at] = total;", "`total` is a float sum in a fixed order; `.sum()` would use lanes"),
-        ("let mut level = 0.0; for i in 0..n { level = 0.5 * level + x[i]; y[i] = level; }", "it carries `level`"),
-        ("for i in 1..n { y[i] = y[i - 1] + x[i]; }", "an element of `y`"),
-        ("for i in 0..n { if x[i] < 0.0 { break; } y[i] = 1.0; }", "it can end early"),
+        (
+            "for i in 0..n { y[i] = x[i]; }",
+            "line 2: lanes along the row",
+        ),
+        (
+            "if x.iter().any(|v| *v > 0.0) { y[at] = 1.0; }",
+            "line 2: lanes along the row",
+        ),
+        (
+            "let mut total = 0.0; for v in x { total += v; } y[at] = total;",
+            "`total` is a float sum in a fixed order; `.sum()` would use lanes",
+        ),
+        (
+            "let mut level = 0.0; for i in 0..n { level = 0.5 * level + x[i]; y[i] = level; }",
+            "it carries `level`",
+        ),
+        (
+            "for i in 1..n { y[i] = y[i - 1] + x[i]; }",
+            "an element of `y`",
+        ),
+        (
+            "for i in 0..n { if x[i] < 0.0 { break; } y[i] = 1.0; }",
+            "it can end early",
+        ),
     ];
     for (body, report) in cases {
         assert!(row(body).contains(report), "{}", row(body));
@@ -131,9 +201,13 @@ fn the_dump_says_how_each_loop_runs() {
 
 #[test]
 fn passes_are_fused_and_an_exp_is_computed_once() {
-    let moments = row("let (a, b): (f32, f32) = (x.iter().sum(), x.iter().map(|v| v * v).sum()); for v in y { *v = a / b; }");
+    let moments = row(
+        "let (a, b): (f32, f32) = (x.iter().sum(), x.iter().map(|v| v * v).sum()); for v in y { *v = a / b; }",
+    );
     assert_eq!(moments.matches("= sweep").count(), 1, "{moments}");
-    let softmax = row("let total: f32 = x.iter().map(|v| v.exp()).sum(); for i in 0..n { y[i] = x[i].exp() / total; }");
+    let softmax = row(
+        "let total: f32 = x.iter().map(|v| v.exp()).sum(); for i in 0..n { y[i] = x[i].exp() / total; }",
+    );
     assert_eq!(softmax.matches("= scale").count(), 1, "{softmax}");
     assert!(!softmax.contains("the compiler added"), "{softmax}");
 }

@@ -6,6 +6,8 @@
 #[cfg(feature = "cuda")]
 mod gpu;
 mod layout;
+#[cfg(doctest)]
+mod manual;
 mod on;
 mod outcome;
 mod trace;

@@ -8,20 +8,16 @@ mod files;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::{panic, thread};
 
-use fused_kernel_compiler::{Marked, Marker, check_depth, cuda_sources};
+use fused_kernel_compiler::{Marked, Marker, check_depth, cuda_sources, with_large_stack};
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 
 use attributes::Attribute;
 use files::Scope;
 
-/// The compiler recurses as deeply as a kernel nests, in frames that are not optimised.
-const STACK: usize = 256 << 20;
-
 /// The name and the CUDA source of each kernel.
 pub(crate) fn kernels(package: &Path) -> Vec<(String, String)> {
-    let work = || {
+    with_large_stack(|| {
         let mut scan = Scan::default();
         for root in files::roots(package) {
             scan.open(&root, Scope::beside(&root));
@@ -30,15 +26,6 @@ pub(crate) fn kernels(package: &Path) -> Vec<(String, String)> {
             scan.visit(&Vec::from_iter(tokens), &scope);
         }
         cuda_sources(&scan.marked(), &scan.renames)
-    };
-    thread::scope(|scope| {
-        let thread = thread::Builder::new()
-            .stack_size(STACK)
-            .spawn_scoped(scope, work);
-        thread
-            .expect("a thread can be started")
-            .join()
-            .unwrap_or_else(|panic| panic::resume_unwind(panic))
     })
 }
 

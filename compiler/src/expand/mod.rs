@@ -18,7 +18,7 @@ use syn::parse::{ParseStream, Parser};
 
 use crate::ir::Scalar;
 use crate::source::{Marked, Marker, Source, bundle};
-use crate::{DUMP_VARIABLE, compile, dump};
+use crate::{DUMP_VARIABLE, compile, dump, with_large_stack};
 
 /// What an expansion needs from the world outside the compiler.
 pub trait Environment {
@@ -35,7 +35,7 @@ pub trait Environment {
 
 /// Expands an attribute.
 pub fn expand(marked: Marked, environment: &dyn Environment) -> TokenStream {
-    match Source::parse(marked.clone()) {
+    with_large_stack(|| match Source::parse(marked.clone()) {
         Ok(source) => {
             let (plain, calls) = (plain::function(&source), declared_calls(&source));
             let rest = fetch_or_finish(source, Vec::new(), environment);
@@ -45,7 +45,7 @@ pub fn expand(marked: Marked, environment: &dyn Environment) -> TokenStream {
             let (error, plain) = (error.into_compile_error(), plain::unprocessed(marked.item));
             quote!(#error #plain)
         }
-    }
+    })
 }
 
 /// Goes on with an expansion, given the marked function and the bundles of the helpers so far.
@@ -64,8 +64,7 @@ pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream 
         }
         Ok(fetch_or_finish(source, bundles, environment))
     };
-    read.parse2(state)
-        .unwrap_or_else(syn::Error::into_compile_error)
+    with_large_stack(|| read.parse2(state)).unwrap_or_else(syn::Error::into_compile_error)
 }
 
 fn fetch_or_finish(

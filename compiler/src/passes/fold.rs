@@ -220,7 +220,13 @@ impl Builder<'_> {
             (Op::Mul | Op::And, 0, _) => b,
             (Op::And, ..) if covers => a,
             (Op::Add, ..) => self.op_with(Op::Add, earlier?.0, earlier?.1 + right),
-            (Op::Sub, ..) if earlier.is_some_and(|(_, added)| added == right) => earlier?.0,
+            (Op::Sub, ..) if earlier.is_some_and(|(_, added)| added == right) => {
+                // What is known of the sum must not be lost with the subtraction.
+                if right > 0 && self.at_most(b, a) {
+                    self.facts.order(earlier?.0, a, true);
+                }
+                earlier?.0
+            }
             (Op::Div, _, Some(power)) if range.low >= 0 => self.op_with(Op::Shr, a, power),
             (Op::Rem, _, Some(_)) if range.low >= 0 => self.op_with(Op::And, a, right - 1),
             (Op::Mul, _, Some(power)) if self.stage == Stage::Registers => {

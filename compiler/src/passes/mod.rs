@@ -48,7 +48,13 @@ pub(crate) fn backward(lowered: &Lowered, inputs: &[usize]) -> Result<Program, O
 }
 
 fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Program {
-    let if_fast = |pass: fn(Function) -> Function, function| if lowered.fast_math { pass(function) } else { function };
+    let if_fast = |pass: fn(Function) -> Function, function| {
+        if lowered.fast_math {
+            pass(function)
+        } else {
+            function
+        }
+    };
     let function = simplify(&function, &signature, Stage::Source);
     let function = if_fast(relax::rearrange, function);
     let function = fill::fill_outputs(function, &signature);
@@ -57,7 +63,8 @@ fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Pr
     let function = schedule::schedule(function, &signature, lowered.fast_math);
     let function = fuse::fuse(function);
     let function = if_fast(relax::approximate, function);
-    let cpu = keep::keep_results(&function, &signature).or_else(|| lowered.fast_math.then(|| function.clone()));
+    let cpu = keep::keep_results(&function, &signature)
+        .or_else(|| lowered.fast_math.then(|| function.clone()));
     let mut program = Program {
         function: for_back_end(&function, &signature, true),
         cpu: cpu.map(|function| for_back_end(&function, &signature, false)),
@@ -73,7 +80,11 @@ fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Pr
 fn for_back_end(function: &Function, signature: &Signature, on_gpu: bool) -> Function {
     let mut builder = Builder::new(Stage::Expanded, signature);
     builder.on_gpu = on_gpu;
-    simplify(&simplify::copy(function, builder), signature, Stage::Registers)
+    simplify(
+        &simplify::copy(function, builder),
+        signature,
+        Stage::Registers,
+    )
 }
 
 /// Numbers the failures, and gathers the library functions that are still called.

@@ -19,9 +19,20 @@ pub(super) const ON_GPU: [(&str, Op); 5] = [
 pub(super) fn rearrange(mut function: Function) -> Function {
     let mut uses = vec![0_u32; function.values.len()];
     function.body.uses(&mut |value| uses[value.index()] += 1);
-    let literals = function.literals().into_iter().enumerate().filter_map(|(at, bits)| Some((Value(at as u32), bits?))).collect();
+    let literals = function
+        .literals()
+        .into_iter()
+        .enumerate()
+        .filter_map(|(at, bits)| Some((Value(at as u32), bits?)))
+        .collect();
     let mut body = std::mem::take(&mut function.body);
-    Rearranger { function: &mut function, uses, literals, products: HashMap::new() }.block(&mut body, None);
+    Rearranger {
+        function: &mut function,
+        uses,
+        literals,
+        products: HashMap::new(),
+    }
+    .block(&mut body, None);
     Function { body, ..function }
 }
 
@@ -41,7 +52,8 @@ impl Rearranger<'_> {
                 Kind::Loop(repeat) => Some(super::dependence::varying(repeat)),
                 _ => None,
             };
-            inst.blocks_mut().for_each(|nested| self.block(nested, own.as_ref().or(changing)));
+            inst.blocks_mut()
+                .for_each(|nested| self.block(nested, own.as_ref().or(changing)));
             if matches!(inst.kind, Kind::Op(_)) && self.function.ty(inst.results[0]).is_float() {
                 self.inst(&mut inst, &mut block.insts, changing);
             }
@@ -50,35 +62,52 @@ impl Rearranger<'_> {
     }
 
     fn number(&self, value: Value) -> Option<f64> {
-        self.literals.get(&value).map(|bits| self.function.ty(value).float(*bits))
+        self.literals
+            .get(&value)
+            .map(|bits| self.function.ty(value).float(*bits))
     }
 
     /// A literal factor, unless it would overflow or lose digits.
     fn factor(&mut self, number: f64, ty: Scalar, before: &mut Vec<Inst>) -> Option<Value> {
-        let bits = (1e-30..1e30).contains(&number.abs()).then(|| ty.float_bits(number))?;
+        let bits = (1e-30..1e30)
+            .contains(&number.abs())
+            .then(|| ty.float_bits(number))?;
         let literal = self.function.emit(before, Kind::Literal(bits), &[], ty);
         self.literals.insert(literal, bits);
         Some(literal)
     }
 
-    fn inst(&mut self, inst: &mut Inst, before: &mut Vec<Inst>, changing: Option<&HashSet<Value>>) -> Option<()> {
+    fn inst(
+        &mut self,
+        inst: &mut Inst,
+        before: &mut Vec<Inst>,
+        changing: Option<&HashSet<Value>>,
+    ) -> Option<()> {
         let (&Kind::Op(op), &[a, b], result) = (&inst.kind, &inst.args[..], inst.results[0]) else {
             return None;
         };
         let ty = self.function.ty(result);
         let mut factors = match op {
             Op::Mul => [a, b],
-            Op::Div if self.number(b).is_some() => [a, self.factor(1.0 / self.number(b)?, ty, before)?],
+            Op::Div if self.number(b).is_some() => {
+                [a, self.factor(1.0 / self.number(b)?, ty, before)?]
+            }
             Op::Div if !changing?.contains(&b) => {
                 let one = self.factor(1.0, ty, before)?;
-                [a, self.function.emit(before, Kind::Op(Op::Div), &[one, b], ty)]
+                [
+                    a,
+                    self.function.emit(before, Kind::Op(Op::Div), &[one, b], ty),
+                ]
             }
             Op::Add | Op::Sub => {
                 let negate = |this: &mut Self, before: &mut Vec<Inst>, value: Value| match op {
                     Op::Sub => this.function.emit(before, Kind::Op(Op::Neg), &[value], ty),
                     _ => value,
                 };
-                inst.args = match (self.products.get(&a).copied(), self.products.get(&b).copied()) {
+                inst.args = match (
+                    self.products.get(&a).copied(),
+                    self.products.get(&b).copied(),
+                ) {
                     (_, Some([x, y])) => vec![x, negate(self, before, y), a],
                     (Some([x, y]), _) => vec![x, y, negate(self, before, b)],
                     _ => return None,
@@ -95,7 +124,8 @@ impl Rearranger<'_> {
             factors = [inner, both];
         }
         (inst.kind, inst.args) = (Kind::Op(Op::Mul), factors.into());
-        self.products.extend((self.uses[result.index()] == 1).then_some((result, factors)));
+        self.products
+            .extend((self.uses[result.index()] == 1).then_some((result, factors)));
         Some(())
     }
 }
@@ -107,11 +137,20 @@ pub(super) fn approximate(mut function: Function) -> Function {
         for inst in &mut block.insts {
             let exact = match &inst.kind {
                 Kind::Call(call) => call.name.to_string(),
-                Kind::Op(op @ (Op::Div | Op::Sqrt)) => format!("{}_{}", op.name(), values[inst.results[0].index()].ty),
+                Kind::Op(op @ (Op::Div | Op::Sqrt)) => {
+                    format!("{}_{}", op.name(), values[inst.results[0].index()].ty)
+                }
                 _ => continue,
             };
-            if let Some(name) = ["fast", "rough"].map(|prefix| format!("{prefix}_{exact}")).into_iter().find(|name| library::has(name)) {
-                inst.kind = Kind::Call(Call { name: name.into(), location: Location::default() });
+            if let Some(name) = ["fast", "rough"]
+                .map(|prefix| format!("{prefix}_{exact}"))
+                .into_iter()
+                .find(|name| library::has(name))
+            {
+                inst.kind = Kind::Call(Call {
+                    name: name.into(),
+                    location: Location::default(),
+                });
             }
         }
     });

@@ -200,7 +200,9 @@ impl Scheduler<'_> {
             .map_or("a value".to_owned(), |name| format!("`{name}`"));
         match carry(self.function, repeat, at) {
             Carry::Reduction(reducer) => Ok(Part::Reduced(reducer)),
-            Carry::Ordered(reducer) if self.fast_math && !self.function.ty(state).is_half() => Ok(Part::Reduced(reducer)),
+            Carry::Ordered(reducer) if self.fast_math && !self.function.ty(state).is_half() => {
+                Ok(Part::Reduced(reducer))
+            }
             Carry::Ordered(Reducer::Add) => Err(format!(
                 "{name} is a float sum in a fixed order; `.sum()` would use lanes"
             )),

@@ -191,7 +191,10 @@ impl<'f> Copier<'f> {
         types: &[Scalar],
     ) -> Vec<Value> {
         let (ty, location) = (self.function.ty(inst.args[0]), self.place(&call.location));
-        if let Some((_, op)) = relax::ON_GPU.iter().find(|(name, _)| b.on_gpu && **name == *call.name) {
+        if let Some((_, op)) = relax::ON_GPU
+            .iter()
+            .find(|(name, _)| b.on_gpu && **name == *call.name)
+        {
             return vec![b.op(*op, args)];
         }
         let has_rule = ops::implemented_by(&call.name)

@@ -82,7 +82,9 @@ impl Options {
             ("vjp", Marker::Helper) => self.vjp = Some(meta.value()?.parse()?),
             _ => {
                 let help = match marker {
-                    Marker::Kernel => "a kernel takes `types`, `storage`, `reduce`, `grad` and `fast_math`",
+                    Marker::Kernel => {
+                        "a kernel takes `types`, `storage`, `reduce`, `grad` and `fast_math`"
+                    }
                     Marker::Helper => "a helper takes `types`, `opaque`, `cuda` and `vjp`",
                 };
                 return Err(refuse(&name, format!("unknown option `{name}`"), help));

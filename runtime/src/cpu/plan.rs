@@ -342,7 +342,7 @@ impl Plan {
                     .filter(|&(axis, _)| self.walk.stride(axis, position) != 0);
                 axes.fold(port.bytes(), |bytes, (_, &len)| bytes.saturating_mul(len))
             });
-        let large = eager || moved.fold(0, usize::saturating_add) >= knob("NT",STREAMED_BYTES);
+        let large = eager || moved.fold(0, usize::saturating_add) >= knob("NT", STREAMED_BYTES);
         if !HAS_STREAMING || !large || self.mode == Mode::Plain {
             return;
         }
@@ -353,7 +353,7 @@ impl Plan {
                         && port.scalars() == 1
                         && self.program.dims.is_empty()
                 }
-                _ => port.cells[1].len >= SHORT_LINE && port.bytes() <= knob("TB",TILE_BYTES),
+                _ => port.cells[1].len >= SHORT_LINE && port.bytes() <= knob("TB", TILE_BYTES),
             };
 
             // The system has just zeroed a fresh output's pages, and so they are in the cache.
@@ -385,12 +385,12 @@ impl Plan {
             }
         }
         let budget = if transposed.is_some() {
-            knob("TT",TRANSPOSED_TILE_BYTES)
+            knob("TT", TRANSPOSED_TILE_BYTES)
         } else {
-            knob("TB",TILE_BYTES)
+            knob("TB", TILE_BYTES)
         };
         let budget = if transposed.is_none() && self.ports.iter().any(|port| port.streamed) {
-            knob("ST",STREAMED_TILE_BYTES)
+            knob("ST", STREAMED_TILE_BYTES)
         } else {
             budget
         };
@@ -400,8 +400,8 @@ impl Plan {
         }
         let grain = match self.mode {
             Mode::Across => {
-                let fit =
-                    knob("RT",ROWS_TILE_BYTES) / (per_element.saturating_add(per_line / MAX_LANES)).max(1);
+                let fit = knob("RT", ROWS_TILE_BYTES)
+                    / (per_element.saturating_add(per_line / MAX_LANES)).max(1);
                 1 << fit.clamp(2 * FEW_ROWS, MAX_LANES).ilog2()
             }
             // Rows that lie side by side are transposed a cache line at a time.
@@ -430,13 +430,13 @@ impl Plan {
 
         let mut lines = match transposed {
             Some(bytes) if lens[flat] * bytes <= 3 * CACHE_LINE => lens[flat],
-            Some(bytes) => knob("TL",TRANSPOSED_LINES) * CACHE_LINE / bytes,
+            Some(bytes) => knob("TL", TRANSPOSED_LINES) * CACHE_LINE / bytes,
             None => 1,
         };
         let inner: usize = lens[..flat - 1].iter().product();
         let wanted = (elements / lines).max(grain);
         let extent = if inner * lens[flat - 1] <= wanted + wanted / 4 {
-            let most = knob("TB",TILE_BYTES) / per_line.max(1);
+            let most = knob("TB", TILE_BYTES) / per_line.max(1);
             lines = lines.max((elements / (inner * lens[flat - 1])).min(most));
             lens[flat - 1]
         } else {
@@ -454,4 +454,6 @@ impl Plan {
         self.tile.extents[flat] = lines.min(lens[flat]);
     }
 }
-fn knob(n:&str,d:usize)->usize{std::env::var(n).map_or(d,|s|s.parse().unwrap())}
+fn knob(n: &str, d: usize) -> usize {
+    std::env::var(n).map_or(d, |s| s.parse().unwrap())
+}

@@ -8,7 +8,10 @@ use fused_kernel_tests::*;
 fn transposed_product(a: [[f32; 3]; 2], b: &[f32; 3]) -> ([[f32; 2]; 3], f32) {
     let [.., last] = a;
     let dot: f32 = last.iter().zip(b).map(|(x, y)| x * y).sum();
-    (std::array::from_fn(|i| std::array::from_fn(|j| a[j][i] * b[i])), dot)
+    (
+        std::array::from_fn(|i| std::array::from_fn(|j| a[j][i] * b[i])),
+        dot,
+    )
 }
 
 #[test]
@@ -68,7 +71,11 @@ fn with_constants(x: f32, n: u8) -> (f32, u32, i16) {
     for _ in 0..ROUNDS {
         y = if ENABLED { y * GAIN } else { y };
     }
-    (y / (ROUNDS + 1) as f32, primes[usize::from(n) % PRIMES.len()] << (ROUNDS - 1), squares[usize::from(n)])
+    (
+        y / (ROUNDS + 1) as f32,
+        primes[usize::from(n) % PRIMES.len()] << (ROUNDS - 1),
+        squares[usize::from(n)],
+    )
 }
 
 #[test]

@@ -23,7 +23,11 @@ fn classified(n: u32, flag: bool) -> i32 {
     let Some(less) = n.checked_sub(50) else {
         return kind;
     };
-    if matches!(less, 5 | 7..9 if flag) { 0 } else { kind * 1000 + less as i32 }
+    if matches!(less, 5 | 7..9 if flag) {
+        0
+    } else {
+        kind * 1000 + less as i32
+    }
 }
 
 #[test]
@@ -99,7 +103,9 @@ fn until_one(mut x: f32) -> u8 {
 /// Padding holds zeros, for which this loop never ends.
 #[test]
 fn padding_keeps_no_loop_alive() {
-    gives(&[2, 0, 10], |on, l| until_one::on(on).map(&l.array(&[0.25, 1.0, 0.001])));
+    gives(&[2, 0, 10], |on, l| {
+        until_one::on(on).map(&l.array(&[0.25, 1.0, 0.001]))
+    });
 }
 
 #[fused_kernel]
@@ -127,7 +133,12 @@ fn closures(x: i32, calls: &mut u8) -> i32 {
 fn closures_capture_as_in_rust() {
     elementwise(0, |on, l| {
         let mut calls = l.array(&[0; 3]);
-        (closures::on(on).map(&l.array(&[-5, 0, 5]), &mut calls).unwrap(), calls)
+        (
+            closures::on(on)
+                .map(&l.array(&[-5, 0, 5]), &mut calls)
+                .unwrap(),
+            calls,
+        )
     });
 }
 
@@ -150,8 +161,15 @@ fn optional(x: f32, scale: Option<f32>, limits: Option<[f32; 2]>, seen: Option<&
 fn options_are_present_or_absent_for_a_whole_call() {
     elementwise(0, |on, l| {
         let (x, mut seen) = (l.array(&[0.5, 2.0, -3.0]), l.array(&[7; 3]));
-        let all = optional::on(on).map(&x, Some(3.0), Some(&[0.0, 1.0]), Some(&mut seen)).unwrap();
-        (all, optional::on(on).map(&x, Some(&x), Absent, Absent).unwrap(), optional::on(on).map(&x, Absent, Absent, Absent).unwrap(), seen)
+        let all = optional::on(on)
+            .map(&x, Some(3.0), Some(&[0.0, 1.0]), Some(&mut seen))
+            .unwrap();
+        (
+            all,
+            optional::on(on).map(&x, Some(&x), Absent, Absent).unwrap(),
+            optional::on(on).map(&x, Absent, Absent, Absent).unwrap(),
+            seen,
+        )
     });
 }
 
@@ -164,5 +182,8 @@ fn harmonic(terms: u32) -> f32 {
 fn a_sum_is_more_accurate_than_a_running_total() {
     let exact: f64 = (1..=200_000).map(|k| f64::from(1.0 / k as f32)).sum();
     let found = same_everywhere(|on| harmonic::on(on).map(&[200_000, 0]).unwrap());
-    assert!((f64::from(found[0]) - exact).abs() < 1e-5 && (f64::from(harmonic(200_000)) - exact).abs() > 1e-4);
+    assert!(
+        (f64::from(found[0]) - exact).abs() < 1e-5
+            && (f64::from(harmonic(200_000)) - exact).abs() > 1e-4
+    );
 }

@@ -76,22 +76,34 @@ fn mixed(x: f32, n: i32) -> (f32, i32, bool) {
 
 #[test]
 fn a_helper_takes_types_references_and_slices() {
-    elementwise(0, |on, l| mixed::on(on).map(&l.array(&[-1.0, 4.0, 0.0]), &l.array(&[1, 0, -3])).unwrap());
+    elementwise(0, |on, l| {
+        mixed::on(on)
+            .map(&l.array(&[-1.0, 4.0, 0.0]), &l.array(&[1, 0, -3]))
+            .unwrap()
+    });
 }
 
 #[fused_fn(opaque, cuda = "x < 0 ? -digit : digit")]
 fn signed_digit(x: i8, digit: u8) -> i16 {
-    format!("{}{digit}", if x < 0 { "-" } else { "" }).parse().unwrap()
+    format!("{}{digit}", if x < 0 { "-" } else { "" })
+        .parse()
+        .unwrap()
 }
 
 #[fused_kernel]
 fn parsed(x: i8) -> i16 {
-    if x == 0 { 7 } else { signed_digit(x, x.unsigned_abs() % 10) * 2 }
+    if x == 0 {
+        7
+    } else {
+        signed_digit(x, x.unsigned_abs() % 10) * 2
+    }
 }
 
 #[test]
 fn an_opaque_helper_is_any_rust() {
-    gives(&[-6, 7, 14], |on, l| parsed::on(on).map(&l.array(&[-13, 0, 127])));
+    gives(&[-6, 7, 14], |on, l| {
+        parsed::on(on).map(&l.array(&[-13, 0, 127]))
+    });
 }
 
 static CALLS: AtomicUsize = AtomicUsize::new(0);

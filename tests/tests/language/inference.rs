@@ -4,7 +4,12 @@ use fused_kernel::prelude::*;
 use fused_kernel_tests::*;
 
 #[fused_kernel]
-#[allow(clippy::unnecessary_cast, clippy::excessive_precision, clippy::needless_late_init, reason = "these are the cases")]
+#[allow(
+    clippy::unnecessary_cast,
+    clippy::excessive_precision,
+    clippy::needless_late_init,
+    reason = "these are the cases"
+)]
 fn inferred(x: f32, n: u8) -> [f64; 9] {
     let (third, wide) = (1.0 / 3.0, 1.0 / 3.0);
     let scale = |v| v * 0.1;
@@ -34,7 +39,11 @@ fn inferred(x: f32, n: u8) -> [f64; 9] {
 
 #[test]
 fn literals_take_their_types_from_later_uses() {
-    elementwise(0, |on, l| inferred::on(on).map(&l.array(&[0.3, 7.0, -1e9]), &l.array(&[0, 31, 240])).unwrap());
+    elementwise(0, |on, l| {
+        inferred::on(on)
+            .map(&l.array(&[0.3, 7.0, -1e9]), &l.array(&[0, 31, 240]))
+            .unwrap()
+    });
 }
 
 #[fused_kernel]
@@ -46,7 +55,11 @@ fn r#type(r#in: f32, größe: f32, float: f32, frame: u8, rest: u8) -> f32 {
 
 #[test]
 fn names_cannot_collide_with_generated_code() {
-    elementwise(0, |on, l| r#type::on(on).map(&l.array(&[1.5]), 0.25, 3.0, 4, 5).unwrap());
+    elementwise(0, |on, l| {
+        r#type::on(on)
+            .map(&l.array(&[1.5]), 0.25, 3.0, 4, 5)
+            .unwrap()
+    });
 }
 
 #[test]

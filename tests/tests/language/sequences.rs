@@ -20,30 +20,60 @@ fn statistics(x: &[i32], y: &[i32]) -> ([i64; 10], [bool; 3]) {
         }
     }
     let totals = [
-        x.iter().zip(y.iter().rev()).map(|(a, b)| i64::from(a * b)).sum(),
-        x.iter().enumerate().filter(|(_, v)| **v > 10).map(|(i, _)| i as i64).sum(),
+        x.iter()
+            .zip(y.iter().rev())
+            .map(|(a, b)| i64::from(a * b))
+            .sum(),
+        x.iter()
+            .enumerate()
+            .filter(|(_, v)| **v > 10)
+            .map(|(i, _)| i as i64)
+            .sum(),
         x.iter().filter(|v| **v % 2 == 0).count() as i64,
         x.iter().map(|v| i64::from(v.signum() | 1)).product(),
         x.iter().copied().fold(i32::MIN, i32::max).into(),
-        x.iter().fold(7_i64, |hash, v| hash.wrapping_mul(31) ^ i64::from(*v)),
-        x.windows(2).map(|pair| i64::from(pair[1] - pair[0]).abs()).sum(),
-        head.iter().skip(1).step_by(3).zip(tail).map(|(a, b)| i64::from(a - b)).sum(),
-        x.iter().position(|v| *v > 95).map_or(-1, |at| at as i64) + i64::from(x.last().copied().unwrap_or(0)),
+        x.iter()
+            .fold(7_i64, |hash, v| hash.wrapping_mul(31) ^ i64::from(*v)),
+        x.windows(2)
+            .map(|pair| i64::from(pair[1] - pair[0]).abs())
+            .sum(),
+        head.iter()
+            .skip(1)
+            .step_by(3)
+            .zip(tail)
+            .map(|(a, b)| i64::from(a - b))
+            .sum(),
+        x.iter().position(|v| *v > 95).map_or(-1, |at| at as i64)
+            + i64::from(x.last().copied().unwrap_or(0)),
         positive.into(),
     ];
-    (totals, [x.iter().any(|v| *v == 42), x.iter().all(|v| *v < 99), x.is_empty()])
+    (
+        totals,
+        [
+            x.iter().any(|v| *v == 42),
+            x.iter().all(|v| *v < 99),
+            x.is_empty(),
+        ],
+    )
 }
 
 #[test]
 fn iterator_chains() {
     for shape in SHAPES {
         let (x, y) = (integers(shape, 1), integers(shape, 2));
-        like_plain(0, |on| statistics::on(on).map(&x, y.slice(s![.., ..;-1])).unwrap());
+        like_plain(0, |on| {
+            statistics::on(on).map(&x, y.slice(s![.., ..;-1])).unwrap()
+        });
     }
 }
 
 #[fused_kernel]
-fn partly_written(x: &[i32], #[out] first: &mut [i32], #[out] added: &mut [i32], #[out] running: &mut [i32]) {
+fn partly_written(
+    x: &[i32],
+    #[out] first: &mut [i32],
+    #[out] added: &mut [i32],
+    #[out] running: &mut [i32],
+) {
     if x.is_empty() {
         return;
     }
@@ -62,7 +92,9 @@ fn an_output_row_starts_as_zeros() {
         let x = integers(shape, 1);
         let (_, added, _) = like_plain(0, |on| {
             let [mut first, mut added, mut running] = [2, 3, 4].map(|seed| integers(shape, seed));
-            partly_written::on(on).map_into(&x, (&mut first, &mut added, &mut running)).unwrap();
+            partly_written::on(on)
+                .map_into(&x, (&mut first, &mut added, &mut running))
+                .unwrap();
             (first, added, running)
         });
         assert_eq!(added, x);
@@ -70,7 +102,12 @@ fn an_output_row_starts_as_zeros() {
 }
 
 #[fused_kernel]
-fn histogram(x: &[i32], #[out] #[dim(bins)] counts: &mut [u32]) {
+fn histogram(
+    x: &[i32],
+    #[out]
+    #[dim(bins)]
+    counts: &mut [u32],
+) {
     for v in x {
         counts[v.unsigned_abs() as usize % counts.len()] += 1;
     }
@@ -81,7 +118,9 @@ fn a_dimension_may_come_from_the_output() {
     for shape in SHAPES {
         like_plain(0, |on| {
             let mut counts = Array2::ones((shape.0, 7));
-            histogram::on(on).map_into(&integers(shape, 1), &mut counts).unwrap();
+            histogram::on(on)
+                .map_into(&integers(shape, 1), &mut counts)
+                .unwrap();
             counts
         });
     }
@@ -94,7 +133,10 @@ fn swapped_pairs(x: &mut [i32], taps: [i32; 2]) {
     }
     let quarter = x.len() / 4;
     x[..quarter].fill(-1);
-    x[quarter..].iter_mut().enumerate().for_each(|(i, v)| *v += i as i32);
+    x[quarter..]
+        .iter_mut()
+        .enumerate()
+        .for_each(|(i, v)| *v += i as i32);
 }
 
 #[test]
@@ -109,7 +151,13 @@ fn a_row_is_updated_in_place() {
 }
 
 #[fused_kernel]
-fn outer(#[dim(m)] points: &[[i32; 2]], x: &[i32], #[out] #[dim(m, n)] mut table: ArrayViewMut2<i32>) {
+fn outer(
+    #[dim(m)] points: &[[i32; 2]],
+    x: &[i32],
+    #[out]
+    #[dim(m, n)]
+    mut table: ArrayViewMut2<i32>,
+) {
     for (i, [slope, offset]) in points.iter().enumerate() {
         for j in 0..table.ncols() {
             table[[i, j]] = slope * x[j] + offset;
@@ -120,8 +168,11 @@ fn outer(#[dim(m)] points: &[[i32; 2]], x: &[i32], #[out] #[dim(m, n)] mut table
 #[test]
 fn rows_of_arrays_and_an_output_matrix() {
     for (batch, m, n) in [(40, 2, 3), (2, 9, 70)] {
-        let points = Array3::from_shape_fn((batch, m, 2), |(a, b, c)| (a + 3 * b) as i32 - 7 * c as i32);
-        let table = like_plain(0, |on| outer::on(on).map(&points, &integers((1, n), 1)).unwrap());
+        let points =
+            Array3::from_shape_fn((batch, m, 2), |(a, b, c)| (a + 3 * b) as i32 - 7 * c as i32);
+        let table = like_plain(0, |on| {
+            outer::on(on).map(&points, &integers((1, n), 1)).unwrap()
+        });
         assert_eq!(table.shape(), [batch, m, n]);
     }
 }
@@ -139,7 +190,10 @@ fn centred(x: &[f32], #[out] y: &mut [f32]) {
 #[test]
 fn a_narrow_row_is_read_back_as_f32() {
     let x = arr1(&[0.25, -1.5, 3.0]).mapv(f16::from_f32);
-    assert_same(&like_plain(0, |on| centred::on(on).map(&x).unwrap()), &x.into_dyn());
+    assert_same(
+        &like_plain(0, |on| centred::on(on).map(&x).unwrap()),
+        &x.into_dyn(),
+    );
 }
 
 #[fused_kernel]
@@ -155,7 +209,9 @@ fn softmax(x: &[f64], #[out] p: &mut [f64]) -> f64 {
 #[test]
 fn results_kept_between_passes_are_the_same() {
     for shape in SHAPES {
-        near_plain(1e-13, |on| softmax::on(on).map(&noise::<f64, _>(shape, 1)).unwrap());
+        near_plain(1e-13, |on| {
+            softmax::on(on).map(&noise::<f64, _>(shape, 1)).unwrap()
+        });
     }
 }
 
@@ -182,6 +238,10 @@ fn noisy(x: &[f32], rng: &mut Rng, #[out] y: &mut [f32]) -> u32 {
 #[test]
 fn a_row_draws_in_order() {
     for shape in SHAPES {
-        like_plain(0, |on| noisy::on(on).map(&noise::<f32, _>(shape, 1), Seed::new(1, 2)).unwrap());
+        like_plain(0, |on| {
+            noisy::on(on)
+                .map(&noise::<f32, _>(shape, 1), Seed::new(1, 2))
+                .unwrap()
+        });
     }
 }

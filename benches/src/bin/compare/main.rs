@@ -3,6 +3,8 @@
 mod chart;
 mod check;
 mod data;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod heap;
 mod kernels;
 mod measure;
@@ -46,9 +48,15 @@ fn run() -> Result<()> {
         !cfg!(debug_assertions),
         "build the benchmark with `--release`"
     );
+    if options.gpu {
+        #[cfg(feature = "cuda")]
+        return gpu::run(&options);
+        #[cfg(not(feature = "cuda"))]
+        anyhow::bail!("`--gpu` needs `--features cuda`");
+    }
     let level = Level::try_current()?;
     let wanted = options.peers && options.sizes.iter().any(|&size| size >= LARGE);
-    let mut peers = wanted.then(Peers::start).transpose()?;
+    let mut peers = wanted.then(Peers::on_cpu).transpose()?;
 
     let mut rows = Vec::new();
     for &size in &options.sizes {

@@ -10,7 +10,7 @@ use crate::heap;
 use crate::peers::Peers;
 use crate::workloads::{Job, Way, Workload};
 
-const ROUNDS: usize = 3;
+pub(crate) const ROUNDS: usize = 3;
 /// Below this many elements a call's overhead is what counts, and the only rival is the plain loop.
 pub(crate) const LARGE: usize = 1 << 16;
 
@@ -25,6 +25,37 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    /// With nothing timed yet.
+    pub(crate) fn new(
+        workload: &'static Workload,
+        size: usize,
+        ways: Vec<Way>,
+        peers: Vec<String>,
+    ) -> Self {
+        Self {
+            workload,
+            size,
+            ways: ways.into_iter().map(|way| (way, f64::INFINITY)).collect(),
+            peers: peers
+                .into_iter()
+                .map(|peer| (peer, f64::INFINITY))
+                .collect(),
+            copy: f64::INFINITY,
+        }
+    }
+
+    /// One round of the peers.
+    pub(crate) fn time_peers(&mut self, peers: &mut Peers, budget: f64) -> Result<()> {
+        // After the first round, a peer this far behind cannot become the fastest.
+        let hopeless = 3.0 * self.fastest_peer().map_or(f64::INFINITY, |peer| peer.1);
+        for (form, (_, best)) in self.peers.iter_mut().enumerate() {
+            if *best <= hopeless {
+                *best = best.min(peers.time(form, budget)?);
+            }
+        }
+        Ok(())
+    }
+
     /// NaN if it was not timed.
     pub(crate) fn seconds(&self, way: Way) -> f64 {
         let found = self.ways.iter().find(|(timed, _)| *timed == way);
@@ -52,7 +83,7 @@ pub(crate) fn measure(
     let expected = Expected::of(workload.name, job)?;
     let mut ways = vec![Way::Fused];
     if size >= LARGE {
-        ways.extend([Way::ZipRayon]);
+        ways.extend([Way::FastMath, Way::ZipRayon]);
     }
     ways.iter().try_for_each(|&way| expected.check(job, way))?;
     ways.push(Way::Zip);
@@ -67,16 +98,7 @@ pub(crate) fn measure(
     };
 
     let mut copy = Roofline::new(job);
-    let mut row = Row {
-        workload,
-        size,
-        ways: ways.into_iter().map(|way| (way, f64::INFINITY)).collect(),
-        peers: forms
-            .into_iter()
-            .map(|peer| (peer, f64::INFINITY))
-            .collect(),
-        copy: f64::INFINITY,
-    };
+    let mut row = Row::new(workload, size, ways, forms);
     let budget = if size >= LARGE { budget } else { budget / 5.0 };
     for _ in 0..ROUNDS {
         for (way, best) in &mut row.ways {
@@ -85,13 +107,8 @@ pub(crate) fn measure(
         if size >= LARGE {
             row.copy = row.copy.min(copy.best_seconds(budget));
         }
-        let Some(peers) = &mut peers else { continue };
-        // After the first round, a peer this far behind cannot become the fastest.
-        let hopeless = 3.0 * row.fastest_peer().map_or(f64::INFINITY, |peer| peer.1);
-        for (form, (_, best)) in row.peers.iter_mut().enumerate() {
-            if *best <= hopeless {
-                *best = best.min(peers.time(form, budget)?);
-            }
+        if let Some(peers) = &mut peers {
+            row.time_peers(peers, budget)?;
         }
     }
     Ok(row)
@@ -102,9 +119,7 @@ struct Roofline([Array1<f32>; 2]);
 
 impl Roofline {
     fn new(job: &dyn Job) -> Self {
-        let arrays = [job.inputs(), job.outputs()].concat();
-        let bytes: usize = arrays.iter().map(|array| array.bytes().len()).sum();
-        Self([blank(bytes / 8), blank(bytes / 8)])
+        Self([(); 2].map(|()| blank(job.bytes() / 8)))
     }
 
     fn best_seconds(&mut self, budget: f64) -> f64 {

@@ -9,6 +9,7 @@ pub(crate) const USAGE: &str = "usage: compare [WORKLOAD]... [OPTION]...
   --sizes LIST   numbers of elements (default: 64,1024,2^20,2^24)
   --seconds S    time for each contender in each round (default: 0.06)
   --no-peers     leave out the Python libraries
+  --gpu          time the first GPU, beside PyTorch there (default size: 2^26); needs the `cuda` feature
   --growth       also time 2^24 elements against ten times as many
   --write        put the results of a full run in docs/performance.md";
 
@@ -22,6 +23,7 @@ pub(crate) struct Options {
     pub(crate) sizes: Vec<usize>,
     pub(crate) seconds: f64,
     pub(crate) peers: bool,
+    pub(crate) gpu: bool,
     pub(crate) write: bool,
 }
 
@@ -29,7 +31,7 @@ impl Options {
     /// `None` asks for help.
     pub(crate) fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Option<Self>> {
         let (mut named, mut sizes, mut seconds) = (Vec::new(), None, 0.06);
-        let (mut peers, mut growth, mut write) = (true, false, false);
+        let (mut peers, mut gpu, mut growth, mut write) = (true, false, false, false);
         while let Some(argument) = arguments.next() {
             let mut value = || {
                 arguments
@@ -43,6 +45,7 @@ impl Options {
                 }
                 "--seconds" => seconds = value()?.parse().context("`--seconds` needs a number")?,
                 "--no-peers" => peers = false,
+                "--gpu" => gpu = true,
                 "--growth" => growth = true,
                 "--write" => write = true,
                 option if option.starts_with('-') => {
@@ -55,6 +58,11 @@ impl Options {
             (0.0..=60.0).contains(&seconds),
             "`--seconds` must be from 0 to 60"
         );
+        ensure!(
+            !(gpu && (growth || write)),
+            "`--gpu` goes with neither `--growth` nor `--write`"
+        );
+        let sizes = sizes.or(gpu.then(|| vec![1 << 26]));
         let full = named.is_empty() && sizes.is_none();
         ensure!(
             !write || full && peers,
@@ -76,6 +84,7 @@ impl Options {
             sizes,
             seconds,
             peers,
+            gpu,
             write,
         }))
     }
@@ -139,6 +148,7 @@ mod tests {
             "--sizes 2^99",
             "--seconds nan",
             "axpby --write",
+            "--gpu --growth",
             "--fast",
         ] {
             assert!(parse(line).is_err(), "{line}");

@@ -1,7 +1,7 @@
 //! Talks to `benches/peers/serve.py`, which runs the peers on our inputs.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use fused_kernel_benches::{python, repository};
@@ -18,11 +18,38 @@ pub(crate) struct Peers {
 }
 
 impl Peers {
-    pub(crate) fn start() -> Result<Self> {
+    pub(crate) fn on_cpu() -> Result<Self> {
         let mut command = python()?;
         command.arg(repository("benches/peers/serve.py"));
         // Huge pages for all that the peers allocate.
         command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        Self::start(command)
+    }
+
+    /// PyTorch, if `$PYTHON` or `python3` has one that can use the GPU. Nothing is installed.
+    #[cfg(feature = "cuda")]
+    pub(crate) fn on_gpu() -> Result<Option<Self>> {
+        let python = || Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()));
+        let probe = python()
+            .args(["-c", "import torch; assert torch.cuda.is_available()"])
+            .output();
+        if !probe.is_ok_and(|probe| probe.status.success()) {
+            eprintln!("skipped the peers: there is no PyTorch that can use the GPU");
+            return Ok(None);
+        }
+        let bundled = std::env::current_exe()?.with_file_name("peers/serve.py");
+        let mut command = python();
+        command
+            .arg(if bundled.exists() {
+                bundled
+            } else {
+                repository("benches/peers/serve.py")
+            })
+            .arg("cuda");
+        Self::start(command).map(Some)
+    }
+
+    fn start(mut command: Command) -> Result<Self> {
         let mut process = (command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn())
             .with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let replies = BufReader::new(process.stdout.take().expect("it is piped"));

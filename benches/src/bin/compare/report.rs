@@ -182,13 +182,18 @@ pub(crate) fn by_size(rows: &[Row]) -> Vec<Vec<&Row>> {
         .collect()
 }
 
+/// The ratios for each size, and then the times.
+pub(crate) fn large(sizes: &[Vec<&Row>]) -> String {
+    let ratios = sizes.iter().map(|rows| ratios(rows));
+    ratios.chain(sizes.iter().map(|rows| times(rows))).collect()
+}
+
 /// `rows` are in order of size, with the same workloads for each.
 pub(crate) fn tables(rows: &[Row], growths: &[Growth], grown_from: usize) -> String {
-    let (large, tiny): (Vec<_>, Vec<_>) = by_size(rows)
+    let (big, tiny): (Vec<_>, Vec<_>) = by_size(rows)
         .into_iter()
         .partition(|rows| rows[0].size >= LARGE);
-    let mut text: String = large.iter().map(|rows| ratios(rows)).collect();
-    text.extend(large.iter().map(|rows| times(rows)));
+    let mut text = large(&big);
     if !tiny.is_empty() {
         text += &small(&tiny);
     }

@@ -202,7 +202,8 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn bind(&mut self, value: Value, expression: &str) {
-        emit!(self.text, "const {} = {expression};", self.declare(value));
+        // Not `const`: nvcc would try to evaluate it, along every path through the values before it.
+        emit!(self.text, "{} = {expression};", self.declare(value));
     }
 
     fn cold_name(&self, position: usize) -> String {

@@ -2,10 +2,9 @@
 
 use std::f64::consts::FRAC_1_SQRT_2;
 
-use fused_kernel::Seed;
 use ndarray::{Array1, Array2, Zip};
 
-use super::{Calls, DROPPED, Job, matrix, plain_sigmoid};
+use super::{Calls, DROPPED, Job, SEED, matrix, plain_sigmoid};
 use crate::data::{Random, blank};
 use crate::kernels::exact;
 
@@ -115,7 +114,6 @@ pub(super) fn black_scholes(n: usize) -> impl Job {
 }
 
 pub(super) fn dropout(n: usize) -> impl Job {
-    const SEED: Seed = Seed::new(1, 0);
     Calls::<_, [Array1<f32>; 1]> {
         inputs: [Random(6).normal(n)],
         outputs: |[x]| [blank(x.dim())],

@@ -2,7 +2,7 @@
 //!
 //! `benches/peers/workloads.py` has the same names, and takes the same inputs.
 
-use fused_kernel::Error;
+use fused_kernel::{Error, Seed};
 
 use crate::data::{Tensor, Tensors};
 
@@ -73,6 +73,9 @@ pub(crate) const WORKLOADS: &[Workload] = workloads![
 
 /// The share of its elements that `dropout` drops.
 pub(crate) const DROPPED: f32 = 0.1;
+pub(crate) const SEED: Seed = Seed::new(1, 0);
+/// How many values `moving_mean` averages.
+pub(crate) const WINDOW: usize = 20;
 
 /// The ways in which Rust does a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +97,12 @@ pub(crate) trait Job {
     /// Whether it has `Way::Allocating`.
     fn allocates(&self) -> bool;
     fn run(&mut self, way: Way) -> Result<(), Error>;
+
+    /// How many the inputs and outputs hold.
+    fn bytes(&self) -> usize {
+        let arrays = [self.inputs(), self.outputs()].concat();
+        arrays.iter().map(|array| array.bytes().len()).sum()
+    }
 }
 
 type Call<I, O> = fn(&I, &mut O) -> Result<(), Error>;

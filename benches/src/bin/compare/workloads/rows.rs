@@ -4,7 +4,7 @@ use fused_kernel::prelude::Sum;
 use ndarray::{Array0, Array2, Zip};
 use rayon::prelude::*;
 
-use super::{Calls, Job, matrix};
+use super::{Calls, Job, WINDOW, matrix};
 use crate::data::{Random, blank};
 use crate::kernels::exact;
 
@@ -84,7 +84,6 @@ pub(super) fn logistic_loss(n: usize) -> impl Job {
 
 /// One value in twenty is missing.
 pub(super) fn moving_mean(n: usize) -> impl Job {
-    const WINDOW: usize = 20;
     let draw = |random: &mut Random| {
         if random.unit() < 0.05 {
             f32::NAN
