@@ -38,8 +38,8 @@ fn work_on_broadcast_arguments_is_right_for_every_mix_of_them() {
         };
         let [a, c, d] = [0, 2, 3].map(|position| noise::<f32, _>(shape(position), position.into()));
         let b: ArrayD<f64> = noise(shape(1), 1);
-        like_plain(0, |on| layered::on(on).map(&a, &b, Some(&c), &d));
-        like_plain(0, |on| layered::on(on).map(&a, &b, Absent, &d));
+        like_plain(0, |on| layered::on(on).map(&a, &b, Some(&c), &d)).unwrap();
+        like_plain(0, |on| layered::on(on).map(&a, &b, Absent, &d)).unwrap();
     }
 }
 
@@ -61,7 +61,7 @@ fn guarded(x: f32, index: usize, steps: u64) -> f32 {
 #[test]
 fn work_on_a_scalar_does_not_run_ahead_of_its_checks() {
     let x: Array1<f32> = noise(300, 1);
-    like_plain(0, |on| guarded::on(on).map(&x, 39, 3));
+    like_plain(0, |on| guarded::on(on).map(&x, 39, 3)).unwrap();
     let wild = like_plain(0, |on| guarded::on(on).map(&x, usize::MAX / 16, u64::MAX));
     assert!(matches!(wild, Err(Error::Failed { index: 0, .. })));
 }
@@ -88,6 +88,6 @@ fn rows_may_share_an_index_or_not() {
     ];
     for delay in delays {
         let delay = Array1::from_shape_fn(70, delay);
-        like_plain(0, |on| echo::on(on).map(&x, &delay));
+        like_plain(0, |on| echo::on(on).map(&x, &delay)).unwrap();
     }
 }

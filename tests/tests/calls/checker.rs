@@ -41,7 +41,7 @@ fn a_faithful_kernel_passes_and_gives_its_results() {
         assert_eq!(gelu::on(&checker).map(&x), gelu::map(&x));
         let worst = checker.worst().unwrap();
         assert_eq!(worst.inputs, [("x", vec![x[worst.index[0]].into()])]);
-        assert_eq!(worst.expected, gelu(x[worst.index[0]]).into());
+        assert_eq!(worst.expected, f64::from(gelu(x[worst.index[0]])));
 
         let exact = Checker::new(on).ulps(0);
         let mut y = array![[1, 2], [3, 4]].reversed_axes();
