@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 
 use fused_kernel_compiler::{Environment, Marked, Marker, expand};
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 
 #[derive(Default)]
 struct Listing(RefCell<String>);
 
 impl Environment for Listing {
-    fn cuda_image(&self, _: &str, _: Option<&str>) -> TokenStream {
+    fn cuda_image(&self, _: &str, _: Span, _: Option<&str>) -> TokenStream {
         TokenStream::new()
     }
 
@@ -182,7 +182,7 @@ fn the_dump_says_how_each_loop_runs() {
             "`total` is a float sum in a fixed order; `.sum()` would use lanes",
         ),
         (
-            "let mut level = 0.0; for i in 0..n { level = 0.5 * level + x[i]; y[i] = level; }",
+            "let start = x[at]; let mut level = start; for i in 0..n { level = 0.5 * level + x[i]; y[i] = level; }",
             "it carries `level`",
         ),
         (

@@ -4,15 +4,15 @@ use std::path::Path;
 use std::{env, fs};
 
 use fused_kernel_compiler::CudaSource;
-use proc_macro2::TokenStream;
-use quote::quote;
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
 
 const NO_CUDA: &str = "it calls an opaque helper that has no CUDA C; add `cuda = \"…\"` to that `#[fused_fn(opaque)]`";
 const NO_BUILD_SCRIPT: &str = "its crate does not compile kernels for the GPU; add `fused-kernel-build` to `[build-dependencies]`, and `fused_kernel_build::Build::new().compile();` to build.rs";
 const NOT_SEEN: &str = "the build script did not find it; write it and its helpers directly in a module of this crate, not in a `macro_rules!`, a doctest or another crate, and touch build.rs if its folder is new";
 
 /// A constant expression of type `CudaImage`. `source` is `None` if the kernel has no CUDA C.
-pub(crate) fn embed(name: &str, source: Option<&str>) -> TokenStream {
+pub(crate) fn embed(name: &str, at: Span, source: Option<&str>) -> TokenStream {
     let variable = |name: &str| env::var(name).unwrap_or_default();
     let scripted =
         env::var(CudaSource::PACKAGE_VARIABLE).is_ok_and(|own| own == variable("CARGO_PKG_NAME"));
@@ -22,7 +22,7 @@ pub(crate) fn embed(name: &str, source: Option<&str>) -> TokenStream {
         Some(_) if !scripted => missing(NO_BUILD_SCRIPT),
         Some(text) => {
             let folder = variable(CudaSource::FOLDER_VARIABLE);
-            built(CudaSource { name, text }, Path::new(&folder)).unwrap_or_else(|| {
+            built(CudaSource { name, text }, Path::new(&folder), at).unwrap_or_else(|| {
                 let skipped = variable(CudaSource::SKIPPED_VARIABLE);
                 let reason = if skipped.is_empty() {
                     NOT_SEEN
@@ -33,7 +33,7 @@ pub(crate) fn embed(name: &str, source: Option<&str>) -> TokenStream {
                     let message = format!(
                         "kernel `{name}` has no GPU code, which `require_cuda()` demands: {reason}"
                     );
-                    quote!(::core::compile_error!(#message);)
+                    quote_spanned!(at=> ::core::compile_error!(#message);)
                 });
                 let image = missing(reason);
                 quote!({ #refusal #image })
@@ -51,12 +51,12 @@ fn missing(reason: &str) -> TokenStream {
     quote!(::fused_kernel::__private::CudaImage::Missing(#reason))
 }
 
-fn built(source: CudaSource<'_>, folder: &Path) -> Option<TokenStream> {
+fn built(source: CudaSource<'_>, folder: &Path, at: Span) -> Option<TokenStream> {
     let stem = source.stem();
     let read =
         |extension: &str| fs::read_to_string(folder.join(format!("{stem}.{extension}"))).ok();
     if let Some(message) = read("error") {
-        return Some(quote!(::core::compile_error!(#message)));
+        return Some(quote_spanned!(at=> ::core::compile_error!(#message)));
     }
     let record = read("targets")?;
     let targets = record.lines().next()?;

@@ -9,8 +9,13 @@ use proc_macro::TokenStream;
 struct Build;
 
 impl Environment for Build {
-    fn cuda_image(&self, kernel: &str, source: Option<&str>) -> proc_macro2::TokenStream {
-        fatbin::embed(kernel, source)
+    fn cuda_image(
+        &self,
+        kernel: &str,
+        at: proc_macro2::Span,
+        source: Option<&str>,
+    ) -> proc_macro2::TokenStream {
+        fatbin::embed(kernel, at, source)
     }
 
     fn dump(

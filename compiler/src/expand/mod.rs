@@ -22,8 +22,8 @@ use crate::{DUMP_VARIABLE, compile, dump, with_large_stack};
 
 /// What an expansion needs from the world outside the compiler.
 pub trait Environment {
-    /// An expression for the GPU code of the kernel with this name and CUDA source.
-    fn cuda_image(&self, kernel: &str, source: Option<&str>) -> TokenStream;
+    /// An expression for the GPU code of the kernel with this name and CUDA source. Its errors point `at` that.
+    fn cuda_image(&self, kernel: &str, at: Span, source: Option<&str>) -> TokenStream;
 
     /// Offers readable forms of a kernel, each with a file extension, to whoever wants them.
     fn dump(
@@ -98,7 +98,7 @@ fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<Tok
     dumped.map_err(|problem| syn::Error::new(source.function.sig.ident.span(), problem))?;
 
     let name = &source.function.sig.ident;
-    let image = environment.cuda_image(&kernel.name, cuda.as_deref());
+    let image = environment.cuda_image(&kernel.name, name.span(), cuda.as_deref());
     let cuda = cuda.unwrap_or_default();
     let (description, statics) = (
         item::description(source, &lowered),

@@ -16,7 +16,7 @@ use crate::limits;
 use crate::source::shape::{Shape, array_len, check_array_size};
 
 /// Bounds the work of inlining even where it emits nothing.
-const MOST_STEPS: usize = 16 * limits::OPERATIONS;
+const MOST_STEPS: usize = 8 * limits::OPERATIONS;
 
 impl Lowerer {
     pub(super) fn expr(&mut self, expr: &Expr) -> Res<Val> {

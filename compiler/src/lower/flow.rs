@@ -63,6 +63,7 @@ pub(super) type Lower<'a> = &'a mut dyn FnMut(&mut Lowerer) -> Res<Val>;
 
 impl Lowerer {
     pub(super) fn new_slot(&mut self, value: Val) -> usize {
+        self.slot_names.remove(&self.slots.len());
         self.slots.push(value);
         self.slots.len() - 1
     }
@@ -288,6 +289,9 @@ impl Lowerer {
             if self.flow.targets.iter().all(|target| target.flag != slot) {
                 let carried = value.map(&mut |initial| {
                     let state = self.renewed(initial);
+                    if let Some(name) = self.slot_names.get(&slot) {
+                        self.values[state.index()].name = Some(name.clone());
+                    }
                     first.insert(state, initial);
                     state
                 });

@@ -32,6 +32,7 @@ mod signature;
 mod stmt;
 mod val;
 
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -97,6 +98,8 @@ struct Lowerer {
     blocks: Vec<Vec<Inst>>,
     /// The current value of each variable that can change.
     slots: Vec<Val>,
+    /// The variable in each slot that holds one.
+    slot_names: HashMap<usize, Arc<str>>,
     flow: flow::Flow,
     scopes: Scopes,
     env: Env,
@@ -136,6 +139,7 @@ impl Lowerer {
             values: Vec::new(),
             blocks: vec![Vec::new()],
             slots: Vec::new(),
+            slot_names: HashMap::new(),
             flow: flow::Flow::default(),
             scopes,
             env,

@@ -159,7 +159,11 @@ impl Lowerer {
         }
         let binding = if variable.mutability.is_some() && !by_mut_ref {
             let value = self.settle(value)?;
-            Binding::Slot(self.new_slot(value))
+            let slot = self.new_slot(value);
+            if !self.in_library() {
+                self.slot_names.insert(slot, name.as_str().into());
+            }
+            Binding::Slot(slot)
         } else {
             Binding::Value(value)
         };

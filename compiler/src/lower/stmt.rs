@@ -52,7 +52,10 @@ impl Lowerer {
     }
 
     pub(super) fn note(&mut self, stop: Stop) {
-        if let Stop::Refused(error) = stop {
+        const MOST_ERRORS: usize = 32;
+        if let Stop::Refused(error) = stop
+            && self.errors.len() < MOST_ERRORS
+        {
             // An inlined or unrolled body is lowered more than once.
             let key = |error: &syn::Error| (error.to_string(), error.span().start());
             if self.errors.iter().all(|known| key(known) != key(&error)) {

@@ -63,6 +63,8 @@ pub(super) struct Facts {
     above: HashMap<Value, Vec<(Value, bool)>>,
     below: HashMap<Value, Vec<(Value, bool)>>,
     log: Vec<Fact>,
+    /// What follows from the result of a short-circuit `&&` that is true, or `||` that is false.
+    implied: HashMap<(Value, bool), (Value, bool)>,
 }
 
 impl Facts {
@@ -74,6 +76,10 @@ impl Facts {
         self.above.entry(low).or_default().push((high, strict));
         self.below.entry(high).or_default().push((low, strict));
         self.log.push(Fact::Order(low, high));
+    }
+
+    pub(super) fn implies(&mut self, premise: (Value, bool), conclusion: (Value, bool)) {
+        self.implied.insert(premise, conclusion);
     }
 
     pub(super) fn mark(&self) -> usize {
@@ -122,6 +128,7 @@ impl Builder<'_> {
             }
             self.facts.truths.insert(condition, holds);
             self.facts.log.push(Fact::Truth(condition));
+            pending.extend(self.facts.implied.get(&(condition, holds)));
             let Def::Op(op, args) = self.def(condition).clone() else {
                 continue;
             };
@@ -228,7 +235,11 @@ impl Builder<'_> {
             return false;
         }
         let holds = |a: Value, b: Value, strict: bool| self.ordered(a, b, strict, depth - 1);
-        if latest(&self.facts.above, a).any(|(above, gap)| holds(above, b, strict && !gap))
+        let clears = |(below, gap): (Value, bool)| {
+            left.high + i128::from(strict) <= self.interval(below).low + i128::from(gap)
+        };
+        if latest(&self.facts.below, b).any(clears)
+            || latest(&self.facts.above, a).any(|(above, gap)| holds(above, b, strict && !gap))
             || latest(&self.facts.below, b).any(|(below, gap)| holds(a, below, strict && !gap))
         {
             return true;
@@ -257,6 +268,9 @@ impl Builder<'_> {
             || match self.def(b) {
                 Def::Op(Op::Min | Op::Select, x) => {
                     x[x.len() - 2..].iter().all(|x| holds(a, *x, strict))
+                }
+                Def::Op(Op::Sub, x) if self.bits(x[1]) == Some(1) => {
+                    !strict && holds(a, x[0], true)
                 }
                 Def::Op(Op::Max, x) => holds(a, x[0], strict) || holds(a, x[1], strict),
                 _ => false,

@@ -67,6 +67,11 @@ impl Builder<'_> {
             *merged.entry((a, b)).or_insert_with(|| {
                 let result = self.fresh(self.ty(a));
                 self.bound_by(result, &[a, b]);
+                for (yielded, taken) in [(a, true), (b, false)] {
+                    if let (Scalar::Bool, Some(bits)) = (self.ty(yielded), self.bits(yielded)) {
+                        self.facts.implies((result, bits == 0), (condition, !taken));
+                    }
+                }
                 arms[0].yields.push(a);
                 arms[1].yields.push(b);
                 results.push(result);

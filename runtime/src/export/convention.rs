@@ -132,6 +132,7 @@ impl Loop {
     }
 
     /// Describes each input and each output, as in `a, b -> c`.
+    #[cfg(feature = "numpy")]
     pub(super) fn describe(&self, separators: [&str; 2], slot: impl Fn(&Slot) -> String) -> String {
         let side = |reads: bool| {
             let slots = self.slots.iter().filter(|slot| slot.reads == reads);
@@ -141,6 +142,7 @@ impl Loop {
     }
 
     /// As in `(n),(),(4)->(n)`.
+    #[cfg(feature = "numpy")]
     pub(super) fn signature(&self) -> String {
         self.describe([",", "->"], |slot| {
             let axes = slot.axes.iter().map(|&dim| self.dims[dim].to_string());

@@ -53,7 +53,7 @@ pub enum Counter {
     Frees,
     /// Calls that make the host wait for the device.
     Synchronisations,
-    /// Copies in any direction, and memsets.
+    /// Copies in any direction.
     Copies,
 }
 

@@ -87,8 +87,9 @@ impl Campaign {
         let exe = env::current_exe()?;
         let target = exe
             .ancestors()
-            .find(|folder| folder.join("CACHEDIR.TAG").exists());
+            .find(|profile| profile.join("deps").exists());
         target
+            .and_then(Path::parent)
             .map(Path::to_owned)
             .ok_or_else(|| Error::other("run this through cargo"))
     }

@@ -166,7 +166,7 @@ fn compile(functions: &[Marked]) -> bool {
 struct NoBuild;
 
 impl Environment for NoBuild {
-    fn cuda_image(&self, _: &str, _: Option<&str>) -> TokenStream {
+    fn cuda_image(&self, _: &str, _: proc_macro2::Span, _: Option<&str>) -> TokenStream {
         TokenStream::new()
     }
 

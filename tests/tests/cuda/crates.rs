@@ -103,7 +103,7 @@ fn a_users_crate_through_edits_and_missing_tools() {
         &[
             "error: nvcc failed on kernel `scaled`",
             "\"missing_name\" is undefined",
-            "--> src/main.rs:5",
+            "--> src/main.rs:6",
         ],
     );
 

@@ -25,7 +25,9 @@ fn free(device: &mut Device, address: u64, stream: u64) -> Result {
 }
 
 fn copy(device: &mut Device, stream: u64, size: usize, work: Work) -> Result {
-    Counter::Copies.bump();
+    if !matches!(work, Work::Fill { .. }) {
+        Counter::Copies.bump();
+    }
     if size == 0 {
         Ok(())
     } else {
