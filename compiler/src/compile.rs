@@ -17,7 +17,10 @@ pub(crate) fn kernel(source: &Rc<Source>) -> syn::Result<(Kernel, Vec<Lowered>)>
             fast_math: source.options.fast_math,
             ..lower::lower_kernel(source, types, signature)?
         };
-        let forward = passes::forward(&lowered);
+        let forward = Program {
+            is_summed: source.options.reduce.is_some(),
+            ..passes::forward(&lowered)
+        };
         let vjp = gradient::inputs(source, &lowered.signature)?
             .map(|inputs| passes::backward(&lowered, &inputs));
         let vjp = vjp

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::ir::{Failure, Function, Scalar};
-use crate::signature::Signature;
+use crate::signature::{Role, Signature};
 
 /// One `#[fused_kernel]` function, compiled.
 #[derive(Clone, Debug)]
@@ -39,6 +39,8 @@ pub(crate) struct Program {
     pub(crate) function: Function,
     /// What the CPU runs instead, if that differs.
     pub(crate) cpu: Option<Function>,
+    /// Whether its outputs may be summed over elements or rows: a gradient's, or with `reduce`.
+    pub(crate) is_summed: bool,
     /// The ways to fail. A failure's code is its position here, plus one.
     pub(crate) failures: Vec<Failure>,
     pub(crate) constants: Vec<Constant>,
@@ -50,6 +52,22 @@ pub(crate) struct Program {
 impl Program {
     pub(crate) fn on_cpu(&self) -> &Function {
         self.cpu.as_ref().unwrap_or(&self.function)
+    }
+
+    /// Whether the CPU code can add this output to what memory holds, in place of storing it.
+    pub(crate) fn can_add(&self, operand: usize) -> bool {
+        let (info, mut stores, mut loads) = (&self.signature.operands[operand], 0, 0);
+        // A gradient's row starts as sums into zeros, so it has no load only if each element is stored once.
+        let is_stored_once = info.core.is_empty() || info.gradient_of.is_some();
+        if !self.is_summed || info.role != Role::Out || !is_stored_once {
+            return false;
+        }
+        self.on_cpu().body.walk(&mut |inst| {
+            stores += usize::from(inst.stores(operand));
+            loads += usize::from(inst.loads(operand));
+        });
+        matches!(info.scalar, Scalar::F32 | Scalar::F64)
+            && (stores, loads) == (info.components(), 0)
     }
 
     /// The code with which a back end reports a failure. Never zero.

@@ -70,6 +70,8 @@ pub struct Operand {
     pub optional: bool,
     /// Whether the caller's array may be `f16` or `bf16`, which the runtime then converts.
     pub narrow: bool,
+    /// Whether the CPU code heeds [`Stream::adds`].
+    pub can_add: bool,
     /// For a gradient, the operand whose shape it is summed to.
     pub gradient_of: Option<usize>,
 }
@@ -118,6 +120,8 @@ pub struct Kernel {
     pub along: Option<[Body; 3]>,
     /// Whether a loop over a row must keep its order, so that `along` runs it without lanes.
     pub scans: bool,
+    /// The work that `across` can keep from one line to the next.
+    pub kept: &'static [Kept],
     /// The plain function in a plain loop. A gradient has none.
     ///
     /// It takes the layout of `along`, except that components are innermost and dense, as Rust lays
@@ -135,6 +139,24 @@ pub struct Kernel {
     pub item: &'static Item,
     /// Caches that answer.
     pub shadowed: OnceLock<Option<&'static str>>,
+}
+
+/// Costly work that depends on only some of the inputs.
+#[derive(Debug)]
+pub struct Kept {
+    /// A bit for each of those.
+    pub operands: u128,
+    /// How many results it has. Each takes up to 8 bytes for an element.
+    pub values: usize,
+}
+
+/// Room for the results of some [`Kept`] work, along a line that is rounded up to [`MAX_LANES`].
+#[derive(Clone, Copy, Debug)]
+pub struct Memo {
+    /// Aligned to a cache line. Null if the results are not wanted.
+    pub ptr: *mut u8,
+    /// Whether the last call of the body left them there.
+    pub is_filled: bool,
 }
 
 /// The GPU code of one function.
@@ -228,6 +250,8 @@ pub struct Stream {
     pub inner: isize,
     /// From one scalar of an `[T; N]` or `Complex` to the next, in row-major order.
     pub component: isize,
+    /// Whether the body adds its results to what is there.
+    pub adds: bool,
 }
 
 impl Stream {
@@ -238,6 +262,7 @@ impl Stream {
         outer: 0,
         inner: 0,
         component: 0,
+        adds: false,
     };
 }
 
@@ -254,6 +279,8 @@ pub struct Frame<'a> {
     pub seed: [u64; 2],
     /// If the kernel is random, the row-major index of each of the `count` elements or rows.
     pub indices: *const u64,
+    /// One for each of [`Kernel::kept`], or none at all.
+    pub memos: &'a [Memo],
     /// The launcher.
     pub host: &'a dyn Host,
 }

@@ -56,7 +56,9 @@ fn descriptor(
         source.name(),
         &program.signature,
     );
-    let (operands, dims) = (signature.operands.iter().map(operand), &signature.dims);
+    let operands = signature.operands.iter().enumerate();
+    let operands = operands.map(|(position, info)| operand(info, program.can_add(position)));
+    let dims = &signature.dims;
     let failures = program.failures.iter().map(
         |Failure {
              cause, location, ..
@@ -75,7 +77,9 @@ fn descriptor(
         along,
         cost,
         scans,
+        kept,
     } = rust::bodies(program, variant);
+    let kept = kept.iter().map(|(operands, values)| quote!(::fused_kernel::__private::Kept { operands: #operands, values: #values }));
     let (across, along, variant) = (
         per_level(&across),
         option(along.as_ref().map(per_level)),
@@ -94,6 +98,7 @@ fn descriptor(
             across: #across,
             along: #along,
             scans: #scans,
+            kept: &[#(#kept),*],
             item: #function::__FUSED_ITEM,
             shadowed: ::std::sync::OnceLock::new(),
             variant: #variant,
@@ -115,7 +120,7 @@ fn per_level(
     text.parse().expect("the emitter writes Rust")
 }
 
-fn operand(operand: &Operand) -> TokenStream {
+fn operand(operand: &Operand, can_add: bool) -> TokenStream {
     let Operand {
         name,
         complex,
@@ -140,6 +145,7 @@ fn operand(operand: &Operand) -> TokenStream {
             fixed: &[#(#fixed),*],
             optional: #optional,
             narrow: #narrow,
+            can_add: #can_add,
             gradient_of: #gradient_of,
         }
     }

@@ -44,7 +44,10 @@ pub(crate) fn backward(lowered: &Lowered, inputs: &[usize]) -> Result<Program, O
     let function = prepare(&prepare(&lowered.function));
     let (function, signature) =
         grad::differentiate(function, &lowered.signature, inputs, &lowered.opaques)?;
-    Ok(finish(prune::prune(function), signature, lowered))
+    Ok(Program {
+        is_summed: true,
+        ..finish(prune::prune(function), signature, lowered)
+    })
 }
 
 fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Program {

@@ -3,11 +3,11 @@
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
-use super::THREADED_WORK;
 use super::backends::Cpu;
 use super::buffer::Buffer;
 use super::line::Lowest;
 use super::threads::Threads;
+use super::{THREADED_WORK, aligned};
 use crate::abi::{Frame, Host, MAX_LANES, Role, Stream};
 use crate::backend::HostMemory;
 use crate::call::{Call, Op, Place};
@@ -153,16 +153,22 @@ pub(super) unsafe fn run(
         });
     }
     let lowest = Lowest::new();
-    let frame = Frame {
-        count,
-        // SAFETY: one was written for each argument.
-        streams: unsafe { slice::from_raw_parts(streams.as_ptr().cast(), call.args.len()) },
-        dims: &[],
-        seed: [0; 2],
-        indices: ptr::null(),
-        host: &lowest,
+    // SAFETY: one was written for each argument.
+    let streams =
+        unsafe { slice::from_raw_parts_mut(streams.as_mut_ptr().cast(), call.args.len()) };
+    let body = |streams: &[Stream], count| {
+        let frame = Frame {
+            count,
+            streams,
+            dims: &[],
+            seed: [0; 2],
+            indices: ptr::null(),
+            memos: &[],
+            host: &lowest,
+        };
+        // SAFETY: every stream is `count` scalars of its operand's type, or copies of one.
+        unsafe { call.kernel.across[level as usize](&frame) };
     };
-    // SAFETY: every stream is `count` scalars of its operand's type, or copies of one.
-    unsafe { call.kernel.across[level as usize](&frame) };
+    aligned::split(call.kernel, streams, count, body);
     lowest.result(call.kernel).map(|()| buffers)
 }

@@ -1,5 +1,6 @@
 //! Runs calls on the CPU. Nothing here is generic over kernels.
 
+mod aligned;
 mod arena;
 mod backends;
 mod buffer;

@@ -4,13 +4,14 @@
 //! axes, and the next axis gives it several such lines. Nothing here depends on the SIMD level or
 //! on the threads, so neither do the bits of a sum.
 
-use super::PerOperand;
+use smallvec::SmallVec;
 
+use super::PerOperand;
 use super::arena::CACHE_LINE;
 use super::backends::Cpu;
 use super::port::{Access, Port};
 use super::transfer::HAS_STREAMING;
-use crate::abi::{Body, DType, Kernel, MAX_LANES, Role};
+use crate::abi::{Body, DType, Kept, Kernel, MAX_LANES, Role};
 use crate::backend::HostMemory;
 use crate::call::{Call, Op, Place};
 use crate::error::Error;
@@ -37,12 +38,21 @@ const ROWS_TILE_BYTES: usize = 256 << 10;
 const ROWS_TILE_LIMIT: usize = 16 << 20;
 /// The cache lines that it reads from each line of a transposed operand.
 const TRANSPOSED_LINES: usize = 2;
+/// It reads a line whole if that is no more than this many.
+const FEW_LINES: usize = 3;
+/// The same two for arrays that are beyond the second-level cache, where long runs of memory matter more.
+const FAR_BYTES: usize = 1 << 20;
+const FAR_TILE_BYTES: usize = 128 << 10;
+const FAR_LINES: usize = 8;
 /// Streamed stores overlap with the loads and the arithmetic only if they come in short bursts.
 const STREAMED_TILE_BYTES: usize = 4 << 10;
 /// Calls that move more than this do not fit the last-level cache.
 const STREAMED_BYTES: usize = 48 << 20;
 /// A few microseconds, so that threads can share the tiles evenly.
 const TILE_WORK: u64 = 1 << 19;
+/// The lines of a tile that share work on a broadcast row, and their length.
+const SHARING_LINES: usize = 16;
+const SHARING_LINE: usize = 512;
 /// A call of the body on fewer elements than this costs more than copying them into one line.
 const SHORT_LINE: usize = 128;
 /// The same, where nothing more has to be copied.
@@ -86,10 +96,14 @@ pub(super) struct Plan {
     pub(super) ports: PerOperand<Port>,
     /// The estimate for one element or row, in the unit of [`Kernel::cost`].
     cost: u64,
+    /// Whether a tile's lines are short and far apart, so that the next one is worth asking for.
+    pub(super) prefetches: bool,
     /// The bytes that each thread needs.
     pub(super) arena: usize,
     /// Where in them a random kernel's indices are.
     pub(super) indices: usize,
+    /// Where in them each of the kernel's [`Kernel::kept`] is, if a tile's lines share it. Empty if none is.
+    pub(super) memos: SmallVec<[Option<usize>; 8]>,
 }
 
 impl Plan {
@@ -107,8 +121,10 @@ impl Plan {
             },
             ports: PerOperand::new(),
             cost: 0,
+            prefetches: false,
             arena: 0,
             indices: 0,
+            memos: SmallVec::new(),
         }
     }
 
@@ -136,6 +152,9 @@ impl Plan {
         self.tile.flat = self.flat_axes();
         self.walk.pad(self.tile.flat + 1);
         let transposed = self.promote_transposed_axis();
+        let lines = self.walk.lens[self.tile.flat];
+        self.prefetches = transposed.is_some_and(|bytes| lines * bytes > FEW_LINES * CACHE_LINE)
+            && self.moved_bytes() > FAR_BYTES;
         for (position, port) in self.ports.iter_mut().enumerate() {
             port.choose_access(self.mode, &self.walk, position, self.tile.flat);
         }
@@ -170,7 +189,33 @@ impl Plan {
         if program.random {
             self.indices = self.reserve(self.tile.count() * size_of::<u64>())?;
         }
+        if self.shares_work() {
+            let values = self.tile.count().next_multiple_of(MAX_LANES);
+            for kept in program.kept {
+                let memo = self
+                    .is_shared(kept)
+                    .then(|| self.reserve(values * kept.values * size_of::<u64>()));
+                self.memos.push(memo.transpose()?);
+            }
+        }
         Ok(())
+    }
+
+    /// Whether the work differs along a line, but not from one line to the next.
+    fn is_shared(&self, kept: &Kept) -> bool {
+        let arguments = 0..self.ports.len().min(u128::BITS as usize);
+        let mut inputs = arguments.filter(|position| kept.operands >> position & 1 == 1);
+        let moves = |axis: usize, position: usize| self.walk.stride(axis, position) != 0;
+        inputs
+            .clone()
+            .all(|position| !moves(self.tile.flat, position))
+            && inputs.any(|position| (0..self.tile.flat).any(|axis| moves(axis, position)))
+    }
+
+    fn shares_work(&self) -> bool {
+        self.mode == Mode::Across
+            && self.walk.lens[self.tile.flat] > 1
+            && self.program.kept.iter().any(|kept| self.is_shared(kept))
     }
 
     /// Adds to each thread's arena, and gives the offset.
@@ -230,7 +275,7 @@ impl Plan {
                 (Role::Out, Op::Reduce(..)) => port.access = Access::Summed,
                 (Role::Out, Op::Vjp { add }) => {
                     port.add = add && arg.place != Place::Fresh;
-                    port.indirect = port.add;
+                    port.indirect = port.add && !operand.can_add;
                     if axes.any(|(axis, &len)| len > 1 && self.walk.stride(axis, position) == 0) {
                         port.access = Access::Summed;
                     }
@@ -326,23 +371,28 @@ impl Plan {
         (self.mode == Mode::Across).then_some(bytes)
     }
 
-    /// Gives a tile to each output that is better stored past the cache.
-    fn stream_large_outputs(&mut self, call: &Call<'_, '_, HostMemory>, eager: bool) {
-        let moved = self
+    /// How many bytes the arrays hold, as the body sees them.
+    fn moved_bytes(&self) -> usize {
+        let arrays = self
             .ports
             .iter()
             .enumerate()
-            .filter(|(_, port)| port.is_array())
-            .map(|(position, port)| {
-                let axes = self
-                    .walk
-                    .lens
-                    .iter()
-                    .enumerate()
-                    .filter(|&(axis, _)| self.walk.stride(axis, position) != 0);
-                axes.fold(port.bytes(), |bytes, (_, &len)| bytes.saturating_mul(len))
-            });
-        let large = eager || moved.fold(0, usize::saturating_add) >= knob("NT", STREAMED_BYTES);
+            .filter(|(_, port)| port.is_array());
+        let moved = arrays.map(|(position, port)| {
+            let axes = self
+                .walk
+                .lens
+                .iter()
+                .enumerate()
+                .filter(|&(axis, _)| self.walk.stride(axis, position) != 0);
+            axes.fold(port.bytes(), |bytes, (_, &len)| bytes.saturating_mul(len))
+        });
+        moved.fold(0, usize::saturating_add)
+    }
+
+    /// Gives a line of working memory to each output that is better stored past the cache.
+    fn stream_large_outputs(&mut self, call: &Call<'_, '_, HostMemory>, eager: bool) {
+        let large = eager || self.moved_bytes() >= STREAMED_BYTES;
         if !HAS_STREAMING || !large || self.mode == Mode::Plain {
             return;
         }
@@ -353,12 +403,13 @@ impl Plan {
                         && port.scalars() == 1
                         && self.program.dims.is_empty()
                 }
-                _ => port.cells[1].len >= SHORT_LINE && port.bytes() <= knob("TB", TILE_BYTES),
+                _ => port.cells[1].len >= SHORT_LINE && port.bytes() <= TILE_BYTES,
             };
 
             // The system has just zeroed a fresh output's pages, and so they are in the cache.
             let overwritten = port.role == Role::Out
                 && !port.load
+                && !port.add
                 && arg.place == Place::Unique
                 && call.op != Op::Update;
             if port.access == Access::Direct && overwritten && long {
@@ -377,31 +428,44 @@ impl Plan {
             },
             0usize,
         );
+        let far = self.prefetches;
         for port in self.ports.iter().filter(|port| port.has_tile()) {
             match port.uniform {
+                false if port.streamed && far => {}
                 true => per_line = per_line.saturating_add(port.bytes().saturating_mul(MAX_LANES)),
                 false if port.role == Role::Scratch && self.mode != Mode::Across => {}
                 false => per_element = per_element.saturating_add(port.bytes()),
             }
         }
         let budget = if transposed.is_some() {
-            knob("TT", TRANSPOSED_TILE_BYTES)
+            if far {
+                FAR_TILE_BYTES
+            } else {
+                TRANSPOSED_TILE_BYTES
+            }
         } else {
-            knob("TB", TILE_BYTES)
+            TILE_BYTES
         };
         let budget = if transposed.is_none() && self.ports.iter().any(|port| port.streamed) {
-            knob("ST", STREAMED_TILE_BYTES)
+            STREAMED_TILE_BYTES
         } else {
             budget
         };
-        let mut elements = (budget / per_element.max(1)).min((TILE_WORK / self.cost) as usize);
+        let work = if far { 4 * TILE_WORK } else { TILE_WORK };
+        let mut elements = (budget / per_element.max(1)).min((work / self.cost) as usize);
+        let shares_work = self.shares_work();
+        if shares_work {
+            elements = (budget / per_element.max(1))
+                .min(SHARING_LINES * SHARING_LINE)
+                .max(elements);
+        }
         if eager {
             elements = elements.min(MAX_LANES);
         }
         let grain = match self.mode {
             Mode::Across => {
-                let fit = knob("RT", ROWS_TILE_BYTES)
-                    / (per_element.saturating_add(per_line / MAX_LANES)).max(1);
+                let fit =
+                    ROWS_TILE_BYTES / (per_element.saturating_add(per_line / MAX_LANES)).max(1);
                 1 << fit.clamp(2 * FEW_ROWS, MAX_LANES).ilog2()
             }
             // Rows that lie side by side are transposed a cache line at a time.
@@ -429,14 +493,16 @@ impl Plan {
         let elements = elements.max(grain);
 
         let mut lines = match transposed {
-            Some(bytes) if lens[flat] * bytes <= 3 * CACHE_LINE => lens[flat],
-            Some(bytes) => knob("TL", TRANSPOSED_LINES) * CACHE_LINE / bytes,
+            Some(bytes) if lens[flat] * bytes <= FEW_LINES * CACHE_LINE => lens[flat],
+            Some(bytes) if far => FAR_LINES * CACHE_LINE / bytes,
+            Some(bytes) => TRANSPOSED_LINES * CACHE_LINE / bytes,
+            None if shares_work => SHARING_LINES.min(lens[flat]),
             None => 1,
         };
         let inner: usize = lens[..flat - 1].iter().product();
         let wanted = (elements / lines).max(grain);
         let extent = if inner * lens[flat - 1] <= wanted + wanted / 4 {
-            let most = knob("TB", TILE_BYTES) / per_line.max(1);
+            let most = TILE_BYTES / per_line.max(1);
             lines = lines.max((elements / (inner * lens[flat - 1])).min(most));
             lens[flat - 1]
         } else {
@@ -453,7 +519,4 @@ impl Plan {
         self.tile.extents[flat - 1] = extent;
         self.tile.extents[flat] = lines.min(lens[flat]);
     }
-}
-fn knob(n: &str, d: usize) -> usize {
-    std::env::var(n).map_or(d, |s| s.parse().unwrap())
 }

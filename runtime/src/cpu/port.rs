@@ -32,7 +32,7 @@ pub(super) struct Port {
     pub(super) store: bool,
     /// Whether a store adds to what is there.
     pub(super) add: bool,
-    /// Whether its tiles are stored past the cache.
+    /// Whether each line is stored past the cache, as soon as it is computed.
     pub(super) streamed: bool,
     /// Whether it may not be direct, whatever its layout.
     pub(super) indirect: bool,
@@ -180,13 +180,15 @@ impl Port {
                     self.cells[1].array
                 },
                 component: self.cells[2].array,
+                adds: self.add,
                 ..Stream::ABSENT
             };
             return;
         }
         let repeats = |axis| matches!(self.role, Role::In | Role::Scratch) && stride(axis) == 0;
-        let repeats: [bool; TILE_AXES] =
-            std::array::from_fn(|axis| axis > tile.flat || repeats(axis));
+        let repeats: [bool; TILE_AXES] = std::array::from_fn(|axis| {
+            axis > tile.flat || repeats(axis) || (axis == tile.flat && self.streamed)
+        });
         let mut next = Packer { next: 1, size };
         let cells = self.cells.len();
         if mode == Mode::Across {

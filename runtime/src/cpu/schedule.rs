@@ -55,13 +55,18 @@ impl Schedule {
     /// Whether any of its lists may be on the heap.
     pub(super) fn owns_memory(&self) -> bool {
         let Plan {
-            bound, ports, walk, ..
+            bound,
+            ports,
+            walk,
+            memos,
+            ..
         } = &self.plan;
         let lists = [
             bound.shape.spilled(),
             bound.dims.spilled(),
             walk.spilled(),
             ports.spilled(),
+            memos.spilled(),
             self.sums.outputs.spilled(),
         ];
         lists.contains(&true)

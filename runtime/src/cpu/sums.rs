@@ -33,11 +33,16 @@ const KEPT_TOTALS: (usize, usize) = (256, 1 << 18);
 /// Merging is done by one thread, so there is at most one kept accumulator for this much work.
 const WORK_PER_TOTAL: u64 = 4096;
 
+/// Few enough terms that a running sum of them loses little.
+const RUN: usize = 16;
+
 /// One output that is combined.
 pub(super) struct Sum {
     pub(super) port: usize,
     pub(super) fold: Fold,
     divisor: f64,
+    /// How many tiles the body may add up by itself, in their own type, before they are combined.
+    pub(super) run: usize,
     /// The accumulators of one task.
     pub(super) len: usize,
     /// Their strides along each axis of the walk, 0 where it is combined.
@@ -185,10 +190,14 @@ impl Sums {
             } else {
                 Home::Arena(plan.reserve(len.saturating_mul(size_of::<u64>()))?)
             };
+            let adds = matches!(reduction, Reduction::Sum | Reduction::Mean)
+                && plan.mode != Mode::Plain
+                && plan.program.operands[position].can_add;
             let sum = Sum {
                 port: position,
                 fold,
                 divisor,
+                run: if adds { RUN } else { 1 },
                 len,
                 strides,
                 cells,

@@ -3,6 +3,9 @@
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
+use smallvec::SmallVec;
+
+use super::arena::CACHE_LINE;
 use super::grid::{Grid, Task};
 use super::line::{Line, Lowest};
 use super::plan::{Mode, Plan, Tile};
@@ -10,11 +13,12 @@ use super::port::Access;
 use super::sums::{Home, Sum, Sums, total_type};
 use super::threads::Threads;
 use super::transfer::{Conversion, Direction, Fence, Nest, at};
-use super::{PerOperand, plain};
-use crate::abi::{Frame, Role, Stream};
+use super::{PerOperand, aligned, plain};
+use crate::abi::{Frame, Memo, Role, Stream};
 use crate::error::Error;
 use crate::shape::List;
 use crate::simd::Level;
+use crate::support::prefetch_line;
 
 /// What differs between calls that have one schedule.
 pub(super) struct Operands<'o> {
@@ -127,16 +131,13 @@ impl<'w> Worker<'w> {
         }
         let mut position = List::from_slice(task.start);
         let (position, flat) = (&mut *position, plan.tile.flat);
+        // For each sum: how many results its tile holds, and the accumulators that they are for.
+        let mut held = SmallVec::<[_; 6]>::from_elem((0, ptr::null_mut()), sums.outputs.len());
         'tiles: loop {
             let extent = |axis: usize| plan.tile.extents[axis].min(task.end[axis] - position[axis]);
             let extents = (extent(flat - 1), extent(flat));
-            if extents != (self.tile.extents[flat - 1], self.tile.extents[flat]) {
-                (self.tile.extents[flat - 1], self.tile.extents[flat]) = extents;
-                self.reshape();
-            }
-            // SAFETY: the tile is part of the task.
-            unsafe { self.run_tile(position) };
-            for sum in &sums.outputs {
+            let reshapes = extents != (self.tile.extents[flat - 1], self.tile.extents[flat]);
+            for (sum, (count, totals)) in sums.outputs.iter().zip(&mut held) {
                 let steps = position
                     .iter()
                     .zip(task.start)
@@ -145,9 +146,21 @@ impl<'w> Worker<'w> {
                     .zip(&sum.strides)
                     .map(|(steps, stride)| steps * stride)
                     .sum();
-                // SAFETY: the offset is that of the tile among the task's accumulators.
-                unsafe { self.combine(sum, self.totals(sum, number).offset(offset)) };
+                let next = self.totals(sum, number).wrapping_offset(offset);
+                if *count != 0 && (reshapes || next != *totals || *count == sum.run) {
+                    // SAFETY: those are the tile's among the task's accumulators.
+                    unsafe { self.combine(sum, *totals) };
+                    *count = 0;
+                }
+                self.streams[sum.port].adds = *count != 0;
+                (*count, *totals) = (*count + 1, next);
             }
+            if reshapes {
+                (self.tile.extents[flat - 1], self.tile.extents[flat]) = extents;
+                self.reshape();
+            }
+            // SAFETY: the tile is part of the task.
+            unsafe { self.run_tile(position) };
             for (axis, at) in position.iter_mut().enumerate().skip(flat - 1) {
                 *at += plan.tile.extent(axis);
                 if *at < task.end[axis] {
@@ -156,6 +169,10 @@ impl<'w> Worker<'w> {
                 *at = task.start[axis];
             }
             break;
+        }
+        for (sum, (_, totals)) in sums.outputs.iter().zip(held) {
+            // SAFETY: as above.
+            unsafe { self.combine(sum, totals) };
         }
         for sum in sums
             .outputs
@@ -240,57 +257,89 @@ impl<'w> Worker<'w> {
             first: plan.walk.index(position),
             lowest: &self.lowest,
         };
+        let memo = |offset: &Option<usize>| Memo {
+            ptr: offset.map_or(ptr::null_mut(), |offset| self.arena.wrapping_add(offset)),
+            is_filled: false,
+        };
+        let mut memos = SmallVec::<[_; 8]>::new();
+        plan.memos
+            .iter()
+            .for_each(|offset| memos.push(memo(offset)));
         for number in 0..tile.lines() {
             if number != 0 {
+                memos
+                    .iter_mut()
+                    .for_each(|memo| memo.is_filled = !memo.ptr.is_null());
                 line.first += plan.walk.index_stride(tile.flat);
                 for (stream, port) in streams.iter_mut().zip(ports) {
                     stream.ptr = stream.ptr.wrapping_offset(port.line);
                 }
             }
-            let frame = Frame {
-                count,
-                streams,
-                dims: &plan.bound.dims,
-                seed: operands.seed,
-                indices,
-                host: &line,
+            if plan.prefetches {
+                for (stream, port) in streams
+                    .iter()
+                    .zip(ports)
+                    .filter(|(_, port)| port.access == Access::Direct)
+                {
+                    let next = stream.ptr.wrapping_offset(port.line);
+                    (0..count * port.dtype.size() + CACHE_LINE)
+                        .step_by(CACHE_LINE)
+                        .for_each(|byte| prefetch_line(next.wrapping_add(byte)));
+                }
+            }
+            let mut run = |streams: &[Stream], count| {
+                let frame = Frame {
+                    count,
+                    streams,
+                    dims: &plan.bound.dims,
+                    seed: operands.seed,
+                    indices,
+                    memos: &memos,
+                    host: &line,
+                };
+                // SAFETY: each stream has the layout that the mode asks, a random kernel's indices
+                // and the memos have room in the arena, and the machine has the level.
+                unsafe {
+                    if plan.program.random {
+                        line.write_indices(indices, count);
+                    }
+                    match plan.mode {
+                        Mode::Plain => plain::run(plan, &frame, &line, &mut self.panicked),
+                        _ => body(&frame),
+                    }
+                }
             };
-            // SAFETY: each stream has the layout that the mode asks, a random kernel's indices have
-            // room in the arena, and the machine has the level.
-            unsafe {
-                if plan.program.random {
-                    line.write_indices(indices, count);
-                }
-                match plan.mode {
-                    Mode::Plain => plain::run(plan, &frame, &line, &mut self.panicked),
-                    _ => body(&frame),
-                }
+            if plan.mode == Mode::Across && plan.bound.dims.is_empty() && memos.is_empty() {
+                aligned::split(plan.program, streams, count, run);
+            } else {
+                run(streams, count);
+            }
+            for (position, port) in ports.iter().enumerate().filter(|(_, port)| port.streamed) {
+                let offset = number as isize * plan.walk.stride(tile.flat, position);
+                let (array, nest) = (
+                    at(arrays[position], offset, port.stored.size()),
+                    nest(position),
+                );
+                // SAFETY: the nest is for one line of this tile; and `run` holds a fence.
+                unsafe {
+                    nest.stream(operands.level, port.storing(), array, streams[position].ptr)
+                };
             }
         }
 
-        for (number, port) in ports
-            .iter()
-            .enumerate()
-            .filter(|(_, port)| port.access == Access::Staged && port.store)
-        {
-            let (nest, array, tile) = (
-                nest(number),
-                arrays[number],
-                self.arena.wrapping_add(port.offset),
-            );
-            // SAFETY: as for the load; and `run` holds a fence.
-            unsafe {
-                if port.streamed && nest.has_lines() {
-                    nest.stream(operands.level, port.dtype.size(), array, tile);
-                } else {
-                    nest.transfer(
+        for (number, port) in ports.iter().enumerate() {
+            if port.access == Access::Staged && port.store && !port.streamed {
+                let tile = self.arena.wrapping_add(port.offset);
+                // SAFETY: as for the load.
+                unsafe {
+                    nest(number).transfer(
                         operands.level,
                         Direction::Store,
                         port.storing(),
-                        array,
+                        arrays[number],
                         tile,
-                    );
-                }
+                    )
+                };
             }
         }
     }

@@ -135,6 +135,7 @@ pub(super) unsafe fn run(
         dims: &[],
         seed: [0; 2],
         indices: ptr::null(),
+        memos: &[],
         host: &failed,
     };
     let (body, mut first_failure) = (kernel.across[level as usize], None);

@@ -2,6 +2,8 @@
 
 use std::mem::MaybeUninit;
 
+use crate::abi::{Frame, Memo};
+
 /// Beyond this many bytes, the next row would push the current one out of the nearest caches.
 const LONGEST_PREFETCHED: u64 = 16 << 10;
 
@@ -17,26 +19,65 @@ pub fn in_memory<T>(slot: &mut MaybeUninit<T>) -> *mut T {
     std::hint::black_box(slot.as_mut_ptr())
 }
 
+/// Where the frame keeps some work from one line to the next, if it does.
+#[inline(always)]
+pub fn memo(frame: &Frame<'_>, number: usize) -> Memo {
+    *frame.memos.get(number).unwrap_or(&Memo::UNWANTED)
+}
+
+impl Memo {
+    pub(crate) const UNWANTED: Self = Self {
+        ptr: std::ptr::null_mut(),
+        is_filled: false,
+    };
+
+    /// Keeps the results of one step, if they are wanted.
+    ///
+    /// # Safety
+    /// The step is one of the frame's, and `T` holds the results of this memo's work.
+    #[inline(always)]
+    pub unsafe fn write<T>(self, step: usize, results: T) {
+        if !self.ptr.is_null() {
+            // SAFETY: there is room for each step.
+            unsafe { self.ptr.cast::<T>().add(step).write(results) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::write`], and it is filled.
+    #[inline(always)]
+    pub unsafe fn read<T>(self, step: usize) -> T {
+        // SAFETY: the same step of the last line wrote it.
+        unsafe { self.ptr.cast::<T>().add(step).read() }
+    }
+}
+
 /// Asks the cache for the `LANES` scalars that lie one row, or `step` scalars, after `at`.
+#[inline(always)]
+pub fn prefetch<T, const LANES: usize>(at: *mut T, step: isize, row: u64) {
+    let bytes = LANES * size_of::<T>();
+    if step != 0 && bytes >= 32 && row <= LONGEST_PREFETCHED / size_of::<T>() as u64 {
+        for line in 0..bytes.div_ceil(64) {
+            prefetch_line(
+                at.wrapping_offset(step)
+                    .cast::<u8>()
+                    .wrapping_add(64 * line),
+            );
+        }
+    }
+}
+
+/// Asks the cache for the line that holds an address, which need not be valid.
 #[inline(always)]
 #[cfg_attr(
     not(target_arch = "x86_64"),
     expect(unused_variables, reason = "stable Rust can prefetch only there")
 )]
-pub fn prefetch<T, const LANES: usize>(at: *mut T, step: isize, row: u64) {
-    let bytes = LANES * size_of::<T>();
-    if step != 0 && bytes >= 32 && row <= LONGEST_PREFETCHED / size_of::<T>() as u64 {
-        for line in 0..bytes.div_ceil(64) {
-            let address = at
-                .wrapping_offset(step)
-                .cast::<i8>()
-                .wrapping_add(64 * line);
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: every x86-64 has the instruction, and it may be given any address.
-            unsafe {
-                use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-                _mm_prefetch::<_MM_HINT_T0>(address);
-            }
-        }
+pub(crate) fn prefetch_line(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, and it may be given any address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
 }

@@ -162,7 +162,7 @@ impl Campaign {
             "[package]\nname = {name:?}\nedition = \"2024\"\n\n[workspace]\n\n\
              [dependencies]\nfused-kernel.path = {runtime:?}\nfused-random-harness.path = {harness:?}\n\n\
              [build-dependencies]\nfused-kernel-build.path = {build:?}\n\n\
-             [profile.dev.package.{name}]\nopt-level = {optimisation}\noverflow-checks = false\nincremental = false\n\n{profiles}"
+             [profile.dev.package.{name}]\nopt-level = {optimisation}\ndebug-assertions = false\noverflow-checks = false\nincremental = false\n\n{profiles}"
         );
         let folder = self.folder()?;
         write(&folder.join("Cargo.toml"), &manifest)?;

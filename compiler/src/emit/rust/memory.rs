@@ -146,9 +146,13 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&self, access: Access, indices: &[Value], result: Value) -> String {
+        self.extended(self.read(access, indices), result)
+    }
+
+    fn read(&self, access: Access, indices: &[Value]) -> String {
         let stored = in_memory(self.program.signature.operands[access.operand].scalar);
         let zero = literal(0, stored.register());
-        let loaded = match self.address(access, indices) {
+        match self.address(access, indices) {
             Address::Single(pointer) => {
                 self.in_range(access, indices, format!("*{pointer}"), &literal(0, stored))
             }
@@ -170,22 +174,40 @@ impl Writer<'_> {
                     |at| format!("load_masked_{stored}({pointer}.wrapping_offset({at}), {active})");
                 self.if_lanes_agree(access, indices, load, gather)
             }
-        };
-        self.extended(loaded, result)
+        }
     }
 
     pub(super) fn store(&mut self, access: Access, args: &[Value]) {
         let stored = in_memory(self.program.signature.operands[access.operand].scalar);
         let (value, indices) = args.split_last().expect("a store has a value");
-        let vector = match self.ty(*value) {
-            Scalar::Bool => format!(
-                "select_u32({}, splat_u32(1), splat_u32(0))",
-                self.vector_as(*value, "m32")
-            ),
-            _ => self.vector(*value),
-        };
-        let statement = match self.address(access, indices) {
-            Address::Single(pointer) => format!("*{pointer} = {} as {stored}", self.name(*value)),
+        let (mut scalar, mut vector) = (
+            self.name(*value),
+            match self.ty(*value) {
+                Scalar::Bool => format!(
+                    "select_u32({}, splat_u32(1), splat_u32(0))",
+                    self.vector_as(*value, "m32")
+                ),
+                _ => self.vector(*value),
+            },
+        );
+        let address = self.address(access, indices);
+        if self.adding.contains(&access.operand) {
+            let (adds, old) = (
+                format!("stream{}.adds", access.operand),
+                self.read(access, indices),
+            );
+            match address {
+                Address::Single(_) => {
+                    scalar = format!("(if {adds} {{ ({old}) + {scalar} }} else {{ {scalar} }})")
+                }
+                _ => {
+                    vector =
+                        format!("if {adds} {{ add_{stored}({old}, {vector}) }} else {{ {vector} }}")
+                }
+            }
+        }
+        let statement = match address {
+            Address::Single(pointer) => format!("*{pointer} = {scalar} as {stored}"),
             Address::Dense(pointer) => self.dense(
                 format!("store_{stored}({pointer}, rest, {vector})"),
                 format!(

@@ -22,6 +22,8 @@ pub(crate) struct Bodies {
     pub(crate) along: Option<Body>,
     pub(crate) cost: [u32; 3],
     pub(crate) scans: bool,
+    /// The operands and the number of results of each piece of work that can be kept.
+    pub(crate) kept: Vec<(u128, usize)>,
 }
 
 pub(crate) struct Body {
@@ -45,6 +47,7 @@ pub(crate) fn bodies(program: &Program, variant: usize) -> Bodies {
         along: has_rows.then(|| body(program, Mode::Along, variant)),
         cost: cost::of(function, &function.body, has_rows),
         scans,
+        kept: Schedule::of(program).map_or(Vec::new(), |schedule| schedule.kept()),
     }
 }
 

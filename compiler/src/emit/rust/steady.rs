@@ -2,6 +2,7 @@
 //!
 //! Which arguments are scalars or broadcast is known only at run time. So costly work is grouped by
 //! the operands it depends on, and a group whose operands all have step 0 runs in the first step only.
+//! One whose operands are the same for several lines, as a broadcast row is, runs in the first line only.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -146,19 +147,25 @@ impl<'p> Schedule<'p> {
         let rest = rest.map(|(inst, _)| inst).collect();
         early.contains(&true).then_some(Self { groups, rest })
     }
+
+    /// The operands and the number of results of each group that is worth keeping.
+    pub(super) fn kept(&self) -> Vec<(Operands, usize)> {
+        let groups = self.groups.iter().filter(|group| !group.kept.is_empty());
+        groups
+            .map(|group| (group.operands, group.kept.len()))
+            .collect()
+    }
 }
 
 impl<'p> Writer<'p> {
     /// Before the loop.
     pub(super) fn declare_kept(&mut self, schedule: &Schedule<'p>) {
-        for (number, group) in schedule.groups.iter().enumerate() {
-            if group.kept.is_empty() {
-                continue;
-            }
-            let operands = (0..Operands::BITS).filter(|operand| group.operands >> operand & 1 == 1);
+        for (number, (operands, _)) in schedule.kept().into_iter().enumerate() {
+            let operands = (0..Operands::BITS).filter(|operand| operands >> operand & 1 == 1);
             let steps: Vec<_> = operands
                 .map(|operand| format!("stream{operand}.step"))
                 .collect();
+            put!(self, "let memo{number} = memo(frame, {number});");
             put!(self, "let steady{number} = ({}) == 0;", steps.join(" | "));
             put!(
                 self,
@@ -169,7 +176,8 @@ impl<'p> Writer<'p> {
 
     /// One step of the loop. No lane has failed yet when the groups run, so they compute every lane.
     pub(super) fn scheduled(&mut self, schedule: &Schedule<'p>) {
-        for (number, Group { insts, kept, .. }) in schedule.groups.iter().enumerate() {
+        let mut number = 0;
+        for Group { insts, kept, .. } in &schedule.groups {
             if kept.is_empty() {
                 insts.iter().for_each(|inst| self.inst(inst));
                 continue;
@@ -177,13 +185,15 @@ impl<'p> Writer<'p> {
             let kept = self.names(kept);
             put!(
                 self,
-                "let {kept} = if steady{number} && at != 0 {{ *kept{number} }} else {{"
+                "let {kept} = if steady{number} && at != 0 {{ *kept{number} }} \
+                 else if memo{number}.is_filled {{ memo{number}.read(at / LANES) }} else {{"
             );
             insts.iter().for_each(|inst| self.inst(inst));
             put!(
                 self,
-                "if steady{number} {{ *kept{number} = {kept}; }} {kept} }};"
+                "if steady{number} {{ *kept{number} = {kept}; }} else {{ memo{number}.write(at / LANES, {kept}); }} {kept} }};"
             );
+            number += 1;
         }
         schedule.rest.iter().for_each(|inst| self.inst(inst));
     }

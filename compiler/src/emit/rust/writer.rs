@@ -39,6 +39,8 @@ pub(super) struct Writer<'p> {
     declared: bool,
     /// The sweeps with lanes written so far.
     pub(super) sweeps: usize,
+    /// The outputs that may have to be added to memory.
+    pub(super) adding: Vec<usize>,
     temporaries: usize,
     pub(super) text: String,
 }
@@ -100,6 +102,9 @@ impl<'p> Writer<'p> {
             fallible: false,
             declared: false,
             sweeps: 0,
+            adding: (0..program.signature.operands.len())
+                .filter(|operand| program.can_add(*operand))
+                .collect(),
             temporaries: 0,
             text: String::new(),
         }

@@ -120,12 +120,22 @@ impl Nest {
         }
     }
 
-    /// Stores the block past the cache. Its innermost loop is dense in both.
+    /// Stores the block, past the cache if it is made of dense lines. `copy` converts nothing.
     ///
     /// # Safety
-    /// As for [`Self::transfer`], with scalars of `size` bytes. The caller holds a [`Fence`].
-    pub(super) unsafe fn stream(&self, level: Level, size: usize, array: *mut u8, tile: *mut u8) {
-        let (a, b) = self.plane();
+    /// As for [`Self::transfer`]. The caller holds a [`Fence`].
+    pub(super) unsafe fn stream(
+        &self,
+        level: Level,
+        copy: Conversion,
+        array: *mut u8,
+        tile: *mut u8,
+    ) {
+        let ((a, b), size) = (self.plane(), copy.to.size());
+        if (a.array, a.tile) != (1, 1) {
+            // SAFETY: as the caller says.
+            return unsafe { self.transfer(level, Direction::Store, copy, array, tile) };
+        }
         self.planes(|in_array, in_tile| {
             for line in 0..b.len as isize {
                 let (to, from) = (
@@ -136,12 +146,6 @@ impl Nest {
                 unsafe { stream::stream(level, to, from, a.len * size) };
             }
         });
-    }
-
-    /// Whether it is made of dense lines.
-    pub(super) fn has_lines(&self) -> bool {
-        let (a, _) = self.plane();
-        (a.array, a.tile) == (1, 1)
     }
 
     /// Moves the block into the tile, or out of it.

@@ -1,0 +1,40 @@
+//! Lets most of a long line start at a cache line. A vector that straddles two costs about double,
+//! and large allocations usually start at the same offset in theirs.
+
+use super::arena::CACHE_LINE;
+use crate::abi::{Kernel, Stream};
+
+/// Shorter lines lose more to the extra call than they gain.
+const SHORTEST: usize = 2048;
+
+/// Calls `body` on the `count` elements of an elementwise line, in one piece or two. The last
+/// operand, which is usually an output, chooses where they meet.
+#[inline]
+pub(super) fn split(
+    kernel: &Kernel,
+    streams: &mut [Stream],
+    count: usize,
+    mut body: impl FnMut(&[Stream], usize),
+) {
+    // Failures and random numbers depend on an element's position in the call.
+    let may_split = count >= SHORTEST && kernel.failures.is_empty() && !kernel.random;
+    let size = |operand: usize| kernel.operands[operand].dtype.size();
+    let last = || streams.iter().rposition(|stream| stream.step != 0);
+    let head = may_split.then(last).flatten().map_or(0, |last| {
+        streams[last].ptr.addr().wrapping_neg() % CACHE_LINE / size(last)
+    });
+    if head == 0 {
+        return body(streams, count);
+    }
+    let advance = |streams: &mut [Stream], elements: isize| {
+        for (operand, stream) in streams.iter_mut().enumerate() {
+            stream.ptr = stream
+                .ptr
+                .wrapping_offset(elements * stream.step * size(operand) as isize);
+        }
+    };
+    body(streams, head);
+    advance(streams, head as isize);
+    body(streams, count - head);
+    advance(streams, -(head as isize));
+}
