@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import torch
-
 from formulas import Call, Form, torch_forms
 
 # How many calls a device has queued between waits, as for our own calls.

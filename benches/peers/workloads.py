@@ -5,13 +5,12 @@ from types import SimpleNamespace
 from typing import Any
 
 import jax
+import loops
 import numba
 import numexpr
 import numpy as np
 import scipy.special
 import torch
-
-import loops
 from formulas import DROPPED, FORMULAS, WINDOW, Form, Formula, torch_forms
 
 jax.config.update("jax_enable_x64", True)

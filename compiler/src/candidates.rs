@@ -66,7 +66,7 @@ impl Resolver<'_> {
             let extend = |list: &Vec<Rc<Source>>| {
                 callees
                     .iter()
-                    .map(|callee| [&list[..], &[callee.clone()]].concat())
+                    .map(|callee| [&list[..], std::slice::from_ref(callee)].concat())
                     .collect::<Vec<_>>()
             };
             lists = lists.iter().flat_map(extend).take(MOST_CHOICES).collect();

@@ -309,17 +309,20 @@ pub struct Constant {
 /// An opaque helper, on its arguments and results as words.
 pub type OpaqueFn = fn(&[u64], &mut [u64]);
 
+/// Gives the type of a function item, which is not yet a constant expression.
+pub type TypeOf = fn() -> TypeId;
+
 /// What callers need from a kernel or helper, beyond its tokens.
 #[derive(Debug)]
 pub struct Item {
     /// The function's name.
     pub name: &'static str,
     /// The type of the function item.
-    pub function: fn() -> TypeId,
+    pub function: TypeOf,
     /// The constants that its body names.
     pub constants: &'static [Constant],
     /// Each helper that it calls, and the type of the function that the same path gives there.
-    pub callees: &'static [(&'static Item, fn() -> TypeId)],
+    pub callees: &'static [(&'static Item, TypeOf)],
     /// The function itself, if it is opaque.
     pub opaque: Option<OpaqueFn>,
 }

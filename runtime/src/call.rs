@@ -199,7 +199,6 @@ impl<'a, M: Memory> Arg<'a, M> {
 
     /// Attaches what the back end needs to know of the array.
     #[inline]
-
     pub(crate) fn with_handle(mut self, handle: M::Handle<'a>) -> Self {
         self.handle = Some(handle);
         self

@@ -34,6 +34,7 @@ fn from_fn_takes_its_length_from_a_parameter_or_a_fold() {
 #[test]
 fn then_some_takes_any_value() {
     #[fused_kernel]
+    #[expect(clippy::obfuscated_if_else, reason = "that form is what is tested")]
     fn ordered(a: i32, b: i32) -> (i32, i32) {
         (a < b).then_some((a, b)).unwrap_or((b, a))
     }

@@ -25,22 +25,31 @@ fn layered(a: f32, b: f64, c: Option<f32>, d: f32) -> f64 {
 
 #[test]
 fn work_on_broadcast_arguments_is_right_for_every_mix_of_them() {
-    for scalars in 0..16 {
+    let rows = [
+        (0, 0b0001),
+        (0, 0b0111),
+        (0b0010, 0b0101),
+        (0b0001, 0b0010),
+        (0b0100, 0b1011),
+    ];
+    for (scalars, rows) in (0..16).map(|scalars| (scalars, 0)).chain(rows) {
         let shape = |position: u32| {
-            IxDyn(&[
-                3,
-                if scalars >> position & 1 == 1 {
-                    1
-                } else {
-                    1100
-                },
-            ])
+            let is_scalar = scalars >> position & 1 == 1;
+            let is_row = rows >> position & 1 == 1;
+            IxDyn(&[if is_row { 1 } else { 3 }, if is_scalar { 1 } else { 1100 }])
         };
         let [a, c, d] = [0, 2, 3].map(|position| noise::<f32, _>(shape(position), position.into()));
         let b: ArrayD<f64> = noise(shape(1), 1);
         like_plain(0, |on| layered::on(on).map(&a, &b, Some(&c), &d)).unwrap();
         like_plain(0, |on| layered::on(on).map(&a, &b, Absent, &d)).unwrap();
     }
+}
+
+#[test]
+fn work_on_a_broadcast_row_is_right_in_every_tile() {
+    let (a, b): (Array1<f32>, Array1<f64>) = (noise(1300, 1), noise(1300, 2));
+    let d: Array2<f32> = noise((37, 1300), 3);
+    like_plain(0, |on| layered::on(on).map(&a, &b, Some(&a), &d)).unwrap();
 }
 
 const TABLE: [f32; 40] = [2.0; 40];

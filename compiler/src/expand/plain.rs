@@ -41,7 +41,7 @@ pub(super) fn function(source: &Source) -> TokenStream {
         Marker::Helper => quote!(#[doc(hidden)]),
     };
     let idioms = quote! {
-        #[allow(clippy::needless_range_loop, clippy::too_many_arguments, reason = "kernels are written so")]
+        #[allow(clippy::manual_contains, clippy::needless_range_loop, clippy::too_many_arguments, reason = "kernels are written so")]
     };
     let plain = if source.options.types.is_empty() {
         quote!(#idioms #function)

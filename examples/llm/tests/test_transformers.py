@@ -28,14 +28,10 @@ def compare(llm: str, name: str, prompt: str, *, tokens: int, chat: bool) -> Non
     tokenizer = AutoTokenizer.from_pretrained(name)
     if chat:
         turns = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}]
-        inputs = tokenizer.apply_chat_template(
-            turns, add_generation_prompt=True, return_tensors="pt"
-        )
+        inputs = tokenizer.apply_chat_template(turns, add_generation_prompt=True, return_tensors="pt")
     else:
         inputs = tokenizer(prompt, return_tensors="pt")
-    greedy = GenerationConfig(
-        max_new_tokens=tokens, do_sample=False, output_logits=True, return_dict_in_generate=True
-    )
+    greedy = GenerationConfig(max_new_tokens=tokens, do_sample=False, output_logits=True, return_dict_in_generate=True)
     model = LlamaForCausalLM.from_pretrained(name, dtype=torch.float32)
     expected = model.generate(**inputs, generation_config=greedy)
     read = inputs["input_ids"][0].tolist()

@@ -36,7 +36,10 @@ def test_a_pickle_names_no_module_that_merely_imported_it(monkeypatch):
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -65,7 +68,7 @@ def test_dask_arrays_with_core_dimensions(client, rng):
 
 def test_a_workers_failure_reaches_the_client(client):
     with pytest.raises(ZeroDivisionError, match="kernel `remainder`"):
-        client.compute(fx.remainder(7, da.arange(-50, 50, chunks=10))).result()
+        client.compute(da.map_blocks(fx.remainder, 7, da.arange(-50, 50, chunks=10), dtype=int)).result()
 
 
 def test_xarray_elementwise(client, rng):

@@ -21,6 +21,12 @@ def test_each_cause_has_its_class():
         fx.pick(np.ones(3), 3)
 
 
+def test_an_index_is_numpys_signed_type_but_may_not_be_negative():
+    assert fx.pick([5.0, 6.0, 7.0], np.array([2, 0])).tolist() == [7.0, 5.0]
+    with pytest.raises(ValueError, match="kernel `pick`: `index` must not be negative"):
+        fx.pick(np.ones(3), np.array([0, -1, 1]))
+
+
 def test_the_other_elements_are_computed():
     out = np.full(4, -1)
     with pytest.raises(ZeroDivisionError):

@@ -71,6 +71,10 @@ impl<A: DataMut + ?Sized> DataMut for &mut A {
 pub trait Input<M: Memory, T, Stored = T> {
     #[doc(hidden)]
     fn input(&self) -> Arg<'_, M>;
+
+    // Clippy calls the `&` in a user's `map(&[1.0, 2.0])` needless, unless some method takes `&mut self`.
+    #[doc(hidden)]
+    fn __may_be_borrowed(&mut self) {}
 }
 
 #[diagnostic::do_not_recommend]

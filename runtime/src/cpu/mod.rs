@@ -15,6 +15,7 @@ mod port;
 mod schedule;
 mod sums;
 mod threads;
+mod tile;
 mod transfer;
 mod worker;
 

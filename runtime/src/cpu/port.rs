@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::arena::CACHE_LINE;
-use super::plan::{Mode, TILE_AXES, Tile};
+use super::plan::Mode;
+use super::tile::{TILE_AXES, Tile};
 use super::transfer::{Axis, Conversion, Nest};
 use crate::abi::{DType, MAX_LANES, Operand, Role, Stream};
 use crate::shape::{Layout, Walk};
@@ -23,7 +24,6 @@ pub(super) enum Access {
 pub(super) struct Port {
     pub(super) role: Role,
     pub(super) access: Access,
-
     /// The type of the scalars in the caller's array.
     pub(super) stored: DType,
     /// The type of the scalars that the body sees.
@@ -79,7 +79,6 @@ impl Port {
         Self {
             role: operand.role,
             access: Access::Staged,
-
             stored: operand.dtype,
             dtype: operand.dtype,
             load: false,

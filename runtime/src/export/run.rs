@@ -71,7 +71,7 @@ impl Loop {
         for (slot, view) in present() {
             let is_read_bool = slot.reads && slot.kind.dtype == DType::Bool;
             // SAFETY: the caller lets it be read.
-            let is_invalid = is_read_bool && unsafe { view.has_invalid_bool() };
+            let is_invalid = is_read_bool && unsafe { view.any_bits() > [1] };
             staged[slot.operand] |= is_invalid || !view.is_aligned();
             if !slot.writes {
                 continue;

@@ -83,22 +83,24 @@ impl View {
         bits.fold(self.address.addr(), |all, bits| all | bits) & (self.kind.dtype.size() - 1) == 0
     }
 
-    /// Whether any of these one-byte scalars is neither 0 nor 1.
+    /// The bits that are set in any of the scalars, which have `SIZE` bytes.
     ///
     /// # Safety
     /// They may be read.
-    pub(super) unsafe fn has_invalid_bool(&self) -> bool {
+    pub(super) unsafe fn any_bits<const SIZE: usize>(&self) -> [u8; SIZE] {
         let distinct = self.axes().map(|(len, step)| match step {
             0 => (len.min(1), step),
             _ => (len, step),
         });
-        let (this, mut bits) = (Self::new(self.address, self.kind, distinct), 0);
+        let (this, mut bits) = (Self::new(self.address, self.kind, distinct), [0; SIZE]);
         this.runs(&this, |run, _, bytes| {
             // SAFETY: the run is part of the array.
-            let run = unsafe { std::slice::from_raw_parts(run, bytes) };
-            bits |= run.iter().fold(0, |bits, byte| bits | byte);
+            let run = unsafe { std::slice::from_raw_parts(run.cast::<[u8; SIZE]>(), bytes / SIZE) };
+            bits = run.iter().fold(bits, |bits, more| {
+                std::array::from_fn(|byte| bits[byte] | more[byte])
+            });
         });
-        bits > 1
+        bits
     }
 
     /// # Safety

@@ -65,8 +65,9 @@ macro_rules! bitcast {
     ($value:expr, $from:ty => $to:ty) => {{
         let value = $value;
         #[allow(
+            clippy::missing_transmute_annotations,
             clippy::useless_transmute,
-            reason = "the types differ on some levels only"
+            reason = "the types differ on some levels only, and some are inferred"
         )]
         // SAFETY: both types are plain numbers without padding, and `transmute` checks their sizes.
         let cast = unsafe { std::mem::transmute::<$from, $to>(value) };

@@ -31,10 +31,10 @@ impl<V: Copy> Tree<V> {
     pub(crate) fn push(&mut self, term: V, combine: impl Fn(V, V) -> V) -> bool {
         let position = (self.terms % BLOCK) as usize;
         let total = &mut self.totals[position % MAX_LANES];
-        // SAFETY: the block's first terms set each total.
         total.write(if position < MAX_LANES {
             term
         } else {
+            // SAFETY: the block's first terms set each total.
             combine(unsafe { total.assume_init() }, term)
         });
         self.terms += 1;

@@ -12,6 +12,8 @@ use crate::error::Error;
 use crate::shape::{Footprint, Geometry};
 
 pub(super) type Arrays<M> = HashMap<Key, Window<M>>;
+/// Arrays, each with the position of the operand that it is for.
+type Numbered<M> = Vec<(usize, Window<M>)>;
 
 pub(super) struct Sums<B: Backend> {
     pub(super) backend: B,
@@ -94,7 +96,7 @@ impl<B: Backend> Sums<B> {
         given: &[Operand<B::Memory>],
         sources: &[Option<&Source<B::Memory>>],
         held: &mut Vec<(Key, Window<B::Memory>)>,
-    ) -> Result<Vec<(usize, Window<B::Memory>)>, Error> {
+    ) -> Result<Numbered<B::Memory>, Error> {
         let is_first = |this: &Self, source: &Source<_>| {
             source.is_whole() && !this.gathered.contains_key(&source.key())
         };

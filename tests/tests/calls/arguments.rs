@@ -15,7 +15,7 @@ fn butterfly(a: f32, b: f32) -> (f32, f32) {
 
 #[fused_kernel]
 fn step(p: &mut f32, copy: Option<&mut f64>, decay: Option<f32>) {
-    *p -= if let Some(decay) = decay { decay } else { 1.0 };
+    *p -= decay.unwrap_or(1.0);
     if let Some(copy) = copy {
         *copy = *p as f64;
     }

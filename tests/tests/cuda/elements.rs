@@ -104,10 +104,10 @@ fn scrambled(shape: &[usize], choices: &[(u8, isize, bool)]) -> ArrayD<f32> {
         .map(|axis| order.iter().position(|&other| other == axis).unwrap())
         .collect();
     let mut array = stored.permuted_axes(back);
-    for axis in 0..shape.len() {
+    for (axis, choice) in choices.iter().enumerate().take(shape.len()) {
         array.slice_axis_inplace(
             Axis(axis),
-            fused_kernel::ndarray::Slice::new(0, None, choices[axis].1),
+            fused_kernel::ndarray::Slice::new(0, None, choice.1),
         );
     }
     array

@@ -101,7 +101,7 @@ fn read_back(x: &[f64], w: &[f64], k: f64, #[out] y: &mut [f64]) {
         y[i] *= y[i] / total;
         y[i] += w[i];
     }
-    y[0] = y[x.len() - 1] * y[0];
+    y[0] *= y[x.len() - 1];
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn methods(a: T, b: T) -> ([T; 29], [u32; 8]) {
         a.midpoint(b),
         a.swap_bytes(),
         a.reverse_bits(),
-        a.max(0).isqrt(),
+        a.max(1).isqrt(),
         a.checked_mul(b).unwrap_or(9),
     ];
     let counts = [

@@ -52,10 +52,7 @@ def causal_softmax(x, dy):
 
 for line in sys.stdin.readlines():
     name, arrays = json.loads(line)
-    tensors = [
-        torch.tensor(values, dtype=torch.float64).reshape(shape).requires_grad_()
-        for shape, values in arrays
-    ]
+    tensors = [torch.tensor(values, dtype=torch.float64).reshape(shape).requires_grad_() for shape, values in arrays]
     outputs, cotangents, inputs = globals()[name](*tensors)
     gradients = torch.autograd.grad(outputs, inputs, cotangents)
     print(*torch.cat([gradient.flatten() for gradient in gradients]).tolist())

@@ -51,8 +51,9 @@ impl Type {
             (DType::U16, _) => (4, 4),
             (DType::I32, _) => (5, 5),
             (DType::U32, _) => (6, 6),
-            (DType::I64 | DType::Isize, _) => (7, int64),
-            (DType::U64 | DType::Usize, _) => (8, int64 + 1),
+            // NumPy's counts and indices are signed, and it would not cast them to an unsigned type.
+            (DType::I64 | DType::Isize | DType::Usize, _) => (7, int64),
+            (DType::U64, _) => (8, int64 + 1),
             (DType::F16, _) => (9, 23),
             (DType::F32, false) => (10, 11),
             (DType::F64, false) => (11, 12),

@@ -4,9 +4,11 @@
 
 use pyo3::ffi;
 
+use crate::abi::DType;
 use crate::error::Error;
 use crate::export::convention::Loop;
 use crate::export::guard::{Fault, c_string, guarded};
+use crate::export::view::View;
 use crate::random::Seed;
 
 pub(super) type InnerLoop =
@@ -30,7 +32,9 @@ pub(super) unsafe extern "C" fn inner_loop(
         let inner = &*data;
         let run = || {
             guarded(inner.kernel.name, || {
-                inner.run(&inner.views(args, dimensions, steps)?, Seed::default())
+                let views = inner.views(args, dimensions, steps)?;
+                refuse_negative_sizes(inner, &views)?;
+                inner.run(&views, Seed::default())
             })
         };
         let lengths = std::slice::from_raw_parts(dimensions, 1 + inner.dims.len());
@@ -42,6 +46,25 @@ pub(super) unsafe extern "C" fn inner_loop(
             raise(&fault);
         }
     }
+}
+
+/// # Safety
+/// The inputs may be read.
+unsafe fn refuse_negative_sizes(of: &Loop, views: &[Option<View>]) -> Result<(), Error> {
+    for (slot, view) in of.slots.iter().zip(views) {
+        let sizes = view
+            .as_ref()
+            .filter(|_| slot.reads && slot.kind.dtype == DType::Usize);
+        // SAFETY: as the caller says.
+        if sizes.is_some_and(|view| isize::from_ne_bytes(unsafe { view.any_bits() }) < 0) {
+            let name = of.operand(slot).name;
+            return Err(of.error(
+                Error::Argument,
+                format_args!("`{name}` must not be negative"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn work(of: &Loop, lengths: &[isize]) -> u64 {

@@ -5,14 +5,7 @@ use crate::simd::scalar::*;
 #[test]
 fn scale_rounds_once() {
     for k in -200..=200 {
-        for x in [
-            1.0f32,
-            -1.0000001,
-            1.9999999,
-            16777215.0,
-            5.9604652e-8,
-            -0.0,
-        ] {
+        for x in [1.0f32, -1.0000001, 1.9999999, 16777215.0, 5.960465e-8, -0.0] {
             let exact = f64::from(x) * f64::from(k).exp2();
             assert_eq!(scale_f32(x, k as f32).to_bits(), (exact as f32).to_bits());
         }
