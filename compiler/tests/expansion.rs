@@ -174,6 +174,10 @@ fn the_dump_says_how_each_loop_runs() {
             "line 2: lanes along the row",
         ),
         (
+            "if x.iter().map(|v| *v as u8).max() .is_some_and(|top| top > 3) { y[at] = 1.0; }",
+            "line 2: lanes along the row",
+        ),
+        (
             "if x.iter().any(|v| *v > 0.0) { y[at] = 1.0; }",
             "line 2: lanes along the row",
         ),

@@ -1,4 +1,9 @@
-//! The attributes of `fused-kernel`. Use them through that crate.
+//! The attributes of `fused-kernel`. Use them through that crate, which documents them.
+
+#![expect(
+    missing_docs,
+    reason = "rustdoc would append these to the documentation of the re-exports"
+)]
 
 mod dump;
 mod fatbin;
@@ -36,13 +41,11 @@ fn expand(marker: Marker, options: TokenStream, item: TokenStream) -> TokenStrea
     fused_kernel_compiler::expand(marked, &Build).into()
 }
 
-/// Compiles a function into a kernel, which runs on whole arrays as SIMD code and as CUDA.
 #[proc_macro_attribute]
 pub fn fused_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     expand(Marker::Kernel, options, item)
 }
 
-/// Marks a function that kernels may call.
 #[proc_macro_attribute]
 pub fn fused_fn(options: TokenStream, item: TokenStream) -> TokenStream {
     expand(Marker::Helper, options, item)

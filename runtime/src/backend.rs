@@ -55,6 +55,26 @@ impl Memory for HostMemory {
 
 /// Something that runs kernels: [`Parallel`](crate::Parallel), [`Serial`](crate::Serial), a
 /// `&rayon::ThreadPool`, [`Reference`](crate::Reference), or a reference to a cudarc stream.
+///
+/// Other crates cannot implement it, but can be generic over it:
+///
+/// ```
+/// use fused_kernel::ndarray::array;
+/// use fused_kernel::{Error, prelude::*};
+///
+/// #[fused_kernel]
+/// fn scale(x: f32, by: f32) -> f32 {
+///     x * by
+/// }
+///
+/// fn double<B: Backend>(backend: B, x: &B::Array<f32>) -> Result<B::Array<f32>, Error> {
+///     scale::on(backend).map(x, 2.0)
+/// }
+///
+/// let doubled = double(Serial, &Serial.upload(&array![1.0, 2.0])?)?;
+/// assert_eq!(Serial.download(&doubled)?[1], 4.0);
+/// # Ok::<(), Error>(())
+/// ```
 pub trait Backend: Copy + Sealed {
     /// Where its arrays are.
     type Memory: ArrayMemory;

@@ -52,7 +52,7 @@ impl<M: Memory> Call<'_, '_, M> {
 pub enum Place {
     /// Nowhere: it is optional, and was not given.
     Absent,
-    /// In [`Arg::value`]. As an output, of a reduction over all axes, the back end puts it there.
+    /// In the argument itself. As an output, of a reduction over all axes, the back end puts it there.
     Value,
     /// In an array that may only be read.
     Shared,
@@ -65,6 +65,8 @@ pub enum Place {
 #[derive(Clone, Copy)]
 enum Layout<'a> {
     Dense(usize),
+    /// A slice of arrays.
+    Packed([usize; 2], &'a [isize; 2]),
     Strided(&'a [usize], &'a [isize]),
 }
 
@@ -133,6 +135,24 @@ impl<'a, M: Memory> Arg<'a, M> {
         Self {
             address: address.cast_mut(),
             layout: Layout::Dense(len),
+            ..Self::new(place, kind)
+        }
+    }
+
+    /// `len` arrays of `N` elements each, with no gaps.
+    ///
+    /// # Safety
+    /// As for [`Self::strided`].
+    #[inline]
+    pub(crate) unsafe fn packed<const N: usize>(
+        place: Place,
+        kind: Kind,
+        address: *const u8,
+        len: usize,
+    ) -> Self {
+        Self {
+            address: address.cast_mut(),
+            layout: Layout::Packed([len, N], const { &[N as isize, 1] }),
             ..Self::new(place, kind)
         }
     }
@@ -223,6 +243,7 @@ impl<'a, M: Memory> Arg<'a, M> {
     pub(crate) fn shape(&self) -> &[usize] {
         match &self.layout {
             Layout::Dense(len) => slice::from_ref(len),
+            Layout::Packed(shape, _) => shape,
             Layout::Strided(shape, _) => shape,
         }
     }
@@ -232,6 +253,7 @@ impl<'a, M: Memory> Arg<'a, M> {
     pub(crate) fn strides(&self) -> &'a [isize] {
         match self.layout {
             Layout::Dense(_) => &[1],
+            Layout::Packed(_, strides) => strides,
             Layout::Strided(_, strides) => strides,
         }
     }

@@ -1,6 +1,18 @@
 //! Why a call did not succeed.
 
 /// Why a call did not succeed.
+///
+/// ```
+/// use fused_kernel::{Error, prelude::*};
+///
+/// #[fused_kernel]
+/// fn share(total: u32, people: u32) -> u32 {
+///     total / people
+/// }
+///
+/// assert!(matches!(share::map(12, &[3, 0, 0]), Err(Error::Failed { index: 1, .. })));
+/// assert!(matches!(share::map(&[1, 2], &[1, 2, 3]), Err(Error::Shape(_))));
+/// ```
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -61,6 +73,13 @@ pub enum Error {
         /// The lowest row-major index, in the broadcast shape, of an element or row that failed.
         index: usize,
     },
+}
+
+/// For `into_dimensionality` on a result, and for views of flat memory.
+impl From<ndarray::ShapeError> for Error {
+    fn from(error: ndarray::ShapeError) -> Self {
+        Self::Shape(error.to_string())
+    }
 }
 
 fn place(file: &str, line: u32) -> String {

@@ -1,4 +1,26 @@
 //! Write a numeric function once in plain Rust; run it as threaded SIMD code and as CUDA.
+//!
+//! ```
+//! use fused_kernel::ndarray::array;
+//! use fused_kernel::prelude::*;
+//!
+//! #[fused_kernel]
+//! fn swiglu(gate: f32, up: f32) -> f32 {
+//!     gate * sigmoid(gate) * up
+//! }
+//!
+//! let y = swiglu::map(&array![[0.5, -1.0], [2.0, 3.0]], &[1.0, 2.0])?;
+//! assert_eq!(y[[1, 1]], swiglu(3.0, 2.0));
+//! # Ok::<(), fused_kernel::Error>(())
+//! ```
+//!
+//! [`macro@fused_kernel`] lists the options and the calls, [`Backend`] says where a call runs, and
+//! [`tape`] chains gradients. The manual is in the `docs` folder of the source.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `cuda` | the module `cuda`, which launches what `fused-kernel-build` compiled |
+//! | `numpy` | the module `numpy`, which exports kernels as ufuncs |
 
 // The tape's own kernels name this crate as a user's do.
 extern crate self as fused_kernel;
@@ -24,23 +46,88 @@ mod simd;
 mod support;
 pub mod tape;
 
-pub use fused_kernel_macros::{fused_fn, fused_kernel};
+/// Marks a function that kernels may call, from any module.
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `types(Real = [f32, f64])` | one helper for each listed type |
+/// | `opaque`, `cuda = "…"` | any Rust on the CPU, called for each element, and your CUDA C on the GPU |
+/// | `vjp = path` | another helper gives its derivative |
+///
+/// ```
+/// use fused_kernel::prelude::*;
+///
+/// #[fused_fn]
+/// fn square(x: f32) -> f32 {
+///     x * x
+/// }
+///
+/// #[fused_kernel]
+/// fn distance(x: f32, y: f32) -> f32 {
+///     (square(x) + square(y)).sqrt()
+/// }
+///
+/// assert_eq!(distance::map(&[3.0], 4.0)?[0], 5.0);
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
+pub use fused_kernel_macros::fused_fn;
+/// Compiles a function into a kernel, which runs on whole arrays as SIMD code and as CUDA.
+///
+/// The function stays callable, and gets a type of its own name with the calls `map`, `map_into`,
+/// `update` and `on`. Each parameter `T` takes a scalar or an array, which broadcast as in NumPy.
+/// A `&mut T` is updated in place, a `&[T]` is a row along the last axis, and an `#[out] &mut [T]`
+/// is an output row.
+///
+/// | Option | Effect |
+/// |---|---|
+/// | `types(Real = [f32, f64])` | one kernel for each listed type, chosen by the arguments |
+/// | `storage(f16, bf16)` | `f32` arrays may also be stored narrow |
+/// | `reduce` | adds `reduce` and `reduce_into` |
+/// | `grad`, `grad(x, w)` | adds `vjp`, `vjp_into` and `vjp_add_into` |
+/// | `fast_math` | trades equal bits for speed |
+///
+/// ```
+/// use fused_kernel::prelude::*;
+///
+/// #[fused_kernel(grad, reduce)]
+/// fn miss(guess: f32, truth: f32) -> f32 {
+///     (guess - truth).powi(2)
+/// }
+///
+/// let (guesses, mut misses) = ([1.0, 4.0], [0.0; 2]);
+/// miss::map_into(&guesses, 2.0, &mut misses)?;
+/// assert_eq!(misses, [1.0, 4.0]);
+/// assert_eq!(miss::on(Serial).reduce(Sum, .., &guesses, 2.0)?, 5.0);
+/// let (by_guess, _) = miss::vjp(&guesses, 2.0, 1.0)?;
+/// assert_eq!(by_guess[1], 4.0);
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
+pub use fused_kernel_macros::fused_kernel;
 pub use {half, ndarray, num_complex, rayon};
 
-pub use crate::args::{
-    Absent, Chunk, ChunkMut, Data, DataMut, Gradients, Input, Inputs, OptionalInput,
-    OptionalOutput, Output, Outputs,
-};
-pub use crate::backend::{ArrayMemory, Backend, HostMemory, Memory, Target, Variant};
+pub use crate::args::{Absent, Chunk, ChunkMut};
+pub use crate::backend::{Backend, HostMemory};
 pub use crate::checker::{Checker, Report};
 pub use crate::cpu::{Parallel, Reference, Serial};
 pub use crate::element::{Element, Full};
 pub use crate::error::Error;
 #[cfg(feature = "numpy")]
 pub use crate::export::numpy;
-pub use crate::random::{Generator, IntoSeed, Seed};
-pub use crate::reduction::{Axes, Reduction};
+pub use crate::random::{Generator, Seed};
+pub use crate::reduction::Reduction;
 pub use crate::rng::Rng;
+
+/// The traits in the signatures of a kernel's calls. Name them to write generic code.
+///
+/// They are not for other crates to implement: their hidden items may change in any release.
+pub mod bounds {
+    pub use crate::args::{
+        Data, DataMut, Gradients, Input, Inputs, OptionalInput, OptionalOutput, Output, Outputs,
+    };
+    pub use crate::backend::{ArrayMemory, Memory, Target, Variant};
+    pub use crate::random::IntoSeed;
+    pub use crate::reduction::Axes;
+}
 
 /// The names that kernels and their callers use.
 pub mod prelude {
@@ -60,7 +147,7 @@ pub mod prelude {
     };
 }
 
-/// What generated code needs. Not part of the API.
+/// What generated code needs. It is not part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::__fused_kernel_host_arrays as host_arrays;

@@ -1,4 +1,4 @@
-//! Seeds, and the generator that the plain function draws from.
+//! Seeds, and the generator that gives each call a new one.
 
 /// Chooses the random numbers of one call. Equal seeds give equal numbers on every back end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -18,6 +18,22 @@ impl Seed {
 }
 
 /// Gives each call new random numbers: its offset starts at 0, and grows by 1 with each call.
+///
+/// ```
+/// use fused_kernel::prelude::*;
+///
+/// #[fused_kernel]
+/// fn noisy(x: f64, rng: &mut Rng) -> f64 {
+///     x + rng.normal::<f64>()
+/// }
+///
+/// let mut generator = Generator::new(42);
+/// let seed = generator.seed();
+/// let first = noisy::map(&[0.0; 8], &mut generator)?;
+/// assert_ne!(first, noisy::map(&[0.0; 8], &mut generator)?);
+/// assert_eq!(first, noisy::map(&[0.0; 8], seed)?);
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Generator {
     next: Seed,

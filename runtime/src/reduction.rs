@@ -2,6 +2,8 @@
 
 use std::ops::RangeFull;
 
+use ndarray::Axis;
+
 use crate::backend::{Results, Target};
 use crate::call::Arg;
 use crate::element::Element;
@@ -9,7 +11,21 @@ use crate::element::Element;
 /// How `reduce` combines a kernel's outputs.
 ///
 /// `f16` and `bf16` are combined in `f32`, and integers wrap. `Complex` has only `Sum` and `Mean`,
-/// and `bool` only `Min` (all) and `Max` (any).
+/// and `bool` only `Min` (all) and `Max` (any). To count, or to add up bytes, return a wider integer.
+///
+/// ```
+/// use fused_kernel::prelude::*;
+///
+/// #[fused_kernel(reduce)]
+/// fn difference(a: u8, b: u8) -> u64 {
+///     a.abs_diff(b).into()
+/// }
+///
+/// let frame = [[200, 100], [250, 0]];
+/// assert_eq!(difference::reduce(Sum, .., &frame, 0)?, 550);
+/// assert_eq!(difference::reduce(Max, 0, &frame, 0)?[0], 250);
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reduction {
@@ -26,7 +42,7 @@ pub enum Reduction {
 }
 
 /// The axes that `reduce` removes from the broadcast shape: `..` for all, which gives a scalar;
-/// or a `usize`, or an array or slice of them, which give an array.
+/// or a `usize` or ndarray's `Axis`, or an array or slice of `usize`, which give an array.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not name axes",
     note = "write `..` for all axes, `1` for one, or `[0, 2]` for several"
@@ -96,8 +112,13 @@ macro_rules! listed {
     )*};
 }
 
+fn index_of(axis: &Axis) -> &[usize] {
+    std::slice::from_ref(&axis.0)
+}
+
 listed! {
     [] usize => std::slice::from_ref;
+    [] Axis => index_of;
     [const N: usize] [usize; N] => AsRef::as_ref;
     [const N: usize] &[usize; N] => AsRef::as_ref;
     [] &[usize] => AsRef::as_ref;

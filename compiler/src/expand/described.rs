@@ -19,7 +19,7 @@ pub(super) fn described(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream 
             #[inline]
             fn description() -> #private::Description {
                 #private::Description {
-                    variants: Self::__FUSED_KERNELS,
+                    variants: Self::__fused_kernels(),
                     generics: #generics,
                     storage: &[#(#private::DType::#storage),*],
                     doc: &[#(#doc),*],

@@ -112,7 +112,11 @@ fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<Tok
         const CUDA_IMAGE: ::fused_kernel::__private::CudaImage = #image;
         #statics
         impl #name {
-            const __FUSED_KERNELS: &'static [&'static ::fused_kernel::__private::Kernel] = &[#(&#variants),*];
+            #[inline]
+            fn __fused_kernels() -> &'static [&'static ::fused_kernel::__private::Kernel] {
+                static VARIANTS: &[&::fused_kernel::__private::Kernel] = &[#(&#variants),*];
+                VARIANTS
+            }
 
             /// The generated CUDA C. It is empty if an opaque helper has none.
             pub const CUDA_SOURCE: &'static str = #cuda;
@@ -126,9 +130,9 @@ fn declared_calls(source: &Source) -> Option<TokenStream> {
     let calls = calls::calls(&source.function, &kernel);
     let described = described::described(&source.function, &kernel);
     Some(hidden(quote! {
-        // The inherent constant hides this one, once the kernel has compiled.
+        // The inherent function hides this one, once the kernel has compiled.
         trait __Refused {
-            const __FUSED_KERNELS: &'static [&'static ::fused_kernel::__private::Kernel] = &[];
+            fn __fused_kernels() -> &'static [&'static ::fused_kernel::__private::Kernel] { &[] }
         }
         impl __Refused for #name {}
         #calls

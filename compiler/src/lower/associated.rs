@@ -79,6 +79,12 @@ impl Lowerer {
             ("from_le_bytes" | "from_be_bytes" | "from_ne_bytes", [bytes], Some(target)) => {
                 return self.joined_bytes(bytes.clone(), target, name == "from_be_bytes");
             }
+            ("try_from", ..) => {
+                return self.error(
+                    "`try_from` is not available in a kernel",
+                    "test the range with `assert!` or `if`, and convert with `as`",
+                );
+            }
             (_, [], _) => {
                 return self.error(
                     format!("`{name}` is not available in a kernel"),

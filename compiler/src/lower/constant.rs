@@ -18,8 +18,7 @@ use crate::source::bundle::spelling;
 use crate::source::path::{is_std, names};
 use crate::source::shape::Number;
 
-pub(super) const ANNOTATE: &str =
-    "a macro cannot see a constant's type, so bind it first, as in `let table: [f64; 12] = TABLE;`";
+pub(super) const ANNOTATE: &str = "a macro cannot see a constant's type, so bind it first, with its type written out, as in `let table: [f64; 12] = TABLE;`";
 
 /// A named constant whose type may be open.
 pub(super) struct Pending {

@@ -15,6 +15,8 @@ use crate::source::shape::Shape;
 /// An unrolled sum starts afresh after this many terms, which keeps its error small.
 const RUN: usize = 64;
 
+pub(super) const FOLD: &str = "use `fold`, as in `.fold(f32::NEG_INFINITY, f32::max)`";
+
 impl Lowerer {
     /// Runs the consumer of this name, if it is one.
     pub(super) fn consume(
@@ -44,6 +46,7 @@ impl Lowerer {
                     Ok(Val::Scalar(this.op(Op::Add, &[count, one])))
                 })?
             }
+            ("min" | "max", []) => self.extreme(iter, name)?,
             ("len", []) => Val::Scalar(iter.count),
             ("fold", [first, step]) => {
                 self.fold(iter, unroll, first.clone(), &mut |this, state, item| {
@@ -89,6 +92,37 @@ impl Lowerer {
             this.set_slot(state, next).map(|()| Val::unit())
         })?;
         Ok(std::mem::replace(&mut self.slots[state], Val::Unset))
+    }
+
+    /// The least or the greatest of some integers, if there are any.
+    fn extreme(&mut self, iter: &Iter, name: &str) -> Res<Val> {
+        let var = self.types.fresh(Class::Int);
+        let worst = self.literal(
+            Literal::Associated(if name == "min" { "MAX" } else { "MIN" }),
+            var,
+        );
+        let (none, yes) = (
+            Val::tuple(vec![Val::Scalar(self.no), Val::Scalar(worst)]),
+            self.boolean(true),
+        );
+        let found = self
+            .fold(iter, false, none, &mut |this, state, item| {
+                let (state, item) = (state.scalars(), this.scalar(item)?);
+                if this
+                    .types
+                    .known(this.var(item))
+                    .is_some_and(Scalar::is_float)
+                {
+                    return this.error(format!("floats have no `{name}` of an iterator"), FOLD);
+                }
+                let best = this.number_method(state[1], name, vec![Val::Scalar(item)])?;
+                Ok(Val::tuple(vec![
+                    Val::Scalar(this.op(Op::Or, &[state[0], yes])),
+                    best,
+                ]))
+            })?
+            .scalars();
+        Ok(Val::Option(found[0], Rc::new(Val::Scalar(found[1]))))
     }
 
     /// Whether some item's test gives `wanted`, and how many items come before it.

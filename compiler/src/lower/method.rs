@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use syn::{Expr, ExprMethodCall};
 
+use super::consume::FOLD;
 use super::infer::Class;
 use super::place::Place;
 use super::val::{Range, Row, Val};
@@ -11,6 +12,17 @@ use super::{Lowerer, Res};
 use crate::ir::{Context, Op, Scalar, Value};
 use crate::ops::{self, Spelling};
 use crate::source::shape::Shape;
+
+/// The message of `.expect("…")`.
+fn expectation(call: &ExprMethodCall) -> Option<String> {
+    match call.args.first().filter(|_| call.method == "expect")? {
+        Expr::Lit(syn::ExprLit {
+            lit: syn::Lit::Str(message),
+            ..
+        }) => Some(message.value()),
+        _ => None,
+    }
+}
 
 impl Lowerer {
     /// A chain may be thousands long, so its receivers are a loop.
@@ -25,6 +37,17 @@ impl Lowerer {
             // The arguments may change a variable that is passed by value.
             if let value @ (Val::Scalar(_) | Val::Complex(..)) = self.read(&receiver)? {
                 receiver = Place::of(value);
+            }
+            if let Some(message) = expectation(call)
+                && let Val::Option(present, content) = {
+                    let place = self.followed(receiver.clone())?;
+                    self.read(&place)?
+                }
+            {
+                self.span = call.method.span();
+                self.check(present, &message);
+                receiver = Place::of(Val::clone(&content));
+                continue;
             }
             let args = self.exprs(&call.args)?;
             self.span = call.method.span();
@@ -99,9 +122,7 @@ impl Lowerer {
             (_, "collect" | "to_vec" | "to_owned") => {
                 "write into an `#[out]` row, or build an array with `std::array::from_fn`"
             }
-            (Val::Range(_) | Val::Iter(_), "max" | "min" | "max_by" | "min_by" | "reduce") => {
-                "use `fold`, as in `.fold(f32::NEG_INFINITY, f32::max)`"
-            }
+            (Val::Range(_) | Val::Iter(_), "max_by" | "min_by" | "reduce") => FOLD,
             (Val::Option(..), _) => "use `if let` or `match`",
             (Val::Rng(_), _) => "draw with `uniform`, `normal` or `bits`",
             _ => "write it as a `for` loop",

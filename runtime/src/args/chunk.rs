@@ -36,6 +36,20 @@ pub trait Chunk: Data {
 }
 
 /// Cuts an array into mutable views along an axis, so that a kernel can write a concatenation.
+///
+/// ```
+/// use fused_kernel::prelude::*;
+///
+/// #[fused_kernel]
+/// fn both_signs(x: i32) -> (i32, i32) {
+///     (x, -x)
+/// }
+///
+/// let mut joined = [0; 4];
+/// both_signs::map_into(&[1, 2], joined.chunk_mut::<2>(0)?)?;
+/// assert_eq!(joined, [1, 2, -1, -2]);
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
 pub trait ChunkMut: DataMut {
     /// A mutable view of one piece.
     type PieceMut<'a>: ChunkMut<Memory = Self::Memory, Elem = Self::Elem>

@@ -35,6 +35,28 @@ impl<T: Element> DataMut for [T] {
     }
 }
 
+impl<T: Element, const N: usize> Sealed for [[T; N]] {}
+
+impl<T: Element, const N: usize> Data for [[T; N]] {
+    type Memory = HostMemory;
+    type Elem = T;
+
+    #[inline]
+    fn arg(&self) -> Arg<'_, HostMemory> {
+        // SAFETY: the slice is borrowed.
+        unsafe { Arg::packed::<N>(Place::Shared, T::KIND, self.as_ptr().cast(), self.len()) }
+    }
+}
+
+impl<T: Element, const N: usize> DataMut for [[T; N]] {
+    #[inline]
+    fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
+        let len = self.len();
+        // SAFETY: the slice is borrowed uniquely.
+        unsafe { Arg::packed::<N>(Place::Unique, T::KIND, self.as_mut_ptr().cast(), len) }
+    }
+}
+
 impl<T: Element, D: Dimension> Sealed for ArrayRef<T, D> {}
 
 impl<T: Element, D: Dimension> Data for ArrayRef<T, D> {
@@ -102,6 +124,8 @@ forward! {
     [] Vec<T> => [T];
     [] Box<[T]> => [T];
     [const N: usize] [T; N] => [T];
+    [const N: usize] Vec<[T; N]> => [[T; N]];
+    [const N: usize, const M: usize] [[T; N]; M] => [[T; N]];
     [S: ndarray::Data<Elem = T>, D: Dimension] ArrayBase<S, D, T> => ArrayRef<T, D>, mut if S: ndarray::DataMut;
 }
 

@@ -16,7 +16,8 @@ use crate::element::{Element, elements};
 pub trait Sealed {}
 
 /// An array that a kernel can read: on the host a slice, `Vec`, `[T; N]` or ndarray array or view,
-/// and on a GPU a cudarc slice or a device array or view; or a reference to one.
+/// and on a GPU a cudarc slice or a device array or view; or a reference to one. A slice, `Vec` or array
+/// of `[T; N]` has two axes.
 pub trait Data: Sealed {
     /// Where it is.
     type Memory: Memory;
@@ -94,6 +95,14 @@ macro_rules! scalars {
                 Arg::scalar(*self)
             }
         }
+
+        #[diagnostic::do_not_recommend]
+        impl<M: Memory, Stored> Input<M, $ty, Stored> for &$ty {
+            #[inline]
+            fn input(&self) -> Arg<'_, M> {
+                Arg::scalar(**self)
+            }
+        }
     )*};
 }
 elements!(scalars);
@@ -125,6 +134,19 @@ impl<A: DataMut + ?Sized> Output for &mut A {
 }
 
 /// Leaves out an `Option` parameter, or a gradient. Unlike `None`, it needs no type.
+///
+/// ```
+/// use fused_kernel::prelude::*;
+///
+/// #[fused_kernel]
+/// fn shifted(x: f32, bias: Option<f32>) -> f32 {
+///     x + bias.unwrap_or(0.0)
+/// }
+///
+/// assert_eq!(shifted::map(&[1.0], Some(&[2.0]))?[0], 3.0);
+/// assert_eq!(shifted::map(&[1.0], Absent)?[0], 1.0);
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Absent;
 

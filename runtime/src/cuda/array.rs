@@ -69,6 +69,17 @@ impl Buffer {
 ///
 /// A kernel's `map` gives one, and so do a stream's [`upload`](Backend::upload) and
 /// [`zeros`](Backend::zeros). Dropping it frees the memory once the work on it is done.
+///
+/// ```
+/// use fused_kernel::prelude::*;
+///
+/// if let Ok(stream) = fused_kernel::cuda::stream(0) {
+///     let array: DeviceArray<f32> = stream.zeros(&[2, 6])?;
+///     assert_eq!(array.view().t().shape(), [6, 2]);
+///     assert_eq!(array.into_slice().len(), 12);
+/// }
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct DeviceArray<T> {
     pub(super) buffer: Buffer,

@@ -26,13 +26,13 @@ pub trait Number: Copy + Exact {}
 /// ```
 #[inline]
 pub fn sigmoid<T: Float>(x: T) -> T {
-    T::sigmoid(x)
+    T::__sigmoid(x)
 }
 
 /// `1 / sqrt(x)`.
 #[inline]
 pub fn rsqrt<T: Float>(x: T) -> T {
-    T::rsqrt(x)
+    T::__rsqrt(x)
 }
 
 /// The error function.
@@ -45,44 +45,44 @@ pub fn rsqrt<T: Float>(x: T) -> T {
 /// ```
 #[inline]
 pub fn erf<T: Float>(x: T) -> T {
-    T::erf(x)
+    T::__erf(x)
 }
 
 /// `1 - erf(x)`, which stays accurate where `erf(x)` is close to 1.
 #[inline]
 pub fn erfc<T: Float>(x: T) -> T {
-    T::erfc(x)
+    T::__erfc(x)
 }
 
 /// The natural logarithm of the gamma function's absolute value. It is infinite at 0 and at the
 /// negative integers.
 #[inline]
 pub fn lgamma<T: Float>(x: T) -> T {
-    T::lgamma(x)
+    T::__lgamma(x)
 }
 
 /// Zero if `x <= 0`, and otherwise `x`. Unlike `x.max(0.0)`, it keeps a NaN.
 #[inline]
 pub fn relu<T: Number>(x: T) -> T {
-    T::relu(x)
+    T::__relu(x)
 }
 
 /// -1, 0 or 1, as NumPy's `sign`. Unlike `signum`, it gives 0 for both zeros. It keeps a NaN.
 #[inline]
 pub fn sign<T: Number>(x: T) -> T {
-    T::sign(x)
+    T::__sign(x)
 }
 
 /// The greater number, or NaN if either is NaN, as NumPy's `maximum`. +0 is greater than -0.
 #[inline]
 pub fn maximum<T: Number>(a: T, b: T) -> T {
-    T::maximum(a, b)
+    T::__maximum(a, b)
 }
 
 /// The lesser number, or NaN if either is NaN, as NumPy's `minimum`. -0 is less than +0.
 #[inline]
 pub fn minimum<T: Number>(a: T, b: T) -> T {
-    T::minimum(a, b)
+    T::__minimum(a, b)
 }
 
 /// The remainder that has the sign of `b`, as Python's `%`.
@@ -100,7 +100,7 @@ pub fn minimum<T: Number>(a: T, b: T) -> T {
 #[inline]
 #[track_caller]
 pub fn floor_mod<T: Number>(a: T, b: T) -> T {
-    T::floor_mod(a, b)
+    T::__floor_mod(a, b)
 }
 
 /// The quotient rounded down, as Python's `//`.
@@ -111,5 +111,5 @@ pub fn floor_mod<T: Number>(a: T, b: T) -> T {
 #[inline]
 #[track_caller]
 pub fn floor_div<T: Number>(a: T, b: T) -> T {
-    T::floor_div(a, b)
+    T::__floor_div(a, b)
 }

@@ -189,8 +189,13 @@ impl<'b, 'a, M: Memory> Binder<'b, '_, 'a, M> {
         };
         if let Some(reduction) = reduction {
             if !reduces(reduction, kind) {
+                let remedy = if kind.complex {
+                    ""
+                } else {
+                    "; convert it in the kernel, with `as`"
+                };
                 return refuse(format!(
-                    "`{reduction:?}` does not apply to `{name}`, of type `{kind}`"
+                    "`{reduction:?}` does not apply to `{name}`, of type `{kind}`{remedy}"
                 ));
             }
             if is_half(kind.dtype) {
@@ -256,8 +261,12 @@ impl<'b, 'a, M: Memory> Binder<'b, '_, 'a, M> {
                         .deciding()
                         .find(|(o, a)| a.outer_shape(o).iter().nth_back(back) == Some(all))
                         .expect("an earlier argument gave the length");
+                    let remedy = match operand.role {
+                        Role::Out => "; an output is not resized",
+                        _ => "",
+                    };
                     let message = format!(
-                        "`{}` {:?} and `{}` {:?} do not broadcast together",
+                        "`{}` {:?} and `{}` {:?} do not broadcast together{remedy}",
                         first.name,
                         first_arg.shape(),
                         operand.name,

@@ -108,3 +108,19 @@ impl<F> IsPrelude for (F, F) {}
 
 /// Compiles only if a name that a kernel calls means the prelude's function.
 pub fn is_prelude(_: impl IsPrelude) {}
+
+/// Holds for nothing.
+#[diagnostic::on_unimplemented(
+    message = "this kernel has no `reduce`",
+    label = "in this call",
+    note = "add the option, as in `#[fused_kernel(reduce)]`"
+)]
+pub trait ReduceOption {}
+
+/// Holds for nothing.
+#[diagnostic::on_unimplemented(
+    message = "this kernel has no gradient",
+    label = "in this call",
+    note = "add the option, as in `#[fused_kernel(grad)]`"
+)]
+pub trait GradOption {}

@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use crate::abi::{BLOCK, MAX_LANES};
 
-/// Gives the bits that [`sweep`](super::sweep) and the SIMD `fold_*` functions give together.
+/// Gives the bits that [`sweep`](super::sweep()) and the SIMD `fold_*` functions give together.
 pub struct Tree<V> {
     /// The running totals of the current block; the first `terms % BLOCK` are set.
     totals: [MaybeUninit<V>; MAX_LANES],

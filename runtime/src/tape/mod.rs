@@ -17,9 +17,9 @@
 //! }
 //!
 //! let tape = Tape::new(Parallel);
-//! let x = tape.constant(array![1.0, 2.0, 3.0].into_dyn());
-//! let y = tape.constant(array![2.0, 4.0, 6.0].into_dyn());
-//! let mut w = tape.variable(array![0.0].into_dyn());
+//! let x = tape.constant(array![1.0, 2.0, 3.0]);
+//! let y = tape.constant(array![2.0, 4.0, 6.0]);
+//! let mut w = tape.variable(array![0.0]);
 //! for _ in 0..20 {
 //!     let loss = squared_miss::on(&tape).reduce(Mean, .., &w, &x, &y)?;
 //!     let grads = tape.backward(loss, &w)?;
@@ -49,7 +49,7 @@ pub use self::grads::Grads;
 use self::graph::{Node, Step, Tensor, is_float};
 pub use self::lists::{Root, Roots, Variables};
 pub use self::record::Outside;
-pub use self::var::{Taped, Var};
+pub use self::var::{IntoArray, Taped, Var};
 use self::window::Window;
 use crate::backend::Backend;
 use crate::cpu::Parallel;
@@ -81,19 +81,26 @@ impl<B: Backend> Tape<B> {
     }
 
     /// Takes an array of floats or complex numbers that can have a gradient. Nothing is copied.
-    pub fn variable<T: Element>(&self, array: B::Array<T>) -> Var<T, B::Memory> {
+    pub fn variable<T: Element>(&self, array: impl IntoArray<B::Array<T>>) -> Var<T, B::Memory> {
         const {
             assert!(
                 is_float(T::KIND.dtype),
                 "a variable holds floats; use `Tape::constant` for other types"
             )
         };
-        Var::new(Node::record(Step::Variable, Vec::new(), vec![Window::new(array)]).remove(0))
+        Var::new(
+            Node::record(
+                Step::Variable,
+                Vec::new(),
+                vec![Window::new(array.into_array())],
+            )
+            .remove(0),
+        )
     }
 
     /// Takes an array that has no gradient. Nothing is copied.
-    pub fn constant<T: Element>(&self, array: B::Array<T>) -> Var<T, B::Memory> {
-        Var::new(Tensor::constant(Window::new(array)))
+    pub fn constant<T: Element>(&self, array: impl IntoArray<B::Array<T>>) -> Var<T, B::Memory> {
+        Var::new(Tensor::constant(Window::new(array.into_array())))
     }
 
     /// A copy on the host, in standard layout. For a view, a GPU sends all of its base.

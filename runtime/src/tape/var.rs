@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::{fmt, ptr};
 
-use ndarray::SliceInfoElem;
+use ndarray::{Array, ArrayD, Dim, Dimension, SliceInfoElem};
 
 use super::Root;
 use super::graph::Tensor;
@@ -14,7 +14,8 @@ use crate::element::Element;
 use crate::error::Error;
 use crate::shape::Geometry;
 
-/// Where the [`Var`]s of memory `M` are. A call on a tape takes those and scalars, and no other arrays.
+/// Where the [`Var`]s of memory `M` are. A call on a tape takes those and scalars: give any other array to
+/// [`Tape::constant`](super::Tape::constant) first.
 #[derive(Debug)]
 pub struct Taped<M>(PhantomData<M>);
 
@@ -33,7 +34,7 @@ impl<M: ArrayMemory> Memory for Taped<M> {
 /// use fused_kernel::{prelude::*, tape::Tape};
 ///
 /// let tape = Tape::new(Parallel);
-/// let w = tape.variable(array![[1.0, 2.0], [3.0, 4.0]].into_dyn());
+/// let w = tape.variable(array![[1.0, 2.0], [3.0, 4.0]]);
 /// let column = w.t().slice(s![1, ..])?;
 /// assert_eq!(column.value(), array![2.0, 4.0].into_dyn());
 /// let grads = tape.backward(column, &w)?;
@@ -145,6 +146,37 @@ impl<T: Element, M: ArrayMemory> fmt::Debug for Var<T, M> {
             .field("shape", &self.shape())
             .field("is_constant", &self.is_constant())
             .finish()
+    }
+}
+
+impl<T: Element + fmt::Display> fmt::Display for Var<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value().fmt(f)
+    }
+}
+
+/// The array `A` of a back end; on the host, an ndarray array of any dimension.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an array that this tape can take",
+    note = "pass an owned ndarray array on the CPU, or a `DeviceArray` on a GPU"
+)]
+pub trait IntoArray<A> {
+    #[doc(hidden)]
+    fn into_array(self) -> A;
+}
+
+impl<A> IntoArray<A> for A {
+    fn into_array(self) -> A {
+        self
+    }
+}
+
+impl<T, const N: usize> IntoArray<ArrayD<T>> for Array<T, Dim<[usize; N]>>
+where
+    Dim<[usize; N]>: Dimension,
+{
+    fn into_array(self) -> ArrayD<T> {
+        self.into_dyn()
     }
 }
 

@@ -3,7 +3,7 @@
 use fused_kernel::ndarray::{Array1, Array2, ArrayD, arr0, array};
 use fused_kernel::prelude::*;
 use fused_kernel::rayon::ThreadPoolBuilder;
-use fused_kernel::{Data, Error};
+use fused_kernel::{Error, bounds::Data};
 use fused_kernel_tests::{assert_same, like_plain};
 
 use crate::kernels::{add, blend};
@@ -156,4 +156,21 @@ fn code_can_be_generic_over_the_back_end() {
     assert_eq!(pipeline(Serial), expected);
     assert_eq!(pipeline(Reference), expected);
     assert_eq!(pipeline(&pool), expected);
+}
+
+#[test]
+fn slices_of_arrays_have_two_axes() {
+    #[fused_kernel(reduce)]
+    fn mixed([r, g, b]: [u8; 3], gain: u8) -> [u8; 2] {
+        [r + g, b * gain]
+    }
+    let pixels = vec![[1, 2, 3], [4, 5, 6]];
+    let found = fused_kernel_tests::same_everywhere(|on| {
+        let mut out = vec![[0; 2]; 2];
+        mixed::on(on).map_into(&pixels[..], &2, &mut out).unwrap();
+        out.concat()
+    });
+    assert_eq!(found, [3, 6, 9, 12]);
+    let totals = mixed::reduce(Sum, fused_kernel::ndarray::Axis(0), &pixels, 1).unwrap();
+    assert_eq!(totals.as_slice().unwrap(), [12, 9]);
 }

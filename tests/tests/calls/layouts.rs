@@ -2,7 +2,7 @@
 
 use fused_kernel::ndarray::{ArrayD, Axis, Zip, stack};
 use fused_kernel::prelude::*;
-use fused_kernel::{Element, Error, Variant};
+use fused_kernel::{Element, Error, bounds::Variant};
 use fused_kernel_tests::{
     On, Outcome, assert_near, assert_same, like_plain, same_everywhere, same_on_cpus,
 };

@@ -245,3 +245,26 @@ fn a_row_draws_in_order() {
         });
     }
 }
+
+#[fused_kernel]
+fn extremes(x: &[i16], pixel: [u8; 3]) -> (i16, i16, u8) {
+    let even = x.iter().copied().filter(|v| v % 2 == 0).min();
+    let brightest = *pixel.iter().max().expect("a pixel has channels");
+    (
+        *x.iter().max().expect("the row is empty"),
+        even.unwrap_or(1),
+        brightest,
+    )
+}
+
+#[test]
+fn integers_have_a_least_and_a_greatest() {
+    let x = [[-7, i16::MIN, 4], [-3, -9, -5]];
+    let (most, even, brightest) = like_plain(0, |on| {
+        extremes::on(on).map(&x, &[[1, 9, 4], [0; 3]]).unwrap()
+    });
+    assert_eq!([most[0], most[1], even[0], even[1]], [4, -3, i16::MIN, 1]);
+    assert_eq!([brightest[0], brightest[1]], [9, 0]);
+    let empty = same_everywhere(|on| extremes::on(on).map(&[0; 0], &[0; 3]));
+    assert!(empty.unwrap_err().to_string().contains("the row is empty"));
+}

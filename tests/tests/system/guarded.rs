@@ -4,7 +4,7 @@ use std::{ptr, slice};
 
 use fused_kernel::ndarray::{ArrayViewMut2, s};
 use fused_kernel::prelude::*;
-use fused_kernel::{Element, Variant};
+use fused_kernel::{Element, bounds::Variant};
 use fused_kernel_tests::On;
 
 use crate::{add, normalise, scale};

@@ -214,9 +214,9 @@ impl Builder<'_> {
                     .params
                     .push((reduction.clone(), quote!(::fused_kernel::Reduction)));
                 parts.params.push((axes.clone(), quote!(#ty)));
-                bounds.push(quote!(#ty: ::fused_kernel::Axes));
+                bounds.push(quote!(#ty: ::fused_kernel::bounds::Axes));
                 generics.push(ty);
-                quote!(Reduce(#reduction, ::fused_kernel::Axes::list(&#axes)))
+                quote!(Reduce(#reduction, ::fused_kernel::bounds::Axes::list(&#axes)))
             }
         };
         let seed = self.inputs(&mut parts, signature, kind);
@@ -296,8 +296,8 @@ impl Builder<'_> {
                     quote!(Input)
                 };
                 (
-                    quote!(impl ::fused_kernel::#input<#memory, #written, #stored>),
-                    quote!(::fused_kernel::#input::input(&#name)),
+                    quote!(impl ::fused_kernel::bounds::#input<#memory, #written, #stored>),
+                    quote!(::fused_kernel::bounds::#input::input(&#name)),
                 )
             };
             parts.params.push((name, ty));
@@ -306,11 +306,11 @@ impl Builder<'_> {
         let mut seed = quote!(::fused_kernel::Seed::new(0, 0));
         if let Some(rng) = self.forward.rng {
             let name = self.types.unused("seed");
-            seed = quote!(::fused_kernel::IntoSeed::into_seed(#name));
+            seed = quote!(::fused_kernel::bounds::IntoSeed::into_seed(#name));
             let before = own[..rng].iter().filter(|operand| passed(operand)).count();
             parts.params.insert(
                 first + before,
-                (name, quote!(impl ::fused_kernel::IntoSeed)),
+                (name, quote!(impl ::fused_kernel::bounds::IntoSeed)),
             );
         }
         self.cotangents(parts, &operands.collect::<Vec<_>>());
@@ -331,15 +331,17 @@ impl Builder<'_> {
             0 => return,
             1 => (
                 quote!(Input<#memory, #(#written)*, #(#stored)*>),
-                quote!(#(#args)* = ::fused_kernel::Input::input),
+                quote!(#(#args)* = ::fused_kernel::bounds::Input::input),
             ),
             _ => (
                 quote!(Inputs<#memory, (#(#written),*), (#(#stored),*), #count>),
-                quote!([#(#args),*] = ::fused_kernel::Inputs::inputs),
+                quote!([#(#args),*] = ::fused_kernel::bounds::Inputs::inputs),
             ),
         };
         parts.statements.extend(quote!(let #statement(&#name);));
-        parts.params.push((name, quote!(impl ::fused_kernel::#ty)));
+        parts
+            .params
+            .push((name, quote!(impl ::fused_kernel::bounds::#ty)));
     }
 
     /// The type of a parameter that is written to, and the expression that erases it.
@@ -352,12 +354,12 @@ impl Builder<'_> {
         let memory = self.memory();
         let (bound, arguments) = if optional {
             (
-                quote!(::fused_kernel::OptionalOutput),
+                quote!(::fused_kernel::bounds::OptionalOutput),
                 quote!(#memory, #element),
             )
         } else {
             (
-                quote!(::fused_kernel::Output),
+                quote!(::fused_kernel::bounds::Output),
                 quote!(Memory = #memory, Elem = #element),
             )
         };
@@ -394,10 +396,10 @@ impl Builder<'_> {
                 quote!(Outputs)
             };
             let count = Literal::usize_unsuffixed(outputs.len());
-            parts
-                .statements
-                .extend(quote!(let [#(#args),*] = ::fused_kernel::#bound::outputs(&mut #name);));
-            quote!(impl ::fused_kernel::#bound<#memory, (#(#elements),*), #count>)
+            parts.statements.extend(
+                quote!(let [#(#args),*] = ::fused_kernel::bounds::#bound::outputs(&mut #name);),
+            );
+            quote!(impl ::fused_kernel::bounds::#bound<#memory, (#(#elements),*), #count>)
         };
         parts.params.push((name, ty));
     }

@@ -9,8 +9,9 @@ use quote::quote;
 use self::methods::{Method, methods};
 use self::types::Types;
 use crate::program::Kernel;
+use crate::signature::Role;
 
-/// The calls on `struct name {}`. Its constant `__FUSED_KERNELS` lists the variants.
+/// The calls on `struct name {}`. Its function `__fused_kernels` lists the variants.
 pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
     let name = &function.sig.ident;
     let types = Types::new(kernel);
@@ -31,6 +32,9 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
         quote!(#header { #body })
     });
 
+    let [missing, missing_on_target] =
+        [quote!(), quote!(self,)].map(|receiver| missing(function, kernel, &receiver));
+
     quote! {
         type __Kernel = #name;
 
@@ -44,24 +48,51 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
         #[allow(dead_code, clippy::all, clippy::pedantic, reason = "generated")]
         impl #name {
             #(#on_host)*
+            #missing
 
             /// The same calls on another back end.
-            pub fn on<#target: ::fused_kernel::Target>(backend: #target) -> __On<#target> {
+            pub fn on<#target: ::fused_kernel::bounds::Target>(backend: #target) -> __On<#target> {
                 __On(backend)
             }
         }
 
         #[allow(dead_code, unused_mut, unused_variables, clippy::all, clippy::pedantic, reason = "generated")]
-        impl<#target: ::fused_kernel::Target> __On<#target> {
+        impl<#target: ::fused_kernel::bounds::Target> __On<#target> {
             #(#on_target)*
+            #missing_on_target
 
             /// Does now what the first call would have to, such as loading the code on a GPU.
             pub fn preload(self) -> ::core::result::Result<(), ::fused_kernel::Error> {
-                for kernel in __Kernel::__FUSED_KERNELS {
-                    ::fused_kernel::Target::prepare(self.0, kernel)?;
+                for kernel in __Kernel::__fused_kernels() {
+                    ::fused_kernel::bounds::Target::prepare(self.0, kernel)?;
                 }
                 ::core::result::Result::Ok(())
             }
         }
     }
+}
+
+/// Stands in for the calls whose option is not given, so that the error names it. Otherwise rustc
+/// would say that the kernel is not an iterator.
+fn missing(function: &syn::ItemFn, kernel: &Kernel, receiver: &TokenStream) -> TokenStream {
+    let variant = &kernel.variants[0];
+    let operands = variant.forward.signature.operands.iter();
+    let output_rows =
+        operands.filter(|operand| operand.role == Role::Out && !operand.core.is_empty());
+    let passed = function.sig.inputs.len() - output_rows.count();
+    let stub = |name: TokenStream, option: TokenStream, params: usize| {
+        let params = std::iter::repeat_n(quote!(_: impl ::core::marker::Sized), params);
+        quote! {
+            #[doc(hidden)]
+            pub fn #name<R>(#receiver _: impl ::fused_kernel::__private::support::#option, #(#params),*) -> ::core::result::Result<R, ::fused_kernel::Error> {
+                ::core::unreachable!()
+            }
+        }
+    };
+    let reduce = (!kernel.reduce).then(|| stub(quote!(reduce), quote!(ReduceOption), passed + 1));
+    let vjp = variant
+        .vjp
+        .is_none()
+        .then(|| stub(quote!(vjp), quote!(GradOption), passed));
+    quote!(#reduce #vjp)
 }

@@ -66,7 +66,7 @@ impl<'k> Types<'k> {
         }
         if !names.is_empty() {
             let choice = tuple(&names);
-            bounds.push(quote!(__Kernel: ::fused_kernel::Variant<#choice>));
+            bounds.push(quote!(__Kernel: ::fused_kernel::bounds::Variant<#choice>));
         }
         (names, bounds)
     }
@@ -82,10 +82,10 @@ impl<'k> Types<'k> {
     pub(super) fn chosen(&self) -> TokenStream {
         let names = self.parameters();
         if names.is_empty() {
-            return quote!(__Kernel::__FUSED_KERNELS[0]);
+            return quote!(__Kernel::__fused_kernels()[0]);
         }
         let choice = tuple(&names);
-        quote!(<__Kernel as ::fused_kernel::Variant<#choice>>::kernel())
+        quote!(<__Kernel as ::fused_kernel::bounds::Variant<#choice>>::kernel())
     }
 
     /// One `impl Variant` for each valid choice of the type parameters.
@@ -124,9 +124,9 @@ impl<'k> Types<'k> {
                 });
                 let choice = variant.types.iter().copied().chain(stored).map(scalar);
                 let choice = tuple(&choice.collect::<Vec<_>>());
-                let kernel = quote!(__Kernel::__FUSED_KERNELS[#position]);
+                let kernel = quote!(__Kernel::__fused_kernels()[#position]);
                 impls.extend(quote! {
-                    impl ::fused_kernel::Variant<#choice> for __Kernel {
+                    impl ::fused_kernel::bounds::Variant<#choice> for __Kernel {
                         fn kernel() -> &'static ::fused_kernel::__private::Kernel {
                             #kernel
                         }
