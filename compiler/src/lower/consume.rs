@@ -101,28 +101,21 @@ impl Lowerer {
             Literal::Associated(if name == "min" { "MAX" } else { "MIN" }),
             var,
         );
-        let (none, yes) = (
-            Val::tuple(vec![Val::Scalar(self.no), Val::Scalar(worst)]),
-            self.boolean(true),
-        );
-        let found = self
-            .fold(iter, false, none, &mut |this, state, item| {
-                let (state, item) = (state.scalars(), this.scalar(item)?);
-                if this
-                    .types
-                    .known(this.var(item))
-                    .is_some_and(Scalar::is_float)
-                {
-                    return this.error(format!("floats have no `{name}` of an iterator"), FOLD);
-                }
-                let best = this.number_method(state[1], name, vec![Val::Scalar(item)])?;
-                Ok(Val::tuple(vec![
-                    Val::Scalar(this.op(Op::Or, &[state[0], yes])),
-                    best,
-                ]))
-            })?
-            .scalars();
-        Ok(Val::Option(found[0], Rc::new(Val::Scalar(found[1]))))
+        let (zero, one) = (self.size(0), self.size(1));
+        let none = Val::tuple(vec![Val::Scalar(zero), Val::Scalar(worst)]);
+        let mut step = |this: &mut Self, state: Val, item: Val| {
+            let (state, item) = (state.scalars(), this.scalar(item)?);
+            let ty = this.types.known(this.var(item));
+            if ty.is_some_and(Scalar::is_float) {
+                return this.error(format!("floats have no `{name}` of an iterator"), FOLD);
+            }
+            let count = Val::Scalar(this.op(Op::Add, &[state[0], one]));
+            let best = this.number_method(state[1], name, vec![Val::Scalar(item)])?;
+            Ok(Val::tuple(vec![count, best]))
+        };
+        let found = self.fold(iter, false, none, &mut step)?.scalars();
+        let any = self.op(Op::Lt, &[zero, found[0]]);
+        Ok(Val::Option(any, Rc::new(Val::Scalar(found[1]))))
     }
 
     /// Whether some item's test gives `wanted`, and how many items come before it.

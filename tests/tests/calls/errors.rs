@@ -88,7 +88,7 @@ fn wrong_reductions_are_refused() {
         |on| blend::on(on).reduce(Max, .., &x, 1.0),
     );
     says(
-        "kernel `divide`: `Mean` does not apply to `result`, of type `i32`",
+        "kernel `divide`: `Mean` does not apply to `result`, of type `i32`; convert it in the kernel, with `as`",
         |on| divide::on(on).reduce(Mean, .., &[1], 1),
     );
 }

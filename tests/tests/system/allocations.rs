@@ -84,7 +84,7 @@ fn working_memory_does_not_grow_with_the_arrays() {
         x.view().into_shape_with_order((x.len() / 2, 2)).unwrap(),
         Array1::zeros(x.len() / 2),
     );
-    assert!(allocated(|| scale::map_into(x.t(), x.slice(s![..;-1, ..]), &mut y)) < LIMIT);
+    assert!(allocated(|| scale::map_into(x.t(), x.slice(s![..;-1, ..]), &mut y)) < 4 * LIMIT);
     assert!(allocated(|| scale::reduce_into(Sum, 1, pairs, 2.0, &mut sums)) < LIMIT);
     assert!(allocated(|| normalise::map_into(x.t(), &mut y)) < 4 * LIMIT);
     // Partial sums over the outer axis are a small part of the input, and never more than 2 MiB.

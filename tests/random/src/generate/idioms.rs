@@ -110,7 +110,7 @@ impl Generator {
         let (x, y) = (&input.name, &output.name);
         let [from, to] = [self.scalar_in(&input.ty)?, self.scalar_in(&output.ty)?];
         let real = self.scalar_where(Scalar::is_float);
-        let shift = self.constant(|this| this.leaf(&real.into()));
+        let shift = self.constant(|this| this.enclosed(None, |this| this.leaf(&real.into())));
         let function = self.pick(&["exp", "exp", "tanh", "sin"]);
         let term =
             |item: &str| format!("({} - {shift}).§{function}()", converted(item, from, real));
