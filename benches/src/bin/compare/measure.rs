@@ -51,10 +51,10 @@ impl Row {
         for (form, (_, best)) in self.peers.iter_mut().enumerate() {
             if *best <= hopeless {
                 *best = best.min(peers.time(form, budget)?);
-                // A peer's idle threads spin for a while, on the cores that the next contender needs.
-                std::thread::sleep(std::time::Duration::from_millis(50));
             }
         }
+        // A peer's idle threads spin for a while, on the cores that the next contender needs.
+        std::thread::sleep(std::time::Duration::from_millis(50));
         Ok(())
     }
 

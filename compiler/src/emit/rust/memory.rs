@@ -26,15 +26,17 @@ enum Address {
 }
 
 impl Writer<'_> {
+    /// Where the step's first element or row has this component.
+    pub(super) fn pointer(Access { operand, component }: Access) -> String {
+        match component {
+            0 => format!("data{operand}"),
+            _ => format!("data{operand}.wrapping_offset({component} * stream{operand}.component)"),
+        }
+    }
+
     fn address(&self, access: Access, indices: &[Value]) -> Address {
         let (operand, across) = (access.operand, self.mode == Mode::Across);
-        let mut pointer = format!("data{operand}");
-        if access.component > 0 {
-            pointer += &format!(
-                ".wrapping_offset({} * stream{operand}.component)",
-                access.component
-            );
-        }
+        let mut pointer = Self::pointer(access);
         let (mut dense, mut offsets) = (across, Vec::new());
         for (index, axis) in indices.iter().rev().zip(["inner", "outer"]) {
             let (stride, unit) = (
@@ -205,6 +207,12 @@ impl Writer<'_> {
                         format!("if {adds} {{ add_{stored}({old}, {vector}) }} else {{ {vector} }}")
                 }
             }
+        }
+        if let (Some(held), Address::Dense(pointer)) = (self.delayed.holder(access), &address) {
+            return put!(
+                self,
+                "{held} = {vector}; if rest <= LANES {{ cold(); store_{stored}({pointer}, rest, {held}); }}"
+            );
         }
         let statement = match address {
             Address::Single(pointer) => format!("*{pointer} = {scalar} as {stored}"),

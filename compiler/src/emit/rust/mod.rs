@@ -3,6 +3,7 @@
 
 mod control;
 mod cost;
+mod delay;
 mod lanes;
 mod memory;
 mod steady;
@@ -72,6 +73,7 @@ fn body(program: &Program, mode: Mode, variant: usize) -> Body {
     schedule
         .iter()
         .for_each(|schedule| w.declare_kept(schedule));
+    w.declare_held();
     put!(
         w,
         "let (mut at, count) = (0usize, frame.count); while at < count {{"

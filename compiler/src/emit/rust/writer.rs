@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::delay::Delayed;
 use super::lanes::{Class, Lanes, Mode};
 use crate::ir::{Block, Context, Inst, Kind, Op, Scalar, Value};
 use crate::program::Program;
@@ -41,6 +42,7 @@ pub(super) struct Writer<'p> {
     pub(super) sweeps: usize,
     /// The outputs that may have to be added to memory.
     pub(super) adding: Vec<usize>,
+    pub(super) delayed: Delayed<'p>,
     temporaries: usize,
     pub(super) text: String,
 }
@@ -105,6 +107,7 @@ impl<'p> Writer<'p> {
             adding: (0..program.signature.operands.len())
                 .filter(|operand| program.can_add(*operand))
                 .collect(),
+            delayed: Delayed::of(program),
             temporaries: 0,
             text: String::new(),
         }
@@ -240,6 +243,11 @@ impl<'p> Writer<'p> {
     }
 
     pub(super) fn inst(&mut self, inst: &'p Inst) {
+        self.statement(inst);
+        self.release_after(inst);
+    }
+
+    fn statement(&mut self, inst: &'p Inst) {
         let expression = match &inst.kind {
             Kind::Literal(_) => return,
             Kind::Op(op) => self.op(*op, &inst.args, inst.results[0]),
