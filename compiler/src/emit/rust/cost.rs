@@ -1,12 +1,14 @@
 //! Estimates of work and of register pressure, which choose threads and the interleave factor.
 
 use super::lanes::Lanes;
-use crate::ir::{Block, Function, Inst, Kind, Value};
+use crate::ir::{Block, Function, Inst, Kind, Scalar, Value};
 
 /// The iterations assumed of a loop whose length depends on data.
 const TYPICAL_TRIPS: u32 = 16;
 /// Past this many instructions, interleaving costs more build time than it is worth.
 const LARGE: usize = 1500;
+/// The loads and stores of one step that fill the registers, when four are interleaved.
+const MANY_STREAMS: usize = 7;
 
 /// The work of a block: a fixed part, a part for each position of a row, and one for each pair.
 pub(super) fn of(function: &Function, block: &Block, has_rows: bool) -> [u32; 3] {
@@ -111,9 +113,17 @@ fn pressure(function: &Function, lanes: &Lanes) -> i32 {
         .unwrap_or(0)
 }
 
+/// Whether it computes in `f64`, whose lanes take two registers where those of `f32` take one.
+pub(super) fn has_doubles(function: &Function, lanes: &Lanes) -> bool {
+    let is_double = |value: &Value| lanes.varies(*value) && function.ty(*value) == Scalar::F64;
+    function
+        .body
+        .contains(&|inst| inst.results.iter().any(is_double))
+}
+
 /// How many registers to interleave on AVX-512, AVX2 and the baseline. More hide more latency, until
 /// they spill.
-pub(super) fn widths(function: &Function, lanes: &Lanes) -> [u32; 3] {
+pub(super) fn widths(function: &Function, lanes: &Lanes, has_rows: bool) -> [u32; 3] {
     let mut diverges = false;
     function.body.walk(&mut |inst| {
         diverges |= matches!(&inst.kind, Kind::Loop(repeat) if lanes.diverges(repeat, inst.args[0]))
@@ -122,10 +132,15 @@ pub(super) fn widths(function: &Function, lanes: &Lanes) -> [u32; 3] {
     function.body.walk(&mut |inst| {
         vector_size += usize::from(inst.results.iter().any(|result| lanes.varies(*result)))
     });
+    let mut streams = 0;
+    function.body.walk(&mut |inst| {
+        streams += usize::from(matches!(inst.kind, Kind::Load(_) | Kind::Store(_)))
+    });
+    let is_full = has_doubles(function, lanes) || (!has_rows && streams >= MANY_STREAMS);
     match pressure(function, lanes) {
         _ if vector_size > LARGE => [1, 1, 1],
-        // The slowest lane keeps all the others in the loop.
-        ..=12 if diverges => [2, 2, 2],
+        // In a loop, the slowest lane keeps all the others waiting.
+        ..=12 if diverges || is_full => [2, 2, 2],
         ..=12 => [4, 2, 2],
         13..=32 => [2, 1, 1],
         _ => [1, 1, 1],

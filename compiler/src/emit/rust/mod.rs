@@ -10,7 +10,7 @@ mod steady;
 mod sweep;
 mod writer;
 
-use self::lanes::Mode;
+use self::lanes::{Lanes, Mode};
 use self::steady::Schedule;
 use self::writer::{Writer, put};
 use crate::ir::{Block, Inst, Kind};
@@ -40,8 +40,11 @@ pub(crate) fn bodies(program: &Program, variant: usize) -> Bodies {
     let scans = has_rows && scans(&function.body);
     let mut across = body(program, Mode::Across, variant);
     if has_rows {
-        // Each lane needs a whole row in the cache. Only a scan is short of independent work.
-        across.widths = across.widths.map(|width| width.min(1 + u32::from(scans)));
+        // Each lane needs a whole row in the cache. Only a scan in one register is short of independent work.
+        let is_short = scans && !cost::has_doubles(function, &Lanes::of(function, Mode::Across));
+        across.widths = across
+            .widths
+            .map(|width| width.min(1 + u32::from(is_short)));
     }
     Bodies {
         across,
@@ -115,7 +118,7 @@ fn body(program: &Program, mode: Mode, variant: usize) -> Body {
         }
     }
     Body {
-        widths: cost::widths(program.on_cpu(), &w.lanes),
+        widths: cost::widths(program.on_cpu(), &w.lanes, !signature.dims.is_empty()),
         code: w.text,
     }
 }
