@@ -129,6 +129,13 @@ mod arch {
             4 => &[sse_4, avx2_4, avx512_4],
             _ => &[sse_8, avx2_8, avx512_8],
         };
+        // Sixteen lines that are whole pages apart share one set of the cache, and would push out each other's halves.
+        let straddles = plane.from_pitch % 1024 == 0 && !plane.from.addr().is_multiple_of(64);
+        let level = if straddles && level == Level::Avx512 {
+            Level::Avx2
+        } else {
+            level
+        };
         // SAFETY: the machine has each level up to `level`.
         by_level
             .iter()
