@@ -93,24 +93,24 @@ functions! {
     log2_of(x): [2.0, 1.5], 0.0..4.0, None, Some(1.51);
     log10_of(x): [2.0, 1.5], 0.0..4.0, None, Some(1.47);
     ln_1p_of(x): [2.0, 1.5], -1.0..3.0, None, Some(1.46);
-    sin_of(x): [2.0, 1.5], -10.0..10.0, None, None;
-    cos_of(x): [2.0, 1.5], -10.0..10.0, None, None;
-    tan_of(x): [3.0, 1.0], -10.0..10.0, None, None;
-    asin_of(x): [1.5, 1.5], -1.0..1.0, None, None;
-    acos_of(x): [1.5, 1.5], -1.0..1.0, None, None;
-    atan_of(x): [1.5, 1.5], -4.0..4.0, None, None;
-    sinh_of(x): [2.0, 2.0], -5.0..5.0, None, None;
-    cosh_of(x): [1.5, 1.5], -5.0..5.0, None, None;
-    tanh_of(x): [2.0, 2.0], -3.0..3.0, None, None;
-    asinh_of(x): [1.5, 1.5], -4.0..4.0, None, None;
-    acosh_of(x): [1.5, 1.5], 1.0..5.0, None, None;
-    atanh_of(x): [1.5, 1.5], -1.0..1.0, None, None;
-    cbrt_of(x): [1.0, 1.0], -10.0..10.0, None, None;
-    sigmoid_of(x): [2.0, 2.0], -10.0..10.0, None, None;
-    rsqrt_of(x): [1.5, 1.5], 0.0..4.0, None, None;
-    erf_of(x): [2.0, 2.0], -3.0..3.0, None, None;
-    erfc_of(x): [4.0, 4.0], -3.0..6.0, None, None;
-    lgamma_of(x): [4.0, 4.0], 0.0..10.0, None, None;
+    sin_of(x): [2.0, 1.5], -10.0..10.0, None, Some(1.67);
+    cos_of(x): [2.0, 1.5], -10.0..10.0, None, Some(1.81);
+    tan_of(x): [3.5, 1.0], -10.0..10.0, None, Some(3.13);
+    asin_of(x): [1.5, 1.5], -1.0..1.0, None, Some(1.17);
+    acos_of(x): [1.5, 1.5], -1.0..1.0, None, Some(1.18);
+    atan_of(x): [1.5, 1.5], -4.0..4.0, None, Some(1.22);
+    sinh_of(x): [2.0, 2.0], -5.0..5.0, None, Some(1.19);
+    cosh_of(x): [1.5, 1.5], -5.0..5.0, None, Some(1.35);
+    tanh_of(x): [2.0, 2.0], -3.0..3.0, None, Some(1.69);
+    asinh_of(x): [1.5, 1.5], -4.0..4.0, None, Some(1.03);
+    acosh_of(x): [1.5, 1.5], 1.0..5.0, None, Some(1.16);
+    atanh_of(x): [1.5, 1.5], -1.0..1.0, None, Some(1.30);
+    cbrt_of(x): [1.0, 1.0], -10.0..10.0, None, Some(0.74);
+    sigmoid_of(x): [2.0, 2.0], -10.0..10.0, None, Some(2.00);
+    rsqrt_of(x): [1.5, 1.5], 0.0..4.0, None, Some(1.50);
+    erf_of(x): [2.0, 2.0], -3.0..3.0, None, Some(1.49);
+    erfc_of(x): [4.0, 4.0], -3.0..6.0, None, Some(3.37);
+    lgamma_of(x): [4.0, 4.0], 0.0..10.0, None, Some(2.60);
     log_of(x, y): [4.0, 4.0], 0.0..10.0, Any, None;
     powf_of(x, y): [2.0, 2.0], 0.0..4.0, Power, None;
     powi_of(x, y): [3.0, 3.0], -4.0..4.0, WholePower, None;
@@ -132,7 +132,7 @@ pub fn markdown() -> String {
         let (name, [single, double]) = (function.name(), function.bounds);
         let swept = function
             .swept
-            .map_or("not swept".to_owned(), |worst| format!("{worst:.2}"));
+            .map_or("two arguments".to_owned(), |worst| format!("{worst:.2}"));
         writeln!(text, "| `{name}` | {single} | {double} | {swept} |").expect("a string grows");
     }
     text
