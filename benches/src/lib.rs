@@ -30,11 +30,13 @@ pub fn python() -> Result<Command> {
         None => install_peers()?,
     };
     let mut python = Command::new(program);
+    // torch.compile would take code that it compiled for another level, and give wrong results.
+    let cache = repository("target/tools/peer-cache").join(Level::current().name());
     for (variable, folder) in [
         ("NUMBA_CACHE_DIR", "numba"),
         ("TORCHINDUCTOR_CACHE_DIR", "torch"),
     ] {
-        python.env(variable, repository("target/tools/peer-cache").join(folder));
+        python.env(variable, cache.join(folder));
     }
     python.env("JAX_PLATFORMS", "cpu");
     if Level::current() == Level::Avx2 {
