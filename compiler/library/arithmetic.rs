@@ -17,6 +17,11 @@ fn at_least_f32(x: f32, limit: f32) -> f32 {
     if limit > x { limit } else { x }
 }
 
+// An instruction less than `copysign`, for a magnitude that is NaN or has no sign.
+fn with_sign_f32(magnitude: f32, x: f32) -> f32 {
+    f32::from_bits(magnitude.to_bits() | (x.to_bits() & 1 << 31))
+}
+
 // The integer nearest to a product that is well below 2^22 (f64: 2^51).
 fn nearest_f32(x: f32, factor: f32) -> f32 {
     x.mul_add(factor, ROUNDER_F32) - ROUNDER_F32
@@ -36,6 +41,10 @@ fn at_most_f64(x: f64, limit: f64) -> f64 {
 
 fn at_least_f64(x: f64, limit: f64) -> f64 {
     if limit > x { limit } else { x }
+}
+
+fn with_sign_f64(magnitude: f64, x: f64) -> f64 {
+    f64::from_bits(magnitude.to_bits() | (x.to_bits() & 1 << 63))
 }
 
 fn nearest_f64(x: f64, factor: f64) -> f64 {

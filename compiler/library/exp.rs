@@ -1,13 +1,21 @@
 // Exponentials: x = k ln 2 + r, a polynomial in r, and a scaling by 2^k.
 
+fn exp_remainder_f32(x: f32, k: f32) -> f32 {
+    k.mul_add(-LN_2_LO_F32, k.mul_add(-LN_2_F32, x))
+}
+
+fn exp_remainder_f64(x: f64, k: f64) -> f64 {
+    k.mul_add(-LN_2_LO_F64, k.mul_add(-LN_2_F64, x))
+}
+
 fn exp_reduce_f32(x: f32) -> (f32, f32) {
     let k = nearest_f32(x, LOG2_E_F32);
-    (k, k.mul_add(-LN_2_LO_F32, k.mul_add(-LN_2_F32, x)))
+    (k, exp_remainder_f32(x, k))
 }
 
 fn exp_reduce_f64(x: f64) -> (f64, f64) {
     let k = nearest_f64(x, LOG2_E_F64);
-    (k, k.mul_add(-LN_2_LO_F64, k.mul_add(-LN_2_F64, x)))
+    (k, exp_remainder_f64(x, k))
 }
 
 // (exp(r) - 1) / r.
@@ -30,15 +38,20 @@ pub fn exp_f64(x: f64) -> f64 {
 }
 
 // 2^k / (2^k + exp(-r)): the numerator is exact, and nothing overflows before a denormal result.
+// It is built 2^32 (f64: 2^64) too large, where it has no denormals.
 pub fn sigmoid_f32(x: f32) -> f32 {
-    let (k, r) = exp_reduce_f32(at_most_f32(at_least_f32(x, -105.0), 20.0));
-    let power = scale_f32(1.0, k);
+    let x = at_most_f32(at_least_f32(x, -105.0), 20.0);
+    let biased = x.mul_add(LOG2_E_F32, ROUNDER_F32 + 159.0);
+    let r = exp_remainder_f32(x, biased - (ROUNDER_F32 + 159.0));
+    let power = f32::from_bits(biased.to_bits() << 23) * (1.0 / 4_294_967_296.0);
     power / (exp_slope_f32(-r).mul_add(-r, power) + 1.0)
 }
 
 pub fn sigmoid_f64(x: f64) -> f64 {
-    let (k, r) = exp_reduce_f64(at_most_f64(at_least_f64(x, -746.0), 40.0));
-    let power = scale_f64(1.0, k);
+    let x = at_most_f64(at_least_f64(x, -746.0), 40.0);
+    let biased = x.mul_add(LOG2_E_F64, ROUNDER_F64 + 1087.0);
+    let r = exp_remainder_f64(x, biased - (ROUNDER_F64 + 1087.0));
+    let power = f64::from_bits(biased.to_bits() << 52) * (1.0 / 18_446_744_073_709_551_616.0);
     power / (exp_slope_f64(-r).mul_add(-r, power) + 1.0)
 }
 

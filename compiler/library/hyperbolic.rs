@@ -16,7 +16,7 @@ pub fn tanh_f32(x: f32) -> f32 {
     let z = r * r;
     let t = horner_f32(z, &TANH_F32).mul_add(z * r, r);
     let far = 1.0 + (t - 1.0) / t.mul_add(h - 0.5, h + 0.5);
-    (if large { far } else { t }).copysign(x)
+    with_sign_f32(if large { far } else { t }, x)
 }
 
 pub fn tanh_f64(x: f64) -> f64 {
@@ -33,7 +33,7 @@ pub fn tanh_f64(x: f64) -> f64 {
     let z = r * r;
     let t = horner_f64(z, &TANH_F64).mul_add(z * r, r);
     let far = 1.0 + (t - 1.0) / t.mul_add(h - 0.5, h + 0.5);
-    (if large { far } else { t }).copysign(x)
+    with_sign_f64(if large { far } else { t }, x)
 }
 
 // Half of sinh(k ln 2 + r), by the addition formula, so that 2^k cannot overflow.

@@ -35,10 +35,11 @@ pub(crate) fn forms(kernel: &Kernel, cuda: Option<&str>) -> Vec<(&'static str, S
                 let note = format!(
                     "/// Interleaves {avx512} registers on AVX-512, {avx2} on AVX2 and {baseline} on the baseline."
                 );
-                let text = format!(
-                    "{note}\nunsafe fn {name}_{mode}(frame: &Frame) {{\n{}}}\n",
-                    body.code
-                );
+                let function = |suffix: &str, code: &str| {
+                    format!("unsafe fn {name}_{mode}{suffix}(frame: &Frame) {{\n{code}}}\n")
+                };
+                let mut text = format!("{note}\n{}", function("", &body.code));
+                text.extend(body.on_avx2.map(|code| function("_on_avx2", &code)));
                 rust += &syn::parse_file(&text).map_or(text, |file| prettyplease::unparse(&file));
             }
         }

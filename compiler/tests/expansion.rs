@@ -53,6 +53,22 @@ fn assert_refused(outcome: Result<String, String>, words: &str) {
 }
 
 #[test]
+fn only_a_long_chain_is_cut_into_phases() {
+    let is_cut = |body: &str| {
+        let marked = Marked {
+            marker: Marker::Kernel,
+            options: TokenStream::new(),
+            item: format!("fn k(x: f32) -> f32 {{ {body} }}").parse().unwrap(),
+        };
+        let expansion = expand(marked, &Listing::default());
+        expansion.to_string().contains("batch_end")
+    };
+    assert!(is_cut("x.exp().ln_1p()"));
+    assert!(!is_cut("2.0 * x + 1.0"));
+    assert!(!is_cut("assert!(x > 0.0); x.exp().ln_1p()"));
+}
+
+#[test]
 fn nesting_has_a_limit() {
     let forms = [
         ("(", ")"),

@@ -23,6 +23,46 @@ fn layered(a: f32, b: f64, c: Option<f32>, d: f32) -> f64 {
     }
 }
 
+/// A chain of dependent operations, long enough that AVX2 runs it in several loops.
+#[fused_fn]
+fn chain(x: f32) -> f32 {
+    let mut y = x;
+    for _ in 0..6 {
+        y = (y * y + 0.25).sqrt() / 1.5 - x;
+    }
+    y
+}
+
+/// As `layered`, with such chains, and with values of every kind alive across them.
+#[fused_kernel]
+fn deep(a: f32, b: f64, c: Option<f32>, d: f32) -> (f64, u8) {
+    let (first, is_small, whole) = (chain(a), a < 0.5, (d * 40.0) as i8);
+    let is_wide = f64::from(first) < b;
+    let both = f64::from(chain((f64::from(first) / b) as f32));
+    let last = chain(d + c.unwrap_or(first));
+    let result = if is_small ^ is_wide { both } else { b };
+    (result + f64::from(last), whole as u8)
+}
+
+#[fused_kernel]
+fn deep_in_place(x: f32, y: f32) -> f32 {
+    x + chain(x + y) * y
+}
+
+#[test]
+fn a_body_of_several_loops_reads_each_input_before_it_writes() {
+    for len in [1, 15, 256, 257, 2500] {
+        let (x, y): (Array1<f32>, Array1<f32>) = (noise(len, 1), noise(len, 2));
+        like_plain(0, |on| {
+            let mut x = x.clone();
+            deep_in_place::on(on)
+                .update(&mut x, &y)
+                .map(|()| x.into_dyn())
+        })
+        .unwrap();
+    }
+}
+
 #[test]
 fn work_on_broadcast_arguments_is_right_for_every_mix_of_them() {
     let rows = [
@@ -42,6 +82,8 @@ fn work_on_broadcast_arguments_is_right_for_every_mix_of_them() {
         let b: ArrayD<f64> = noise(shape(1), 1);
         like_plain(0, |on| layered::on(on).map(&a, &b, Some(&c), &d)).unwrap();
         like_plain(0, |on| layered::on(on).map(&a, &b, Absent, &d)).unwrap();
+        like_plain(0, |on| deep::on(on).map(&a, &b, Some(&c), &d)).unwrap();
+        like_plain(0, |on| deep::on(on).map(&a, &b, Absent, &d)).unwrap();
     }
 }
 
@@ -50,6 +92,7 @@ fn work_on_a_broadcast_row_is_right_in_every_tile() {
     let (a, b): (Array1<f32>, Array1<f64>) = (noise(1300, 1), noise(1300, 2));
     let d: Array2<f32> = noise((37, 1300), 3);
     like_plain(0, |on| layered::on(on).map(&a, &b, Some(&a), &d)).unwrap();
+    like_plain(0, |on| deep::on(on).map(&a, &b, Some(&a), &d)).unwrap();
 }
 
 const TABLE: [f32; 40] = [2.0; 40];

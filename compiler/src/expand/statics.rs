@@ -112,10 +112,12 @@ fn per_level(
     Body {
         widths: [avx512, avx2, baseline],
         code,
+        on_avx2,
     }: &Body,
 ) -> TokenStream {
+    let own = (on_avx2.as_ref()).map_or(String::new(), |code| format!("avx2 {{ {code} }}"));
     let text = format!(
-        "::fused_kernel::__private::per_level!([x{avx512}, x{avx2}, x{baseline}] |frame| {{ {code} }})"
+        "::fused_kernel::__private::per_level!([x{avx512}, x{avx2}, x{baseline}] |frame| {{ {code} }} {own})"
     );
     text.parse().expect("the emitter writes Rust")
 }

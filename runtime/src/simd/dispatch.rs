@@ -20,19 +20,23 @@ macro_rules! __fused_kernel_target {
 ///
 /// `per_level!([x4, x2, x2] |frame| { .. })` takes a `&Frame`, and
 /// `per_level!([x4, x2, x2] fn(a: A, b: B) -> R { .. })` has any other signature.
+/// After the body, `avx2 { .. }` gives that level one of its own.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __fused_kernel_per_level {
-    ($widths:tt |$frame:ident| $body:tt) => {
-        $crate::__fused_kernel_per_level!($widths fn($frame: &$crate::__private::Frame<'_>) $body)
+    ($widths:tt |$frame:ident| $($bodies:tt)*) => {
+        $crate::__fused_kernel_per_level!($widths fn($frame: &$crate::__private::Frame<'_>) -> () $($bodies)*)
     };
     ($widths:tt fn $parameters:tt $body:tt) => {
         $crate::__fused_kernel_per_level!($widths fn $parameters -> () $body)
     };
-    ([$avx512:ident, $avx2:ident, $baseline:ident] fn($($name:ident: $type:ty),* $(,)?) -> $result:ty { $($body:tt)* }) => {{
+    ($widths:tt fn $parameters:tt -> $result:ty { $($body:tt)* }) => {
+        $crate::__fused_kernel_per_level!($widths fn $parameters -> $result { $($body)* } avx2 { $($body)* })
+    };
+    ([$avx512:ident, $avx2:ident, $baseline:ident] fn($($name:ident: $type:ty),* $(,)?) -> $result:ty { $($body:tt)* } avx2 $own:tt) => {{
         $crate::__fused_kernel_per_level!(@function baseline $baseline ($($name: $type),*) $result { $($body)* });
         #[cfg(target_arch = "x86_64")]
-        $crate::__fused_kernel_per_level!(@function avx2 $avx2 ($($name: $type),*) $result { $($body)* });
+        $crate::__fused_kernel_per_level!(@function avx2 $avx2 ($($name: $type),*) $result $own);
         #[cfg(target_arch = "x86_64")]
         $crate::__fused_kernel_per_level!(@function avx512 $avx512 ($($name: $type),*) $result { $($body)* });
         #[cfg(target_arch = "x86_64")]

@@ -2,10 +2,23 @@
 
 use std::mem::MaybeUninit;
 
-use crate::abi::{Frame, Memo};
+use crate::abi::{Frame, MAX_LANES, Memo};
 
 /// Beyond this many bytes, the next row would push the current one out of the nearest caches.
 const LONGEST_PREFETCHED: u64 = 16 << 10;
+
+/// The elements that go through one phase of a body before the next: enough for its steps to overlap.
+pub const BATCH: usize = 256;
+
+/// Room for one value of each element of a batch.
+#[repr(align(64))]
+pub struct Batch(#[expect(dead_code, reason = "used through a pointer")] [u64; BATCH]);
+
+/// Where the batch that starts at `first` ends. The optimiser would unroll loops that it knew to be so short.
+#[inline(always)]
+pub fn batch_end(first: usize, count: usize) -> usize {
+    std::hint::black_box(count.min(first + BATCH))
+}
 
 /// Room for values that one step computes and the next ones reuse.
 #[inline(always)]
@@ -31,6 +44,16 @@ impl Memo {
         is_filled: false,
     };
 
+    /// Where a body in phases keeps one result for the batch that starts at `first`: `own`, if it is not wanted.
+    #[inline(always)]
+    pub fn batch(self, result: usize, first: usize, count: usize, own: *mut Batch) -> *mut Batch {
+        if self.ptr.is_null() {
+            return own;
+        }
+        let at = result * count.next_multiple_of(MAX_LANES) + first;
+        self.ptr.cast::<u64>().wrapping_add(at).cast()
+    }
+
     /// Keeps the results of one step, if they are wanted.
     ///
     /// # Safety
@@ -55,14 +78,18 @@ impl Memo {
 /// Asks the cache for the `LANES` scalars that lie one row, or `step` scalars, after `at`.
 #[inline(always)]
 pub fn prefetch<T, const LANES: usize>(at: *mut T, step: isize, row: u64) {
+    if step != 0 && row <= LONGEST_PREFETCHED / size_of::<T>() as u64 {
+        prefetch_step::<T, LANES>(at.wrapping_offset(step));
+    }
+}
+
+/// Asks the cache for the `LANES` scalars at `at`, unless they are a small part of a line.
+#[inline(always)]
+pub fn prefetch_step<T, const LANES: usize>(at: *mut T) {
     let bytes = LANES * size_of::<T>();
-    if step != 0 && bytes >= 32 && row <= LONGEST_PREFETCHED / size_of::<T>() as u64 {
+    if bytes >= 32 {
         for line in 0..bytes.div_ceil(64) {
-            prefetch_line(
-                at.wrapping_offset(step)
-                    .cast::<u8>()
-                    .wrapping_add(64 * line),
-            );
+            prefetch_line(at.cast::<u8>().wrapping_add(64 * line));
         }
     }
 }

@@ -149,7 +149,7 @@ fn nothing_reduces_to_the_identity() {
 #[test]
 fn sums_of_several_tasks_do_not_depend_on_threads_or_level() {
     // With 53 significant bits, any change of order shows.
-    let x = noise::<f64, _>((700, 300), 1).mapv(f64::exp);
+    let x = noise::<f64, _>((700, 300), 1).mapv(|x| (x + 7.0) / 3.0);
     for axes in [&[0][..], &[1], &[0, 1]] {
         let found = near_plain(1e-12, |on| add::on(on).reduce(Sum, axes, &x, 0.1).unwrap());
         let expected = axes

@@ -1,7 +1,7 @@
 //! The kernels and the outside operation that the tests record.
 
 use fused_kernel::HostMemory;
-use fused_kernel::ndarray::{ArrayD, ArrayViewD, Ix2};
+use fused_kernel::ndarray::{Array2, ArrayD, ArrayViewD, Ix2};
 use fused_kernel::prelude::*;
 use fused_kernel::tape::{Tape, Var};
 
@@ -54,9 +54,11 @@ pub(crate) fn descend(w: &mut f64, gradient: f64, rate: f64) {
     *w -= rate * gradient;
 }
 
+/// ndarray's own product gives other bits on a CPU without FMA.
 fn dot(a: ArrayViewD<f64>, b: ArrayViewD<f64>) -> ArrayD<f64> {
     let [a, b] = [a.view(), b.view()].map(|matrix| matrix.into_dimensionality::<Ix2>().unwrap());
-    a.dot(&b).into_dyn()
+    let element = |(row, column)| (&a.row(row) * &b.column(column)).sum();
+    Array2::from_shape_fn((a.nrows(), b.ncols()), element).into_dyn()
 }
 
 pub(crate) fn matmul<B: Backend<Memory = HostMemory, Array<f64> = ArrayD<f64>>>(

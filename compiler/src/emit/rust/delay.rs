@@ -79,9 +79,19 @@ impl<'p> Writer<'p> {
             return;
         };
         loads.swap_remove(position);
-        if !loads.is_empty() {
-            return;
+        if loads.is_empty() {
+            self.release_held();
         }
+    }
+
+    /// Leaves it to the caller to say when a step has loaded its inputs, if it has any.
+    pub(super) fn delay_only_if(&mut self, has_loads: bool) {
+        self.delayed.loads.clear();
+        self.delayed.stores.retain(|_| has_loads);
+    }
+
+    /// Stores the results of the step before.
+    pub(super) fn release_held(&mut self) {
         put!(self, "if at != 0 {{");
         for (number, access) in self.delayed.stores.clone().into_iter().enumerate() {
             let stored = in_memory(self.program.signature.operands[access.operand].scalar);

@@ -3,14 +3,17 @@
 
 mod control;
 mod cost;
+mod cuts;
 mod delay;
 mod lanes;
 mod memory;
+mod phases;
 mod steady;
 mod sweep;
 mod writer;
 
 use self::lanes::{Lanes, Mode};
+use self::phases::Phases;
 use self::steady::Schedule;
 use self::writer::{Writer, put};
 use crate::ir::{Block, Inst, Kind};
@@ -32,6 +35,8 @@ pub(crate) struct Body {
     pub(crate) widths: [u32; 3],
     /// Statements over `frame`.
     pub(crate) code: String,
+    /// Those that AVX2 runs instead, where its few and narrow registers call for other loops.
+    pub(crate) on_avx2: Option<String>,
 }
 
 /// The code names `CONSTANTS_{variant}` and `OPAQUES_{variant}`, which its surroundings define.
@@ -66,59 +71,102 @@ fn scans(block: &Block) -> bool {
 }
 
 fn body(program: &Program, mode: Mode, variant: usize) -> Body {
-    let mut w = Writer::new(program, mode, variant);
-    let signature = &program.signature;
-    put!(w, "use ::fused_kernel::__private::support::*;");
-    (0..signature.operands.len())
-        .for_each(|operand| put!(w, "let stream{operand} = stream(frame, {operand});"));
-    (0..signature.dims.len()).for_each(|dim| put!(w, "let dim{dim} = dim(frame, {dim});"));
     let schedule = Schedule::of(program);
-    schedule
-        .iter()
-        .for_each(|schedule| w.declare_kept(schedule));
-    w.declare_held();
-    put!(
-        w,
-        "let (mut at, count) = (0usize, frame.count); while at < count {{"
+    let start = || {
+        let mut w = Writer::new(program, mode, variant);
+        w.declare(schedule.as_ref());
+        w
+    };
+    let mut w = start();
+    let mut widths = cost::widths(
+        program.on_cpu(),
+        &w.lanes,
+        !program.signature.dims.is_empty(),
     );
-    for (operand, info) in signature.operands.iter().enumerate() {
-        let stored = memory::in_memory(info.scalar);
-        match (mode, info.role) {
-            (Mode::Across, Role::Out | Role::InOut) => put!(
-                w,
-                "let data{operand} = stream{operand}.ptr.cast::<{stored}>().wrapping_add(at);"
-            ),
-            _ => put!(w, "let data{operand} = stream{operand}.at::<{stored}>(at);"),
+    let is_light = |inst: &Inst| matches!(&inst.kind, Kind::Sweep(s) if sweep::is_light(s));
+    let on_avx2 = if let Some(phases) = Phases::of(&w, schedule.as_ref()) {
+        widths[1] = 2 - u32::from(cost::has_doubles(program.on_cpu(), &w.lanes));
+        let mut w = start();
+        w.phased(&phases);
+        Some(w.text)
+    } else if mode == Mode::Along && program.on_cpu().body.contains(&is_light) {
+        let mut w = start();
+        w.unrolls = true;
+        w.in_one_loop(None);
+        Some(w.text)
+    } else {
+        None
+    };
+    w.in_one_loop(schedule.as_ref());
+    Body {
+        widths,
+        code: w.text,
+        on_avx2,
+    }
+}
+
+impl<'p> Writer<'p> {
+    /// What comes before the loops.
+    fn declare(&mut self, schedule: Option<&Schedule<'p>>) {
+        let signature = &self.program.signature;
+        put!(self, "use ::fused_kernel::__private::support::*;");
+        (0..signature.operands.len())
+            .for_each(|operand| put!(self, "let stream{operand} = stream(frame, {operand});"));
+        (0..signature.dims.len()).for_each(|dim| put!(self, "let dim{dim} = dim(frame, {dim});"));
+        if let Some(schedule) = schedule {
+            self.declare_kept(schedule);
         }
     }
-    match mode {
-        Mode::Across => {
-            put!(w, "let rest = count - at;");
-            w.open_failures(!program.failures.is_empty());
-            match &schedule {
-                Some(schedule) => w.scheduled(schedule),
-                None => w.block(&program.on_cpu().body),
+
+    /// Names where each operand's element or row `at` lies.
+    fn point_at_step(&mut self) {
+        for (operand, info) in self.program.signature.operands.iter().enumerate() {
+            let stored = memory::in_memory(info.scalar);
+            match (self.mode, info.role) {
+                (Mode::Across, Role::Out | Role::InOut) => put!(
+                    self,
+                    "let data{operand} = stream{operand}.ptr.cast::<{stored}>().wrapping_add(at);"
+                ),
+                _ => put!(
+                    self,
+                    "let data{operand} = stream{operand}.at::<{stored}>(at);"
+                ),
             }
-            if w.fallible {
-                put!(
-                    w,
-                    "if any_{m}(failed) {{ report(frame, at, &codes, bits_{m}(failed)); }}",
-                    m = w.native
-                );
-            }
-            put!(w, "at += LANES; }}");
         }
-        Mode::Along => {
-            put!(w, "let row = move || -> Outcome<()> {{");
-            w.block(&program.on_cpu().body);
-            put!(
-                w,
+    }
+
+    fn in_one_loop(&mut self, schedule: Option<&Schedule<'p>>) {
+        let body = &self.program.on_cpu().body;
+        if let Some(schedule) = schedule {
+            self.declare_slots(schedule);
+        }
+        self.declare_held();
+        put!(
+            self,
+            "let (mut at, count) = (0usize, frame.count); while at < count {{"
+        );
+        self.point_at_step();
+        if self.mode == Mode::Along {
+            put!(self, "let row = move || -> Outcome<()> {{");
+            self.block(body);
+            return put!(
+                self,
                 "Ok(()) }}; if let Err(code) = row() {{ frame.host.fail(at, code); }} at += 1; }}"
             );
         }
-    }
-    Body {
-        widths: cost::widths(program.on_cpu(), &w.lanes, !signature.dims.is_empty()),
-        code: w.text,
+        put!(self, "let rest = count - at;");
+        self.open_failures(!self.program.failures.is_empty());
+        match schedule {
+            Some(schedule) => self.scheduled(schedule),
+            None => self.block(body),
+        }
+        if self.fallible {
+            put!(
+                self,
+                "if any_{m}(failed) {{ report(frame, at, &codes, bits_{m}(failed)); }}",
+                m = self.native
+            );
+        }
+        put!(self, "at += LANES; }}");
     }
 }

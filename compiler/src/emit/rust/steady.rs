@@ -20,21 +20,22 @@ const MOST_KEPT: usize = 4;
 /// One bit for each operand.
 type Operands = u128;
 
-/// Instructions that depend on exactly these operands.
-struct Group<'p> {
+/// A stretch of the reordered body.
+pub(super) struct Section<'p> {
+    pub(super) insts: Vec<&'p Inst>,
+    /// Its number among the groups that are worth keeping, if it is one.
+    pub(super) group: Option<usize>,
+    /// For such a group, the operands that it depends on, and the results that other code uses.
     operands: Operands,
-    insts: Vec<&'p Inst>,
-    /// The results that other code uses, if the group is worth keeping.
-    kept: Vec<Value>,
+    pub(super) kept: Vec<Value>,
 }
 
-/// An elementwise body, reordered: each group needs only earlier ones, and the rest follows them.
+/// An elementwise body, reordered: each section needs only earlier ones.
 pub(super) struct Schedule<'p> {
-    groups: Vec<Group<'p>>,
-    rest: Vec<&'p Inst>,
+    pub(super) sections: Vec<Section<'p>>,
 }
 
-fn uses(inst: &Inst, visit: &mut impl FnMut(Value)) {
+pub(super) fn uses(inst: &Inst, visit: &mut impl FnMut(Value)) {
     inst.args.iter().copied().for_each(&mut *visit);
     inst.blocks().for_each(|block| block.uses(visit));
 }
@@ -64,6 +65,18 @@ fn dependencies(program: &Program, body: &Block) -> Vec<Option<Operands>> {
         operands
     };
     body.insts.iter().map(of_inst).collect()
+}
+
+impl<'p> Section<'p> {
+    /// One that always runs.
+    pub(super) fn plain(insts: Vec<&'p Inst>) -> Self {
+        Self {
+            insts,
+            group: None,
+            operands: 0,
+            kept: Vec::new(),
+        }
+    }
 }
 
 impl<'p> Schedule<'p> {
@@ -102,7 +115,7 @@ impl<'p> Schedule<'p> {
         }
 
         let mut early = vec![false; body.insts.len()];
-        let mut groups = Vec::new();
+        let mut sections = Vec::new();
         for (&(operands, is_work), members) in sets.iter().rev() {
             let insts = members.iter().map(|&at| &body.insts[at]);
             let escapes = |value: &Value| {
@@ -136,21 +149,26 @@ impl<'p> Schedule<'p> {
                 .filter(|&&at| early[at])
                 .map(|&at| &body.insts[at])
                 .collect();
-            groups.push(Group {
-                operands,
+            sections.push(Section {
                 insts,
+                group: None,
+                operands,
                 kept,
             });
         }
-        groups.reverse();
+        sections.reverse();
+        let groups = sections.iter_mut().filter(|group| !group.kept.is_empty());
+        for (number, section) in groups.enumerate() {
+            section.group = Some(number);
+        }
         let rest = body.insts.iter().zip(&early).filter(|(_, early)| !**early);
-        let rest = rest.map(|(inst, _)| inst).collect();
-        early.contains(&true).then_some(Self { groups, rest })
+        sections.push(Section::plain(rest.map(|(inst, _)| inst).collect()));
+        early.contains(&true).then_some(Self { sections })
     }
 
     /// The operands and the number of results of each group that is worth keeping.
     pub(super) fn kept(&self) -> Vec<(Operands, usize)> {
-        let groups = self.groups.iter().filter(|group| !group.kept.is_empty());
+        let groups = self.sections.iter().filter(|group| group.group.is_some());
         groups
             .map(|group| (group.operands, group.kept.len()))
             .collect()
@@ -167,6 +185,12 @@ impl<'p> Writer<'p> {
                 .collect();
             put!(self, "let memo{number} = memo(frame, {number});");
             put!(self, "let steady{number} = ({}) == 0;", steps.join(" | "));
+        }
+    }
+
+    /// Before a single loop, which keeps a steady group's results in a slot.
+    pub(super) fn declare_slots(&mut self, schedule: &Schedule<'p>) {
+        for number in 0..schedule.kept().len() {
             put!(
                 self,
                 "let mut slot{number} = empty_slot(); let kept{number} = in_memory(&mut slot{number});"
@@ -176,12 +200,14 @@ impl<'p> Writer<'p> {
 
     /// One step of the loop. No lane has failed yet when the groups run, so they compute every lane.
     pub(super) fn scheduled(&mut self, schedule: &Schedule<'p>) {
-        let mut number = 0;
-        for Group { insts, kept, .. } in &schedule.groups {
-            if kept.is_empty() {
+        for Section {
+            insts, group, kept, ..
+        } in &schedule.sections
+        {
+            let Some(number) = group else {
                 insts.iter().for_each(|inst| self.inst(inst));
                 continue;
-            }
+            };
             let kept = self.names(kept);
             put!(
                 self,
@@ -193,8 +219,6 @@ impl<'p> Writer<'p> {
                 self,
                 "if steady{number} {{ *kept{number} = {kept}; }} else {{ memo{number}.write(at / LANES, {kept}); }} {kept} }};"
             );
-            number += 1;
         }
-        schedule.rest.iter().for_each(|inst| self.inst(inst));
     }
 }

@@ -18,6 +18,18 @@ struct Total {
     ordered: bool,
 }
 
+/// Whether a sweep does so little that keeping its totals in memory, and looking for its end, would count.
+pub(super) fn is_light(sweep: &Sweep) -> bool {
+    const LIGHT: usize = 24;
+    let is_heavy = |inst: &Inst| {
+        !matches!(
+            inst.kind,
+            Kind::Op(_) | Kind::Load(_) | Kind::Store(_) | Kind::If(_)
+        )
+    };
+    !sweep.reducers.is_empty() && sweep.body.size() <= LIGHT && !sweep.body.contains(&is_heavy)
+}
+
 impl<'p> Writer<'p> {
     pub(super) fn sweep(&mut self, inst: &'p Inst, sweep: &'p Sweep) {
         let total = |(reducer, term): (&Reducer, &Value)| {
@@ -128,11 +140,37 @@ impl<'p> Writer<'p> {
         {
             put!(self, "let mut {variable} = [{identity}; 64 / LANES];");
         }
+        self.sweeps += 1;
+        if self.unrolls && is_light(sweep) {
+            put!(self, "while end - {index} >= 64 {{");
+            self.prefetch(&index, "64");
+            put!(self, "for part in 0..64 / LANES {{ let rest = LANES;");
+            self.step(sweep, totals);
+            put!(self, "}} }}");
+        }
         put!(
             self,
-            "while {index} < end {{ let rest = (end - {index}) as usize;"
+            "while {index} < end {{ let (rest, part) = ((end - {index}) as usize, {index} as usize % 64 / LANES);"
         );
-        self.prefetch(&index);
+        self.prefetch(&index, "LANES");
+        self.step(sweep, totals);
+        let folded = totals
+            .iter()
+            .map(|total| format!("fold_{}({})", total.combine, total.variable));
+        let paired = totals
+            .iter()
+            .enumerate()
+            .map(|(at, total)| format!("scalar::{}(a.{at}, b.{at})", total.combine));
+        put!(
+            self,
+            "}} Ok({}) }}, |a, b| {})?;",
+            tuple(folded),
+            tuple(paired)
+        );
+    }
+
+    /// One vector of iterations, whose terms go to the totals numbered `part`.
+    fn step(&mut self, sweep: &'p Sweep, totals: &[Total]) {
         self.vector = true;
         self.open_failures(
             sweep
@@ -169,31 +207,18 @@ impl<'p> Writer<'p> {
             );
             put!(
                 self,
-                "let part = &mut {variable}[{index} as usize % 64 / LANES]; *part = {running}{combine}(*part, term);"
+                "{variable}[part] = {running}{combine}({variable}[part], term);"
             );
         }
-        let folded = totals
-            .iter()
-            .map(|total| format!("fold_{}({})", total.combine, total.variable));
-        let paired = totals
-            .iter()
-            .enumerate()
-            .map(|(at, total)| format!("scalar::{}(a.{at}, b.{at})", total.combine));
-        put!(
-            self,
-            "{index} += LANES as u64; }} Ok({}) }}, |a, b| {})?;",
-            tuple(folded),
-            tuple(paired)
-        );
+        put!(self, "{} += LANES as u64;", self.name(sweep.index));
     }
 
     /// Rows that take several sweeps would leave memory idle during most. So the first sweep asks for
     /// the next row's outputs, and the second for its inputs.
-    fn prefetch(&mut self, index: &str) {
+    fn prefetch(&mut self, index: &str, lanes: &str) {
         let (program, mut sweeps) = (self.program, 0);
         let body = &program.on_cpu().body;
         body.walk(&mut |inst| sweeps += usize::from(matches!(inst.kind, Kind::Sweep(_))));
-        self.sweeps += 1;
         for (operand, info) in program.signature.operands.iter().enumerate() {
             let due = match info.role {
                 Role::Out => self.sweeps == 1 && sweeps > 1,
@@ -206,7 +231,7 @@ impl<'p> Writer<'p> {
             ) {
                 put!(
                     self,
-                    "prefetch::<_, LANES>(data{operand}.wrapping_add({index} as usize), stream{operand}.step, dim{dim});"
+                    "prefetch::<_, {lanes}>(data{operand}.wrapping_add({index} as usize), stream{operand}.step, dim{dim});"
                 );
             }
         }

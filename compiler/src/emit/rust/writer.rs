@@ -40,6 +40,8 @@ pub(super) struct Writer<'p> {
     declared: bool,
     /// The sweeps with lanes written so far.
     pub(super) sweeps: usize,
+    /// Whether light sweeps get a second loop, over whole groups of 64 iterations.
+    pub(super) unrolls: bool,
     /// The outputs that may have to be added to memory.
     pub(super) adding: Vec<usize>,
     pub(super) delayed: Delayed<'p>,
@@ -104,6 +106,7 @@ impl<'p> Writer<'p> {
             fallible: false,
             declared: false,
             sweeps: 0,
+            unrolls: false,
             adding: (0..program.signature.operands.len())
                 .filter(|operand| program.can_add(*operand))
                 .collect(),
