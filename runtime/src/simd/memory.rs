@@ -92,8 +92,16 @@ macro_rules! access_by_lane {
     };
     (@read $level:ident $name:ident $s:ident $lane:ident $type:ty, ($($offsets:ident)?), |$j:ident| $offset:expr) => {
         crate::__fused_kernel_target! { $level
-            #[inline(never)]
+            #[inline]
             pub(super) unsafe fn $name(from: *const $s, $($offsets: Pair<U64>,)? mask: M32) -> $type {
+                // SAFETY: the caller vouches for the selected lanes. Without the volatile read, the caller's
+                // own variable would receive the result, and so live in memory on its other paths too.
+                unsafe { std::ptr::read_volatile(&pastey::paste!([<$name _by_lane>])(from, $($offsets,)? mask)) }
+            }
+        }
+        pastey::paste! { crate::__fused_kernel_target! { $level
+            #[inline(never)]
+            unsafe fn [<$name _by_lane>](from: *const $s, $($offsets: Pair<U64>,)? mask: M32) -> $type {
                 $(let $offsets = bitcast!($offsets, Pair<U64> => [u64; LANES]);)?
                 let (selected, mut lanes) = (bits_m32(mask), [0; LANES]);
                 for $j in (0..LANES).filter(|lane| selected >> lane & 1 != 0) {
@@ -102,7 +110,7 @@ macro_rules! access_by_lane {
                 }
                 bitcast!(lanes, [$lane; LANES] => $type)
             }
-        }
+        }}
     };
     (@write $level:ident $name:ident $s:ident $lane:ident $type:ty, ($($offsets:ident)?), |$j:ident| $offset:expr) => {
         crate::__fused_kernel_target! { $level

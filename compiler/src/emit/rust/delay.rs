@@ -3,6 +3,7 @@
 //! Large arrays of one size tend to lie a power of two, plus a few bytes, apart. The CPU then takes a
 //! load for one from the store just before it, and waits for all the arithmetic behind that store.
 
+use super::cost;
 use super::memory::in_memory;
 use super::writer::{Writer, literal, put};
 use crate::ir::{Access, Inst, Kind};
@@ -10,6 +11,9 @@ use crate::program::Program;
 
 /// More would not stay in registers.
 const MOST_HELD: usize = 4;
+
+/// With less work than this, the wait is shorter than the delay's own branches.
+const WORTH_HOLDING: u32 = 20;
 
 /// The stores of an elementwise body that are delayed.
 #[derive(Default)]
@@ -46,6 +50,7 @@ impl<'p> Delayed<'p> {
         let suits = program.signature.dims.is_empty()
             && program.failures.is_empty()
             && !this.loads.is_empty()
+            && cost::of(program.on_cpu(), &program.on_cpu().body, false)[0] >= WORTH_HOLDING
             && this.stores.len() <= MOST_HELD
             && !this.stores.iter().any(is_stored_again)
             && !from_first_store.any(|inst| inst.contains(&is_load));
