@@ -19,19 +19,24 @@ impl Environment for Listing {
     }
 }
 
+/// The kernel's expansion, and its IR.
+fn expansion(options: &str, source: &str) -> (String, String) {
+    let listing = Listing::default();
+    let marked = Marked {
+        marker: Marker::Kernel,
+        options: options.parse().unwrap(),
+        item: source.parse().unwrap(),
+    };
+    (expand(marked, &listing).to_string(), listing.0.take())
+}
+
 /// The kernel's IR, or the expansion with its errors. The stack is that which rustc gives a macro.
 fn compile(source: String) -> Result<String, String> {
     let run = move || {
-        let listing = Listing::default();
-        let marked = Marked {
-            marker: Marker::Kernel,
-            options: TokenStream::new(),
-            item: source.parse().unwrap(),
-        };
-        let expansion = expand(marked, &listing).to_string();
+        let (expansion, ir) = expansion("", &source);
         match expansion.split_once("compile_error") {
             Some((_, error)) => Err(error.chars().take(300).collect()),
-            None => Ok(listing.0.take()),
+            None => Ok(ir),
         }
     };
     std::thread::Builder::new()
@@ -55,13 +60,8 @@ fn assert_refused(outcome: Result<String, String>, words: &str) {
 #[test]
 fn only_a_long_chain_is_cut_into_phases() {
     let is_cut = |body: &str| {
-        let marked = Marked {
-            marker: Marker::Kernel,
-            options: TokenStream::new(),
-            item: format!("fn k(x: f32) -> f32 {{ {body} }}").parse().unwrap(),
-        };
-        let expansion = expand(marked, &Listing::default());
-        expansion.to_string().contains("batch_end")
+        let source = format!("fn k(x: f32) -> f32 {{ {body} }}");
+        expansion("", &source).0.contains("batch_end")
     };
     assert!(is_cut("x.exp().ln_1p()"));
     assert!(!is_cut("2.0 * x + 1.0"));
@@ -230,4 +230,15 @@ fn passes_are_fused_and_an_exp_is_computed_once() {
     );
     assert_eq!(softmax.matches("= scale").count(), 1, "{softmax}");
     assert!(!softmax.contains("the compiler added"), "{softmax}");
+}
+
+#[test]
+fn the_gradient_of_a_norm_is_stored_once() {
+    let norm = "fn k(x: &[f32], #[out] y: &mut [f32]) {
+        let size: f32 = x.iter().map(|v| v * v).sum();
+        for i in 0..x.len() { y[i] = x[i] / size; }
+    }";
+    let (_, ir) = expansion("grad", norm);
+    assert_eq!(ir.matches("store d_x").count(), 1, "{ir}");
+    assert!(!ir.contains("load d_x"), "{ir}");
 }

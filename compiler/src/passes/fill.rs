@@ -109,6 +109,11 @@ fn try_prove(function: &mut Function, signature: &Signature, operand: usize) -> 
     if !proof.fills(&function.body, &mut Vec::new()) {
         return false;
     }
+    // A gradient's terms are only added to it, and adding to the negative zero costs nothing.
+    let zero = match info.scalar {
+        Scalar::F32 | Scalar::F64 if info.gradient_of.is_some() => info.scalar.float_bits(-0.0),
+        _ => 0,
+    };
     let zeros = proof.zeros;
     function.body.edit(&mut |block| {
         for inst in block.insts.iter_mut().filter(|inst| {
@@ -116,7 +121,7 @@ fn try_prove(function: &mut Function, signature: &Signature, operand: usize) -> 
                 .first()
                 .is_some_and(|result| zeros.contains(result))
         }) {
-            (inst.kind, inst.args) = (Kind::Literal(0), Vec::new());
+            (inst.kind, inst.args) = (Kind::Literal(zero), Vec::new());
         }
     });
     true

@@ -8,6 +8,7 @@ mod evaluate;
 mod fill;
 mod fold;
 mod fuse;
+mod gather;
 mod grad;
 mod keep;
 mod prune;
@@ -64,6 +65,8 @@ fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Pr
     let function = stage::stage_narrow_rows(function, &mut signature);
     let function = sink::sink(function);
     let function = schedule::schedule(function, &signature, lowered.fast_math);
+    let gathered = gather::gather(&function, &signature);
+    let function = gathered.map_or(function, |all| simplify(&all, &signature, Stage::Source));
     let function = fuse::fuse(function);
     let function = if_fast(relax::approximate, function);
     let cpu = keep::keep_results(&function, &signature)

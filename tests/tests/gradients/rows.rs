@@ -66,6 +66,20 @@ fn products_extremes_and_running_sums() {
 }
 
 #[fused_kernel(grad)]
+fn whitened(x: &[f64], w: &[f64], k: f64, #[out] y: &mut [f64]) {
+    let mean = x.iter().zip(w).map(|(x, w)| x * w).sum::<f64>() * 0.1;
+    let spread: f64 = x.iter().map(|v| (v - mean) * (v - mean)).sum();
+    for i in 0..x.len() {
+        y[i] = (x[i] - mean) / (spread + 1.0) * w[i] + k;
+    }
+}
+
+#[test]
+fn terms_from_several_passes_are_added_up() {
+    rows!(whitened);
+}
+
+#[fused_kernel(grad)]
 fn stencil(x: &[f64], w: &[f64], k: f64, #[out] y: &mut [f64]) {
     let n = x.len();
     for i in 1..n {

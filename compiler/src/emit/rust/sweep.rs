@@ -18,16 +18,18 @@ struct Total {
     ordered: bool,
 }
 
-/// Whether a sweep does so little that keeping its totals in memory, and looking for its end, would count.
+/// Whether a sweep does so little that it would suffer from totals in memory, or from looking for the
+/// row's end again after each branch.
 pub(super) fn is_light(sweep: &Sweep) -> bool {
     const LIGHT: usize = 24;
+    let is_branch = |inst: &Inst| matches!(inst.kind, Kind::If(_));
     let is_heavy = |inst: &Inst| {
-        !matches!(
-            inst.kind,
-            Kind::Op(_) | Kind::Load(_) | Kind::Store(_) | Kind::If(_)
-        )
+        !is_branch(inst) && !matches!(inst.kind, Kind::Op(_) | Kind::Load(_) | Kind::Store(_))
     };
-    !sweep.reducers.is_empty() && sweep.body.size() <= LIGHT && !sweep.body.contains(&is_heavy)
+    let body = &sweep.body;
+    (!sweep.reducers.is_empty() || body.contains(&is_branch))
+        && body.size() <= LIGHT
+        && !body.contains(&is_heavy)
 }
 
 impl<'p> Writer<'p> {
