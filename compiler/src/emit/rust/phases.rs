@@ -11,7 +11,6 @@ use super::steady::{Schedule, Section, uses};
 use super::writer::{MOST_LETS, Writer, put};
 use crate::ir::{Context, Inst, Kind, Value};
 use crate::program::Program;
-use crate::signature::Role;
 
 /// More would not fit the cache.
 const MOST_BUFFERS: usize = 16;
@@ -22,6 +21,8 @@ struct Phase<'p> {
     /// The kept group that they are part of.
     group: Option<usize>,
     used: BTreeSet<Value>,
+    /// The operands whose next batch it asks the cache for.
+    prefetched: Vec<usize>,
 }
 
 /// Where a value waits for later phases.
@@ -106,9 +107,20 @@ impl<'p> Phases<'p> {
             for inst in &insts {
                 uses(inst, &mut |value| _ = used.insert(value));
             }
-            this.phases.push(Phase { insts, group, used });
+            this.phases.push(Phase {
+                insts,
+                group,
+                used,
+                prefetched: Vec::new(),
+            });
         }
         this.assign_buffers(sections);
+        // Memory is touched in bursts, so the next batch is fetched evenly, behind the arithmetic.
+        for operand in 0..w.program.signature.operands.len() {
+            let room = |phase: &&mut Phase| 16 * phase.insts.len() / (1 + phase.prefetched.len());
+            let phase = this.phases.iter_mut().max_by_key(room)?;
+            phase.prefetched.push(operand);
+        }
         (this.busy.len() <= MOST_BUFFERS).then_some(this)
     }
 
@@ -172,7 +184,9 @@ impl<'p> Writer<'p> {
     }
 
     fn phase(&mut self, all: &Phases<'p>, number: usize) {
-        let Phase { insts, group, used } = &all.phases[number];
+        let Phase {
+            insts, group, used, ..
+        } = &all.phases[number];
         // A steady group runs in the call's first step only, and its results stand for every step.
         let end = match group {
             Some(n) => {
@@ -185,7 +199,12 @@ impl<'p> Writer<'p> {
             "let (mut at, mut step, stop) = (first, 0usize, {end}); while at < stop {{ let rest = count - at;"
         );
         self.point_at_step();
-        self.prefetch_batch(all, number);
+        for operand in &all.phases[number].prefetched {
+            put!(
+                self,
+                "prefetch_step::<_, LANES>(data{operand}.wrapping_add(BATCH));"
+            );
+        }
         for value in used {
             if let Some(input) = all.inputs.get(value) {
                 self.inst(input);
@@ -212,26 +231,6 @@ impl<'p> Writer<'p> {
             );
         }
         put!(self, "at += LANES; step += 1; }}");
-    }
-
-    /// A phase would wait for its bursts of memory. So the first to read an input asks for the next
-    /// batch of it, and the last but one for this batch's outputs.
-    fn prefetch_batch(&mut self, all: &Phases<'p>, number: usize) {
-        let first_reader = |operand: usize| {
-            let loads = |value| all.inputs.get(value).is_some_and(|i| i.loads(operand));
-            all.phases.iter().position(|p| p.used.iter().any(loads))
-        };
-        for (operand, info) in self.program.signature.operands.iter().enumerate() {
-            let ahead = match first_reader(operand) {
-                Some(first) if first == number => "BATCH",
-                None if info.role == Role::Out && number + 2 == all.phases.len() => "0",
-                _ => continue,
-            };
-            put!(
-                self,
-                "prefetch_step::<_, LANES>(data{operand}.wrapping_add({ahead}));"
-            );
-        }
     }
 
     /// Where this step has the value.
