@@ -115,7 +115,7 @@ pub(super) fn choose(
             }
         }
     }
-    if best[insts.len()].0 >= uncut / 5 * 4 {
+    if best[insts.len()].0 >= uncut / 10 * 9 {
         return None;
     }
     let ending_at = |end: usize| (end != 0).then(|| best[end].1..end);
