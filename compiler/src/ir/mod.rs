@@ -120,10 +120,7 @@ impl Block {
 
     /// Visits every use of a value, at any depth.
     pub(crate) fn uses(&self, visit: &mut impl FnMut(Value)) {
-        for inst in &self.insts {
-            inst.args.iter().copied().for_each(&mut *visit);
-            inst.blocks().for_each(|block| block.uses(visit));
-        }
+        self.insts.iter().for_each(|inst| inst.uses(visit));
         self.yields.iter().copied().for_each(visit);
     }
 
@@ -160,6 +157,12 @@ impl Inst {
     /// Whether this instruction, or any nested in it, loads or stores the operand.
     pub(crate) fn touches(&self, operand: usize) -> bool {
         self.contains(&|inst| inst.loads(operand) || inst.stores(operand))
+    }
+
+    /// Visits every use of a value, by it or by its blocks.
+    pub(crate) fn uses(&self, visit: &mut impl FnMut(Value)) {
+        self.args.iter().copied().for_each(&mut *visit);
+        self.blocks().for_each(|block| block.uses(visit));
     }
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = &Block> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::ir::{Block, Function, Inst, Kind, Op, Sweep, Value};
+use crate::ir::{Block, Function, Inst, Kind, Op, Sweep};
 
 pub(super) fn fuse(mut function: Function) -> Function {
     function.body.edit(&mut |block| {
@@ -20,13 +20,6 @@ fn lane_sweep(inst: &Inst) -> Option<&Sweep> {
         Kind::Sweep(sweep) if sweep.is_innermost() && !inst.contains(&ordered) => Some(sweep),
         _ => None,
     }
-}
-
-fn uses(inst: &Inst) -> HashSet<Value> {
-    let mut used: HashSet<_> = inst.args.iter().copied().collect();
-    inst.blocks()
-        .for_each(|block| block.uses(&mut |value| used.extend([value])));
-    used
 }
 
 /// Appends the instruction, or merges it into the last sweep if only arithmetic lies between.
@@ -50,7 +43,9 @@ fn place(block: &mut Block, second: Inst) {
             late.extend(&inst.results);
         }
     }
-    if !late.is_disjoint(&uses(&second)) {
+    let mut waits = false;
+    second.uses(&mut |value| waits |= late.contains(&value));
+    if waits {
         return block.insts.push(second);
     }
     let mut tail = block.insts.split_off(at);

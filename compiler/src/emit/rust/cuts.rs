@@ -6,7 +6,6 @@
 use std::iter::successors;
 use std::ops::Range;
 
-use super::steady::uses;
 use crate::ir::{Function, Inst, Kind, Op, Value};
 
 // A loop's time is its instructions times this plus its longest chain, in cycles. All were fitted on Zen 3.
@@ -67,7 +66,7 @@ pub(super) fn choose(
     let mut nodes = Vec::new();
     for (at, inst) in insts.iter().enumerate() {
         let mut args = Vec::new();
-        uses(inst, &mut |value| {
+        inst.uses(&mut |value| {
             last_use[value.index()] = at;
             args.extend(defined[value.index()].map(|source: usize| (value, source)));
         });
@@ -112,6 +111,8 @@ pub(super) fn choose(
             }
             if start == 0 {
                 uncut = time;
+            } else if !in_group {
+                break;
             }
         }
     }

@@ -4,7 +4,7 @@
 //! load for one from the store just before it, and waits for all the arithmetic behind that store.
 
 use super::cost;
-use super::memory::in_memory;
+use super::memory::{in_memory, stores_last};
 use super::writer::{Writer, literal, put};
 use crate::ir::{Access, Inst, Kind};
 use crate::program::Program;
@@ -36,8 +36,6 @@ impl<'p> Delayed<'p> {
             stores: stores.collect(),
             loads: insts.iter().filter(|inst| is_load(inst)).collect(),
         };
-        let is_store = |inst: &Inst| matches!(inst.kind, Kind::Store(_));
-        let mut from_first_store = insts.iter().skip_while(|inst| !is_store(inst));
         let is_stored_again = |access: &Access| {
             let mut stores = 0;
             let same = |inst: &Inst| matches!(inst.kind, Kind::Store(to) if to == *access);
@@ -53,7 +51,7 @@ impl<'p> Delayed<'p> {
             && cost::of(program.on_cpu(), &program.on_cpu().body, false)[0] >= WORTH_HOLDING
             && this.stores.len() <= MOST_HELD
             && !this.stores.iter().any(is_stored_again)
-            && !from_first_store.any(|inst| inst.contains(&is_load));
+            && stores_last(&program.on_cpu().body);
         if suits { this } else { Self::default() }
     }
 

@@ -2,7 +2,7 @@
 
 use super::lanes::{Class, Mode};
 use super::writer::{Writer, convert, literal, put};
-use crate::ir::{Access, Scalar, Value};
+use crate::ir::{Access, Block, Inst, Kind, Scalar, Value};
 
 /// A table with at most this many entries may be read from registers.
 const SMALL_TABLE: usize = 32;
@@ -14,6 +14,16 @@ pub(super) fn in_memory(ty: Scalar) -> Scalar {
         Scalar::Isize | Scalar::Usize => ty.register(),
         other => other,
     }
+}
+
+pub(super) fn stores(inst: &Inst) -> bool {
+    inst.contains(&|inst| matches!(inst.kind, Kind::Store(_)))
+}
+
+/// Whether every load comes before any store, so that the stores may be put off.
+pub(super) fn stores_last(body: &Block) -> bool {
+    let mut from_first_store = body.insts.iter().skip_while(|inst| !stores(inst));
+    !from_first_store.any(|inst| inst.contains(&|inst| matches!(inst.kind, Kind::Load(_))))
 }
 
 /// Where the lanes of an access lie.

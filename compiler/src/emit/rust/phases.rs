@@ -7,7 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::cuts;
-use super::steady::{Schedule, Section, uses};
+use super::memory::{stores, stores_last};
+use super::steady::{Schedule, Section};
 use super::writer::{MOST_LETS, Writer, put};
 use crate::ir::{Context, Inst, Kind, Value};
 use crate::program::Program;
@@ -50,19 +51,14 @@ fn is_input(inst: &Inst) -> bool {
     matches!(inst.kind, Kind::Load(_) | Kind::Context(Context::Index))
 }
 
-fn stores(inst: &Inst) -> bool {
-    inst.contains(&|inst| matches!(inst.kind, Kind::Store(_)))
-}
-
-/// Whether elements may take turns without that being seen, and every input is read before any store.
+/// Whether elements may take turns without that being seen.
 fn suits(program: &Program) -> bool {
     let body = &program.on_cpu().body;
-    let mut from_first_store = body.insts.iter().skip_while(|inst| !stores(inst));
     program.signature.dims.is_empty()
         && program.failures.is_empty()
         && body.insts.len() <= MOST_LETS
         && !body.contains(&|inst| matches!(inst.kind, Kind::Opaque(_) | Kind::Loop(_)))
-        && !from_first_store.any(is_input)
+        && stores_last(body)
 }
 
 impl<'p> Phases<'p> {
@@ -105,7 +101,7 @@ impl<'p> Phases<'p> {
             let (group, insts) = (groups[range.start], work[range].to_vec());
             let mut used = BTreeSet::new();
             for inst in &insts {
-                uses(inst, &mut |value| _ = used.insert(value));
+                inst.uses(&mut |value| _ = used.insert(value));
             }
             this.phases.push(Phase {
                 insts,

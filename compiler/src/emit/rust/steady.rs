@@ -35,11 +35,6 @@ pub(super) struct Schedule<'p> {
     pub(super) sections: Vec<Section<'p>>,
 }
 
-pub(super) fn uses(inst: &Inst, visit: &mut impl FnMut(Value)) {
-    inst.args.iter().copied().for_each(&mut *visit);
-    inst.blocks().for_each(|block| block.uses(visit));
-}
-
 /// The operands that each instruction depends on, unless it has an effect or depends on more.
 fn dependencies(program: &Program, body: &Block) -> Vec<Option<Operands>> {
     let mut of_value = vec![Some(0); program.on_cpu().values.len()];
@@ -58,7 +53,7 @@ fn dependencies(program: &Program, body: &Block) -> Vec<Option<Operands>> {
         for block in inst.blocks() {
             block.walk(&mut |nested| add(own(nested)));
         }
-        uses(inst, &mut |value| add(of_value[value.index()]));
+        inst.uses(&mut |value| add(of_value[value.index()]));
         for result in &inst.results {
             of_value[result.index()] = operands;
         }
@@ -111,7 +106,7 @@ impl<'p> Schedule<'p> {
         }
         let mut users = vec![BTreeSet::new(); function.values.len()];
         for (at, inst) in body.insts.iter().enumerate() {
-            uses(inst, &mut |value| _ = users[value.index()].insert(at));
+            inst.uses(&mut |value| _ = users[value.index()].insert(at));
         }
 
         let mut early = vec![false; body.insts.len()];
