@@ -55,16 +55,29 @@ impl Grid {
         self.parts.iter().product()
     }
 
-    /// Calls `then` with the task of this number.
+    /// How many tasks from this one on make up one box.
+    pub(super) fn adjacent(&self, number: usize) -> usize {
+        let parts = self.parts.iter().find(|&&parts| parts > 1);
+        parts.map_or(1, |parts| parts - number % parts)
+    }
+
+    /// Calls `then` with `count` [adjacent](Self::adjacent) tasks as one.
     #[inline]
-    pub(super) fn with_task(&self, plan: &Plan, mut number: usize, then: impl FnOnce(Task<'_>)) {
+    pub(super) fn with_tasks(
+        &self,
+        plan: &Plan,
+        mut number: usize,
+        mut count: usize,
+        then: impl FnOnce(Task<'_>),
+    ) {
         let axes = self.parts.len();
         let mut bounds = [const { MaybeUninit::<usize>::uninit() }; 2 * MAX_AXES];
         let (start, end) = bounds[..2 * axes].split_at_mut(axes);
         for (axis, (&parts, &span)) in self.parts.iter().zip(&self.spans).enumerate() {
-            let mut first = 0;
+            let (mut first, mut span) = (0, span);
             if parts > 1 {
                 (first, number) = (number % parts * span, number / parts);
+                (span, count) = (span * count, 1);
             }
             start[axis].write(first);
             end[axis].write(plan.walk.lens[axis].min(first + span));

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
+use super::THREADED_WORK;
 use super::worker::Shared;
-use super::{TASKS_PER_THREAD, THREADED_WORK};
 use crate::abi::{Host, Kernel};
 use crate::error::Error;
 use crate::simd::per_level;
@@ -102,12 +102,8 @@ impl Host for Line<'_> {
         } else {
             spare.count()
         };
-        // Neighbours are claimed together, since a task may be well under a microsecond.
-        let batch = tasks.div_ceil(threads * TASKS_PER_THREAD).max(1);
-        spare.share(threads, tasks.div_ceil(batch), &|batches| {
-            batches
-                .flat_map(|first| first * batch..tasks.min((first + 1) * batch))
-                .for_each(task);
+        spare.share(threads, tasks, work, &|claims| {
+            claims.flatten().for_each(task)
         });
     }
 }

@@ -41,6 +41,8 @@ pub(super) struct Plan {
     pub(super) cost: u64,
     /// Whether a tile's lines are short and far apart, so that the next one is worth asking for.
     pub(super) prefetches: bool,
+    /// Whether a tile may be as large as its task, since no working memory grows with it.
+    pub(super) stretches: bool,
     /// The bytes that each thread needs.
     pub(super) arena: usize,
     /// Where in them a random kernel's indices are.
@@ -64,6 +66,7 @@ impl Plan {
             ports: PerOperand::new(),
             cost: 0,
             prefetches: false,
+            stretches: false,
             arena: 0,
             indices: 0,
             memos: SmallVec::new(),
@@ -138,6 +141,7 @@ impl Plan {
                 self.memos.push(memo.transpose()?);
             }
         }
+        self.stretches = self.can_stretch();
         Ok(())
     }
 

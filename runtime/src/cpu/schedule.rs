@@ -1,5 +1,6 @@
 //! All that is decided about a call before it runs, and running it.
 
+use std::iter;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, PoisonError};
 
@@ -8,7 +9,7 @@ use super::backends::Cpu;
 use super::grid::Grid;
 use super::plan::Plan;
 use super::sums::{self, Sums};
-use super::threads::Threads;
+use super::threads::{Claims, Threads};
 use super::worker::{Operands, Shared, Worker};
 use super::{TASKS_PER_THREAD, THREADED_WORK};
 use crate::backend::HostMemory;
@@ -116,18 +117,18 @@ impl Schedule {
             kept: kept.address().cast(),
             spare,
         };
-        let work = |tasks: &mut dyn Iterator<Item = usize>| {
+        let work = |claims: &mut Claims<'_>| {
             let mut stack = MaybeUninit::<Stack<{ 48 << 10 }>>::uninit();
             let arena = Arena::new(&mut stack, plan.arena)?;
             // SAFETY: the arena is this thread's, and each task is claimed once.
-            unsafe { Worker::run(&shared, arena.address(), tasks) }
+            unsafe { Worker::run(&shared, arena.address(), claims) }
         };
         if threads.min(tasks) == 1 {
-            work(&mut (0..tasks))?;
+            work(&mut iter::once(0..tasks))?;
         } else {
             let first = Mutex::new(None);
-            cpu.threads.share(threads, tasks, &|tasks| {
-                if let Err(error) = work(tasks) {
+            cpu.threads.share(threads, tasks, plan.work(), &|claims| {
+                if let Err(error) = work(claims) {
                     keep_first(
                         &mut first.lock().unwrap_or_else(PoisonError::into_inner),
                         error,

@@ -252,7 +252,7 @@ impl Sums {
             for task in (0..grid.tasks()).filter(|&task| leader(task) == task) {
                 let totals = &mut totals[task * sum.len..][..sum.len];
                 // SAFETY: no thread is at work on the call's arrays.
-                grid.with_task(plan, task, |task| unsafe {
+                grid.with_tasks(plan, task, 1, |task| unsafe {
                     sum.finish(shared, task, totals)
                 });
             }

@@ -4,6 +4,8 @@
 //! asleep or nested costs nothing but its help.
 
 use std::any::Any;
+use std::iter;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -23,8 +25,11 @@ pub enum Threads<'p> {
     Pool(&'p ThreadPool),
 }
 
-/// What each thread runs: it does the tasks that the iterator claims for it.
-pub(super) type Work<'w> = dyn Fn(&mut dyn Iterator<Item = usize>) + Sync + 'w;
+/// Claims runs of tasks for one thread.
+pub(super) type Claims<'c> = dyn Iterator<Item = Range<usize>> + 'c;
+
+/// What each thread runs: it does the tasks that it claims.
+pub(super) type Work<'w> = dyn Fn(&mut Claims<'_>) + Sync + 'w;
 
 impl Threads<'_> {
     /// How many can work at once, the caller included.
@@ -38,11 +43,11 @@ impl Threads<'_> {
     }
 
     /// Does each task below `tasks` once, on at most `threads` threads. A panic on any of them is
-    /// resumed here, once all have stopped.
-    pub(super) fn share(self, threads: usize, tasks: usize, work: &Work<'_>) {
+    /// resumed here, once all have stopped. `cost` is for all tasks, in the unit of `Kernel::cost`.
+    pub(super) fn share(self, threads: usize, tasks: usize, cost: u64, work: &Work<'_>) {
         let threads = threads.min(tasks);
         if threads <= 1 {
-            return work(&mut (0..tasks));
+            return work(&mut iter::once(0..tasks));
         }
         let boundary = |share: usize| (tasks as u128 * share as u128 / threads as u128) as usize;
         let share = |share| Share {
@@ -54,6 +59,7 @@ impl Threads<'_> {
             // `Closing` keeps this function from returning until it counts none.
             work: unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) },
             shares: (0..threads).map(share).collect(),
+            longest: (CLAIM_WORK / (cost / tasks as u64).max(1)).max(1) as usize,
             state: AtomicUsize::new(0),
             caller: thread::current(),
             panic: Mutex::new(None),
@@ -99,6 +105,8 @@ impl Threads<'_> {
 }
 
 const PENDING_PER_THREAD: usize = 4;
+/// A claim waits for the thread's stores, and so short tasks are claimed together: up to some 80 microseconds.
+const CLAIM_WORK: u64 = 1 << 23;
 
 /// The tasks that one thread starts with. Neighbours in memory thus stay on one core, call after call.
 #[repr(align(128))]
@@ -107,9 +115,21 @@ struct Share {
     end: usize,
 }
 
+impl Share {
+    /// Takes at most a third of what is left, so that the threads end together.
+    fn claim(&self, longest: usize) -> Option<Range<usize>> {
+        let end = |first: usize| first + (self.end - first).div_ceil(3).min(longest);
+        let advance = |next: usize| (next < self.end).then(|| end(next));
+        let first = self.next.fetch_update(Relaxed, Relaxed, advance).ok()?;
+        Some(first..end(first))
+    }
+}
+
 struct Job {
     work: *const Work<'static>,
     shares: Box<[Share]>,
+    /// The most tasks in one claim.
+    longest: usize,
     /// `CLOSED`, and the number of helpers at work.
     state: AtomicUsize,
     caller: Thread,
@@ -124,13 +144,10 @@ unsafe impl Send for Job {}
 unsafe impl Sync for Job {}
 
 impl Job {
-    fn claims(&self, home: usize) -> impl Iterator<Item = usize> {
+    fn claims(&self, home: usize) -> impl Iterator<Item = Range<usize>> {
         let (before, after) = self.shares.split_at(home);
-        after.iter().chain(before).flat_map(|share| {
-            std::iter::from_fn(|| {
-                Some(share.next.fetch_add(1, Relaxed)).filter(|&task| task < share.end)
-            })
-        })
+        let shares = after.iter().chain(before);
+        shares.flat_map(|share| iter::from_fn(|| share.claim(self.longest)))
     }
 
     fn abandon(&self) {

@@ -82,6 +82,26 @@ impl Plan {
             && self.program.kept.iter().any(|kept| self.is_shared(kept))
     }
 
+    /// For [`Plan::stretches`], once the ports are laid out.
+    pub(super) fn can_stretch(&self) -> bool {
+        let flat = self.tile.flat;
+        let is_fixed = |(position, port): (usize, &Port)| match port.access {
+            Access::Absent | Access::Direct => true,
+            Access::Summed => false,
+            Access::Staged if port.role == Role::Scratch => self.mode != Mode::Across,
+            Access::Staged => {
+                port.role == Role::In
+                    && (port.uniform || self.mode != Mode::Across)
+                    && (0..=flat).all(|axis| self.walk.stride(axis, position) == 0)
+            }
+        };
+        let has_all_copies = self.mode != Mode::Across || self.tile.count() >= MAX_LANES;
+        self.ports.iter().enumerate().all(is_fixed)
+            && has_all_copies
+            && self.memos.is_empty()
+            && !self.program.random
+    }
+
     /// How many axes one call of the body covers: enough to make it long.
     pub(super) fn flat_axes(&self) -> usize {
         let lens = &self.walk.lens;

@@ -1,6 +1,7 @@
 //! Runs tasks on one thread, tile by tile.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::{ptr, slice};
 
 use smallvec::SmallVec;
@@ -11,7 +12,7 @@ use super::line::{Line, Lowest};
 use super::plan::{Mode, Plan};
 use super::port::Access;
 use super::sums::{Home, Sum, Sums, total_type};
-use super::threads::Threads;
+use super::threads::{Claims, Threads};
 use super::tile::Tile;
 use super::transfer::{Conversion, Direction, Fence, Nest, at};
 use super::{PerOperand, aligned, plain};
@@ -69,7 +70,7 @@ impl<'w> Worker<'w> {
     pub(super) unsafe fn run(
         shared: &'w Shared<'w>,
         arena: *mut u8,
-        tasks: &mut dyn Iterator<Item = usize>,
+        claims: &mut Claims<'_>,
     ) -> Result<(), Error> {
         let plan = shared.plan;
         let mut worker = Self {
@@ -103,11 +104,18 @@ impl<'w> Worker<'w> {
             }
         }
         let _fence = plan.ports.iter().any(|port| port.streamed).then(|| Fence);
-        for number in tasks {
-            // SAFETY: the task is this worker's.
-            shared
-                .grid
-                .with_task(plan, number, |task| unsafe { worker.task(number, task) });
+        for Range { mut start, end } in claims {
+            while start < end {
+                // Each task has its own accumulators.
+                let count = match shared.sums.outputs[..] {
+                    [] => shared.grid.adjacent(start).min(end - start),
+                    _ => 1,
+                };
+                // SAFETY: the tasks are this worker's.
+                let run = |task: Task<'_>| unsafe { worker.task(start, task) };
+                shared.grid.with_tasks(plan, start, count, run);
+                start += count;
+            }
         }
         match worker.panicked.take() {
             Some(panic) => Err(panic.into_error(plan.program)),
@@ -134,8 +142,12 @@ impl<'w> Worker<'w> {
         let (position, flat) = (&mut *position, plan.tile.flat);
         // For each sum: how many results its tile holds, and the accumulators that they are for.
         let mut held = SmallVec::<[_; 6]>::from_elem((0, ptr::null_mut()), sums.outputs.len());
+        let most = |axis: usize| match plan.stretches {
+            true if axis <= flat => task.end[axis] - task.start[axis],
+            _ => plan.tile.extent(axis),
+        };
         'tiles: loop {
-            let extent = |axis: usize| plan.tile.extents[axis].min(task.end[axis] - position[axis]);
+            let extent = |axis: usize| most(axis).min(task.end[axis] - position[axis]);
             let extents = (extent(flat - 1), extent(flat));
             let reshapes = extents != (self.tile.extents[flat - 1], self.tile.extents[flat]);
             for (sum, (count, totals)) in sums.outputs.iter().zip(&mut held) {
@@ -158,12 +170,14 @@ impl<'w> Worker<'w> {
             }
             if reshapes {
                 (self.tile.extents[flat - 1], self.tile.extents[flat]) = extents;
-                self.reshape();
+                if !plan.stretches {
+                    self.reshape();
+                }
             }
             // SAFETY: the tile is part of the task.
             unsafe { self.run_tile(position) };
             for (axis, at) in position.iter_mut().enumerate().skip(flat - 1) {
-                *at += plan.tile.extent(axis);
+                *at += most(axis);
                 if *at < task.end[axis] {
                     continue 'tiles;
                 }
