@@ -281,6 +281,8 @@ pub struct Frame<'a> {
     pub indices: *const u64,
     /// One for each of [`Kernel::kept`], or none at all.
     pub memos: &'a [Memo],
+    /// Whether it pays to ask the cache for what follows the elements being read.
+    pub reads_ahead: bool,
     /// The launcher.
     pub host: &'a dyn Host,
 }

@@ -7,7 +7,7 @@ use super::backends::Cpu;
 use super::buffer::Buffer;
 use super::line::Lowest;
 use super::threads::Threads;
-use super::{THREADED_WORK, aligned};
+use super::{CACHE_BYTES, THREADED_WORK, aligned};
 use crate::abi::{Frame, Host, MAX_LANES, Role, Stream};
 use crate::backend::HostMemory;
 use crate::call::{Call, Op, Place};
@@ -164,6 +164,7 @@ pub(super) unsafe fn run(
             seed: [0; 2],
             indices: ptr::null(),
             memos: &[],
+            reads_ahead: count.saturating_mul(streams.len()) >= CACHE_BYTES / size_of::<f32>(),
             host: &lowest,
         };
         // SAFETY: every stream is `count` scalars of its operand's type, or copies of one.

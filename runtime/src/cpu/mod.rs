@@ -34,6 +34,8 @@ use crate::simd::Level;
 
 /// The least work that is worth waking a thread for, in the unit of `Kernel::cost`: some 40 microseconds.
 const THREADED_WORK: u64 = 1 << 22;
+/// Calls that move more than this do not fit the last-level cache.
+const CACHE_BYTES: usize = 48 << 20;
 /// Enough that a thread which starts late, or is slow, holds no one up for long.
 const TASKS_PER_THREAD: usize = 32;
 

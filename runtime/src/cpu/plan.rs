@@ -3,11 +3,11 @@
 
 use smallvec::SmallVec;
 
-use super::PerOperand;
 use super::arena::CACHE_LINE;
 use super::backends::Cpu;
 use super::port::{Access, Port};
 use super::tile::{ROWS_TILE_LIMIT, TILE_AXES, Tile};
+use super::{CACHE_BYTES, PerOperand};
 use crate::abi::{Body, DType, Kernel, MAX_LANES, Role};
 use crate::backend::HostMemory;
 use crate::call::{Call, Op, Place};
@@ -41,6 +41,8 @@ pub(super) struct Plan {
     pub(super) cost: u64,
     /// Whether a tile's lines are short and far apart, so that the next one is worth asking for.
     pub(super) prefetches: bool,
+    /// As [`crate::abi::Frame::reads_ahead`].
+    pub(super) reads_ahead: bool,
     /// Whether a tile may be as large as its task, since no working memory grows with it.
     pub(super) stretches: bool,
     /// The bytes that each thread needs.
@@ -66,6 +68,7 @@ impl Plan {
             ports: PerOperand::new(),
             cost: 0,
             prefetches: false,
+            reads_ahead: false,
             stretches: false,
             arena: 0,
             indices: 0,
@@ -101,14 +104,16 @@ impl Plan {
         for (position, port) in self.ports.iter_mut().enumerate() {
             port.choose_access(self.mode, &self.walk, position, self.tile.flat);
         }
+        let is_large = cpu.eager || self.moved_bytes() >= CACHE_BYTES;
+        self.reads_ahead = is_large && transposed.is_none() && self.reads_on();
         // Whether an output is streamed must not change the order of a sum.
         let sums = self.ports.iter().any(|port| port.access == Access::Summed);
-        if !sums {
-            self.stream_large_outputs(call, cpu.eager);
+        if is_large && !sums {
+            self.stream_outputs(call);
         }
         self.size_tile(transposed, cpu.eager && !sums);
-        if sums {
-            self.stream_large_outputs(call, cpu.eager);
+        if is_large && sums {
+            self.stream_outputs(call);
         }
 
         for position in 0..self.ports.len() {

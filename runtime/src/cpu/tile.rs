@@ -30,8 +30,6 @@ const FAR_TILE_BYTES: usize = 128 << 10;
 const FAR_LINES: usize = 8;
 /// Streamed stores overlap with the loads and the arithmetic only if they come in short bursts.
 const STREAMED_TILE_BYTES: usize = 4 << 10;
-/// Calls that move more than this do not fit the last-level cache.
-const STREAMED_BYTES: usize = 48 << 20;
 /// A few microseconds, so that threads can share the tiles evenly.
 const TILE_WORK: u64 = 1 << 19;
 /// The lines of a tile that share work on a broadcast row, and their length.
@@ -41,6 +39,8 @@ const SHARING_LINE: usize = 512;
 const SHORT_LINE: usize = 128;
 /// The same, where nothing more has to be copied.
 const SHORT_FREE_LINE: usize = 1024;
+/// Reading ahead past the end of a line this long wastes little.
+const LONG_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tile {
@@ -152,7 +152,7 @@ impl Plan {
     }
 
     /// How many bytes the arrays hold, as the body sees them.
-    fn moved_bytes(&self) -> usize {
+    pub(super) fn moved_bytes(&self) -> usize {
         let arrays = self
             .ports
             .iter()
@@ -170,10 +170,21 @@ impl Plan {
         moved.fold(0, usize::saturating_add)
     }
 
+    /// Whether what follows a piece of an input is soon read too, or is in the cache.
+    pub(super) fn reads_on(&self) -> bool {
+        let (walk, flat) = (&self.walk, self.tile.flat);
+        self.ports.iter().enumerate().all(|(position, port)| {
+            port.access != Access::Direct
+                || !port.load
+                || walk.lens[0] >= LONG_LINE
+                || walk.stride(flat, position) == 0
+                || walk.continues(flat, position)
+        })
+    }
+
     /// Gives a line of working memory to each output that is better stored past the cache.
-    pub(super) fn stream_large_outputs(&mut self, call: &Call<'_, '_, HostMemory>, eager: bool) {
-        let large = eager || self.moved_bytes() >= STREAMED_BYTES;
-        if !HAS_STREAMING || !large || self.mode == Mode::Plain {
+    pub(super) fn stream_outputs(&mut self, call: &Call<'_, '_, HostMemory>) {
+        if !HAS_STREAMING || self.mode == Mode::Plain {
             return;
         }
         for (port, arg) in self.ports.iter_mut().zip(&*call.args) {

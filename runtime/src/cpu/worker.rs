@@ -310,6 +310,7 @@ impl<'w> Worker<'w> {
                     seed: operands.seed,
                     indices,
                     memos: &memos,
+                    reads_ahead: plan.reads_ahead,
                     host: &line,
                 };
                 // SAFETY: each stream has the layout that the mode asks, a random kernel's indices

@@ -136,6 +136,7 @@ pub(super) unsafe fn run(
         seed: [0; 2],
         indices: ptr::null(),
         memos: &[],
+        reads_ahead: false,
         host: &failed,
     };
     let (body, mut first_failure) = (kernel.across[level as usize], None);

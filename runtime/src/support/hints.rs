@@ -83,6 +83,12 @@ pub fn prefetch<T, const LANES: usize>(at: *mut T, step: isize, row: u64) {
     }
 }
 
+/// Asks the cache for the `LANES` scalars that a loop reaches about when memory can deliver them.
+#[inline(always)]
+pub fn prefetch_ahead<T, const LANES: usize>(at: *mut T) {
+    prefetch_step::<T, LANES>(at.wrapping_byte_add(2 << 10));
+}
+
 /// Asks the cache for the `LANES` scalars at `at`, unless they are a small part of a line.
 #[inline(always)]
 pub fn prefetch_step<T, const LANES: usize>(at: *mut T) {

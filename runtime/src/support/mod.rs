@@ -12,7 +12,9 @@ pub use std::result::Result::{Err, Ok};
 
 pub use failures::{Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes};
 pub(crate) use hints::prefetch_line;
-pub use hints::{BATCH, Batch, batch_end, empty_slot, in_memory, memo, prefetch, prefetch_step};
+pub use hints::{
+    BATCH, Batch, batch_end, empty_slot, in_memory, memo, prefetch, prefetch_ahead, prefetch_step,
+};
 pub use plain::{Parameter, parameter, write_result};
 pub use sweep::{each, sweep};
 pub use tree::Tree;

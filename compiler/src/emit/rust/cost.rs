@@ -9,6 +9,8 @@ const TYPICAL_TRIPS: u32 = 16;
 const LARGE: usize = 1500;
 /// The loads and stores of one step that fill the registers, when four are interleaved.
 const MANY_STREAMS: usize = 7;
+/// With this many instructions for each of those, latency costs more than the spills.
+const LONG_CHAINS: usize = 8;
 
 /// The work of a block: a fixed part, a part for each position of a row, and one for each pair.
 pub(super) fn of(function: &Function, block: &Block, has_rows: bool) -> [u32; 3] {
@@ -136,7 +138,8 @@ pub(super) fn widths(function: &Function, lanes: &Lanes, has_rows: bool) -> [u32
     function.body.walk(&mut |inst| {
         streams += usize::from(matches!(inst.kind, Kind::Load(_) | Kind::Store(_)))
     });
-    let is_full = has_doubles(function, lanes) || (!has_rows && streams >= MANY_STREAMS);
+    let mostly_moves = streams >= MANY_STREAMS && vector_size < LONG_CHAINS * streams;
+    let is_full = has_doubles(function, lanes) || (!has_rows && mostly_moves);
     match pressure(function, lanes) {
         _ if vector_size > LARGE => [1, 1, 1],
         // In a loop, the slowest lane keeps all the others waiting.

@@ -8,6 +8,7 @@ mod delay;
 mod lanes;
 mod memory;
 mod phases;
+mod prefetch;
 mod steady;
 mod sweep;
 mod writer;
@@ -143,7 +144,7 @@ impl<'p> Writer<'p> {
         self.declare_held();
         put!(
             self,
-            "let (mut at, count) = (0usize, frame.count); while at < count {{"
+            "let (mut at, count, reads_ahead) = (0usize, frame.count, frame.reads_ahead); while at < count {{"
         );
         self.point_at_step();
         if self.mode == Mode::Along {
@@ -155,6 +156,7 @@ impl<'p> Writer<'p> {
             );
         }
         put!(self, "let rest = count - at;");
+        self.prefetch_inputs();
         self.open_failures(!self.program.failures.is_empty());
         match schedule {
             Some(schedule) => self.scheduled(schedule),
