@@ -226,6 +226,12 @@ pub struct CudaEntry {
 /// The most lanes that any body processes in one step.
 pub const MAX_LANES: usize = 64;
 
+/// The most rows that a body works on at a time.
+pub const MOST_TOGETHER: usize = 4;
+
+/// A sweep aligns its stores in a row of this many bytes. In a shorter one, the extra step costs more.
+pub const SHORTEST_ALIGNED: usize = 3 << 10;
+
 /// The iterations of a row's loop that are reduced as one block. Blocks are then combined in pairs.
 pub const BLOCK: u64 = 4096;
 
@@ -281,6 +287,9 @@ pub struct Frame<'a> {
     pub indices: *const u64,
     /// One for each of [`Kernel::kept`], or none at all.
     pub memos: &'a [Memo],
+    /// How many rows `along` may work on at a time: from 1 to [`MOST_TOGETHER`]. It has only
+    /// that many of each scratch row.
+    pub together: usize,
     /// Whether it pays to ask the cache for what follows the elements being read.
     pub reads_ahead: bool,
     /// The launcher.

@@ -164,6 +164,7 @@ pub(super) unsafe fn run(
             seed: [0; 2],
             indices: ptr::null(),
             memos: &[],
+            together: 1,
             reads_ahead: count.saturating_mul(streams.len()) >= CACHE_BYTES / size_of::<f32>(),
             host: &lowest,
         };

@@ -12,6 +12,7 @@ mod line;
 mod plain;
 mod plan;
 mod port;
+mod rows;
 mod schedule;
 mod sums;
 mod threads;

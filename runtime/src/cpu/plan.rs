@@ -41,6 +41,10 @@ pub(super) struct Plan {
     pub(super) cost: u64,
     /// Whether a tile's lines are short and far apart, so that the next one is worth asking for.
     pub(super) prefetches: bool,
+    /// The port that the arena is [skewed](Self::skew) to match.
+    pub(super) guide: Option<usize>,
+    /// As [`crate::abi::Frame::together`].
+    pub(super) together: usize,
     /// As [`crate::abi::Frame::reads_ahead`].
     pub(super) reads_ahead: bool,
     /// Whether a tile may be as large as its task, since no working memory grows with it.
@@ -68,6 +72,8 @@ impl Plan {
             ports: PerOperand::new(),
             cost: 0,
             prefetches: false,
+            guide: None,
+            together: 1,
             reads_ahead: false,
             stretches: false,
             arena: 0,
@@ -104,6 +110,8 @@ impl Plan {
         for (position, port) in self.ports.iter_mut().enumerate() {
             port.choose_access(self.mode, &self.walk, position, self.tile.flat);
         }
+        self.align_rows();
+        self.together = self.rows_together();
         let is_large = cpu.eager || self.moved_bytes() >= CACHE_BYTES;
         self.reads_ahead = is_large && transposed.is_none() && self.reads_on();
         // Whether an output is streamed must not change the order of a sum.
@@ -119,7 +127,7 @@ impl Plan {
         for position in 0..self.ports.len() {
             let port = &mut self.ports[position];
             if port.access != Access::Absent {
-                port.lay_out(self.mode, &self.walk, position, &self.tile);
+                port.lay_out(self.mode, &self.walk, position, &self.tile, self.together);
             }
             if port.is_transferred() {
                 port.nest = port.transfer_nest(&self.walk, position, &self.tile);
@@ -145,6 +153,9 @@ impl Plan {
                     .then(|| self.reserve(values * kept.values * size_of::<u64>()));
                 self.memos.push(memo.transpose()?);
             }
+        }
+        if self.guide.is_some() {
+            self.reserve(CACHE_LINE)?;
         }
         self.stretches = self.can_stretch();
         Ok(())

@@ -159,7 +159,14 @@ impl Port {
     }
 
     /// Sets the strides that the body sees, and the size of any tile.
-    pub(super) fn lay_out(&mut self, mode: Mode, walk: &Walk, position: usize, tile: &Tile) {
+    pub(super) fn lay_out(
+        &mut self,
+        mode: Mode,
+        walk: &Walk,
+        position: usize,
+        tile: &Tile,
+        together: usize,
+    ) {
         let stride = |axis| {
             if self.role == Role::Scratch {
                 0
@@ -223,6 +230,9 @@ impl Port {
             next.align();
             for axis in (0..=tile.flat).filter(|&axis| !repeats[axis]) {
                 self.in_tile[axis] = next.take(tile.extents[axis]);
+            }
+            if self.role == Role::Scratch {
+                self.in_tile[0] = next.take(together);
             }
         }
         self.span = next.next;

@@ -117,11 +117,12 @@ impl Schedule {
             kept: kept.address().cast(),
             spare,
         };
+        let skew = plan.skew(operands.addresses);
         let work = |claims: &mut Claims<'_>| {
             let mut stack = MaybeUninit::<Stack<{ 48 << 10 }>>::uninit();
             let arena = Arena::new(&mut stack, plan.arena)?;
-            // SAFETY: the arena is this thread's, and each task is claimed once.
-            unsafe { Worker::run(&shared, arena.address(), claims) }
+            // SAFETY: the arena is this thread's and has room for the skew, and each task is claimed once.
+            unsafe { Worker::run(&shared, arena.address().add(skew), claims) }
         };
         if threads.min(tasks) == 1 {
             work(&mut iter::once(0..tasks))?;

@@ -82,17 +82,22 @@ impl Plan {
             && self.program.kept.iter().any(|kept| self.is_shared(kept))
     }
 
+    /// Whether all the elements or rows of a tile can share this operand's.
+    pub(super) fn has_one_copy(&self, position: usize) -> bool {
+        match self.ports[position].role {
+            Role::Scratch => true,
+            Role::In => (0..=self.tile.flat).all(|axis| self.walk.stride(axis, position) == 0),
+            Role::InOut | Role::Out => false,
+        }
+    }
+
     /// For [`Plan::stretches`], once the ports are laid out.
     pub(super) fn can_stretch(&self) -> bool {
-        let flat = self.tile.flat;
         let is_fixed = |(position, port): (usize, &Port)| match port.access {
             Access::Absent | Access::Direct => true,
             Access::Summed => false,
-            Access::Staged if port.role == Role::Scratch => self.mode != Mode::Across,
             Access::Staged => {
-                port.role == Role::In
-                    && (port.uniform || self.mode != Mode::Across)
-                    && (0..=flat).all(|axis| self.walk.stride(axis, position) == 0)
+                (port.uniform || self.mode != Mode::Across) && self.has_one_copy(position)
             }
         };
         let has_all_copies = self.mode != Mode::Across || self.tile.count() >= MAX_LANES;
@@ -220,11 +225,16 @@ impl Plan {
             0usize,
         );
         let far = self.prefetches;
-        for port in self.ports.iter().filter(|port| port.has_tile()) {
+        for (position, port) in self
+            .ports
+            .iter()
+            .enumerate()
+            .filter(|(_, port)| port.has_tile())
+        {
             match port.uniform {
                 false if port.streamed && far => {}
                 true => per_line = per_line.saturating_add(port.bytes().saturating_mul(MAX_LANES)),
-                false if port.role == Role::Scratch && self.mode != Mode::Across => {}
+                false if self.mode != Mode::Across && self.has_one_copy(position) => {}
                 false => per_element = per_element.saturating_add(port.bytes()),
             }
         }

@@ -310,6 +310,7 @@ impl<'w> Worker<'w> {
                     seed: operands.seed,
                     indices,
                     memos: &memos,
+                    together: plan.together,
                     reads_ahead: plan.reads_ahead,
                     host: &line,
                 };

@@ -136,6 +136,7 @@ pub(super) unsafe fn run(
         seed: [0; 2],
         indices: ptr::null(),
         memos: &[],
+        together: 1,
         reads_ahead: false,
         host: &failed,
     };

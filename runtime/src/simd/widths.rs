@@ -10,6 +10,7 @@ macro_rules! width {
             use crate::support::Tree;
 
             pub const LANES: usize = register::LANES * $count;
+            pub const REGISTER_LANES: usize = register::LANES;
 
             vector!(($level $indices) whole f32 F32 register::F32);
             vector!(($level $indices) whole i32 I32 register::I32);

@@ -5,7 +5,17 @@ use std::mem::MaybeUninit;
 use crate::abi::{Frame, MAX_LANES};
 
 /// The error is a failure's code.
-pub type Outcome<T> = Result<T, u32>;
+pub type Outcome<T, Code = u32> = Result<T, Code>;
+
+/// The code for a kernel that cannot fail. Its totals then stay in vector registers.
+#[derive(Clone, Copy)]
+pub enum Never {}
+
+impl From<Never> for u32 {
+    fn from(never: Never) -> Self {
+        match never {}
+    }
+}
 
 /// The code of each lane that has failed.
 pub struct Codes([MaybeUninit<u32>; MAX_LANES]);

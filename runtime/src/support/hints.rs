@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use crate::abi::{Frame, MAX_LANES, Memo};
+use crate::abi::{Frame, MAX_LANES, Memo, SHORTEST_ALIGNED};
 
 /// Beyond this many bytes, the next row would push the current one out of the nearest caches.
 const LONGEST_PREFETCHED: u64 = 16 << 10;
@@ -75,11 +75,28 @@ impl Memo {
     }
 }
 
-/// Asks the cache for the `LANES` scalars that lie one row, or `step` scalars, after `at`.
+/// The scalars from one group of rows to the next, or 0 if that is not worth prefetching.
 #[inline(always)]
-pub fn prefetch<T, const LANES: usize>(at: *mut T, step: isize, row: u64) {
-    if step != 0 && row <= LONGEST_PREFETCHED / size_of::<T>() as u64 {
-        prefetch_step::<T, LANES>(at.wrapping_offset(step));
+pub fn ahead<T>(step: isize, together: usize, row: u64) -> isize {
+    let is_short = row <= LONGEST_PREFETCHED / size_of::<T>() as u64;
+    if is_short {
+        step.wrapping_mul(together as isize)
+    } else {
+        0
+    }
+}
+
+/// Where the first piece of a sweep ends, so that no register of the second straddles cache lines of
+/// the row. Registers of four lanes seldom do, since allocations are aligned for them.
+#[inline(always)]
+pub fn aligned_end<T, const LANES: usize>(row: *mut T, start: u64, end: u64) -> u64 {
+    let head = row.wrapping_add(start as usize).addr().wrapping_neg() / size_of::<T>()
+        % LANES.min(64 / size_of::<T>());
+    let is_long = end - start >= (SHORTEST_ALIGNED / size_of::<T>()) as u64;
+    if LANES > 4 && is_long && head != 0 {
+        start + head as u64
+    } else {
+        end
     }
 }
 

@@ -1,6 +1,7 @@
 //! The parts of generated code that are the same for every kernel.
 
 mod failures;
+mod handover;
 mod hints;
 mod plain;
 mod sweep;
@@ -10,10 +11,14 @@ mod word;
 use std::any::TypeId;
 pub use std::result::Result::{Err, Ok};
 
-pub use failures::{Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes};
+pub use failures::{
+    Never, Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes,
+};
+pub use handover::handover;
 pub(crate) use hints::prefetch_line;
 pub use hints::{
-    BATCH, Batch, batch_end, empty_slot, in_memory, memo, prefetch, prefetch_ahead, prefetch_step,
+    BATCH, Batch, ahead, aligned_end, batch_end, empty_slot, in_memory, memo, prefetch_ahead,
+    prefetch_step,
 };
 pub use plain::{Parameter, parameter, write_result};
 pub use sweep::{each, sweep};

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::Outcome;
+use super::{Outcome, cold};
 use crate::abi::{BLOCK, Frame};
 
 /// The most tasks that one loop is split into.
@@ -27,16 +27,17 @@ impl<F: ?Sized> Shared<'_, F> {
 /// # Safety
 /// `block` may run on several threads at once.
 #[inline(always)]
-pub unsafe fn sweep<T: Copy + Send + Sync>(
+pub unsafe fn sweep<T: Copy + Send + Sync, E: Copy + Send + Sync>(
     frame: &Frame<'_>,
     count: u64,
     work: u64,
-    block: impl Fn(u64, u64) -> Outcome<T>,
+    block: impl Fn(u64, u64) -> Outcome<T, E>,
     combine: fn(T, T) -> T,
-) -> Outcome<T> {
+) -> Outcome<T, E> {
     if count <= BLOCK {
         return block(0, count);
     }
+    cold();
     // A move keeps the closure's fields in registers on the path above.
     let block = block;
     let numbered = |number: u64| {
@@ -59,12 +60,12 @@ pub unsafe fn sweep<T: Copy + Send + Sync>(
 /// # Safety
 /// `iteration` may run on several threads at once.
 #[inline]
-pub unsafe fn each(
+pub unsafe fn each<E: Copy + Send + Sync>(
     frame: &Frame<'_>,
     count: u64,
     work: u64,
-    iteration: impl Fn(u64) -> Outcome<()>,
-) -> Outcome<()> {
+    iteration: impl Fn(u64) -> Outcome<(), E>,
+) -> Outcome<(), E> {
     if count == 0 {
         Ok(())
     } else {
@@ -79,13 +80,13 @@ pub unsafe fn each(
 }
 
 #[inline(never)]
-fn spread<T: Copy + Send + Sync>(
+fn spread<T: Copy + Send + Sync, E: Copy + Send + Sync>(
     frame: &Frame<'_>,
     leaves: u64,
     work: u64,
-    leaf: &dyn Fn(u64) -> Outcome<T>,
+    leaf: &dyn Fn(u64) -> Outcome<T, E>,
     combine: fn(T, T) -> T,
-) -> Outcome<T> {
+) -> Outcome<T, E> {
     // A power of two, so that each task is a subtree.
     let share = leaves.div_ceil(TASKS as u64).next_power_of_two();
     let tasks = leaves.div_ceil(share);
@@ -102,11 +103,11 @@ fn spread<T: Copy + Send + Sync>(
     )
 }
 
-fn in_pairs<T>(
+fn in_pairs<T, E>(
     leaves: Range<u64>,
-    leaf: &dyn Fn(u64) -> Outcome<T>,
+    leaf: &dyn Fn(u64) -> Outcome<T, E>,
     combine: fn(T, T) -> T,
-) -> Outcome<T> {
+) -> Outcome<T, E> {
     let count = leaves.end - leaves.start;
     if count == 1 {
         return leaf(leaves.start);

@@ -6,6 +6,7 @@ mod errors;
 mod kernels;
 mod layouts;
 mod random;
+mod rows;
 mod shapes;
 mod strided;
 mod sums;

@@ -9,6 +9,7 @@ mod lanes;
 mod memory;
 mod phases;
 mod prefetch;
+mod stages;
 mod steady;
 mod sweep;
 mod writer;
@@ -72,33 +73,32 @@ fn scans(block: &Block) -> bool {
 }
 
 fn body(program: &Program, mode: Mode, variant: usize) -> Body {
-    let schedule = Schedule::of(program);
+    let (function, schedule) = (program.on_cpu(), Schedule::of(program));
     let start = || {
         let mut w = Writer::new(program, mode, variant);
         w.declare(schedule.as_ref());
         w
     };
     let mut w = start();
-    let mut widths = cost::widths(
-        program.on_cpu(),
-        &w.lanes,
-        !program.signature.dims.is_empty(),
-    );
+    let mut widths = cost::widths(function, &w.lanes, !program.signature.dims.is_empty());
     let is_light = |inst: &Inst| matches!(&inst.kind, Kind::Sweep(s) if sweep::is_light(s));
     let on_avx2 = if let Some(phases) = Phases::of(&w, schedule.as_ref()) {
-        widths[1] = 2 - u32::from(cost::has_doubles(program.on_cpu(), &w.lanes));
+        widths[1] = 2 - u32::from(cost::has_doubles(function, &w.lanes));
         let mut w = start();
         w.phased(&phases);
         Some(w.text)
-    } else if mode == Mode::Along && program.on_cpu().body.contains(&is_light) {
+    } else if mode == Mode::Along && function.body.contains(&is_light) {
         let mut w = start();
         w.unrolls = true;
-        w.in_one_loop(None);
+        w.in_stages();
         Some(w.text)
     } else {
         None
     };
-    w.in_one_loop(schedule.as_ref());
+    match mode {
+        Mode::Across => w.in_one_loop(schedule.as_ref()),
+        Mode::Along => w.in_stages(),
+    }
     Body {
         widths,
         code: w.text,
@@ -128,6 +128,10 @@ impl<'p> Writer<'p> {
                     self,
                     "let data{operand} = stream{operand}.ptr.cast::<{stored}>().wrapping_add(at);"
                 ),
+                (Mode::Along, Role::Scratch) => put!(
+                    self,
+                    "let data{operand} = stream{operand}.at::<{stored}>(at - first);"
+                ),
                 _ => put!(
                     self,
                     "let data{operand} = stream{operand}.at::<{stored}>(at);"
@@ -147,14 +151,6 @@ impl<'p> Writer<'p> {
             "let (mut at, count, reads_ahead) = (0usize, frame.count, frame.reads_ahead); while at < count {{"
         );
         self.point_at_step();
-        if self.mode == Mode::Along {
-            put!(self, "let row = move || -> Outcome<()> {{");
-            self.block(body);
-            return put!(
-                self,
-                "Ok(()) }}; if let Err(code) = row() {{ frame.host.fail(at, code); }} at += 1; }}"
-            );
-        }
         put!(self, "let rest = count - at;");
         self.prefetch_inputs();
         self.open_failures(!self.program.failures.is_empty());

@@ -4,8 +4,7 @@
 use super::cost;
 use super::lanes::Mode;
 use super::writer::{Writer, literal, mask_for, put, tuple};
-use crate::ir::{Inst, Kind, Reducer, Sweep, Value};
-use crate::signature::Role;
+use crate::ir::{Access, Inst, Kind, Reducer, Sweep, Value};
 
 /// One of a sweep's reductions.
 struct Total {
@@ -58,7 +57,7 @@ impl<'p> Writer<'p> {
                 let work = format!("{fixed} + {each} * longest(frame)");
                 put!(
                     self,
-                    "each(frame, {}, {work}, move |{}: u64| {{",
+                    "each(frame, {}, {work}, move |{}: u64| -> Outcome<(), Code> {{",
                     self.name(inst.args[0]),
                     self.name(sweep.index)
                 );
@@ -132,7 +131,7 @@ impl<'p> Writer<'p> {
         };
         put!(
             self,
-            "let {} = sweep(frame, {}, {work}, move |mut {index}: u64, end: u64| {{",
+            "let {} = sweep(frame, {}, {work}, move |mut {index}: u64, end: u64| -> Outcome<_, Code> {{",
             self.names(&inst.results),
             self.name(inst.args[0])
         );
@@ -143,9 +142,16 @@ impl<'p> Writer<'p> {
             put!(self, "let mut {variable} = [{identity}; 64 / LANES];");
         }
         self.sweeps += 1;
+        let guide = Self::guide(sweep).map(Self::pointer);
+        if let Some(row) = &guide {
+            put!(
+                self,
+                "let (last, mut end) = (end, aligned_end::<_, REGISTER_LANES>({row}, {index}, end)); loop {{"
+            );
+        }
         if self.unrolls && is_light(sweep) {
             put!(self, "while end - {index} >= 64 {{");
-            self.prefetch(&index, "64");
+            self.prefetch_rows(&index, "64");
             put!(self, "for part in 0..64 / LANES {{ let rest = LANES;");
             self.step(sweep, totals);
             put!(self, "}} }}");
@@ -154,8 +160,14 @@ impl<'p> Writer<'p> {
             self,
             "while {index} < end {{ let (rest, part) = ((end - {index}) as usize, {index} as usize % 64 / LANES);"
         );
-        self.prefetch(&index, "LANES");
+        self.prefetch_rows(&index, "LANES");
         self.step(sweep, totals);
+        if guide.is_some() {
+            put!(
+                self,
+                "}} if end == last {{ break; }} ({index}, end) = (end, last);"
+            );
+        }
         let folded = totals
             .iter()
             .map(|total| format!("fold_{}({})", total.combine, total.variable));
@@ -169,6 +181,19 @@ impl<'p> Writer<'p> {
             tuple(folded),
             tuple(paired)
         );
+    }
+
+    /// The row that the steps should be aligned in, since a store that straddles cache lines costs about
+    /// double. Totals would change with the place of the steps.
+    fn guide(sweep: &Sweep) -> Option<Access> {
+        let mut guide = None;
+        sweep
+            .body
+            .walk(&mut |inst| match (&inst.kind, &inst.args[..]) {
+                (Kind::Store(access), [index, _]) if *index == sweep.index => guide = Some(*access),
+                _ => {}
+            });
+        guide.filter(|_| sweep.reducers.is_empty())
     }
 
     /// One vector of iterations, whose terms go to the totals numbered `part`.
@@ -213,30 +238,6 @@ impl<'p> Writer<'p> {
             );
         }
         put!(self, "{} += LANES as u64;", self.name(sweep.index));
-    }
-
-    /// Rows that take several sweeps would leave memory idle during most. So the first sweep asks for
-    /// the next row's outputs, and the second for its inputs.
-    fn prefetch(&mut self, index: &str, lanes: &str) {
-        let (program, mut sweeps) = (self.program, 0);
-        let body = &program.on_cpu().body;
-        body.walk(&mut |inst| sweeps += usize::from(matches!(inst.kind, Kind::Sweep(_))));
-        for (operand, info) in program.signature.operands.iter().enumerate() {
-            let due = match info.role {
-                Role::Out => self.sweeps == 1 && sweeps > 1,
-                Role::In | Role::InOut => self.sweeps == 2,
-                Role::Scratch => false,
-            };
-            if let ([dim], true) = (
-                &info.core[..],
-                due && body.insts.iter().any(|inst| inst.touches(operand)),
-            ) {
-                put!(
-                    self,
-                    "prefetch::<_, {lanes}>(data{operand}.wrapping_add({index} as usize), stream{operand}.step, dim{dim});"
-                );
-            }
-        }
     }
 
     /// Starts one step of vector code, in which lanes may fail.

@@ -226,9 +226,13 @@ impl<'p> Writer<'p> {
     }
 
     pub(super) fn block(&mut self, block: &'p Block) {
-        let outer = std::mem::replace(&mut self.declared, block.insts.len() > MOST_LETS);
+        self.insts(&block.insts);
+    }
+
+    pub(super) fn insts(&mut self, insts: &'p [Inst]) {
+        let outer = std::mem::replace(&mut self.declared, insts.len() > MOST_LETS);
         if self.declared {
-            let simple = block.insts.iter().filter(|inst| {
+            let simple = insts.iter().filter(|inst| {
                 inst.blocks().next().is_none() && !matches!(inst.kind, Kind::Literal(_))
             });
             put!(
@@ -241,7 +245,7 @@ impl<'p> Writer<'p> {
                 )
             );
         }
-        block.insts.iter().for_each(|inst| self.inst(inst));
+        insts.iter().for_each(|inst| self.inst(inst));
         self.declared = outer;
     }
 
