@@ -2,13 +2,13 @@
 //! and large allocations usually start at the same offset in theirs.
 
 use super::arena::CACHE_LINE;
-use crate::abi::{Kernel, Stream};
+use crate::abi::{Kernel, Role, Stream};
 
 /// Shorter lines lose more to the extra call than they gain.
 const SHORTEST: usize = 2048;
 
 /// Calls `body` on the `count` elements of an elementwise line, in one piece or two. The last
-/// operand, which is usually an output, chooses where they meet.
+/// operand that it writes chooses where they meet.
 #[inline]
 pub(super) fn split(
     kernel: &Kernel,
@@ -19,7 +19,8 @@ pub(super) fn split(
     // Failures and random numbers depend on an element's position in the call.
     let may_split = count >= SHORTEST && kernel.failures.is_empty() && !kernel.random;
     let size = |operand: usize| kernel.operands[operand].dtype.size();
-    let last = || streams.iter().rposition(|stream| stream.step != 0);
+    let is_written = |at: &usize| streams[*at].step != 0 && kernel.operands[*at].role != Role::In;
+    let last = || (0..streams.len()).rfind(is_written);
     let head = may_split.then(last).flatten().map_or(0, |last| {
         streams[last].ptr.addr().wrapping_neg() % CACHE_LINE / size(last)
     });

@@ -7,11 +7,11 @@ use fused_kernel_tests::*;
 
 /// Has three stages, a total that skips one, and an `exp` that is kept in a scratch row.
 #[fused_kernel]
-fn weighted_shares(x: &[f32], w: &[f32], #[out] y: &mut [f32]) -> f32 {
+fn weighted_shares(x: &[f32], w: &[f32], #[out] y: &mut [f64]) -> f32 {
     let mean = x.iter().sum::<f32>() / x.len() as f32;
     let total = x.iter().map(|v| (v - mean).exp()).sum::<f32>();
     for i in 0..x.len() {
-        y[i] = (x[i] - mean).exp() / total * w[i] + mean;
+        y[i] = f64::from((x[i] - mean).exp() / total * w[i] + mean);
     }
     total
 }
@@ -35,9 +35,9 @@ fn rows_are_right_wherever_they_start_in_a_cache_line() {
         assert_near(&first, &expected, 1e-4);
         for (on, start) in On::cpus()
             .into_iter()
-            .flat_map(|on| [0, 1, 4, 8, 15].map(|start| (on, start)))
+            .flat_map(|on| [0, 1, 2, 4, 7].map(|start| (on, start)))
         {
-            let (mut memory, mut totals) = (vec![7.0f32; rows * len + 32], Array1::zeros(rows));
+            let (mut memory, mut totals) = (vec![7.0f64; rows * len + 32], Array1::zeros(rows));
             let start = memory.as_ptr().align_offset(64) + start;
             let mut y = ArrayViewMut2::from_shape((rows, len), &mut memory[start..]).unwrap();
             weighted_shares::on(on)
