@@ -106,13 +106,13 @@ impl Plan {
         self.tile.flat = self.flat_axes();
         self.walk.pad(self.tile.flat + 1);
         let transposed = self.promote_transposed_axis();
-        self.prefetches = transposed.is_some_and(|bytes| self.is_far(bytes));
         for (position, port) in self.ports.iter_mut().enumerate() {
             port.choose_access(self.mode, &self.walk, position, self.tile.flat);
         }
         self.align_rows();
         self.together = self.rows_together();
         let is_large = cpu.eager || self.moved_bytes() >= CACHE_BYTES;
+        self.prefetches = is_large && transposed.is_some_and(|bytes| self.is_far(bytes));
         self.reads_ahead = is_large && transposed.is_none() && self.reads_on();
         // Whether an output is streamed must not change the order of a sum.
         let sums = self.ports.iter().any(|port| port.access == Access::Summed);

@@ -224,7 +224,7 @@ impl Plan {
             },
             0usize,
         );
-        let far = self.prefetches;
+        let far = transposed.is_some_and(|bytes| self.is_far(bytes));
         for (position, port) in self
             .ports
             .iter()
