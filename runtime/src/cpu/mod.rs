@@ -12,6 +12,7 @@ mod line;
 mod plain;
 mod plan;
 mod port;
+mod prefetch;
 mod rows;
 mod schedule;
 mod sums;

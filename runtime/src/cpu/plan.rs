@@ -39,7 +39,7 @@ pub(super) struct Plan {
     pub(super) ports: PerOperand<Port>,
     /// The estimate for one element or row, in the unit of [`Kernel::cost`].
     pub(super) cost: u64,
-    /// Whether a tile's lines are short and far apart, so that the next one is worth asking for.
+    /// Whether a tile's lines are short and far apart, and beyond the caches.
     pub(super) prefetches: bool,
     /// The port that the arena is [skewed](Self::skew) to match.
     pub(super) guide: Option<usize>,

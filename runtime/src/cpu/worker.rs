@@ -6,7 +6,6 @@ use std::{ptr, slice};
 
 use smallvec::SmallVec;
 
-use super::arena::CACHE_LINE;
 use super::grid::{Grid, Task};
 use super::line::{Line, Lowest};
 use super::plan::{Mode, Plan};
@@ -15,12 +14,11 @@ use super::sums::{Home, Sum, Sums, total_type};
 use super::threads::{Claims, Threads};
 use super::tile::Tile;
 use super::transfer::{Conversion, Direction, Fence, Nest, at};
-use super::{PerOperand, aligned, plain};
+use super::{PerOperand, aligned, plain, prefetch};
 use crate::abi::{Frame, Memo, Role, Stream};
 use crate::error::Error;
 use crate::shape::List;
 use crate::simd::Level;
-use crate::support::prefetch_line;
 
 /// What differs between calls that have one schedule.
 pub(super) struct Operands<'o> {
@@ -291,15 +289,9 @@ impl<'w> Worker<'w> {
                 }
             }
             if plan.prefetches {
-                for (stream, port) in streams
-                    .iter()
-                    .zip(ports)
-                    .filter(|(_, port)| port.access == Access::Direct)
-                {
-                    let next = stream.ptr.wrapping_offset(port.line);
-                    (0..count * port.dtype.size() + CACHE_LINE)
-                        .step_by(CACHE_LINE)
-                        .for_each(|byte| prefetch_line(next.wrapping_add(byte)));
+                prefetch::next_line(plan, streams, count);
+                if !self.at_edge {
+                    prefetch::next_tile(plan, position, arrays, number);
                 }
             }
             let mut run = |streams: &[Stream], count| {
