@@ -6,15 +6,12 @@
 use super::arena::CACHE_LINE;
 use super::plan::{FEW_ROWS, Mode, Plan};
 use super::port::{Access, Port};
-use super::transfer::HAS_STREAMING;
 use crate::abi::{Kept, MAX_LANES, Role};
-use crate::backend::HostMemory;
-use crate::call::{Call, Op, Place};
 
 pub(super) const TILE_AXES: usize = 4;
 
 /// The staged operands of a tile share this much of the first-level cache.
-const TILE_BYTES: usize = 16 << 10;
+pub(super) const TILE_BYTES: usize = 16 << 10;
 /// Transposed operands need longer lines in both directions.
 const TRANSPOSED_TILE_BYTES: usize = 32 << 10;
 /// A tile of rows across lanes should fit the second-level cache, and must not be far larger.
@@ -36,11 +33,9 @@ const TILE_WORK: u64 = 1 << 19;
 const SHARING_LINES: usize = 16;
 const SHARING_LINE: usize = 512;
 /// A call of the body on fewer elements than this costs more than copying them into one line.
-const SHORT_LINE: usize = 128;
+pub(super) const SHORT_LINE: usize = 128;
 /// The same, where nothing more has to be copied.
 const SHORT_FREE_LINE: usize = 1024;
-/// Reading ahead past the end of a line this long wastes little.
-const LONG_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tile {
@@ -154,64 +149,6 @@ impl Plan {
     pub(super) fn is_far(&self, bytes: usize) -> bool {
         self.walk.lens[self.tile.flat] * bytes > FEW_LINES * CACHE_LINE
             && self.moved_bytes() > FAR_BYTES
-    }
-
-    /// How many bytes the arrays hold, as the body sees them.
-    pub(super) fn moved_bytes(&self) -> usize {
-        let arrays = self
-            .ports
-            .iter()
-            .enumerate()
-            .filter(|(_, port)| port.is_array());
-        let moved = arrays.map(|(position, port)| {
-            let axes = self
-                .walk
-                .lens
-                .iter()
-                .enumerate()
-                .filter(|&(axis, _)| self.walk.stride(axis, position) != 0);
-            axes.fold(port.bytes(), |bytes, (_, &len)| bytes.saturating_mul(len))
-        });
-        moved.fold(0, usize::saturating_add)
-    }
-
-    /// Whether what follows a piece of an input is soon read too, or is in the cache.
-    pub(super) fn reads_on(&self) -> bool {
-        let (walk, flat) = (&self.walk, self.tile.flat);
-        self.ports.iter().enumerate().all(|(position, port)| {
-            port.access != Access::Direct
-                || !port.load
-                || walk.lens[0] >= LONG_LINE
-                || walk.stride(flat, position) == 0
-                || walk.continues(flat, position)
-        })
-    }
-
-    /// Gives a line of working memory to each output that is better stored past the cache.
-    pub(super) fn stream_outputs(&mut self, call: &Call<'_, '_, HostMemory>) {
-        if !HAS_STREAMING || self.mode == Mode::Plain {
-            return;
-        }
-        for (port, arg) in self.ports.iter_mut().zip(&*call.args) {
-            let long = match self.mode {
-                Mode::Across => {
-                    self.walk.lens[0] >= SHORT_LINE
-                        && port.scalars() == 1
-                        && self.program.dims.is_empty()
-                }
-                _ => port.cells[1].len >= SHORT_LINE && port.bytes() <= TILE_BYTES,
-            };
-
-            // The system has just zeroed a fresh output's pages, and so they are in the cache.
-            let overwritten = port.role == Role::Out
-                && !port.load
-                && !port.add
-                && arg.place == Place::Unique
-                && call.op != Op::Update;
-            if port.access == Access::Direct && overwritten && long {
-                (port.access, port.streamed) = (Access::Staged, true);
-            }
-        }
     }
 
     pub(super) fn size_tile(&mut self, transposed: Option<usize>, eager: bool) {

@@ -14,7 +14,7 @@ use super::sums::{Home, Sum, Sums, total_type};
 use super::threads::{Claims, Threads};
 use super::tile::Tile;
 use super::transfer::{Conversion, Direction, Fence, Nest, at};
-use super::{PerOperand, aligned, plain, prefetch};
+use super::{PerOperand, aligned, large, plain};
 use crate::abi::{Frame, Memo, Role, Stream};
 use crate::error::Error;
 use crate::shape::List;
@@ -289,9 +289,9 @@ impl<'w> Worker<'w> {
                 }
             }
             if plan.prefetches {
-                prefetch::next_line(plan, streams, count);
+                large::prefetch_next_line(plan, streams, count);
                 if !self.at_edge {
-                    prefetch::next_tile(plan, position, arrays, number);
+                    large::prefetch_next_tile(plan, position, arrays, number);
                 }
             }
             let mut run = |streams: &[Stream], count| {

@@ -28,7 +28,7 @@ fn is_known(inst: &Inst) -> bool {
 /// Cuts the body before each sweep that follows a fold.
 fn split(body: &Block) -> Vec<&[Inst]> {
     let (mut stages, mut rest) = (Vec::new(), &body.insts[..]);
-    // An opaque helper would see its calls for different rows mixed.
+    // An opaque helper would see its calls for different rows mixed, and a long body would build slowly.
     let stays_whole =
         rest.len() > MOST_LETS || body.contains(&|inst| matches!(inst.kind, Kind::Opaque(_)));
     while let Some(fold) = rest.iter().position(folds).filter(|_| !stays_whole)
