@@ -7,7 +7,7 @@ use crate::workloads::{WORKLOADS, Workload};
 pub(crate) const USAGE: &str = "usage: compare [WORKLOAD]... [OPTION]...
 
   --sizes LIST   numbers of elements (default: 64,1024,2^20,2^24)
-  --seconds S    time for each contender in each round (default: 0.15)
+  --seconds S    time for each contender in each round (default: 0.3)
   --no-peers     leave out the Python libraries
   --gpu          time the first GPU, beside PyTorch there (default size: 2^26); needs the `cuda` feature
   --growth       also time 2^24 elements against ten times as many
@@ -30,7 +30,7 @@ pub(crate) struct Options {
 impl Options {
     /// `None` asks for help.
     pub(crate) fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Option<Self>> {
-        let (mut named, mut sizes, mut seconds) = (Vec::new(), None, 0.15);
+        let (mut named, mut sizes, mut seconds) = (Vec::new(), None, 0.3);
         let (mut peers, mut gpu, mut growth, mut write) = (true, false, false, false);
         while let Some(argument) = arguments.next() {
             let mut value = || {
