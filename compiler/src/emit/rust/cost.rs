@@ -7,10 +7,6 @@ use crate::ir::{Block, Function, Inst, Kind, Scalar, Value};
 const TYPICAL_TRIPS: u32 = 16;
 /// Past this many instructions, interleaving costs more build time than it is worth.
 const LARGE: usize = 1500;
-/// The loads and stores of one step that fill the registers, when four are interleaved.
-const MANY_STREAMS: usize = 7;
-/// With this many instructions for each of those, latency costs more than the spills.
-const LONG_CHAINS: usize = 8;
 
 /// The work of a block: a fixed part, a part for each position of a row, and one for each pair.
 pub(super) fn of(function: &Function, block: &Block, has_rows: bool) -> [u32; 3] {
@@ -125,7 +121,7 @@ pub(super) fn has_doubles(function: &Function, lanes: &Lanes) -> bool {
 
 /// How many registers to interleave on AVX-512, AVX2 and the baseline. More hide more latency, until
 /// they spill.
-pub(super) fn widths(function: &Function, lanes: &Lanes, has_rows: bool) -> [u32; 3] {
+pub(super) fn widths(function: &Function, lanes: &Lanes) -> [u32; 3] {
     let mut diverges = false;
     function.body.walk(&mut |inst| {
         diverges |= matches!(&inst.kind, Kind::Loop(repeat) if lanes.diverges(repeat, inst.args[0]))
@@ -134,16 +130,10 @@ pub(super) fn widths(function: &Function, lanes: &Lanes, has_rows: bool) -> [u32
     function.body.walk(&mut |inst| {
         vector_size += usize::from(inst.results.iter().any(|result| lanes.varies(*result)))
     });
-    let mut streams = 0;
-    function.body.walk(&mut |inst| {
-        streams += usize::from(matches!(inst.kind, Kind::Load(_) | Kind::Store(_)))
-    });
-    let mostly_moves = streams >= MANY_STREAMS && vector_size < LONG_CHAINS * streams;
-    let is_full = has_doubles(function, lanes) || (!has_rows && mostly_moves);
     match pressure(function, lanes) {
         _ if vector_size > LARGE => [1, 1, 1],
         // In a loop, the slowest lane keeps all the others waiting.
-        ..=12 if diverges || is_full => [2, 2, 2],
+        ..=12 if diverges || has_doubles(function, lanes) => [2, 2, 2],
         ..=12 => [4, 2, 2],
         13..=32 => [2, 1, 1],
         _ => [1, 1, 1],

@@ -80,7 +80,7 @@ fn body(program: &Program, mode: Mode, variant: usize) -> Body {
         w
     };
     let mut w = start();
-    let mut widths = cost::widths(function, &w.lanes, !program.signature.dims.is_empty());
+    let mut widths = cost::widths(function, &w.lanes);
     let is_light = |inst: &Inst| matches!(&inst.kind, Kind::Sweep(s) if sweep::is_light(s));
     let on_avx2 = if let Some(phases) = Phases::of(&w, schedule.as_ref()) {
         widths[1] = 2 - u32::from(cost::has_doubles(function, &w.lanes));
