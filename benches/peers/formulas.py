@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn import functional
 
@@ -16,6 +17,7 @@ Form = tuple[str, Call]
 
 WINDOW = 20
 DROPPED = 0.1
+PAGE = 4096
 
 # The few spellings in which the array libraries differ.
 TORCH = SimpleNamespace(
@@ -30,6 +32,14 @@ TORCH = SimpleNamespace(
     chw=lambda x: x.permute(2, 0, 1),
 )
 FORMULAS: dict[str, Formula] = {}
+
+
+def aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that starts at a page, as those on the Rust side do."""
+    room = np.empty(array.nbytes + PAGE, np.uint8)
+    copy = room[-room.ctypes.data % PAGE :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def formula(function: Formula) -> Formula:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from formulas import Call, Form, torch_forms
+from formulas import Call, Form, aligned, torch_forms
 
 # How many calls a device has queued between waits, as for our own calls.
 QUEUED = 10
@@ -34,7 +34,7 @@ def keep_freed_memory() -> None:
 
 def read_array(dtype: str, shape: list[int]) -> np.ndarray:
     data = sys.stdin.buffer.read(math.prod(shape) * np.dtype(dtype).itemsize)
-    return np.frombuffer(data, dtype).reshape(shape).copy()
+    return aligned(np.frombuffer(data, dtype).reshape(shape))
 
 
 def samples(result: Any, steps: list[int]) -> list[list[float | None]]:

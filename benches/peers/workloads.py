@@ -11,7 +11,7 @@ import numexpr
 import numpy as np
 import scipy.special
 import torch
-from formulas import DROPPED, FORMULAS, WINDOW, Form, Formula, torch_forms
+from formulas import DROPPED, FORMULAS, WINDOW, Form, Formula, aligned, torch_forms
 
 jax.config.update("jax_enable_x64", True)
 
@@ -60,11 +60,13 @@ def jax_form(function: Formula, *args: Any, updated: int = 0) -> Form:
 
 
 def numexpr_form(expression: str, out: Array, **names: Any) -> Form:
+    out = aligned(out)
     return "numexpr", lambda: numexpr.evaluate(expression, names, out=out, casting="same_kind")
 
 
 def numba_form(loop: Formula, inputs: tuple[Any, ...], *outputs: Array) -> Form:
     """`loop` takes the inputs, and then the outputs, which it writes."""
+    outputs = tuple(map(aligned, outputs))
 
     def call() -> tuple[Array, ...]:
         loop(*inputs, *outputs)

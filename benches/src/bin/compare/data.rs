@@ -1,10 +1,12 @@
 //! The workloads' arrays.
 
 use bytemuck::Pod;
-use ndarray::{Array, Dimension, IntoDimension};
+use ndarray::{Array, Dimension, IntoDimension, s};
 
 /// Values repeat after this many: a prime, so that rows differ, and more than a branch predictor learns.
 const PERIOD: usize = 100_003;
+
+const HUGE_PAGE: usize = 2 << 20;
 
 /// SplitMix64.
 pub(crate) struct Random(pub(crate) u64);
@@ -52,26 +54,45 @@ pub(crate) fn blank<T: Copy + From<f32>, S: IntoDimension>(shape: S) -> Array<T,
     repeated(shape.into_dimension(), &[f32::INFINITY.into(); 1024])
 }
 
-/// An ordinary `Vec`, on huge pages if it is large, as NumPy's arrays are.
+/// An ordinary `Vec`, on huge pages if it is large, as NumPy's arrays are. It then starts at a page,
+/// as the peers' arrays do, so that no contender is lucky or unlucky in that.
 fn repeated<T: Copy, D: Dimension>(shape: D, period: &[T]) -> Array<T, D> {
-    let mut values = Vec::<T>::with_capacity(shape.size());
-    #[cfg(target_os = "linux")]
-    if let bytes @ 0x40_0000.. = size_of_val(values.spare_capacity_mut()) {
+    let bytes = shape.size() * size_of::<T>();
+    let is_large = bytes >= HUGE_PAGE;
+    let room = if is_large { 2 * HUGE_PAGE } else { 0 };
+    let mut values = Vec::<T>::with_capacity((bytes + room) / size_of::<T>());
+    let mut skipped = 0;
+    if is_large {
         let start = values.as_mut_ptr().cast::<u8>();
-        let skipped = start.align_offset(4096);
-        // SAFETY: the range is inside the allocation, and this advice leaves its contents alone.
-        unsafe {
-            libc::madvise(
-                start.add(skipped).cast(),
-                bytes - skipped,
-                libc::MADV_HUGEPAGE,
-            )
-        };
+        let boundary = start.align_offset(HUGE_PAGE);
+        skipped = boundary / size_of::<T>();
+        // SAFETY: the range is inside the allocation, which holds no values yet.
+        unsafe { use_huge_pages(start.add(boundary), bytes.next_multiple_of(HUGE_PAGE)) };
     }
-    while let left @ 1.. = shape.size() - values.len() {
+    values.resize(skipped, period[0]);
+    while let left @ 1.. = skipped + shape.size() - values.len() {
         values.extend_from_slice(&period[..left.min(period.len())]);
     }
-    Array::from_shape_vec(shape, values).expect("there is a value for each position")
+    let values = Array::from_vec(values).slice_move(s![skipped..]);
+    values
+        .into_shape_with_order(shape)
+        .expect("there is a value for each position")
+}
+
+/// Discards the contents, since memory that the allocator reuses would keep its small pages.
+///
+/// # Safety
+/// The range is whole pages, which the caller owns.
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(unused_variables, reason = "only Linux takes such advice")
+)]
+unsafe fn use_huge_pages(start: *mut u8, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    for advice in [libc::MADV_DONTNEED, libc::MADV_HUGEPAGE] {
+        // SAFETY: as the caller says.
+        unsafe { libc::madvise(start.cast(), bytes, advice) };
+    }
 }
 
 /// An array in standard layout, whatever its type and rank.
