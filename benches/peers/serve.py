@@ -9,6 +9,7 @@ import json
 import math
 import os
 import platform
+import resource
 import sys
 import time
 from importlib.metadata import version
@@ -20,6 +21,7 @@ from formulas import Call, Form, aligned, torch_forms
 
 # How many calls a device has queued between waits, as for our own calls.
 QUEUED = 10
+MOST_RESTARTS = 50
 
 
 def keep_freed_memory() -> None:
@@ -47,12 +49,19 @@ def samples(result: Any, steps: list[int]) -> list[list[float | None]]:
     return [[None if math.isnan(value) else value for value in values] for values in picked]
 
 
+def most_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
 def best_seconds(call: Call, budget: float) -> float:
-    best, end = math.inf, time.perf_counter() + budget
+    """A call that needs new memory starts the budget again: it may take thirty times as long as the next."""
+    best, end, restarts = math.inf, time.perf_counter() + budget, 0
     while best == math.inf or time.perf_counter() < end:
-        start = time.perf_counter()
+        held, start = most_memory(), time.perf_counter()
         call()
         best = min(best, time.perf_counter() - start)
+        if most_memory() > held and restarts < MOST_RESTARTS:
+            end, restarts = time.perf_counter() + budget, restarts + 1
     return best
 
 

@@ -22,7 +22,9 @@ impl Peers {
         let mut command = python()?;
         command.arg(repository("benches/peers/serve.py"));
         // Huge pages for all that the peers allocate.
-        command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        // Cached scraps beside a freed array keep PyTorch from reusing it, and its heap then grows call after call.
+        let tunables = "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0";
+        command.env("GLIBC_TUNABLES", tunables);
         Self::start(command)
     }
 
