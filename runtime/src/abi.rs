@@ -290,8 +290,9 @@ pub struct Frame<'a> {
     /// How many rows `along` may work on at a time: from 1 to [`MOST_TOGETHER`]. It has only
     /// that many of each scratch row.
     pub together: usize,
-    /// Whether it pays to ask the cache for what follows the elements being read.
-    pub reads_ahead: bool,
+    /// For each operand, the bytes from an element to one that it pays to ask the cache for by then.
+    /// Empty if the caches hold the arrays.
+    pub leads: &'a [isize],
     /// The launcher.
     pub host: &'a dyn Host,
 }

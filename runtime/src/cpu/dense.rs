@@ -5,6 +5,7 @@ use std::{ptr, slice};
 
 use super::backends::Cpu;
 use super::buffer::Buffer;
+use super::large::LEAD;
 use super::line::Lowest;
 use super::threads::Threads;
 use super::{CACHE_BYTES, THREADED_WORK, aligned};
@@ -16,6 +17,7 @@ use crate::shape::MAX_RANK;
 use crate::simd::{Level, per_level};
 
 const MOST_OPERANDS: usize = 16;
+const LEADS: [isize; MOST_OPERANDS] = [LEAD as isize; _];
 
 /// Copies of a scalar for every lane, whatever its size.
 #[repr(align(64))]
@@ -156,6 +158,7 @@ pub(super) unsafe fn run(
     // SAFETY: one was written for each argument.
     let streams =
         unsafe { slice::from_raw_parts_mut(streams.as_mut_ptr().cast(), call.args.len()) };
+    let is_large = count.saturating_mul(streams.len()) >= CACHE_BYTES / size_of::<f32>();
     let body = |streams: &[Stream], count| {
         let frame = Frame {
             count,
@@ -165,7 +168,7 @@ pub(super) unsafe fn run(
             indices: ptr::null(),
             memos: &[],
             together: 1,
-            reads_ahead: count.saturating_mul(streams.len()) >= CACHE_BYTES / size_of::<f32>(),
+            leads: if is_large { &LEADS } else { &[] },
             host: &lowest,
         };
         // SAFETY: every stream is `count` scalars of its operand's type, or copies of one.

@@ -11,8 +11,10 @@ use crate::backend::HostMemory;
 use crate::call::{Call, Op, Place};
 use crate::support::prefetch_line;
 
-/// Reading ahead past the end of a line this long wastes little.
-const LONG_LINE: usize = 4096;
+/// A loop gets through this many bytes of an input in about the time that memory takes to deliver them.
+pub(super) const LEAD: usize = 2 << 10;
+/// Reading ahead past the end of a line of this many bytes wastes little.
+const LONG_LINE: usize = 32 * LEAD;
 
 impl Plan {
     /// How many bytes the arrays hold, as the body sees them.
@@ -34,16 +36,22 @@ impl Plan {
         moved.fold(0, usize::saturating_add)
     }
 
-    /// Whether what follows a piece of an input is soon read too, or is in the cache.
-    pub(super) fn reads_on(&self) -> bool {
-        let (walk, flat) = (&self.walk, self.tile.flat);
-        self.ports.iter().enumerate().all(|(position, port)| {
-            port.access != Access::Direct
-                || !port.load
-                || walk.lens[0] >= LONG_LINE
-                || walk.stride(flat, position) == 0
-                || walk.continues(flat, position)
-        })
+    /// For [`crate::abi::Frame::leads`]. What follows a short line may never be read, so there the
+    /// lead is to the same place in a later line.
+    pub(super) fn lead(&self, position: usize) -> isize {
+        let (walk, flat, port) = (&self.walk, self.tile.flat, &self.ports[position]);
+        if port.access != Access::Direct {
+            return 0;
+        }
+        let size = port.dtype.size();
+        let line = walk.lens[..flat]
+            .iter()
+            .fold(size, |bytes, &len| bytes.saturating_mul(len));
+        if line >= LONG_LINE || walk.continues(flat, position) {
+            return LEAD as isize;
+        }
+        let pitch = walk.stride(flat, position).wrapping_mul(size as isize);
+        pitch.wrapping_mul(LEAD.div_ceil(line.max(1)) as isize)
     }
 
     /// Gives a line of working memory to each output that is better stored past the cache.

@@ -45,8 +45,8 @@ pub(super) struct Plan {
     pub(super) guide: Option<usize>,
     /// As [`crate::abi::Frame::together`].
     pub(super) together: usize,
-    /// As [`crate::abi::Frame::reads_ahead`].
-    pub(super) reads_ahead: bool,
+    /// As [`crate::abi::Frame::leads`].
+    pub(super) leads: Vec<isize>,
     /// Whether a tile may be as large as its task, since no working memory grows with it.
     pub(super) stretches: bool,
     /// The bytes that each thread needs.
@@ -74,7 +74,7 @@ impl Plan {
             prefetches: false,
             guide: None,
             together: 1,
-            reads_ahead: false,
+            leads: Vec::new(),
             stretches: false,
             arena: 0,
             indices: 0,
@@ -113,7 +113,9 @@ impl Plan {
         self.together = self.rows_together();
         let is_large = cpu.eager || self.moved_bytes() >= CACHE_BYTES;
         self.prefetches = is_large && transposed.is_some_and(|bytes| self.is_far(bytes));
-        self.reads_ahead = is_large && transposed.is_none() && self.reads_on();
+        if is_large && transposed.is_none() {
+            self.leads = (0..self.ports.len()).map(|port| self.lead(port)).collect();
+        }
         // Whether an output is streamed must not change the order of a sum.
         let sums = self.ports.iter().any(|port| port.access == Access::Summed);
         if is_large && !sums {

@@ -303,7 +303,7 @@ impl<'w> Worker<'w> {
                     indices,
                     memos: &memos,
                     together: plan.together,
-                    reads_ahead: plan.reads_ahead,
+                    leads: &plan.leads,
                     host: &line,
                 };
                 // SAFETY: each stream has the layout that the mode asks, a random kernel's indices

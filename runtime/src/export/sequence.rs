@@ -137,7 +137,7 @@ pub(super) unsafe fn run(
         indices: ptr::null(),
         memos: &[],
         together: 1,
-        reads_ahead: false,
+        leads: &[],
         host: &failed,
     };
     let (body, mut first_failure) = (kernel.across[level as usize], None);

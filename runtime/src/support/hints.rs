@@ -101,9 +101,21 @@ pub fn aligned_end<T, const LANES: usize>(row: *mut T, start: u64, end: u64) -> 
 }
 
 /// Asks the cache for the `LANES` scalars that a loop reaches about when memory can deliver them.
+///
+/// # Safety
+/// There is a lead for the operand.
 #[inline(always)]
-pub fn prefetch_ahead<T, const LANES: usize>(at: *mut T) {
-    prefetch_step::<T, LANES>(at.wrapping_byte_add(2 << 10));
+pub unsafe fn prefetch_ahead<T, const LANES: usize>(at: *mut T, leads: &[isize], operand: usize) {
+    // SAFETY: as the caller says.
+    let lead = unsafe { *leads.get_unchecked(operand) };
+    prefetch_step::<T, LANES>(at.wrapping_byte_offset(lead));
+}
+
+/// The same in a body with phases, which asks for its next batch even from the caches.
+#[inline(always)]
+pub fn prefetch_batch<T, const LANES: usize>(at: *mut T, leads: &[isize], operand: usize) {
+    let batch = (BATCH * size_of::<T>()) as isize;
+    prefetch_step::<T, LANES>(at.wrapping_byte_offset(*leads.get(operand).unwrap_or(&batch)));
 }
 
 /// Asks the cache for the `LANES` scalars at `at`, unless they are a small part of a line.

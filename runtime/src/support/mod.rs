@@ -18,7 +18,7 @@ pub use handover::handover;
 pub(crate) use hints::prefetch_line;
 pub use hints::{
     BATCH, Batch, ahead, aligned_end, batch_end, empty_slot, in_memory, memo, prefetch_ahead,
-    prefetch_step,
+    prefetch_batch, prefetch_step,
 };
 pub use plain::{Parameter, parameter, write_result};
 pub use sweep::{each, sweep};

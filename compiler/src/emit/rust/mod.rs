@@ -148,7 +148,7 @@ impl<'p> Writer<'p> {
         self.declare_held();
         put!(
             self,
-            "let (mut at, count, reads_ahead) = (0usize, frame.count, frame.reads_ahead); while at < count {{"
+            "let (mut at, count, leads) = (0usize, frame.count, frame.leads); while at < count {{"
         );
         self.point_at_step();
         put!(self, "let rest = count - at;");

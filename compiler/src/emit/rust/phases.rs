@@ -165,7 +165,7 @@ impl<'p> Writer<'p> {
         );
         put!(
             self,
-            "let (mut first, count) = (0usize, frame.count); while first < count {{ let end = batch_end(first, count);"
+            "let (mut first, count, leads) = (0usize, frame.count, frame.leads); while first < count {{ let end = batch_end(first, count);"
         );
         for (value, Buffer { number, kept, .. }) in &all.buffers {
             let own = format!("buffers.add({number})");
@@ -198,7 +198,7 @@ impl<'p> Writer<'p> {
         for operand in &all.phases[number].prefetched {
             put!(
                 self,
-                "prefetch_step::<_, LANES>(data{operand}.wrapping_add(BATCH));"
+                "prefetch_batch::<_, LANES>(data{operand}, leads, {operand});"
             );
         }
         for value in used {

@@ -15,10 +15,13 @@ impl<'p> Writer<'p> {
         if !signature.dims.is_empty() {
             return;
         }
-        put!(self, "if reads_ahead {{");
+        put!(self, "if !leads.is_empty() {{");
         for (operand, info) in signature.operands.iter().enumerate() {
             if is_input(info) {
-                put!(self, "prefetch_ahead::<_, LANES>(data{operand});");
+                put!(
+                    self,
+                    "prefetch_ahead::<_, LANES>(data{operand}, leads, {operand});"
+                );
             }
         }
         put!(self, "}}");
