@@ -76,9 +76,24 @@ pub struct Operand {
     pub gradient_of: Option<usize>,
 }
 
+/// The class of a failure, which the compiler takes from the operation that can fail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// An integer division or remainder by zero.
+    DivisionByZero,
+    /// The least signed integer, divided by -1.
+    Overflow,
+    /// An index or a range that is not inside its row or array.
+    OutOfBounds,
+    /// Any other, such as an `assert!`, whatever its message says.
+    Other,
+}
+
 /// A way in which a kernel can fail.
 #[derive(Debug)]
 pub struct Failure {
+    /// Its class.
+    pub kind: FailureKind,
     /// What the plain function's panic would say.
     pub cause: &'static str,
     /// The source file.

@@ -1,5 +1,7 @@
 //! Why a call did not succeed.
 
+use crate::abi::{FailureKind, Kernel};
+
 /// Why a call did not succeed.
 ///
 /// ```
@@ -72,6 +74,8 @@ pub enum Error {
         line: u32,
         /// The lowest row-major index, in the broadcast shape, of an element or row that failed.
         index: usize,
+        #[doc(hidden)]
+        kind: FailureKind,
     },
 }
 
@@ -92,7 +96,7 @@ fn place(file: &str, line: u32) -> String {
 
 impl Error {
     /// The error for the failure with this code, which is not zero.
-    pub(crate) fn failed(kernel: &crate::abi::Kernel, code: u32, index: usize) -> Self {
+    pub(crate) fn failed(kernel: &Kernel, code: u32, index: usize) -> Self {
         let failure = &kernel.failures[code as usize - 1];
         Self::Failed {
             kernel: kernel.name,
@@ -100,6 +104,7 @@ impl Error {
             file: failure.file,
             line: failure.line,
             index,
+            kind: failure.kind,
         }
     }
 }

@@ -10,12 +10,12 @@ fn divides_int(a: T, b: T) -> bool {
 }
 
 fn wrapping_div_int(a: T, b: T) -> T {
-    assert!(b != 0, "attempt to divide by zero");
+    assert_divisor!(b != 0, "attempt to divide by zero");
     a.unchecked_div(b)
 }
 
 fn wrapping_rem_int(a: T, b: T) -> T {
-    assert!(
+    assert_divisor!(
         b != 0,
         "attempt to calculate the remainder with a divisor of zero"
     );
@@ -23,12 +23,12 @@ fn wrapping_rem_int(a: T, b: T) -> T {
 }
 
 fn div_int(a: T, b: T) -> T {
-    assert!(!overflows_division(a, b), "attempt to divide with overflow");
+    assert_no_overflow!(!overflows_division(a, b), "attempt to divide with overflow");
     a.wrapping_div(b)
 }
 
 fn rem_int(a: T, b: T) -> T {
-    assert!(
+    assert_no_overflow!(
         !overflows_division(a, b),
         "attempt to calculate the remainder with overflow"
     );
@@ -54,7 +54,7 @@ fn wrapping_div_euclid_int(a: T, b: T) -> T {
 }
 
 fn rem_euclid_int(a: T, b: T) -> T {
-    assert!(
+    assert_no_overflow!(
         !overflows_division(a, b),
         "attempt to calculate the remainder with overflow"
     );
@@ -62,7 +62,7 @@ fn rem_euclid_int(a: T, b: T) -> T {
 }
 
 fn div_euclid_int(a: T, b: T) -> T {
-    assert!(!overflows_division(a, b), "attempt to divide with overflow");
+    assert_no_overflow!(!overflows_division(a, b), "attempt to divide with overflow");
     a.wrapping_div_euclid(b)
 }
 

@@ -61,10 +61,12 @@ fn descriptor(
     let dims = &signature.dims;
     let failures = program.failures.iter().map(
         |Failure {
-             cause, location, ..
+             kind, cause, location, ..
          }| {
             let (cause, file, line) = (&**cause, &*location.file, location.line);
-            quote!(::fused_kernel::__private::Failure { cause: #cause, file: #file, line: #line })
+            let kind = format_ident!("{}", format!("{kind:?}"));
+            let kind = quote!(::fused_kernel::__private::FailureKind::#kind);
+            quote!(::fused_kernel::__private::Failure { kind: #kind, cause: #cause, file: #file, line: #line })
         },
     );
     let (random, opaque, constants) = (

@@ -277,8 +277,18 @@ impl Location {
     }
 }
 
+/// The class of a failure. The runtime has an enum with the same variants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum FailureKind {
+    DivisionByZero,
+    Overflow,
+    OutOfBounds,
+    Other,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Failure {
+    pub(crate) kind: FailureKind,
     pub(crate) cause: Arc<str>,
     pub(crate) location: Location,
     /// Its position in `Program::failures` plus one, once the passes are done.

@@ -4,7 +4,7 @@ use super::infer::{Class, Var};
 use super::literal::Literal;
 use super::val::Val;
 use super::{Draft, Lowerer, Res};
-use crate::ir::{Call, Context, Failure, Inst, Kind, Location, Op, Scalar, Value};
+use crate::ir::{Call, Context, Failure, FailureKind, Inst, Kind, Location, Op, Scalar, Value};
 use crate::ops::{Domain, Operation, Slot};
 
 impl Lowerer {
@@ -85,7 +85,12 @@ impl Lowerer {
     }
 
     pub(super) fn check(&mut self, holds: Value, cause: &str) {
+        self.check_as(FailureKind::Other, holds, cause);
+    }
+
+    pub(super) fn check_as(&mut self, kind: FailureKind, holds: Value, cause: &str) {
         let failure = Failure {
+            kind,
             cause: cause.into(),
             location: self.location(),
             code: 0,

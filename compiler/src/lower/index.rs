@@ -6,6 +6,7 @@ use super::infer::Class;
 use super::place::{Place, Root, Step};
 use super::val::{Range, Row, Table, Val};
 use super::{Lowerer, Res};
+use crate::ir::FailureKind::OutOfBounds;
 use crate::ir::{Context, Op, Scalar, Value};
 
 impl Lowerer {
@@ -37,7 +38,7 @@ impl Lowerer {
             .is_none_or(|(index, len)| index >= len)
         {
             let inside = self.op(Op::Lt, &[index, len]);
-            self.check(inside, "index out of bounds");
+            self.check_as(OutOfBounds, inside, "index out of bounds");
         }
     }
 
@@ -120,13 +121,13 @@ impl Lowerer {
         let start = range.start.unwrap_or_else(|| self.size(0));
         let mut end = range.end.unwrap_or(len);
         let inside = self.op(if range.inclusive { Op::Lt } else { Op::Le }, &[end, len]);
-        self.check(inside, "the end of the range is out of bounds");
+        self.check_as(OutOfBounds, inside, "the end of the range is out of bounds");
         if range.inclusive {
             let one = self.size(1);
             end = self.op(Op::Add, &[end, one]);
         }
         let ordered = self.op(Op::Le, &[start, end]);
-        self.check(ordered, "the range starts after its end");
+        self.check_as(OutOfBounds, ordered, "the range starts after its end");
         match (sequence, self.known(start), self.known(end)) {
             (Val::Row(row), ..) => {
                 let len = self.op(Op::Sub, &[end, start]);

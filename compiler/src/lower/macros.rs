@@ -6,7 +6,7 @@ use syn::{Expr, ExprMatch, Lit, Macro, Token, parse_quote};
 
 use super::val::Val;
 use super::{Lowerer, Res, Stop, unsupported};
-use crate::ir::Op;
+use crate::ir::{FailureKind, Op};
 use crate::source::last_name;
 use crate::source::shape::unavailable;
 
@@ -41,7 +41,14 @@ fn message(format: Option<&Expr>) -> Option<String> {
 impl Lowerer {
     pub(super) fn macro_call(&mut self, call: &Macro) -> Res<Val> {
         let name = last_name(&call.path);
+        // The library has two more forms of `assert!`, which give the failure's kind.
+        let kind = match name.as_str() {
+            "assert_divisor" if self.in_library() => FailureKind::DivisionByZero,
+            "assert_no_overflow" if self.in_library() => FailureKind::Overflow,
+            _ => FailureKind::Other,
+        };
         let operands = match name.as_str() {
+            _ if kind != FailureKind::Other => 1,
             "matches" => return self.match_expr(&matches_as_match(call)?),
             "panic" | "unreachable" => 0,
             "assert" => 1,
@@ -94,7 +101,7 @@ impl Lowerer {
             }
         };
         self.span = call.bang_token.span;
-        self.check(holds, &message(args.get(operands)).unwrap_or(default));
+        self.check_as(kind, holds, &message(args.get(operands)).unwrap_or(default));
         if operands == 0 {
             Err(Stop::Diverged)
         } else {

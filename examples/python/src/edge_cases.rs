@@ -30,6 +30,8 @@ fn ratio(n: f64, d: f64) -> f64 {
 #[fused_kernel]
 fn remainder(n: i64, d: i64) -> i64 {
     assert!(n != 13, "unlucky");
+    assert!(n != 14, "attempt to divide by zero");
+    assert!(n != 15, "the price is out of bounds");
     n % d
 }
 

@@ -21,6 +21,12 @@ def test_each_cause_has_its_class():
         fx.pick(np.ones(3), 3)
 
 
+@pytest.mark.parametrize("n", [14, 15])
+def test_the_wording_of_an_assertion_does_not_choose_the_class(n):
+    with pytest.raises(ValueError, match="divide by zero|out of bounds"):
+        fx.remainder(n, 2)
+
+
 def test_an_index_is_numpys_signed_type_but_may_not_be_negative():
     assert fx.pick([5.0, 6.0, 7.0], np.array([2, 0])).tolist() == [7.0, 5.0]
     with pytest.raises(ValueError, match="kernel `pick`: `index` must not be negative"):

@@ -6,7 +6,7 @@ use std::slice;
 use super::PerOperand;
 use super::line::Line;
 use super::plan::Plan;
-use crate::abi::{Frame, Kernel, Role};
+use crate::abi::{FailureKind, Frame, Kernel, Role};
 use crate::error::Error;
 
 pub(super) struct Panic {
@@ -32,6 +32,7 @@ impl Panic {
             file,
             line,
             index: self.index,
+            kind: place.map_or(FailureKind::Other, |failure| failure.kind),
         }
     }
 }

@@ -127,6 +127,25 @@ fn a_failure_gives_its_cause_line_and_index() {
     assert_eq!(balance, array![[3, 1, 0], [3, 3, 0]]);
 }
 
+#[fused_kernel]
+fn risky(x: &[i32], at: usize, by: i32) -> i32 {
+    assert!(by != 7, "attempt to divide by zero");
+    x[at] % by
+}
+
+#[test]
+fn a_failure_has_the_kind_of_its_operation_whatever_it_says() {
+    use fused_kernel::__private::FailureKind::*;
+    for on in On::compiled() {
+        let kind = |at, by| match risky::on(on).map(&[i32::MIN], at, by) {
+            Err(Error::Failed { kind, .. }) => kind,
+            other => panic!("{on}: {other:?}"),
+        };
+        let found = [kind(0, 0), kind(0, -1), kind(1, 1), kind(0, 7)];
+        assert_eq!(found, [DivisionByZero, Overflow, OutOfBounds, Other]);
+    }
+}
+
 #[test]
 fn rows_and_reductions_fail_too() {
     let mut at = Array2::zeros((40, 2));

@@ -4,7 +4,7 @@
 
 use pyo3::ffi;
 
-use crate::abi::DType;
+use crate::abi::{DType, FailureKind};
 use crate::error::Error;
 use crate::export::convention::Loop;
 use crate::export::guard::{Fault, c_string, guarded};
@@ -109,9 +109,10 @@ unsafe fn raise(fault: &Fault) {
                 cause,
                 file,
                 line,
+                kind,
                 ..
             }) => (
-                class_of(cause),
+                class_of(*kind),
                 format!("kernel `{kernel}` failed: {cause} ({file}:{line})"),
             ),
             Fault::Error(error @ Error::OutOfMemory { .. }) => {
@@ -129,18 +130,14 @@ unsafe fn raise(fault: &Fault) {
 }
 
 /// The exception that Python raises for the same mistake.
-fn class_of(cause: &str) -> *mut ffi::PyObject {
-    let is_arithmetic = cause.starts_with("attempt to ");
+fn class_of(kind: FailureKind) -> *mut ffi::PyObject {
     // SAFETY: the built-in classes never change.
     unsafe {
-        if is_arithmetic && cause.ends_with(" zero") {
-            ffi::PyExc_ZeroDivisionError
-        } else if is_arithmetic && cause.ends_with(" overflow") {
-            ffi::PyExc_OverflowError
-        } else if cause.ends_with(" out of bounds") || cause == "the range starts after its end" {
-            ffi::PyExc_IndexError
-        } else {
-            ffi::PyExc_ValueError
+        match kind {
+            FailureKind::DivisionByZero => ffi::PyExc_ZeroDivisionError,
+            FailureKind::Overflow => ffi::PyExc_OverflowError,
+            FailureKind::OutOfBounds => ffi::PyExc_IndexError,
+            FailureKind::Other => ffi::PyExc_ValueError,
         }
     }
 }
