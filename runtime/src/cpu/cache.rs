@@ -133,10 +133,14 @@ impl Claim {
         let entry = unsafe { &mut *self.0.entry.get() };
         if entry.key[..entry.len] != *key {
             let owns_memory = make(spare)?.owns_memory();
-            match spare.take_if(|_| !owns_memory) {
-                Some(schedule) => entry.schedule.write(schedule),
-                None => return Ok(spare.as_ref().expect("`make` fills it")),
+            let Some(schedule) = spare.take_if(|_| !owns_memory) else {
+                return Ok(spare.as_ref().expect("`make` fills it"));
             };
+            if entry.len != 0 {
+                // SAFETY: the entry has a key, and so a schedule, which is replaced at once.
+                unsafe { entry.schedule.assume_init_drop() };
+            }
+            entry.schedule.write(schedule);
             entry.key[..key.len()].copy_from_slice(key);
             entry.len = key.len();
         }

@@ -46,7 +46,7 @@ pub(super) struct Plan {
     /// As [`crate::abi::Frame::together`].
     pub(super) together: usize,
     /// As [`crate::abi::Frame::leads`].
-    pub(super) leads: Vec<isize>,
+    pub(super) leads: PerOperand<isize>,
     /// Whether a tile may be as large as its task, since no working memory grows with it.
     pub(super) stretches: bool,
     /// The bytes that each thread needs.
@@ -74,7 +74,7 @@ impl Plan {
             prefetches: false,
             guide: None,
             together: 1,
-            leads: Vec::new(),
+            leads: PerOperand::new(),
             stretches: false,
             arena: 0,
             indices: 0,

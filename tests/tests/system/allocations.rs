@@ -90,3 +90,19 @@ fn working_memory_does_not_grow_with_the_arrays() {
     // Partial sums over the outer axis are a small part of the input, and never more than 2 MiB.
     assert!(allocated(|| scale::reduce(Sum, 0, &x, 2.0)) < x.len() * 4 / 10);
 }
+
+#[fused_kernel]
+fn head(x: &[f32]) -> f32 {
+    x[0]
+}
+
+#[test]
+fn the_plan_for_a_call_beyond_the_caches_allocates_nothing() {
+    let (x, mut first) = (vec![0.0f32; 13 << 20], 1.0f32);
+    head::on(Serial).preload().unwrap();
+    for skipped in 0..100 {
+        let call = || head::on(Serial).map_into(&x[skipped..], &mut first);
+        assert_eq!(allocated(call), 0);
+    }
+    assert_eq!(first, 0.0);
+}
