@@ -13,6 +13,7 @@ use crate::error::Error;
 
 /// The default back end: SIMD code on the calling thread and, for enough work, on rayon's current
 /// pool. That is the global one, whose size `RAYON_NUM_THREADS` sets, unless the caller is in another.
+/// If the system cannot start the pool's threads, the caller does all the work.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Parallel;
 

@@ -4,15 +4,16 @@
 //! asleep or nested costs nothing but its help.
 
 use std::any::Any;
+use std::error::Error;
 use std::iter;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread::{self, Thread};
 
-use rayon::ThreadPool;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// The threads that a call may use.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +38,7 @@ impl Threads<'_> {
         match self {
             Self::One => 1,
             _ if is_forked_child() => 1,
+            Self::Current if rayon::current_thread_index().is_none() && !has_global_pool() => 1,
             Self::Current => rayon::current_num_threads(),
             Self::Pool(pool) => pool.current_num_threads(),
         }
@@ -198,6 +200,19 @@ impl Drop for Closing<'_> {
             }
         }
     }
+}
+
+/// Starts rayon's global pool, and tells whether it runs. If its threads cannot start, rayon
+/// panics at every use of it.
+fn has_global_pool() -> bool {
+    static RUNS: OnceLock<bool> = OnceLock::new();
+    *RUNS.get_or_init(|| {
+        // On a target without threads, only rayon's own start-up falls back to the calling one.
+        let start = || ThreadPoolBuilder::new().build_global();
+        let failed = !cfg!(target_family = "wasm") && start().is_err_and(|e| e.source().is_some());
+        // An earlier attempt by other code may have failed, which only a panic reveals.
+        !failed && panic::catch_unwind(rayon::current_num_threads).is_ok()
+    })
 }
 
 /// A child has none of its parent's threads, but may have inherited a lock that one of them held.

@@ -152,3 +152,25 @@ fn a_forked_child_finishes() {
         }
     }
 }
+
+/// Runs itself in a process whose threads ask for more stack than there is address space.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[test]
+fn the_caller_works_alone_if_no_thread_can_start() {
+    if thread::Builder::new().spawn(|| ()).is_err() {
+        return assert!(doubles(Parallel) && doubles(Parallel));
+    }
+    assert!(std::env::var_os("NO_THREADS").is_none(), "a thread started");
+    let child = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["no_thread_can_start", "--test-threads=1", "--nocapture"])
+        .env("RUST_MIN_STACK", (1u64 << 60).to_string())
+        .env("NO_THREADS", "1")
+        .output()
+        .unwrap();
+    let [out, errors] = [&child.stdout, &child.stderr].map(|text| String::from_utf8_lossy(text));
+    // No panic may be caught either, since a program may be built to abort on one.
+    assert!(
+        out.contains("1 passed") && !errors.contains("panicked"),
+        "{out}{errors}"
+    );
+}
