@@ -262,6 +262,6 @@ impl<'a, M: Memory> Arg<'a, M> {
     #[inline]
     pub(crate) fn outer_shape(&self, operand: &Operand) -> &[usize] {
         let shape = self.shape();
-        &shape[..shape.len() - operand.core.len() - operand.fixed.len()]
+        &shape[..(shape.len()).saturating_sub(operand.core.len() + operand.fixed.len())]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop, result};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop, result, sys};
 use smallvec::SmallVec;
 
 use super::array::{Buffer, allocate};
@@ -23,7 +23,7 @@ type Call<'c, 'a> = crate::call::Call<'c, 'a, DeviceMemory>;
 /// A failure is one word: the index, above this many bits of code. All ones is none.
 const CODE_BITS: u32 = 17;
 /// The workspace starts with cells of this many bytes: one for the failure, then one for each
-/// argument, which holds its value if it is a scalar result.
+/// argument, which holds its value if it is a scalar result, or a scalar that is broadcast to rows.
 const CELL: usize = 16;
 
 pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec<Buffer>, Error> {
@@ -60,7 +60,12 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
         let (addresses, _in_use) = acquire(stream, &call, &mut buffers);
         check_overlap(&call, &addresses)?;
         let folds = matches!(call.op, Op::Reduce(..) | Op::Vjp { .. });
-        let reserved = (cells.len() * CELL) as u64;
+        let broadcast: List<_> = (program.operands.iter().zip(&*call.args).enumerate())
+            .filter(|(_, (operand, arg))| arg.place == Place::Value && is_read_from_cell(operand))
+            .map(|(position, (_, arg))| (1 + position, arg.value))
+            .collect();
+        let used = broadcast.last().map_or(0, |(cell, _)| cell + 1);
+        let reserved = (cells.len().max(used) * CELL) as u64;
         let mut plan = Plan::new(
             program,
             module.fatbin.entries,
@@ -81,7 +86,9 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
             workspace: 0,
             words: &words,
         };
-        run(stream, program, &module, &plan, shared, &mut cells)?;
+        run(
+            stream, program, &module, &plan, shared, &broadcast, &mut cells,
+        )?;
     }
 
     if let Some(&[failure, _]) = cells.first()
@@ -98,6 +105,11 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
         call.args[position].value = cells[1 + position];
     }
     Ok(buffers)
+}
+
+/// Whether a scalar for this operand must be in device memory: an immediate is only one element.
+fn is_read_from_cell(operand: &Operand) -> bool {
+    operand.role == Role::In && operand.core.len() + operand.fixed.len() != 0
 }
 
 fn check(
@@ -348,7 +360,7 @@ fn array(
         (Role::Out, Op::Reduce(Reduction::Mean, _)) => array.flags |= AVERAGED,
         _ => {}
     }
-    if arg.place == Place::Value && operand.role == Role::Out {
+    if arg.place == Place::Value && (operand.role == Role::Out || is_read_from_cell(operand)) {
         array.flags |= IN_WORKSPACE;
         array.at = ((1 + position) * CELL) as u64;
     } else if arg.place == Place::Value {
@@ -370,6 +382,7 @@ fn run(
     module: &Module,
     plan: &Plan<'_>,
     mut shared: Shared<'_>,
+    broadcast: &[(usize, [u64; 2])],
     cells: &mut [[u64; 2]],
 ) -> Result<(), Error> {
     let entries = module.fatbin.entries;
@@ -406,6 +419,16 @@ fn run(
                 stream.cu_stream(),
             )
         }?;
+    }
+
+    // Unlike a copy from the host, a fill holds its value itself, and so may be captured.
+    for &(cell, value) in broadcast {
+        for word in 0..CELL / 4 {
+            let to = shared.workspace + (cell * CELL + 4 * word) as u64;
+            let bits = (value[word / 2] >> (32 * (word % 2))) as u32;
+            // SAFETY: the workspace has this cell.
+            unsafe { sys::cuMemsetD32Async(to, bits, 1, stream.cu_stream()) }.result()?;
+        }
     }
 
     for (launch, function) in plan.launches.iter().zip(functions) {

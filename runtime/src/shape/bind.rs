@@ -142,6 +142,12 @@ impl<'b, 'a, M: Memory> Binder<'b, '_, 'a, M> {
         operands.filter(|operand| operand.role == Role::In).count()
     }
 
+    /// Whether the operand's core and fixed axes broadcast too, as those of a cotangent do.
+    fn is_cotangent(&self, operand: &Operand) -> bool {
+        let mut rest = self.program.operands.iter().skip(self.inputs());
+        self.program.gradient && operand.role == Role::In && rest.any(|o| std::ptr::eq(o, operand))
+    }
+
     fn check_kernel(&self) -> Result<(), Error> {
         let (kernel, args) = (self.call.kernel, &*self.call.args);
         let refuse = |message: String| Err(self.error(Error::Argument, message));
@@ -232,6 +238,10 @@ impl<'b, 'a, M: Memory> Binder<'b, '_, 'a, M> {
         if trailing == 0 || (shape.len() >= trailing && shape.ends_with(operand.fixed)) {
             return Ok(());
         }
+        let mut fixed = shape.iter().rev().zip(operand.fixed.iter().rev());
+        if self.is_cotangent(operand) && fixed.all(|(&len, &all)| len == 1 || len == all) {
+            return Ok(());
+        }
         let core = operand
             .core
             .iter()
@@ -282,26 +292,32 @@ impl<'b, 'a, M: Memory> Binder<'b, '_, 'a, M> {
     fn core_dimensions(&self) -> Result<List<usize>, Error> {
         let mut dims = List::new();
         for (dim, name) in self.program.dims.iter().enumerate() {
-            let mut uses = self.given().flat_map(|(operand, arg)| {
-                let core = &arg.shape()[arg.outer_shape(operand).len()..];
-                let uses = operand
-                    .core
-                    .iter()
-                    .zip(core)
-                    .filter(move |(used, _)| **used == dim);
-                uses.map(move |(_, &len)| (len, operand.name, arg.shape()))
+            let uses = self.given().flat_map(|(operand, arg)| {
+                let lens = arg.shape().iter().rev().skip(operand.fixed.len());
+                let uses = operand.core.iter().rev().zip(lens).rev();
+                uses.filter(move |(used, _)| **used == dim)
+                    .map(move |(_, &len)| (len, operand, arg.shape()))
+            });
+            let mut is_given = false;
+            let mut uses = uses.filter(|&(len, operand, _)| {
+                is_given = true;
+                len != 1 || !self.is_cotangent(operand)
             });
             let Some((len, first, first_shape)) = uses.next() else {
-                if self.pairs().any(|(operand, _)| operand.core.contains(&dim)) {
-                    let message = format!(
-                        "no input gives core dimension `{name}`; pass the output to the `_into` form of this call"
-                    );
+                drop(uses);
+                if !is_given && self.pairs().any(|(operand, _)| operand.core.contains(&dim)) {
+                    let remedy = match self.program.gradient {
+                        true => "a cotangent that has that axis",
+                        false => "the output to the `_into` form of this call",
+                    };
+                    let message = format!("no input gives core dimension `{name}`; pass {remedy}");
                     return Err(self.error(Error::Shape, message));
                 }
-                dims.push(0);
+                dims.push(usize::from(is_given));
                 continue;
             };
             if let Some((other_len, other, shape)) = uses.find(|found| found.0 != len) {
+                let (first, other) = (first.name, other.name);
                 let message = format!(
                     "core dimension `{name}` is {len} in `{first}` {first_shape:?} but {other_len} in `{other}` {shape:?}"
                 );

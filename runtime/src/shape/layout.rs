@@ -49,10 +49,10 @@ impl Layout {
         let mut axes = shape.iter().zip(strides).map(stride).rev();
 
         let parts = arg.kind.complex.then_some((2, 1));
-        for (len, stride) in parts
-            .into_iter()
-            .chain(axes.by_ref().take(operand.fixed.len()))
-        {
+        // A cotangent may lack any of these axes, or have length 1 along them.
+        let fixed = operand.fixed.iter().rev();
+        let fixed = fixed.map(|&len| (len, axes.next().map_or(0, |(_, stride)| stride)));
+        for (len, stride) in parts.into_iter().chain(fixed) {
             match layout.components.first_mut() {
                 _ if len == 1 => {}
                 Some(inner) if inner.1 * inner.0 as isize == stride => inner.0 *= len,
