@@ -20,6 +20,8 @@ mod passes;
 mod program;
 mod signature;
 mod source;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 pub use candidates::cuda_sources;
 pub use dump::DUMP_VARIABLE;

@@ -47,6 +47,13 @@ impl std::fmt::Display for Scalar {
 }
 
 impl Scalar {
+    /// The type with this name, if it is a real number or `bool`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let others = [F64, F32, Bool, F16, Bf16];
+        let mut all = others.into_iter().chain(UNSIGNED).chain(SIGNED);
+        all.find(|ty| ty.to_string() == name)
+    }
+
     pub(crate) fn is_signed(self) -> bool {
         SIGNED.contains(&self)
     }

@@ -33,6 +33,8 @@ pub struct Program {
     /// The functions and the `CASE` for the harness, given modules `fused` and `plain`.
     pub(crate) glue: String,
     real: Scalar,
+    /// Whether its result depends on the order of a sum.
+    pub reorders: bool,
 }
 
 struct Parameter {
@@ -311,6 +313,7 @@ impl Generator {
             marked,
             glue: self.glue(&parameters, real, storage, is_random),
             real,
+            reorders: self.reorders,
         }
     }
 

@@ -1,0 +1,280 @@
+//! Runs the instructions.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::arithmetic::{apply, decode, encode, resize};
+use super::memory::Memory;
+use super::{Arguments, Executable, Finished, OpaqueHelpers, Stop};
+use crate::ir::{Block, Call, Context, Function, Inst, Kind, Loop, Reducer, Scalar, Sweep, Value};
+use crate::library;
+
+struct Machine<'a> {
+    executable: &'a Executable,
+    dims: &'a [usize],
+    memory: Memory<'a>,
+    helpers: OpaqueHelpers,
+    library: HashMap<(Arc<str>, Scalar), Arc<Function>>,
+    steps_left: u64,
+    may_reorder: bool,
+    peak: f64,
+}
+
+/// One call of a function.
+struct Frame<'f> {
+    function: &'f Function,
+    /// The bits of each value.
+    values: Vec<u64>,
+}
+
+impl<'f> Frame<'f> {
+    fn new(function: &'f Function, args: &[u64]) -> Self {
+        let values = vec![0; function.values.len()];
+        let mut frame = Self { function, values };
+        frame.define(&function.params, args);
+        frame
+    }
+
+    fn define(&mut self, values: &[Value], bits: &[u64]) {
+        for (value, bits) in values.iter().zip(bits) {
+            self.values[value.index()] = *bits;
+        }
+    }
+}
+
+pub(super) fn run(
+    executable: &Executable,
+    dims: &[usize],
+    arguments: &Arguments,
+    helpers: OpaqueHelpers,
+    steps: u64,
+) -> Result<Finished, Stop> {
+    let is_final = executable.cold.is_some();
+    let mut machine = Machine {
+        executable,
+        dims,
+        memory: Memory::new(&executable.signature, dims, arguments, !is_final),
+        helpers,
+        library: HashMap::new(),
+        steps_left: steps,
+        may_reorder: false,
+        peak: 0.0,
+    };
+    let function = &executable.function;
+    machine.block(&mut Frame::new(function, &[]), &function.body)?;
+    Ok(Finished {
+        arguments: machine.memory.into_arguments()?,
+        may_reorder: machine.may_reorder,
+        peak: machine.peak,
+    })
+}
+
+fn fault<T>(problem: &str) -> Result<T, Stop> {
+    Err(Stop::Fault(problem.to_owned()))
+}
+
+impl Machine<'_> {
+    /// Gives the block's yields.
+    fn block(&mut self, frame: &mut Frame<'_>, block: &Block) -> Result<Vec<u64>, Stop> {
+        let steps = block.insts.len() as u64 + 1;
+        self.steps_left = self.steps_left.checked_sub(steps).ok_or(Stop::OutOfSteps)?;
+        let mut args = Vec::new();
+        for inst in &block.insts {
+            args.clear();
+            for arg in &inst.args {
+                args.push(frame.values[arg.index()]);
+            }
+            self.inst(frame, inst, &args)?;
+        }
+        let yields = block.yields.iter();
+        Ok(yields.map(|value| frame.values[value.index()]).collect())
+    }
+
+    fn inst(&mut self, frame: &mut Frame<'_>, inst: &Inst, args: &[u64]) -> Result<(), Stop> {
+        let function = frame.function;
+        let arg_type = |at: usize| function.ty(inst.args[at]);
+        let result_type = || function.ty(inst.results[0]);
+        let operands = &self.executable.signature.operands;
+        let mut give = |bits| frame.values[inst.results[0].index()] = bits;
+        match &inst.kind {
+            Kind::Literal(bits) => give(*bits),
+            Kind::Op(op) => {
+                let bits = apply(*op, args, arg_type(0), result_type());
+                give(self.observe(bits, result_type()));
+            }
+            Kind::Accumulate(reducer) => {
+                let ty = result_type();
+                self.may_reorder |= ty.is_float() && matches!(reducer, Reducer::Add | Reducer::Mul);
+                give(self.observe(apply(reducer.op(), args, ty, ty), ty));
+            }
+            Kind::Context(context) => give(self.context(*context)),
+            Kind::Constant(number) => give(self.constant(*number, 0, result_type())?),
+            Kind::Table(number) => give(self.constant(*number, args[0], result_type())?),
+            Kind::Lookup(table) => give(table[args[0] as usize % table.len()]),
+            Kind::Pick => match args[1..].get(args[0] as usize) {
+                Some(bits) => give(*bits),
+                None => return fault("the index of a `pick` is out of range"),
+            },
+            Kind::Load(access) => {
+                let bits = self.memory.load(*access, args)?;
+                give(resize(bits, operands[access.operand].scalar, result_type()));
+            }
+            Kind::Store(access) => {
+                let last = args.len() - 1;
+                let bits = resize(args[last], arg_type(last), operands[access.operand].scalar);
+                self.memory.store(*access, &args[..last], bits)?;
+            }
+            Kind::Check(_) | Kind::Assume if args[0] == 1 => {}
+            Kind::Check(failure) => {
+                return Err(Stop::Failed {
+                    cause: failure.cause.to_string(),
+                    line: failure.location.line,
+                });
+            }
+            Kind::Assume => return fault("an assumption is false"),
+            Kind::Rule(_) => frame.define(&inst.results, &args[args.len() - inst.results.len()..]),
+            Kind::Opaque(number) => frame.define(&inst.results, &self.opaque(*number, args)),
+            Kind::Call(call) => {
+                let results = self.call(call, arg_type(0), args)?;
+                for (result, bits) in inst.results.iter().zip(results) {
+                    frame.values[result.index()] = self.observe(bits, function.ty(*result));
+                }
+            }
+            Kind::If(arms) => {
+                let yields = self.block(frame, &arms[usize::from(args[0] != 1)])?;
+                frame.define(&inst.results, &yields);
+            }
+            Kind::Loop(repeat) => {
+                let state = self.serial_loop(frame, repeat, args)?;
+                frame.define(&inst.results, &state);
+            }
+            Kind::Sweep(sweep) => {
+                let totals = self.parallel_loop(frame, sweep, args[0], &inst.results)?;
+                frame.define(&inst.results, &totals);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a computed value into account in `peak`, and gives it back.
+    fn observe(&mut self, bits: u64, ty: Scalar) -> u64 {
+        if ty.is_float() {
+            let magnitude = decode(bits, ty).abs();
+            if magnitude > self.peak && magnitude.is_finite() {
+                self.peak = magnitude;
+            }
+        }
+        bits
+    }
+
+    fn context(&self, context: Context) -> u64 {
+        match context {
+            Context::Dim(dim) => self.dims[dim] as u64,
+            Context::Present(operand) => self.memory.is_present(operand).into(),
+            // Any values will do, if they differ and have bits in both words.
+            Context::Index => 0x1_0000_0005,
+            Context::SeedKey => 0x0123_4567_89AB_CDEF,
+            Context::SeedOffset => 0x2_0000_0003,
+        }
+    }
+
+    /// A small number that depends on the constant and the index.
+    fn constant(&self, number: usize, index: u64, to: Scalar) -> Result<u64, Stop> {
+        let constant = &self.executable.constants[number];
+        if index >= constant.len.unwrap_or(1) as u64 {
+            return fault("an index into a constant is out of range");
+        }
+        let small = (constant.key % 13 + 5 * index) % 13;
+        let bits = match constant.scalar {
+            Scalar::Bool => small % 2,
+            ty if ty.is_float() => encode(small as f64 / 4.0 - 1.0, ty),
+            ty => ty.wrap(i128::from(small) - 3),
+        };
+        Ok(resize(bits, constant.scalar, to))
+    }
+
+    fn opaque(&self, number: usize, args: &[u64]) -> Vec<u64> {
+        let opaque = &self.executable.opaques[number];
+        let params = opaque.params.iter().map(|(_, ty)| *ty);
+        let mut types = params.clone().chain(opaque.results.iter().copied());
+        assert!(
+            types.all(Scalar::is_float),
+            "the interpreter's opaque helpers take and give floats"
+        );
+        let args = Vec::from_iter(args.iter().zip(params).map(|(bits, ty)| decode(*bits, ty)));
+        let results = (self.helpers)(&opaque.name, &args).into_iter();
+        let results = results.zip(&opaque.results);
+        results.map(|(x, ty)| encode(x, *ty)).collect()
+    }
+
+    fn call(&mut self, call: &Call, ty: Scalar, args: &[u64]) -> Result<Vec<u64>, Stop> {
+        let lowered;
+        let callee = match &self.executable.cold {
+            Some(cold) => match cold.iter().find(|(name, _)| *name == call.name) {
+                Some((_, callee)) => callee,
+                None => return fault("a library function is neither inlined nor listed as cold"),
+            },
+            None => {
+                let entry = self.library.entry((call.name.clone(), ty));
+                lowered = Arc::clone(entry.or_insert_with(|| library::lowered(&call.name, ty)));
+                &*lowered
+            }
+        };
+        let peak = self.peak;
+        let mut outcome = self.block(&mut Frame::new(callee, args), &callee.body);
+        self.peak = peak;
+        if let Err(Stop::Failed { line, .. }) = &mut outcome {
+            *line = call.location.line;
+        }
+        outcome
+    }
+
+    fn serial_loop(
+        &mut self,
+        frame: &mut Frame<'_>,
+        repeat: &Loop,
+        args: &[u64],
+    ) -> Result<Vec<u64>, Stop> {
+        let mut state = args[1..].to_vec();
+        for index in 0..args[0] {
+            frame.values[repeat.index.index()] = index;
+            frame.define(&repeat.state, &state);
+            state = self.block(frame, &repeat.body)?;
+            if state.remove(0) != 1 {
+                break;
+            }
+        }
+        Ok(state)
+    }
+
+    /// Runs the iterations backwards, so that a sum is rounded otherwise than by a serial loop, as
+    /// it is on every back end.
+    fn parallel_loop(
+        &mut self,
+        frame: &mut Frame<'_>,
+        sweep: &Sweep,
+        count: u64,
+        results: &[Value],
+    ) -> Result<Vec<u64>, Stop> {
+        let types = results.iter().map(|result| frame.function.ty(*result));
+        let reducers = Vec::from_iter(sweep.reducers.iter().zip(types));
+        let mut totals = Vec::from_iter(reducers.iter().map(|(by, ty)| by.identity(*ty)));
+        let mut lowest_failure = None;
+        self.memory.begin_parallel_loop();
+        for index in (0..count).rev() {
+            self.memory.begin_iteration();
+            frame.values[sweep.index.index()] = index;
+            match self.block(frame, &sweep.body) {
+                Ok(terms) => {
+                    for ((total, term), (by, ty)) in totals.iter_mut().zip(terms).zip(&reducers) {
+                        *total = apply(by.op(), &[*total, term], *ty, *ty);
+                    }
+                }
+                Err(failure @ Stop::Failed { .. }) => lowest_failure = Some(failure),
+                Err(stop) => return Err(stop),
+            }
+        }
+        self.memory.end_parallel_loop();
+        lowest_failure.map_or(Ok(totals), Err)
+    }
+}

@@ -1,0 +1,131 @@
+//! Writes a random kernel with the `grad` option, whose gradient finite differences can check.
+//!
+//! Every function gets an argument well inside its domain, so values stay modest, and the kernel is
+//! smooth except at kinks and jumps that a random input rarely meets. The float type is written
+//! `Real`. The compiler refuses about one kernel in five, for a loop that it cannot differentiate.
+
+mod expressions;
+mod helpers;
+mod parameters;
+mod statements;
+
+use fastrand::Rng;
+pub use helpers::opaque_helper;
+use parameters::Parameter;
+use statements::{RowUse, Total};
+
+/// A random differentiable kernel.
+pub struct Differentiable {
+    /// What it was made from.
+    pub seed: u64,
+    source: String,
+}
+
+/// What is in scope. A block or a closure restores it when it ends.
+#[derive(Clone, Default)]
+struct Scope {
+    floats: Vec<String>,
+    /// Each enclosing loop's index, and the length of the axis that it runs along.
+    indices: Vec<(String, &'static str)>,
+    /// Integers that a loop counts up.
+    counters: Vec<String>,
+    /// The totals of the enclosing loops.
+    totals: Vec<Total>,
+    /// What the outermost loop may do with each output. Empty outside loops.
+    uses: Vec<(&'static str, RowUse)>,
+    in_closure: bool,
+}
+
+struct Generator {
+    rng: Rng,
+    parameters: Vec<&'static Parameter>,
+    /// The lengths of the axes that loops run along.
+    axes: &'static [&'static str],
+    /// The positions in [`helpers::HELPERS`] of those that are called.
+    helpers: std::collections::BTreeSet<usize>,
+    scope: Scope,
+    names: usize,
+}
+
+impl Differentiable {
+    /// The same seed always gives the same kernel.
+    pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let (parameters, axes) = parameters::choose(&mut rng);
+        let mut generator = Generator {
+            rng,
+            parameters,
+            axes,
+            helpers: Default::default(),
+            scope: Scope::default(),
+            names: 0,
+        };
+        Self {
+            seed,
+            source: generator.kernel(),
+        }
+    }
+
+    /// The kernel, after its helpers.
+    pub fn source(&self) -> String {
+        format!("use fused_kernel::prelude::*;\n\n{}", self.source)
+    }
+}
+
+impl Generator {
+    fn percent(&mut self, chance: u8) -> bool {
+        self.rng.u8(..100) < chance
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.rng.usize(..items.len())].clone()
+    }
+
+    fn name(&mut self, prefix: &str) -> String {
+        self.names += 1;
+        format!("{prefix}{}", self.names)
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.parameters.iter().any(|other| other.name == name)
+    }
+
+    /// Writes something in a scope of its own.
+    fn scoped(&mut self, write: impl FnOnce(&mut Self) -> String) -> String {
+        let outer = self.scope.clone();
+        let text = write(self);
+        self.scope = outer;
+        text
+    }
+
+    fn kernel(&mut self) -> String {
+        self.scope.floats.push("k".to_owned());
+        let preambles = self.parameters.iter().map(|parameter| parameter.preamble);
+        let mut lines = Vec::from_iter(preambles.filter(|line| !line.is_empty()).map(String::from));
+        for _ in 0..self.rng.u8(1..=4) {
+            lines.push(self.statement());
+        }
+        lines.push(self.result());
+
+        let is_generic = self.percent(12);
+        let options = [
+            (true, "grad"),
+            (self.percent(25), "fast_math"),
+            (self.percent(25), "reduce"),
+            (is_generic, "types(Real = [f32, f64])"),
+        ];
+        let options = options.iter().filter(|(is_on, _)| *is_on);
+        let options = Vec::from_iter(options.map(|(_, option)| *option)).join(", ");
+        let (parameters, result) = parameters::signature(&self.parameters);
+        let helpers = self.helpers.iter().map(|at| helpers::HELPERS[*at].items);
+        let text = format!(
+            "{}#[fused_kernel({options})]\npub fn kernel({parameters}) -> {result} {}\n",
+            String::from_iter(helpers),
+            statements::block(&lines)
+        );
+        match is_generic {
+            true => text,
+            false => text.replace("Real", "f64"),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The parameters and results that a kernel draws from.
+
+use fastrand::Rng;
+
+/// What the body does with a parameter or a result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Use {
+    /// Reads its elements, which are floats.
+    Read,
+    /// Reads and writes its elements, which are floats.
+    Write,
+    /// Only the code that names it knows.
+    Special,
+}
+
+pub(super) struct Parameter {
+    pub(super) name: &'static str,
+    /// The type, after any attributes.
+    pub(super) ty: &'static str,
+    /// The length of each axis, as the body writes it.
+    pub(super) axes: &'static [&'static str],
+    pub(super) used: Use,
+    pub(super) is_returned: bool,
+    /// A statement that the body starts with.
+    pub(super) preamble: &'static str,
+    /// How many kernels in a hundred have it.
+    chance: u8,
+}
+
+const fn parameter(
+    name: &'static str,
+    ty: &'static str,
+    axes: &'static [&'static str],
+    used: Use,
+    chance: u8,
+) -> Parameter {
+    Parameter {
+        name,
+        ty,
+        axes,
+        used,
+        is_returned: false,
+        preamble: "",
+        chance,
+    }
+}
+
+impl Parameter {
+    const fn returned(self) -> Self {
+        Self {
+            is_returned: true,
+            ..self
+        }
+    }
+
+    const fn after(self, preamble: &'static str) -> Self {
+        Self { preamble, ..self }
+    }
+}
+
+use Use::{Read, Special, Write};
+
+#[rustfmt::skip]
+static OF_ROW_KERNELS: &[Parameter] = &[
+    parameter("x", "&[Real]", &["n"], Read, 100).after("let n = x.len();"),
+    parameter("w", "&[Real]", &["n"], Read, 100),
+    parameter("v", "#[dim(m)] &[Real]", &["m"], Read, 30).after("let m = v.len();"),
+    parameter("a", "#[dim(m, n)] ArrayView2<Real>", &["m", "n"], Read, 15),
+    parameter("p", "&[[Real; 2]]", &["n", "2usize"], Read, 15),
+    parameter("bias", "Option<&[Real]>", &["n"], Special, 20),
+    parameter("order", "&[u32]", &["n"], Special, 20),
+    parameter("waves", "&[Complex<Real>]", &["n"], Special, 10),
+    parameter("y", "#[out] &mut [Real]", &["n"], Write, 85),
+    parameter("z", "#[out] &mut [Real]", &["n"], Write, 25),
+    parameter("u", "#[out] #[dim(m)] &mut [Real]", &["m"], Write, 15),
+    parameter("b", "#[out] #[dim(m, n)] ArrayViewMut2<Real>", &["m", "n"], Write, 10).after("let mut b = b;"),
+    parameter("e", "#[out] &mut [[Real; 2]]", &["n", "2usize"], Write, 15),
+    parameter("counts", "#[out] &mut [u32]", &["n"], Special, 25),
+    parameter("poles", "#[out] &mut [Real]", &["n"], Special, 15),
+];
+
+#[rustfmt::skip]
+static OF_ELEMENTWISE_KERNELS: &[Parameter] = &[
+    parameter("x", "[Real; 3]", &["3usize"], Read, 100),
+    parameter("w", "Real", &[], Read, 100),
+    parameter("y", "[Real; 3]", &["3usize"], Write, 50).returned().after("let mut y: [Real; 3] = [0.0; 3];"),
+];
+
+#[rustfmt::skip]
+static OF_ALL_KERNELS: &[Parameter] = &[
+    parameter("k", "Real", &[], Special, 100),
+    parameter("gain", "Option<Real>", &[], Special, 20),
+    parameter("shift", "usize", &[], Special, 25),
+    parameter("c", "Complex<Real>", &[], Special, 15),
+    parameter("rng", "&mut Rng", &[], Special, 10),
+    parameter("value", "Real", &[], Special, 100).returned(),
+    parameter("wave", "Complex<Real>", &[], Special, 8).returned(),
+    parameter("pole", "Real", &[], Special, 12).returned(),
+];
+
+/// A kernel's parameters and results, and the lengths of the axes that its loops run along.
+pub(super) fn choose(rng: &mut Rng) -> (Vec<&'static Parameter>, &'static [&'static str]) {
+    let has_rows = rng.u8(..5) > 0;
+    let own = match has_rows {
+        true => OF_ROW_KERNELS,
+        false => OF_ELEMENTWISE_KERNELS,
+    };
+    let all = own.iter().chain(OF_ALL_KERNELS);
+    let mut chosen = Vec::from_iter(all.filter(|parameter| rng.u8(..100) < parameter.chance));
+    let has_m = chosen.iter().any(|parameter| parameter.axes.contains(&"m"));
+    if has_m && chosen.iter().all(|parameter| parameter.name != "v") {
+        let defines_m = own.iter().filter(|parameter| parameter.name == "v");
+        chosen.splice(2..2, defines_m);
+    }
+    let axes: &[_] = match (has_rows, has_m) {
+        (false, _) => &["3usize"],
+        (true, false) => &["n"],
+        (true, true) => &["n", "n", "m"],
+    };
+    (chosen, axes)
+}
+
+/// The parameter list and the result type.
+pub(super) fn signature(parameters: &[&Parameter]) -> (String, String) {
+    let (mut passed, mut returned) = (Vec::new(), Vec::new());
+    for Parameter {
+        name,
+        ty,
+        is_returned,
+        ..
+    } in parameters
+    {
+        let (attributes, ty) = ty.split_at(ty.rfind("] ").map_or(0, |end| end + 2));
+        match is_returned {
+            true => returned.push(ty.to_owned()),
+            false => passed.push(format!("{attributes}{name}: {ty}")),
+        }
+    }
+    (passed.join(", "), tuple(&returned))
+}
+
+/// The items as a tuple, or the only one alone.
+pub(super) fn tuple(items: &[String]) -> String {
+    match items {
+        [only] => only.clone(),
+        _ => format!("({})", items.join(", ")),
+    }
+}

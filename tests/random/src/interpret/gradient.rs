@@ -1,0 +1,156 @@
+//! The gradient against finite differences of the front end's IR.
+//!
+//! The loss is the sum of each output times its cotangent. Its slope along a random direction of
+//! the inputs must be the dot product of that direction and the gradient.
+
+use super::Tally;
+use super::trial::{Numbers, Trial, modest, numbers, scalar};
+use fastrand::Rng;
+use fused_kernel_compiler::testing::{Arguments, Parameter};
+
+/// The step of the central difference, in `f64`.
+const STEP: f64 = 1e-6;
+
+/// A cotangent for each scalar of each float output. Some are zero, and so are all those of values
+/// that are not finite.
+fn cotangents(trial: &Trial<'_>, rng: &mut Rng) -> Numbers {
+    let values = match &trial.wanted {
+        Ok(wanted) => numbers(&trial.parameters, &wanted.arguments),
+        Err(_) => numbers(&trial.parameters, &trial.arguments),
+    };
+    let each = trial.parameters.iter().zip(values).map(|(output, values)| {
+        if !has_cotangent(output) {
+            return Vec::new();
+        }
+        let (ty, is_unused) = (scalar(output), rng.u8(..10) == 0);
+        let one = |value: &f64| match is_unused || !value.is_finite() || rng.u8(..10) == 0 {
+            true => 0.0,
+            false => ty.float(ty.float_bits(modest(rng))).expect("it is a float"),
+        };
+        values.iter().map(one).collect()
+    });
+    each.collect()
+}
+
+fn has_cotangent(parameter: &Parameter) -> bool {
+    parameter.is_output && scalar(parameter).is_float()
+}
+
+/// The gradient's arguments: the inputs, the cotangents, and the gradients, of which some are absent.
+fn arguments(
+    trial: &Trial<'_>,
+    parameters: &[Parameter],
+    cotangents: &Numbers,
+    rng: &mut Rng,
+) -> Arguments {
+    let inputs =
+        (trial.parameters.iter().zip(&trial.arguments)).filter(|(input, _)| input.is_input);
+    let mut arguments = Vec::from_iter(inputs.map(|(_, bits)| bits.clone()));
+    for (output, values) in trial.parameters.iter().zip(cotangents) {
+        if has_cotangent(output) {
+            let bits = values.iter().map(|x| scalar(output).float_bits(*x));
+            arguments.push(Some(bits.collect()));
+        }
+    }
+    for input in parameters.iter().filter_map(|it| it.gradient_of) {
+        let is_wanted = arguments[input].is_some() && rng.u8(..8) > 0;
+        arguments.push(is_wanted.then(Vec::new));
+    }
+    arguments
+}
+
+pub(super) fn check(trial: &Trial<'_>, rng: &mut Rng, tally: &mut Tally) -> Result<(), String> {
+    for executable in &trial.variant.gradient {
+        let parameters = executable.parameters(&trial.dims);
+        let cotangents = cotangents(trial, rng);
+        let arguments = arguments(trial, &parameters, &cotangents, rng);
+        let Some(got) = trial.run(executable, &arguments)? else {
+            continue;
+        };
+        if !trial.is_modest() {
+            tally.skipped += 1;
+            continue;
+        }
+        // The gradient of each of the kernel's parameters, empty where there is none.
+        let mut gradients = vec![Vec::new(); trial.parameters.len()];
+        let inputs =
+            Vec::from_iter((0..gradients.len()).filter(|at| trial.parameters[*at].is_input));
+        for (parameter, values) in parameters.iter().zip(numbers(&parameters, &got.arguments)) {
+            if let Some(input) = parameter.gradient_of {
+                gradients[inputs[input]] = values;
+            }
+        }
+        let mut verdict = |moves: &dyn Fn(usize) -> bool| {
+            let direction = trial.direction(rng, |at| moves(at) && !gradients[at].is_empty());
+            compare(trial, &cotangents, &gradients, &direction)
+        };
+        match verdict(&|_| true) {
+            Verdict::Agree { is_zero } => tally.gradients += usize::from(!is_zero),
+            Verdict::NotSmooth => tally.skipped += 1,
+            Verdict::Differ { got, wanted } => {
+                let is_wrong =
+                    |at: &usize| matches!(verdict(&|it| it == *at), Verdict::Differ { .. });
+                let wrong = inputs.into_iter().filter(is_wrong);
+                let wrong =
+                    wrong.map(|at| format!("`{}` {:?}", trial.parameters[at].name, gradients[at]));
+                return Err(format!(
+                    "in {}, a slope is {got}, not {wanted}; wrong are the gradients of {}; the cotangents are {:?}",
+                    executable.name,
+                    Vec::from_iter(wrong).join(", "),
+                    cotangents.concat()
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+enum Verdict {
+    Agree {
+        is_zero: bool,
+    },
+    Differ {
+        got: f64,
+        wanted: f64,
+    },
+    /// There is a kink or a jump so near that finite differences say nothing.
+    NotSmooth,
+}
+
+/// The products of the numbers whose weight is not zero with those weights.
+fn weighted<'a>(values: &'a Numbers, weights: &'a Numbers) -> impl Iterator<Item = f64> + 'a {
+    let pairs = values
+        .iter()
+        .zip(weights)
+        .flat_map(|(a, b)| a.iter().zip(b));
+    pairs.filter_map(|(value, weight)| (*weight != 0.0).then_some(value * weight))
+}
+
+fn compare(
+    trial: &Trial<'_>,
+    cotangents: &Numbers,
+    gradients: &Numbers,
+    direction: &Numbers,
+) -> Verdict {
+    let loss = |step| match trial.moved(direction, step) {
+        Some(outputs) => weighted(&outputs, cotangents).sum(),
+        None => f64::NAN,
+    };
+    let got: f64 = weighted(gradients, direction).sum();
+    let wanted = (loss(STEP) - loss(-STEP)) / (2.0 * STEP);
+    let (tolerance, step) = trial.tolerance_and_step();
+    let tolerance = tolerance * (1.0 + wanted.abs());
+    if (got - wanted).abs() <= tolerance {
+        return Verdict::Agree {
+            is_zero: wanted == 0.0,
+        };
+    }
+    // The slopes on either side must agree with the central one. A jump exactly here makes both
+    // sides steep alike, but changes with the step.
+    let here = loss(0.0);
+    let mut sides = [step, -step, step / 4.0].into_iter();
+    match sides.all(|step| ((loss(step) - here) / step - wanted).abs() <= tolerance / 2.0) {
+        true => Verdict::Differ { got, wanted },
+        false => Verdict::NotSmooth,
+    }
+}

@@ -1,0 +1,153 @@
+//! Checks kernels in the compiler's IR interpreter, which takes milliseconds and no rustc.
+
+mod forward;
+mod gradient;
+mod trial;
+
+use crate::{Differentiable, Program};
+use fastrand::Rng;
+use fused_kernel_compiler::testing::Variant;
+use fused_kernel_compiler::with_large_stack;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::{fmt, panic, thread};
+pub use trial::Inputs;
+use trial::Trial;
+
+/// How many sets of arguments each kernel gets.
+const TRIALS: usize = 4;
+
+/// Which generator writes the kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// That of [`Program`].
+    General,
+    /// That of [`Differentiable`].
+    Differentiable,
+}
+
+/// What the interpreter found, and how much it checked.
+#[derive(Default)]
+pub struct Tally {
+    /// The kernels that compiled.
+    pub compiled: usize,
+    /// How many kernels were refused with each message.
+    pub refusals: BTreeMap<String, usize>,
+    /// The runs of a final function whose outputs were compared with the front end's.
+    pub values: usize,
+    /// The gradients that were not zero and agreed with finite differences.
+    pub gradients: usize,
+    /// The comparisons left out, for a kink, a jump, large values or too many steps.
+    pub skipped: usize,
+    /// The seed of each kernel that went wrong, and what happened.
+    pub findings: BTreeMap<u64, String>,
+}
+
+impl Family {
+    /// The kernel with this seed.
+    pub fn source(self, seed: u64) -> String {
+        self.kernel(seed).0
+    }
+
+    fn kernel(self, seed: u64) -> (String, Inputs) {
+        match self {
+            Self::General => {
+                let program = Program::new(seed);
+                let reorders = program.reorders;
+                (program.source(), Inputs::Awkward { reorders })
+            }
+            Self::Differentiable => (Differentiable::new(seed).source(), Inputs::Modest),
+        }
+    }
+
+    /// Checks the kernels with these seeds, on every core.
+    pub fn interpret(self, seeds: Range<u64>) -> Tally {
+        let seeds = Mutex::new(seeds);
+        let next = || seeds.lock().expect("no thread panics").next();
+        let work = || {
+            let mut tally = Tally::default();
+            while let Some(seed) = next() {
+                let (source, inputs) = self.kernel(seed);
+                tally.check(&source, inputs, seed);
+                // Otherwise the text of every kernel is kept.
+                proc_macro2::extra::invalidate_current_thread_spans();
+            }
+            tally
+        };
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        thread::scope(|scope| {
+            let threads =
+                Vec::from_iter((0..cores).map(|_| scope.spawn(|| with_large_stack(work))));
+            let mut total = Tally::default();
+            for thread in threads {
+                total.merge(thread.join().expect("panics are caught"));
+            }
+            total
+        })
+    }
+}
+
+impl Tally {
+    /// Checks the last kernel in `source`, on arguments drawn from `seed`.
+    pub fn check(&mut self, source: &str, inputs: Inputs, seed: u64) {
+        let check = panic::AssertUnwindSafe(|| self.try_check(source, inputs, seed));
+        if let Err(problem) = panic::catch_unwind(check).unwrap_or(Err("a panic".to_owned())) {
+            self.findings.insert(seed, problem);
+        }
+    }
+
+    fn try_check(&mut self, source: &str, inputs: Inputs, seed: u64) -> Result<(), String> {
+        let variants = match Variant::compile(source) {
+            Ok(variants) => variants,
+            Err(error) => {
+                // Names would make each message unique.
+                let message = error.to_string();
+                let words = message.lines().next().unwrap_or_default().split('`');
+                let message = Vec::from_iter(words.step_by(2)).join("_");
+                *self.refusals.entry(message).or_default() += 1;
+                return Ok(());
+            }
+        };
+        self.compiled += 1;
+        let rng = &mut Rng::with_seed(!seed);
+        // With `types(..)`, the last variant is in `f64`.
+        let widest = variants.last().expect("a kernel has a variant");
+        for variant in &variants {
+            for number in 0..TRIALS {
+                let trial = Trial::new(variant, widest, inputs, number, rng);
+                forward::check(&trial, rng, self)
+                    .and_then(|()| gradient::check(&trial, rng, self))
+                    .map_err(|problem| format!("{problem}; {trial}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds another's counts and findings.
+    pub fn merge(&mut self, other: Self) {
+        self.compiled += other.compiled;
+        self.values += other.values;
+        self.gradients += other.gradients;
+        self.skipped += other.skipped;
+        self.findings.extend(other.findings);
+        for (message, count) in other.refusals {
+            *self.refusals.entry(message).or_default() += count;
+        }
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} kernels compiled, {} refused; compared {} results and {} gradients, skipped {}; {} findings",
+            self.compiled,
+            self.refusals.values().sum::<usize>(),
+            self.values,
+            self.gradients,
+            self.skipped,
+            self.findings.len()
+        )
+    }
+}
