@@ -1,4 +1,4 @@
-// `Complex<T>`, with the formulas that num-complex documents, so that the bits agree. An operator's
+// The arithmetic of `Complex<T>`, with num-complex's formulas, so that the bits agree. An operator's
 // name says which side, if either, is real.
 
 fn complex_new(re: T, im: T) -> Complex<T> {
@@ -110,10 +110,6 @@ fn complex_inv(z: Complex<T>) -> Complex<T> {
     z.conj() / z.norm_sqr()
 }
 
-fn complex_finv(z: Complex<T>) -> Complex<T> {
-    z.conj() / z.norm() / z.norm()
-}
-
 fn complex_is_nan(z: Complex<T>) -> bool {
     z.re.is_nan() | z.im.is_nan()
 }
@@ -124,55 +120,6 @@ fn complex_is_finite(z: Complex<T>) -> bool {
 
 fn complex_is_infinite(z: Complex<T>) -> bool {
     !z.is_nan() & !z.is_finite()
-}
-
-fn complex_exp(z: Complex<T>) -> Complex<T> {
-    let unbounded = !z.im.is_finite();
-    if (z.re == T::NEG_INFINITY) & unbounded {
-        Complex::new(0.0, 0.0)
-    } else if (z.re == T::INFINITY) & unbounded {
-        Complex::new(z.re, T::NAN)
-    } else if !(z.re < T::INFINITY) & (z.im == 0.0) {
-        z
-    } else {
-        Complex::from_polar(z.re.exp(), z.im)
-    }
-}
-
-fn complex_ln(z: Complex<T>) -> Complex<T> {
-    Complex::new(z.norm().ln(), z.arg())
-}
-
-fn complex_sqrt(z: Complex<T>) -> Complex<T> {
-    if z.im == 0.0 {
-        let root = z.re.abs().sqrt();
-        if z.re.is_sign_positive() {
-            Complex::new(root, z.im)
-        } else {
-            Complex::new(0.0, root.copysign(z.im))
-        }
-    } else if z.re == 0.0 {
-        let side = (z.im.abs() / 2.0).sqrt();
-        Complex::new(side, side.copysign(z.im))
-    } else {
-        Complex::from_polar(z.norm().sqrt(), z.arg() / 2.0)
-    }
-}
-
-fn complex_powf(z: Complex<T>, x: T) -> Complex<T> {
-    if x == 0.0 {
-        Complex::new(1.0, 0.0)
-    } else {
-        Complex::from_polar(z.norm().powf(x), z.arg() * x)
-    }
-}
-
-fn complex_powc(z: Complex<T>, w: Complex<T>) -> Complex<T> {
-    if (w.re == 0.0) & (w.im == 0.0) {
-        Complex::new(1.0, 0.0)
-    } else {
-        (w * z.ln()).exp()
-    }
 }
 
 // The lowest set bit starts the product, since multiplying by one would turn an infinity into NaN.
@@ -191,30 +138,4 @@ fn complex_powu(mut z: Complex<T>, exponent: u32) -> Complex<T> {
 
 fn complex_powi(z: Complex<T>, exponent: i32) -> Complex<T> {
     (if exponent < 0 { z.inv() } else { z }).powu(exponent.unsigned_abs())
-}
-
-fn complex_sin(z: Complex<T>) -> Complex<T> {
-    Complex::new(z.re.sin() * z.im.cosh(), z.re.cos() * z.im.sinh())
-}
-
-fn complex_cos(z: Complex<T>) -> Complex<T> {
-    Complex::new(z.re.cos() * z.im.cosh(), -z.re.sin() * z.im.sinh())
-}
-
-fn complex_tan(z: Complex<T>) -> Complex<T> {
-    let twice = z + z;
-    Complex::new(twice.re.sin(), twice.im.sinh()) / (twice.re.cos() + twice.im.cosh())
-}
-
-fn complex_sinh(z: Complex<T>) -> Complex<T> {
-    Complex::new(z.re.sinh() * z.im.cos(), z.re.cosh() * z.im.sin())
-}
-
-fn complex_cosh(z: Complex<T>) -> Complex<T> {
-    Complex::new(z.re.cosh() * z.im.cos(), z.re.sinh() * z.im.sin())
-}
-
-fn complex_tanh(z: Complex<T>) -> Complex<T> {
-    let twice = z + z;
-    Complex::new(twice.re.sinh(), twice.im.sin()) / (twice.re.cosh() + twice.im.cos())
 }

@@ -16,8 +16,9 @@ use crate::lower::lower_library;
 const RANDOM: &str = include_str!("../../library/random.rs");
 
 /// These are generic over `T` without declaring it, so only this compiler can read them.
-const GENERIC: [&str; 4] = [
+const GENERIC: [&str; 5] = [
     include_str!("../../library/generic/complex.rs"),
+    include_str!("../../library/generic/complex_math.rs"),
     include_str!("../../library/generic/float.rs"),
     include_str!("../../library/generic/half.rs"),
     include_str!("../../library/generic/integer.rs"),

@@ -258,7 +258,19 @@ impl Lowerer {
             generics: vec![self.types.fresh(Class::Float)],
             ..Frame::default()
         };
-        self.in_frame(&Rc::new(frame), |this| this.inline(&function, args))
+        self.in_frame(&Rc::new(frame), |this| {
+            let args = this.typed_args(&function, args)?;
+            let result = this.inline(&function, args.clone())?;
+            match library::function(&format!("vjp_{name}")) {
+                Some(rule) if this.with_rules => {
+                    let known = [&args[..], std::slice::from_ref(&result)].concat();
+                    this.with_rule(&rule.sig.ident, &args, result, |this, cotangent| {
+                        this.inline(&rule, [known, vec![cotangent]].concat())
+                    })
+                }
+                _ => Ok(result),
+            }
+        })
     }
 
     /// A library function on scalars stays a call for now, so that equal calls can be shared.

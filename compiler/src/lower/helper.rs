@@ -81,7 +81,11 @@ impl Lowerer {
             false => self.inline(&source.function, args.clone())?,
         };
         match &source.options.vjp {
-            Some(rule) if self.with_rules => self.with_rule(rule, args, result),
+            Some(rule) if self.with_rules => {
+                self.with_rule(rule, &args, result, |this, cotangent| {
+                    this.helper(rule, [&args[..], &[cotangent]].concat())
+                })
+            }
             _ => Ok(result),
         }
     }
@@ -140,10 +144,16 @@ impl Lowerer {
         })
     }
 
-    /// Attaches `rule(arguments.., cotangent)`, which gives the gradients of the float arguments.
-    fn with_rule(&mut self, rule: &Path, args: Vec<Val>, result: Val) -> Res<Val> {
+    /// Gives `result` a derivative of its own: `gradients` maps its cotangent to those of the float arguments.
+    pub(super) fn with_rule(
+        &mut self,
+        rule: &dyn quote::ToTokens,
+        args: &[Val],
+        result: Val,
+        gradients: impl FnOnce(&mut Self, Val) -> Res<Val>,
+    ) -> Res<Val> {
         let mut inputs = Vec::new();
-        for arg in &args {
+        for arg in args {
             inputs.extend(self.plain(arg.clone())?.scalars());
         }
         inputs.retain(|input| self.types.resolve(self.var(*input)).is_float());
@@ -158,8 +168,7 @@ impl Lowerer {
         };
         // A rule needs no derivative itself.
         self.with_rules = false;
-        let lowered =
-            self.nested(|this| this.helper(rule, [&args[..], &[over(&cotangents)]].concat()));
+        let lowered = self.nested(|this| gradients(this, over(&cotangents)));
         self.with_rules = true;
         let (mut body, gradients) = lowered?;
         body.yields = gradients.scalars();
