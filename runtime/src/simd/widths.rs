@@ -118,15 +118,15 @@ macro_rules! folds {
 macro_rules! trees {
     ($level:ident $type:ident: $($combine:ident)*) => { pastey::paste! { inlined! { $level $(
         pub fn [<push_ $combine>](tree: &mut Tree<$type>, term: $type) {
-            if tree.push(term, |a, b| $combine(a, b)) {
-                [<carry_ $combine>](tree);
+            if let Some(full) = tree.push(term, |a, b| $combine(a, b)) {
+                [<carry_ $combine>](full);
             }
         }
 
         #[cold]
-        fn [<carry_ $combine>](tree: &mut Tree<$type>) { tree.carry(|a, b| $combine(a, b)) }
+        fn [<carry_ $combine>](tree: Tree<$type>) { tree.carry(|a, b| $combine(a, b)) }
 
-        pub fn [<finish_ $combine>](tree: &mut Tree<$type>, identity: $type) -> $type {
+        pub fn [<finish_ $combine>](tree: Tree<$type>, identity: $type) -> $type {
             tree.finish(identity, |a, b| $combine(a, b))
         }
     )*}}};

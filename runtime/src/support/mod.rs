@@ -7,6 +7,7 @@ mod plain;
 mod sweep;
 mod tree;
 mod word;
+mod workspace;
 
 use std::any::TypeId;
 pub use std::result::Result::{Err, Ok};
@@ -22,8 +23,9 @@ pub use hints::{
 };
 pub use plain::{Parameter, parameter, write_result};
 pub use sweep::{each, sweep};
-pub use tree::Tree;
+pub use tree::{Tree, TreeStack, Trees};
 pub use word::{call_opaque, from_word, to_word};
+pub use workspace::{Stack, Workspace};
 
 use crate::abi::{Constant, Frame, Stream};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Outcome, cold};
+use super::{Outcome, Stack, Workspace, cold};
 use crate::abi::{BLOCK, Frame};
 
 /// The most tasks that one loop is split into.
@@ -90,7 +90,16 @@ fn spread<T: Copy + Send + Sync, E: Copy + Send + Sync>(
     // A power of two, so that each task is a subtree.
     let share = leaves.div_ceil(TASKS as u64).next_power_of_two();
     let tasks = leaves.div_ceil(share);
-    let (totals, leaf) = ([const { OnceLock::new() }; TASKS], Shared(leaf));
+    let (mut stack, leaf) = (Stack::<8>::uninit(), Shared(leaf));
+    let mut workspace = Workspace::new(&mut stack);
+    let slots = workspace.reserve(tasks as usize * size_of::<OnceLock<Outcome<T, E>>>());
+    let slots = slots.cast::<OnceLock<Outcome<T, E>>>();
+    const { assert!(align_of::<OnceLock<Outcome<T, E>>>() <= align_of::<Stack<1>>()) };
+    // SAFETY: there is aligned room for a slot for each task, and slots of `Copy` values need no drop.
+    let totals = unsafe {
+        (0..tasks as usize).for_each(|task| slots.add(task).write(OnceLock::new()));
+        std::slice::from_raw_parts(slots, tasks as usize)
+    };
     frame.host.spread(tasks as usize, work, &|task| {
         let start = task as u64 * share;
         totals[task]

@@ -1,92 +1,110 @@
-//! The order in which a sweep combines floats, for code that gets its terms one at a time.
+//! The order of a float sum or product along a row, for code that gets its terms one at a time.
 
-use std::mem::MaybeUninit;
-
+use super::{Stack, Workspace};
 use crate::abi::{BLOCK, MAX_LANES};
 
-/// Gives the bits that [`sweep`](super::sweep()) and the SIMD `fold_*` functions give together.
+/// The part of a body's stack that its trees share.
+pub type TreeStack = Stack<32>;
+
+/// The memory of the trees of one loop.
+pub struct Trees {
+    next: *mut u8,
+    /// How many partial totals each tree has.
+    slots: usize,
+}
+
+impl Trees {
+    /// Room for trees of at most `terms` terms, where one term of each makes `bytes` in all.
+    #[inline]
+    pub fn new(workspace: &mut Workspace<'_>, terms: u64, bytes: usize) -> Self {
+        let levels = u64::BITS - (terms / BLOCK).leading_zeros();
+        let slots = terms.min(MAX_LANES as u64) as usize + levels as usize;
+        let next = workspace.reserve(slots * bytes);
+        Self { next, slots }
+    }
+
+    /// The next tree, with no terms.
+    ///
+    /// # Safety
+    /// `V` is a vector whose size was counted in `bytes`. The tree gets at most `terms` terms, and is
+    /// finished before the workspace is used again.
+    #[inline]
+    pub unsafe fn take<V>(&mut self) -> Tree<V> {
+        let totals = self.next.cast::<V>();
+        self.next = totals.wrapping_add(self.slots).cast();
+        Tree { totals, terms: 0 }
+    }
+}
+
+/// A blocked pairwise sum. It gives the bits that [`sweep`](super::sweep()) and the SIMD `fold_*`
+/// functions give together.
 pub struct Tree<V> {
-    /// The running totals of the current block; the first `terms % BLOCK` are set.
-    totals: [MaybeUninit<V>; MAX_LANES],
-    /// Entry `n` is set, and holds `2^n` blocks, where the number of whole blocks has bit `n`.
-    blocks: [MaybeUninit<V>; (u64::BITS - BLOCK.ilog2()) as usize],
+    /// First the `MAX_LANES` running totals of the current block, of which `terms % BLOCK` at most are set.
+    /// Then one total for each level `n`: that of `2^n` blocks, set if the number of whole blocks has bit `n`.
+    totals: *mut V,
     terms: u64,
 }
 
 impl<V: Copy> Tree<V> {
-    /// A tree with no terms.
+    /// Adds the next term. If that ends a block, gives a copy of the tree on which to call `carry`.
     #[inline(always)]
-    #[expect(clippy::new_without_default, reason = "only generated code makes one")]
-    pub fn new() -> Self {
-        let mut tree = MaybeUninit::<Self>::uninit();
-        // SAFETY: the other fields need no value. A struct literal would clear their kilobytes.
-        unsafe {
-            (&raw mut (*tree.as_mut_ptr()).terms).write(0);
-            tree.assume_init()
-        }
-    }
-
-    /// Adds the next term, and says whether that ends a block, which must then be carried.
-    #[inline(always)]
-    pub(crate) fn push(&mut self, term: V, combine: impl Fn(V, V) -> V) -> bool {
+    pub(crate) fn push(&mut self, term: V, combine: impl Fn(V, V) -> V) -> Option<Self> {
         let position = (self.terms % BLOCK) as usize;
-        let total = &mut self.totals[position % MAX_LANES];
-        total.write(if position < MAX_LANES {
-            term
-        } else {
-            // SAFETY: the block's first terms set each total.
-            combine(unsafe { total.assume_init() }, term)
-        });
+        // SAFETY: there is a total for each of a block's first terms, which sets it.
+        unsafe {
+            let total = self.totals.add(position % MAX_LANES);
+            total.write(match position < MAX_LANES {
+                true => term,
+                false => combine(total.read(), term),
+            });
+        }
         self.terms += 1;
-        position + 1 == BLOCK as usize
+        // A copy, so that the tree's address does not escape, and its fields stay in registers.
+        (position + 1 == BLOCK as usize).then_some(Self { ..*self })
     }
 
     /// Combines the block that has just ended with the earlier ones.
     #[inline(always)]
-    pub(crate) fn carry(&mut self, combine: impl Fn(V, V) -> V) {
-        let (mut total, carries) = (
-            self.fold(MAX_LANES, &combine),
-            (self.terms / BLOCK).trailing_zeros() as usize,
-        );
-        for earlier in &self.blocks[..carries] {
-            // SAFETY: the count of blocks had these bits before it grew.
-            total = combine(unsafe { earlier.assume_init() }, total);
+    pub(crate) fn carry(self, combine: impl Fn(V, V) -> V) {
+        let mut total = self.fold(MAX_LANES, &combine);
+        let carries = (self.terms / BLOCK).trailing_zeros() as usize;
+        // SAFETY: the number of blocks has bit `carries`, and had all the lower ones before it grew.
+        unsafe {
+            let levels = self.totals.add(MAX_LANES);
+            for level in 0..carries {
+                total = combine(levels.add(level).read(), total);
+            }
+            levels.add(carries).write(total);
         }
-        self.blocks[carries].write(total);
     }
 
-    /// Folds the first `set` totals, of which there is at least one, by halves.
+    /// Folds the first `set` running totals, of which there is at least one, by halves.
     #[inline(always)]
-    fn fold(&mut self, mut set: usize, combine: &impl Fn(V, V) -> V) -> V {
+    fn fold(&self, mut set: usize, combine: &impl Fn(V, V) -> V) -> V {
         // SAFETY: every index is below `set`.
         unsafe {
             while set > 1 {
                 let half = set.next_power_of_two() / 2;
                 for upper in half..set {
-                    let total = combine(
-                        self.totals[upper - half].assume_init(),
-                        self.totals[upper].assume_init(),
-                    );
-                    self.totals[upper - half].write(total);
+                    let lower = self.totals.add(upper - half);
+                    lower.write(combine(lower.read(), self.totals.add(upper).read()));
                 }
                 set = half;
             }
-            self.totals[0].assume_init()
+            self.totals.read()
         }
     }
 
     /// The total.
     #[inline(always)]
-    pub(crate) fn finish(&mut self, identity: V, combine: impl Fn(V, V) -> V) -> V {
-        let set = ((self.terms % BLOCK) as usize).min(MAX_LANES);
-        let mut total = if set == 0 {
-            identity
-        } else {
-            self.fold(set, &combine)
+    pub(crate) fn finish(self, identity: V, combine: impl Fn(V, V) -> V) -> V {
+        let mut total = match ((self.terms % BLOCK) as usize).min(MAX_LANES) {
+            0 => identity,
+            set => self.fold(set, &combine),
         };
         for level in super::set_lanes(self.terms / BLOCK) {
-            // SAFETY: the count of blocks has this bit.
-            total = combine(unsafe { self.blocks[level].assume_init() }, total);
+            // SAFETY: the number of blocks has this bit.
+            total = combine(unsafe { self.totals.add(MAX_LANES + level).read() }, total);
         }
         total
     }

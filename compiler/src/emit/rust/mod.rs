@@ -146,6 +146,12 @@ impl<'p> Writer<'p> {
             self.declare_slots(schedule);
         }
         self.declare_held();
+        if body.contains(&|inst| matches!(&inst.kind, Kind::Sweep(s) if !s.reducers.is_empty())) {
+            put!(
+                self,
+                "let mut stack = TreeStack::uninit(); let mut workspace = Workspace::new(&mut stack);"
+            );
+        }
         put!(
             self,
             "let (mut at, count, leads) = (0usize, frame.count, frame.leads); while at < count {{"

@@ -69,6 +69,21 @@ impl<'p> Writer<'p> {
 
     fn sweep_in_order(&mut self, inst: &'p Inst, sweep: &'p Sweep, totals: &[Total]) {
         put!(self, "let {} = {{", self.names(&inst.results));
+        let trees = totals.iter().filter(|total| total.ordered);
+        let trees: Vec<_> = trees
+            .map(|total| self.suffix(total.term).to_uppercase())
+            .collect();
+        if !trees.is_empty() {
+            let terms = match self.lanes.varies(inst.args[0]) {
+                true => "u64::MAX".to_owned(),
+                false => self.name(inst.args[0]),
+            };
+            put!(
+                self,
+                "let mut trees = Trees::new(&mut workspace, {terms}, size_of::<{}>());",
+                tuple(trees)
+            );
+        }
         for Total {
             variable,
             identity,
@@ -79,7 +94,7 @@ impl<'p> Writer<'p> {
             put!(
                 self,
                 "let mut {variable} = {};",
-                if *ordered { "Tree::new()" } else { identity }
+                if *ordered { "trees.take()" } else { identity }
             );
         }
         let live = self.open_loop(sweep.index, inst.args[0], self.lanes.varies(inst.args[0]));
@@ -109,7 +124,7 @@ impl<'p> Writer<'p> {
                  ordered,
                  ..
              }| match ordered {
-                true => format!("finish_{combine}(&mut {variable}, {identity})"),
+                true => format!("finish_{combine}({variable}, {identity})"),
                 false => variable.clone(),
             },
         );

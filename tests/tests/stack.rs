@@ -1,0 +1,52 @@
+//! A call's stack does not grow by kilobytes with each float sum of a row kernel.
+
+use std::hint::black_box;
+
+use fused_kernel::ndarray::Array3;
+use fused_kernel::prelude::*;
+use fused_kernel_tests::*;
+
+/// The mean and covariance of some points: 4 sums in one loop, and 10 in the next.
+#[fused_kernel]
+fn moments(p: &[[f64; 4]]) -> ([f64; 4], [[f64; 4]; 4]) {
+    let mean: [f64; 4] =
+        std::array::from_fn(|a| p.iter().map(|p| p[a]).sum::<f64>() / p.len() as f64);
+    let covariance: [[f64; 4]; 4] = std::array::from_fn(|a| {
+        std::array::from_fn(|b| p.iter().map(|p| (p[a] - mean[a]) * (p[b] - mean[b])).sum())
+    });
+    (mean, covariance)
+}
+
+/// Short rows are vectorised across rows, and long ones along themselves, in several blocks.
+const SHAPES: [(usize, usize); 3] = [(100, 10), (100, 50), (1, 9000)];
+
+fn points((rows, len): (usize, usize)) -> Array3<f64> {
+    noise((rows, len, 4), 1)
+}
+
+#[test]
+fn many_sums_have_the_same_bits_on_every_cpu() {
+    for points in SHAPES.map(points) {
+        near_plain(1e-9, |on| moments::on(on).map(&points).unwrap());
+    }
+}
+
+#[test]
+fn many_sums_fit_the_stack_that_the_guide_states() {
+    // Without optimisation, each vector temporary has a stack slot of its own.
+    const STACK: usize = if cfg!(debug_assertions) {
+        192 << 10
+    } else {
+        128 << 10
+    };
+    let serial = On::cpus()
+        .into_iter()
+        .filter(|on| matches!(on, On::Serial(_)));
+    for on in serial {
+        for points in SHAPES.map(points) {
+            let call = move || drop(black_box(moments::on(on).map(&points).unwrap()));
+            let thread = std::thread::Builder::new().stack_size(STACK).spawn(call);
+            thread.unwrap().join().unwrap();
+        }
+    }
+}
