@@ -2,27 +2,43 @@
 
 use std::rc::Rc;
 
-use crate::ir::Scalar;
+use crate::ir::{Function, Scalar};
 use crate::lower::{self, Lowered};
 use crate::program::{Kernel, Program, Variant};
 use crate::signature::Signature;
 use crate::source::{Marker, Source};
 use crate::{gradient, limits, passes};
 
+/// Is shown a program's name and a pass's name, and what the pass made of the program.
+pub(crate) type Observer<'a> = &'a dyn Fn(&str, &str, &Function, &Signature);
+
 /// The kernel, and its function as the front end left it, for each choice of types.
 pub(crate) fn kernel(source: &Rc<Source>) -> syn::Result<(Kernel, Vec<Lowered>)> {
+    observed_kernel(source, &|_, _, _, _| {})
+}
+
+/// As [`kernel`], and shows each pass's result to the observer.
+pub(crate) fn observed_kernel(
+    source: &Rc<Source>,
+    observer: Observer,
+) -> syn::Result<(Kernel, Vec<Lowered>)> {
     let mut all = Vec::new();
     let kernel = with_variants(source, |types, signature| {
         let lowered = Lowered {
             fast_math: source.options.fast_math,
             ..lower::lower_kernel(source, types, signature)?
         };
+        let suffix: String = types.iter().map(|ty| format!("_{ty}")).collect();
+        let observe = |program: &str| {
+            let name = format!("{program}{suffix}");
+            move |pass: &str, f: &Function, s: &Signature| observer(&name, pass, f, s)
+        };
         let forward = Program {
             is_summed: source.options.reduce.is_some(),
-            ..passes::forward(&lowered)
+            ..passes::forward(&lowered, &observe("forward"))
         };
         let vjp = gradient::inputs(source, &lowered.signature)?
-            .map(|inputs| passes::backward(&lowered, &inputs));
+            .map(|inputs| passes::backward(&lowered, &inputs, &observe("vjp")));
         let vjp = vjp
             .transpose()
             .map_err(|obstacle| gradient::error(source, &obstacle))?;

@@ -1,14 +1,22 @@
 //! A kernel in forms that people can read.
 
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use crate::compile;
 use crate::emit::rust;
 use crate::ir::{Kind, Listing, Location};
 use crate::program::{Kernel, Program};
+use crate::source::Source;
 
 /// The environment variable that names the folder for dumps.
 pub const DUMP_VARIABLE: &str = "FUSED_KERNEL_DUMP";
 
-/// The IR, with how each loop runs; the Rust; and the CUDA C. Each has its file extension.
-pub(crate) fn forms(kernel: &Kernel, cuda: Option<&str>) -> Vec<(&'static str, String)> {
+/// Pairs of a file's name, less the kernel's own, and its text.
+pub(crate) type Dump = Vec<(String, String)>;
+
+/// The final IR, with how each loop runs; the Rust; the CUDA C; and the IR after each pass.
+pub(crate) fn forms(source: &Rc<Source>, kernel: &Kernel, cuda: Option<&str>) -> Dump {
     let (mut ir, mut rust) = (String::new(), String::new());
     for (number, variant) in kernel.variants.iter().enumerate() {
         let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
@@ -47,7 +55,24 @@ pub(crate) fn forms(kernel: &Kernel, cuda: Option<&str>) -> Vec<(&'static str, S
     [("ir", ir), ("rs", rust)]
         .into_iter()
         .chain(cuda.map(|cuda| ("cu", cuda.to_owned())))
+        .map(|(extension, text)| (format!(".{extension}"), text))
+        .chain(passes(source))
         .collect()
+}
+
+/// Compiles the kernel again, to list each program's IR after each pass: `/vjp/03-differentiate.ir`.
+fn passes(source: &Rc<Source>) -> Dump {
+    let files = RefCell::new(Dump::new());
+    let _ = compile::observed_kernel(source, &|program, pass, function, signature| {
+        let (mut files, folder) = (files.borrow_mut(), format!("/{program}/"));
+        let step = files
+            .iter()
+            .filter(|(name, _)| name.starts_with(&folder))
+            .count();
+        let text = Listing(function, signature).to_string();
+        files.push((format!("{folder}{step:02}-{pass}.ir"), text));
+    });
+    files.into_inner()
 }
 
 fn loops(program: &Program) -> String {

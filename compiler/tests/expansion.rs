@@ -13,7 +13,7 @@ impl Environment for Listing {
         TokenStream::new()
     }
 
-    fn dump(&self, _: &str, forms: &dyn Fn() -> Vec<(&'static str, String)>) -> Result<(), String> {
+    fn dump(&self, _: &str, forms: &dyn Fn() -> Vec<(String, String)>) -> Result<(), String> {
         self.0.replace(forms().swap_remove(0).1);
         Ok(())
     }

@@ -5,10 +5,7 @@ use std::{env, fs};
 
 use fused_kernel_compiler::DUMP_VARIABLE;
 
-pub(crate) fn write(
-    kernel: &str,
-    forms: &dyn Fn() -> Vec<(&'static str, String)>,
-) -> Result<(), String> {
+pub(crate) fn write(kernel: &str, forms: &dyn Fn() -> Vec<(String, String)>) -> Result<(), String> {
     let Some(folder) = env::var_os(DUMP_VARIABLE)
         .filter(|folder| !folder.is_empty())
         .map(PathBuf::from)
@@ -16,10 +13,10 @@ pub(crate) fn write(
         return Ok(());
     };
     let folder = folder.join(env::var_os("CARGO_CRATE_NAME").unwrap_or_default());
-    let written = fs::create_dir_all(&folder).and_then(|()| {
-        forms().into_iter().try_for_each(|(extension, text)| {
-            fs::write(folder.join(format!("{kernel}.{extension}")), text)
-        })
+    let written = forms().into_iter().try_for_each(|(ending, text)| {
+        let file = folder.join(format!("{kernel}{ending}"));
+        fs::create_dir_all(file.parent().unwrap_or(&folder))?;
+        fs::write(file, text)
     });
     written.map_err(|error| {
         format!(

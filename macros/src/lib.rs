@@ -23,11 +23,7 @@ impl Environment for Build {
         fatbin::embed(kernel, at, source)
     }
 
-    fn dump(
-        &self,
-        kernel: &str,
-        forms: &dyn Fn() -> Vec<(&'static str, String)>,
-    ) -> Result<(), String> {
+    fn dump(&self, kernel: &str, forms: &dyn Fn() -> Vec<(String, String)>) -> Result<(), String> {
         dump::write(kernel, forms)
     }
 }

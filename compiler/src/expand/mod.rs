@@ -25,12 +25,8 @@ pub trait Environment {
     /// An expression for the GPU code of the kernel with this name and CUDA source. Its errors point `at` that.
     fn cuda_image(&self, kernel: &str, at: Span, source: Option<&str>) -> TokenStream;
 
-    /// Offers readable forms of a kernel, each with a file extension, to whoever wants them.
-    fn dump(
-        &self,
-        kernel: &str,
-        forms: &dyn Fn() -> Vec<(&'static str, String)>,
-    ) -> Result<(), String>;
+    /// Offers readable forms of a kernel, to whoever wants them.
+    fn dump(&self, kernel: &str, forms: &dyn Fn() -> Vec<(String, String)>) -> Result<(), String>;
 }
 
 /// Expands an attribute.
@@ -94,7 +90,9 @@ fn fetch_or_finish(
 fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<TokenStream> {
     let (kernel, lowered) = compile::kernel(source)?;
     let cuda = crate::emit::cuda::source(&kernel);
-    let dumped = environment.dump(&kernel.name, &|| dump::forms(&kernel, cuda.as_deref()));
+    let dumped = environment.dump(&kernel.name, &|| {
+        dump::forms(source, &kernel, cuda.as_deref())
+    });
     dumped.map_err(|problem| syn::Error::new(source.function.sig.ident.span(), problem))?;
 
     let name = &source.function.sig.ident;

@@ -8,12 +8,27 @@
 mod op;
 mod print;
 mod scalar;
+#[cfg(any(test, feature = "testing"))]
+mod verify;
 
 use std::sync::Arc;
 
 pub(crate) use op::{Op, Reducer};
 pub(crate) use print::Listing;
 pub(crate) use scalar::Scalar;
+#[cfg(feature = "testing")]
+pub(crate) use verify::verify;
+
+/// How far a function has been taken towards the back ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    /// Math functions are calls and branches are branches, as the derivative needs.
+    High,
+    /// The library is inlined, and every sum has its order.
+    Inlined,
+    /// Only the types and instructions of the back ends remain.
+    Legal,
+}
 
 /// An SSA value: an index into [`Function::values`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

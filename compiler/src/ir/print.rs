@@ -1,5 +1,7 @@
 //! The IR as text, for dumps.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt::{self, Write};
 
 use super::{Block, Function, Inst, Kind, Scalar, Value};
@@ -10,17 +12,22 @@ pub(crate) struct Listing<'a>(pub(crate) &'a Function, pub(crate) &'a Signature)
 
 impl fmt::Display for Listing<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.block(f, &self.0.body, 0)
+        Printer(self.0, self.1, RefCell::default()).block(f, &self.0.body, 0)
     }
 }
 
-impl Listing<'_> {
+/// Numbers the values in the order of their first mention, so that equal code prints alike.
+struct Printer<'a>(&'a Function, &'a Signature, RefCell<HashMap<Value, usize>>);
+
+impl Printer<'_> {
     fn list(&self, values: &[Value]) -> String {
         let name = |value: &Value| {
+            let mut numbers = self.2.borrow_mut();
+            let next = numbers.len();
             format!(
                 "{}%{}",
                 self.0.values[value.index()].name.as_deref().unwrap_or(""),
-                value.0
+                numbers.entry(*value).or_insert(next)
             )
         };
         values.iter().map(name).collect::<Vec<_>>().join(", ")

@@ -23,57 +23,129 @@ mod sums;
 use self::builder::{Builder, Stage};
 pub(crate) use self::grad::{Obstacle, signature as gradient_signature};
 use self::simplify::simplify;
-use crate::ir::{Function, Kind};
+use crate::ir::{Function, Kind, Level};
 use crate::library;
 use crate::lower::Lowered;
 use crate::program::Program;
 use crate::signature::Signature;
 
-pub(crate) fn forward(lowered: &Lowered) -> Program {
-    let function = simplify(&lowered.function, &lowered.signature, Stage::Source);
-    finish(function, lowered.signature.clone(), lowered)
+/// Is shown the function after each pass, with the pass's name.
+pub(crate) type Observer<'a> = &'a dyn Fn(&str, &Function, &Signature);
+
+/// A function on its way through the passes.
+#[derive(Clone)]
+struct Pipeline<'a> {
+    function: Function,
+    signature: Signature,
+    #[cfg_attr(
+        not(feature = "testing"),
+        expect(dead_code, reason = "the verifier reads it")
+    )]
+    level: Level,
+    observer: Observer<'a>,
+}
+
+impl<'a> Pipeline<'a> {
+    fn new(function: &Function, signature: &Signature, observer: Observer<'a>) -> Self {
+        let pipeline = Self {
+            function: function.clone(),
+            signature: signature.clone(),
+            level: Level::High,
+            observer,
+        };
+        pipeline.passed("lower");
+        pipeline
+    }
+
+    fn run(&mut self, name: &str, pass: impl FnOnce(Function, &mut Signature) -> Function) {
+        self.function = pass(std::mem::take(&mut self.function), &mut self.signature);
+        self.passed(name);
+    }
+
+    fn passed(&self, name: &str) {
+        (self.observer)(name, &self.function, &self.signature);
+        #[cfg(feature = "testing")]
+        if let Err(problem) = crate::ir::verify(&self.function, &self.signature, self.level) {
+            panic!("invalid IR after `{name}`: {problem}");
+        }
+    }
+
+    fn for_back_end(mut self, on_gpu: bool) -> Function {
+        self.level = Level::Inlined;
+        self.run("inline", |function, signature| {
+            let mut builder = Builder::new(Stage::Expanded, signature);
+            builder.on_gpu = on_gpu;
+            simplify::copy(&function, builder)
+        });
+        self.level = Level::Legal;
+        self.run("legalize", |f, s| simplify(&f, s, Stage::Registers));
+        self.function
+    }
+}
+
+pub(crate) fn forward(lowered: &Lowered, observer: Observer) -> Program {
+    let mut pipeline = Pipeline::new(&lowered.function, &lowered.signature, observer);
+    pipeline.run("simplify", |f, s| simplify(&f, s, Stage::Source));
+    finish(pipeline, lowered)
 }
 
 /// The gradient by the operands `inputs`.
-pub(crate) fn backward(lowered: &Lowered, inputs: &[usize]) -> Result<Program, Obstacle> {
-    let prepare = |function: &Function| {
-        let mut builder = Builder::new(Stage::Source, &lowered.signature);
-        builder.differentiates = true;
-        simplify::copy(function, builder)
-    };
+pub(crate) fn backward(
+    lowered: &Lowered,
+    inputs: &[usize],
+    observer: Observer,
+) -> Result<Program, Obstacle> {
+    let mut pipeline = Pipeline::new(&lowered.function, &lowered.signature, observer);
     // A loop is judged by its simplified body, so those to unroll are found in a second round.
-    let function = prepare(&prepare(&lowered.function));
-    let (function, signature) =
-        grad::differentiate(function, &lowered.signature, inputs, &lowered.opaques)?;
+    for _ in 0..2 {
+        pipeline.run("simplify", |function, signature| {
+            let mut builder = Builder::new(Stage::Source, signature);
+            builder.differentiates = true;
+            simplify::copy(&function, builder)
+        });
+    }
+    let (function, signature) = grad::differentiate(
+        pipeline.function,
+        &lowered.signature,
+        inputs,
+        &lowered.opaques,
+    )?;
+    (pipeline.function, pipeline.signature) = (prune::prune(function), signature);
+    pipeline.passed("differentiate");
     Ok(Program {
         is_summed: true,
-        ..finish(prune::prune(function), signature, lowered)
+        ..finish(pipeline, lowered)
     })
 }
 
-fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Program {
-    let if_fast = |pass: fn(Function) -> Function, function| {
-        if lowered.fast_math {
-            pass(function)
-        } else {
-            function
-        }
-    };
-    let function = simplify(&function, &signature, Stage::Source);
-    let function = if_fast(relax::rearrange, function);
-    let function = fill::fill_outputs(function, &signature);
-    let function = stage::stage_narrow_rows(function, &mut signature);
-    let function = sink::sink(function);
-    let function = schedule::schedule(function, &signature, lowered.fast_math);
-    let gathered = gather::gather(&function, &signature);
-    let function = gathered.map_or(function, |all| simplify(&all, &signature, Stage::Source));
-    let function = fuse::fuse(function);
-    let function = if_fast(relax::approximate, function);
-    let cpu = keep::keep_results(&function, &signature)
-        .or_else(|| lowered.fast_math.then(|| function.clone()));
+fn finish(mut p: Pipeline, lowered: &Lowered) -> Program {
+    let fast_math = lowered.fast_math;
+    p.run("simplify", |f, s| simplify(&f, s, Stage::Source));
+    if fast_math {
+        p.run("contract", |f, _| relax::rearrange(f));
+    }
+    p.run("zero_init", |f, s| fill::fill_outputs(f, s));
+    p.run("promote_narrow", stage::stage_narrow_rows);
+    p.run("sink", |f, _| sink::sink(f));
+    p.run("parallelize", |f, s| schedule::schedule(f, s, fast_math));
+    p.run("merge_accumulates", |f, s| {
+        gather::gather(&f, s).map_or(f, |all| simplify(&all, s, Stage::Source))
+    });
+    p.run("fuse_loops", |f, _| fuse::fuse(f));
+    if fast_math {
+        p.run("approximate", |f, _| relax::approximate(f));
+    }
+    let (signature, gpu) = (p.signature.clone(), p.clone());
+    let function = gpu.for_back_end(true);
+    let mut differs = fast_math;
+    p.run("reuse_across_loops", |f, s| {
+        keep::keep_results(&f, s)
+            .inspect(|_| differs = true)
+            .unwrap_or(f)
+    });
     let mut program = Program {
-        function: for_back_end(&function, &signature, true),
-        cpu: cpu.map(|function| for_back_end(&function, &signature, false)),
+        function,
+        cpu: differs.then(|| p.for_back_end(false)),
         signature,
         constants: lowered.constants.clone(),
         opaques: lowered.opaques.clone(),
@@ -81,16 +153,6 @@ fn finish(function: Function, mut signature: Signature, lowered: &Lowered) -> Pr
     };
     list_failures_and_calls(&mut program);
     program
-}
-
-fn for_back_end(function: &Function, signature: &Signature, on_gpu: bool) -> Function {
-    let mut builder = Builder::new(Stage::Expanded, signature);
-    builder.on_gpu = on_gpu;
-    simplify(
-        &simplify::copy(function, builder),
-        signature,
-        Stage::Registers,
-    )
 }
 
 /// Numbers the failures, and gathers the library functions that are still called.
@@ -114,7 +176,8 @@ fn list_failures_and_calls(
                     }
                     Kind::Call(call) if cold.iter().all(|(name, _)| *name != call.name) => {
                         let callee = library::lowered(&call.name, values[inst.args[0].index()].ty);
-                        cold.push((call.name.clone(), for_back_end(&callee, signature, true)));
+                        let pipeline = Pipeline::new(&callee, signature, &|_, _, _| {});
+                        cold.push((call.name.clone(), pipeline.for_back_end(true)));
                     }
                     _ => {}
                 }

@@ -170,7 +170,7 @@ impl Environment for NoBuild {
         TokenStream::new()
     }
 
-    fn dump(&self, _: &str, _: &dyn Fn() -> Vec<(&'static str, String)>) -> Result<(), String> {
+    fn dump(&self, _: &str, _: &dyn Fn() -> Vec<(String, String)>) -> Result<(), String> {
         Ok(())
     }
 }

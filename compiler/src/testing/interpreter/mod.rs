@@ -7,15 +7,12 @@ mod arithmetic;
 mod machine;
 mod memory;
 
-use std::rc::Rc;
 use std::sync::Arc;
 
-use quote::ToTokens;
-
+use super::last_function;
 use crate::ir::Function;
 use crate::program::{Constant, Opaque, Program};
 use crate::signature::{Role, Signature};
-use crate::source::{Marked, Marker, Source, last_name};
 
 /// A kernel's functions, for one choice of its `types(..)`.
 pub struct Variant {
@@ -168,35 +165,4 @@ impl Executable {
     ) -> Result<Finished, Stop> {
         machine::run(self, dims, arguments, helpers, steps)
     }
-}
-
-fn last_function(text: &str) -> syn::Result<Rc<Source>> {
-    let file: syn::File = syn::parse_str(text)?;
-    let mut sources: Vec<Rc<Source>> = Vec::new();
-    for item in file.items {
-        let syn::Item::Fn(mut function) = item else {
-            continue;
-        };
-        let Some(attribute) = function.attrs.pop() else {
-            continue;
-        };
-        let mut source = Source::parse(Marked {
-            marker: match attribute.path().is_ident("fused_kernel") {
-                true => Marker::Kernel,
-                false => Marker::Helper,
-            },
-            options: (attribute.meta.require_list())
-                .map(|list| list.tokens.clone())
-                .unwrap_or_default(),
-            item: function.into_token_stream(),
-        })?;
-        for call in &source.calls {
-            let callee = sources.iter().find(|known| known.name() == last_name(call));
-            let callee = callee.ok_or_else(|| syn::Error::new_spanned(call, "unknown helper"))?;
-            source.callees.push(callee.clone());
-        }
-        sources.push(Rc::new(source));
-    }
-    let missing = || syn::Error::new(proc_macro2::Span::call_site(), "no marked function");
-    sources.pop().ok_or_else(missing)
 }

@@ -1,0 +1,272 @@
+//! The verifier: checks every rule that the IR's documentation states about scopes, types and
+//! instructions. Tests run it after each pass, so that a broken pass fails at that pass.
+
+use super::{Access, Block, Context, Function, Inst, Kind, Level, Op, Scalar, Value};
+use crate::signature::{Role, Signature};
+
+type Verdict = Result<(), String>;
+
+/// Returns the first broken rule, if there is one.
+pub(crate) fn verify(function: &Function, signature: &Signature, level: Level) -> Verdict {
+    let mut verifier = Verifier {
+        function,
+        signature,
+        level,
+        scope: vec![Scope::NotDefined; function.values.len()],
+        parallel_depth: 0,
+        stored_element: false,
+    };
+    verifier.block(&function.body, &function.params)
+}
+
+macro_rules! require {
+    ($holds:expr, $($message:tt)*) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err(format!($($message)*));
+        }
+    };
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    NotDefined,
+    Visible,
+    /// The block that defined the value has ended.
+    Ended,
+}
+
+struct Verifier<'f> {
+    function: &'f Function,
+    signature: &'f Signature,
+    level: Level,
+    scope: Vec<Scope>,
+    /// The number of parallel loops around the current instruction.
+    parallel_depth: usize,
+    /// Whether an operand without core dimensions has been stored.
+    stored_element: bool,
+}
+
+impl Verifier<'_> {
+    fn types(&self, values: &[Value]) -> Vec<Scalar> {
+        let known = values
+            .iter()
+            .filter_map(|value| self.function.values.get(value.index()));
+        known.map(|info| info.ty).collect()
+    }
+
+    /// The type that values of source type `ty` have at this level.
+    fn held(&self, ty: Scalar) -> Scalar {
+        match self.level {
+            Level::Legal => ty.register(),
+            _ => ty,
+        }
+    }
+
+    fn define(&mut self, values: &[Value]) -> Verdict {
+        for value in values {
+            let scope = self.scope.get(value.index());
+            require!(
+                scope == Some(&Scope::NotDefined),
+                "%{} is defined twice",
+                value.0
+            );
+            let ty = self.function.ty(*value);
+            require!(
+                self.held(ty) == ty,
+                "%{} is `{ty}`, which no register holds",
+                value.0
+            );
+            self.scope[value.index()] = Scope::Visible;
+        }
+        Ok(())
+    }
+
+    fn used(&self, values: &[Value]) -> Verdict {
+        for value in values {
+            let scope = self.scope.get(value.index());
+            require!(
+                scope == Some(&Scope::Visible),
+                "%{} is not in scope",
+                value.0
+            );
+        }
+        Ok(())
+    }
+
+    fn block(&mut self, block: &Block, params: &[Value]) -> Verdict {
+        self.define(params)?;
+        for inst in &block.insts {
+            self.used(&inst.args)?;
+            self.inst(inst)
+                .map_err(|problem| match inst.blocks().next() {
+                    Some(_) => problem,
+                    None => format!("{problem}: {inst:?}"),
+                })?;
+            self.define(&inst.results)?;
+        }
+        self.used(&block.yields)?;
+        for value in block
+            .insts
+            .iter()
+            .flat_map(|inst| &inst.results)
+            .chain(params)
+        {
+            self.scope[value.index()] = Scope::Ended;
+        }
+        Ok(())
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Verdict {
+        use Scalar::{Bool, U32, U64, Usize};
+        let (args, results) = (self.types(&inst.args), self.types(&inst.results));
+        let (args, results, size) = (&args[..], &results[..], self.held(Usize));
+        let reads = matches!(inst.kind, Kind::Load(_) | Kind::Check(_));
+        require!(
+            !(reads && self.stored_element),
+            "a load or check follows the store of an element"
+        );
+        let allowed = match inst.kind {
+            Kind::Pick | Kind::Assume => self.level < Level::Legal,
+            Kind::Accumulate(_) | Kind::Rule(_) => self.level == Level::High,
+            _ => true,
+        };
+        require!(
+            allowed,
+            "this instruction must be gone at level {:?}",
+            self.level
+        );
+        let well_typed = match &inst.kind {
+            Kind::Literal(bits) => match (args, results) {
+                ([], [Bool]) => *bits <= 1,
+                ([], [ty]) => ty.wrap((*bits).into()) == *bits,
+                _ => false,
+            },
+            Kind::Op(op) => matches!(results, [ty] if self.applies(*op, args, *ty)),
+            Kind::Context(context) => {
+                let ty = match *context {
+                    Context::Dim(dim) => self.signature.dims.get(dim).map(|_| size),
+                    Context::Present(operand) => {
+                        let info = self.signature.operands.get(operand);
+                        info.filter(|info| info.optional).map(|_| Bool)
+                    }
+                    Context::Index | Context::SeedKey | Context::SeedOffset => Some(U64),
+                };
+                args.is_empty() && ty.is_some_and(|ty| results == [ty])
+            }
+            Kind::Constant(_) => args.is_empty() && results.len() == 1,
+            Kind::Table(_) => args == [size] && results.len() == 1,
+            Kind::Lookup(table) => !table.is_empty() && args == [U32] && results.len() == 1,
+            Kind::Load(access) => results == [self.access(*access, args)?],
+            Kind::Store(access) => {
+                let (value, indices) = args.split_last().ok_or("a store needs a value")?;
+                let ty = self.access(*access, indices)?;
+                let role = self.signature.operands[access.operand].role;
+                require!(role != Role::In, "an input is written");
+                self.stored_element |= indices.is_empty();
+                *value == ty && results.is_empty()
+            }
+            Kind::Check(_) | Kind::Assume => args == [Bool] && results.is_empty(),
+            Kind::Opaque(_) => true,
+            Kind::Call(_) => !args.is_empty(),
+            Kind::Pick => match (args, results) {
+                ([index, choices @ ..], [ty]) => {
+                    *index == size && !choices.is_empty() && choices.iter().all(|each| each == ty)
+                }
+                _ => false,
+            },
+            Kind::Accumulate(_) => matches!(results, [ty] if args == [*ty; 2] && *ty != Bool),
+            Kind::If(arms) => {
+                arms.iter().try_for_each(|arm| self.block(arm, &[]))?;
+                args == [Bool] && arms.iter().all(|arm| self.types(&arm.yields) == results)
+            }
+            Kind::Loop(repeat) => {
+                self.block(&repeat.body, &[&[repeat.index], &repeat.state[..]].concat())?;
+                self.types(&[repeat.index]) == [size]
+                    && self.types(&repeat.state) == results
+                    && args == [&[size], results].concat()
+                    && self.types(&repeat.body.yields) == [&[Bool], results].concat()
+            }
+            Kind::Sweep(sweep) => {
+                require!(
+                    sweep.is_innermost() || (sweep.reducers.is_empty() && self.parallel_depth == 0),
+                    "a parallel loop around another has reducers, or is inside a third"
+                );
+                self.parallel_depth += 1;
+                self.block(&sweep.body, &[sweep.index])?;
+                self.parallel_depth -= 1;
+                self.types(&[sweep.index]) == [size]
+                    && args == [size]
+                    && sweep.reducers.len() == results.len()
+                    && self.types(&sweep.body.yields) == results
+                    && !results.contains(&Bool)
+            }
+            Kind::Rule(rule) => {
+                self.block(&rule.body, &rule.cotangents)?;
+                self.types(&rule.cotangents) == results
+                    && args == [&self.types(&rule.body.yields), results].concat()
+            }
+        };
+        require!(
+            well_typed,
+            "wrong types, {args:?} -> {results:?}, for {:?}",
+            inst.results
+        );
+        Ok(())
+    }
+
+    /// The type of the scalar that is accessed.
+    fn access(&self, access: Access, indices: &[Scalar]) -> Result<Scalar, String> {
+        let info = self
+            .signature
+            .operands
+            .get(access.operand)
+            .ok_or("no such operand")?;
+        require!(access.component < info.components(), "no such component");
+        require!(
+            indices == vec![self.held(Scalar::Usize); info.core.len()],
+            "`{}` needs one index for each core dimension",
+            info.name
+        );
+        Ok(self.held(info.scalar))
+    }
+
+    /// Whether the operation takes these types, and gives `to`.
+    fn applies(&self, op: Op, args: &[Scalar], to: Scalar) -> bool {
+        use Op::*;
+        use Scalar::{Bool, F32, U32, U64, Usize};
+        let Some(&from) = args.last() else {
+            return false;
+        };
+        let uniform = |arity: usize| args == vec![to; arity];
+        let takes_bool = self.level < Level::Legal || (from != Bool && to != Bool);
+        match op {
+            Add | Sub | Mul | Div | Min | Max => uniform(2) && to != Bool,
+            Neg | Abs => uniform(1) && to != Bool,
+            Rem | Shl | Shr => uniform(2) && to.is_int(),
+            Sqrt | Floor | Ceil | Trunc | RoundTiesEven | Exponent | Mantissa => {
+                uniform(1) && to.is_float()
+            }
+            Copysign | Scale => uniform(2) && to.is_float(),
+            MulAdd => uniform(3) && to.is_float(),
+            And | Or | Xor => uniform(2) && !to.is_float(),
+            Not => uniform(1) && !to.is_float(),
+            MulHi => uniform(2) && matches!(to, U32 | U64 | Usize),
+            CountOnes | LeadingZeros => uniform(1) && matches!(to, U32 | U64 | Usize),
+            Eq | Ne | Lt | Le => {
+                args == [from; 2] && to == Bool && (self.level < Level::Legal || from != Bool)
+            }
+            Select => args == [Bool, to, to],
+            Cast => args.len() == 1 && takes_bool && (to != Bool || from == Bool),
+            ToBits => args.len() == 1 && from.is_float() && to == from.unsigned(),
+            FromBits => args.len() == 1 && to.is_float() && from == to.unsigned(),
+            F16ToF32 => args == [U32] && to == F32,
+            F32ToF16 => args == [F32] && to == U32,
+            RoughExp2 | RoughLog2 | RoughSqrt | RoughRsqrt => uniform(1) && to == F32,
+            RoughDiv => uniform(2) && to == F32,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
