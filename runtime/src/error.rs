@@ -1,5 +1,7 @@
 //! Why a call did not succeed.
 
+use std::fmt::Display;
+
 use crate::abi::{FailureKind, Kernel};
 
 /// Why a call did not succeed.
@@ -91,6 +93,14 @@ fn place(file: &str, line: u32) -> String {
         String::new()
     } else {
         format!(" ({file}:{line})")
+    }
+}
+
+impl Kernel {
+    /// An error of this class, whose message names the kernel.
+    #[cold]
+    pub(crate) fn error(&self, class: fn(String) -> Error, message: impl Display) -> Error {
+        class(format!("kernel `{}`: {message}", self.name))
     }
 }
 

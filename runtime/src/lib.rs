@@ -33,13 +33,10 @@ mod checker;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
-mod element;
 mod error;
 mod export;
 mod library;
 pub mod math;
-mod random;
-mod reduction;
 mod rng;
 mod shape;
 mod simd;
@@ -106,15 +103,13 @@ pub use fused_kernel_macros::fused_kernel;
 pub use {half, ndarray, num_complex, rayon};
 
 pub use crate::args::{Absent, Chunk, ChunkMut};
-pub use crate::backend::{Backend, HostMemory};
+pub use crate::backend::Backend;
+pub use crate::call::{Element, Full, Generator, HostMemory, Reduction, Seed};
 pub use crate::checker::{Checker, Report};
 pub use crate::cpu::{Parallel, Reference, Serial};
-pub use crate::element::{Element, Full};
 pub use crate::error::Error;
 #[cfg(feature = "numpy")]
 pub use crate::export::numpy;
-pub use crate::random::{Generator, Seed};
-pub use crate::reduction::Reduction;
 pub use crate::rng::Rng;
 
 /// The traits in the signatures of a kernel's calls. Name them to write generic code.
@@ -122,11 +117,11 @@ pub use crate::rng::Rng;
 /// They are not for other crates to implement: their hidden items may change in any release.
 pub mod bounds {
     pub use crate::args::{
-        Data, DataMut, Gradients, Input, Inputs, OptionalInput, OptionalOutput, Output, Outputs,
+        ArrayMemory, Data, DataMut, Gradients, Input, Inputs, OptionalInput, OptionalOutput,
+        Output, Outputs,
     };
-    pub use crate::backend::{ArrayMemory, Memory, Target, Variant};
-    pub use crate::random::IntoSeed;
-    pub use crate::reduction::Axes;
+    pub use crate::backend::{Axes, Target, Variant};
+    pub use crate::call::{IntoSeed, Memory};
 }
 
 /// The names that kernels and their callers use.
@@ -171,11 +166,10 @@ pub mod __private {
         pub use crate::simd::*;
     }
 
-    pub use crate::backend::{Results, Sealed, launch};
-    pub use crate::call::{Arg, Call, Op, Place};
+    pub use crate::backend::{Results, launch};
+    pub use crate::call::{Arg, Call, CallKind, Sealed};
     pub use crate::checker::mirror;
     pub use crate::cpu::{Buffer, Cpu, Threads};
-    pub use crate::element::{Kind, WithElement};
     pub use crate::export::c::CExport;
     pub use crate::export::{Described, Description};
 }

@@ -2,8 +2,8 @@
 
 use half::{bf16, f16};
 
+use crate::call::Seed;
 use crate::library;
-use crate::random::Seed;
 
 /// One element's stream of random numbers, from Philox4x32-10.
 ///

@@ -59,6 +59,11 @@ fn descriptor(
     let operands = signature.operands.iter().enumerate();
     let operands = operands.map(|(position, info)| operand(info, program.can_add(position)));
     let dims = &signature.dims;
+    let kind = if dims.is_empty() {
+        quote!(Elementwise)
+    } else {
+        quote!(Rows)
+    };
     let failures = program.failures.iter().map(
         |Failure {
              kind, cause, location, ..
@@ -81,7 +86,7 @@ fn descriptor(
         scans,
         kept,
     } = rust::bodies(program, variant);
-    let kept = kept.iter().map(|(operands, values)| quote!(::fused_kernel::__private::Kept { operands: #operands, values: #values }));
+    let kept = kept.iter().map(|(operands, values)| quote!(::fused_kernel::__private::HoistedGroup { operands: #operands, values: #values }));
     let (across, along, variant) = (
         per_level(&across),
         option(along.as_ref().map(per_level)),
@@ -90,6 +95,7 @@ fn descriptor(
     quote! {
         ::fused_kernel::__private::Kernel {
             name: #name,
+            kind: ::fused_kernel::__private::KernelKind::#kind,
             operands: &[#(#operands),*],
             dims: &[#(#dims),*],
             random: #random,
@@ -100,7 +106,7 @@ fn descriptor(
             across: #across,
             along: #along,
             scans: #scans,
-            kept: &[#(#kept),*],
+            hoisted: &[#(#kept),*],
             item: #function::__FUSED_ITEM,
             shadowed: ::std::sync::OnceLock::new(),
             variant: #variant,
@@ -138,11 +144,17 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
         format_ident!("{}", format!("{:?}", operand.role)),
         format_ident!("{}", format!("{:?}", operand.scalar)),
     );
+    let addressing = if core.is_empty() {
+        quote!(PerElement)
+    } else {
+        quote!(PerRow)
+    };
     let gradient_of = option(operand.gradient_of.map(|input| quote!(#input)));
     quote! {
         ::fused_kernel::__private::Operand {
             name: #name,
             role: ::fused_kernel::__private::Role::#role,
+            addressing: ::fused_kernel::__private::Addressing::#addressing,
             dtype: ::fused_kernel::__private::DType::#dtype,
             complex: #complex,
             core: &[#(#core),*],

@@ -8,9 +8,8 @@ use ndarray::{
 };
 
 use super::{Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
-use crate::backend::{ArrayMemory, HostMemory};
-use crate::call::{Arg, Place};
-use crate::element::{Element, elements};
+use crate::args::ArrayMemory;
+use crate::call::{Arg, ArgKind, Element, HostMemory, elements};
 use crate::error::Error;
 
 impl<T: Element> Sealed for [T] {}
@@ -22,7 +21,7 @@ impl<T: Element> Data for [T] {
     #[inline]
     fn arg(&self) -> Arg<'_, HostMemory> {
         // SAFETY: the slice is borrowed.
-        unsafe { Arg::dense(Place::Shared, T::KIND, self.as_ptr().cast(), self.len()) }
+        unsafe { Arg::dense(ArgKind::Shared, T::TYPE, self.as_ptr().cast(), self.len()) }
     }
 }
 
@@ -31,7 +30,7 @@ impl<T: Element> DataMut for [T] {
     fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
         let len = self.len();
         // SAFETY: the slice is borrowed uniquely.
-        unsafe { Arg::dense(Place::Unique, T::KIND, self.as_mut_ptr().cast(), len) }
+        unsafe { Arg::dense(ArgKind::Unique, T::TYPE, self.as_mut_ptr().cast(), len) }
     }
 }
 
@@ -44,7 +43,7 @@ impl<T: Element, const N: usize> Data for [[T; N]] {
     #[inline]
     fn arg(&self) -> Arg<'_, HostMemory> {
         // SAFETY: the slice is borrowed.
-        unsafe { Arg::packed::<N>(Place::Shared, T::KIND, self.as_ptr().cast(), self.len()) }
+        unsafe { Arg::packed::<N>(ArgKind::Shared, T::TYPE, self.as_ptr().cast(), self.len()) }
     }
 }
 
@@ -53,7 +52,7 @@ impl<T: Element, const N: usize> DataMut for [[T; N]] {
     fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
         let len = self.len();
         // SAFETY: the slice is borrowed uniquely.
-        unsafe { Arg::packed::<N>(Place::Unique, T::KIND, self.as_mut_ptr().cast(), len) }
+        unsafe { Arg::packed::<N>(ArgKind::Unique, T::TYPE, self.as_mut_ptr().cast(), len) }
     }
 }
 
@@ -69,8 +68,8 @@ impl<T: Element, D: Dimension> Data for ArrayRef<T, D> {
         // SAFETY: the array is borrowed.
         unsafe {
             Arg::strided(
-                Place::Shared,
-                T::KIND,
+                ArgKind::Shared,
+                T::TYPE,
                 address,
                 self.shape(),
                 self.strides(),
@@ -86,8 +85,8 @@ impl<T: Element, D: Dimension> DataMut for ArrayRef<T, D> {
         // SAFETY: the array is borrowed uniquely, and ndarray keeps a mutable array's elements distinct.
         unsafe {
             Arg::strided(
-                Place::Unique,
-                T::KIND,
+                ArgKind::Unique,
+                T::TYPE,
                 address,
                 self.shape(),
                 self.strides(),
@@ -150,7 +149,7 @@ macro_rules! scalars {
             fn output(&mut self) -> Arg<'_, HostMemory> {
                 let address = ptr::from_mut::<$ty>(self).cast();
                 // SAFETY: the scalar is borrowed uniquely.
-                unsafe { Arg::strided(Place::Unique, <$ty>::KIND, address, &[], &[]) }
+                unsafe { Arg::strided(ArgKind::Unique, <$ty>::TYPE, address, &[], &[]) }
             }
         }
     )*};
@@ -209,7 +208,7 @@ chunks! {
 /// The layout of an array with every stride made positive, and its lowest address. That is all
 /// that ndarray takes with a pointer.
 fn ascending<T>(arg: &Arg<'_, HostMemory>) -> (StrideShape<IxDyn>, *mut T) {
-    let (shape, mut lowest) = (IxDyn(arg.shape()), arg.address.cast::<T>());
+    let (shape, mut lowest) = (IxDyn(arg.shape()), arg.address().cast::<T>());
     if shape.size() == 0 {
         return (shape.into(), ptr::dangling_mut());
     }

@@ -8,12 +8,35 @@ pub(crate) use chunk::check_split;
 pub use chunk::{Chunk, ChunkMut};
 pub use tuples::{Gradients, Inputs, Outputs};
 
-use crate::backend::Memory;
-use crate::call::Arg;
-use crate::element::{Element, elements};
+use crate::call::{Arg, Element, Memory, elements};
 
 /// Keeps [`Data`] from being implemented elsewhere.
 pub trait Sealed {}
+
+/// The memory of a [`Backend`](crate::Backend): the host's, or a GPU's.
+pub trait ArrayMemory: Memory {
+    /// A view, with any strides: `ndarray::ArrayViewD` on the host, and `DeviceView` on a GPU.
+    type View<'a, T: Element>: Chunk<Memory = Self, Elem = T> + Clone;
+
+    /// A mutable view: `ndarray::ArrayViewMutD` on the host, and `DeviceViewMut` on a GPU.
+    type ViewMut<'a, T: Element>: ChunkMut<Memory = Self, Elem = T>
+        + Output<Memory = Self, Elem = T>;
+
+    /// # Safety
+    /// The argument is an array of `T`, and its strides count elements.
+    #[doc(hidden)]
+    unsafe fn view<T: Element>(arg: Arg<'_, Self>) -> Self::View<'_, T>;
+
+    /// # Safety
+    /// As for `view`, and the argument is `Unique`.
+    #[doc(hidden)]
+    unsafe fn view_mut<T: Element>(arg: Arg<'_, Self>) -> Self::ViewMut<'_, T>;
+
+    /// # Safety
+    /// What is written through one handle is not accessed through the other.
+    #[doc(hidden)]
+    unsafe fn duplicate<'a>(handle: &Self::Handle<'a>) -> Self::Handle<'a>;
+}
 
 /// An array that a kernel can read: on the host a slice, `Vec`, `[T; N]` or ndarray array or view,
 /// and on a GPU a cudarc slice or a device array or view; or a reference to one. A slice, `Vec` or array

@@ -1,8 +1,7 @@
 //! Several arrays in one argument.
 
 use super::{Input, OptionalOutput, Output};
-use crate::backend::Memory;
-use crate::call::Arg;
+use crate::call::{Arg, Memory};
 
 /// The `N` cotangents of a kernel: a tuple or an array of [`Input`]s, or a reference to one.
 #[diagnostic::on_unimplemented(

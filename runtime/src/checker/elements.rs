@@ -3,9 +3,7 @@
 use half::{bf16, f16};
 
 use crate::abi::DType;
-use crate::backend::HostMemory;
-use crate::call::{Arg, Place};
-use crate::element::{Element, Kind, WithElement};
+use crate::call::{Arg, Element, ElementType, HostMemory, WithElement};
 
 /// The distance in bytes from an array's first element to each, in row-major order.
 pub(super) fn offsets(arg: &Arg<'_, HostMemory>) -> impl Iterator<Item = isize> {
@@ -18,12 +16,12 @@ fn offset(arg: &Arg<'_, HostMemory>, mut position: usize) -> isize {
         offset += (position % len) as isize * stride;
         position /= len;
     }
-    offset * isize::from(arg.unit) * arg.kind.dtype.size() as isize
+    offset * isize::from(arg.unit()) * arg.ty().dtype.size() as isize
 }
 
 /// A copy of an argument's elements, in row-major order.
 pub(super) struct Snapshot {
-    pub(super) kind: Kind,
+    pub(super) ty: ElementType,
     pub(super) shape: Vec<usize>,
     /// Words, for their alignment.
     words: Vec<u64>,
@@ -32,13 +30,9 @@ pub(super) struct Snapshot {
 impl Snapshot {
     /// `arg` is neither absent nor fresh.
     pub(super) fn new(arg: &Arg<'_, HostMemory>) -> Self {
-        let (size, len) = (arg.kind.size(), arg.shape().iter().product::<usize>());
+        let (size, len) = (arg.ty().size(), arg.shape().iter().product::<usize>());
         let mut words = vec![0u64; (len * size).div_ceil(8)];
-        let first = if arg.place == Place::Value {
-            arg.value.as_ptr().cast()
-        } else {
-            arg.address.cast_const()
-        };
+        let first = arg.first();
         for (position, offset) in offsets(arg).enumerate() {
             // SAFETY: the offset is that of an element of the argument, and `words` has room for all.
             unsafe {
@@ -49,7 +43,7 @@ impl Snapshot {
             };
         }
         Self {
-            kind: arg.kind,
+            ty: arg.ty(),
             shape: arg.shape().to_vec(),
             words,
         }
@@ -61,16 +55,16 @@ impl Snapshot {
 
     /// The number of scalars.
     pub(super) fn len(&self) -> usize {
-        self.shape.iter().product::<usize>() * self.kind.scalars()
+        self.shape.iter().product::<usize>() * self.ty.scalars()
     }
 
     pub(super) fn scalar(&self, position: usize) -> Scalar {
-        let size = self.kind.dtype.size();
+        let size = self.ty.dtype.size();
         let word = self.words[position * size / 8].to_ne_bytes();
         let mut bytes = [0; 8];
         bytes[..size].copy_from_slice(&word[position * size % 8..][..size]);
         Scalar {
-            dtype: self.kind.dtype,
+            dtype: self.ty.dtype,
             word: u64::from_ne_bytes(bytes),
         }
     }
@@ -86,13 +80,7 @@ pub(super) struct Scalar {
 
 impl Scalar {
     fn get<T: Element>(self) -> T {
-        assert_eq!(
-            T::KIND,
-            Kind {
-                dtype: self.dtype,
-                complex: false
-            }
-        );
+        assert_eq!(T::TYPE, ElementType::real(self.dtype));
         // SAFETY: the word starts with a value of this type.
         unsafe { std::mem::transmute_copy(&self.word) }
     }
@@ -156,12 +144,6 @@ impl WithElement for Scalar {
 
 impl std::fmt::Display for Scalar {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(
-            &Kind {
-                dtype: self.dtype,
-                complex: false,
-            }
-            .with(*self),
-        )
+        f.write_str(&ElementType::real(self.dtype).with(*self))
     }
 }

@@ -5,10 +5,9 @@ use ndarray::{Array1, ArrayD};
 use super::elements::offsets;
 use crate::abi::Role;
 use crate::args::{Data, DataMut};
-use crate::backend::{Backend, HostMemory};
-use crate::call::{Arg, Call, Op, Place};
+use crate::backend::Backend;
+use crate::call::{Arg, ArgKind, Call, CallKind, Element, HostMemory, WithElement};
 use crate::cpu::Buffer;
-use crate::element::{Element, WithElement};
 use crate::error::Error;
 use crate::shape::bind;
 
@@ -21,12 +20,12 @@ pub fn mirror<B: Backend>(
     let operands = call.program().operands;
     let mut copies = Vec::new();
     for (operand, arg) in operands.iter().zip(&*call.args) {
-        let aliased = call.op == Op::Update && operand.role == Role::Out;
-        let is_array = matches!(arg.place, Place::Shared | Place::Unique) && !aliased;
+        let aliased = call.kind == CallKind::Update && operand.role == Role::Out;
+        let is_array = matches!(arg.kind(), ArgKind::Shared | ArgKind::Unique) && !aliased;
         copies.push(
             is_array
                 .then(|| {
-                    arg.kind.with(Upload {
+                    arg.ty().with(Upload {
                         backend: &backend,
                         arg,
                     })
@@ -40,27 +39,30 @@ pub fn mirror<B: Backend>(
     for (arg, copy) in call.args.iter().zip(&mut copies) {
         args.push(match copy {
             Some(copy) => copy.arg(arg),
-            None if arg.place == Place::Unique => args[updated
-                .next()
-                .expect("an update has an input for each output")]
-            .alias(),
+            None if arg.kind() == ArgKind::Unique => {
+                let input = updated
+                    .next()
+                    .expect("an update has an input for each output");
+                // SAFETY: it is the output of an update, whose input is that argument.
+                unsafe { args[input].alias() }
+            }
             None => arg.in_other_memory(),
         });
     }
     let launched = backend.launch(Call {
         kernel: call.kernel,
-        op: call.op,
+        kind: call.kind,
         seed: call.seed,
         args: &mut args,
     });
-    let values: Vec<_> = args.into_iter().map(|arg| arg.value).collect();
+    let values: Vec<_> = args.into_iter().map(|arg| arg.value()).collect();
 
     if matches!(launched, Ok(_) | Err(Error::Failed { .. })) {
         for (arg, copy) in call
             .args
             .iter()
             .zip(&copies)
-            .filter(|(arg, _)| arg.place == Place::Unique)
+            .filter(|(arg, _)| arg.kind() == ArgKind::Unique)
         {
             copy.as_ref().map(|copy| copy.download(arg)).transpose()?;
         }
@@ -69,11 +71,11 @@ pub fn mirror<B: Backend>(
     call.args
         .iter_mut()
         .zip(values)
-        .for_each(|(arg, value)| arg.value = value);
-    let fresh = call.args.iter().filter(|arg| arg.place == Place::Fresh);
+        .for_each(|(arg, value)| *arg.value_mut() = value);
+    let fresh = call.args.iter().filter(|arg| arg.kind() == ArgKind::Fresh);
     fresh
         .zip(launched?)
-        .map(|(arg, buffer)| arg.kind.with(Download { backend, buffer }))
+        .map(|(arg, buffer)| arg.ty().with(Download { backend, buffer }))
         .collect()
 }
 
@@ -92,7 +94,7 @@ struct Uploaded<B: Backend, T: Element> {
 
 impl<B: Backend, T: Element> Span<B> for Uploaded<B, T> {
     fn arg<'a>(&'a mut self, like: &'a Arg<'_, HostMemory>) -> Arg<'a, B::Memory> {
-        let whole = if like.place == Place::Unique {
+        let whole = if like.kind() == ArgKind::Unique {
             self.array.arg_mut()
         } else {
             self.array.arg()
@@ -106,7 +108,7 @@ impl<B: Backend, T: Element> Span<B> for Uploaded<B, T> {
         for offset in offsets(to) {
             // SAFETY: the offset is that of an element of `to`, which is unique, and of its copy.
             unsafe {
-                to.address
+                to.address()
                     .offset(offset)
                     .cast::<T>()
                     .write(span.as_ptr().byte_offset(self.first + offset).read())
@@ -132,7 +134,7 @@ impl<'b, B: Backend> WithElement for Upload<'_, '_, 'b, B> {
             .map_or(0, |last| last + size_of::<T>() as isize);
         // The copy is as far from a 16-byte boundary, since a back end may choose its code by that.
         let lead =
-            arg.address.wrapping_offset(lowest).addr() % 16 / size_of::<T>() * size_of::<T>();
+            arg.address().wrapping_offset(lowest).addr() % 16 / size_of::<T>() * size_of::<T>();
         let first = lead as isize - lowest;
         let mut span = Array1::<T>::default(((first + end) as usize).div_ceil(size_of::<T>()));
         for offset in offsets(arg) {
@@ -140,7 +142,7 @@ impl<'b, B: Backend> WithElement for Upload<'_, '_, 'b, B> {
             unsafe {
                 span.as_mut_ptr()
                     .byte_offset(first + offset)
-                    .write(arg.address.offset(offset).cast::<T>().read())
+                    .write(arg.address().offset(offset).cast::<T>().read())
             };
         }
         Ok(Box::new(Uploaded::<B, T> {
@@ -162,7 +164,7 @@ impl<B: Backend> WithElement for Download<B> {
     fn call<T: Element>(self) -> Self::Output {
         let array: ArrayD<T> = self.backend.download(&B::typed::<T>(self.buffer))?;
         // SAFETY: the loop writes every element.
-        let buffer = unsafe { Buffer::new(T::KIND, array.shape(), false) }?;
+        let buffer = unsafe { Buffer::new(T::TYPE, array.shape(), false) }?;
         for (position, &element) in array.iter().enumerate() {
             // SAFETY: the buffer has as many elements.
             unsafe { buffer.address().cast::<T>().add(position).write(element) };

@@ -11,8 +11,8 @@ use self::elements::{Scalar, Snapshot};
 pub use self::mirror::mirror;
 pub use self::report::Report;
 use crate::abi::Role;
-use crate::backend::{Backend, HostMemory, Sealed};
-use crate::call::{Arg, Call, Op, Place};
+use crate::backend::Backend;
+use crate::call::{Arg, ArgKind, Call, CallKind, HostMemory, Sealed};
 use crate::cpu::{Buffer, Reference};
 use crate::error::Error;
 use crate::shape::{bind, standard_strides};
@@ -136,7 +136,7 @@ fn check(
         plain.as_ref().err(),
     )?;
     // What a failing row or reduction leaves is unspecified.
-    if launched.is_err() && (!bound.dims.is_empty() || matches!(call.op, Op::Reduce(..))) {
+    if launched.is_err() && (!bound.dims.is_empty() || matches!(call.kind, CallKind::Reduce(..))) {
         return launched;
     }
 
@@ -184,15 +184,15 @@ fn check(
 /// What each argument holds. Fresh ones are in `buffers`, if those are given.
 fn snapshots(args: &[Arg<'_, HostMemory>], buffers: &[Buffer]) -> Vec<Option<Snapshot>> {
     let mut buffers = buffers.iter();
-    let snapshot = |arg: &Arg<'_, HostMemory>| match arg.place {
-        Place::Absent => None,
-        Place::Fresh => buffers.next().map(|buffer| {
+    let snapshot = |arg: &Arg<'_, HostMemory>| match arg.kind() {
+        ArgKind::Absent => None,
+        ArgKind::Fresh => buffers.next().map(|buffer| {
             let strides = standard_strides(buffer.shape());
             // SAFETY: a call that succeeded has filled the buffer.
             Snapshot::new(&unsafe {
                 Arg::strided(
-                    Place::Shared,
-                    arg.kind,
+                    ArgKind::Shared,
+                    arg.ty(),
                     buffer.address(),
                     buffer.shape(),
                     &strides,
@@ -207,7 +207,7 @@ fn snapshots(args: &[Arg<'_, HostMemory>], buffers: &[Buffer]) -> Vec<Option<Sna
 /// Runs the plain function on copies of what the call writes, and gives what they then hold.
 fn run_plain(call: &Call<'_, '_, HostMemory>) -> (Vec<Option<Snapshot>>, Launched) {
     let written = |(operand, arg): (&crate::abi::Operand, &Arg<'_, HostMemory>)| {
-        (operand.role != Role::In && arg.place == Place::Unique)
+        (operand.role != Role::In && arg.kind() == ArgKind::Unique)
             .then(|| (Snapshot::new(arg), standard_strides(arg.shape())))
     };
     let mut copies: Vec<_> = call
@@ -225,19 +225,20 @@ fn run_plain(call: &Call<'_, '_, HostMemory>) -> (Vec<Option<Snapshot>>, Launche
             // SAFETY: the copy has the argument's shape, in standard layout, and is used only here.
             Some((copy, strides)) => unsafe {
                 Arg::strided(
-                    Place::Unique,
-                    arg.kind,
+                    ArgKind::Unique,
+                    arg.ty(),
                     copy.address(),
                     arg.shape(),
                     strides,
                 )
             },
-            None => arg.alias(),
+            // SAFETY: all that the call writes is replaced by a copy, so this is only read.
+            None => unsafe { arg.alias() },
         });
     let mut args: Vec<_> = args.collect();
     let launched = Reference.launch(Call {
         kernel: call.kernel,
-        op: call.op,
+        kind: call.kind,
         seed: call.seed,
         args: &mut args,
     });

@@ -4,9 +4,8 @@ use std::fmt;
 
 use super::elements::{Scalar, Snapshot};
 use crate::abi::Role;
-use crate::backend::HostMemory;
-use crate::call::{Call, Op};
-use crate::shape::Bound;
+use crate::call::{Call, CallKind, HostMemory};
+use crate::shape::BoundCall;
 
 /// The element at which a kernel was furthest from its plain function.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +31,7 @@ impl Report {
     /// For scalar number `scalar` of the operand at `position`. `before` has the call's inputs.
     pub(super) fn new(
         call: &Call<'_, '_, HostMemory>,
-        bound: &Bound,
+        bound: &BoundCall,
         before: &[Option<Snapshot>],
         position: usize,
         scalar: usize,
@@ -41,11 +40,11 @@ impl Report {
     ) -> Self {
         let (kernel, output) = (call.kernel.name, call.kernel.operands[position].name);
         let mut index = found.shape.clone();
-        let mut rest = scalar / found.kind.scalars();
+        let mut rest = scalar / found.ty.scalars();
         for at in index.iter_mut().rev() {
             (*at, rest) = (rest % *at, rest / *at);
         }
-        let reduced = matches!(call.op, Op::Reduce(..));
+        let reduced = matches!(call.kind, CallKind::Reduce(..));
         let operands = call
             .kernel
             .operands
@@ -100,7 +99,7 @@ fn element(input: &Snapshot, trailing: usize, index: &[usize]) -> Vec<Scalar> {
         .iter()
         .zip(index)
         .fold(0, |position, (len, at)| position * len + at % len);
-    let scalars = inner.iter().product::<usize>() * input.kind.scalars();
+    let scalars = inner.iter().product::<usize>() * input.ty.scalars();
     (0..scalars)
         .map(|scalar| input.scalar(position * scalars + scalar))
         .collect()

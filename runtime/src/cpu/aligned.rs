@@ -2,7 +2,7 @@
 //! and large allocations usually start at the same offset in theirs.
 
 use super::arena::CACHE_LINE;
-use crate::abi::{Kernel, Role, Stream};
+use crate::abi::{FrameView, Kernel, Role};
 
 /// Shorter lines lose more to the extra call than they gain.
 const SHORTEST: usize = 2048;
@@ -12,9 +12,9 @@ const SHORTEST: usize = 2048;
 #[inline]
 pub(super) fn split(
     kernel: &Kernel,
-    streams: &mut [Stream],
+    streams: &mut [FrameView<'_>],
     count: usize,
-    mut body: impl FnMut(&[Stream], usize),
+    mut body: impl FnMut(&[FrameView<'_>], usize),
 ) {
     // Failures and random numbers depend on an element's position in the call.
     let may_split = count >= SHORTEST && kernel.failures.is_empty() && !kernel.random;
@@ -27,7 +27,7 @@ pub(super) fn split(
     if head == 0 {
         return body(streams, count);
     }
-    let advance = |streams: &mut [Stream], elements: isize| {
+    let advance = |streams: &mut [FrameView<'_>], elements: isize| {
         for (operand, stream) in streams.iter_mut().enumerate() {
             stream.ptr = stream
                 .ptr

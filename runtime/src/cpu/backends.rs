@@ -7,8 +7,8 @@ use rayon::ThreadPool;
 use super::buffer::Buffer;
 use super::threads::Threads;
 use crate::abi::Kernel;
-use crate::backend::{Backend, HostMemory, Sealed};
-use crate::call::Call;
+use crate::backend::Backend;
+use crate::call::{Call, HostMemory, Sealed};
 use crate::error::Error;
 
 /// The default back end: SIMD code on the calling thread and, for enough work, on rayon's current

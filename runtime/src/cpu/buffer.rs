@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 
 use ndarray::{ArrayD, IxDyn};
 
-use crate::element::{Element, Kind};
+use crate::call::{Element, ElementType};
 use crate::error::Error;
 use crate::shape::checked_len;
 
@@ -69,18 +69,22 @@ fn ask_for_huge_pages(address: *mut u8, bytes: usize) {
 #[derive(Debug)]
 pub struct Buffer {
     allocation: Allocation,
-    kind: Kind,
+    ty: ElementType,
     shape: IxDyn,
 }
 
 impl Buffer {
     /// # Safety
     /// Unless it is `zeroed`, every element must be written before [`Self::typed`] is called.
-    pub(crate) unsafe fn new(kind: Kind, shape: &[usize], zeroed: bool) -> Result<Self, Error> {
-        let bytes = checked_len(shape, kind.size())? * kind.size();
+    pub(crate) unsafe fn new(
+        ty: ElementType,
+        shape: &[usize],
+        zeroed: bool,
+    ) -> Result<Self, Error> {
+        let bytes = checked_len(shape, ty.size())? * ty.size();
         Ok(Self {
-            allocation: Allocation::new(bytes, kind.with(Alignment), zeroed)?,
-            kind,
+            allocation: Allocation::new(bytes, ty.with(Alignment), zeroed)?,
+            ty,
             shape: IxDyn(shape),
         })
     }
@@ -92,7 +96,7 @@ impl Buffer {
     /// An array of zeros.
     pub fn zeros<T: Element>(shape: &[usize]) -> Result<ArrayD<T>, Error> {
         // SAFETY: it is zeroed, and that is a value of every element type.
-        Ok(unsafe { Self::new(T::KIND, shape, true) }?.typed())
+        Ok(unsafe { Self::new(T::TYPE, shape, true) }?.typed())
     }
 
     pub(crate) fn shape(&self) -> &[usize] {
@@ -103,7 +107,7 @@ impl Buffer {
 
     /// The array. Panics unless it holds `T`.
     pub fn typed<T: Element>(self) -> ArrayD<T> {
-        assert_eq!(self.kind, T::KIND);
+        assert_eq!(self.ty, T::TYPE);
         let allocation = ManuallyDrop::new(self.allocation);
         let len = allocation.layout.size() / size_of::<T>();
         // SAFETY: the global allocator gave this memory for `len` values of `T`, which the caller
@@ -117,7 +121,7 @@ impl Buffer {
 
 struct Alignment;
 
-impl crate::element::WithElement for Alignment {
+impl crate::call::WithElement for Alignment {
     type Output = usize;
 
     fn call<T: Element>(self) -> usize {

@@ -12,8 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use smallvec::SmallVec;
 
 use super::schedule::Schedule;
-use crate::backend::HostMemory;
-use crate::call::{Call, Op};
+use crate::call::{Call, CallKind, HostMemory};
 use crate::error::Error;
 
 const SLOTS: usize = 64;
@@ -31,11 +30,11 @@ impl Key {
     /// Describes the call, unless that takes too many words.
     #[inline]
     pub(super) fn describe(&mut self, call: &Call<'_, '_, HostMemory>) -> Option<&[usize]> {
-        let (op, axes) = match call.op {
-            Op::Map => (0, None),
-            Op::Update => (1, None),
-            Op::Vjp { add } => (2 + usize::from(add), None),
-            Op::Reduce(reduction, axes) => (
+        let (op, axes) = match call.kind {
+            CallKind::Map => (0, None),
+            CallKind::Update => (1, None),
+            CallKind::Vjp { add } => (2 + usize::from(add), None),
+            CallKind::Reduce(reduction, axes) => (
                 4 + 2 * reduction as usize + usize::from(axes.is_some()),
                 axes,
             ),
@@ -62,9 +61,9 @@ impl Key {
             .chain(axes.iter().copied())
             .for_each(&mut push);
         for arg in &*call.args {
-            let kind = arg.kind.dtype as u8 * 2 + u8::from(arg.kind.complex);
+            let kind = arg.ty().dtype as u8 * 2 + u8::from(arg.ty().complex);
             push(
-                u32::from_le_bytes([arg.place as u8, kind, arg.unit, arg.shape().len() as u8])
+                u32::from_le_bytes([arg.kind() as u8, kind, arg.unit(), arg.shape().len() as u8])
                     as usize,
             );
             for (axis, &len) in arg.shape().iter().enumerate() {

@@ -9,9 +9,8 @@ use super::large::LEAD;
 use super::line::Lowest;
 use super::threads::Threads;
 use super::{CACHE_BYTES, THREADED_WORK, aligned};
-use crate::abi::{Frame, Host, MAX_LANES, Role, Stream};
-use crate::backend::HostMemory;
-use crate::call::{Call, Op, Place};
+use crate::abi::{Frame, FrameView, Launcher, MAX_LANES, Role};
+use crate::call::{ArgKind, Call, CallKind, HostMemory};
 use crate::error::Error;
 use crate::shape::MAX_RANK;
 use crate::simd::{Level, per_level};
@@ -23,7 +22,7 @@ const LEADS: [isize; MOST_OPERANDS] = [LEAD as isize; _];
 #[repr(align(64))]
 struct Lanes(#[expect(dead_code, reason = "used through a pointer")] [u64; MAX_LANES]);
 
-impl Host for Lowest {
+impl Launcher for Lowest {
     fn fail(&self, position: usize, code: u32) {
         self.report(position, code);
     }
@@ -40,7 +39,7 @@ pub(super) fn admit<'c>(
     call: &'c Call<'_, '_, HostMemory>,
 ) -> Option<(&'c [usize], usize)> {
     let (kernel, args) = (call.kernel, &*call.args);
-    let simple = matches!(call.op, Op::Map | Op::Update)
+    let simple = matches!(call.kind, CallKind::Map | CallKind::Update)
         && kernel.dims.is_empty()
         && !kernel.random
         && !cpu.reference
@@ -55,23 +54,23 @@ pub(super) fn admit<'c>(
     // The first array that is written, or has several elements, decides the shape.
     let (mut decided, mut rank, mut cost) = (None, 0, u64::from(kernel.cost[0]));
     for (operand, arg) in kernel.operands.iter().zip(args) {
-        let fits = match arg.place {
-            Place::Absent if operand.optional => continue,
-            Place::Absent => false,
-            Place::Value | Place::Shared => operand.role == Role::In,
-            Place::Fresh => operand.role == Role::Out,
-            Place::Unique => true,
+        let fits = match arg.kind() {
+            ArgKind::Absent if operand.optional => continue,
+            ArgKind::Absent => false,
+            ArgKind::Value | ArgKind::Shared => operand.role == Role::In,
+            ArgKind::Fresh => operand.role == Role::Out,
+            ArgKind::Unique => true,
         };
         if !fits
-            || arg.kind.dtype != operand.dtype
-            || arg.kind.complex
+            || arg.ty().dtype != operand.dtype
+            || arg.ty().complex
             || operand.complex
             || !operand.fixed.is_empty()
         {
             return None;
         }
         cost += operand.dtype.size() as u64;
-        if matches!(arg.place, Place::Value | Place::Fresh) {
+        if matches!(arg.kind(), ArgKind::Value | ArgKind::Fresh) {
             continue;
         }
         let (shape, mut count) = (arg.shape(), 1);
@@ -82,12 +81,12 @@ pub(super) fn admit<'c>(
             count *= len;
         }
         match decided {
-            _ if count == 1 && arg.place == Place::Shared => rank = rank.max(shape.len()),
+            _ if count == 1 && arg.kind() == ArgKind::Shared => rank = rank.max(shape.len()),
             None => decided = Some((shape, count)),
             Some((first, all)) => {
                 // Only leading axes of length 1 may be missing, and only from what is read.
                 let same_rank = shape.len() == first.len()
-                    || (shape.len() < first.len() && arg.place == Place::Shared);
+                    || (shape.len() < first.len() && arg.kind() == ArgKind::Shared);
                 if !same_rank
                     || count != all
                     || first
@@ -125,51 +124,40 @@ pub(super) unsafe fn run(
             _ => to.cast::<[u64; MAX_LANES]>().write([*from.cast(); MAX_LANES]),
         }
     });
-    let mut streams = [const { MaybeUninit::<Stream>::uninit() }; MOST_OPERANDS];
+    let mut streams = [const { MaybeUninit::<FrameView>::uninit() }; MOST_OPERANDS];
     let mut scalars = [const { MaybeUninit::<Lanes>::uninit() }; MOST_OPERANDS];
     let mut buffers = Vec::new();
     for ((arg, stream), lanes) in call.args.iter().zip(&mut streams).zip(&mut scalars) {
         let mut splat = |from: *const u8| {
             let lanes = lanes.as_mut_ptr().cast::<u64>();
             // SAFETY: `from` is a scalar of that size, and the lanes have room for any.
-            unsafe { SPLAT[level as usize](lanes, from, arg.kind.dtype.size()) };
+            unsafe { SPLAT[level as usize](lanes, from, arg.ty().dtype.size()) };
             (lanes.cast(), 0)
         };
-        let (ptr, step) = match arg.place {
-            Place::Absent => (ptr::null_mut(), 0),
-            Place::Value => splat(arg.value.as_ptr().cast()),
-            Place::Shared if arg.shape().iter().all(|&len| len == 1) => splat(arg.address),
-            Place::Shared | Place::Unique => (arg.address, 1),
-            Place::Fresh => {
+        let (ptr, step) = match arg.kind() {
+            ArgKind::Absent => (ptr::null_mut(), 0),
+            ArgKind::Value => splat(arg.first()),
+            ArgKind::Shared if arg.shape().iter().all(|&len| len == 1) => splat(arg.address()),
+            ArgKind::Shared | ArgKind::Unique => (arg.address(), 1),
+            ArgKind::Fresh => {
                 // SAFETY: the body writes all of it, or else the call fails and drops it.
-                let buffer = unsafe { Buffer::new(arg.kind, shape, false) }?;
+                let buffer = unsafe { Buffer::new(arg.ty(), shape, false) }?;
                 let address = buffer.address();
                 buffers.push(buffer);
                 (address, 1)
             }
         };
-        stream.write(Stream {
-            ptr,
-            step,
-            ..Stream::ABSENT
-        });
+        stream.write(FrameView::elements(ptr, step));
     }
     let lowest = Lowest::new();
     // SAFETY: one was written for each argument.
     let streams =
         unsafe { slice::from_raw_parts_mut(streams.as_mut_ptr().cast(), call.args.len()) };
     let is_large = count.saturating_mul(streams.len()) >= CACHE_BYTES / size_of::<f32>();
-    let body = |streams: &[Stream], count| {
+    let body = |streams: &[FrameView<'_>], count| {
         let frame = Frame {
-            count,
-            streams,
-            dims: &[],
-            seed: [0; 2],
-            indices: ptr::null(),
-            memos: &[],
-            together: 1,
-            leads: if is_large { &LEADS } else { &[] },
-            host: &lowest,
+            prefetch_distances: if is_large { &LEADS } else { &[] },
+            ..Frame::new(count, streams, &lowest)
         };
         // SAFETY: every stream is `count` scalars of its operand's type, or copies of one.
         unsafe { call.kernel.across[level as usize](&frame) };

@@ -5,7 +5,7 @@
 
 use super::transfer::Axis;
 use crate::abi::DType;
-use crate::reduction::Reduction;
+use crate::call::Reduction;
 use crate::simd::{Level, per_level};
 
 /// One way to combine values of one type.

@@ -6,9 +6,8 @@ use super::plan::{Mode, Plan};
 use super::port::Access;
 use super::tile::{SHORT_LINE, TILE_BYTES};
 use super::transfer::{HAS_STREAMING, at};
-use crate::abi::{Role, Stream};
-use crate::backend::HostMemory;
-use crate::call::{Call, Op, Place};
+use crate::abi::{FrameView, Role};
+use crate::call::{ArgKind, Call, CallKind, HostMemory};
 use crate::support::prefetch_line;
 
 /// A loop gets through this many bytes of an input in about the time that memory takes to deliver them.
@@ -36,7 +35,7 @@ impl Plan {
         moved.fold(0, usize::saturating_add)
     }
 
-    /// For [`crate::abi::Frame::leads`]. What follows a short line may never be read, so there the
+    /// For [`crate::abi::Frame::prefetch_distances`]. What follows a short line may never be read, so there the
     /// lead is to the same place in a later line.
     pub(super) fn lead(&self, position: usize) -> isize {
         let (walk, flat, port) = (&self.walk, self.tile.flat, &self.ports[position]);
@@ -73,8 +72,8 @@ impl Plan {
             let overwritten = port.role == Role::Out
                 && !port.load
                 && !port.add
-                && arg.place == Place::Unique
-                && call.op != Op::Update;
+                && arg.kind() == ArgKind::Unique
+                && call.kind != CallKind::Update;
             if port.access == Access::Direct && overwritten && long {
                 (port.access, port.streamed) = (Access::Staged, true);
             }
@@ -90,7 +89,7 @@ fn prefetch(start: *const u8, bytes: usize) {
 
 /// Asks for the line after these `count` elements, in each array that the body works in. The lines of
 /// a transposed tile are too short and far apart for the CPU to foresee.
-pub(super) fn prefetch_next_line(plan: &Plan, streams: &[Stream], count: usize) {
+pub(super) fn prefetch_next_line(plan: &Plan, streams: &[FrameView<'_>], count: usize) {
     for (stream, port) in streams.iter().zip(&plan.ports) {
         if port.access == Access::Direct {
             prefetch(

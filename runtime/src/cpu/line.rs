@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use super::THREADED_WORK;
 use super::worker::Shared;
-use crate::abi::{Host, Kernel};
+use crate::abi::{Kernel, Launcher};
 use crate::error::Error;
 use crate::simd::per_level;
 
@@ -90,7 +90,7 @@ impl Line<'_> {
     }
 }
 
-impl Host for Line<'_> {
+impl Launcher for Line<'_> {
     fn fail(&self, position: usize, code: u32) {
         self.lowest.report(self.index(position), code);
     }

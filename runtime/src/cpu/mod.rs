@@ -29,8 +29,7 @@ use self::cache::{Claim, Key};
 use self::schedule::Schedule;
 pub use self::threads::Threads;
 use self::worker::Operands;
-use crate::backend::HostMemory;
-use crate::call::{Call, Place};
+use crate::call::{ArgKind, Call, HostMemory};
 use crate::error::Error;
 use crate::simd::Level;
 
@@ -79,14 +78,14 @@ fn launch_any(
     let mut addresses = PerOperand::new();
     for position in 0..call.args.len() {
         let arg = &call.args[position];
-        addresses.push(if arg.place == Place::Fresh {
+        addresses.push(if arg.kind() == ArgKind::Fresh {
             // SAFETY: the call writes all of it, or else fails and drops it.
             buffers.push(unsafe {
-                Buffer::new(arg.kind, &bound.result_shape(call, position), false)
+                Buffer::new(arg.ty(), &bound.result_shape(call, position), false)
             }?);
             buffers[buffers.len() - 1].address()
         } else {
-            arg.address
+            arg.address()
         });
     }
     if bound.count == 0 {
@@ -97,9 +96,9 @@ fn launch_any(
     for (address, arg) in addresses
         .iter_mut()
         .zip(&mut *call.args)
-        .filter(|(_, arg)| arg.place == Place::Value)
+        .filter(|(_, arg)| arg.kind() == ArgKind::Value)
     {
-        *address = arg.value.as_mut_ptr().cast();
+        *address = arg.value_mut().as_mut_ptr().cast();
     }
     let operands = Operands {
         addresses: &addresses,

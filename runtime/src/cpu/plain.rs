@@ -48,7 +48,7 @@ pub(super) unsafe fn run(
     lowest: &mut Option<Panic>,
 ) {
     let body = plan.body(line.shared.operands.level);
-    let mut streams = PerOperand::from_slice(frame.streams);
+    let mut streams = PerOperand::from_slice(frame.views);
     let steps: PerOperand<_> = plan
         .ports
         .iter()
@@ -73,7 +73,7 @@ pub(super) unsafe fn run(
         }
         let one = Frame {
             count: 1,
-            streams: &streams,
+            views: &streams,
             indices: frame.indices.wrapping_add(position),
             ..*frame
         };

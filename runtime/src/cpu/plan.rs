@@ -9,10 +9,9 @@ use super::port::{Access, Port};
 use super::tile::{ROWS_TILE_LIMIT, TILE_AXES, Tile};
 use super::{CACHE_BYTES, PerOperand};
 use crate::abi::{Body, DType, Kernel, MAX_LANES, Role};
-use crate::backend::HostMemory;
-use crate::call::{Call, Op, Place};
+use crate::call::{ArgKind, Call, CallKind, HostMemory};
 use crate::error::Error;
-use crate::shape::{Bound, Layout, Walk};
+use crate::shape::{BoundCall, IterationSpace, Strides};
 use crate::simd::Level;
 
 /// Which of a kernel's bodies runs.
@@ -32,8 +31,8 @@ pub(super) const FEW_ROWS: usize = 8;
 pub(super) struct Plan {
     pub(super) program: &'static Kernel,
     pub(super) mode: Mode,
-    pub(super) bound: Bound,
-    pub(super) walk: Walk,
+    pub(super) bound: BoundCall,
+    pub(super) walk: IterationSpace,
     pub(super) tile: Tile,
     /// One for each operand.
     pub(super) ports: PerOperand<Port>,
@@ -43,9 +42,9 @@ pub(super) struct Plan {
     pub(super) prefetches: bool,
     /// The port that the arena is [skewed](Self::skew) to match.
     pub(super) guide: Option<usize>,
-    /// As [`crate::abi::Frame::together`].
+    /// As [`crate::abi::Frame::rows_per_group`].
     pub(super) together: usize,
-    /// As [`crate::abi::Frame::leads`].
+    /// As [`crate::abi::Frame::prefetch_distances`].
     pub(super) leads: PerOperand<isize>,
     /// Whether a tile may be as large as its task, since no working memory grows with it.
     pub(super) stretches: bool,
@@ -53,18 +52,18 @@ pub(super) struct Plan {
     pub(super) arena: usize,
     /// Where in them a random kernel's indices are.
     pub(super) indices: usize,
-    /// Where in them each of the kernel's [`Kernel::kept`] is, if a tile's lines share it. Empty if none is.
+    /// Where in them each of the kernel's [`Kernel::hoisted`] is, if a tile's lines share it. Empty if none is.
     pub(super) memos: SmallVec<[Option<usize>; 8]>,
 }
 
 impl Plan {
     /// A plan that is yet to be [prepared](Self::prepare).
-    pub(super) fn new(program: &'static Kernel, bound: Bound) -> Self {
+    pub(super) fn new(program: &'static Kernel, bound: BoundCall) -> Self {
         Self {
             program,
             mode: Mode::Across,
             bound,
-            walk: Walk::default(),
+            walk: IterationSpace::default(),
             tile: Tile {
                 flat: 1,
                 extents: [1; TILE_AXES],
@@ -90,8 +89,8 @@ impl Plan {
     ) -> Result<(), Error> {
         let program = self.program;
         let mut layouts = PerOperand::new();
-        for position in 0..call.args.len() {
-            layouts.push(Layout::new(call, &self.bound, position));
+        for position in 0..program.operands.len() {
+            layouts.push(Strides::new(call, &self.bound, position));
         }
         self.walk
             .arrange(call, &self.bound, &layouts, cpu.reference);
@@ -149,7 +148,7 @@ impl Plan {
         }
         if self.shares_work() {
             let values = self.tile.count().next_multiple_of(MAX_LANES);
-            for kept in program.kept {
+            for kept in program.hoisted {
                 let memo = self
                     .is_shared(kept)
                     .then(|| self.reserve(values * kept.values * size_of::<u64>()));
@@ -192,16 +191,12 @@ impl Plan {
         self.mode == Mode::Plain || !self.program.failures.is_empty()
     }
 
-    fn open_ports(&mut self, call: &Call<'_, '_, HostMemory>, layouts: &[Layout], plain: bool) {
+    fn open_ports(&mut self, call: &Call<'_, '_, HostMemory>, layouts: &[Strides], plain: bool) {
         let has_rows = !self.program.dims.is_empty();
         let keeps_failed = !has_rows && (plain || !self.program.failures.is_empty());
-        let scratch = Layout::default();
         for (position, operand) in self.program.operands.iter().enumerate() {
-            self.ports.push(Port::new(
-                operand,
-                layouts.get(position).unwrap_or(&scratch),
-                &self.bound.dims,
-            ));
+            self.ports
+                .push(Port::new(operand, &layouts[position], &self.bound.dims));
             let port = &mut self.ports[position];
             let Some(arg) = call.args.get(position) else {
                 // The plain function has no use for scratch rows.
@@ -212,23 +207,23 @@ impl Plan {
                 };
                 continue;
             };
-            port.stored = arg.kind.dtype;
+            port.stored = arg.ty().dtype;
             (port.load, port.store) = (operand.role != Role::Out, operand.role != Role::In);
             let mut axes = self.walk.lens.iter().enumerate();
-            match (operand.role, call.op) {
-                _ if arg.place == Place::Absent => port.access = Access::Absent,
-                (Role::Out, Op::Reduce(..)) => port.access = Access::Summed,
-                (Role::Out, Op::Vjp { add }) => {
-                    port.add = add && arg.place != Place::Fresh;
+            match (operand.role, call.kind) {
+                _ if arg.kind() == ArgKind::Absent => port.access = Access::Absent,
+                (Role::Out, CallKind::Reduce(..)) => port.access = Access::Summed,
+                (Role::Out, CallKind::Vjp { add }) => {
+                    port.add = add && arg.kind() != ArgKind::Fresh;
                     port.indirect = port.add && !operand.can_add;
                     if axes.any(|(axis, &len)| len > 1 && self.walk.stride(axis, position) == 0) {
                         port.access = Access::Summed;
                     }
                 }
                 (Role::Out, op) => {
-                    port.load = keeps_failed && arg.place != Place::Fresh;
+                    port.load = keeps_failed && arg.kind() != ArgKind::Fresh;
                     // A row is read again after the first of its outputs is written.
-                    port.indirect = has_rows && op == Op::Update;
+                    port.indirect = has_rows && op == CallKind::Update;
                 }
                 _ => {}
             }

@@ -6,8 +6,8 @@ use super::arena::CACHE_LINE;
 use super::plan::Mode;
 use super::tile::{TILE_AXES, Tile};
 use super::transfer::{Axis, Conversion, Nest};
-use crate::abi::{DType, MAX_LANES, Operand, Role, Stream};
-use crate::shape::{Layout, Walk};
+use crate::abi::{DType, FrameView, MAX_LANES, Operand, Role};
+use crate::shape::{IterationSpace, Strides};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Access {
@@ -46,7 +46,8 @@ pub(super) struct Port {
     pub(super) offset: usize,
     pub(super) span: usize,
     /// What the body is told, but for the pointer.
-    pub(super) stream: Stream,
+    pub(super) stream: FrameView<'static>,
+    pub(super) strides: [isize; 2],
     /// From one line of the tile to the next, in bytes, in whichever memory the body works.
     pub(super) line: isize,
     /// The loops over a whole tile, between it and the array or the accumulators.
@@ -57,17 +58,19 @@ pub(super) struct Port {
 unsafe impl Sync for Port {}
 
 impl Port {
-    pub(super) fn new(operand: &Operand, layout: &Layout, dims: &[usize]) -> Self {
+    pub(super) fn new(operand: &Operand, layout: &Strides, dims: &[usize]) -> Self {
         let mut core = [1; 2];
         for (len, &dim) in core.iter_mut().rev().zip(operand.core.iter().rev()) {
             *len = dims[dim];
         }
+        let mut strides = [0; 2];
+        strides[2 - layout.core.len()..].copy_from_slice(&layout.core);
         let axis = |(len, array)| Axis {
             len,
             array,
             tile: 0,
         };
-        let mut cells: SmallVec<_> = core.into_iter().zip(layout.core).map(axis).collect();
+        let mut cells: SmallVec<_> = core.into_iter().zip(strides).map(axis).collect();
         if operand.role == Role::Scratch {
             let parts = 1 + usize::from(operand.complex);
             cells.push(axis((operand.fixed.iter().product::<usize>() * parts, 0)));
@@ -91,7 +94,8 @@ impl Port {
             in_tile: [0; TILE_AXES],
             offset: 0,
             span: 0,
-            stream: Stream::ABSENT,
+            stream: FrameView::elements(std::ptr::null_mut(), 0),
+            strides: [0; 2],
             line: 0,
             nest: Nest::default(),
         }
@@ -130,7 +134,13 @@ impl Port {
     }
 
     /// Decides between the caller's array and a tile, for calls that cover `flat` axes of the walk.
-    pub(super) fn choose_access(&mut self, mode: Mode, walk: &Walk, position: usize, flat: usize) {
+    pub(super) fn choose_access(
+        &mut self,
+        mode: Mode,
+        walk: &IterationSpace,
+        position: usize,
+        flat: usize,
+    ) {
         if !self.is_transferred() {
             return;
         }
@@ -162,7 +172,7 @@ impl Port {
     pub(super) fn lay_out(
         &mut self,
         mode: Mode,
-        walk: &Walk,
+        walk: &IterationSpace,
         position: usize,
         tile: &Tile,
         together: usize,
@@ -177,18 +187,20 @@ impl Port {
         let size = self.dtype.size();
         if self.access == Access::Direct {
             self.line = stride(tile.flat) * size as isize;
-            self.stream = Stream {
+            self.stream = FrameView {
                 step: if mode == Mode::Across { 1 } else { stride(0) },
-                outer: self.cells[0].array,
-                inner: if mode == Mode::Along {
+                component: self.cells[2].array,
+                adds: self.add,
+                ..FrameView::elements(std::ptr::null_mut(), 0)
+            };
+            self.strides = [
+                self.cells[0].array,
+                if mode == Mode::Along {
                     1
                 } else {
                     self.cells[1].array
                 },
-                component: self.cells[2].array,
-                adds: self.add,
-                ..Stream::ABSENT
-            };
+            ];
             return;
         }
         let repeats = |axis| matches!(self.role, Role::In | Role::Scratch) && stride(axis) == 0;
@@ -236,18 +248,22 @@ impl Port {
             }
         }
         self.span = next.next;
+        self.strides = [self.cells[0].tile, self.cells[1].tile];
         self.line = self.in_tile[tile.flat].wrapping_mul(size as isize);
-        self.stream = Stream {
+        self.stream = FrameView {
             step: self.in_tile[0],
-            outer: self.cells[0].tile,
-            inner: self.cells[1].tile,
             component: self.cells[cells - 1].tile,
-            ..Stream::ABSENT
+            ..FrameView::elements(std::ptr::null_mut(), 0)
         };
     }
 
     /// The loops that load and store a tile of this shape.
-    pub(super) fn transfer_nest(&self, walk: &Walk, position: usize, tile: &Tile) -> Nest {
+    pub(super) fn transfer_nest(
+        &self,
+        walk: &IterationSpace,
+        position: usize,
+        tile: &Tile,
+    ) -> Nest {
         let axes = self.tile_axes(tile, |axis| walk.stride(axis, position));
         Nest::for_moving(axes.chain(self.cells.iter().copied()))
     }

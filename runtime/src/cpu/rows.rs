@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::arena::CACHE_LINE;
 use super::plan::{Mode, Plan};
 use super::port::Access;
-use crate::abi::{MOST_TOGETHER, Role, SHORTEST_ALIGNED};
+use crate::abi::{MAX_ROWS_PER_GROUP, Role, SHORTEST_ALIGNED};
 
 /// The rows that a body works on at a time share the first-level cache with the next ones.
 const TOGETHER_BYTES: usize = 17 << 10;
@@ -47,7 +47,7 @@ impl Plan {
             .map_or(0, |guide| addresses[guide].addr() % CACHE_LINE / 16 * 16)
     }
 
-    /// For [`crate::abi::Frame::together`].
+    /// For [`crate::abi::Frame::rows_per_group`].
     pub(super) fn rows_together(&self) -> usize {
         let own = self.ports.iter().enumerate().filter(|(position, port)| {
             port.access != Access::Absent
@@ -56,6 +56,6 @@ impl Plan {
         let bytes = own.fold(1usize, |bytes, (_, port)| {
             bytes.saturating_add(port.bytes())
         });
-        (TOGETHER_BYTES / bytes).clamp(1, MOST_TOGETHER)
+        (TOGETHER_BYTES / bytes).clamp(1, MAX_ROWS_PER_GROUP)
     }
 }

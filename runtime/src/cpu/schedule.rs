@@ -12,8 +12,7 @@ use super::sums::{self, Sums};
 use super::threads::{Claims, Threads};
 use super::worker::{Operands, Shared, Worker};
 use super::{TASKS_PER_THREAD, THREADED_WORK};
-use crate::backend::HostMemory;
-use crate::call::Call;
+use crate::call::{Call, HostMemory};
 use crate::error::Error;
 use crate::shape::bind;
 
@@ -48,7 +47,7 @@ impl Schedule {
         if this.plan.bound.count != 0 {
             this.plan.prepare(cpu, call)?;
             this.grid = sums::partition(&this.plan);
-            this.sums.prepare(&mut this.plan, &this.grid, call.op)?;
+            this.sums.prepare(&mut this.plan, &this.grid, call.kind)?;
         }
         Ok(this)
     }

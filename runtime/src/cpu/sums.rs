@@ -17,11 +17,9 @@ use super::tile::Tile;
 use super::transfer::{Axis, Conversion, Direction, Nest, at};
 use super::worker::Shared;
 use crate::abi::{DType, Role};
-use crate::backend::HostMemory;
-use crate::call::{Call, Op, Place};
+use crate::call::{ArgKind, Call, CallKind, HostMemory, Reduction};
 use crate::error::Error;
-use crate::reduction::Reduction;
-use crate::shape::{Bound, List, standard_strides};
+use crate::shape::{BoundCall, List, standard_strides};
 use crate::simd::Level;
 
 /// About ten microseconds.
@@ -77,10 +75,10 @@ pub(super) fn total_type(dtype: DType) -> DType {
     }
 }
 
-fn rule(op: Op<'_>, bound: &Bound) -> (Reduction, f64) {
+fn rule(op: CallKind<'_>, bound: &BoundCall) -> (Reduction, f64) {
     match op {
-        Op::Reduce(Reduction::Mean, _) => (Reduction::Mean, bound.reduced_count() as f64),
-        Op::Reduce(reduction, _) => (reduction, 1.0),
+        CallKind::Reduce(Reduction::Mean, _) => (Reduction::Mean, bound.reduced_count() as f64),
+        CallKind::Reduce(reduction, _) => (reduction, 1.0),
         _ => (Reduction::Sum, 1.0),
     }
 }
@@ -144,7 +142,7 @@ impl Sums {
         &mut self,
         plan: &mut Plan,
         grid: &Grid,
-        op: Op<'_>,
+        op: CallKind<'_>,
     ) -> Result<(), Error> {
         let (reduction, divisor) = rule(op, &plan.bound);
         for position in 0..plan.ports.len() {
@@ -322,28 +320,28 @@ impl Sum {
 /// `addresses` are those of the call's arrays, and the machine has `level`.
 pub(super) unsafe fn fill_empty(
     call: &mut Call<'_, '_, HostMemory>,
-    bound: &Bound,
+    bound: &BoundCall,
     addresses: &[*mut u8],
     level: Level,
 ) {
-    let (reduction, divisor) = rule(call.op, bound);
+    let (reduction, divisor) = rule(call.kind, bound);
     for (position, &address) in addresses.iter().enumerate() {
         let (operand, arg) = (&call.program().operands[position], &call.args[position]);
-        let overwritten = match call.op {
-            Op::Map | Op::Update => false,
-            Op::Reduce(..) => true,
-            Op::Vjp { add } => !add || arg.place == Place::Fresh,
+        let overwritten = match call.kind {
+            CallKind::Map | CallKind::Update => false,
+            CallKind::Reduce(..) => true,
+            CallKind::Vjp { add } => !add || arg.kind() == ArgKind::Fresh,
         };
         if operand.role != Role::Out || !arg.is_present() || !overwritten {
             continue;
         }
         // Only a gradient can be narrow, and its zero has the bits of an `f32`'s.
-        let fold = Fold::new(reduction, total_type(arg.kind.dtype));
+        let fold = Fold::new(reduction, total_type(arg.ty().dtype));
         let mut value = [fold.identity()];
         fold.finish(&mut value, divisor);
 
         let shape = bound.result_shape(call, position);
-        let strides = if arg.place == Place::Fresh {
+        let strides = if arg.kind() == ArgKind::Fresh {
             standard_strides(&shape)
         } else {
             List::from_slice(arg.strides())
@@ -351,9 +349,9 @@ pub(super) unsafe fn fill_empty(
         let axes = shape
             .iter()
             .zip(strides)
-            .map(|(&len, stride)| (len, stride.wrapping_mul(arg.unit.into())));
+            .map(|(&len, stride)| (len, stride.wrapping_mul(arg.unit().into())));
         let axes = axes
-            .chain([(arg.kind.scalars(), 1)])
+            .chain([(arg.ty().scalars(), 1)])
             .map(|(len, array)| Axis {
                 len,
                 array,
@@ -361,11 +359,11 @@ pub(super) unsafe fn fill_empty(
             });
         let (nest, copy) = (
             Nest::new(axes),
-            Conversion::new(arg.kind.dtype, arg.kind.dtype),
+            Conversion::new(arg.ty().dtype, arg.ty().dtype),
         );
         let arg = &mut call.args[position];
-        let address = if arg.place == Place::Value {
-            arg.value.as_mut_ptr().cast()
+        let address = if arg.kind() == ArgKind::Value {
+            arg.value_mut().as_mut_ptr().cast()
         } else {
             address
         };

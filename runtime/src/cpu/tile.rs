@@ -6,7 +6,7 @@
 use super::arena::CACHE_LINE;
 use super::plan::{FEW_ROWS, Mode, Plan};
 use super::port::{Access, Port};
-use crate::abi::{Kept, MAX_LANES, Role};
+use crate::abi::{HoistedGroup, MAX_LANES, Role};
 
 pub(super) const TILE_AXES: usize = 4;
 
@@ -61,7 +61,7 @@ impl Tile {
 
 impl Plan {
     /// Whether the work differs along a line, but not from one line to the next.
-    pub(super) fn is_shared(&self, kept: &Kept) -> bool {
+    pub(super) fn is_shared(&self, kept: &HoistedGroup) -> bool {
         let arguments = 0..self.ports.len().min(u128::BITS as usize);
         let mut inputs = arguments.filter(|position| kept.operands >> position & 1 == 1);
         let moves = |axis: usize, position: usize| self.walk.stride(axis, position) != 0;
@@ -74,7 +74,7 @@ impl Plan {
     pub(super) fn shares_work(&self) -> bool {
         self.mode == Mode::Across
             && self.walk.lens[self.tile.flat] > 1
-            && self.program.kept.iter().any(|kept| self.is_shared(kept))
+            && self.program.hoisted.iter().any(|kept| self.is_shared(kept))
     }
 
     /// Whether all the elements or rows of a tile can share this operand's.

@@ -15,7 +15,7 @@ use super::threads::{Claims, Threads};
 use super::tile::Tile;
 use super::transfer::{Conversion, Direction, Fence, Nest, at};
 use super::{PerOperand, aligned, large, plain};
-use crate::abi::{Frame, Memo, Role, Stream};
+use crate::abi::{Frame, FrameView, HoistBuffer, Role};
 use crate::error::Error;
 use crate::shape::List;
 use crate::simd::Level;
@@ -54,7 +54,7 @@ pub(super) struct Worker<'w> {
     edge: Option<Tile>,
     /// For each port, the first element of its tile in the caller's array.
     arrays: PerOperand<*mut u8>,
-    streams: PerOperand<Stream>,
+    streams: PerOperand<FrameView<'w>>,
     lowest: Lowest,
     /// The panic of the plain function with the lowest index so far.
     panicked: Option<plain::Panic>,
@@ -83,9 +83,12 @@ impl<'w> Worker<'w> {
             lowest: Lowest::new(),
             panicked: None,
         };
-        for port in &plan.ports {
+        for (port, operand) in plan.ports.iter().zip(plan.program.operands) {
             worker.arrays.push(ptr::null_mut());
-            worker.streams.push(port.stream);
+            worker.streams.push(FrameView {
+                strides: &port.strides[2 - operand.core.len()..],
+                ..port.stream
+            });
             // A body that fails leaves holes in its tiles, and a narrow tile is widened with its padding.
             let is_read_whole = match port.access {
                 Access::Staged => plan.can_fail() && port.role == Role::Out && !port.load,
@@ -270,7 +273,7 @@ impl<'w> Worker<'w> {
             first: plan.walk.index(position),
             lowest: &self.lowest,
         };
-        let memo = |offset: &Option<usize>| Memo {
+        let memo = |offset: &Option<usize>| HoistBuffer {
             ptr: offset.map_or(ptr::null_mut(), |offset| self.arena.wrapping_add(offset)),
             is_filled: false,
         };
@@ -294,17 +297,17 @@ impl<'w> Worker<'w> {
                     large::prefetch_next_tile(plan, position, arrays, number);
                 }
             }
-            let mut run = |streams: &[Stream], count| {
+            let mut run = |streams: &[FrameView<'_>], count| {
                 let frame = Frame {
                     count,
-                    streams,
+                    views: streams,
                     dims: &plan.bound.dims,
                     seed: operands.seed,
                     indices,
-                    memos: &memos,
-                    together: plan.together,
-                    leads: &plan.leads,
-                    host: &line,
+                    hoist_buffers: &memos,
+                    rows_per_group: plan.together,
+                    prefetch_distances: &plan.leads,
+                    launcher: &line,
                 };
                 // SAFETY: each stream has the layout that the mode asks, a random kernel's indices
                 // and the memos have room in the arena, and the machine has the level.

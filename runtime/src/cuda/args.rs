@@ -6,27 +6,25 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 
 use super::memory::Handle;
 use super::{DeviceArray, DeviceMemory, DeviceView, DeviceViewMut};
-use crate::args::{Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
-use crate::backend::ArrayMemory;
-use crate::call::{Arg, Place};
-use crate::element::Element;
+use crate::args::{ArrayMemory, Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
+use crate::call::{Arg, ArgKind, Element};
 use crate::error::Error;
 use crate::shape::Geometry;
 
-fn dense<T: Element>(place: Place, handle: Handle<'_>, len: usize) -> Arg<'_, DeviceMemory> {
+fn dense<T: Element>(place: ArgKind, handle: Handle<'_>, len: usize) -> Arg<'_, DeviceMemory> {
     // SAFETY: the handle borrows that many elements, uniquely if the place says so.
-    unsafe { Arg::dense(place, T::KIND, ptr::null(), len) }.with_handle(handle)
+    unsafe { Arg::dense(place, T::TYPE, ptr::null(), len) }.with_handle(handle)
 }
 
 fn strided<'a, T: Element>(
-    place: Place,
+    place: ArgKind,
     handle: Handle<'a>,
     geometry: &'a Geometry,
 ) -> Arg<'a, DeviceMemory> {
     let offset =
         ptr::without_provenance(geometry.offset.wrapping_mul(size_of::<T>() as isize) as usize);
     // SAFETY: a geometry stays within what its handle borrows, and a mutable one is `distinct`.
-    unsafe { Arg::strided(place, T::KIND, offset, &geometry.shape, &geometry.strides) }
+    unsafe { Arg::strided(place, T::TYPE, offset, &geometry.shape, &geometry.strides) }
         .with_handle(handle)
 }
 
@@ -70,12 +68,12 @@ macro_rules! readable {
 }
 
 readable! {
-    CudaSlice<T>: |it| dense::<T>(Place::Shared, Handle::shared(&it.as_view()), it.len()), it.into();
-    CudaView<'_, T>: |it| dense::<T>(Place::Shared, Handle::shared(it), it.len()), it.slice(..).into();
-    CudaViewMut<'_, T>: |it| dense::<T>(Place::Shared, Handle::shared(&it.as_view()), it.len()), it.as_view().into();
-    DeviceArray<T>: |it| strided::<T>(Place::Shared, Handle::shared(&it.as_slice()), &it.buffer.geometry), it.view();
-    DeviceView<'_, T>: |it| strided::<T>(Place::Shared, it.handle.duplicate(), &it.geometry), it.view();
-    DeviceViewMut<'_, T>: |it| strided::<T>(Place::Shared, it.handle.duplicate(), &it.geometry), it.view();
+    CudaSlice<T>: |it| dense::<T>(ArgKind::Shared, Handle::shared(&it.as_view()), it.len()), it.into();
+    CudaView<'_, T>: |it| dense::<T>(ArgKind::Shared, Handle::shared(it), it.len()), it.slice(..).into();
+    CudaViewMut<'_, T>: |it| dense::<T>(ArgKind::Shared, Handle::shared(&it.as_view()), it.len()), it.as_view().into();
+    DeviceArray<T>: |it| strided::<T>(ArgKind::Shared, Handle::shared(&it.as_slice()), &it.buffer.geometry), it.view();
+    DeviceView<'_, T>: |it| strided::<T>(ArgKind::Shared, it.handle.duplicate(), &it.geometry), it.view();
+    DeviceViewMut<'_, T>: |it| strided::<T>(ArgKind::Shared, it.handle.duplicate(), &it.geometry), it.view();
 }
 
 macro_rules! writable {
@@ -105,14 +103,14 @@ macro_rules! writable {
 
 fn dense_mut<T: Element>(view: CudaViewMut<'_, T>) -> Arg<'_, DeviceMemory> {
     let len = view.len();
-    dense::<T>(Place::Unique, Handle::unique(view), len)
+    dense::<T>(ArgKind::Unique, Handle::unique(view), len)
 }
 
 writable! {
     CudaSlice<T>: |it| dense_mut(it.as_view_mut()), it.into();
     CudaViewMut<'_, T>: |it| dense_mut(it.slice_mut(..)), it.slice_mut(..).into();
-    DeviceArray<T>: |it| strided::<T>(Place::Unique, Handle::unique(it.buffer.bytes.as_view_mut()), &it.buffer.geometry), it.view_mut();
-    DeviceViewMut<'_, T>: |it| strided::<T>(Place::Unique, it.handle.duplicate(), &it.geometry), it.view_mut();
+    DeviceArray<T>: |it| strided::<T>(ArgKind::Unique, Handle::unique(it.buffer.bytes.as_view_mut()), &it.buffer.geometry), it.view_mut();
+    DeviceViewMut<'_, T>: |it| strided::<T>(ArgKind::Unique, it.handle.duplicate(), &it.geometry), it.view_mut();
 }
 
 macro_rules! outputs {
@@ -129,13 +127,13 @@ macro_rules! outputs {
 }
 outputs!(CudaViewMut, DeviceViewMut);
 
-fn parts<'a, T>(mut arg: Arg<'a, DeviceMemory>) -> (Handle<'a>, Geometry) {
+fn parts<'a, T>(arg: Arg<'a, DeviceMemory>) -> (Handle<'a>, Geometry) {
     let geometry = Geometry {
-        offset: arg.address.addr() as isize / size_of::<T>() as isize,
+        offset: arg.address().addr() as isize / size_of::<T>() as isize,
         shape: arg.shape().into(),
         strides: arg.strides().into(),
     };
-    (arg.handle.take().expect("an array has a handle"), geometry)
+    (arg.into_handle().expect("an array has a handle"), geometry)
 }
 
 impl ArrayMemory for DeviceMemory {

@@ -10,8 +10,8 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 use super::memory::Handle;
 use super::{DeviceView, DeviceViewMut, allocating, refuse_capture};
 use crate::backend::Backend;
+use crate::call::{Element, ElementType};
 use crate::cpu::Serial;
-use crate::element::{Element, Kind};
 use crate::error::Error;
 use crate::shape::{Geometry, checked_len};
 
@@ -20,7 +20,7 @@ use crate::shape::{Geometry, checked_len};
 pub struct Buffer {
     pub(super) bytes: CudaSlice<u8>,
     pub(super) geometry: Geometry,
-    kind: Kind,
+    kind: ElementType,
 }
 
 /// Memory whose contents are arbitrary. It is freed in the order of the stream.
@@ -34,7 +34,7 @@ impl Buffer {
     /// Every element must be written before [`Self::typed`] gives it out.
     pub(super) unsafe fn new(
         stream: &Arc<CudaStream>,
-        kind: Kind,
+        kind: ElementType,
         shape: &[usize],
     ) -> Result<Self, Error> {
         let bytes = allocate(stream, checked_len(shape, kind.size())? * kind.size())?;
@@ -47,7 +47,7 @@ impl Buffer {
 
     pub(super) fn zeros(
         stream: &Arc<CudaStream>,
-        kind: Kind,
+        kind: ElementType,
         shape: &[usize],
     ) -> Result<Self, Error> {
         // SAFETY: it is zeroed here, and that is a value of every element type.
@@ -57,7 +57,7 @@ impl Buffer {
     }
 
     pub(super) fn typed<T: Element>(self) -> DeviceArray<T> {
-        assert_eq!(self.kind, T::KIND, "a buffer keeps its type");
+        assert_eq!(self.kind, T::TYPE, "a buffer keeps its type");
         DeviceArray {
             buffer: self,
             elements: PhantomData,
@@ -96,7 +96,7 @@ impl<T: Element> DeviceArray<T> {
         Ok(Buffer {
             bytes,
             geometry,
-            kind: T::KIND,
+            kind: T::TYPE,
         }
         .typed())
     }
@@ -153,7 +153,7 @@ impl<T: Element> DeviceArray<T> {
         let bytes =
             unsafe { slice::from_raw_parts(elements.as_ptr().cast::<u8>(), size_of_val(elements)) };
         // SAFETY: it is filled below.
-        let mut buffer = unsafe { Buffer::new(stream, T::KIND, array.shape()) }?;
+        let mut buffer = unsafe { Buffer::new(stream, T::TYPE, array.shape()) }?;
         if !bytes.is_empty() {
             stream.memcpy_htod(bytes, &mut buffer.bytes)?;
             // The driver reads page-locked memory after it returns, and this array may lie in some.

@@ -12,11 +12,10 @@ use super::call::{
 use super::module::Module;
 use super::plan::Plan;
 use super::{DeviceMemory, refuse_capture};
-use crate::abi::{Kernel, Operand, Role};
-use crate::call::{Op, Place};
+use crate::abi::{Addressing, Kernel, KernelKind, Operand, Role};
+use crate::call::{ArgKind, CallKind, Reduction};
 use crate::error::Error;
-use crate::reduction::Reduction;
-use crate::shape::{Bound, Footprint, Layout, List, Walk, bind};
+use crate::shape::{BoundCall, Footprint, IterationSpace, List, Strides, Usage, bind};
 
 type Call<'c, 'a> = crate::call::Call<'c, 'a, DeviceMemory>;
 
@@ -31,7 +30,7 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
     let bound = bind(&call)?;
     let module = Module::get(stream, program)?;
     let scalar_result = |position: usize| {
-        call.args[position].place == Place::Value && program.operands[position].role == Role::Out
+        call.args[position].kind() == ArgKind::Value && program.operands[position].role == Role::Out
     };
     let scalar_results: List<_> = (0..call.args.len())
         .filter(|&position| scalar_result(position))
@@ -48,10 +47,10 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
         .args
         .iter()
         .enumerate()
-        .filter(|(_, arg)| arg.place == Place::Fresh);
+        .filter(|(_, arg)| arg.kind() == ArgKind::Fresh);
     // SAFETY: the launches write every element, or else the buffers are dropped with an error.
     let fresh = fresh.map(|(position, arg)| unsafe {
-        Buffer::new(stream, arg.kind, &bound.result_shape(&call, position))
+        Buffer::new(stream, arg.ty(), &bound.result_shape(&call, position))
     });
     let mut buffers = fresh.collect::<Result<Vec<_>, _>>()?;
 
@@ -59,10 +58,12 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
     {
         let (addresses, _in_use) = acquire(stream, &call, &mut buffers);
         check_overlap(&call, &addresses)?;
-        let folds = matches!(call.op, Op::Reduce(..) | Op::Vjp { .. });
+        let folds = bound.reduction.is_some();
         let broadcast: List<_> = (program.operands.iter().zip(&*call.args).enumerate())
-            .filter(|(_, (operand, arg))| arg.place == Place::Value && is_read_from_cell(operand))
-            .map(|(position, (_, arg))| (1 + position, arg.value))
+            .filter(|(_, (operand, arg))| {
+                arg.kind() == ArgKind::Value && is_read_from_cell(operand)
+            })
+            .map(|(position, (_, arg))| (1 + position, arg.value()))
             .collect();
         let used = broadcast.last().map_or(0, |(cell, _)| cell + 1);
         let reserved = (cells.len().max(used) * CELL) as u64;
@@ -74,10 +75,10 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
             reserved,
         );
         cover(&mut plan, &call, &bound, &addresses)?;
-        let reducer = match call.op {
-            Op::Reduce(Reduction::Prod, _) => 1,
-            Op::Reduce(Reduction::Min, _) => 2,
-            Op::Reduce(Reduction::Max, _) => 3,
+        let reducer = match bound.reduction {
+            Some(Reduction::Prod) => 1,
+            Some(Reduction::Min) => 2,
+            Some(Reduction::Max) => 3,
             _ => 0,
         };
         let shared = Shared {
@@ -102,20 +103,20 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
         ));
     }
     for position in scalar_results {
-        call.args[position].value = cells[1 + position];
+        *call.args[position].value_mut() = cells[1 + position];
     }
     Ok(buffers)
 }
 
 /// Whether a scalar for this operand must be in device memory: an immediate is only one element.
 fn is_read_from_cell(operand: &Operand) -> bool {
-    operand.role == Role::In && operand.core.len() + operand.fixed.len() != 0
+    operand.role == Role::In && operand.inner_rank() != 0
 }
 
 fn check(
     stream: &CudaStream,
     call: &Call<'_, '_>,
-    bound: &Bound,
+    bound: &BoundCall,
     waits: bool,
 ) -> Result<(), Error> {
     let Kernel {
@@ -125,11 +126,7 @@ fn check(
         ..
     } = call.program();
     for (operand, arg) in operands.iter().zip(&*call.args) {
-        if arg
-            .handle
-            .as_ref()
-            .is_some_and(|handle| handle.is_foreign(stream))
-        {
+        if arg.handle().is_some_and(|handle| handle.is_foreign(stream)) {
             let message = format!(
                 "kernel `{name}`: `{}` belongs to another CUDA context than the stream",
                 operand.name
@@ -165,20 +162,20 @@ fn acquire<'s>(
     let (mut addresses, mut guards) = (List::<u64>::new(), List::new());
     let (mut buffers, mut updated) = (buffers.iter_mut(), 0..);
     for arg in &*call.args {
-        let (start, guard) = match (&arg.handle, arg.place) {
-            (Some(handle), place) => handle.acquire(stream, place == Place::Unique),
-            (None, Place::Fresh) => buffers
+        let (start, guard) = match (arg.handle(), arg.kind()) {
+            (Some(handle), place) => handle.acquire(stream, place == ArgKind::Unique),
+            (None, ArgKind::Fresh) => buffers
                 .next()
                 .expect("each has a buffer")
                 .bytes
                 .device_ptr_mut(stream),
-            (None, Place::Unique) => {
+            (None, ArgKind::Unique) => {
                 addresses.extend(updated.next().map(|input| addresses[input]));
                 continue;
             }
             _ => (0, SyncOnDrop::Record(None)),
         };
-        addresses.push(start.wrapping_add(arg.address.addr() as u64));
+        addresses.push(start.wrapping_add(arg.address().addr() as u64));
         guards.push(guard);
     }
     (addresses, guards)
@@ -190,17 +187,16 @@ fn check_overlap(call: &Call<'_, '_>, addresses: &[u64]) -> Result<(), Error> {
         call.args
             .iter()
             .enumerate()
-            .filter(|(_, arg)| arg.handle.is_some() && !arg.shape().contains(&0))
+            .filter(|(_, arg)| arg.handle().is_some() && !arg.shape().contains(&0))
     };
     let is_raw = |position: usize| {
         call.args[position]
-            .handle
-            .as_ref()
+            .handle()
             .is_some_and(|handle| handle.is_raw())
     };
     let footprint = |position: usize| {
         let arg = &call.args[position];
-        let unit = (usize::from(arg.unit) * arg.kind.dtype.size()) as i64;
+        let unit = (usize::from(arg.unit()) * arg.ty().dtype.size()) as i64;
         let axes = arg
             .shape()
             .iter()
@@ -211,19 +207,19 @@ fn check_overlap(call: &Call<'_, '_>, addresses: &[u64]) -> Result<(), Error> {
             .collect();
         Footprint {
             address: addresses[position],
-            size: arg.kind.size(),
+            size: arg.ty().size(),
             axes,
         }
     };
     let program = call.program();
-    for (written, arg) in args().filter(|(_, arg)| arg.place == Place::Unique) {
+    for (written, arg) in args().filter(|(_, arg)| arg.kind() == ArgKind::Unique) {
         for (other, other_arg) in
             args().filter(|&(other, _)| other != written && (is_raw(written) || is_raw(other)))
         {
             let (own, others) = (footprint(written), footprint(other));
             // An element is read before it is written, by the same thread.
-            let in_place = (call.op, other_arg.place) == (Op::Map, Place::Shared)
-                && program.dims.is_empty()
+            let in_place = (call.kind, other_arg.kind()) == (CallKind::Map, ArgKind::Shared)
+                && program.kind == KernelKind::Elementwise
                 && program.operands[written].fixed == program.operands[other].fixed
                 && (&own, arg.shape()) == (&others, other_arg.shape());
             if !in_place && !own.is_apart_from(&others) {
@@ -243,11 +239,11 @@ fn check_overlap(call: &Call<'_, '_>, addresses: &[u64]) -> Result<(), Error> {
 fn cover(
     plan: &mut Plan<'_>,
     call: &Call<'_, '_>,
-    bound: &Bound,
+    bound: &BoundCall,
     addresses: &[u64],
 ) -> Result<(), Error> {
     let layouts: SmallVec<[_; 8]> = (0..call.args.len())
-        .map(|position| Layout::new(call, bound, position))
+        .map(|position| Strides::new(call, bound, position))
         .collect();
     let operands = call.program().operands.iter().enumerate();
     let array = |position, operand, outer: &mut dyn Iterator<Item = isize>| {
@@ -261,7 +257,7 @@ fn cover(
         )
     };
     if bound.count > 0 {
-        let walk = Walk::new(call, bound, &layouts);
+        let walk = IterationSpace::new(call, bound, &layouts);
         let axes = 0..walk.lens.len();
         let space = Space {
             lens: walk.lens.iter().map(|&len| len as u64).collect(),
@@ -310,14 +306,14 @@ fn cover(
 /// An operand, with its address and layout unless it is a scratch row. `outer` counts scalars.
 fn array(
     call: &Call<'_, '_>,
-    bound: &Bound,
+    bound: &BoundCall,
     position: usize,
     operand: &Operand,
-    given: Option<(&u64, &Layout)>,
+    given: Option<(&u64, &Strides)>,
     outer: &mut dyn Iterator<Item = isize>,
 ) -> Array {
     let arg = call.args.get(position).filter(|arg| arg.is_present());
-    let dtype = arg.map_or(operand.dtype, |arg| arg.kind.dtype);
+    let dtype = arg.map_or(operand.dtype, |arg| arg.ty().dtype);
     let bytes = |scalars: isize| scalars as i64 * dtype.size() as i64;
     let layout = given.map(|(_, layout)| layout);
 
@@ -335,7 +331,7 @@ fn array(
         ));
         components *= len;
     }
-    for (&dim, axis) in operand.core.iter().rev().zip([1, 0]) {
+    for (axis, &dim) in operand.core.iter().enumerate().rev() {
         inner.push((
             bound.dims[dim] as u64,
             layout.map_or(0, |layout| bytes(layout.core[axis])),
@@ -354,22 +350,24 @@ fn array(
     };
     let Some(arg) = arg else { return array };
     array.flags = PRESENT;
-    match (operand.role, call.op) {
-        (Role::Out, Op::Vjp { add: true }) if arg.place != Place::Fresh => array.flags |= COMBINES,
-        (Role::Out, Op::Update) if !operand.core.is_empty() => array.flags |= REPLACES,
-        (Role::Out, Op::Reduce(Reduction::Mean, _)) => array.flags |= AVERAGED,
+    match bound.usages[position] {
+        Usage::Gradient { add: true } => array.flags |= COMBINES,
+        Usage::Replace { .. } if operand.addressing == Addressing::PerRow => {
+            array.flags |= REPLACES
+        }
+        Usage::Reduce if bound.reduction == Some(Reduction::Mean) => array.flags |= AVERAGED,
         _ => {}
     }
-    if arg.place == Place::Value && (operand.role == Role::Out || is_read_from_cell(operand)) {
+    if arg.kind() == ArgKind::Value && (operand.role == Role::Out || is_read_from_cell(operand)) {
         array.flags |= IN_WORKSPACE;
         array.at = ((1 + position) * CELL) as u64;
-    } else if arg.place == Place::Value {
+    } else if arg.kind() == ArgKind::Value {
         array.flags |= IMMEDIATE;
-        array.at = arg.value[0];
+        array.at = arg.value()[0];
         array.step = Some(if dtype.size() == 8 {
-            arg.value[1]
+            arg.value()[1]
         } else {
-            arg.value[0] >> 32
+            arg.value()[0] >> 32
         });
     }
     array

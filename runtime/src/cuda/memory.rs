@@ -5,7 +5,7 @@ use std::{mem, ptr};
 
 use cudarc::driver::{CudaStream, CudaView, CudaViewMut, DeviceSlice, SyncOnDrop};
 
-use crate::backend::{Memory, Sealed};
+use crate::call::{Memory, Sealed};
 
 /// The memory of a GPU.
 #[derive(Debug)]

@@ -38,9 +38,8 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 pub use view::{DeviceView, DeviceViewMut};
 
 use crate::abi::Kernel;
-use crate::backend::{Backend, Sealed};
-use crate::call::Call;
-use crate::element::Element;
+use crate::backend::Backend;
+use crate::call::{Call, Element, Sealed};
 use crate::error::Error;
 
 /// The default stream of GPU number `device`.
@@ -112,7 +111,7 @@ impl Backend for &Arc<CudaStream> {
     type Buffer = array::Buffer;
 
     fn zeros<T: Element>(self, shape: &[usize]) -> Result<DeviceArray<T>, Error> {
-        Ok(array::Buffer::zeros(self, T::KIND, shape)?.typed())
+        Ok(array::Buffer::zeros(self, T::TYPE, shape)?.typed())
     }
 
     fn upload<T: Element, D: Dimension>(

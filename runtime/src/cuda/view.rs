@@ -6,7 +6,7 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 use ndarray::SliceInfoElem;
 
 use super::memory::Handle;
-use crate::element::Element;
+use crate::call::Element;
 use crate::error::Error;
 use crate::shape::{Geometry, checked_len};
 
@@ -54,7 +54,7 @@ macro_rules! views {
             pub unsafe fn from_raw(address: u64, len: usize) -> Result<Self, Error> {
                 checked_len(&[len], size_of::<T>())?;
                 if !address.is_multiple_of(align_of::<T>() as u64) || (address == 0 && len > 0) {
-                    return Err(Error::Argument(format!("{address:#x} is not the address of a `{}`", T::KIND)));
+                    return Err(Error::Argument(format!("{address:#x} is not the address of a `{}`", T::TYPE)));
                 }
                 Ok(Self::new(Handle::raw(address), Geometry::standard(&[len])))
             }

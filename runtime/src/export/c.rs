@@ -3,14 +3,13 @@
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
 
-use super::convention::{Loop, Options};
+use super::convention::{Options, UfuncLoop};
 use super::guard::{Fault, c_string, guarded};
 use super::{Described, Description};
 use crate::abi::{DType, Kernel};
 use crate::backend::Variant;
-use crate::element::Kind;
+use crate::call::{ElementType, Seed};
 use crate::error::Error;
-use crate::random::Seed;
 
 /// Exports kernels as C functions, from a `cdylib` or a `staticlib`.
 ///
@@ -78,11 +77,11 @@ macro_rules! export_c {
         $crate::__private::CExport::first::<$kernel>()
     };
     (@new $kernel:ty, $only:ty) => {
-        $crate::__private::CExport::typed::<$kernel, $only>(&[<$only as $crate::Element>::KIND])
+        $crate::__private::CExport::typed::<$kernel, $only>(&[<$only as $crate::Element>::TYPE])
     };
     (@new $kernel:ty, $($types:ty),+) => {
         $crate::__private::CExport::typed::<$kernel, ($($types),+)>(
-            &[$(<$types as $crate::Element>::KIND),+],
+            &[$(<$types as $crate::Element>::TYPE),+],
         )
     };
 }
@@ -105,7 +104,7 @@ thread_local! {
 #[derive(Debug)]
 pub struct CExport {
     pub(super) description: Description,
-    pub(super) inner: Loop,
+    pub(super) inner: UfuncLoop,
 }
 
 impl CExport {
@@ -114,10 +113,10 @@ impl CExport {
         Self::new(K::description(), K::description().variants[0], None)
     }
 
-    /// The variant for `Types`, which `kinds` lists.
-    pub fn typed<K: Described + Variant<Types>, Types>(kinds: &[Kind]) -> Self {
+    /// The variant for `Types`, which `types` lists.
+    pub fn typed<K: Described + Variant<Types>, Types>(types: &[ElementType]) -> Self {
         let description = K::description();
-        let mut stored = kinds[description.generics..].iter().map(|kind| kind.dtype);
+        let mut stored = types[description.generics..].iter().map(|ty| ty.dtype);
         let storage = stored.rfind(|dtype| description.storage.contains(dtype));
         Self::new(description, K::kernel(), storage)
     }
@@ -129,7 +128,7 @@ impl CExport {
         };
         Self {
             description,
-            inner: Loop::new(kernel, options),
+            inner: UfuncLoop::new(kernel, options),
         }
     }
 

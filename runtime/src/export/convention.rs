@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::view::View;
 use crate::abi::{DType, Kernel, Operand, Role};
-use crate::element::Kind;
+use crate::call::ElementType;
 use crate::error::Error;
 use crate::shape::checked_len;
 
@@ -20,24 +20,24 @@ pub(super) type PerSlot<T> = SmallVec<[T; 8]>;
 
 /// One kernel, with one type for each of its arrays.
 #[derive(Debug)]
-pub(super) struct Loop {
+pub(super) struct UfuncLoop {
     pub(super) kernel: &'static Kernel,
     /// One for each entry of `args`.
     pub(super) slots: Vec<Slot>,
     /// One for each entry of `dimensions` but the first.
     pub(super) dims: Vec<Dim>,
     /// One for each operand, less the scratch rows.
-    pub(super) ends: Vec<Ends>,
+    pub(super) ends: Vec<SlotPair>,
 }
 
 #[derive(Debug)]
 pub(super) struct Slot {
     /// An index into the kernel's operands.
     pub(super) operand: usize,
-    pub(super) kind: Kind,
+    pub(super) ty: ElementType,
     pub(super) reads: bool,
     pub(super) writes: bool,
-    /// Its core axes, as indices into [`Loop::dims`].
+    /// Its core axes, as indices into [`UfuncLoop::dims`].
     pub(super) axes: Vec<usize>,
 }
 
@@ -58,7 +58,7 @@ impl Display for Dim {
 
 /// The slots from which an operand is read, and to which it is written.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Ends {
+pub(super) struct SlotPair {
     pub(super) source: Option<usize>,
     pub(super) target: Option<usize>,
 }
@@ -74,14 +74,14 @@ pub(super) struct Options<'o> {
     pub(super) absent: &'o [&'o str],
 }
 
-impl Loop {
+impl UfuncLoop {
     pub(super) fn new(kernel: &'static Kernel, options: Options<'_>) -> Self {
         let visible = kernel.operands.iter().filter(|o| o.role != Role::Scratch);
         let mut this = Self {
             kernel,
             slots: Vec::new(),
             dims: Vec::new(),
-            ends: vec![Ends::default(); visible.count()],
+            ends: vec![SlotPair::default(); visible.count()],
         };
         for is_input in [true, false] {
             for (position, operand) in kernel.operands.iter().enumerate() {
@@ -113,7 +113,7 @@ impl Loop {
         let narrow = storage.filter(|_| operand.narrow && !operand.complex);
         let slot = Slot {
             operand: position,
-            kind: Kind {
+            ty: ElementType {
                 dtype: narrow.unwrap_or(operand.dtype),
                 complex: operand.complex,
             },
@@ -188,7 +188,7 @@ impl Loop {
                 .chain(core.zip(core_steps.by_ref()));
             let mut view = View::new(
                 address,
-                slot.kind,
+                slot.ty,
                 axes.map(|(len, &step)| (len as usize, step)),
             );
             let operand = self.operand(slot);
@@ -196,7 +196,7 @@ impl Loop {
                 views.push(None);
                 continue;
             }
-            let len = checked_len(&view.shape, slot.kind.size());
+            let len = checked_len(&view.shape, slot.ty.size());
             if len.map_err(|error| self.error(Error::Limit, error))? == 0 {
                 // To a body, null means absent.
                 view.address = ptr::dangling_mut::<u64>().cast();

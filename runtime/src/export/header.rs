@@ -2,7 +2,7 @@
 
 use super::c::{CExport, Status};
 use crate::abi::DType;
-use crate::element::Kind;
+use crate::call::ElementType;
 
 const CONVENTION: &str = "\
 Each function runs a kernel over dimensions[0] elements, with the convention of NumPy's inner loops.
@@ -91,7 +91,7 @@ const char *{library}_last_error(void);
         let mut steps = Vec::new();
         for (position, slot) in inner.slots.iter().enumerate() {
             let operand = inner.operand(slot);
-            let (name, ty) = (operand.name, c_type(slot.kind));
+            let (name, ty) = (operand.name, c_type(slot.ty));
             let axes = slot
                 .axes
                 .iter()
@@ -128,8 +128,8 @@ const char *{library}_last_error(void);
     }
 }
 
-fn c_type(kind: Kind) -> String {
-    let scalar = match kind.dtype {
+fn c_type(ty: ElementType) -> String {
+    let scalar = match ty.dtype {
         DType::Bool => "bool",
         DType::I8 => "int8_t",
         DType::I16 => "int16_t",
@@ -146,7 +146,7 @@ fn c_type(kind: Kind) -> String {
         DType::F32 => "float",
         DType::F64 => "double",
     };
-    format!("{scalar}{}", if kind.complex { " _Complex" } else { "" })
+    format!("{scalar}{}", if ty.complex { " _Complex" } else { "" })
 }
 
 /// A block comment that nothing in the text can end, nest or splice.

@@ -9,7 +9,7 @@ impl View {
     #[inline]
     fn extent(&self, first: usize) -> Range<i128> {
         let start = self.address.addr() as i128;
-        let mut extent = start..start + self.kind.size() as i128;
+        let mut extent = start..start + self.ty.size() as i128;
         for (len, step) in self.axes().skip(first) {
             let reach = (len as i128 - 1) * step as i128;
             extent.start += reach.min(0);
@@ -27,11 +27,9 @@ impl View {
         let axes = self.axes().skip(first).filter(|&(len, _)| len > 1);
         let mut axes: PerAxis<_> = axes.map(|(len, step)| (step.unsigned_abs(), len)).collect();
         axes.sort_unstable();
-        let span = axes
-            .iter()
-            .try_fold(self.kind.size(), |span, &(step, len)| {
-                (step >= span).then(|| span.saturating_add(step.saturating_mul(len - 1)))
-            });
+        let span = axes.iter().try_fold(self.ty.size(), |span, &(step, len)| {
+            (step >= span).then(|| span.saturating_add(step.saturating_mul(len - 1)))
+        });
         span.is_none()
     }
 
@@ -67,7 +65,7 @@ mod tests {
     use std::ptr;
 
     use super::View;
-    use crate::element::Element;
+    use crate::call::Element;
 
     const COUNT: usize = 3;
 
@@ -78,7 +76,7 @@ mod tests {
                 for row in [(0, 2), (1, 2), (2, -2), (2, 0), (2, 2), (2, 6)] {
                     let axes = [(COUNT, step), row].into_iter();
                     let address = ptr::without_provenance_mut(address);
-                    views.push(View::new(address, u16::KIND, axes));
+                    views.push(View::new(address, u16::TYPE, axes));
                 }
             }
         }

@@ -5,29 +5,28 @@
 
 use std::mem::MaybeUninit;
 
-use super::convention::{Loop, PerSlot};
+use super::convention::{PerSlot, UfuncLoop};
 use super::sequence;
 use super::view::{PerAxis, View};
 use crate::abi::{DType, Role};
 use crate::backend::Backend;
-use crate::call::{Arg, Call, Op, Place};
+use crate::call::{Arg, ArgKind, Call, CallKind, Seed};
 use crate::cpu::Parallel;
 use crate::error::Error;
-use crate::random::Seed;
 
 /// The staged arrays of a block share this much: enough work for several threads.
 const BLOCK_BYTES: usize = 2 << 20;
 /// For fewer elements than this, a launch costs more than taking them one by one.
 const SHORT_BLOCK: usize = 16;
 
-struct Plan {
+struct Staging {
     /// The most consecutive elements of which none needs another's result.
     independent: usize,
     /// One for each operand.
     staged: PerSlot<bool>,
 }
 
-impl Loop {
+impl UfuncLoop {
     /// # Safety
     /// The views are this loop's. Nothing else writes to them, or reads those that it writes.
     pub(super) unsafe fn run(&self, views: &[Option<View>], seed: Seed) -> Result<(), Error> {
@@ -61,7 +60,7 @@ impl Loop {
         views[ends.source.or(ends.target)?].as_ref()
     }
 
-    unsafe fn plan(&self, views: &[Option<View>], count: usize) -> Plan {
+    unsafe fn plan(&self, views: &[Option<View>], count: usize) -> Staging {
         let mut independent = count;
         let mut staged = PerSlot::from_elem(false, self.ends.len());
         let present = || {
@@ -69,7 +68,7 @@ impl Loop {
             slots.filter_map(|(slot, view)| Some((slot, view.as_ref()?)))
         };
         for (slot, view) in present() {
-            let is_read_bool = slot.reads && slot.kind.dtype == DType::Bool;
+            let is_read_bool = slot.reads && slot.ty.dtype == DType::Bool;
             // SAFETY: the caller lets it be read.
             let is_invalid = is_read_bool && unsafe { view.any_bits() > [1] };
             staged[slot.operand] |= is_invalid || !view.is_aligned();
@@ -94,7 +93,7 @@ impl Loop {
                 staged[other.operand] |= !(may_coincide && view == other_view);
             }
         }
-        Plan {
+        Staging {
             independent,
             staged,
         }
@@ -104,7 +103,7 @@ impl Loop {
         &self,
         views: &[Option<View>],
         count: usize,
-        plan: &Plan,
+        plan: &Staging,
         seed: Seed,
     ) -> Result<(), Error> {
         let staged_bytes = |operand: usize| {
@@ -167,7 +166,7 @@ impl Loop {
             if is_read || !self.kernel.failures.is_empty() {
                 part.copy_to(&staged);
             }
-            if is_read && part.kind.dtype == DType::Bool {
+            if is_read && part.ty.dtype == DType::Bool {
                 let len = part.shape.iter().product();
                 for byte in std::slice::from_raw_parts_mut(buffer, len) {
                     *byte = u8::from(*byte != 0);
@@ -193,7 +192,7 @@ impl Loop {
                 if strides[0] == 0 && ends.target.is_none() {
                     shape[0] = 1;
                 }
-                let shift = array.kind.dtype.size().ilog2();
+                let shift = array.ty.dtype.size().ilog2();
                 strides.iter_mut().for_each(|stride| *stride >>= shift);
                 (shape, strides)
             }));
@@ -201,18 +200,17 @@ impl Loop {
         let mut args = PerSlot::new();
         for ((array, ends), (shape, strides)) in arrays.zip(&self.ends).zip(&layouts) {
             args.push(array.map_or_else(Arg::absent, |array| {
-                let place = ends.target.map_or(Place::Shared, |_| Place::Unique);
-                // SAFETY: as the caller says.
-                let mut arg =
-                    unsafe { Arg::strided(place, array.kind, array.address, shape, strides) };
-                // Complex numbers are aligned only to their parts, so strides count those.
-                arg.unit = 1;
-                arg
+                let place = ends.target.map_or(ArgKind::Shared, |_| ArgKind::Unique);
+                // SAFETY: the array is valid and aligned, overlaps nothing if written, and the strides count scalars.
+                unsafe {
+                    Arg::strided(place, array.ty, array.address, shape, strides)
+                        .with_scalar_strides()
+                }
             }));
         }
         let call = Call {
             kernel: self.kernel,
-            op: Op::Map,
+            kind: CallKind::Map,
             seed,
             args: &mut args,
         };

@@ -1,14 +1,13 @@
 //! Takes elements one by one, as `reduce` and `accumulate` need, without a launch for each.
 
-use std::ptr;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use half::{bf16, f16};
 
-use super::convention::{Loop, PerSlot};
+use super::convention::{PerSlot, UfuncLoop};
 use super::view::{View, copy};
-use crate::abi::{DType, Frame, Host, Stream};
+use crate::abi::{DType, Frame, FrameView, Launcher};
 use crate::error::Error;
 use crate::simd::Level;
 
@@ -18,7 +17,7 @@ const CHEAP: u32 = 24;
 /// The code of the failure in the current element, or 0.
 struct Failed(AtomicU32);
 
-impl Host for Failed {
+impl Launcher for Failed {
     fn fail(&self, _: usize, code: u32) {
         self.0.store(code, Relaxed);
     }
@@ -29,7 +28,7 @@ impl Host for Failed {
 }
 
 /// The level to run at, if each of the loop's elements is one number and a launch would not refuse it.
-pub(super) fn level(of: &Loop) -> Option<Level> {
+pub(super) fn level(of: &UfuncLoop) -> Option<Level> {
     let kernel = of.kernel;
     let level = Level::try_current().ok()?;
     let is_simple = of.dims.is_empty() && kernel.dims.is_empty() && !kernel.random;
@@ -93,9 +92,9 @@ impl Mover {
 }
 
 /// # Safety
-/// As for [`Loop::run`], and [`level`] gave the level.
+/// As for [`UfuncLoop::run`], and [`level`] gave the level.
 pub(super) unsafe fn run(
-    of: &Loop,
+    of: &UfuncLoop,
     views: &[Option<View>],
     count: usize,
     level: Level,
@@ -103,43 +102,31 @@ pub(super) unsafe fn run(
     let kernel = of.kernel;
     let mut cells = PerSlot::from_elem([0u64; 2], kernel.operands.len());
     let cells = cells.as_mut_ptr();
-    let mut streams = PerSlot::from_elem(Stream::ABSENT, kernel.operands.len());
+    let mut streams = PerSlot::from_elem(
+        FrameView::elements(std::ptr::null_mut(), 0),
+        kernel.operands.len(),
+    );
     let (mut loads, mut stores) = (PerSlot::new(), PerSlot::new());
     for (slot, view) in of.slots.iter().zip(views) {
         let Some(view) = view else { continue };
         let cell = cells.wrapping_add(slot.operand).cast();
-        streams[slot.operand] = Stream {
-            ptr: cell,
-            step: 1,
-            component: 1,
-            ..Stream::ABSENT
-        };
+        streams[slot.operand] = FrameView::elements(cell, 1);
         let mover = || Mover {
             element: view.address,
             step: view.steps[0],
             cell,
-            form: match (slot.kind.dtype, of.operand(slot).dtype) {
+            form: match (slot.ty.dtype, of.operand(slot).dtype) {
                 (DType::Bool, _) => Form::Bool,
                 (DType::F16, DType::F32) => Form::NarrowF16,
                 (DType::Bf16, DType::F32) => Form::NarrowBf16,
-                _ => Form::Bytes(slot.kind.size()),
+                _ => Form::Bytes(slot.ty.size()),
             },
         };
         loads.extend(slot.reads.then(mover));
         stores.extend(slot.writes.then(mover));
     }
     let (loads, stores, failed) = (&*loads, &*stores, Failed(AtomicU32::new(0)));
-    let frame = Frame {
-        count: 1,
-        streams: &streams,
-        dims: &[],
-        seed: [0; 2],
-        indices: ptr::null(),
-        memos: &[],
-        together: 1,
-        leads: &[],
-        host: &failed,
-    };
+    let frame = Frame::new(1, &streams, &failed);
     let (body, mut first_failure) = (kernel.across[level as usize], None);
     for index in 0..count {
         // SAFETY: each stream is one element of its operand's type, and the machine has the level.

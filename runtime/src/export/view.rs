@@ -4,7 +4,7 @@ use std::ptr;
 
 use smallvec::SmallVec;
 
-use crate::element::Kind;
+use crate::call::ElementType;
 
 pub(super) type PerAxis<T> = SmallVec<[T; 4]>;
 
@@ -12,7 +12,7 @@ pub(super) type PerAxis<T> = SmallVec<[T; 4]>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct View {
     pub(super) address: *mut u8,
-    pub(super) kind: Kind,
+    pub(super) ty: ElementType,
     pub(super) shape: PerAxis<usize>,
     /// In bytes; 0 for an axis that has no second position.
     pub(super) steps: PerAxis<isize>,
@@ -22,7 +22,7 @@ impl View {
     #[inline]
     pub(super) fn new(
         address: *mut u8,
-        kind: Kind,
+        ty: ElementType,
         axes: impl Iterator<Item = (usize, isize)>,
     ) -> Self {
         let (mut shape, mut steps) = (PerAxis::new(), PerAxis::new());
@@ -32,7 +32,7 @@ impl View {
         }
         Self {
             address,
-            kind,
+            ty,
             shape,
             steps,
         }
@@ -55,32 +55,31 @@ impl View {
         let axes = [(count, self.steps[0])].into_iter();
         Self::new(
             self.element(start),
-            self.kind,
+            self.ty,
             axes.chain(self.axes().skip(1)),
         )
     }
 
     /// An array of the same shape at `address`, in row-major order with no gaps.
     pub(super) fn packed_at(&self, address: *mut u8) -> Self {
-        let step =
-            |axis: usize| self.shape[axis + 1..].iter().product::<usize>() * self.kind.size();
+        let step = |axis: usize| self.shape[axis + 1..].iter().product::<usize>() * self.ty.size();
         let axes = self.shape.iter().enumerate();
         Self::new(
             address,
-            self.kind,
+            self.ty,
             axes.map(|(axis, &len)| (len, step(axis) as isize)),
         )
     }
 
     /// The bytes in one element or row.
     pub(super) fn element_bytes(&self) -> usize {
-        self.shape[1..].iter().product::<usize>() * self.kind.size()
+        self.shape[1..].iter().product::<usize>() * self.ty.size()
     }
 
     #[inline]
     pub(super) fn is_aligned(&self) -> bool {
         let bits = self.steps.iter().map(|&step| step as usize);
-        bits.fold(self.address.addr(), |all, bits| all | bits) & (self.kind.dtype.size() - 1) == 0
+        bits.fold(self.address.addr(), |all, bits| all | bits) & (self.ty.dtype.size() - 1) == 0
     }
 
     /// The bits that are set in any of the scalars, which have `SIZE` bytes.
@@ -92,7 +91,7 @@ impl View {
             0 => (len.min(1), step),
             _ => (len, step),
         });
-        let (this, mut bits) = (Self::new(self.address, self.kind, distinct), [0; SIZE]);
+        let (this, mut bits) = (Self::new(self.address, self.ty, distinct), [0; SIZE]);
         this.runs(&this, |run, _, bytes| {
             // SAFETY: the run is part of the array.
             let run = unsafe { std::slice::from_raw_parts(run.cast::<[u8; SIZE]>(), bytes / SIZE) };
@@ -118,7 +117,7 @@ impl View {
         }
         let mut axes: PerAxis<_> = self.axes().zip(other.steps.iter().copied()).collect();
         axes.retain(|((len, _), _)| *len > 1);
-        let mut bytes = self.kind.size();
+        let mut bytes = self.ty.size();
         while let Some(&((len, own), others)) = axes.last()
             && own == bytes as isize
             && own == others

@@ -1,17 +1,38 @@
 //! What every back end does before it runs a call: check it, and find out how to visit its elements.
 
+#![forbid(unsafe_code)]
+
 mod bind;
+mod bound;
 mod geometry;
-mod layout;
-mod walk;
+mod space;
+mod strides;
 
-pub(crate) use bind::{Bound, bind, checked_len};
-pub(crate) use geometry::{Footprint, Geometry};
-pub(crate) use layout::{Layout, standard_strides};
-pub(crate) use walk::Walk;
+pub(crate) use self::bind::bind;
+pub(crate) use self::bound::{BoundCall, Usage};
+pub(crate) use self::geometry::{Footprint, Geometry};
+pub(crate) use self::space::IterationSpace;
+pub(crate) use self::strides::{Strides, standard_strides};
+use crate::error::Error;
 
-/// One number for each axis or operand, on the stack unless there are unusually many.
+/// One value for each axis, on the stack unless there are unusually many.
 pub(crate) type List<T> = smallvec::SmallVec<[T; 8]>;
+
+/// One value for each operand, on the stack for all but the largest kernels.
+pub(crate) type PerOperand<T> = smallvec::SmallVec<[T; 16]>;
 
 /// The most axes that an argument may have.
 pub(crate) const MAX_RANK: usize = 64;
+
+/// The number of elements in an array of this shape, if its bytes can be addressed.
+pub(crate) fn checked_len(shape: &[usize], size: usize) -> Result<usize, Error> {
+    const LIMIT: usize = isize::MAX as usize;
+    // As in ndarray, an empty axis does not excuse the others.
+    let mut lens = shape.iter().map(|&len| len.max(1));
+    match lens.try_fold(size, usize::checked_mul) {
+        Some(..=LIMIT) => Ok(shape.iter().product()),
+        _ => Err(Error::Limit(format!(
+            "shape {shape:?} is past the limit of {LIMIT} bytes"
+        ))),
+    }
+}

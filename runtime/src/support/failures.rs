@@ -66,7 +66,7 @@ pub unsafe fn report(frame: &Frame<'_>, at: usize, codes: &Codes, lanes: u64) {
     for lane in set_lanes(lanes) {
         // SAFETY: the caller noted this lane.
         frame
-            .host
+            .launcher
             .fail(at + lane, unsafe { first_failure(codes, 1 << lane) });
     }
 }

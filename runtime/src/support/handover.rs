@@ -2,22 +2,22 @@
 
 use std::mem::MaybeUninit;
 
-use crate::abi::MOST_TOGETHER;
+use crate::abi::MAX_ROWS_PER_GROUP;
 
 /// The values of each row.
-pub struct Handover<T>([MaybeUninit<T>; MOST_TOGETHER]);
+pub struct Handover<T>([MaybeUninit<T>; MAX_ROWS_PER_GROUP]);
 
 /// An empty one.
 #[inline(always)]
 pub fn handover<T>() -> Handover<T> {
-    Handover([const { MaybeUninit::uninit() }; MOST_TOGETHER])
+    Handover([const { MaybeUninit::uninit() }; MAX_ROWS_PER_GROUP])
 }
 
 impl<T: Copy> Handover<T> {
     /// Keeps a row's values.
     #[inline(always)]
     pub fn set(&mut self, row: usize, values: T) {
-        self.0[row % MOST_TOGETHER].write(values);
+        self.0[row % MAX_ROWS_PER_GROUP].write(values);
     }
 
     /// # Safety
@@ -25,6 +25,6 @@ impl<T: Copy> Handover<T> {
     #[inline(always)]
     pub unsafe fn get(&self, row: usize) -> T {
         // SAFETY: as the caller says.
-        unsafe { self.0[row % MOST_TOGETHER].assume_init() }
+        unsafe { self.0[row % MAX_ROWS_PER_GROUP].assume_init() }
     }
 }

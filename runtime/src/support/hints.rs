@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use crate::abi::{Frame, MAX_LANES, Memo, SHORTEST_ALIGNED};
+use crate::abi::{Frame, HoistBuffer, MAX_LANES, SHORTEST_ALIGNED};
 
 /// Beyond this many bytes, the next row would push the current one out of the nearest caches.
 const LONGEST_PREFETCHED: u64 = 16 << 10;
@@ -34,11 +34,14 @@ pub fn in_memory<T>(slot: &mut MaybeUninit<T>) -> *mut T {
 
 /// Where the frame keeps some work from one line to the next, if it does.
 #[inline(always)]
-pub fn memo(frame: &Frame<'_>, number: usize) -> Memo {
-    *frame.memos.get(number).unwrap_or(&Memo::UNWANTED)
+pub fn memo(frame: &Frame<'_>, number: usize) -> HoistBuffer {
+    *frame
+        .hoist_buffers
+        .get(number)
+        .unwrap_or(&HoistBuffer::UNWANTED)
 }
 
-impl Memo {
+impl HoistBuffer {
     pub(crate) const UNWANTED: Self = Self {
         ptr: std::ptr::null_mut(),
         is_filled: false,

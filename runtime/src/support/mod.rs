@@ -27,16 +27,28 @@ pub use tree::{Tree, TreeStack, Trees};
 pub use word::{call_opaque, from_word, to_word};
 pub use workspace::{Stack, Workspace};
 
-use crate::abi::{Constant, Frame, Stream};
+use crate::abi::{Constant, Frame, OperandView};
 
-/// One of the frame's streams.
+/// The frame's view of an operand, with its own copy of the strides.
 ///
 /// # Safety
-/// The kernel has this operand.
+/// The kernel has this operand, with `RANK` core dimensions.
 #[inline(always)]
-pub unsafe fn stream(frame: &Frame<'_>, operand: usize) -> Stream {
-    // SAFETY: a frame has a stream for each operand.
-    unsafe { *frame.streams.get_unchecked(operand) }
+pub unsafe fn view<const RANK: usize>(
+    frame: &Frame<'_>,
+    operand: usize,
+) -> OperandView<[isize; RANK]> {
+    // SAFETY: a frame has a view for each operand, with a stride for each core dimension.
+    unsafe {
+        let view = frame.views.get_unchecked(operand);
+        OperandView {
+            ptr: view.ptr,
+            step: view.step,
+            strides: *view.strides.as_ptr().cast(),
+            component: view.component,
+            adds: view.adds,
+        }
+    }
 }
 
 /// The length of a core dimension.
@@ -51,7 +63,7 @@ pub fn longest(frame: &Frame<'_>) -> u64 {
     frame.dims.iter().max().map_or(0, |len| *len as u64)
 }
 
-impl Stream {
+impl<Strides> OperandView<Strides> {
     /// The first scalar of an element or row.
     #[inline(always)]
     pub fn at<T>(self, position: usize) -> *mut T {

@@ -99,22 +99,25 @@ impl Location {
 }
 
 fn locate(kernel: &Kernel, frame: &Frame<'_>, operand: usize, position: usize) -> Location {
-    let (info, stream) = (&kernel.operands[operand], frame.streams[operand]);
+    let (info, view) = (&kernel.operands[operand], frame.views[operand]);
     let size = info.dtype.size() as isize;
     let mut lengths = info.core.iter().rev().map(|dim| frame.dims[*dim]);
     let (columns, rows) = (lengths.next().unwrap_or(1), lengths.next().unwrap_or(1));
-    let start = if stream.ptr.is_null() {
-        stream.ptr
+    let start = if view.ptr.is_null() {
+        view.ptr
     } else {
-        stream
-            .ptr
-            .wrapping_offset(position as isize * stream.step * size)
+        view.ptr
+            .wrapping_offset(position as isize * view.step * size)
     };
     Location {
         start,
         rows,
         columns,
-        pitch: stream.outer * size,
+        pitch: view
+            .strides
+            .iter()
+            .nth_back(1)
+            .map_or(0, |pitch| pitch * size),
     }
 }
 

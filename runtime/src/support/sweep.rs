@@ -100,7 +100,7 @@ fn spread<T: Copy + Send + Sync, E: Copy + Send + Sync>(
         (0..tasks as usize).for_each(|task| slots.add(task).write(OnceLock::new()));
         std::slice::from_raw_parts(slots, tasks as usize)
     };
-    frame.host.spread(tasks as usize, work, &|task| {
+    frame.launcher.spread(tasks as usize, work, &|task| {
         let start = task as u64 * share;
         totals[task]
             .get_or_init(|| in_pairs(start..leaves.min(start + share), leaf.get(), combine));

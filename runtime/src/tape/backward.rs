@@ -8,14 +8,13 @@ use super::graph::{
     Closure, KernelCall, Key, Node, Operand, Reduced, Source, Step, Tensor, Value, is_float,
 };
 use super::kernels;
-use super::sums::{Arrays, Sums};
-use super::window::{Window, launch};
+use super::sums::{Arrays, GradientSums};
+use super::view::{ErasedView, launch};
 use crate::abi::{self, Role};
-use crate::backend::{ArrayMemory, Backend};
-use crate::call::{Arg, Op};
-use crate::element::Kind;
+use crate::args::ArrayMemory;
+use crate::backend::Backend;
+use crate::call::{Arg, CallKind, ElementType, Reduction};
 use crate::error::Error;
-use crate::reduction::Reduction;
 use crate::shape::Geometry;
 
 /// The source of an array whose gradient is asked for.
@@ -31,7 +30,7 @@ pub(super) fn source_of<M: ArrayMemory>(tensor: &Tensor<M>) -> Result<&Source<M>
 /// A backward pass that has been checked.
 pub(super) struct Pass<M: ArrayMemory> {
     /// Each with its cotangent, if one is given.
-    roots: Vec<(Source<M>, Option<Window<M>>)>,
+    roots: Vec<(Source<M>, Option<ErasedView<M>>)>,
     /// The steps that lie between the chosen arrays and the roots, oldest first.
     steps: Vec<Arc<Node<M>>>,
     between: HashSet<u64>,
@@ -60,7 +59,7 @@ impl<M: ArrayMemory> Pass<M> {
             let shape = tensor.window.shape();
             if let Some(given) = cotangent
                 .as_ref()
-                .map(Window::shape)
+                .map(ErasedView::shape)
                 .filter(|given| *given != shape)
             {
                 return Err(Error::Shape(format!(
@@ -109,7 +108,7 @@ impl<M: ArrayMemory> Pass<M> {
         // The gradient of a step that runs is also its cotangent, so it must start from nothing.
         let resumed = results
             .extract_if(|key, _| self.chosen.contains(key) && !self.between.contains(&key.0));
-        let mut sums = Sums {
+        let mut sums = GradientSums {
             backend,
             gathered: resumed.collect(),
             spare,
@@ -136,12 +135,12 @@ impl<M: ArrayMemory> Pass<M> {
     /// Runs the steps, and drops each when it is done. `kept` gets the gradients of chosen outputs of those steps.
     fn gather<B: Backend<Memory = M>>(
         &mut self,
-        sums: &mut Sums<B>,
-        kept: &mut Vec<(Key, Window<M>)>,
+        sums: &mut GradientSums<B>,
+        kept: &mut Vec<(Key, ErasedView<M>)>,
     ) -> Result<(), Error> {
         for (source, given) in std::mem::take(&mut self.roots) {
             if self.wants(&source) {
-                let ones = || kernels::ones(sums.backend, source.base().kind, &source.part.shape);
+                let ones = || kernels::ones(sums.backend, source.base().ty, &source.part.shape);
                 let cotangent = given.map_or_else(ones, Ok)?;
                 sums.add(&source, cotangent)?;
             }
@@ -177,7 +176,7 @@ fn kernel_operands<B: Backend>(
     backend: B,
     node: &Node<B::Memory>,
     call: &KernelCall,
-    cotangents: Vec<Option<Window<B::Memory>>>,
+    cotangents: Vec<Option<ErasedView<B::Memory>>>,
 ) -> Result<Vec<Operand<B::Memory>>, Error> {
     let mut operands = node.operands()?;
     let mut values = match call.reduced.as_ref().map(|reduced| reduced.reduction) {
@@ -195,15 +194,15 @@ fn kernel_operands<B: Backend>(
         if !is_float(operand.dtype) {
             continue;
         }
-        let kind = if call.reduced.is_some() {
+        let ty = if call.reduced.is_some() {
             computed(operand)
         } else {
-            base.kind
+            base.ty
         };
         operands.push(Value::Array(match (cotangent, &call.reduced) {
             (None, _) => {
                 let outer = base.shape.len() - operand.core.len() - operand.fixed.len();
-                Window::zeros(backend, kind, &[])?.repeated(&base.shape[outer..])
+                ErasedView::zeros(backend, ty, &[])?.repeated(&base.shape[outer..])
             }
             (Some(cotangent), None) => cotangent,
             (
@@ -219,8 +218,8 @@ fn kernel_operands<B: Backend>(
                     (_, Some(value)) => {
                         kernels::shares(backend, *reduction, axes, &value, &cotangent)?
                     }
-                    (Reduction::Mean, _) => kernels::copy(backend, &cotangent, kind, *count)?,
-                    _ if cotangent.kind != kind => kernels::copy(backend, &cotangent, kind, 1)?,
+                    (Reduction::Mean, _) => kernels::copy(backend, &cotangent, ty, *count)?,
+                    _ if cotangent.ty != ty => kernels::copy(backend, &cotangent, ty, 1)?,
                     _ => cotangent,
                 }
             }
@@ -230,8 +229,8 @@ fn kernel_operands<B: Backend>(
 }
 
 /// The type of an output as the kernel gives it, however arrays are stored.
-fn computed(operand: &abi::Operand) -> Kind {
-    Kind {
+fn computed(operand: &abi::Operand) -> ElementType {
+    ElementType {
         dtype: operand.dtype,
         complex: operand.complex,
     }
@@ -242,7 +241,7 @@ fn unreduced<B: Backend>(
     backend: B,
     call: &KernelCall,
     inputs: &[Operand<B::Memory>],
-) -> Result<Vec<Window<B::Memory>>, Error> {
+) -> Result<Vec<ErasedView<B::Memory>>, Error> {
     let mut inputs = inputs.iter();
     let args = call
         .kernel
@@ -256,17 +255,17 @@ fn unreduced<B: Backend>(
     launch(
         backend,
         call.kernel,
-        Op::Map,
+        CallKind::Map,
         call.seed,
         &mut args.collect::<Vec<_>>(),
     )
 }
 
 fn outside<B: Backend>(
-    sums: &mut Sums<B>,
+    sums: &mut GradientSums<B>,
     node: &Node<B::Memory>,
     closure: &Closure<B::Memory>,
-    mut cotangents: Vec<Option<Window<B::Memory>>>,
+    mut cotangents: Vec<Option<ErasedView<B::Memory>>>,
     sources: &[Option<&Source<B::Memory>>],
 ) -> Result<(), Error> {
     let mut cotangent = cotangents

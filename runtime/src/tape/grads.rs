@@ -7,9 +7,10 @@ use super::Var;
 use super::backward::{Pass, source_of};
 use super::graph::Key;
 use super::sums::Arrays;
-use crate::backend::{ArrayMemory, Backend};
+use crate::args::ArrayMemory;
+use crate::backend::Backend;
+use crate::call::Element;
 use crate::cpu::Parallel;
-use crate::element::Element;
 use crate::error::Error;
 
 /// The gradients of some variables, each in its variable's shape and in standard layout. It keeps nothing else alive.

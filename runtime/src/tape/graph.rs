@@ -3,14 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::window::{Saved, Window};
+use super::view::{ErasedView, Saved};
 use crate::abi::{DType, Kernel};
-use crate::backend::ArrayMemory;
-use crate::call::Arg;
-use crate::element::Kind;
+use crate::args::ArrayMemory;
+use crate::call::{Arg, ElementType, Reduction, Seed};
 use crate::error::Error;
-use crate::random::Seed;
-use crate::reduction::Reduction;
 use crate::shape::{Geometry, List};
 
 /// Whether arrays of this type have gradients.
@@ -20,7 +17,7 @@ pub(super) const fn is_float(dtype: DType) -> bool {
 
 /// A [`Var`](super::Var) whose element type is erased.
 pub struct Tensor<M: ArrayMemory> {
-    pub(super) window: Window<M>,
+    pub(super) window: ErasedView<M>,
     /// A constant has none.
     pub(super) source: Option<Source<M>>,
 }
@@ -35,7 +32,7 @@ impl<M: ArrayMemory> Clone for Tensor<M> {
 }
 
 impl<M: ArrayMemory> Tensor<M> {
-    pub(super) fn constant(window: Window<M>) -> Self {
+    pub(super) fn constant(window: ErasedView<M>) -> Self {
         Self {
             window,
             source: None,
@@ -86,7 +83,7 @@ impl<M: ArrayMemory> Source<M> {
 
 /// The type and shape of an output.
 pub(super) struct Base {
-    pub(super) kind: Kind,
+    pub(super) ty: ElementType,
     pub(super) shape: List<usize>,
 }
 
@@ -105,29 +102,26 @@ pub(super) struct Input<M: ArrayMemory> {
 
 pub(super) enum Value<A> {
     Absent,
-    Scalar(Kind, [u64; 2]),
+    Scalar(ElementType, [u64; 2]),
     Array(A),
 }
 
 /// An input that is ready for a launch.
-pub(super) type Operand<M> = Value<Window<M>>;
+pub(super) type Operand<M> = Value<ErasedView<M>>;
 
 impl<M: ArrayMemory> Operand<M> {
     pub(super) fn arg(&self) -> Arg<'_, M> {
         match self {
             Self::Absent => Arg::absent(),
-            Self::Scalar(kind, value) => {
-                let mut arg = Arg::scalar(false);
-                (arg.kind, arg.unit, arg.value) = (*kind, kind.scalars() as u8, *value);
-                arg
-            }
+            // SAFETY: the two come from one scalar argument.
+            Self::Scalar(ty, value) => unsafe { Arg::from_value(*ty, *value) },
             Self::Array(window) => window.arg(),
         }
     }
 }
 
 /// From the inputs, the cotangent and which gradients are wanted, to those gradients.
-pub(super) type Closure<M> = dyn Fn(&[Window<M>], &Window<M>, &[bool]) -> Result<Vec<Option<Window<M>>>, Error>
+pub(super) type Closure<M> = dyn Fn(&[ErasedView<M>], &ErasedView<M>, &[bool]) -> Result<Vec<Option<ErasedView<M>>>, Error>
     + Send
     + Sync;
 
@@ -156,11 +150,11 @@ impl<M: ArrayMemory> Node<M> {
     pub(super) fn record(
         step: Step<M>,
         inputs: Vec<Input<M>>,
-        results: Vec<Window<M>>,
+        results: Vec<ErasedView<M>>,
     ) -> Vec<Tensor<M>> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let base = |result: &Window<M>| Base {
-            kind: result.kind,
+        let base = |result: &ErasedView<M>| Base {
+            ty: result.ty,
             shape: result.shape().into(),
         };
         let node = Arc::new(Self {
@@ -169,8 +163,8 @@ impl<M: ArrayMemory> Node<M> {
             inputs,
             outputs: results.iter().map(base).collect(),
         });
-        let tensor = |(output, window): (usize, Window<M>)| Tensor {
-            source: is_float(window.kind.dtype).then(|| Source {
+        let tensor = |(output, window): (usize, ErasedView<M>)| Tensor {
+            source: is_float(window.ty.dtype).then(|| Source {
                 node: node.clone(),
                 output,
                 part: Geometry::standard(window.shape()),
@@ -195,7 +189,7 @@ impl<M: ArrayMemory> Node<M> {
                 .window()
                 .map(Value::Array)
                 .ok_or_else(|| self.overwritten(position)),
-            Value::Scalar(kind, value) => Ok(Value::Scalar(*kind, *value)),
+            Value::Scalar(ty, value) => Ok(Value::Scalar(*ty, *value)),
             Value::Absent => Ok(Value::Absent),
         };
         self.inputs.iter().enumerate().map(operand).collect()

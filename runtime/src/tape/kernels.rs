@@ -1,14 +1,12 @@
 //! The little arithmetic that the tape does itself, as kernels, so that it runs on every back end.
 
-use super::window::{Window, launch, part, real_geometry, real_kind};
+use super::view::{ErasedView, launch, part, real_geometry, real_type};
 use crate::abi::{DType, Kernel};
-use crate::backend::{ArrayMemory, Backend, Memory, Variant};
-use crate::call::{Arg, Op};
-use crate::element::Kind;
+use crate::args::ArrayMemory;
+use crate::backend::{Backend, Variant};
+use crate::call::{Arg, CallKind, ElementType, Memory, Reduction, Seed};
 use crate::error::Error;
 use crate::fused_kernel;
-use crate::random::Seed;
-use crate::reduction::Reduction;
 use crate::shape::Geometry;
 
 #[fused_kernel(types(Real = [f32, f64]), storage(f16, bf16))]
@@ -46,28 +44,28 @@ fn tape_share(y: Real, g: Real, total: Real, count: Real, product: bool) -> Real
     }
 }
 
-/// The type that arrays of `kind` are computed in.
-fn wide(kind: Kind) -> Kind {
-    let dtype = if kind.dtype == DType::F64 {
+/// The type that arrays of `ty` are computed in.
+fn wide(ty: ElementType) -> ElementType {
+    let dtype = if ty.dtype == DType::F64 {
         DType::F64
     } else {
         DType::F32
     };
-    Kind {
+    ElementType {
         dtype,
         complex: false,
     }
 }
 
-fn scalar<'a, M: Memory>(kind: Kind, value: f64) -> Arg<'a, M> {
-    match kind.dtype {
+fn scalar<'a, M: Memory>(ty: ElementType, value: f64) -> Arg<'a, M> {
+    match ty.dtype {
         DType::F64 => Arg::scalar(value),
         _ => Arg::scalar(value as f32),
     }
 }
 
-fn variant<K: Variant<(f32, f32)> + Variant<(f64, f64)>>(kind: Kind) -> &'static Kernel {
-    match kind.dtype {
+fn variant<K: Variant<(f32, f32)> + Variant<(f64, f64)>>(ty: ElementType) -> &'static Kernel {
+    match ty.dtype {
         DType::F64 => <K as Variant<(f64, f64)>>::kernel(),
         _ => <K as Variant<(f32, f32)>>::kernel(),
     }
@@ -75,39 +73,39 @@ fn variant<K: Variant<(f32, f32)> + Variant<(f64, f64)>>(kind: Kind) -> &'static
 
 const NO_SEED: Seed = Seed::new(0, 0);
 
-/// Adds `term / divisor` to a part of `total`, which is [its own](Window::is_own).
+/// Adds `term / divisor` to a part of `total`, which is [its own](ErasedView::is_own).
 pub(super) fn add<B: Backend>(
     backend: B,
-    (total, place): (&mut Window<B::Memory>, &Geometry),
-    term: &Window<B::Memory>,
+    (total, place): (&mut ErasedView<B::Memory>, &Geometry),
+    term: &ErasedView<B::Memory>,
     divisor: usize,
 ) -> Result<(), Error> {
-    let (kind, place, term) = (
-        real_kind(total.kind),
-        real_geometry(total.kind, place),
+    let (ty, place, term) = (
+        real_type(total.ty),
+        real_geometry(total.ty, place),
         term.real(),
     );
     // SAFETY: a part lies inside its array, and its elements are distinct.
-    let total = unsafe { part(&total.whole_mut(), kind, &place) };
-    let mut args = [total, term.arg(), scalar(kind, divisor as f64)];
+    let total = unsafe { part(&total.whole_mut(), ty, &place) };
+    let mut args = [total, term.arg(), scalar(ty, divisor as f64)];
     launch(
         backend,
-        variant::<tape_add>(kind),
-        Op::Map,
+        variant::<tape_add>(ty),
+        CallKind::Map,
         NO_SEED,
         &mut args,
     )
     .map(drop)
 }
 
-/// `array / divisor`, as an array of its own of type `kind`.
+/// `array / divisor`, as an array of its own of type `ty`.
 pub(super) fn copy<B: Backend>(
     backend: B,
-    array: &Window<B::Memory>,
-    kind: Kind,
+    array: &ErasedView<B::Memory>,
+    ty: ElementType,
     divisor: usize,
-) -> Result<Window<B::Memory>, Error> {
-    let mut copy = Window::zeros(backend, kind, array.shape())?;
+) -> Result<ErasedView<B::Memory>, Error> {
+    let mut copy = ErasedView::zeros(backend, ty, array.shape())?;
     add(
         backend,
         (&mut copy, &Geometry::standard(array.shape())),
@@ -120,11 +118,11 @@ pub(super) fn copy<B: Backend>(
 /// An array of ones, which takes the memory of one element.
 pub(super) fn ones<B: Backend>(
     backend: B,
-    kind: Kind,
+    ty: ElementType,
     shape: &[usize],
-) -> Result<Window<B::Memory>, Error> {
-    let mut one = Window::zeros(backend, kind, &[])?;
-    let (real, first) = (real_kind(kind), Geometry::standard(&[]));
+) -> Result<ErasedView<B::Memory>, Error> {
+    let mut one = ErasedView::zeros(backend, ty, &[])?;
+    let (real, first) = (real_type(ty), Geometry::standard(&[]));
     {
         // SAFETY: that is the element's first scalar.
         let total = unsafe { part(&one.whole_mut(), real, &first) };
@@ -132,7 +130,7 @@ pub(super) fn ones<B: Backend>(
         launch(
             backend,
             variant::<tape_add>(real),
-            Op::Map,
+            CallKind::Map,
             NO_SEED,
             &mut args,
         )?;
@@ -141,7 +139,7 @@ pub(super) fn ones<B: Backend>(
 }
 
 /// The array with an axis of length one at each of `axes`, which ascend.
-pub(super) fn with_axes<M: ArrayMemory>(mut array: Window<M>, axes: &[usize]) -> Window<M> {
+pub(super) fn with_axes<M: ArrayMemory>(mut array: ErasedView<M>, axes: &[usize]) -> ErasedView<M> {
     for &axis in axes {
         array.geometry.shape.insert(axis, 1);
         array.geometry.strides.insert(axis, 0);
@@ -154,15 +152,15 @@ pub(super) fn shares<B: Backend>(
     backend: B,
     reduction: Reduction,
     axes: &[usize],
-    y: &Window<B::Memory>,
-    g: &Window<B::Memory>,
-) -> Result<Window<B::Memory>, Error> {
-    let (kind, product) = (y.kind, reduction == Reduction::Prod);
-    let marked = |reduction, mark: Option<&Window<B::Memory>>, otherwise: f64, kept: bool| {
-        let mark = mark.map_or_else(|| scalar(kind, otherwise), Window::arg);
-        let mut args = [y.arg(), mark, Arg::scalar(kept), Arg::fresh(wide(kind))];
-        let op = Op::Reduce(reduction, Some(axes));
-        let mut results = launch(backend, variant::<tape_mark>(kind), op, NO_SEED, &mut args)?;
+    y: &ErasedView<B::Memory>,
+    g: &ErasedView<B::Memory>,
+) -> Result<ErasedView<B::Memory>, Error> {
+    let (ty, product) = (y.ty, reduction == Reduction::Prod);
+    let marked = |reduction, mark: Option<&ErasedView<B::Memory>>, otherwise: f64, kept: bool| {
+        let mark = mark.map_or_else(|| scalar(ty, otherwise), ErasedView::arg);
+        let mut args = [y.arg(), mark, Arg::scalar(kept), Arg::fresh(wide(ty))];
+        let op = CallKind::Reduce(reduction, Some(axes));
+        let mut results = launch(backend, variant::<tape_mark>(ty), op, NO_SEED, &mut args)?;
         Ok::<_, Error>(with_axes(results.remove(0), axes))
     };
     // To mark the ones changes nothing.
@@ -174,12 +172,12 @@ pub(super) fn shares<B: Backend>(
         total.arg(),
         count.arg(),
         Arg::scalar(product),
-        Arg::fresh(kind),
+        Arg::fresh(ty),
     ];
     Ok(launch(
         backend,
-        variant::<tape_share>(kind),
-        Op::Map,
+        variant::<tape_share>(ty),
+        CallKind::Map,
         NO_SEED,
         &mut args,
     )?

@@ -5,18 +5,18 @@ use std::ops::RangeFull;
 
 use super::Var;
 use super::graph::Tensor;
-use super::window::Window;
-use crate::backend::ArrayMemory;
-use crate::element::Element;
+use super::view::ErasedView;
+use crate::args::ArrayMemory;
+use crate::call::Element;
 
 /// A root and its cotangent, from [`Var::with_cotangent`].
 pub struct Root<M: ArrayMemory> {
     pub(super) tensor: Tensor<M>,
-    pub(super) cotangent: Option<Window<M>>,
+    pub(super) cotangent: Option<ErasedView<M>>,
 }
 
 impl<M: ArrayMemory> Root<M> {
-    pub(super) fn new(tensor: Tensor<M>, cotangent: Option<Window<M>>) -> Self {
+    pub(super) fn new(tensor: Tensor<M>, cotangent: Option<ErasedView<M>>) -> Self {
         Self { tensor, cotangent }
     }
 }

@@ -38,7 +38,7 @@ mod lists;
 mod record;
 mod sums;
 mod var;
-mod window;
+mod view;
 
 use std::cell::Cell;
 
@@ -50,10 +50,10 @@ use self::graph::{Node, Step, Tensor, is_float};
 pub use self::lists::{Root, Roots, Variables};
 pub use self::record::Outside;
 pub use self::var::{IntoArray, Taped, Var};
-use self::window::Window;
+use self::view::ErasedView;
 use crate::backend::Backend;
+use crate::call::Element;
 use crate::cpu::Parallel;
-use crate::element::Element;
 use crate::error::Error;
 
 /// Runs kernel calls on a back end, and records those that depend on a variable.
@@ -84,7 +84,7 @@ impl<B: Backend> Tape<B> {
     pub fn variable<T: Element>(&self, array: impl IntoArray<B::Array<T>>) -> Var<T, B::Memory> {
         const {
             assert!(
-                is_float(T::KIND.dtype),
+                is_float(T::TYPE.dtype),
                 "a variable holds floats; use `Tape::constant` for other types"
             )
         };
@@ -92,7 +92,7 @@ impl<B: Backend> Tape<B> {
             Node::record(
                 Step::Variable,
                 Vec::new(),
-                vec![Window::new(array.into_array())],
+                vec![ErasedView::new(array.into_array())],
             )
             .remove(0),
         )
@@ -100,7 +100,7 @@ impl<B: Backend> Tape<B> {
 
     /// Takes an array that has no gradient. Nothing is copied.
     pub fn constant<T: Element>(&self, array: impl IntoArray<B::Array<T>>) -> Var<T, B::Memory> {
-        Var::new(Tensor::constant(Window::new(array.into_array())))
+        Var::new(Tensor::constant(ErasedView::new(array.into_array())))
     }
 
     /// A copy on the host, in standard layout. For a view, a GPU sends all of its base.

@@ -1,12 +1,12 @@
 //! How a kernel's call, or an outside operation, gets on the tape.
 
 use super::graph::{Input, KernelCall, Node, Reduced, Step, Tensor, Value, is_float};
-use super::window::{Window, launch};
+use super::view::{ErasedView, launch};
 use super::{Tape, Taped, Var};
 use crate::abi::{Kernel, Role};
-use crate::backend::{ArrayMemory, Backend, Results, Sealed, Target};
-use crate::call::{Arg, Call, Op, Place};
-use crate::element::Element;
+use crate::args::ArrayMemory;
+use crate::backend::{Backend, Results, Target};
+use crate::call::{Arg, ArgKind, Call, CallKind, Element, Sealed};
 use crate::error::Error;
 use crate::shape::bind;
 
@@ -27,23 +27,23 @@ impl<B: Backend> Target for &Tape<B> {
                 .map(|(_, arg)| arg)
         };
         let mut args: Vec<_> = (call.program().operands.iter().zip(&*call.args))
-            .map(|(operand, arg)| match arg.handle {
+            .map(|(operand, arg)| match arg.handle() {
                 Some(tensor) => tensor.window.arg(),
                 // A total stays in an array, for which a GPU need not be waited for.
-                None if arg.place == Place::Value && operand.role == Role::Out => {
-                    Arg::fresh(arg.kind)
+                None if arg.kind() == ArgKind::Value && operand.role == Role::Out => {
+                    Arg::fresh(arg.ty())
                 }
                 None => arg.in_other_memory(),
             })
             .collect();
-        let results = launch(self.backend, call.kernel, call.op, call.seed, &mut args)?;
+        let results = launch(self.backend, call.kernel, call.kind, call.seed, &mut args)?;
         if !recorded {
             return Ok(results.into_iter().map(Tensor::constant).collect());
         }
-        let input = |arg: &Arg<'_, Self::Memory>| match (arg.handle, arg.place) {
+        let input = |arg: &Arg<'_, Self::Memory>| match (arg.handle(), arg.kind()) {
             (Some(tensor), _) => tensor.input(),
-            (None, Place::Value) => Input {
-                value: Value::Scalar(arg.kind, arg.value),
+            (None, ArgKind::Value) => Input {
+                value: Value::Scalar(arg.ty(), arg.value()),
                 source: None,
             },
             (None, _) => Input {
@@ -90,7 +90,7 @@ fn needs_gradient<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<bool,
         .filter(|(operand, _)| operand.role == Role::In);
     let mut needed = false;
     for (position, (operand, arg)) in inputs.enumerate() {
-        if arg.handle.is_none_or(|tensor| tensor.source.is_none()) {
+        if arg.handle().is_none_or(|tensor| tensor.source.is_none()) {
             continue;
         }
         let (name, gradients) = (operand.name, call.program().vjp.map(|vjp| vjp.operands));
@@ -119,7 +119,7 @@ fn needs_gradient<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<bool,
 }
 
 fn reduced<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<Option<Reduced>, Error> {
-    let Op::Reduce(reduction, _) = call.op else {
+    let CallKind::Reduce(reduction, _) = call.kind else {
         return Ok(None);
     };
     let bound = bind(call)?;
@@ -178,20 +178,23 @@ impl<B: Backend> Tape<B> {
         if !self.recording.get() || inputs.iter().all(|input| input.is_constant()) {
             return self.constant(result);
         }
-        let erased =
-            move |inputs: &[Window<B::Memory>], cotangent: &Window<B::Memory>, wanted: &[bool]| {
-                let gradients = backward(Outside {
-                    inputs: std::array::from_fn(|input| inputs[input].view()),
-                    cotangent: cotangent.view(),
-                    wanted: std::array::from_fn(|input| wanted[input]),
-                })?;
-                Ok(gradients.map(|gradient| gradient.map(Window::new)).into())
-            };
+        let erased = move |inputs: &[ErasedView<B::Memory>],
+                           cotangent: &ErasedView<B::Memory>,
+                           wanted: &[bool]| {
+            let gradients = backward(Outside {
+                inputs: std::array::from_fn(|input| inputs[input].view()),
+                cotangent: cotangent.view(),
+                wanted: std::array::from_fn(|input| wanted[input]),
+            })?;
+            Ok(gradients
+                .map(|gradient| gradient.map(ErasedView::new))
+                .into())
+        };
         let inputs = inputs.map(|input| input.tensor.input()).into();
         let mut results = Node::record(
             Step::Outside(Box::new(erased)),
             inputs,
-            vec![Window::new(result)],
+            vec![ErasedView::new(result)],
         );
         Var::new(results.remove(0))
     }

@@ -4,18 +4,19 @@ use std::collections::HashMap;
 
 use super::graph::{KernelCall, Key, Operand, Source};
 use super::kernels;
-use super::window::{Window, launch, part};
+use super::view::{ErasedView, launch, part};
 use crate::abi::Role;
-use crate::backend::{ArrayMemory, Backend};
-use crate::call::{Arg, Op};
+use crate::args::ArrayMemory;
+use crate::backend::Backend;
+use crate::call::{Arg, CallKind};
 use crate::error::Error;
 use crate::shape::{Footprint, Geometry};
 
-pub(super) type Arrays<M> = HashMap<Key, Window<M>>;
+pub(super) type Arrays<M> = HashMap<Key, ErasedView<M>>;
 /// Arrays, each with the position of the operand that it is for.
-type Numbered<M> = Vec<(usize, Window<M>)>;
+type Numbered<M> = Vec<(usize, ErasedView<M>)>;
 
-pub(super) struct Sums<B: Backend> {
+pub(super) struct GradientSums<B: Backend> {
     pub(super) backend: B,
     /// Each has its output's shape. One with a single term may be that term, in any layout.
     pub(super) gathered: Arrays<B::Memory>,
@@ -33,21 +34,21 @@ enum Destination {
     Held(usize),
 }
 
-impl<B: Backend> Sums<B> {
+impl<B: Backend> GradientSums<B> {
     /// The array, or a copy if it is shared or not in standard layout.
-    pub(super) fn own(&self, array: Window<B::Memory>) -> Result<Window<B::Memory>, Error> {
+    pub(super) fn own(&self, array: ErasedView<B::Memory>) -> Result<ErasedView<B::Memory>, Error> {
         if array.is_own() {
             return Ok(array);
         }
-        kernels::copy(self.backend, &array, array.kind, 1)
+        kernels::copy(self.backend, &array, array.ty, 1)
     }
 
     /// Takes out the sum, ready to be added to.
-    fn open(&mut self, source: &Source<B::Memory>) -> Result<Window<B::Memory>, Error> {
+    fn open(&mut self, source: &Source<B::Memory>) -> Result<ErasedView<B::Memory>, Error> {
         self.spare.remove(&source.key());
         match self.gathered.remove(&source.key()) {
             Some(sum) => self.own(sum),
-            None => Window::zeros(self.backend, source.base().kind, &source.base().shape),
+            None => ErasedView::zeros(self.backend, source.base().ty, &source.base().shape),
         }
     }
 
@@ -55,7 +56,7 @@ impl<B: Backend> Sums<B> {
     pub(super) fn add(
         &mut self,
         source: &Source<B::Memory>,
-        term: Window<B::Memory>,
+        term: ErasedView<B::Memory>,
     ) -> Result<(), Error> {
         let key = source.key();
         if source.is_whole() && !self.gathered.contains_key(&key) {
@@ -95,7 +96,7 @@ impl<B: Backend> Sums<B> {
         call: &KernelCall,
         given: &[Operand<B::Memory>],
         sources: &[Option<&Source<B::Memory>>],
-        held: &mut Vec<(Key, Window<B::Memory>)>,
+        held: &mut Vec<(Key, ErasedView<B::Memory>)>,
     ) -> Result<Numbered<B::Memory>, Error> {
         let is_first = |this: &Self, source: &Source<_>| {
             source.is_whole() && !this.gathered.contains_key(&source.key())
@@ -138,15 +139,15 @@ impl<B: Backend> Sums<B> {
         args.extend(sources.iter().zip(&destinations).map(|pair| match pair {
             // SAFETY: a part lies inside its base, and those that are held do not overlap.
             (Some(source), Destination::Held(sum)) => unsafe {
-                part(&wholes[*sum], source.base().kind, &source.part)
+                part(&wholes[*sum], source.base().ty, &source.part)
             },
-            (Some(source), _) => Arg::fresh(source.base().kind),
+            (Some(source), _) => Arg::fresh(source.base().ty),
             (None, _) => Arg::absent(),
         }));
         let terms = launch(
             self.backend,
             call.kernel,
-            Op::Vjp { add },
+            CallKind::Vjp { add },
             call.seed,
             &mut args,
         )?;

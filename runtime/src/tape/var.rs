@@ -7,10 +7,8 @@ use ndarray::{Array, ArrayD, Dim, Dimension, SliceInfoElem};
 
 use super::Root;
 use super::graph::Tensor;
-use crate::args::{self, Chunk, Data, check_split};
-use crate::backend::{self, ArrayMemory, HostMemory, Memory};
-use crate::call::{Arg, Place};
-use crate::element::Element;
+use crate::args::{self, ArrayMemory, Chunk, Data, check_split};
+use crate::call::{self, Arg, ArgKind, Element, HostMemory, Memory};
 use crate::error::Error;
 use crate::shape::Geometry;
 
@@ -19,7 +17,7 @@ use crate::shape::Geometry;
 #[derive(Debug)]
 pub struct Taped<M>(PhantomData<M>);
 
-impl<M> backend::Sealed for Taped<M> {}
+impl<M> call::Sealed for Taped<M> {}
 
 impl<M: ArrayMemory> Memory for Taped<M> {
     type Handle<'a> = &'a Tensor<M>;
@@ -48,7 +46,7 @@ pub struct Var<T, M: ArrayMemory = HostMemory> {
 
 impl<T: Element, M: ArrayMemory> Var<T, M> {
     pub(super) fn new(tensor: Tensor<M>) -> Self {
-        assert_eq!(tensor.window.kind, T::KIND, "an array keeps its type");
+        assert_eq!(tensor.window.ty, T::TYPE, "an array keeps its type");
         Self {
             tensor,
             elements: PhantomData,
@@ -142,7 +140,7 @@ impl<T: Element, M: ArrayMemory> Clone for Var<T, M> {
 impl<T: Element, M: ArrayMemory> fmt::Debug for Var<T, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Var")
-            .field("element", &format_args!("{}", T::KIND))
+            .field("element", &format_args!("{}", T::TYPE))
             .field("shape", &self.shape())
             .field("is_constant", &self.is_constant())
             .finish()
@@ -189,7 +187,7 @@ impl<T: Element, M: ArrayMemory> Data for Var<T, M> {
     fn arg(&self) -> Arg<'_, Taped<M>> {
         let Geometry { shape, strides, .. } = &self.tensor.window.geometry;
         // SAFETY: a tape reaches the elements only through the handle.
-        unsafe { Arg::strided(Place::Shared, T::KIND, ptr::null(), shape, strides) }
+        unsafe { Arg::strided(ArgKind::Shared, T::TYPE, ptr::null(), shape, strides) }
             .with_handle(&self.tensor)
     }
 }

@@ -40,7 +40,7 @@ impl Writer<'_> {
     pub(super) fn pointer(Access { operand, component }: Access) -> String {
         match component {
             0 => format!("data{operand}"),
-            _ => format!("data{operand}.wrapping_offset({component} * stream{operand}.component)"),
+            _ => format!("data{operand}.wrapping_offset({component} * view{operand}.component)"),
         }
     }
 
@@ -48,10 +48,10 @@ impl Writer<'_> {
         let (operand, across) = (access.operand, self.mode == Mode::Across);
         let mut pointer = Self::pointer(access);
         let (mut dense, mut offsets) = (across, Vec::new());
-        for (index, axis) in indices.iter().rev().zip(["inner", "outer"]) {
+        for (axis, index) in indices.iter().enumerate().rev() {
             let (stride, unit) = (
-                format!("stream{operand}.{axis}"),
-                !across && axis == "inner",
+                format!("view{operand}.strides[{axis}]"),
+                !across && axis + 1 == indices.len(),
             );
             match self.lanes.class(*index) {
                 Class::Uniform | Class::Linear if unit => {
@@ -135,7 +135,7 @@ impl Writer<'_> {
             convert(self.active(), self.native, "m64"),
         );
         let dense = dense(format!(
-            "stream{}.inner.wrapping_mul(shared as isize)",
+            "view{}.strides[0].wrapping_mul(shared as isize)",
             access.operand
         ));
         format!(
@@ -205,7 +205,7 @@ impl Writer<'_> {
         let address = self.address(access, indices);
         if self.adding.contains(&access.operand) {
             let (adds, old) = (
-                format!("stream{}.adds", access.operand),
+                format!("view{}.adds", access.operand),
                 self.read(access, indices),
             );
             match address {

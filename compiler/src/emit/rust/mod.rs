@@ -111,8 +111,13 @@ impl<'p> Writer<'p> {
     fn declare(&mut self, schedule: Option<&Schedule<'p>>) {
         let signature = &self.program.signature;
         put!(self, "use ::fused_kernel::__private::support::*;");
-        (0..signature.operands.len())
-            .for_each(|operand| put!(self, "let stream{operand} = stream(frame, {operand});"));
+        for (operand, info) in signature.operands.iter().enumerate() {
+            let rank = info.core.len();
+            put!(
+                self,
+                "let view{operand} = view::<{rank}>(frame, {operand});"
+            );
+        }
         (0..signature.dims.len()).for_each(|dim| put!(self, "let dim{dim} = dim(frame, {dim});"));
         if let Some(schedule) = schedule {
             self.declare_kept(schedule);
@@ -126,15 +131,15 @@ impl<'p> Writer<'p> {
             match (self.mode, info.role) {
                 (Mode::Across, Role::Out | Role::InOut) => put!(
                     self,
-                    "let data{operand} = stream{operand}.ptr.cast::<{stored}>().wrapping_add(at);"
+                    "let data{operand} = view{operand}.ptr.cast::<{stored}>().wrapping_add(at);"
                 ),
                 (Mode::Along, Role::Scratch) => put!(
                     self,
-                    "let data{operand} = stream{operand}.at::<{stored}>(at - first);"
+                    "let data{operand} = view{operand}.at::<{stored}>(at - first);"
                 ),
                 _ => put!(
                     self,
-                    "let data{operand} = stream{operand}.at::<{stored}>(at);"
+                    "let data{operand} = view{operand}.at::<{stored}>(at);"
                 ),
             }
         }
@@ -154,7 +159,7 @@ impl<'p> Writer<'p> {
         }
         put!(
             self,
-            "let (mut at, count, leads) = (0usize, frame.count, frame.leads); while at < count {{"
+            "let (mut at, count, leads) = (0usize, frame.count, frame.prefetch_distances); while at < count {{"
         );
         self.point_at_step();
         put!(self, "let rest = count - at;");

@@ -165,7 +165,7 @@ impl<'p> Writer<'p> {
         );
         put!(
             self,
-            "let (mut first, count, leads) = (0usize, frame.count, frame.leads); while first < count {{ let end = batch_end(first, count);"
+            "let (mut first, count, leads) = (0usize, frame.count, frame.prefetch_distances); while first < count {{ let end = batch_end(first, count);"
         );
         for (value, Buffer { number, kept, .. }) in &all.buffers {
             let own = format!("buffers.add({number})");

@@ -55,7 +55,7 @@ impl<'p> Writer<'p> {
             let (stored, dim) = (in_memory(info.scalar), info.core[0]);
             put!(
                 self,
-                "let ahead{operand} = ahead::<{stored}>(stream{operand}.step, together, dim{dim});"
+                "let ahead{operand} = ahead::<{stored}>(view{operand}.step, together, dim{dim});"
             );
         }
     }

@@ -62,7 +62,7 @@ impl<'p> Writer<'p> {
     pub(super) fn in_stages(&mut self) {
         let stages = split(&self.program.on_cpu().body);
         let together = if stages.len() > 1 {
-            "frame.together"
+            "frame.rows_per_group"
         } else {
             "1usize"
         };
@@ -112,7 +112,7 @@ impl<'p> Writer<'p> {
         if number + 1 == stages.len() {
             put!(
                 self,
-                "if let Err(code) = outcome {{ frame.host.fail(at, u32::from(code)); }}"
+                "if let Err(code) = outcome {{ frame.launcher.fail(at, u32::from(code)); }}"
             );
         }
         put!(self, "}}");

@@ -176,7 +176,7 @@ impl<'p> Writer<'p> {
         for (number, (operands, _)) in schedule.kept().into_iter().enumerate() {
             let operands = (0..Operands::BITS).filter(|operand| operands >> operand & 1 == 1);
             let steps: Vec<_> = operands
-                .map(|operand| format!("stream{operand}.step"))
+                .map(|operand| format!("view{operand}.step"))
                 .collect();
             put!(self, "let memo{number} = memo(frame, {number});");
             put!(self, "let steady{number} = ({}) == 0;", steps.join(" | "));

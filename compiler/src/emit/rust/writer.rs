@@ -290,7 +290,7 @@ impl<'p> Writer<'p> {
     fn context(&self, context: Context) -> String {
         match context {
             Context::Dim(dim) => format!("dim{dim}"),
-            Context::Present(operand) => format!("!stream{operand}.ptr.is_null()"),
+            Context::Present(operand) => format!("!view{operand}.ptr.is_null()"),
             Context::Index if self.mode == Mode::Across => {
                 "load_u64(frame.indices.add(at), rest)".into()
             }

@@ -230,7 +230,7 @@ impl Builder<'_> {
                     let (output, input) = (local(output), local(input));
                     parts
                         .statements
-                        .extend(quote!(let #output = #input.alias();));
+                        .extend(quote!(let #output = unsafe { #input.alias() };));
                 }
             }
         }
@@ -252,7 +252,7 @@ impl Builder<'_> {
             #statements
             let mut __args = [#(#args),*];
             let mut __results = ::fused_kernel::__private::launch(
-                self.0, #kernel, ::fused_kernel::__private::Op::#op, #seed, &mut __args,
+                self.0, #kernel, ::fused_kernel::__private::CallKind::#op, #seed, &mut __args,
             )?;
             ::core::result::Result::Ok(#value)
         };
@@ -412,7 +412,7 @@ impl Builder<'_> {
         for &(position, output) in outputs {
             let element = self.element(output, kind);
             let (array, next) = (self.array(&element), quote!(__results.array::<#element>()));
-            let element_kind = quote!(<#element as ::fused_kernel::Element>::KIND);
+            let element_kind = quote!(<#element as ::fused_kernel::Element>::TYPE);
             let optional_input = output.gradient_of.filter(|&input| inputs[input].1.optional);
             let (erased, result) = if let Some(input) = optional_input.map(local) {
                 (

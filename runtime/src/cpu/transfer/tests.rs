@@ -1,7 +1,7 @@
 use half::{bf16, f16};
 
 use super::*;
-use crate::element::Element;
+use crate::call::Element;
 
 /// Loads and stores each pair of lengths and array strides, and compares with a plain loop.
 fn transfers<A: Element, T: Element>(
@@ -84,7 +84,7 @@ fn transfers<A: Element, T: Element>(
                 .for_each(|(from, to)| expected[to] = load(array[from]));
             run(
                 Direction::Load,
-                Conversion::new(A::KIND.dtype, T::KIND.dtype),
+                Conversion::new(A::TYPE.dtype, T::TYPE.dtype),
                 &mut array,
                 &mut tile,
             );
@@ -97,8 +97,8 @@ fn transfers<A: Element, T: Element>(
                 run(
                     Direction::Store,
                     Conversion {
-                        from: T::KIND.dtype,
-                        to: A::KIND.dtype,
+                        from: T::TYPE.dtype,
+                        to: A::TYPE.dtype,
                         add,
                     },
                     &mut array,
@@ -143,10 +143,10 @@ fn narrowing_rounds_as_half_does() {
         .collect();
     let mut narrow = vec![0u16; wide.len()];
     for &level in Level::available() {
-        for dtype in [f16::KIND.dtype, bf16::KIND.dtype] {
+        for dtype in [f16::TYPE.dtype, bf16::TYPE.dtype] {
             // SAFETY: both vectors have as many scalars, and the level is available.
             unsafe {
-                Conversion::new(f32::KIND.dtype, dtype).line(
+                Conversion::new(f32::TYPE.dtype, dtype).line(
                     level,
                     narrow.as_mut_ptr().cast(),
                     wide.as_ptr().cast(),
@@ -154,7 +154,7 @@ fn narrowing_rounds_as_half_does() {
                 )
             };
             for (&wide, &bits) in wide.iter().zip(&narrow) {
-                let (found, expected) = if dtype == f16::KIND.dtype {
+                let (found, expected) = if dtype == f16::TYPE.dtype {
                     (f16::from_bits(bits).to_f32(), f16::from_f32(wide).to_f32())
                 } else {
                     (

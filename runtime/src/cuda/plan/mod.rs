@@ -7,7 +7,7 @@ mod sums;
 use super::call::{
     Array, Axis, FOLDED, IN_WORKSPACE, Launch, PACKED, PRESENT, REPLACES, Space, positions,
 };
-use crate::abi::{CudaEntry, DType, Kernel, Role};
+use crate::abi::{CudaEntry, DType, Kernel, KernelKind, Role};
 use crate::error::Error;
 use crate::shape::List;
 
@@ -93,7 +93,7 @@ impl<'a> Plan<'a> {
     }
 
     fn pass(&mut self, space: &Space, arrays: Vec<Array>, summed: u64) -> Result<(), Error> {
-        if self.program.dims.is_empty() {
+        if self.program.kind == KernelKind::Elementwise {
             self.elements(space, arrays, summed)
         } else {
             self.rows(space, arrays, summed)

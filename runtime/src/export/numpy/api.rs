@@ -8,14 +8,14 @@ use pyo3::{Bound, PyAny, PyResult, Python, ffi};
 
 use super::inner::{InnerLoop, inner_loop};
 use crate::abi::DType;
-use crate::element::Kind;
-use crate::export::convention::Loop;
+use crate::call::ElementType;
+use crate::export::convention::UfuncLoop;
 use crate::export::guard::c_string;
 
 /// `PyUFunc_FromFuncAndDataAndSignatureAndIdentity`.
 type Constructor = unsafe extern "C" fn(
     functions: *const InnerLoop,
-    data: *const *const Loop,
+    data: *const *const UfuncLoop,
     types: *const c_char,
     loops: c_int,
     inputs: c_int,
@@ -41,9 +41,9 @@ pub(super) struct Type {
 }
 
 impl Type {
-    fn of(kind: Kind) -> Option<Self> {
+    fn of(ty: ElementType) -> Option<Self> {
         let int64 = if size_of::<c_long>() == 8 { 7 } else { 9 };
-        let (rank, number) = match (kind.dtype, kind.complex) {
+        let (rank, number) = match (ty.dtype, ty.complex) {
             (DType::Bool, _) => (0, 0),
             (DType::I8, _) => (1, 1),
             (DType::U8, _) => (2, 2),
@@ -66,8 +66,8 @@ impl Type {
 }
 
 /// The type of each argument, if NumPy has them all.
-pub(super) fn types(of: &Loop) -> Option<Vec<Type>> {
-    of.slots.iter().map(|slot| Type::of(slot.kind)).collect()
+pub(super) fn types(of: &UfuncLoop) -> Option<Vec<Type>> {
+    of.slots.iter().map(|slot| Type::of(slot.ty)).collect()
 }
 
 /// There is a loop, and NumPy has the types of each.
@@ -76,7 +76,7 @@ pub(super) fn new_ufunc<'py>(
     name: &str,
     doc: &str,
     identity: Option<Bound<'py, PyAny>>,
-    loops: Vec<Loop>,
+    loops: Vec<UfuncLoop>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let api = py.import("numpy._core.umath")?.getattr("_UFUNC_API")?;
     let table = api.cast_into::<PyCapsule>()?.pointer_checked(None)?;

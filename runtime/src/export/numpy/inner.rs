@@ -5,14 +5,14 @@
 use pyo3::ffi;
 
 use crate::abi::{DType, FailureKind};
+use crate::call::Seed;
 use crate::error::Error;
-use crate::export::convention::Loop;
+use crate::export::convention::UfuncLoop;
 use crate::export::guard::{Fault, c_string, guarded};
 use crate::export::view::View;
-use crate::random::Seed;
 
 pub(super) type InnerLoop =
-    unsafe extern "C" fn(*const *mut u8, *const isize, *const isize, *const Loop);
+    unsafe extern "C" fn(*const *mut u8, *const isize, *const isize, *const UfuncLoop);
 
 /// NumPy keeps the GIL for up to this many elements, however long their rows are.
 const FEW_ELEMENTS: isize = 500;
@@ -25,7 +25,7 @@ pub(super) unsafe extern "C" fn inner_loop(
     args: *const *mut u8,
     dimensions: *const isize,
     steps: *const isize,
-    data: *const Loop,
+    data: *const UfuncLoop,
 ) {
     // SAFETY: the loop was leaked, and NumPy follows its own convention.
     unsafe {
@@ -50,11 +50,11 @@ pub(super) unsafe extern "C" fn inner_loop(
 
 /// # Safety
 /// The inputs may be read.
-unsafe fn refuse_negative_sizes(of: &Loop, views: &[Option<View>]) -> Result<(), Error> {
+unsafe fn refuse_negative_sizes(of: &UfuncLoop, views: &[Option<View>]) -> Result<(), Error> {
     for (slot, view) in of.slots.iter().zip(views) {
         let sizes = view
             .as_ref()
-            .filter(|_| slot.reads && slot.kind.dtype == DType::Usize);
+            .filter(|_| slot.reads && slot.ty.dtype == DType::Usize);
         // SAFETY: as the caller says.
         if sizes.is_some_and(|view| isize::from_ne_bytes(unsafe { view.any_bits() }) < 0) {
             let name = of.operand(slot).name;
@@ -67,7 +67,7 @@ unsafe fn refuse_negative_sizes(of: &Loop, views: &[Option<View>]) -> Result<(),
     Ok(())
 }
 
-fn work(of: &Loop, lengths: &[isize]) -> u64 {
+fn work(of: &UfuncLoop, lengths: &[isize]) -> u64 {
     let row = lengths[1..].iter().max().map_or(0, |&len| len as u64);
     let [fixed, linear, square] = of.kernel.cost.map(u64::from);
     // Even a row without arithmetic has to be read.

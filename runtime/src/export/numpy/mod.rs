@@ -7,7 +7,7 @@ use pyo3::exceptions::{PyAttributeError, PyTypeError};
 use pyo3::types::{PyAnyMethods, PyModule, PyModuleMethods};
 use pyo3::{Bound, IntoPyObject, IntoPyObjectExt, PyAny, PyResult, Python};
 
-use super::convention::{Loop, Options};
+use super::convention::{Options, UfuncLoop};
 use super::{Described, Description};
 
 type Identity = Box<dyn for<'py> FnOnce(Python<'py>) -> PyResult<Bound<'py, PyAny>>>;
@@ -99,7 +99,7 @@ impl<'a> Ufunc<'a> {
     }
 
     /// Those whose types NumPy has, narrowest first: it takes the first that the inputs fit.
-    fn loops(&self) -> Vec<Loop> {
+    fn loops(&self) -> Vec<UfuncLoop> {
         let Description {
             variants, storage, ..
         } = self.description;
@@ -112,7 +112,7 @@ impl<'a> Ufunc<'a> {
             };
             variants
                 .iter()
-                .map(move |kernel| Loop::new(kernel, options))
+                .map(move |kernel| UfuncLoop::new(kernel, options))
         });
         let mut loops: Vec<_> = loops.filter(|each| api::types(each).is_some()).collect();
         loops.sort_by_cached_key(api::types);
@@ -120,7 +120,7 @@ impl<'a> Ufunc<'a> {
         loops
     }
 
-    fn check(&self, loops: &[Loop]) -> Result<(), String> {
+    fn check(&self, loops: &[UfuncLoop]) -> Result<(), String> {
         let kernel = self.description.variants[0];
         let is_optional = |name: &str| kernel.operands.iter().any(|o| o.optional && o.name == name);
         if let Some(name) = self.absent.iter().find(|name| !is_optional(name)) {

@@ -2,17 +2,15 @@
 
 use smallvec::SmallVec;
 
-use super::layout::standard_strides;
-use super::{Bound, Layout, List};
-use crate::abi::Role;
-use crate::backend::Memory;
-use crate::call::{Call, Op};
+use super::strides::standard_strides;
+use super::{BoundCall, List, Strides, Usage};
+use crate::call::{Call, Memory};
 
 /// The axes of a broadcast shape, sorted so that the first is the one along which memory is
 /// densest, and merged where every argument allows. There is at least one, and only an only axis
 /// has length 1.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Walk {
+pub(crate) struct IterationSpace {
     /// The length of each axis, innermost first.
     pub(crate) lens: List<usize>,
     /// For each axis, the stride of each argument and then that of the row-major index.
@@ -20,13 +18,13 @@ pub(crate) struct Walk {
     columns: usize,
 }
 
-impl Walk {
+impl IterationSpace {
     /// `layouts` has one entry for each argument. The broadcast shape is not empty.
     #[cfg(feature = "cuda")]
     pub(crate) fn new<M: Memory>(
         call: &Call<'_, '_, M>,
-        bound: &Bound,
-        layouts: &[Layout],
+        bound: &BoundCall,
+        layouts: &[Strides],
     ) -> Self {
         let mut walk = Self::default();
         walk.arrange(call, bound, layouts, false);
@@ -37,16 +35,16 @@ impl Walk {
     pub(crate) fn arrange<M: Memory>(
         &mut self,
         call: &Call<'_, '_, M>,
-        bound: &Bound,
-        layouts: &[Layout],
+        bound: &BoundCall,
+        layouts: &[Strides],
         indexed: bool,
     ) {
         let program = call.program();
         // A reduction's bits must not depend on the layout of its results, and a store costs more than a load.
-        let weight = |position: usize| match (program.operands[position].role, call.op) {
-            (Role::Out, Op::Reduce(..)) => 0,
-            (Role::In, _) => call.args[position].kind.size() as isize * 2,
-            _ => call.args[position].kind.size() as isize * 3,
+        let weight = |position: usize| match bound.usages[position] {
+            Usage::Absent | Usage::Scratch | Usage::Reduce => 0,
+            Usage::Read => call.args[position].ty().size() as isize * 2,
+            _ => call.args[position].ty().size() as isize * 3,
         };
         let belongs_inside = |axis: usize, other: usize| {
             let votes = layouts.iter().enumerate().map(|(position, layout)| {

@@ -1,45 +1,11 @@
-//! What `reduce` takes: an operation and axes.
+//! The axes that `reduce` takes.
 
 use std::ops::RangeFull;
 
 use ndarray::Axis;
 
-use crate::backend::{Results, Target};
-use crate::call::Arg;
-use crate::element::Element;
-
-/// How `reduce` combines a kernel's outputs.
-///
-/// `f16` and `bf16` are combined in `f32`, and integers wrap. `Complex` has only `Sum` and `Mean`,
-/// and `bool` only `Min` (all) and `Max` (any). To count, or to add up bytes, return a wider integer.
-///
-/// ```
-/// use fused_kernel::prelude::*;
-///
-/// #[fused_kernel(reduce)]
-/// fn difference(a: u8, b: u8) -> u64 {
-///     a.abs_diff(b).into()
-/// }
-///
-/// let frame = [[200, 100], [250, 0]];
-/// assert_eq!(difference::reduce(Sum, .., &frame, 0)?, 550);
-/// assert_eq!(difference::reduce(Max, 0, &frame, 0)?[0], 250);
-/// # Ok::<(), fused_kernel::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Reduction {
-    /// The sum; 0 for nothing.
-    Sum,
-    /// The sum divided by the count; NaN for nothing. Not for integers.
-    Mean,
-    /// The product; 1 for nothing.
-    Prod,
-    /// The least value, with -0 below +0; NaN if any value is NaN. An error for nothing.
-    Min,
-    /// The greatest value, with +0 above -0; NaN if any value is NaN. An error for nothing.
-    Max,
-}
+use super::{Results, Target};
+use crate::call::{Arg, Element};
 
 /// The axes that `reduce` removes from the broadcast shape: `..` for all, which gives a scalar;
 /// or a `usize` or ndarray's `Axis`, or an array or slice of `usize`, which give an array.
@@ -99,7 +65,7 @@ macro_rules! listed {
             }
 
             fn slot<'a, B: Target, T: Element>() -> Arg<'a, B::Memory> {
-                Arg::fresh(T::KIND)
+                Arg::fresh(T::TYPE)
             }
 
             fn take<B: Target, T: Element>(

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use crate::abi::DType;
+use crate::abi::{DType, Operand};
 
 /// A type that a kernel's arrays can hold: `bool`, an integer of up to 64 bits, `f16`, `bf16`,
 /// `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
@@ -11,21 +11,33 @@ pub trait Element: Copy + Default + Debug + PartialEq + Send + Sync + 'static + 
     type Total: Element;
 
     #[doc(hidden)]
-    const KIND: Kind;
+    const TYPE: ElementType;
 }
 
 pub trait Sealed {}
 
 /// An [`Element`] type, at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Kind {
+pub struct ElementType {
     /// The type of its scalars.
     pub dtype: DType,
     /// Whether it is a real and an imaginary scalar.
     pub complex: bool,
 }
 
-impl Kind {
+impl ElementType {
+    /// The type in which a kernel computes with an operand, however its array is stored.
+    pub(crate) fn of(operand: &Operand) -> Self {
+        let Operand { dtype, complex, .. } = *operand;
+        Self { dtype, complex }
+    }
+
+    /// The type that is one scalar.
+    pub(crate) const fn real(dtype: DType) -> Self {
+        let complex = false;
+        Self { dtype, complex }
+    }
+
     /// The number of scalars in one element.
     pub const fn scalars(self) -> usize {
         1 + self.complex as usize
@@ -37,7 +49,7 @@ impl Kind {
     }
 }
 
-impl std::fmt::Display for Kind {
+impl std::fmt::Display for ElementType {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let scalar = format!("{:?}", self.dtype).to_lowercase();
         if self.complex {
@@ -88,11 +100,11 @@ macro_rules! implement {
             impl Sealed for $ty {}
             impl Element for $ty {
                 type Total = total!($dtype $ty);
-                const KIND: Kind = Kind { dtype: DType::$dtype, complex: $complex };
+                const TYPE: ElementType = ElementType { dtype: DType::$dtype, complex: $complex };
             }
         )*
 
-        impl Kind {
+        impl ElementType {
             /// Runs `code` for this type.
             pub fn with<F: WithElement>(self, code: F) -> F::Output {
                 match (self.dtype, self.complex) {

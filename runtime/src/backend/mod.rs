@@ -1,57 +1,14 @@
 //! Where a kernel runs.
 
+mod axes;
+
 use ndarray::{ArrayD, ArrayRef, Dimension};
 
+pub use self::axes::Axes;
 use crate::abi::Kernel;
-use crate::args::{Chunk, ChunkMut, Output};
-use crate::call::{Arg, Call, Op};
-use crate::element::Element;
+use crate::args::{ArrayMemory, Chunk, ChunkMut};
+use crate::call::{Arg, Call, CallKind, Element, Memory, Sealed, Seed};
 use crate::error::Error;
-use crate::random::Seed;
-
-/// Keeps the traits of back ends and their arguments from being implemented elsewhere.
-pub trait Sealed {}
-
-/// Where arrays are. All the arrays of one call are in the memory of its back end.
-pub trait Memory: Sealed + Sized + 'static {
-    #[doc(hidden)]
-    type Handle<'a>;
-}
-
-/// The memory of a [`Backend`]: the host's, or a GPU's.
-pub trait ArrayMemory: Memory {
-    /// A view, with any strides: `ndarray::ArrayViewD` on the host, and `DeviceView` on a GPU.
-    type View<'a, T: Element>: Chunk<Memory = Self, Elem = T> + Clone;
-
-    /// A mutable view: `ndarray::ArrayViewMutD` on the host, and `DeviceViewMut` on a GPU.
-    type ViewMut<'a, T: Element>: ChunkMut<Memory = Self, Elem = T>
-        + Output<Memory = Self, Elem = T>;
-
-    /// # Safety
-    /// The argument is an array of `T`, and its strides count elements.
-    #[doc(hidden)]
-    unsafe fn view<T: Element>(arg: Arg<'_, Self>) -> Self::View<'_, T>;
-
-    /// # Safety
-    /// As for `view`, and the argument is `Unique`.
-    #[doc(hidden)]
-    unsafe fn view_mut<T: Element>(arg: Arg<'_, Self>) -> Self::ViewMut<'_, T>;
-
-    /// # Safety
-    /// What is written through one handle is not accessed through the other.
-    #[doc(hidden)]
-    unsafe fn duplicate<'a>(handle: &Self::Handle<'a>) -> Self::Handle<'a>;
-}
-
-/// The memory of slices and ndarray's arrays.
-#[derive(Debug)]
-pub enum HostMemory {}
-
-impl Sealed for HostMemory {}
-
-impl Memory for HostMemory {
-    type Handle<'a> = std::convert::Infallible;
-}
 
 /// Something that runs kernels: [`Parallel`](crate::Parallel), [`Serial`](crate::Serial), a
 /// `&rayon::ThreadPool`, [`Reference`](crate::Reference), or a reference to a cudarc stream.
@@ -141,7 +98,7 @@ pub trait Target: Copy + Sealed {
     #[doc(hidden)]
     fn array<T: Element>(buffer: Self::Buffer) -> Self::Array<T>;
 
-    /// The result for an output that is a `Place::Value`.
+    /// The result for an output that is a `ArgKind::Value`.
     #[doc(hidden)]
     fn scalar<T: Element>(
         results: &mut Results<Self>,
@@ -192,13 +149,13 @@ impl<B: Target> Results<B> {
 pub fn launch<B: Target>(
     target: B,
     kernel: &'static Kernel,
-    op: Op<'_>,
+    kind: CallKind<'_>,
     seed: Seed,
     args: &mut [Arg<'_, B::Memory>],
 ) -> Result<Results<B>, Error> {
     let call = Call {
         kernel,
-        op,
+        kind,
         seed,
         args,
     };

@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use ndarray::ArrayD;
 
 use crate::abi::Kernel;
-use crate::args::DataMut;
-use crate::backend::{ArrayMemory, Backend, HostMemory};
-use crate::call::{Arg, Call, Op, Place};
+use crate::args::{ArrayMemory, DataMut};
+use crate::backend::Backend;
+use crate::call::{
+    Arg, ArgKind, Call, CallKind, Element, ElementType, HostMemory, Seed, WithElement,
+};
 use crate::cpu::Serial;
-use crate::element::{Element, Kind, WithElement};
 use crate::error::Error;
-use crate::random::Seed;
 use crate::shape::Geometry;
 
 /// A back end's array.
@@ -44,23 +44,23 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Some of the elements of an array. The geometry starts at the array's index zero, and stays inside it.
-pub(super) struct Window<M: ArrayMemory> {
+pub(super) struct ErasedView<M: ArrayMemory> {
     storage: Arc<Storage<M>>,
-    pub(super) kind: Kind,
+    pub(super) ty: ElementType,
     pub(super) geometry: Geometry,
 }
 
-impl<M: ArrayMemory> Clone for Window<M> {
+impl<M: ArrayMemory> Clone for ErasedView<M> {
     fn clone(&self) -> Self {
         self.with(self.geometry.clone())
     }
 }
 
-impl<M: ArrayMemory> Window<M> {
+impl<M: ArrayMemory> ErasedView<M> {
     pub(super) fn new(array: impl DataMut<Memory = M> + Send + Sync + 'static) -> Self {
-        let (kind, geometry) = {
+        let (ty, geometry) = {
             let arg = array.arg();
-            (arg.kind, geometry_of(&arg))
+            (arg.ty(), geometry_of(&arg))
         };
         let storage = Arc::new(Storage {
             array: Box::new(array),
@@ -68,32 +68,32 @@ impl<M: ArrayMemory> Window<M> {
         });
         Self {
             storage,
-            kind,
+            ty,
             geometry,
         }
     }
 
     pub(super) fn zeros<B: Backend<Memory = M>>(
         backend: B,
-        kind: Kind,
+        ty: ElementType,
         shape: &[usize],
     ) -> Result<Self, Error> {
         struct Zeros<'a, B>(B, &'a [usize]);
 
         impl<B: Backend> WithElement for Zeros<'_, B> {
-            type Output = Result<Window<B::Memory>, Error>;
+            type Output = Result<ErasedView<B::Memory>, Error>;
 
             fn call<T: Element>(self) -> Self::Output {
-                self.0.zeros::<T>(self.1).map(Window::new)
+                self.0.zeros::<T>(self.1).map(ErasedView::new)
             }
         }
-        kind.with(Zeros(backend, shape))
+        ty.with(Zeros(backend, shape))
     }
 
     pub(super) fn with(&self, geometry: Geometry) -> Self {
         Self {
             storage: self.storage.clone(),
-            kind: self.kind,
+            ty: self.ty,
             geometry,
         }
     }
@@ -135,15 +135,15 @@ impl<M: ArrayMemory> Window<M> {
 
     pub(super) fn arg(&self) -> Arg<'_, M> {
         // SAFETY: the geometry stays inside the array.
-        unsafe { part(&self.storage.array.shared(), self.kind, &self.geometry) }
+        unsafe { part(&self.storage.array.shared(), self.ty, &self.geometry) }
     }
 
     /// The same scalars, in an array that has an axis for the parts of complex numbers.
     pub(super) fn real(&self) -> Self {
         Self {
             storage: self.storage.clone(),
-            kind: real_kind(self.kind),
-            geometry: real_geometry(self.kind, &self.geometry),
+            ty: real_type(self.ty),
+            geometry: real_geometry(self.ty, &self.geometry),
         }
     }
 
@@ -154,14 +154,14 @@ impl<M: ArrayMemory> Window<M> {
     }
 
     pub(super) fn view<T: Element>(&self) -> M::View<'_, T> {
-        assert_eq!(self.kind, T::KIND);
+        assert_eq!(self.ty, T::TYPE);
         // SAFETY: it is an array of `T`.
         unsafe { M::view(self.arg()) }
     }
 
     /// Takes the array from the recorded calls, unless another window shows it. It must not be [`Self::repeated`].
     pub(super) fn view_mut<T: Element>(&mut self) -> Option<M::ViewMut<'_, T>> {
-        assert_eq!(self.kind, T::KIND);
+        assert_eq!(self.ty, T::TYPE);
         let lease = lock(&self.storage.lease).upgrade();
         if Arc::strong_count(&self.storage) > 1 + usize::from(lease.is_some()) {
             return None;
@@ -172,14 +172,14 @@ impl<M: ArrayMemory> Window<M> {
         }
         let whole = Arc::get_mut(&mut self.storage)?.array.unique();
         // SAFETY: the geometry stays inside the array, and its elements are distinct `T`s.
-        Some(unsafe { M::view_mut(part(&whole, self.kind, &self.geometry)) })
+        Some(unsafe { M::view_mut(part(&whole, self.ty, &self.geometry)) })
     }
 
     pub(super) fn download<B: Backend<Memory = M>, T: Element>(
         &self,
         backend: B,
     ) -> Result<ArrayD<T>, Error> {
-        if let Some(host) = (self as &dyn Any).downcast_ref::<Window<HostMemory>>() {
+        if let Some(host) = (self as &dyn Any).downcast_ref::<ErasedView<HostMemory>>() {
             return Serial.upload(&host.view());
         }
         let whole = backend.download::<T>(self.array())?;
@@ -187,7 +187,7 @@ impl<M: ArrayMemory> Window<M> {
             return Ok(whole);
         }
         // An array on a device is in standard layout, as its copy is.
-        let mut copy = Window::new(whole);
+        let mut copy = ErasedView::new(whole);
         copy.geometry = self.geometry.clone();
         Serial.upload(&copy.view())
     }
@@ -200,7 +200,7 @@ impl<M: ArrayMemory> Window<M> {
         *known = Arc::downgrade(&lease);
         Saved {
             lease,
-            kind: self.kind,
+            ty: self.ty,
             geometry: self.geometry.clone(),
         }
     }
@@ -209,16 +209,16 @@ impl<M: ArrayMemory> Window<M> {
 /// A window that keeps its array alive, but does not keep it from being written.
 pub(super) struct Saved<M: ArrayMemory> {
     lease: Arc<Lease<M>>,
-    kind: Kind,
+    ty: ElementType,
     geometry: Geometry,
 }
 
 impl<M: ArrayMemory> Saved<M> {
     /// `None` if the array has been written since.
-    pub(super) fn window(&self) -> Option<Window<M>> {
-        Some(Window {
+    pub(super) fn window(&self) -> Option<ErasedView<M>> {
+        Some(ErasedView {
             storage: lock(&self.lease.0).clone()?,
-            kind: self.kind,
+            ty: self.ty,
             geometry: self.geometry.clone(),
         })
     }
@@ -232,16 +232,16 @@ fn geometry_of<M: ArrayMemory>(arg: &Arg<'_, M>) -> Geometry {
     }
 }
 
-pub(super) fn real_kind(kind: Kind) -> Kind {
-    Kind {
+pub(super) fn real_type(ty: ElementType) -> ElementType {
+    ElementType {
         complex: false,
-        ..kind
+        ..ty
     }
 }
 
-pub(super) fn real_geometry(kind: Kind, geometry: &Geometry) -> Geometry {
+pub(super) fn real_geometry(ty: ElementType, geometry: &Geometry) -> Geometry {
     let mut real = geometry.clone();
-    if kind.complex {
+    if ty.complex {
         real.offset *= 2;
         real.strides
             .iter_mut()
@@ -252,14 +252,14 @@ pub(super) fn real_geometry(kind: Kind, geometry: &Geometry) -> Geometry {
     real
 }
 
-/// Part of an array, as elements of `kind`.
+/// Part of an array, as elements of `ty`.
 ///
 /// # Safety
 /// The geometry stays inside the array. If that is `Unique`, the geometry's elements are distinct,
 /// and no other argument that is in use has any of them.
 pub(super) unsafe fn part<'a, M: ArrayMemory>(
     whole: &Arg<'a, M>,
-    kind: Kind,
+    ty: ElementType,
     geometry: &'a Geometry,
 ) -> Arg<'a, M> {
     let first = if geometry.len() == 0 {
@@ -267,18 +267,20 @@ pub(super) unsafe fn part<'a, M: ArrayMemory>(
     } else {
         geometry.offset
     };
-    let address = whole.address.wrapping_offset(first * kind.size() as isize);
+    let address = whole.address().wrapping_offset(first * ty.size() as isize);
     // SAFETY: the caller's promise.
     unsafe {
-        let mut arg = Arg::strided(
-            whole.place,
-            kind,
+        let arg = Arg::strided(
+            whole.kind(),
+            ty,
             address,
             &geometry.shape,
             &geometry.strides,
         );
-        arg.handle = whole.handle.as_ref().map(|handle| M::duplicate(handle));
-        arg
+        match whole.handle() {
+            Some(handle) => arg.with_handle(M::duplicate(handle)),
+            None => arg,
+        }
     }
 }
 
@@ -286,28 +288,28 @@ pub(super) unsafe fn part<'a, M: ArrayMemory>(
 pub(super) fn launch<B: Backend>(
     backend: B,
     kernel: &'static Kernel,
-    op: Op<'_>,
+    kind: CallKind<'_>,
     seed: Seed,
     args: &mut [Arg<'_, B::Memory>],
-) -> Result<Vec<Window<B::Memory>>, Error> {
+) -> Result<Vec<ErasedView<B::Memory>>, Error> {
     struct Typed<B: Backend>(B::Buffer);
 
     impl<B: Backend> WithElement for Typed<B> {
-        type Output = Window<B::Memory>;
+        type Output = ErasedView<B::Memory>;
 
         fn call<T: Element>(self) -> Self::Output {
-            Window::new(B::typed::<T>(self.0))
+            ErasedView::new(B::typed::<T>(self.0))
         }
     }
     let buffers = backend.launch(Call {
         kernel,
-        op,
+        kind,
         seed,
         args,
     })?;
-    let fresh = args.iter().filter(|arg| arg.place == Place::Fresh);
+    let fresh = args.iter().filter(|arg| arg.kind() == ArgKind::Fresh);
     Ok(fresh
         .zip(buffers)
-        .map(|(arg, buffer)| arg.kind.with(Typed::<B>(buffer)))
+        .map(|(arg, buffer)| arg.ty().with(Typed::<B>(buffer)))
         .collect())
 }

@@ -1,0 +1,67 @@
+//! The GPU code that a binary embeds, and its entry points.
+
+use super::DType;
+
+/// The GPU code of one function.
+#[derive(Clone, Copy, Debug)]
+pub enum CudaImage {
+    /// There is none: why, and what to do about it.
+    Missing(&'static str),
+    /// What nvcc made.
+    Built(&'static Fatbin),
+}
+
+impl CudaImage {
+    /// The image, which is left out of the binary if nothing could launch it.
+    pub const fn built(fatbin: &'static Fatbin) -> Self {
+        if cfg!(feature = "cuda") {
+            Self::Built(fatbin)
+        } else {
+            Self::Missing("the `cuda` feature of `fused-kernel` is off")
+        }
+    }
+}
+
+/// A module that the CUDA driver can load.
+#[derive(Debug)]
+pub struct Fatbin {
+    /// The file that nvcc wrote.
+    pub bytes: &'static Aligned<[u8]>,
+    /// What it holds code for, such as `sm_80, sm_90, compute_90`.
+    pub targets: &'static str,
+    /// Its entry points.
+    pub entries: &'static [CudaEntry],
+}
+
+/// Bytes at an address that the CUDA driver accepts.
+#[derive(Debug)]
+#[repr(C, align(16))]
+pub struct Aligned<Bytes: ?Sized>(pub Bytes);
+
+/// One `__global__` function. Its parameter is the `Call` of the CUDA source.
+#[derive(Debug)]
+pub struct CudaEntry {
+    /// Its symbol.
+    pub name: &'static str,
+    /// As [`Kernel::variant`](super::Kernel::variant).
+    pub variant: u32,
+    /// As [`Kernel::gradient`](super::Kernel::gradient).
+    pub gradient: bool,
+    /// Whether it can combine its outputs, across positions or with what memory holds.
+    pub folds: bool,
+    /// If it has no body, and only combines the partial results of another entry, their type.
+    pub finishes: Option<DType>,
+    /// The type in which it accesses narrow arrays by vectors. Without one, it accesses all arrays
+    /// by scalars, and narrow ones in any type.
+    pub storage: Option<DType>,
+    /// The consecutive elements, or positions in a row, that a thread takes at a time.
+    pub lanes: u32,
+    /// Whether several threads may share a row.
+    pub shares_rows: bool,
+    /// The outputs that it first writes to a scratch row. Those rows follow the kernel's operands.
+    pub staged: &'static [usize],
+    /// The axes that its `Call` has room for.
+    pub axes: usize,
+    /// Whether the `Call` is too large for a parameter, which is then its address on the device.
+    pub spilled: bool,
+}

@@ -1,0 +1,65 @@
+//! The constants and helpers that a marked function names.
+
+use std::any::TypeId;
+
+use smallvec::SmallVec;
+
+/// The value of a constant that a kernel names.
+#[derive(Clone, Copy, Debug)]
+pub struct Constant {
+    /// Identifies it among its item's constants.
+    pub key: u64,
+    /// Its bytes: one scalar, or a flattened array.
+    pub bytes: &'static [u8],
+}
+
+/// An opaque helper, on its arguments and results as words.
+pub type OpaqueFn = fn(&[u64], &mut [u64]);
+
+/// Gives the type of a function item, which is not yet a constant expression.
+pub type TypeOf = fn() -> TypeId;
+
+/// What callers need from a kernel or helper, beyond its tokens.
+#[derive(Debug)]
+pub struct Item {
+    /// The function's name.
+    pub name: &'static str,
+    /// The type of the function item.
+    pub function: TypeOf,
+    /// The constants that its body names.
+    pub constants: &'static [Constant],
+    /// Each helper that it calls, and the type of the function that the same path gives there.
+    pub callees: &'static [(&'static Item, TypeOf)],
+    /// The function itself, if it is opaque.
+    pub opaque: Option<OpaqueFn>,
+}
+
+impl Item {
+    /// The constant with this key.
+    pub const fn constant(&self, key: u64) -> Constant {
+        let mut position = 0;
+        while self.constants[position].key != key {
+            position += 1;
+        }
+        self.constants[position]
+    }
+
+    /// The name of a helper that an unmarked function hides from its caller. The compiled kernel
+    /// would then differ from the plain function, so a launch must refuse.
+    pub fn shadowed(&self) -> Option<&'static str> {
+        // On the stack, since `Serial` allocates nothing.
+        let mut seen = SmallVec::<[_; 64]>::new();
+        let mut pending = SmallVec::<[_; 64]>::from_slice(self.callees);
+        while let Some((callee, called)) = pending.pop() {
+            let function = (callee.function)();
+            if called() != function {
+                return Some(callee.name);
+            }
+            if !seen.contains(&function) {
+                seen.push(function);
+                pending.extend_from_slice(callee.callees);
+            }
+        }
+        None
+    }
+}

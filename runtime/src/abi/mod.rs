@@ -1,0 +1,12 @@
+//! The interface between generated code and the runtime. It imports nothing else of this crate.
+//!
+//! The macro describes each kernel in a static [`Kernel`]. The runtime calls its CPU code, a
+//! [`Body`], with a [`Frame`].
+
+mod cuda;
+mod dtype;
+mod frame;
+mod item;
+mod kernel;
+
+pub use self::{cuda::*, dtype::*, frame::*, item::*, kernel::*};
