@@ -242,3 +242,14 @@ fn the_gradient_of_a_norm_is_stored_once() {
     assert_eq!(ir.matches("store d_x").count(), 1, "{ir}");
     assert!(!ir.contains("load d_x"), "{ir}");
 }
+
+#[test]
+fn the_option_crate_replaces_every_path() {
+    let source = "fn k(x: &[f32], rng: &mut Rng) -> f32 { relu(x[0]) * GAIN + x.iter().map(|v| v.abs()).sum::<f32>() * rng.uniform::<f32>() }";
+    let (expansion, _) = expansion("crate = other::name, grad, reduce, storage(f16)", source);
+    assert!(
+        expansion.contains("other :: name :: __private"),
+        "{expansion}"
+    );
+    assert!(!expansion.contains(":: fused_kernel"), "{expansion}");
+}

@@ -83,12 +83,12 @@ fn floor_div_int(a: T, b: T) -> T {
 
 fn div_ceil_int(a: T, b: T) -> T {
     let q = a / b;
-    q + (q * b != a) as T
+    q + ((q * b != a) & ((a < 0) == (b < 0))) as T
 }
 
 fn next_multiple_of_int(a: T, b: T) -> T {
     let r = a % b;
-    if r == 0 { a } else { a + (b - r) }
+    if (r == 0) | ((r < 0) != (b < 0)) { a - r } else { a + (b - r) }
 }
 
 fn is_multiple_of_int(a: T, b: T) -> bool {
@@ -325,7 +325,7 @@ fn trailing_ones_int(x: T) -> u32 {
 }
 
 fn is_power_of_two_int(x: T) -> bool {
-    (x != 0) & (x & (x - 1) == 0)
+    (x > 0) & (x & (x - 1) == 0)
 }
 
 fn next_power_of_two_int(x: T) -> T {

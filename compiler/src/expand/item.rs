@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{format_ident, quote};
 
 use super::with_types;
 use crate::lower::Lowered;
@@ -37,14 +37,7 @@ pub(super) fn description(source: &Source, lowered: &[Lowered]) -> TokenStream {
             let called = identity(path, callee);
             quote!((#path::__FUSED_ITEM, #called))
         });
-    let prelude: BTreeMap<_, _> = lowered
-        .iter()
-        .flat_map(|each| &each.prelude)
-        .map(|name| (name.to_string(), name))
-        .collect();
-    let prelude = prelude.into_values().map(|name| {
-        quote_spanned!(name.span()=> ::fused_kernel::__private::support::is_prelude((#name, ::fused_kernel::prelude::#name::<f32>));)
-    });
+    let assumptions = super::confirm::assumptions(source, lowered);
     let function = identity(name, source);
     let opaque = match source.options.opaque && !lowered.is_empty() {
         true => opaque(source),
@@ -61,7 +54,9 @@ pub(super) fn description(source: &Source, lowered: &[Lowered]) -> TokenStream {
                 opaque: #opaque,
             };
         }
-        fn __calls_the_prelude() { #(#prelude)* }
+        // A function that only kernels use is not dead code.
+        const _: &::fused_kernel::__private::Item = #name::__FUSED_ITEM;
+        #assumptions
     }
 }
 

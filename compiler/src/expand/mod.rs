@@ -5,6 +5,7 @@
 //! it invokes the next helper's macro, which invokes [`resume`] with that helper's source added.
 
 mod calls;
+mod confirm;
 mod described;
 mod item;
 mod plain;
@@ -12,7 +13,7 @@ mod statics;
 
 use std::rc::Rc;
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 
@@ -34,8 +35,8 @@ pub fn expand(marked: Marked, environment: &dyn Environment) -> TokenStream {
     with_large_stack(|| match Source::parse(marked.clone()) {
         Ok(source) => {
             let (plain, calls) = (plain::function(&source), declared_calls(&source));
-            let rest = fetch_or_finish(source, Vec::new(), environment);
-            quote!(#plain #calls #rest)
+            let rest = fetch_or_finish(&Rc::new(source.clone()), &[], environment);
+            with_crate_path(quote!(#plain #calls #rest), &source)
         }
         Err(error) => {
             let (error, plain) = (error.into_compile_error(), plain::unprocessed(marked.item));
@@ -44,10 +45,13 @@ pub fn expand(marked: Marked, environment: &dyn Environment) -> TokenStream {
     })
 }
 
-/// Goes on with an expansion, given the marked function and the bundles of the helpers so far.
+/// Goes on with an expansion, given the marked function and the bundles of the helpers so far. A
+/// leading `32` asks for the kernel's code for a 32-bit target.
 pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream {
     let read = |input: ParseStream| {
+        let is_32_bit = input.parse::<Option<syn::LitInt>>()?.is_some();
         let (mut source, mut bundles) = (Source::parse(bundle::read_marked(input)?)?, Vec::new());
+        source.is_32_bit = is_32_bit;
         while !input.is_empty() {
             bundles.push(bundle::read_group(input)?);
         }
@@ -58,36 +62,117 @@ pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream 
                 .map(bundle::read)
                 .collect::<syn::Result<_>>()?;
         }
-        Ok(fetch_or_finish(source, bundles, environment))
+        let source = Rc::new(source);
+        Ok(with_crate_path(
+            fetch_or_finish(&source, &bundles, environment),
+            &source,
+        ))
     };
     with_large_stack(|| read.parse2(state)).unwrap_or_else(syn::Error::into_compile_error)
 }
 
 fn fetch_or_finish(
-    source: Source,
-    bundles: Vec<TokenStream>,
+    source: &Rc<Source>,
+    bundles: &[TokenStream],
     environment: &dyn Environment,
 ) -> TokenStream {
+    let marked = bundle::write_marked(&source.marked);
+    let state = quote!(#marked #({#bundles})*);
     if let Some(helper) = source.calls.get(bundles.len()) {
-        let marked = bundle::write_marked(&source.marked);
-        return quote!(#helper! { @fused_source #marked #({#bundles})* });
+        return quote!(#helper! { @fused_source [::fused_kernel::__private::resume] #state });
     }
-    let source = Rc::new(source);
-    let export = export(&source);
-    let definitions = match source.marked.marker {
-        Marker::Kernel => kernel(&source, environment),
-        Marker::Helper => {
-            compile::helper(&source).map(|lowered| item::description(&source, &lowered))
-        }
+    let compiled = match source.marked.marker {
+        Marker::Kernel => kernel(source, environment),
+        Marker::Helper => compile::helper(source).map(|lowered| (TokenStream::new(), lowered)),
     };
-    let definitions = hidden(definitions.unwrap_or_else(|error| {
-        let (error, description) = (error.into_compile_error(), item::description(&source, &[]));
-        quote!(#error #description)
-    }));
-    quote!(#export #definitions)
+    let (code, lowered) = compiled.unwrap_or_else(|error| (error.into_compile_error(), Vec::new()));
+    let code = quote!(const _: () = { #code };);
+    if source.is_32_bit {
+        return code;
+    }
+    // A macro cannot see the target, so a kernel that uses `usize` is compiled again for a narrow one.
+    let mut values = lowered.iter().flat_map(|each| &each.function.values);
+    let for_32_bits = (source.marked.marker == Marker::Kernel
+        && values.any(|value| matches!(value.ty, Scalar::Usize | Scalar::Isize)))
+    .then(|| {
+        quote! {
+            #[cfg(not(target_pointer_width = "64"))]
+            ::fused_kernel::__private::resume! { 32 #state }
+            #[cfg(target_pointer_width = "64")]
+        }
+    });
+    let (export, description) = (export(source), item::description(source, &lowered));
+    quote!(#export const _: () = { #description }; #for_32_bits #code)
 }
 
-fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<TokenStream> {
+/// Replaces `::fused_kernel` by the path that the option `crate` gives.
+fn with_crate_path(tokens: TokenStream, source: &Source) -> TokenStream {
+    let Some(path) = &source.options.crate_path else {
+        return tokens;
+    };
+    let mut output = Vec::new();
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        let is_colon =
+            |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ':');
+        match (&token, &output[..]) {
+            (TokenTree::Ident(name), [.., first, second])
+                if name == "fused_kernel"
+                    && is_colon(first)
+                    && is_colon(second)
+                    && tokens.peek().is_some_and(is_colon)
+                    && starts_path(&output) =>
+            {
+                output.truncate(output.len() - 2);
+                output.extend(quote!(#path));
+            }
+            (TokenTree::Group(group), _) => {
+                let mut rewritten =
+                    Group::new(group.delimiter(), with_crate_path(group.stream(), source));
+                rewritten.set_span(group.span());
+                output.push(rewritten.into());
+            }
+            _ => output.push(token),
+        }
+    }
+    output.into_iter().collect()
+}
+
+/// Whether `::fused_kernel`, whose colons end `before`, starts a path.
+fn starts_path(before: &[TokenTree]) -> bool {
+    match before {
+        [.., TokenTree::Ident(word), _, _] => {
+            ["impl", "use", "as", "for", "mut", "static", "const"]
+                .iter()
+                .any(|keyword| word == keyword)
+        }
+        _ => true,
+    }
+}
+
+/// The name with the macro's own context. Lints skip what a macro of another crate generates, so the
+/// expansion needs no `#[allow]`.
+fn generated(name: &Ident) -> Ident {
+    let mut name = name.clone();
+    name.set_span(name.span().resolved_at(Span::call_site()));
+    name
+}
+
+/// The function's visibility, with the macro's own context.
+fn visibility(source: &Source) -> TokenStream {
+    match &source.function.vis {
+        syn::Visibility::Public(_) => quote!(pub),
+        syn::Visibility::Restricted(syn::VisRestricted { in_token, path, .. }) => {
+            quote!(pub(#in_token #path))
+        }
+        _ => TokenStream::new(),
+    }
+}
+
+fn kernel(
+    source: &Rc<Source>,
+    environment: &dyn Environment,
+) -> syn::Result<(TokenStream, Vec<crate::lower::Lowered>)> {
     let (kernel, lowered) = compile::kernel(source)?;
     let cuda = crate::emit::cuda::source(&kernel);
     let dumped = environment.dump(&kernel.name, &|| {
@@ -98,15 +183,11 @@ fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<Tok
     let name = &source.function.sig.ident;
     let image = environment.cuda_image(&kernel.name, name.span(), cuda.as_deref());
     let cuda = cuda.unwrap_or_default();
-    let (description, statics) = (
-        item::description(source, &lowered),
-        statics::statics(source, &kernel),
-    );
+    let statics = statics::statics(source, &kernel);
     let variants = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
-    Ok(quote! {
+    let code = quote! {
         // Makes cargo expand the kernel again when the variable changes.
         const _: ::core::option::Option<&str> = ::core::option_env!(#DUMP_VARIABLE);
-        #description
         const CUDA_IMAGE: ::fused_kernel::__private::CudaImage = #image;
         #statics
         impl #name {
@@ -119,7 +200,8 @@ fn kernel(source: &Rc<Source>, environment: &dyn Environment) -> syn::Result<Tok
             /// The generated CUDA C. It is empty if an opaque helper has none.
             pub const CUDA_SOURCE: &'static str = #cuda;
         }
-    })
+    };
+    Ok((code, lowered))
 }
 
 /// The calls come before the helpers are fetched, so that a refusal causes no errors in callers.
@@ -127,7 +209,7 @@ fn declared_calls(source: &Source) -> Option<TokenStream> {
     let (name, kernel) = (&source.function.sig.ident, compile::outline(source)?);
     let calls = calls::calls(&source.function, &kernel);
     let described = described::described(&source.function, &kernel);
-    Some(hidden(quote! {
+    Some(quote! { const _: () = {
         // The inherent function hides this one, once the kernel has compiled.
         trait __Refused {
             fn __fused_kernels() -> &'static [&'static ::fused_kernel::__private::Kernel] { &[] }
@@ -135,24 +217,12 @@ fn declared_calls(source: &Source) -> Option<TokenStream> {
         impl __Refused for #name {}
         #calls
         #described
-    }))
-}
-
-/// Items whose names stay out of the user's scope, and out of the user's warnings.
-fn hidden(items: TokenStream) -> TokenStream {
-    quote! {
-        #[allow(
-            non_local_definitions, non_snake_case, private_interfaces, unreachable_code, unreachable_pub, unused, unsafe_op_in_unsafe_fn,
-            clippy::all, clippy::nursery, clippy::pedantic, clippy::restriction,
-            reason = "generated"
-        )]
-        const _: () = { #items };
-    }
+    }; })
 }
 
 /// The macro that hands this function's source to its callers.
 fn export(source: &Source) -> TokenStream {
-    let (name, bundle) = (&source.function.sig.ident, bundle::write(source));
+    let (name, bundle) = (generated(&source.function.sig.ident), bundle::write(source));
     // An exported macro lives at the crate's root, where its name must be unique.
     let (start, call) = (name.span().start(), Span::call_site().start());
     let place = format!(
@@ -164,20 +234,18 @@ fn export(source: &Source) -> TokenStream {
         "__fused_source_{:016x}",
         crate::content_hash(place.as_bytes()) as u64
     );
-    let visibility = &source.function.vis;
-    let exported =
-        matches!(visibility, syn::Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    let visibility = visibility(source);
+    let exported = matches!(source.function.vis, syn::Visibility::Public(_))
+        .then(|| quote!(#[allow(non_local_definitions, reason = "generated")] #[macro_export]));
     quote! {
         #[doc(hidden)]
-        #[allow(unused_macros, non_local_definitions, clippy::crate_in_macro_def, reason = "generated")]
         #exported
         macro_rules! #unique {
-            (@fused_source $($state:tt)*) => {
-                ::fused_kernel::__private::resume! { $($state)* { #bundle } }
+            (@fused_source [$($resume:tt)*] $($state:tt)*) => {
+                $($resume)*! { $($state)* { #bundle } }
             };
         }
         #[doc(hidden)]
-        #[allow(unused_imports, unreachable_pub, clippy::pedantic, clippy::nursery, clippy::restriction, reason = "generated")]
         #visibility use #unique as #name;
     }
 }

@@ -2,9 +2,11 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use syn::{FnArg, ItemFn, Pat};
+use syn::{Attribute, FnArg, ItemFn, Meta, MetaList, Pat};
 
-use super::type_tokens;
+use super::{generated, type_tokens, visibility};
+use crate::ir::Scalar;
+use crate::source::bundle::spelling;
 use crate::source::{Marker, Source, params};
 
 /// Removes `#[out]` and `#[dim]`, which rustc does not know.
@@ -30,9 +32,15 @@ pub(super) fn unprocessed(item: TokenStream) -> TokenStream {
     }
 }
 
+/// Clippy's advice against these does not suit kernels. They are the only lints that the expansion
+/// allows, since a crate that forbids a lint cannot allow it.
+fn idioms() -> TokenStream {
+    quote!(#[allow(clippy::manual_contains, clippy::needless_range_loop, clippy::too_many_arguments, reason = "kernels are written so")])
+}
+
 pub(super) fn function(source: &Source) -> TokenStream {
     let function = stripped(source.function.clone());
-    let (visibility, name) = (&function.vis, &function.sig.ident);
+    let (visibility, name) = (visibility(source), generated(&function.sig.ident));
     let documentation = match source.marked.marker {
         Marker::Kernel => {
             let text = format!("Runs [`{name}()`] on arrays.");
@@ -40,29 +48,73 @@ pub(super) fn function(source: &Source) -> TokenStream {
         }
         Marker::Helper => quote!(#[doc(hidden)]),
     };
-    let idioms = quote! {
-        #[allow(clippy::manual_contains, clippy::needless_range_loop, clippy::too_many_arguments, reason = "kernels are written so")]
-    };
+    let idioms = idioms();
     let plain = if source.options.types.is_empty() {
         quote!(#idioms #function)
     } else {
-        forwarding(source, &function, &idioms)
+        forwarding(source, &function)
     };
-    quote! {
-        #plain
-        #documentation
-        #[allow(
-            dead_code, missing_copy_implementations, missing_debug_implementations, non_camel_case_types, unreachable_pub,
-            clippy::pedantic, clippy::restriction,
-            reason = "generated"
-        )]
-        #visibility struct #name {}
-    }
+
+    quote!(#plain #documentation #visibility struct #name {})
+}
+
+fn is_lint_level(attribute: &Attribute) -> bool {
+    ["allow", "expect", "warn", "deny"]
+        .iter()
+        .any(|level| attribute.path().is_ident(level))
+}
+
+/// The function's lint levels, for code that may not meet what they expect.
+pub(super) fn lint_levels(function: &ItemFn) -> impl Iterator<Item = TokenStream> {
+    function
+        .attrs
+        .iter()
+        .filter(|attribute| is_lint_level(attribute))
+        .map(|attribute| match &attribute.meta {
+            Meta::List(MetaList { path, tokens, .. }) if path.is_ident("expect") => {
+                quote!(#[allow(#tokens)])
+            }
+            _ => quote!(#attribute),
+        })
+}
+
+/// A function `__call` with the signature of the user's and this body, for one choice of `types(..)`.
+/// `place` puts it in an `impl`, if need be.
+pub(super) fn copy(
+    source: &Source,
+    types: &[Scalar],
+    body: &TokenStream,
+    place: impl FnOnce(TokenStream) -> TokenStream,
+) -> TokenStream {
+    let function = stripped(source.function.clone());
+    let (lifetimes, inputs, output) = (
+        &function.sig.generics.params,
+        &function.sig.inputs,
+        &function.sig.output,
+    );
+    let generics = source
+        .options
+        .types
+        .iter()
+        .map(|(generic, _)| generated(generic));
+    let (chosen, lints, idioms) = (
+        types.iter().copied().map(type_tokens),
+        lint_levels(&function),
+        idioms(),
+    );
+    // Another of the listed types needs the digits, or the cast.
+    let casts = (!types.is_empty() && spelling(body.clone()).contains(" as "))
+        .then(|| quote!(clippy::unnecessary_cast, trivial_numeric_casts,));
+    let generic = (!types.is_empty()).then(|| quote!(#[allow(#casts clippy::excessive_precision, clippy::useless_conversion, reason = "another type needs it")]));
+    let item = place(
+        quote!(#idioms #generic #(#lints)* #[inline] fn __call<#lifetimes>(#inputs) #output #body),
+    );
+    quote!(#(type #generics = #chosen;)* #item)
 }
 
 /// A generic function that forwards, through a trait, to a copy of the body for each choice of types.
 /// rustc then checks each copy with real types, and literals need no conversion.
-fn forwarding(source: &Source, function: &ItemFn, idioms: &TokenStream) -> TokenStream {
+fn forwarding(source: &Source, function: &ItemFn) -> TokenStream {
     let ItemFn {
         attrs,
         vis,
@@ -72,12 +124,7 @@ fn forwarding(source: &Source, function: &ItemFn, idioms: &TokenStream) -> Token
     } = function;
     let (name, output, lifetimes) = (&sig.ident, &sig.output, &sig.generics.params);
     let listed = format_ident!("__{}_types", source.name());
-    let generics: Vec<_> = source
-        .options
-        .types
-        .iter()
-        .map(|(generic, _)| generic)
-        .collect();
+    let generics = Vec::from_iter(source.options.types.iter().map(|(generic, _)| generic));
     let types: Vec<_> = params(sig).map(|param| &param.ty).collect();
     let names = params(sig)
         .enumerate()
@@ -88,49 +135,32 @@ fn forwarding(source: &Source, function: &ItemFn, idioms: &TokenStream) -> Token
             _ => format_ident!("argument_{position}"),
         });
     let names: Vec<_> = names.collect();
-    let is_lint = |attribute: &&syn::Attribute| {
-        ["allow", "expect", "warn", "deny"]
-            .iter()
-            .any(|level| attribute.path().is_ident(level))
-    };
-    let (lints, others): (Vec<_>, Vec<_>) = attrs.iter().partition(is_lint);
-    let inputs = &sig.inputs;
+    let others = attrs.iter().filter(|attribute| !is_lint_level(attribute));
     let copies = source.options.variants().into_iter().map(|variant| {
-        let chosen = variant.into_iter().map(type_tokens);
-        quote! {
-            #[allow(non_local_definitions, reason = "generated")]
-            const _: () = {
-                #(type #generics = #chosen;)*
-                impl #listed<#(#generics),*> for #name {
-                    #idioms
-                    #[allow(
-                        clippy::excessive_precision, clippy::unnecessary_cast, clippy::useless_conversion, trivial_numeric_casts,
-                        reason = "another of the listed types needs it"
-                    )]
-                    #(#lints)*
-                    #[inline]
-                    fn call<#lifetimes>(#inputs) #output #block
-                }
-            };
-        }
+        copy(
+            source,
+            &variant,
+            &quote!(#block),
+            |call| quote!(impl #listed<#(#generics),*> for #name { #call }),
+        )
     });
     let message = format!("`{name}` does not list these types");
-    let lifetime_list = lifetimes.iter();
+    let (lifetime_list, idioms, trait_visibility) =
+        (lifetimes.iter(), idioms(), visibility(source));
     quote! {
         #[doc(hidden)]
-        #[allow(non_camel_case_types, unreachable_pub, clippy::all, clippy::pedantic, reason = "generated")]
         #[diagnostic::on_unimplemented(message = #message)]
-        #vis trait #listed<#(#generics),*> {
-            fn call<#lifetimes>(#(_: #types),*) #output;
+        #trait_visibility trait #listed<#(#generics),*> {
+            fn __call<#lifetimes>(#(_: #types),*) #output;
         }
-        #(#copies)*
+        #(const _: () = { #copies };)*
         #idioms
         #(#others)*
         #vis fn #name<#(#lifetime_list,)* #(#generics),*>(#(#names: #types),*) #output
         where
             #name: #listed<#(#generics),*>,
         {
-            <#name as #listed<#(#generics),*>>::call(#(#names),*)
+            <#name as #listed<#(#generics),*>>::__call(#(#names),*)
         }
     }
 }

@@ -30,7 +30,7 @@ pub(super) fn statics(source: &Source, kernel: &Kernel) -> TokenStream {
         let derived = derived.into_iter();
         quote! {
             const #constants: &[::fused_kernel::__private::Constant] = &[#(#named),*];
-            const #opaques: &[::fused_kernel::__private::OpaqueFn] = &[#(#helpers.opaque.unwrap()),*];
+            const #opaques: &[::fused_kernel::__private::OpaqueFn] = &[#(match #helpers.opaque { ::core::option::Option::Some(__helper) => __helper, _ => ::core::unreachable!() }),*];
             static #forward: ::fused_kernel::__private::Kernel = #described;
             #(static #gradient: ::fused_kernel::__private::Kernel = #derived;)*
         }

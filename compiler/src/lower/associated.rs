@@ -43,7 +43,10 @@ impl Lowerer {
             }
             ("mem", "swap" | "replace", [Val::Ref(first), second]) => {
                 let old = self.read(first)?;
-                let new = self.plain(second.clone())?;
+                let new = match second {
+                    Val::Ref(second) if name == "swap" => self.read(second)?,
+                    value => value.clone(),
+                };
                 self.write(first, new)?;
                 match second {
                     Val::Ref(second) if name == "swap" => {
@@ -118,7 +121,10 @@ impl Lowerer {
         let byte = Box::new(Shape::Number(crate::source::shape::Number::Known(
             Scalar::U8,
         )));
-        let bytes = self.ascribe(bytes, &Shape::Array(byte, Some(target.bits() as usize / 8)))?;
+        let bytes = self.ascribe(
+            bytes,
+            &Shape::Array(byte, Some(self.on_target(target).bits() as usize / 8)),
+        )?;
         let mut bytes = self.plain(bytes)?.scalars();
         if !big_endian {
             bytes.reverse();
@@ -138,7 +144,8 @@ impl Lowerer {
             },
             self.var_of(target),
         );
-        Ok(Val::Scalar(self.emit(Kind::Op(op), &[bits], var)))
+        let joined = self.emit(Kind::Op(op), &[bits], var);
+        Ok(Val::Scalar(self.wrapping(joined)))
     }
 
     /// The length comes from a turbofish, or else from the type that the result is given.

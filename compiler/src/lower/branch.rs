@@ -6,7 +6,7 @@ use super::flow::Lower;
 use super::place::Place;
 use super::val::Val;
 use super::{Lowerer, Res, Stop};
-use crate::ir::Op;
+use crate::ir::{Op, Scalar, Value};
 use crate::source::shape::Shape;
 
 /// The parts of a condition. Only one that binds variables is split at `&&`.
@@ -104,6 +104,19 @@ impl Lowerer {
         }
     }
 
+    fn ways_to_match(&mut self, or_cases: &[Vec<Value>]) -> Value {
+        let (zero, one) = (self.size(0), self.size(1));
+        or_cases.iter().fold(one, |ways, cases| {
+            let matching = cases.iter().fold(zero, |count, case| {
+                let case = self.cast_to(*case, Scalar::Usize);
+                self.op(Op::Add, &[count, case])
+            });
+            // An or-pattern inside a case that failed matches nothing.
+            let matching = self.op(Op::Max, &[matching, one]);
+            self.op(Op::Mul, &[ways, matching])
+        })
+    }
+
     /// rustc has checked that the arms are exhaustive, so the last one needs no test.
     fn try_arm(
         &mut self,
@@ -118,9 +131,11 @@ impl Lowerer {
             pattern => (pattern, None),
         };
         let mut tried = self.scalar(self.slots[open].clone())?;
+        self.or_cases.clear();
         if let Some(matches) = self.refutable_pattern(pattern, subject)?.filter(|_| !last) {
             tried = self.op(Op::And, &[tried, matches]);
         }
+        let or_cases = std::mem::take(&mut self.or_cases);
         let mut take = |this: &mut Self| {
             this.slots[open] = Val::Scalar(this.no);
             let value = this.expecting(expected.clone(), &arm.body)?;
@@ -131,6 +146,24 @@ impl Lowerer {
         self.branch(
             tried,
             &mut |this| match guard {
+                // A guard runs once for each way in which the pattern matches, until it holds.
+                Some(guard)
+                    if !or_cases.is_empty()
+                        && this
+                            .dry_run(&mut |this| this.test(guard, &mut { skip }, &mut { skip }))
+                            .is_some_and(|(_, has_effect)| has_effect) =>
+                {
+                    let ways = this.ways_to_match(&or_cases);
+                    this.repeat(ways, &mut |this, _| {
+                        let still_open = this.scalar(this.slots[open].clone())?;
+                        this.branch(
+                            still_open,
+                            &mut |this| this.test(guard, &mut take, &mut { skip }),
+                            &mut { skip },
+                        )
+                    })
+                    .map(|()| Val::unit())
+                }
                 Some(guard) => this.test(guard, &mut take, &mut { skip }),
                 None => take(this),
             },

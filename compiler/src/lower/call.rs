@@ -1,9 +1,7 @@
 //! Calls of closures, helpers, the prelude and the library, all of which are inlined.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
-use syn::ext::IdentExt;
 use syn::{Expr, ExprCall, ExprClosure, ExprPath, ItemFn};
 
 use super::flow::Jump;
@@ -19,37 +17,32 @@ use crate::source::{last_name, params};
 
 impl Lowerer {
     pub(super) fn closure(&mut self, closure: &ExprClosure) -> Res<Val> {
-        let mut env = self.env.clone();
+        let mut captures = Vec::new();
         if closure.capture.is_some() {
-            env = self.scopes.child(&env);
-            let mut mentioned = Vec::new();
             identifiers(
                 quote::ToTokens::to_token_stream(&closure.body),
-                &mut mentioned,
+                &mut captures,
             );
-            for name in mentioned {
-                if let Some(Binding::Slot(slot)) = self.scopes.find(&self.env, &name) {
-                    let copy = self.slots.get(*slot).cloned().unwrap_or(Val::Poison);
-                    let copy = Binding::Slot(self.new_slot(copy));
-                    self.scopes.bind(&mut env, name, copy);
-                }
-            }
+            captures
+                .retain(|name| matches!(self.scopes.find(&self.env, name), Some(Binding::Slot(_))));
         }
         Ok(Val::Closure(Rc::new(Closure {
-            expr: closure.clone(),
-            env,
-            first_call: RefCell::new(None),
+            expr: Rc::new(closure.clone()),
+            env: self.capture(&self.env.clone(), &captures)?,
+            captures,
+            first_call: Rc::default(),
         })))
     }
 
     pub(super) fn call_expr(&mut self, call: &ExprCall) -> Res<Val> {
         let expected = self.expected.take();
-        let function = self.expr(&call.func)?;
+        let function = self.place(&call.func)?;
+        let function = self.read(&function)?;
         let span = self.span;
         if let (Val::Path(named), [element]) =
             (&function, &call.args.iter().collect::<Vec<_>>()[..])
             && let Expr::Path(path) = &named.expr
-            && matches!(classify(&path.path), Callee::Associated(owner, name) if owner == "array" && name == "from_fn")
+            && matches!(classify(&path.path, None), Callee::Associated(owner, name) if owner == "array" && name == "from_fn")
         {
             let element = self.expr(element)?;
             self.span = span;
@@ -167,13 +160,13 @@ impl Lowerer {
                 "call it as a method, or as `f32::name`",
             );
         }
-        match classify(path) {
+        match classify(
+            path,
+            self.env.frame.source.as_ref().map(|source| &source.options),
+        ) {
             Callee::Prelude(operation, bare) => {
-                if let (true, Some(name)) = (
-                    bare && !self.in_library() && self.env.frame.route.is_empty(),
-                    path.get_ident(),
-                ) {
-                    self.prelude.push(name.clone());
+                if bare {
+                    self.assume_name(super::Assumption::Prelude(path.segments[0].ident.clone()));
                 }
                 let args = self.scalars(args)?;
                 if let (Some(ty), Some(first)) =
@@ -330,12 +323,16 @@ impl Lowerer {
     }
 }
 
-fn identifiers(tokens: proc_macro2::TokenStream, found: &mut Vec<String>) {
+fn identifiers(tokens: proc_macro2::TokenStream, found: &mut Vec<syn::Ident>) {
     for token in tokens {
         match token {
             proc_macro2::TokenTree::Group(group) => identifiers(group.stream(), found),
-            proc_macro2::TokenTree::Ident(name) if !found.contains(&name.unraw().to_string()) => {
-                found.push(name.unraw().to_string())
+            proc_macro2::TokenTree::Ident(name)
+                if !found
+                    .iter()
+                    .any(|known| crate::source::hygiene::same_name(known, &name)) =>
+            {
+                found.push(name)
             }
             _ => {}
         }

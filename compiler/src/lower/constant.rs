@@ -48,8 +48,7 @@ impl Named {
 
 impl Lowerer {
     pub(super) fn variable(&self, path: &ExprPath) -> Option<Binding> {
-        let name = syn::ext::IdentExt::unraw(path.path.get_ident()?).to_string();
-        self.scopes.find(&self.env, &name).cloned()
+        self.scopes.find(&self.env, path.path.get_ident()?).cloned()
     }
 
     pub(super) fn path_expr(&mut self, path: &ExprPath) -> Res<Val> {
@@ -59,13 +58,14 @@ impl Lowerer {
         }
         match self.variable(path) {
             Some(Binding::Value(value)) => return Ok(value),
+            Some(Binding::Import(value)) => return Ok(Val::Scalar(value)),
             Some(Binding::Slot(slot)) => {
                 return self.read(&super::place::Place::at(super::place::Root::Slot(slot)));
             }
             Some(Binding::Const(constant)) => {
                 let (_, env) = self
                     .scopes
-                    .locate(&self.env, &names[0])
+                    .locate(&self.env, &path.path.segments[0].ident)
                     .expect("it was just found");
                 return self.within(&env, |this| this.constant_item(&constant));
             }
@@ -131,7 +131,7 @@ impl Lowerer {
             [ty, "consts", name] => self.std_constant(ty, name)?,
             [ty, "BITS"] => {
                 let var = self.named_type(ty)?;
-                let bits = self.types.known(var)?.bits();
+                let bits = self.on_target(self.types.known(var)?).bits();
                 self.integer(bits.into(), Scalar::U32)
             }
             [ty, name] => {
@@ -196,6 +196,30 @@ impl Lowerer {
         })?;
         let number = self.pend(constant);
         Some(self.emit(Kind::Constant(number), &[], var))
+    }
+
+    /// Two constants that describe the integer type of a named constant of type `var`: 64 less its
+    /// width in bits, and its value with every bit set.
+    pub(super) fn width_constants(&mut self, var: Var) -> Option<[usize; 2]> {
+        let named = |constant: &&Pending| {
+            !constant.cast && constant.lengths.is_empty() && self.types.same(constant.var, var)
+        };
+        let Pending { expr, route, .. } = self.constants.iter().find(named)?;
+        let exprs = [
+            syn::parse_quote!(64 - 8 * ::core::mem::size_of_val(&#expr)),
+            syn::parse_quote!(!#expr.wrapping_sub(#expr)),
+        ];
+        let route = route.clone();
+        Some(exprs.map(|expr| {
+            self.pend(Pending {
+                expr,
+                route: route.clone(),
+                var,
+                lengths: Vec::new(),
+                complex: false,
+                cast: true,
+            })
+        }))
     }
 
     pub(super) fn table(
@@ -294,7 +318,7 @@ impl Lowerer {
             .then(|| lengths.iter().product::<usize>() << usize::from(*complex));
         Ok((
             Constant {
-                scalar,
+                scalar: self.on_target(scalar),
                 len,
                 route: route.clone(),
                 key,

@@ -222,6 +222,10 @@ impl Lowerer {
             })?;
         }
         let parts = std::mem::replace(&mut self.slots[state], Val::Unset).scalars();
+        if self.is_32_bit && !complex && half.is_none() {
+            let total = self.cast(parts[0], var);
+            return Ok(Val::Scalar(self.wrapping(total)));
+        }
         if !complex {
             return Ok(Val::Scalar(
                 half.map_or(parts[0], |ty| self.cast_to(parts[0], ty)),

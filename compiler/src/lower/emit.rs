@@ -22,6 +22,7 @@ impl Lowerer {
             name: None,
             literal: None,
             alias: None,
+            wraps: false,
         });
         Value(self.values.len() as u32 - 1)
     }
@@ -144,7 +145,8 @@ impl Lowerer {
             && self
                 .known(*a)
                 .zip(self.known(*b))
-                .is_some_and(|(a, b)| fold_lengths(op, a, b).is_some())
+                .and_then(|(a, b)| fold_lengths(op, a, b))
+                .is_some_and(|folded| !self.is_32_bit || u32::try_from(folded).is_ok())
         {
             return Ok(Val::Scalar(self.op(op, args)));
         }

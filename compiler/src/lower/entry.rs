@@ -22,6 +22,7 @@ pub(crate) fn lower_kernel(
 ) -> syn::Result<Lowered> {
     let mut lowerer = Lowerer::new(source.function.sig.ident.span());
     lowerer.signature = signature;
+    lowerer.is_32_bit = source.is_32_bit;
     lowerer.with_rules = source.options.grad.is_some();
     let frame = lowerer.frame(Some(source.clone()), source.options.generic_names(), types);
     lowerer.finish(Vec::new(), |this| {
@@ -150,8 +151,8 @@ impl Lowerer {
             self.values[scalar.index()].name = Some(info.name.as_str().into());
         }
         if info.core.is_empty() && info.role == Role::InOut {
-            let slot = self.new_slot(value);
-            updated.push((operand, slot, present));
+            let slot = self.new_variable(value);
+            updated.push((operand, slot.index, present));
             value = Val::Ref(Rc::new(Place::at(Root::Slot(slot))));
         }
         Ok(present.map_or(value.clone(), |present| {
@@ -168,7 +169,7 @@ impl Lowerer {
             }
             Shape::Mut(target) => {
                 let value = self.any_value(target)?;
-                Val::Ref(Rc::new(Place::at(Root::Slot(self.new_slot(value)))))
+                Val::Ref(Rc::new(Place::at(Root::Slot(self.new_variable(value)))))
             }
             Shape::Option(content) => {
                 let present = self.any_value(&Shape::Number(Number::Known(Scalar::Bool)))?;

@@ -52,9 +52,11 @@ impl Lowerer {
             Expr::Lit(written) => self.written_literal(&written.lit, cast_to).map(Val::Scalar),
             Expr::Paren(inner) => self.expr_for(&inner.expr, cast_to),
             Expr::Group(inner) => self.expr_for(&inner.expr, cast_to),
-            Expr::Path(path) => self.path_expr(path),
+
             Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => self.unary(unary, cast_to),
-            Expr::Unary(_) | Expr::Field(_) | Expr::Index(_) => self.place_value(expr),
+            Expr::Path(_) | Expr::Unary(_) | Expr::Field(_) | Expr::Index(_) => {
+                self.place_value(expr)
+            }
             Expr::Binary(binary) => self.binary(binary),
             Expr::Assign(assign) => self.assign(assign),
             Expr::Cast(cast) => self.cast_expr(cast),
@@ -84,11 +86,7 @@ impl Lowerer {
                 self.jump(value, |jump| matches!(jump, Jump::Return(_)))
             }
             Expr::Block(block) => {
-                let label = block
-                    .label
-                    .iter()
-                    .map(|label| label.name.ident.to_string())
-                    .collect();
+                let label = block.label.as_ref().map(|label| label.name.ident.clone());
                 self.catch(Jump::Block(label), &mut |this| {
                     this.block(&block.block, None)
                 })
@@ -128,7 +126,7 @@ impl Lowerer {
         }
     }
 
-    fn spend(&mut self) -> Res<()> {
+    pub(super) fn spend(&mut self) -> Res<()> {
         self.steps += 1;
         if self.is_spent() {
             return Err(super::Stop::Poisoned);
@@ -157,7 +155,8 @@ impl Lowerer {
 
     fn place_value(&mut self, expr: &Expr) -> Res<Val> {
         let place = self.place(expr)?;
-        self.read(&place)
+        let value = self.read(&place)?;
+        self.copied(value)
     }
 
     pub(super) fn number(&mut self, expr: &Expr) -> Res<Value> {
@@ -203,14 +202,17 @@ impl Lowerer {
         let place = self.place(expr)?;
         match (&place.root, self.read(&place)?) {
             (Root::Value(_), view @ (Val::Row(_) | Val::Matrix(_) | Val::Rng(_))) => Ok(view),
-            (Root::Value(_), Val::Array(_)) if matches!(expr, Expr::Index(_)) => unsupported(
-                expr,
-                "a mutable slice of a small array",
-                "loop over the indices",
-            ),
+            (Root::Value(_), value) if is_in_slice(expr, matches!(value, Val::Array(_))) => {
+                unsupported(
+                    expr,
+                    "a mutable slice of a small array",
+                    "loop over the indices",
+                )
+            }
             (Root::Value(_), temporary) => {
                 let temporary = self.settle(temporary)?;
-                let slot = self.new_slot(temporary);
+                let temporary = self.copied(temporary)?;
+                let slot = self.new_variable(temporary);
                 Ok(Val::Ref(Rc::new(super::place::Place::at(Root::Slot(slot)))))
             }
             _ => Ok(Val::Ref(Rc::new(place))),
@@ -249,7 +251,8 @@ impl Lowerer {
         let value = self.expr_for(&cast.expr, Some(target))?;
         self.span = cast.as_token.span;
         let value = self.scalar(value)?;
-        Ok(Val::Scalar(self.cast(value, target)))
+        let cast = self.cast(value, target);
+        Ok(Val::Scalar(self.wrapping(cast)))
     }
 
     fn struct_expr(&mut self, literal: &ExprStruct) -> Res<Val> {
@@ -269,5 +272,19 @@ impl Lowerer {
         self.unify(re, im)?;
         let shape = self.path_shape(&literal.path)?;
         self.ascribe(Val::Complex(re, im), &shape)
+    }
+}
+
+/// Whether the place is a slice, or part of one. If it is an array, any index may be a range.
+fn is_in_slice(place: &Expr, is_array: bool) -> bool {
+    match place {
+        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
+            is_in_slice(expr, is_array)
+        }
+        Expr::Field(field) => is_in_slice(&field.base, false),
+        Expr::Index(index) => {
+            is_array || matches!(*index.index, Expr::Range(_)) || is_in_slice(&index.expr, false)
+        }
+        _ => false,
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::infer::Class;
 use super::literal::Literal;
-use super::{Lowered, Lowerer, Res};
+use super::{Assumption, Lowered, Lowerer, Res};
 use crate::error::{gather, refuse_at};
 use crate::ir::{Block, Call, Function, Inst, Kind, Op, Scalar, Value, ValueInfo};
 use crate::{library, limits, ops};
@@ -18,22 +18,26 @@ impl Lowerer {
     ) -> syn::Result<Lowered> {
         let whole = self.span;
         let outcome = body(&mut self);
-        let poisoned = matches!(outcome, Err(super::Stop::Poisoned));
+
         let yields = outcome.map_err(|stop| self.note(stop)).unwrap_or_default();
         if self.is_spent() {
             return Err(limits::too_large(whole));
         }
-        if poisoned && self.errors.is_empty() {
-            self.errors.push(refuse_at(
-                self.span,
-                "this outlives the variable that it borrows",
-                "use the value",
-            ));
-        }
+
         gather(std::mem::take(&mut self.errors))?;
         self.span = whole;
 
         self.settle_conversions();
+        self.check_number_methods();
+        let mut body = Block {
+            insts: self.blocks.pop().expect("the body is always open"),
+            yields,
+        };
+        body.edit(&mut |block| {
+            for inst in std::mem::take(&mut block.insts) {
+                self.wrap_to_constant(inst, &mut block.insts);
+            }
+        });
         let (mut constants, mut numbers, mut declared) =
             (Vec::new(), Vec::new(), Vec::<super::Declared>::new());
         for number in 0..self.constants.len() {
@@ -50,10 +54,6 @@ impl Lowerer {
             }
         }
 
-        let mut body = Block {
-            insts: self.blocks.pop().expect("the body is always open"),
-            yields,
-        };
         body.edit(&mut |block| {
             for inst in std::mem::take(&mut block.insts) {
                 self.resolve(inst, &numbers, &mut block.insts);
@@ -73,6 +73,11 @@ impl Lowerer {
             params,
             body,
         };
+        for operand in 0..self.signature.operands.len() {
+            self.signature.operands[operand].scalar =
+                self.on_target(self.signature.operands[operand].scalar);
+        }
+        self.assumptions.extend(self.scopes.guesses.take());
         Ok(Lowered {
             signature: self.signature,
             function,
@@ -80,7 +85,7 @@ impl Lowerer {
             opaques: self.opaques,
             fast_math: false,
             declared,
-            prelude: self.prelude,
+            assumptions: self.assumptions,
         })
     }
 
@@ -93,6 +98,31 @@ impl Lowerer {
             );
             if only {
                 let _ = self.types.unify(target, source);
+            }
+        }
+    }
+
+    /// Notes the calls for which rustc could pick a trait's method.
+    fn check_number_methods(&mut self) {
+        for (name, var, by_reference) in std::mem::take(&mut self.number_methods) {
+            let (ty, text) = (self.types.resolve(var), name.to_string());
+            match text.as_str() {
+                _ if ty.is_half() || ops::find(&text).is_none() => {}
+                "div_ceil" | "next_multiple_of" | "is_multiple_of" | "is_power_of_two"
+                | "next_power_of_two"
+                    if ty.is_signed() =>
+                {
+                    self.assumptions.push(Assumption::TraitMethod(name))
+                }
+                "abs" | "signum" | "is_negative" | "is_positive"
+                    if ty.is_int() && !ty.is_signed() =>
+                {
+                    self.assumptions.push(Assumption::TraitMethod(name))
+                }
+                // On a reference these are the methods of `Ord`, which agree.
+                "min" | "max" | "clamp" if !ty.is_float() => {}
+                _ if by_reference => self.assumptions.push(Assumption::StdMethod(name)),
+                _ => {}
             }
         }
     }
@@ -112,6 +142,7 @@ impl Lowerer {
         inst.args
             .iter_mut()
             .for_each(|arg| *arg = self.unaliased(*arg));
+        let widening = self.narrow(&mut inst, block);
         match &mut inst.kind {
             Kind::Constant(number) | Kind::Table(number) => *number = constants[*number],
             Kind::Literal(bits) => {
@@ -144,6 +175,7 @@ impl Lowerer {
             _ => {}
         }
         block.push(inst);
+        block.extend(widening);
     }
 
     /// rustc reports these too. They must not reach the passes.

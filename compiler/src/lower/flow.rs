@@ -3,6 +3,8 @@
 //! A jump sets its target's flag, in a slot. Once a flag may be set, the rest of the enclosing region
 //! goes under a guard: an `If` on no flag being set, which stays open until the region ends.
 
+use syn::Ident;
+
 use super::val::Val;
 use super::{Lowerer, Res, Stop};
 use crate::ir::{Block, Kind, Loop, Op, Scalar, Value};
@@ -11,10 +13,10 @@ use crate::source::shape::Shape;
 #[derive(Clone, PartialEq)]
 pub(super) enum Jump {
     Return(Shape),
-    Break(Option<String>),
-    Continue(Option<String>),
+    Break(Option<Ident>),
+    Continue(Option<Ident>),
     /// A labelled block, which only a labelled `break` leaves.
-    Block(String),
+    Block(Option<Ident>),
 }
 
 #[derive(Clone)]
@@ -62,12 +64,6 @@ struct Arm {
 pub(super) type Lower<'a> = &'a mut dyn FnMut(&mut Lowerer) -> Res<Val>;
 
 impl Lowerer {
-    pub(super) fn new_slot(&mut self, value: Val) -> usize {
-        self.slot_names.remove(&self.slots.len());
-        self.slots.push(value);
-        self.slots.len() - 1
-    }
-
     pub(super) fn set_slot(&mut self, slot: usize, value: Val) -> Res<()> {
         let value = self.settle(value)?;
         self.unify_vals(&self.slots[slot].clone(), &value)?;
@@ -161,6 +157,32 @@ impl Lowerer {
         })
     }
 
+    /// Lowers code and discards it, with its errors, keeping only what it shows about types. Gives its
+    /// value, and whether it has a side effect.
+    pub(super) fn dry_run(&mut self, lower: Lower) -> Option<(Val, bool)> {
+        let kept = (self.errors.len(), self.constants.len(), self.opaques.len());
+        let (span, expected, outer) = (
+            self.span,
+            self.expected.take(),
+            std::mem::replace(&mut self.types.dry_run, true),
+        );
+        let arm = self.arm(lower);
+        (self.span, self.expected, self.types.dry_run) = (span, expected, outer);
+        self.errors.truncate(kept.0);
+        self.constants.truncate(kept.1);
+        self.opaques.truncate(kept.2);
+        let arm = arm.ok()?;
+        let assigns = self
+            .slots
+            .iter()
+            .zip(&arm.slots)
+            .any(|(before, after)| !before.is(after) && before.scalars() != after.scalars());
+        let stores = arm
+            .block
+            .contains(&|inst| matches!(inst.kind, Kind::Store(_) | Kind::Opaque(_)));
+        Some((arm.value, assigns || stores))
+    }
+
     /// Emits the `If`, whose results are all that differs between the arms.
     fn join(&mut self, condition: Value, mut then: Arm, mut otherwise: Arm) -> Res<Val> {
         let mut results = Vec::new();
@@ -248,9 +270,9 @@ impl Lowerer {
         finished?;
         self.slots[target.flag] = Val::Unset;
         let value = std::mem::replace(&mut self.slots[target.value], Val::Unset);
-        // Nothing declared inside outlives it, unless the value refers to it.
-        if value.map(&mut |scalar| scalar).is_ok() {
-            self.slots.truncate(target.flag);
+        // Nothing declared inside outlives it, unless the value or a variable refers to it.
+        if !value.names_slots() {
+            self.slots.truncate(target.flag.max(self.pinned_slots));
         }
         self.go_on(value)
     }
@@ -283,7 +305,7 @@ impl Lowerer {
         body: &mut dyn FnMut(&mut Self, Value) -> Res<Val>,
     ) -> Res<()> {
         let (span, location) = (self.span, self.location());
-        let before = self.slots.clone();
+        let (before, errors) = (self.slots.clone(), self.errors.len());
         let mut first = std::collections::HashMap::new();
         for (slot, value) in before.iter().enumerate() {
             if self.flow.targets.iter().all(|target| target.flag != slot) {
@@ -307,12 +329,35 @@ impl Lowerer {
             Ok(this.op(Op::Not, &[jumped]))
         });
         let exit = std::mem::replace(&mut self.slots, before);
+        // A `None` has no content to carry until the body shows its type. Then the body is lowered again.
+        let mut grew = false;
+        for (slot, exit) in exit.iter().enumerate().take(entry.len()) {
+            let before = self.slots[slot].clone();
+            if before.holds_none()
+                && let Ok(filled) = before.zip(exit, &mut |old, new| {
+                    old.unwrap_or_else(|| {
+                        grew = true;
+                        self.zero_like(new.expect("one side is set"))
+                    })
+                })
+            {
+                self.slots[slot] = filled;
+            }
+        }
+        if grew && !self.is_spent() {
+            self.errors.truncate(errors);
+            self.span = span;
+            return self.repeat(count, body);
+        }
         let (mut body, again) = lowered?;
         body.yields.push(again);
         self.span = span;
 
         let (mut args, mut state, mut results) = (vec![count], Vec::new(), Vec::new());
         for (slot, (entry, exit)) in entry.iter().zip(&exit).enumerate() {
+            if matches!(exit, Val::Poison) && !matches!(entry, Val::Poison) {
+                return Err(Stop::Poisoned);
+            }
             if !entry.is(exit) && entry.map(&mut |scalar| scalar).is_err() {
                 return self.cannot_vary(exit);
             }

@@ -52,6 +52,8 @@ struct Node {
 #[derive(Default)]
 pub(super) struct Types {
     nodes: Vec<Node>,
+    /// Whether the code being lowered never runs, so that its arithmetic does not count.
+    pub(super) dry_run: bool,
 }
 
 impl Types {
@@ -99,7 +101,7 @@ impl Types {
 
     pub(super) fn mark_computed(&mut self, var: Var) {
         let root = self.root(var);
-        self.nodes[root].computed = true;
+        self.nodes[root].computed |= !self.dry_run;
     }
 
     pub(super) fn is_computed(&self, var: Var) -> bool {

@@ -1,7 +1,7 @@
 //! `loop`, `while`, `for`, and the jumps out of them.
 
 use syn::visit::{self, Visit};
-use syn::{Expr, ExprBreak, ExprContinue, ExprForLoop, ExprLoop, ExprWhile, Label};
+use syn::{Expr, ExprBreak, ExprContinue, ExprForLoop, ExprLoop, ExprWhile, Ident, Label};
 
 use super::flow::Jump;
 use super::iter::Iter;
@@ -9,16 +9,17 @@ use super::scope::{Binding, Env};
 use super::val::Val;
 use super::{Lowerer, Res, Stop};
 use crate::limits;
+use crate::source::hygiene::same_name;
 
-fn label(label: &Option<Label>) -> Option<String> {
-    label.as_ref().map(|label| label.name.ident.to_string())
+fn label(label: &Option<Label>) -> Option<Ident> {
+    label.as_ref().map(|label| label.name.ident.clone())
 }
 
 /// Receives each item of an iterator.
 pub(super) type Consume<'a> = &'a mut dyn FnMut(&mut Lowerer, Val) -> Res<Val>;
 
 impl Lowerer {
-    fn endless(&mut self, label: Option<String>, body: super::flow::Lower) -> Res<Val> {
+    fn endless(&mut self, label: Option<Ident>, body: super::flow::Lower) -> Res<Val> {
         self.catch(Jump::Break(label.clone()), &mut |this| {
             let count = this.size(usize::MAX);
             this.repeat(count, &mut |this, _| {
@@ -103,13 +104,13 @@ impl Lowerer {
         indexed.0.iter().any(|name| {
             let mut value = match self.scopes.find(env, name) {
                 Some(Binding::Value(value)) => value,
-                Some(Binding::Slot(slot)) => self.slots.get(*slot).unwrap_or(&Val::Unset),
+                Some(Binding::Slot(slot)) => self.slot_value(*slot).unwrap_or(&Val::Unset),
                 _ => return false,
             };
             if let Val::Ref(place) = value {
                 value = place
                     .slot()
-                    .and_then(|slot| self.slots.get(slot))
+                    .and_then(|slot| self.slot_value(slot))
                     .unwrap_or(value);
             }
             matches!(value, Val::Array(_))
@@ -126,24 +127,24 @@ impl Lowerer {
             .as_ref()
             .map_or(Ok(Val::unit()), |value| self.expr(value))?;
         self.span = exit.break_token.span;
-        let Some(wanted) = exit.label.as_ref().map(|label| label.ident.to_string()) else {
+        let Some(wanted) = exit.label.as_ref().map(|label| label.ident.clone()) else {
             return self.leave_loop(value);
         };
-        self.jump(value, |jump| matches!(jump, Jump::Break(Some(label)) | Jump::Block(label) if *label == wanted))
+        self.jump(value, |jump| matches!(jump, Jump::Break(Some(label)) | Jump::Block(Some(label)) if same_name(label, &wanted)))
     }
 
     pub(super) fn continue_expr(&mut self, next: &ExprContinue) -> Res<Val> {
         self.span = next.continue_token.span;
-        let wanted = next.label.as_ref().map(|label| label.ident.to_string());
+        let wanted = next.label.as_ref().map(|label| label.ident.clone());
         self.jump(
             Val::unit(),
-            |jump| matches!(jump, Jump::Continue(label) if wanted.is_none() || *label == wanted),
+            |jump| matches!(jump, Jump::Continue(label) if wanted.as_ref().is_none_or(|wanted| label.as_ref().is_some_and(|label| same_name(label, wanted)))),
         )
     }
 }
 
 /// The variables that are indexed by something other than a literal.
-pub(super) struct Indexed(Vec<String>);
+pub(super) struct Indexed(Vec<Ident>);
 
 impl Visit<'_> for Indexed {
     fn visit_expr_index(&mut self, index: &syn::ExprIndex) {
@@ -155,7 +156,7 @@ impl Visit<'_> for Indexed {
             base = expr;
         }
         if let (Expr::Path(base), false) = (base, matches!(*index.index, Expr::Lit(_))) {
-            self.0.push(crate::source::last_name(&base.path));
+            self.0.extend(base.path.get_ident().cloned());
         }
         visit::visit_expr_index(self, index);
     }

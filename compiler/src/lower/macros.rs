@@ -54,7 +54,17 @@ impl Lowerer {
             "assert" => 1,
             "assert_eq" | "assert_ne" => 2,
             // A kernel has the meaning of a release build.
-            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => return Ok(Val::unit()),
+            "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
+                self.dry_run(&mut |this| {
+                    this.assertion(
+                        call,
+                        &name["debug_".len()..],
+                        kind,
+                        if name == "debug_assert" { 1 } else { 2 },
+                    )
+                });
+                return Ok(Val::unit());
+            }
             "vec" => return Err(unavailable(&call.path, "`vec!`").into()),
             "println" | "eprintln" | "print" | "eprint" | "dbg" => {
                 return unsupported(
@@ -71,6 +81,17 @@ impl Lowerer {
                 );
             }
         };
+        self.assertion(call, &name, kind, operands)
+    }
+
+    /// Lowers a macro that fails unless its first `operands` arguments pass its test.
+    fn assertion(
+        &mut self,
+        call: &Macro,
+        name: &str,
+        kind: FailureKind,
+        operands: usize,
+    ) -> Res<Val> {
         let args: Vec<_> = call
             .parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated)?
             .into_iter()
@@ -100,6 +121,13 @@ impl Lowerer {
                 )
             }
         };
+        for argument in args
+            .iter()
+            .skip(operands + 1)
+            .filter(|argument| !matches!(argument, Expr::Assign(_)))
+        {
+            self.dry_run(&mut |this| this.expr(argument));
+        }
         self.span = call.bang_token.span;
         self.check_as(kind, holds, &message(args.get(operands)).unwrap_or(default));
         if operands == 0 {

@@ -24,6 +24,17 @@ fn expectation(call: &ExprMethodCall) -> Option<String> {
     }
 }
 
+/// Whether the expression's type could be a reference, which lowering does not track.
+fn may_be_reference(expr: &Expr) -> bool {
+    match expr {
+        Expr::Paren(inner) => may_be_reference(&inner.expr),
+        _ => !matches!(
+            expr,
+            Expr::Binary(_) | Expr::Unary(_) | Expr::Cast(_) | Expr::Lit(_) | Expr::Index(_)
+        ),
+    }
+}
+
 impl Lowerer {
     /// A chain may be thousands long, so its receivers are a loop.
     pub(super) fn method_expr(&mut self, call: &ExprMethodCall) -> Res<Val> {
@@ -32,11 +43,22 @@ impl Lowerer {
             chain.push(inner);
         }
         let mut receiver = self.place(&chain[chain.len() - 1].receiver)?;
+        let mut by_reference = may_be_reference(&chain[chain.len() - 1].receiver);
         for call in chain.into_iter().rev() {
             let name = call.method.to_string();
             // The arguments may change a variable that is passed by value.
-            if let value @ (Val::Scalar(_) | Val::Complex(..)) = self.read(&receiver)? {
-                receiver = Place::of(value);
+            let followed = self.followed(receiver.clone())?;
+            let value = self.read(&followed)?;
+            if let (Val::Scalar(number), true) = (&value, self.env.frame.is_outermost()) {
+                self.number_methods
+                    .push((call.method.clone(), self.var(*number), by_reference));
+            }
+            by_reference = !matches!(value, Val::Scalar(_) | Val::Complex(..));
+            match value {
+                Val::Scalar(_) | Val::Complex(..) | Val::Row(_) => receiver = Place::of(value),
+                Val::Option(..) if !call.args.is_empty() => receiver = Place::of(value),
+                Val::Array(_) if name == "map" => receiver = Place::of(value),
+                _ => {}
             }
             if let Some(message) = expectation(call)
                 && let Val::Option(present, content) = {
@@ -72,10 +94,14 @@ impl Lowerer {
         mut args: Vec<Val>,
         turbofish: Option<&Shape>,
     ) -> Res<Val> {
+        let borrowed = self.target(&receiver).is_some();
         let place = self.followed(receiver)?;
         let value = self.read(&place)?;
         let found = match &value {
-            _ if name == "clone" && args.is_empty() => Some(value.clone()),
+            Val::Rng(slot) if name == "clone" => {
+                Some(Val::Rng(self.new_slot(self.slots[*slot].clone())))
+            }
+            _ if name == "clone" && args.is_empty() => Some(self.copied(value.clone())?),
             Val::Path(named) if name == "len" => {
                 let (table, size) = (&named.expr, self.var_of(Scalar::Usize));
                 Some(self.within(&named.env, |this| {
@@ -110,7 +136,12 @@ impl Lowerer {
                 Some(self.range_contains(*range, args.remove(0))?)
             }
             Val::Range(_) | Val::Iter(_) => {
-                let iter = self.iterator(value.clone())?;
+                let advances = borrowed || matches!(name, "any" | "all" | "position" | "by_ref");
+                let iter = if advances {
+                    self.borrowed_iterator(place)?
+                } else {
+                    self.iterator(value.clone())?
+                };
                 match self.adapt(&iter, name, &args)? {
                     None => self.consume(&iter, name, &args, turbofish)?,
                     adapted => adapted,
@@ -223,7 +254,7 @@ impl Lowerer {
         };
         let bits = self.cast_to(bits, ty.unsigned());
         let mut bytes = Vec::new();
-        for shift in (0..ty.bits()).step_by(8) {
+        for shift in (0..self.on_target(ty).bits()).step_by(8) {
             let shift = self.integer(shift.into(), ty.unsigned());
             let shifted = self.op(Op::Shr, &[bits, shift]);
             bytes.push(Val::Scalar(self.cast_to(shifted, Scalar::U8)));

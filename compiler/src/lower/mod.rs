@@ -29,8 +29,10 @@ mod place;
 mod scope;
 mod sequence;
 mod signature;
+mod slot;
 mod stmt;
 mod val;
+mod width;
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -61,8 +63,22 @@ pub(crate) struct Lowered {
     pub(crate) fast_math: bool,
     /// The constants that the function itself names, rather than its helpers.
     pub(crate) declared: Vec<Declared>,
-    /// The prelude's functions that it calls by their bare names.
-    pub(crate) prelude: Vec<syn::Ident>,
+    pub(crate) assumptions: Vec<Assumption>,
+}
+
+/// What lowering took a name to mean. Only rustc can tell, so the expansion has it check each one.
+#[derive(Clone, Debug)]
+pub(crate) enum Assumption {
+    /// This bare name is the prelude's function.
+    Prelude(syn::Ident),
+    /// This name in a pattern is a new variable, and not a constant.
+    Variable(syn::Ident),
+    /// Whether these identifiers from different macro expansions name one variable.
+    Hygiene([syn::Ident; 2], bool),
+    /// No trait's method hides this one of std, although the receiver may be a reference.
+    StdMethod(syn::Ident),
+    /// std has no such method for this type, and the trait that has it means the usual thing.
+    TraitMethod(syn::Ident),
 }
 
 /// Why lowering an expression gave no value.
@@ -89,6 +105,8 @@ struct Draft {
     literal: Option<literal::Literal>,
     /// The value that it turned out to equal.
     alias: Option<Value>,
+    /// Whether it wraps around to the width of its type, which the target or a constant may decide.
+    wraps: bool,
 }
 
 struct Lowerer {
@@ -100,6 +118,11 @@ struct Lowerer {
     slots: Vec<Val>,
     /// The variable in each slot that holds one.
     slot_names: HashMap<usize, Arc<str>>,
+    /// The id of each slot.
+    slot_ids: Vec<usize>,
+    slots_made: usize,
+    /// How many slots must outlive their blocks, since a variable may name them.
+    pinned_slots: usize,
     flow: flow::Flow,
     scopes: Scopes,
     env: Env,
@@ -112,7 +135,14 @@ struct Lowerer {
     /// The types of integer constants that nothing pinned down, and that are read as `i64`.
     widened: Vec<Var>,
     opaques: Vec<Opaque>,
-    prelude: Vec<syn::Ident>,
+    assumptions: Vec<Assumption>,
+    /// Each call of a number's method, the number's type, and whether the receiver may be a reference.
+    number_methods: Vec<(syn::Ident, Var, bool)>,
+    /// The outcomes of the cases of each or-pattern in the current `match` arm.
+    or_cases: Vec<Vec<Value>>,
+    /// The error to report if a poisoned value is used although nothing was refused.
+    deferred: Option<syn::Error>,
+    is_32_bit: bool,
     /// The sources and targets of `from` and `into`.
     conversions: Vec<(Var, Var)>,
     /// Whether helpers' own derivatives are wanted.
@@ -149,7 +179,14 @@ impl Lowerer {
             constants: Vec::new(),
             widened: Vec::new(),
             opaques: Vec::new(),
-            prelude: Vec::new(),
+            assumptions: Vec::new(),
+            number_methods: Vec::new(),
+            or_cases: Vec::new(),
+            deferred: None,
+            is_32_bit: false,
+            slot_ids: Vec::new(),
+            slots_made: 0,
+            pinned_slots: 0,
             conversions: Vec::new(),
             with_rules: false,
             refutable: false,
@@ -165,6 +202,12 @@ impl Lowerer {
 
     fn in_library(&self) -> bool {
         self.env.frame.source.is_none()
+    }
+
+    fn assume_name(&mut self, assumption: Assumption) {
+        if self.env.frame.is_outermost() {
+            self.assumptions.push(assumption);
+        }
     }
 
     /// Runs `lower` in a new scope inside `env`.

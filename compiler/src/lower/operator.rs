@@ -1,6 +1,7 @@
 //! Unary and binary operators, and assignment.
 
 use syn::spanned::Spanned;
+use syn::visit::Visit;
 use syn::{BinOp, Expr, ExprAssign, ExprBinary, ExprUnary, UnOp};
 
 use super::infer::{Class, Var};
@@ -76,7 +77,8 @@ impl Lowerer {
         } else {
             Op::Not
         };
-        Ok(Val::Scalar(self.op(op, &[operand])))
+        let result = self.op(op, &[operand]);
+        Ok(Val::Scalar(self.wrapping(result)))
     }
 
     /// A chain leans to the left, and may be thousands long, so that side is a loop.
@@ -133,9 +135,50 @@ impl Lowerer {
         self.plain(right)
     }
 
+    /// `a += b` evaluates `b` first if both are primitive numbers. Otherwise it is the method call
+    /// `a.add_assign(b)`. The order can show only where `a` is computed, and some part has an effect.
+    fn evaluates_place_first(&mut self, link: &ExprBinary) -> bool {
+        #[derive(Default)]
+        struct Parts {
+            computed: bool,
+            effects: bool,
+        }
+        impl Visit<'_> for Parts {
+            fn visit_expr(&mut self, expr: &Expr) {
+                self.computed |= matches!(expr, Expr::Index(_) | Expr::Block(_) | Expr::Call(_));
+                self.effects |= match expr {
+                    Expr::Binary(binary) => {
+                        classify(&binary.op).is_some_and(|(_, assigns)| assigns)
+                    }
+                    _ => matches!(expr, Expr::Assign(_) | Expr::Call(_) | Expr::MethodCall(_)),
+                };
+                syn::visit::visit_expr(self, expr);
+            }
+        }
+        let mut parts = Parts::default();
+        parts.visit_expr(&link.left);
+        if !parts.computed {
+            return false;
+        }
+        parts.visit_expr(&link.right);
+        parts.effects
+            && (matches!(*link.right, Expr::Reference(_))
+                || match self.dry_run(&mut |this| this.expr(&link.left)) {
+                    Some((Val::Scalar(left), _)) => self
+                        .types
+                        .known(self.var(left))
+                        .is_some_and(Scalar::is_half),
+                    other => matches!(other, Some((Val::Complex(..), _))),
+                })
+    }
+
     fn compound(&mut self, operator: Operator, link: &ExprBinary) -> Res<Val> {
-        let right = self.right_operand(operator, link)?;
-        let place = self.place(&link.left)?;
+        let (place, right) = if self.evaluates_place_first(link) {
+            (self.place(&link.left)?, self.right_operand(operator, link)?)
+        } else {
+            let right = self.right_operand(operator, link)?;
+            (self.place(&link.left)?, right)
+        };
         self.span = link.op.span();
         let left = self.read(&place)?;
         let left = self.plain(left)?;

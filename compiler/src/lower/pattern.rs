@@ -64,7 +64,7 @@ impl Lowerer {
             Pat::Path(path) => self.path_pattern(path, subject),
             Pat::Range(range) => self.range_pattern(range, &subject),
             Pat::Or(or) => {
-                let mut any = self.no;
+                let (mut any, mut tests) = (self.no, Vec::new());
                 for case in &or.cases {
                     let before = self.scopes.bindings();
                     let test = self.matches(case, subject.clone())?;
@@ -77,7 +77,9 @@ impl Lowerer {
                     }
                     let test = test.unwrap_or_else(|| self.boolean(true));
                     any = self.op(Op::Or, &[any, test]);
+                    tests.push(test);
                 }
+                self.or_cases.push(tests);
                 Ok(Some(any))
             }
             Pat::TupleStruct(some) if last_name(&some.path) == "Some" && some.elems.len() == 1 => {
@@ -137,8 +139,14 @@ impl Lowerer {
         let name = variable.ident.unraw().to_string();
         let bare =
             variable.by_ref.is_none() && variable.mutability.is_none() && variable.subpat.is_none();
-        // Only rustc knows whether a name is a constant, so its case decides.
-        if bare && self.refutable && name.starts_with(char::is_uppercase) {
+        // Only rustc knows whether a name from outside the body is a constant, so its case decides.
+        let may_be_constant = bare && self.refutable;
+        if may_be_constant
+            && self
+                .scopes
+                .find(&self.env, &variable.ident)
+                .map_or(name.starts_with(char::is_uppercase), Binding::is_item)
+        {
             let path = ExprPath {
                 attrs: Vec::new(),
                 qself: None,
@@ -146,11 +154,17 @@ impl Lowerer {
             };
             return self.path_pattern(&path, subject);
         }
+        if may_be_constant {
+            self.assume_name(super::Assumption::Variable(variable.ident.clone()));
+        }
         let by_mut_ref = variable.by_ref.is_some() && variable.mutability.is_some();
-        let value = if subject.borrowed || by_mut_ref {
+        // `mut` and `ref` override the binding mode that a `&mut` on the way implies.
+        let by_default = variable.by_ref.is_none() && variable.mutability.is_none();
+        let value = if (subject.borrowed && by_default) || by_mut_ref {
             Val::Ref(Rc::new(subject.place.clone()))
         } else {
-            self.read(&subject.place)?
+            let value = self.read(&subject.place)?;
+            self.copied(value)?
         };
         if let (Val::Scalar(scalar), false) = (&value, self.in_library()) {
             self.values[scalar.index()]
@@ -159,15 +173,15 @@ impl Lowerer {
         }
         let binding = if variable.mutability.is_some() && !by_mut_ref {
             let value = self.settle(value)?;
-            let slot = self.new_slot(value);
+            let slot = self.new_variable(value);
             if !self.in_library() {
-                self.slot_names.insert(slot, name.as_str().into());
+                self.slot_names.insert(slot.index, name.as_str().into());
             }
             Binding::Slot(slot)
         } else {
             Binding::Value(value)
         };
-        self.scopes.bind(&mut self.env, name, binding);
+        self.scopes.bind(&mut self.env, &variable.ident, binding);
         variable
             .subpat
             .as_ref()

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use syn::{Expr, Member, UnOp};
 
 use super::scope::Binding;
+use super::slot::Slot;
 use super::val::Val;
 use super::{Lowerer, Res, Stop};
 use crate::ir::{Access, Kind, Op, Value};
@@ -20,7 +21,7 @@ pub(super) struct Place {
 pub(super) enum Root {
     /// A temporary, or a variable that cannot change.
     Value(Val),
-    Slot(usize),
+    Slot(Slot),
     /// An element of an operand, by its core indices.
     Element(usize, Vec<Value>),
 }
@@ -49,7 +50,7 @@ impl Place {
         self
     }
 
-    pub(super) fn slot(&self) -> Option<usize> {
+    pub(super) fn slot(&self) -> Option<Slot> {
         match self.root {
             Root::Slot(slot) => Some(slot),
             _ => None,
@@ -74,7 +75,10 @@ impl Lowerer {
             Expr::Group(inner) => self.place(&inner.expr),
             Expr::Path(path) => match self.variable(path) {
                 Some(Binding::Slot(slot)) => Ok(Place::at(Root::Slot(slot))),
-                _ => self.expr(expr).map(Place::of),
+                _ => self
+                    .spend()
+                    .and_then(|()| self.path_expr(path))
+                    .map(Place::of),
             },
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
                 let place = self.place(&unary.expr)?;
@@ -91,10 +95,10 @@ impl Lowerer {
     }
 
     /// Where the `&mut` that is held in this place points.
-    fn target(&self, place: &Place) -> Option<Place> {
+    pub(super) fn target(&self, place: &Place) -> Option<Place> {
         let mut value = match &place.root {
             Root::Value(value) => value,
-            Root::Slot(slot) => self.slots.get(*slot)?,
+            Root::Slot(slot) => self.slot_value(*slot)?,
             Root::Element(..) => return None,
         };
         for step in &place.path {
@@ -143,7 +147,7 @@ impl Lowerer {
     fn read_root(&mut self, root: &Root) -> Res<Val> {
         match root {
             Root::Value(value) => Ok(value.clone()),
-            Root::Slot(slot) => match self.slots.get(*slot) {
+            Root::Slot(slot) => match self.slot_value(*slot) {
                 Some(value) => Ok(value.clone()),
                 None => self.error(
                     "this outlives the variable that it borrows",
@@ -210,9 +214,13 @@ impl Lowerer {
     pub(super) fn write(&mut self, place: &Place, value: Val) -> Res<()> {
         let value = self.settle(value)?;
         match &place.root {
-            Root::Slot(slot) if *slot < self.slots.len() => {
-                let old = std::mem::replace(&mut self.slots[*slot], Val::Poison);
-                self.slots[*slot] = self.updated(old, &place.path, &value)?;
+            Root::Slot(slot) if self.slot_value(*slot).is_some() => {
+                let value = self.copied(value)?;
+                if value.names_slots() {
+                    self.pinned_slots = self.slots.len();
+                }
+                let old = std::mem::replace(&mut self.slots[slot.index], Val::Poison);
+                self.slots[slot.index] = self.updated(old, &place.path, &value)?;
             }
             Root::Element(operand, indices) if self.is_mutable(*operand) => {
                 let old = self.load(*operand, indices);

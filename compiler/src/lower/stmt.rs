@@ -1,6 +1,5 @@
 //! Blocks and statements.
 
-use syn::ext::IdentExt;
 use syn::visit::Visit;
 use syn::{Block, Item, Local, Pat, Stmt, UseTree};
 
@@ -11,6 +10,7 @@ use super::scope::Binding;
 use super::val::Val;
 use super::{Lowerer, Res, Stop, unsupported};
 use crate::source::path::is_std;
+use crate::source::shape::Shape;
 
 impl Lowerer {
     /// A refused statement is noted and skipped, so that the user sees every refusal at once.
@@ -18,42 +18,67 @@ impl Lowerer {
         let expected = self.expected.take();
         self.scoped(|this| {
             this.items(block)?;
-            let mut refused = false;
-            let mut value = Ok(Val::unit());
-            for (position, statement) in block.stmts.iter().enumerate() {
-                let outcome = refuse_cfg(statement).and_then(|()| match statement {
-                    Stmt::Expr(tail, None) if position + 1 == block.stmts.len() => match cast_to {
-                        Some(_) => this.expr_for(tail, cast_to),
-                        None => this.expecting(expected.clone(), tail),
-                    },
-                    _ => this.statement(statement),
-                });
-                match outcome {
-                    Ok(result) => value = Ok(result),
-                    Err(Stop::Diverged) => {
-                        return Err(if refused {
-                            Stop::Poisoned
-                        } else {
-                            Stop::Diverged
-                        });
+            this.statements(&block.stmts, expected, cast_to)
+        })
+    }
+
+    fn statements(
+        &mut self,
+        statements: &[Stmt],
+        expected: Option<Shape>,
+        cast_to: Option<Var>,
+    ) -> Res<Val> {
+        let mut refused = false;
+        let mut value = Ok(Val::unit());
+        for (position, statement) in statements.iter().enumerate() {
+            let rest = &statements[position + 1..];
+            let outcome = refuse_cfg(statement).and_then(|()| match statement {
+                Stmt::Expr(tail, None) if rest.is_empty() => match cast_to {
+                    Some(_) => self.expr_for(tail, cast_to),
+                    None => self.expecting(expected.clone(), tail),
+                },
+                _ => self.statement(statement),
+            });
+            match outcome {
+                Ok(result) => value = Ok(result),
+                Err(Stop::Diverged) => {
+                    // rustc infers types from unreachable code too.
+                    if !rest.is_empty() && !self.types.dry_run {
+                        self.dry_run(&mut |this| this.statements(rest, None, None));
                     }
-                    Err(stop) => {
-                        this.note(stop);
-                        refused = true;
-                        value = Err(Stop::Poisoned);
-                        if let Stmt::Local(local) = statement {
-                            this.bind_all(&local.pat, |_| Binding::Value(Val::Poison));
-                        }
+                    return Err(if refused {
+                        Stop::Poisoned
+                    } else {
+                        Stop::Diverged
+                    });
+                }
+                Err(stop) => {
+                    self.note(stop);
+                    refused = true;
+                    value = Err(Stop::Poisoned);
+                    if let Stmt::Local(local) = statement {
+                        self.bind_all(&local.pat, |_| Binding::Value(Val::Poison));
                     }
                 }
             }
-            value
-        })
+        }
+        value
     }
 
     pub(super) fn note(&mut self, stop: Stop) {
         const MOST_ERRORS: usize = 32;
-        if let Stop::Refused(error) = stop
+        let error = match stop {
+            Stop::Refused(error) => Some(error),
+            Stop::Poisoned if self.errors.is_empty() => self.deferred.clone().or_else(|| {
+                Some(crate::error::refuse_at(
+                    self.span,
+                    "this outlives the variable that it borrows",
+                    "use the value",
+                ))
+            }),
+            _ => None,
+        };
+        if let Some(error) = error
             && self.errors.len() < MOST_ERRORS
         {
             // An inlined or unrolled body is lowered more than once.
@@ -120,17 +145,17 @@ impl Lowerer {
                     .for_each(|(pattern, field)| self.declare_as(pattern, field.clone()));
             }
             (Pat::Ident(_), _) => self.bind_all(pattern, |this| {
-                Binding::Slot(this.new_slot(placeholder.clone()))
+                Binding::Slot(this.new_variable(placeholder.clone()))
             }),
-            _ => self.bind_all(pattern, |this| Binding::Slot(this.new_slot(Val::Unset))),
+            _ => self.bind_all(pattern, |this| Binding::Slot(this.new_variable(Val::Unset))),
         }
     }
 
     fn bind_all(&mut self, pattern: &Pat, mut binding: impl FnMut(&mut Self) -> Binding) {
-        struct Names(Vec<String>);
+        struct Names(Vec<syn::Ident>);
         impl Visit<'_> for Names {
             fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-                self.0.push(pattern.ident.unraw().to_string());
+                self.0.push(pattern.ident.clone());
                 syn::visit::visit_pat_ident(self, pattern);
             }
         }
@@ -138,7 +163,7 @@ impl Lowerer {
         names.visit_pat(pattern);
         for name in names.0 {
             let binding = binding(self);
-            self.scopes.bind(&mut self.env, name, binding);
+            self.scopes.bind(&mut self.env, &name, binding);
         }
     }
 
@@ -152,8 +177,7 @@ impl Lowerer {
             match item {
                 Item::Const(constant) => {
                     let binding = Binding::Const(std::rc::Rc::new(constant.clone()));
-                    self.scopes
-                        .bind(&mut self.env, constant.ident.unraw().to_string(), binding);
+                    self.scopes.bind(&mut self.env, &constant.ident, binding);
                 }
                 Item::Use(import) => self.import(&import.tree, &mut Vec::new())?,
                 Item::Fn(inner) => {
@@ -192,11 +216,13 @@ impl Lowerer {
                     .iter()
                     .try_for_each(|tree| self.import(tree, prefix));
             }
-            UseTree::Name(name) => vec![(name.ident.to_string(), name.ident.to_string())],
-            UseTree::Rename(name) => vec![(name.ident.to_string(), name.rename.to_string())],
+            UseTree::Name(name) => vec![(name.ident.to_string(), name.ident.clone())],
+            UseTree::Rename(name) => vec![(name.ident.to_string(), name.rename.clone())],
             UseTree::Glob(_) => CONSTS
                 .iter()
-                .map(|(name, ..)| (name.to_string(), name.to_string()))
+                .map(|(name, ..)| (name.to_string(), syn::Ident::new(name, self.span)))
+                // A glob import yields to the other items of its block, wherever they stand.
+                .filter(|(_, name)| !self.scopes.binds(&self.env, name))
                 .collect(),
         };
         for (name, local) in names {
@@ -210,7 +236,7 @@ impl Lowerer {
                 return unsupported(tree, "this `use`", "move it out of the function");
             };
             self.scopes
-                .bind(&mut self.env, local, Binding::Value(Val::Scalar(value)));
+                .bind(&mut self.env, &local, Binding::Import(value));
         }
         Ok(())
     }

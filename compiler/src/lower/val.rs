@@ -67,11 +67,14 @@ pub(super) struct Named {
     pub(super) var: Var,
 }
 
+#[derive(Clone)]
 pub(super) struct Closure {
-    pub(super) expr: syn::ExprClosure,
+    pub(super) expr: Rc<syn::ExprClosure>,
     pub(super) env: Env,
+    /// The mutable variables of which a `move` closure has its own copies.
+    pub(super) captures: Vec<syn::Ident>,
     /// The arguments and result of its first call: every call has the same types.
-    pub(super) first_call: RefCell<Option<Vec<Val>>>,
+    pub(super) first_call: Rc<RefCell<Option<Vec<Val>>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -105,6 +108,15 @@ impl Val {
             value
         });
         all
+    }
+
+    /// Whether it holds a `None` whose content has no type yet.
+    pub(super) fn holds_none(&self) -> bool {
+        match self {
+            Self::Option(_, content) => matches!(**content, Self::Unset) || content.holds_none(),
+            Self::Tuple(parts) | Self::Array(parts) => parts.iter().any(Self::holds_none),
+            _ => false,
+        }
     }
 
     /// Its tuples and the lengths of its arrays.
@@ -184,7 +196,7 @@ impl Val {
         }
     }
 
-    fn with_parts(&self, parts: Vec<Val>) -> Self {
+    pub(super) fn with_parts(&self, parts: Vec<Val>) -> Self {
         match self {
             Self::Tuple(_) => Self::tuple(parts),
             _ => Self::array(parts),

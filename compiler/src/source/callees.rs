@@ -1,11 +1,11 @@
 //! Finds the helpers that a function calls, so that their source can be fetched before lowering.
 
-use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
 use syn::{Expr, ItemFn, Path, Token};
 
 use super::Options;
+use super::hygiene::same_name;
 use super::path::{Callee, classify, names};
 use crate::error::refuse;
 
@@ -24,7 +24,11 @@ const TAKES_FUNCTION: [&str; 10] = [
 ];
 
 pub(super) fn find(function: &ItemFn, options: &Options) -> syn::Result<Vec<Path>> {
-    let mut finder = Finder::default();
+    let mut finder = Finder {
+        options,
+        locals: Vec::new(),
+        calls: Vec::new(),
+    };
     if !options.opaque {
         super::params(&function.sig).for_each(|param| finder.visit_pat(&param.pat));
         finder.visit_block(&function.block);
@@ -45,18 +49,20 @@ pub(super) fn find(function: &ItemFn, options: &Options) -> syn::Result<Vec<Path
     Ok(finder.calls)
 }
 
-#[derive(Default)]
-struct Finder {
-    locals: Vec<String>,
+struct Finder<'a> {
+    options: &'a Options,
+    locals: Vec<syn::Ident>,
     calls: Vec<Path>,
 }
 
-impl Finder {
+impl Finder<'_> {
     fn note(&mut self, path: &Path) {
         let spelled = names(path);
-        let local = matches!(&spelled[..], [name] if self.locals.contains(name));
+        let local = path
+            .get_ident()
+            .is_some_and(|name| self.locals.iter().any(|local| same_name(local, name)));
         let known = self.calls.iter().any(|call| names(call) == spelled);
-        if !local && !known && matches!(classify(path), Callee::Helper) {
+        if !local && !known && matches!(classify(path, Some(self.options)), Callee::Helper) {
             let mut path = path.clone();
             for segment in &mut path.segments {
                 segment.arguments = syn::PathArguments::None;
@@ -81,9 +87,9 @@ impl Finder {
     }
 }
 
-impl Visit<'_> for Finder {
+impl Visit<'_> for Finder<'_> {
     fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-        self.locals.push(pattern.ident.unraw().to_string());
+        self.locals.push(pattern.ident.clone());
         visit::visit_pat_ident(self, pattern);
     }
 
@@ -92,7 +98,7 @@ impl Visit<'_> for Finder {
             // Lowering refuses an inner function, and says why.
             for statement in &block.stmts {
                 if let syn::Stmt::Item(syn::Item::Fn(inner)) = statement {
-                    finder.locals.push(inner.sig.ident.unraw().to_string());
+                    finder.locals.push(inner.sig.ident.clone());
                 }
             }
             visit::visit_block(finder, block);

@@ -2,6 +2,7 @@
 
 pub(crate) mod bundle;
 mod callees;
+pub(crate) mod hygiene;
 mod options;
 pub(crate) mod path;
 pub(crate) mod shape;
@@ -45,12 +46,15 @@ pub(crate) struct Source {
     pub(crate) calls: Vec<Path>,
     /// The helper for each of those paths, once they are known.
     pub(crate) callees: Vec<Rc<Source>>,
+    /// Whether it is compiled for a target whose `usize` has 32 bits.
+    pub(crate) is_32_bit: bool,
 }
 
 impl Source {
-    pub(crate) fn parse(marked: Marked) -> syn::Result<Self> {
+    pub(crate) fn parse(mut marked: Marked) -> syn::Result<Self> {
         check_depth(&marked.item)?;
         check_depth(&marked.options)?;
+        marked.item = hygiene::parenthesise_fragments(marked.item);
         let function: ItemFn = syn::parse2(marked.item.clone())?;
         let options = Options::parse(marked.marker, marked.options.clone())?;
         check_header(&function.sig)?;
@@ -61,6 +65,7 @@ impl Source {
             options,
             calls,
             callees: Vec::new(),
+            is_32_bit: false,
         })
     }
 

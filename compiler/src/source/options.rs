@@ -23,6 +23,8 @@ pub(crate) struct Options {
     pub(crate) opaque: bool,
     pub(crate) cuda: Option<LitStr>,
     pub(crate) vjp: Option<Path>,
+    /// The path of this crate, where it is not `::fused_kernel`.
+    pub(crate) crate_path: Option<Path>,
 }
 
 impl Options {
@@ -75,6 +77,7 @@ impl Options {
                 }
                 self.grad = Some((name, names));
             }
+            ("crate", _) => self.crate_path = Some(meta.value()?.call(Path::parse_mod_style)?),
             ("reduce", Marker::Kernel) => self.reduce = Some(name),
             ("fast_math", Marker::Kernel) => self.fast_math = true,
             ("opaque", Marker::Helper) => self.opaque = true,

@@ -31,13 +31,16 @@ fn is_type(name: &str) -> bool {
     name.starts_with(char::is_uppercase) || Scalar::from_name(name).is_some()
 }
 
-pub(crate) fn classify(path: &Path) -> Callee {
+pub(crate) fn classify(path: &Path, options: Option<&super::Options>) -> Callee {
     let names = names(path);
+    let root = options
+        .and_then(|options| options.crate_path.as_ref())
+        .map_or(vec!["fused_kernel".into()], self::names);
     let prelude = |name: &str| ops::find(name).filter(|op| op.spelling == Spelling::Prelude);
     match &names[..] {
         [.., name] if name.starts_with(char::is_uppercase) => Callee::Constructor(name.clone()),
         [name] => prelude(name).map_or(Callee::Helper, |op| Callee::Prelude(op, true)),
-        [first, .., name] if first == "fused_kernel" && prelude(name).is_some() => {
+        [_, .., name] if names.starts_with(&root) && prelude(name).is_some() => {
             prelude(name).map_or(Callee::Helper, |op| Callee::Prelude(op, false))
         }
         [.., owner, name] if is_type(owner) || is_std(&names[0]) || owner == "array" => {

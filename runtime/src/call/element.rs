@@ -94,13 +94,22 @@ macro_rules! total {
     };
 }
 
+/// On a 32-bit target, kernels store `usize` and `isize` as 32-bit integers.
+const fn on_target(dtype: DType) -> DType {
+    match (dtype, usize::BITS) {
+        (DType::Usize, 32) => DType::U32,
+        (DType::Isize, 32) => DType::I32,
+        _ => dtype,
+    }
+}
+
 macro_rules! implement {
     ($($ty:ty: $dtype:ident $complex:literal),*) => {
         $(
             impl Sealed for $ty {}
             impl Element for $ty {
                 type Total = total!($dtype $ty);
-                const TYPE: ElementType = ElementType { dtype: DType::$dtype, complex: $complex };
+                const TYPE: ElementType = ElementType { dtype: on_target(DType::$dtype), complex: $complex };
             }
         )*
 

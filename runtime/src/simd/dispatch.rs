@@ -48,8 +48,9 @@ macro_rules! __fused_kernel_per_level {
     (@function $level:ident $width:ident ($($parameters:tt)*) $result:ty { $($body:tt)* }) => {
         $crate::__fused_kernel_target! { $level
             unsafe fn $level($($parameters)*) -> $result {
-                #[allow(unused_imports, reason = "a body may want only the level's instructions")]
                 use $crate::__private::simd::$level::$width::*;
+                // A body may use nothing of that import, and a user's crate may forbid an `allow`.
+                let _ = LANES;
                 // SAFETY: the caller has checked the level, and upholds what the body needs.
                 unsafe { $($body)* }
             }

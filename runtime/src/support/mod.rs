@@ -4,6 +4,7 @@ mod failures;
 mod handover;
 mod hints;
 mod plain;
+pub mod probe;
 mod sweep;
 mod tree;
 mod word;

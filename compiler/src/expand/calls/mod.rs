@@ -45,7 +45,6 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
 
         #variants
 
-        #[allow(dead_code, clippy::all, clippy::pedantic, reason = "generated")]
         impl #name {
             #(#on_host)*
             #missing
@@ -56,7 +55,6 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
             }
         }
 
-        #[allow(dead_code, unused_mut, unused_variables, clippy::all, clippy::pedantic, reason = "generated")]
         impl<#target: ::fused_kernel::bounds::Target> __On<#target> {
             #(#on_target)*
             #missing_on_target

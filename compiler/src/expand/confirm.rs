@@ -1,0 +1,138 @@
+//! Code that makes rustc confirm what lowering assumed about names. None of it runs.
+
+use std::collections::BTreeSet;
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+
+use super::{generated, plain};
+use crate::lower::{Assumption, Lowered};
+use crate::source::Source;
+
+pub(super) fn assumptions(source: &Source, lowered: &[Lowered]) -> TokenStream {
+    let support = quote!(::fused_kernel::__private::support);
+    let (mut seen, mut statements, mut methods) = (BTreeSet::new(), Vec::new(), Vec::new());
+    for assumption in lowered.iter().flat_map(|each| &each.assumptions) {
+        // Unrolling and `types(..)` repeat each assumption.
+        if !seen.insert(format!("{assumption:?}")) {
+            continue;
+        }
+        match assumption {
+            Assumption::Prelude(name) => statements.push(quote_spanned!(name.span()=>
+                ::fused_kernel::__private::support::is_prelude((#name, ::fused_kernel::prelude::#name::<f32>));
+            )),
+            Assumption::Variable(name) => {
+                let name = generated(name);
+                statements.push(quote!({ let #name = #support::probe::ConstantsInKernelPatternsStartWithACapital; }));
+            }
+            Assumption::Hygiene([first, second], same) => {
+                let message = format!("macros give `{first}` two meanings, which a kernel cannot tell apart; rename one");
+                let failure = quote_spanned!(second.span()=> ::core::panic!(#message));
+                statements.push(quote! {
+                    const _: () = { let #first = false; let _ = #first; let #second = true; if (#first == #second) != #same { #failure } };
+                });
+            }
+            Assumption::TraitMethod(name) => {
+                let warning = Ident::new("not_in_std", name.span());
+                statements.push(quote!(#support::probe::#warning();));
+            }
+            Assumption::StdMethod(name) => methods.push(name.clone()),
+        }
+    }
+    let function = &source.function;
+    let probes = (!methods.is_empty() && has_references(quote!(#function))).then(|| {
+        let body = with_probes(function.block.to_token_stream(), &methods);
+        let copy = plain::copy(source, &source.options.variants()[0], &body, |header| header);
+        // Clippy would report the body's faults twice.
+        quote! {
+            #[cfg(not(clippy))]
+            const _: () = { use #support::probe::{Probed as _, Receiver as _, Single as _, Warning as _}; #copy };
+        }
+    });
+    let lints = plain::lint_levels(function);
+    quote!(#(#lints)* fn __confirm() { #(#statements)* } #probes)
+}
+
+/// Whether anything in the function could make a reference to a number.
+fn has_references(tokens: TokenStream) -> bool {
+    const SOURCES: [&str; 8] = [
+        "ref", "iter", "get", "first", "last", "filter", "as_ref", "row",
+    ];
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => has_references(group.stream()),
+        TokenTree::Ident(word) => SOURCES.iter().any(|source| word == source),
+        TokenTree::Punct(punct) => punct.as_char() == '&',
+        TokenTree::Literal(_) => false,
+    })
+}
+
+/// The tokens with a probe before each call of these methods. The runtime's `probe` module explains it.
+fn with_probes(tokens: TokenStream, methods: &[Ident]) -> TokenStream {
+    let (tokens, mut output) = (Vec::from_iter(tokens), TokenStream::new());
+    for (at, token) in tokens.iter().enumerate() {
+        match &tokens[at..] {
+            [TokenTree::Group(group), ..] => {
+                let mut probed =
+                    Group::new(group.delimiter(), with_probes(group.stream(), methods));
+                probed.set_span(group.span());
+                output.extend([TokenTree::Group(probed)]);
+                continue;
+            }
+            [TokenTree::Ident(name), TokenTree::Group(args), ..]
+                if methods.iter().any(|method| {
+                    method == name && method.span().start() == name.span().start()
+                }) && can_repeat(args) =>
+            {
+                output.extend(probe(name, args));
+            }
+            _ => {}
+        }
+        output.extend([token.clone()]);
+    }
+    output
+}
+
+/// Whether the arguments are plain arithmetic, which compiles a second time inside a closure.
+fn can_repeat(args: &Group) -> bool {
+    let mut after_word = false;
+    args.stream().into_iter().all(|token| {
+        let is_call = std::mem::replace(&mut after_word, matches!(token, TokenTree::Ident(_)));
+        match token {
+            TokenTree::Group(group) => {
+                !matches!(
+                    (group.delimiter(), is_call),
+                    (Delimiter::Brace, _) | (Delimiter::Parenthesis, true)
+                ) && can_repeat(&group)
+            }
+            TokenTree::Punct(punct) => !"<|!".contains(punct.as_char()),
+            TokenTree::Ident(word) => !["return", "break", "continue"]
+                .iter()
+                .any(|jump| word == jump),
+            TokenTree::Literal(_) => true,
+        }
+    })
+}
+
+fn probe(method: &Ident, args: &Group) -> TokenStream {
+    let is_comma =
+        |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ',');
+    let tokens = Vec::from_iter(args.stream());
+    let params = tokens
+        .split(is_comma)
+        .filter(|arg| !arg.is_empty())
+        .map(|_| quote!(_: impl ::core::marker::Sized));
+    let (name, verdict) = (generated(method), Ident::new("hides_std", method.span()));
+    let probe = quote!(::fused_kernel::__private::support::probe);
+    let [receiver, result] =
+        ["__receiver", "__result"].map(|name| Ident::new(name, Span::mixed_site()));
+    quote! {
+        __fused_probe(|#receiver| {
+            trait __Probe { fn #name(&self, #(#params),*) -> #probe::Unclaimed { #probe::Unclaimed } }
+            impl<T: ::fused_kernel::Element> __Probe for &T {}
+            impl<T: ::fused_kernel::Element> __Probe for &mut T {}
+            let #receiver = #probe::Reference(#receiver).single();
+            let #result = #receiver.#name #args;
+            #probe::Call(#receiver, #result).#verdict();
+        }).
+    }
+}
