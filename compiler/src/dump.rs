@@ -3,11 +3,10 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use crate::compile;
-use crate::emit::rust;
 use crate::ir::{Kind, Listing, Location};
 use crate::program::{Kernel, Program};
 use crate::source::Source;
+use crate::{compile, cpu};
 
 /// The environment variable that names the folder for dumps.
 pub const DUMP_VARIABLE: &str = "FUSED_KERNEL_DUMP";
@@ -15,9 +14,9 @@ pub const DUMP_VARIABLE: &str = "FUSED_KERNEL_DUMP";
 /// Pairs of a file's name, less the kernel's own, and its text.
 pub(crate) type Dump = Vec<(String, String)>;
 
-/// The final IR, with how each loop runs; the Rust; the CUDA C; and the IR after each pass.
+/// The final IR, with how each loop runs; the CPU schedule; the Rust; the CUDA C; and the IR after each pass.
 pub(crate) fn forms(source: &Rc<Source>, kernel: &Kernel, cuda: Option<&str>) -> Dump {
-    let (mut ir, mut rust) = (String::new(), String::new());
+    let [mut ir, mut schedules, mut rust] = [const { String::new() }; 3];
     for (number, variant) in kernel.variants.iter().enumerate() {
         let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
         let programs = [
@@ -31,14 +30,10 @@ pub(crate) fn forms(source: &Rc<Source>, kernel: &Kernel, cuda: Option<&str>) ->
                 loops(program),
                 Listing(program.on_cpu(), &program.signature)
             );
-            let bodies = rust::bodies(program, number);
-            for (body, mode) in [
-                Some((bodies.across, "across")),
-                bodies.along.map(|along| (along, "along")),
-            ]
-            .into_iter()
-            .flatten()
-            {
+            let schedule = cpu::Schedule::of(program);
+            schedules += &format!("kernel {name}\n{schedule}\n");
+            for body in cpu::bodies(&schedule, number) {
+                let mode = format!("{:?}", body.vectorization).to_lowercase();
                 let [avx512, avx2, baseline] = body.widths;
                 let note = format!(
                     "/// Interleaves {avx512} registers on AVX-512, {avx2} on AVX2 and {baseline} on the baseline."
@@ -52,7 +47,7 @@ pub(crate) fn forms(source: &Rc<Source>, kernel: &Kernel, cuda: Option<&str>) ->
             }
         }
     }
-    [("ir", ir), ("rs", rust)]
+    [("ir", ir), ("schedule", schedules), ("rs", rust)]
         .into_iter()
         .chain(cuda.map(|cuda| ("cu", cuda.to_owned())))
         .map(|(extension, text)| (format!(".{extension}"), text))

@@ -3,8 +3,10 @@
 //! It does no I/O and reads no environment. Its interface serves `fused-kernel-macros` and
 //! `fused-kernel-build`, and changes without notice.
 
+mod analysis;
 mod candidates;
 mod compile;
+mod cpu;
 mod dump;
 mod emit;
 mod error;

@@ -73,6 +73,7 @@ fn each_pass_and_each_emitter_gives_its_snapshot() {
         match name.split('-').next().unwrap() {
             "emit" => {
                 assert_snapshot(&format!("{name}-plan"), text(".ir"));
+                assert_snapshot(&format!("{name}-schedule"), text(".schedule"));
                 assert_snapshot(&format!("{name}-rust"), text(".rs"));
                 // The prelude, which comes first, is the same for every kernel.
                 let (_, own) = text(".cu").rsplit_once("namespace fk {\n").unwrap();

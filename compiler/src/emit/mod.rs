@@ -1,4 +1,3 @@
 //! The back ends.
 
 pub(crate) mod cuda;
-pub(crate) mod rust;

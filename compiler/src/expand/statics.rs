@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::with_types;
-use crate::emit::rust::{self, Body};
+use crate::cpu;
 use crate::ir::Failure;
 use crate::program::{Kernel, Program, Route, Variant};
 use crate::signature::{Operand, Role};
@@ -79,19 +79,19 @@ fn descriptor(
         !program.opaques.is_empty(),
         format_ident!("CONSTANTS_{variant}"),
     );
-    let rust::Bodies {
-        across,
-        along,
-        cost,
-        scans,
-        kept,
-    } = rust::bodies(program, variant);
-    let kept = kept.iter().map(|(operands, values)| quote!(::fused_kernel::__private::HoistedGroup { operands: #operands, values: #values }));
-    let (across, along, variant) = (
-        per_level(&across),
-        option(along.as_ref().map(per_level)),
-        variant as u32,
+    let schedule = cpu::Schedule::of(program);
+    let (cost, scans, bodies) = (
+        schedule.work,
+        schedule.scans,
+        cpu::bodies(&schedule, variant),
     );
+    let hoisted = schedule.hoisted.iter().map(|group| {
+        let operands: u128 = group.operands.iter().map(|operand| 1 << operand).sum();
+        let values = group.results.len();
+        quote!(::fused_kernel::__private::HoistedGroup { operands: #operands, values: #values })
+    });
+    let (across, along) = (per_level(&bodies[0]), option(bodies.get(1).map(per_level)));
+    let variant = variant as u32;
     quote! {
         ::fused_kernel::__private::Kernel {
             name: #name,
@@ -106,7 +106,7 @@ fn descriptor(
             across: #across,
             along: #along,
             scans: #scans,
-            hoisted: &[#(#kept),*],
+            hoisted: &[#(#hoisted),*],
             item: #function::__FUSED_ITEM,
             shadowed: ::std::sync::OnceLock::new(),
             variant: #variant,
@@ -116,14 +116,9 @@ fn descriptor(
     }
 }
 
-fn per_level(
-    Body {
-        widths: [avx512, avx2, baseline],
-        code,
-        on_avx2,
-    }: &Body,
-) -> TokenStream {
-    let own = (on_avx2.as_ref()).map_or(String::new(), |code| format!("avx2 {{ {code} }}"));
+fn per_level(body: &cpu::Body) -> TokenStream {
+    let ([avx512, avx2, baseline], code) = (body.widths, &body.code);
+    let own = (body.on_avx2.as_ref()).map_or(String::new(), |code| format!("avx2 {{ {code} }}"));
     let text = format!(
         "::fused_kernel::__private::per_level!([x{avx512}, x{avx2}, x{baseline}] |frame| {{ {code} }} {own})"
     );

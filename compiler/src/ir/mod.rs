@@ -118,6 +118,13 @@ impl Block {
         }
     }
 
+    /// Every instruction, each before those nested in it.
+    pub(crate) fn flatten(&self) -> Vec<&Inst> {
+        let mut insts = Vec::new();
+        self.walk(&mut |inst| insts.push(inst));
+        insts
+    }
+
     /// Visits this block and every nested one, each after those nested in it.
     pub(crate) fn edit(&mut self, edit: &mut impl FnMut(&mut Block)) {
         for inst in &mut self.insts {

@@ -1,13 +1,13 @@
-//! Keeps track of the lanes that fail in one step of vector code.
+//! Keeps track of the lanes that fail in one vector of elements, rows or iterations.
 
 use std::mem::MaybeUninit;
 
 use crate::abi::{Frame, MAX_LANES};
 
-/// The error is a failure's code.
+/// A result whose error is the code of a failure.
 pub type Outcome<T, Code = u32> = Result<T, Code>;
 
-/// The code for a kernel that cannot fail. Its totals then stay in vector registers.
+/// The error type of a kernel that cannot fail. An `Outcome` then has no tag, and stays in vector registers.
 #[derive(Clone, Copy)]
 pub enum Never {}
 
@@ -41,7 +41,7 @@ pub fn set_lanes(mut lanes: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Notes why these lanes failed.
+/// Records the failure's code for each lane whose bit is set.
 #[cold]
 pub fn note_failure(codes: &mut Codes, lanes: u64, code: u32) {
     set_lanes(lanes).for_each(|lane| codes.0[lane] = MaybeUninit::new(code));
@@ -50,21 +50,21 @@ pub fn note_failure(codes: &mut Codes, lanes: u64, code: u32) {
 /// The code of the lowest of these lanes.
 ///
 /// # Safety
-/// There is one, and it was noted.
+/// At least one bit is set, and [`note_failure`] has recorded the lowest.
 #[cold]
 pub unsafe fn first_failure(codes: &Codes, lanes: u64) -> u32 {
-    // SAFETY: noting it initialised it.
+    // SAFETY: `note_failure` has initialised this lane's code.
     unsafe { codes.0[lanes.trailing_zeros() as usize].assume_init() }
 }
 
-/// Tells the launcher of the failed lanes of the step that starts at element `at`.
+/// Tells the launcher of the failed lanes of the vector that starts at element `at`.
 ///
 /// # Safety
-/// Each of them was noted.
+/// [`note_failure`] has recorded each of those lanes.
 #[cold]
 pub unsafe fn report(frame: &Frame<'_>, at: usize, codes: &Codes, lanes: u64) {
     for lane in set_lanes(lanes) {
-        // SAFETY: the caller noted this lane.
+        // SAFETY: this lane's code has been recorded.
         frame
             .launcher
             .fail(at + lane, unsafe { first_failure(codes, 1 << lane) });

@@ -1,11 +1,12 @@
 //! The parts of generated code that are the same for every kernel.
 
+mod buffers;
 mod failures;
-mod handover;
-mod hints;
+mod parallel_loops;
 mod plain;
+mod prefetch;
 pub mod probe;
-mod sweep;
+mod row_states;
 mod tree;
 mod word;
 mod workspace;
@@ -13,17 +14,15 @@ mod workspace;
 use std::any::TypeId;
 pub use std::result::Result::{Err, Ok};
 
+pub use buffers::{BATCH, Batch, batch_end, empty_slot, hoist_buffer, in_memory};
 pub use failures::{
     Never, Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes,
 };
-pub use handover::handover;
-pub(crate) use hints::prefetch_line;
-pub use hints::{
-    BATCH, Batch, ahead, aligned_end, batch_end, empty_slot, in_memory, memo, prefetch_ahead,
-    prefetch_batch, prefetch_step,
-};
+pub use parallel_loops::{aligned_end, outer_loop, vector_loop};
 pub use plain::{Parameter, parameter, write_result};
-pub use sweep::{each, sweep};
+pub(crate) use prefetch::prefetch_line;
+pub use prefetch::{prefetch_batch, prefetch_input, prefetch_lanes, row_distance};
+pub use row_states::row_states;
 pub use tree::{Tree, TreeStack, Trees};
 pub use word::{call_opaque, from_word, to_word};
 pub use workspace::{Stack, Workspace};
@@ -65,7 +64,7 @@ pub fn longest(frame: &Frame<'_>) -> u64 {
 }
 
 impl<Strides> OperandView<Strides> {
-    /// The first scalar of an element or row.
+    /// The address of the element or row at this position in the frame.
     #[inline(always)]
     pub fn at<T>(self, position: usize) -> *mut T {
         self.ptr
@@ -117,7 +116,7 @@ pub fn type_of<F: 'static>(_: F) -> TypeId {
     TypeId::of::<F>()
 }
 
-/// Holds only for a pair of one type.
+/// Implemented only for a pair of one type: the function that a name means, and the prelude's.
 #[diagnostic::on_unimplemented(
     message = "this is not the function of the prelude that has this name",
     label = "a kernel would run the prelude's",
@@ -131,7 +130,7 @@ impl<F> IsPrelude for (F, F) {}
 /// Compiles only if a name that a kernel calls means the prelude's function.
 pub fn is_prelude(_: impl IsPrelude) {}
 
-/// Holds for nothing.
+/// Implemented for no type, so that calling `reduce` on a kernel without that option gives this error.
 #[diagnostic::on_unimplemented(
     message = "this kernel has no `reduce`",
     label = "in this call",
@@ -139,7 +138,7 @@ pub fn is_prelude(_: impl IsPrelude) {}
 )]
 pub trait ReduceOption {}
 
-/// Holds for nothing.
+/// Implemented for no type, so that calling `vjp` on a kernel without `grad` gives this error.
 #[diagnostic::on_unimplemented(
     message = "this kernel has no gradient",
     label = "in this call",

@@ -22,10 +22,10 @@ pub struct Location {
 
 /// A type that a kernel's parameter can have.
 pub trait Parameter {
-    /// The argument that lies here.
+    /// Reads or borrows the argument at this location.
     ///
     /// # Safety
-    /// It lies here, and outlives the result.
+    /// The location holds an argument of this type, which outlives the result.
     unsafe fn at(location: Location) -> Self;
 }
 
@@ -34,7 +34,7 @@ macro_rules! parameters {
         impl<$($generics)*> Parameter for $ty {
             #[inline]
             unsafe fn at($location: Location) -> Self {
-                // SAFETY: the caller vouches for the location, where elements are dense.
+                // SAFETY: the location holds this type, and the elements of its rows are adjacent.
                 unsafe { $read }
             }
         }

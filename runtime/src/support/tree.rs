@@ -36,7 +36,7 @@ impl Trees {
     }
 }
 
-/// A blocked pairwise sum. It gives the bits that [`sweep`](super::sweep()) and the SIMD `fold_*`
+/// A blocked pairwise sum. It gives the bits that [`vector_loop`](super::vector_loop) and the SIMD `fold_*`
 /// functions give together.
 pub struct Tree<V> {
     /// First the `MAX_LANES` running totals of the current block, of which `terms % BLOCK` at most are set.

@@ -1,33 +1,34 @@
-//! Runs a loop along one row, on several threads if it is long.
+//! Runs a parallel loop along one row, on several threads if the row is long.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::{Outcome, Stack, Workspace, cold};
-use crate::abi::{BLOCK, Frame};
+use crate::abi::{BLOCK, Frame, SHORTEST_ALIGNED};
 
 /// The most tasks that one loop is split into.
 const TASKS: usize = 256;
 
-/// A closure of generated code, which holds raw pointers.
-struct Shared<'a, F: ?Sized>(&'a F);
+/// Lets threads share a closure of generated code, although it holds raw pointers.
+struct AssertSync<'a, F: ?Sized>(&'a F);
 
 // SAFETY: the compiler has proved that the iterations which it runs are independent.
-unsafe impl<F: ?Sized> Sync for Shared<'_, F> {}
+unsafe impl<F: ?Sized> Sync for AssertSync<'_, F> {}
 
-impl<F: ?Sized> Shared<'_, F> {
+impl<F: ?Sized> AssertSync<'_, F> {
     fn get(&self) -> &F {
         self.0
     }
 }
 
-/// Runs `block(start, end)` over `count` iterations that each cost `work`, and combines the blocks'
-/// totals in a tree that depends on `count` alone. The lowest failure wins.
+/// Runs `count` iterations that each cost `work`, by calling `block(start, end)` for each [`BLOCK`] of them.
+/// The blocks' totals are combined pairwise, in an order that depends on `count` alone. If several blocks
+/// fail, the first one's failure is returned.
 ///
 /// # Safety
 /// `block` may run on several threads at once.
 #[inline(always)]
-pub unsafe fn sweep<T: Copy + Send + Sync, E: Copy + Send + Sync>(
+pub unsafe fn vector_loop<T: Copy + Send + Sync, E: Copy + Send + Sync>(
     frame: &Frame<'_>,
     count: u64,
     work: u64,
@@ -55,12 +56,12 @@ pub unsafe fn sweep<T: Copy + Send + Sync, E: Copy + Send + Sync>(
     )
 }
 
-/// Runs `count` iterations that each cost `work`, and hold sweeps of their own.
+/// Runs `count` iterations that each cost `work`, and hold vectorised loops of their own.
 ///
 /// # Safety
 /// `iteration` may run on several threads at once.
 #[inline]
-pub unsafe fn each<E: Copy + Send + Sync>(
+pub unsafe fn outer_loop<E: Copy + Send + Sync>(
     frame: &Frame<'_>,
     count: u64,
     work: u64,
@@ -79,6 +80,7 @@ pub unsafe fn each<E: Copy + Send + Sync>(
     }
 }
 
+/// Combines `leaves` results pairwise, with a subtree for each task. `work` is the estimate for them all.
 #[inline(never)]
 fn spread<T: Copy + Send + Sync, E: Copy + Send + Sync>(
     frame: &Frame<'_>,
@@ -90,7 +92,7 @@ fn spread<T: Copy + Send + Sync, E: Copy + Send + Sync>(
     // A power of two, so that each task is a subtree.
     let share = leaves.div_ceil(TASKS as u64).next_power_of_two();
     let tasks = leaves.div_ceil(share);
-    let (mut stack, leaf) = (Stack::<8>::uninit(), Shared(leaf));
+    let (mut stack, leaf) = (Stack::<8>::uninit(), AssertSync(leaf));
     let mut workspace = Workspace::new(&mut stack);
     let slots = workspace.reserve(tasks as usize * size_of::<OnceLock<Outcome<T, E>>>());
     let slots = slots.cast::<OnceLock<Outcome<T, E>>>();
@@ -103,16 +105,17 @@ fn spread<T: Copy + Send + Sync, E: Copy + Send + Sync>(
     frame.launcher.spread(tasks as usize, work, &|task| {
         let start = task as u64 * share;
         totals[task]
-            .get_or_init(|| in_pairs(start..leaves.min(start + share), leaf.get(), combine));
+            .get_or_init(|| pairwise(start..leaves.min(start + share), leaf.get(), combine));
     });
-    in_pairs(
+    pairwise(
         0..tasks,
         &|task| *totals[task as usize].get().expect("every task has run"),
         combine,
     )
 }
 
-fn in_pairs<T, E>(
+/// Combines at least one leaf. The left subtree takes the greatest power of two below their number.
+fn pairwise<T, E>(
     leaves: Range<u64>,
     leaf: &dyn Fn(u64) -> Outcome<T, E>,
     combine: fn(T, T) -> T,
@@ -123,7 +126,22 @@ fn in_pairs<T, E>(
     }
     let middle = leaves.start + (1 << (count - 1).ilog2());
     Ok(combine(
-        in_pairs(leaves.start..middle, leaf, combine)?,
-        in_pairs(middle..leaves.end, leaf, combine)?,
+        pairwise(leaves.start..middle, leaf, combine)?,
+        pairwise(middle..leaves.end, leaf, combine)?,
     ))
+}
+
+/// The end of the iterations to peel off the start of `start..end`, so that the others access `row` in
+/// registers that do not straddle cache lines. It is `end` where peeling does not pay: in a short row, and
+/// with registers of four lanes, for which allocations are aligned already.
+#[inline(always)]
+pub fn aligned_end<T, const LANES: usize>(row: *mut T, start: u64, end: u64) -> u64 {
+    let head = row.wrapping_add(start as usize).addr().wrapping_neg() / size_of::<T>()
+        % LANES.min(64 / size_of::<T>());
+    let is_long = end - start >= (SHORTEST_ALIGNED / size_of::<T>()) as u64;
+    if LANES > 4 && is_long && head != 0 {
+        start + head as u64
+    } else {
+        end
+    }
 }

@@ -1,0 +1,121 @@
+//! Estimates of the time, code size and registers that instructions take. Those who ask hold the thresholds.
+
+use super::uniformity::Uniformity;
+use crate::ir::{Block, Function, Inst, Kind, Op, Scalar, Value};
+
+/// The iterations assumed of a loop whose length depends on data.
+const TYPICAL_TRIPS: u32 = 16;
+
+/// A time, in additions of 32-bit numbers, as a polynomial in the length of a row: the constant term first.
+pub(crate) type Work = [u32; 3];
+
+/// Estimates the [`Work`] of parts of one function.
+pub(crate) struct WorkModel<'f> {
+    function: &'f Function,
+    literals: Vec<Option<u64>>,
+    /// Whether a loop of unknown length is taken to run along a row.
+    has_rows: bool,
+}
+
+impl<'f> WorkModel<'f> {
+    pub(crate) fn new(function: &'f Function, has_rows: bool) -> Self {
+        Self {
+            function,
+            literals: function.literals(),
+            has_rows,
+        }
+    }
+
+    pub(crate) fn of<'i>(&self, insts: impl IntoIterator<Item = &'i Inst>) -> Work {
+        let mut work = [0; 3];
+        for inst in insts {
+            self.add(inst, 0, 1, &mut work);
+        }
+        work
+    }
+
+    /// Adds an instruction that runs `times * len^degree` times.
+    fn add(&self, inst: &Inst, degree: usize, times: u32, work: &mut Work) {
+        let time = match inst.kind {
+            Kind::Literal(_) | Kind::Context(_) | Kind::Constant(_) => 0,
+            Kind::Op(op) => op.cost(),
+            Kind::Table(_) => 16,
+            Kind::Opaque(_) => 256,
+            _ => 2,
+        };
+        let mut values = inst.args.iter().chain(&inst.results);
+        let is_double = values.any(|value| self.function.ty(*value) == Scalar::F64);
+        let time = (time << u32::from(is_double)).saturating_mul(times);
+        work[degree] = work[degree].saturating_add(time);
+        let count = || u32::try_from(self.literals[inst.args[0].index()]?).ok();
+        let (degree, times) = match inst.kind {
+            Kind::Loop(_) | Kind::Sweep(_) => match count() {
+                None if self.has_rows => ((degree + 1).min(2), times),
+                count => (degree, times.saturating_mul(count.unwrap_or(TYPICAL_TRIPS))),
+            },
+            _ => (degree, times),
+        };
+        for nested in inst.blocks().flat_map(|block| &block.insts) {
+            self.add(nested, degree, times, work);
+        }
+    }
+}
+
+/// The machine instructions, and their latency in cycles, for one register on AVX2.
+pub(crate) fn size_and_latency(function: &Function, inst: &Inst) -> (u32, u32) {
+    let is_float = |value: &Value| function.ty(*value).is_float();
+    match &inst.kind {
+        Kind::Literal(_) => (0, 0),
+        Kind::Op(op) => match op {
+            Op::ToBits | Op::FromBits => (0, 0),
+            Op::Div | Op::Rem => (op.cost() / 2, 12),
+            Op::Sqrt => (op.cost() / 2, 16),
+            Op::Scale | Op::Exponent | Op::Mantissa => (7, 9),
+            Op::Copysign => (3, 2),
+            Op::MulAdd | Op::MulHi | Op::Cast => (op.cost(), 4),
+            Op::Neg | Op::Abs | Op::Select => (1, 1),
+            _ if inst.results.iter().any(is_float) || *op == Op::Mul => (op.cost(), 3),
+            _ => (op.cost(), 1),
+        },
+        // A branch that calls the library is for rare arguments, so its arms do not count.
+        Kind::If(arms) if !inst.contains(&|inst| matches!(inst.kind, Kind::Call(_))) => {
+            let nested = arms.iter().flat_map(|arm| &arm.insts);
+            let (size, latency) = nested
+                .map(|inst| size_and_latency(function, inst))
+                .fold((0, 0), |a, b| (a.0 + b.0, a.1 + b.1));
+            (2 + size / 2, 2 + latency / 4)
+        }
+        _ => (4, 8),
+    }
+}
+
+/// The registers that a vector of this value takes, where one of 32-bit lanes takes one.
+pub(crate) fn registers(function: &Function, value: Value) -> u32 {
+    function.ty(value).bits().div_ceil(32)
+}
+
+/// The most vector registers that hold numbers at once. Masks do not count.
+pub(crate) fn register_pressure(function: &Function, uniformity: &Uniformity) -> i32 {
+    let insts = function.body.flatten();
+    let mut live_ranges = vec![(usize::MAX, 0); function.values.len()];
+    for (at, inst) in insts.iter().enumerate() {
+        let end = at + inst.blocks().map(Block::size).sum::<usize>();
+        for result in &inst.results {
+            live_ranges[result.index()].0 = end;
+        }
+        let args = inst.args.iter().map(|arg| (arg, at));
+        let yields = inst.blocks().flat_map(|block| &block.yields);
+        for (value, used_at) in args.chain(yields.map(|value| (value, end))) {
+            live_ranges[value.index()].1 = used_at;
+        }
+    }
+    let mut changes = vec![0; insts.len()];
+    for (value, (start, end)) in (0..).map(Value).zip(live_ranges) {
+        if start < end && uniformity.varies(value) && function.ty(value) != Scalar::Bool {
+            changes[start] += registers(function, value) as i32;
+            changes[end] -= registers(function, value) as i32;
+        }
+    }
+    let track = |(live, most): (i32, i32), change: i32| (live + change, most.max(live + change));
+    changes.into_iter().fold((0, 0), track).1
+}

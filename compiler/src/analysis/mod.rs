@@ -1,0 +1,4 @@
+//! Analyses: facts about the IR, which they never change.
+
+pub(crate) mod cost;
+pub(crate) mod uniformity;

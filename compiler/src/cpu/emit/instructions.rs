@@ -1,0 +1,149 @@
+//! Prints the instructions that have no blocks.
+
+use super::values::{literal, mask_type};
+use super::{Emitter, each, tuple};
+use crate::analysis::uniformity::Variation;
+use crate::ir::{Context, Inst, Kind, Op, Scalar, Value};
+
+impl Emitter<'_> {
+    /// A statement. `keyword` is `let`, or empty if the results are declared already.
+    pub(super) fn instruction(self, inst: &Inst, keyword: &str) -> String {
+        let (args, result) = (&inst.args[..], || inst.results[0]);
+        let expression = match &inst.kind {
+            Kind::Op(op) => self.op(*op, args, result()),
+            Kind::Context(context) => self.context(*context),
+            Kind::Constant(number) => self.constant(*number, result()),
+            Kind::Table(number) => self.table(*number, args[0], result()),
+            Kind::Lookup(table) => {
+                let (ty, index) = (self.ty(result()), self.name(args[0]));
+                let entries = each(table.iter(), |bits| literal(*bits, ty) + ", ");
+                let module = if self.varies(args[0]) { "" } else { "scalar::" };
+                format!("{module}lookup_{ty}(&const {{ [{entries}] }}, {index})")
+            }
+            Kind::Load(access) => self.widened(self.load(*access, args), result()),
+            Kind::Store(access) => return self.store(*access, args),
+            Kind::Check(failure) => return self.check(args[0], failure.code),
+            Kind::Opaque(_) | Kind::Call(_) => {
+                return format!(
+                    "{keyword} {} = {};",
+                    self.names(&inst.results),
+                    self.call(inst)
+                );
+            }
+            other => unreachable!("the passes or the schedule remove {other:?}"),
+        };
+        format!("{keyword} {} = {expression};", self.name(result()))
+    }
+
+    fn context(self, context: Context) -> String {
+        match context {
+            Context::Dim(dim) => format!("dim{dim}"),
+            Context::Present(operand) => format!("!view{operand}.ptr.is_null()"),
+            Context::Index if self.plan.uniformity.is_across() => {
+                "load_u64(frame.indices.add(at), rest)".into()
+            }
+            Context::Index => "*frame.indices.add(at)".into(),
+            Context::SeedKey => "frame.seed[0]".into(),
+            Context::SeedOffset => "frame.seed[1]".into(),
+        }
+    }
+
+    fn op(self, op: Op, args: &[Value], result: Value) -> String {
+        let (stem, from, to) = (op.name(), self.ty(args[args.len() - 1]), self.ty(result));
+        let name = match op {
+            Op::Cast => format!("cast_{from}_{to}"),
+            Op::F16ToF32 | Op::F32ToF16 => stem.to_owned(),
+            Op::FromBits => format!("from_bits_{to}"),
+            _ => format!("{stem}_{from}"),
+        };
+        if self.plan.uniformity.variation(result) != Variation::Varying {
+            return format!("scalar::{name}{}", self.names(args));
+        }
+        match (op, args) {
+            _ if from == Scalar::Bool => {
+                let mask = self.suffix(result);
+                format!(
+                    "{stem}_{mask}{}",
+                    tuple(args, |arg| self.vector_as(*arg, mask))
+                )
+            }
+            (Op::Shl | Op::Shr, &[value, count]) if !self.varies(count) => {
+                let (value, count, bits) = (self.vector(value), self.name(count), from.bits());
+                format!("{stem}_by_{from}({value}, {count} as u32 % {bits})")
+            }
+            (Op::Select, &[condition, a, b]) => {
+                let sides = format!("{}, {}", self.vector(a), self.vector(b));
+                let mask = self.vector_as(condition, mask_type(from.bits()));
+                // x86's minimum and maximum of floats are exactly these selections.
+                let test = self.definitions[condition.index()];
+                match test.filter(|test| matches!(test.kind, Kind::Op(Op::Lt)) && from.is_float()) {
+                    Some(test) if test.args == [a, b] => format!("select_lt_{from}({sides})"),
+                    Some(test) if test.args == [b, a] => format!("select_gt_{from}({sides})"),
+                    _ => format!("{name}({mask}, {sides})"),
+                }
+            }
+            _ => name + &tuple(args, |arg| self.vector(*arg)),
+        }
+    }
+
+    /// Calls a scalar function, once for each active lane if its results vary. Values travel as 64-bit words.
+    fn call(self, inst: &Inst) -> String {
+        let (mut arrays, results) = (String::new(), inst.results.iter().copied().enumerate());
+        let words = inst.args.iter().enumerate().map(|(n, &arg)| {
+            let (name, suffix) = (self.name(arg), self.suffix(arg));
+            if !self.varies(arg) {
+                format!("to_word({name})")
+            } else if self.ty(arg) == Scalar::Bool {
+                format!("bits_{suffix}({name}) >> lane & 1")
+            } else {
+                arrays += &format!("let argument{n} = to_array_{suffix}({});", self.vector(arg));
+                format!("to_word(argument{n}[lane])")
+            }
+        });
+        let words = self.call_on_words(inst, &words.collect::<Vec<_>>());
+        if !self.has_lanes
+            || !(matches!(inst.kind, Kind::Opaque(_)) || self.varies(inst.results[0]))
+        {
+            let values = tuple(results, |(n, value)| {
+                format!("from_word::<{}>(words[{n}])", self.ty(value))
+            });
+            return format!("{{ let words = {words}; {values} }}");
+        }
+        let mut stores = String::new();
+        let values = tuple(results, |(n, value)| {
+            let is_mask = self.ty(value) == Scalar::Bool;
+            let ty = if is_mask { Scalar::U32 } else { self.ty(value) };
+            arrays += &format!("let mut result{n} = [{}; LANES];", literal(0, ty));
+            stores += &format!("result{n}[lane] = from_word(words[{n}]);");
+            self.widened(format!("from_array_{ty}(result{n})"), value)
+        });
+        let (m, active) = (self.control(), self.active(self.control()));
+        format!(
+            "{{ {arrays} for lane in set_lanes(bits_{m}({active})) {{ let words = {words}; {stores} }} {values} }}"
+        )
+    }
+
+    /// The array of a call's results, as words.
+    fn call_on_words(self, inst: &Inst, words: &[String]) -> String {
+        let count = inst.results.len();
+        match &inst.kind {
+            Kind::Opaque(number) => {
+                let (variant, words) = (self.variant, words.join(", "));
+                format!("call_opaque::<{count}>(OPAQUES_{variant}[{number}], &[{words}])")
+            }
+            Kind::Call(call) => {
+                let (name, args) = (
+                    &call.name,
+                    tuple(words, |word| format!("from_word({word})")),
+                );
+                let parts = tuple(0..count, |n| format!("part{n}"));
+                let pattern = if count == 1 { "part0" } else { &parts };
+                let words = each(0..count, |n| format!("to_word(part{n}), "));
+                format!(
+                    "{{ let {pattern} = ::fused_kernel::__private::library::{name}{args}; [{words}] }}"
+                )
+            }
+            _ => unreachable!("only calls come here"),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Prints the loops over a frame's elements or rows, and what waits from one iteration to the next.
+
+use super::memory::{delayed, in_memory};
+use super::values::splat;
+use super::{Emitter, each};
+use crate::cpu::schedule::plan::{Buffer, Nest, Phase, Segment, Step};
+use crate::ir::Kind;
+use crate::signature::Role;
+
+impl Emitter<'_> {
+    pub(super) fn nest(self, nest: &Nest<'_>) -> String {
+        match nest {
+            Nest::Single(steps) => self.single_loop(steps),
+            Nest::Fission {
+                invariant,
+                buffers,
+                phases,
+            } => self.steps(invariant) + &self.batches(buffers, phases),
+            Nest::Rows {
+                segments,
+                prefetched,
+            } => self.row_groups(segments, prefetched),
+        }
+    }
+
+    /// Defines `dataN`. With lanes along a row, scratch rows exist only for the group that starts at `first`.
+    fn pointers(self) -> String {
+        let operands = self.schedule.program.signature.operands.iter().enumerate();
+        each(operands, |(n, operand)| {
+            let stored = in_memory(operand.scalar);
+            let address = match (self.plan.uniformity.is_across(), operand.role) {
+                (true, Role::Out | Role::InOut) => {
+                    format!("ptr.cast::<{stored}>().wrapping_add(at)")
+                }
+                (false, Role::Scratch) => format!("at::<{stored}>(at - first)"),
+                _ => format!("at::<{stored}>(at)"),
+            };
+            format!("let data{n} = view{n}.{address};")
+        })
+    }
+
+    /// Defines the variables of the stores that these steps delay.
+    fn delayed_stores(self, steps: &[Step<'_>]) -> String {
+        each(steps, |step| match *step {
+            Step::DelayStore(access, _) => {
+                let zero = splat(0, self.stored(access).register());
+                format!("let mut {} = {zero};", delayed(access))
+            }
+            _ => String::new(),
+        })
+    }
+
+    fn single_loop(self, steps: &[Step<'_>]) -> String {
+        let program = self.schedule.program;
+        let mut memory = each(0..self.schedule.hoisted.len(), |n| {
+            format!("let mut slot{n} = empty_slot(); let hoisted{n} = in_memory(&mut slot{n});")
+        }) + &self.delayed_stores(steps);
+        let body = &program.on_cpu().body;
+        if body.contains(&|inst| matches!(&inst.kind, Kind::Sweep(own) if !own.reducers.is_empty()))
+        {
+            memory += "let mut stack = TreeStack::uninit(); let mut workspace = Workspace::new(&mut stack);";
+        }
+        let report = |lanes: &str| format!("report(frame, at, &codes, {lanes});");
+        let vector = self.one_vector(steps, !program.failures.is_empty(), report);
+        let pointers = self.pointers();
+        format!(
+            "{memory}
+            let (mut at, count, distances) = (0usize, frame.count, frame.prefetch_distances);
+            while at < count {{ {pointers} let rest = count - at; {vector} at += LANES; }}"
+        )
+    }
+
+    /// No lane has failed yet when a hoisted group runs, so it computes every lane.
+    pub(super) fn hoisted(self, n: usize, steps: &[Step<'_>]) -> String {
+        let (results, steps) = (
+            self.names(&self.schedule.hoisted[n].results),
+            self.steps(steps),
+        );
+        format!(
+            "let {results} = if is_scalar{n} && at != 0 {{ *hoisted{n} }}
+            else if hoist{n}.is_filled {{ hoist{n}.read(at / LANES) }}
+            else {{
+                {steps}
+                if is_scalar{n} {{ *hoisted{n} = {results}; }} else {{ hoist{n}.write(at / LANES, {results}); }}
+                {results}
+            }};"
+        )
+    }
+
+    fn batches(self, buffers: &[Buffer], phases: &[Phase<'_>]) -> String {
+        let delayed = each(phases, |phase| self.delayed_stores(&phase.steps));
+        let slots = buffers
+            .iter()
+            .map(|buffer| buffer.slot + 1)
+            .max()
+            .unwrap_or(0);
+        let buffers = each(buffers, |buffer| {
+            let (value, own) = (buffer.value.0, format!("buffers.add({})", buffer.slot));
+            match buffer.hoisted {
+                Some((n, at)) => {
+                    format!("let buffer{value} = hoist{n}.batch({at}, first, count, {own});")
+                }
+                None => format!("let buffer{value} = {own};"),
+            }
+        });
+        let (pointers, inner) = (
+            self.pointers(),
+            Self {
+                has_lanes: true,
+                ..self
+            },
+        );
+        let phases = each(phases, |phase| {
+            // A group of scalars runs for the frame's first vector only, whose results stand for all.
+            let stop = phase.group.map_or("end".to_owned(), |n| {
+                format!("if hoist{n}.is_filled {{ 0 }} else if is_scalar{n} {{ 1 }} else {{ end }}")
+            });
+            let steps = inner.steps(&phase.steps);
+            format!(
+                "let (mut at, mut step, stop) = (first, 0usize, {stop});
+                while at < stop {{ let rest = count - at; {pointers} {steps} at += LANES; step += 1; }}"
+            )
+        });
+        format!(
+            "{delayed}
+            let mut room = empty_slot::<[Batch; {slots}]>(); let buffers = in_memory(&mut room).cast::<Batch>();
+            let (mut first, count, distances) = (0usize, frame.count, frame.prefetch_distances);
+            while first < count {{ let end = batch_end(first, count); {buffers} {phases} first = end; }}"
+        )
+    }
+
+    /// The place of a spilled value, for the current vector.
+    pub(super) fn spilled(self, &Buffer { value, hoisted, .. }: &Buffer) -> String {
+        let ty = match self.varies(value) {
+            true => self.suffix(value).to_uppercase(),
+            false => self.ty(value).to_string(),
+        };
+        let unless_scalar = each(hoisted, |(n, _)| format!(" * (!is_scalar{n} as usize)"));
+        format!("*buffer{}.cast::<{ty}>().add(step{unless_scalar})", value.0)
+    }
+
+    fn row_groups(self, segments: &[Segment<'_>], prefetched: &[usize]) -> String {
+        let program = self.schedule.program;
+        let rows = if segments.len() > 1 {
+            "frame.rows_per_group"
+        } else {
+            "1usize"
+        };
+        let code = if program.failures.is_empty() {
+            "Never"
+        } else {
+            "u32"
+        };
+        let distances = each(prefetched, |&n| {
+            let operand = &program.signature.operands[n];
+            let (stored, dim) = (in_memory(operand.scalar), operand.core[0]);
+            format!("let distance{n} = row_distance::<{stored}>(view{n}.step, rows, dim{dim});")
+        });
+        let segments = each(0..segments.len(), |n| self.segment(segments, n));
+        format!(
+            "let (count, rows) = (frame.count, {rows}); type Code = {code}; {distances}
+            let mut first = 0usize;
+            while first < count {{ let end = count.min(first + rows); {segments} first = end; }}"
+        )
+    }
+
+    /// Each segment leaves, for each row, either the values that later ones need or the row's failure.
+    fn segment(self, segments: &[Segment<'_>], n: usize) -> String {
+        let before = n.checked_sub(1);
+        let fetch = each(before, |n| {
+            format!("let state = states{n}.get(at - first);")
+        });
+        let live_in = each(before, |n| {
+            format!("let {} = state?;", self.names(&segments[n].live_out))
+        });
+        let (steps, live_out) = (
+            self.steps(&segments[n].steps),
+            self.names(&segments[n].live_out),
+        );
+        let report = "if let Err(code) = outcome { frame.launcher.fail(at, u32::from(code)); }";
+        let (pointers, report) = (
+            self.pointers(),
+            if n + 1 == segments.len() { report } else { "" },
+        );
+        format!(
+            "let mut states{n} = row_states();
+            for at in first..end {{
+                {pointers} {fetch}
+                let row = move || -> Outcome<_, Code> {{ {live_in} {steps} Ok({live_out}) }};
+                let outcome = row(); states{n}.set(at - first, outcome); {report}
+            }}"
+        )
+    }
+}

@@ -1,0 +1,211 @@
+//! Prints parallel loops. A float sum adds in one order whichever way the lanes lie: 64 running totals,
+//! folded by halves, for each block of iterations, and then the blocks pairwise.
+
+use super::memory::pointer;
+use super::values::{convert, mask_type, splat};
+use super::{Emitter, each, tuple};
+use crate::analysis::cost::Work;
+use crate::cpu::schedule::plan::{Iterations, Step, VectorLoop};
+use crate::ir::{Inst, Kind, Reducer, Sweep, Value};
+
+/// One of a loop's reductions. The one with number `N` is held in the variable `totalN`.
+struct Reduction {
+    /// The name of the vector operation, such as `add_f32`.
+    combine: String,
+    identity: String,
+    term: Value,
+    /// Whether the order changes the bits.
+    is_ordered: bool,
+}
+
+/// The work of one iteration, as an expression.
+fn work([fixed, per_position, _]: Work) -> String {
+    match per_position {
+        0 => fixed.to_string(),
+        _ => format!("{fixed} + {per_position} * longest(frame)"),
+    }
+}
+
+/// Prefetches `lanes` positions of the next group of rows.
+fn prefetch_rows(operands: &[usize], index: &str, lanes: &str) -> String {
+    let prefetch = |n| {
+        format!(
+            "prefetch_lanes::<_, {lanes}>(data{n}.wrapping_add({index} as usize).wrapping_offset(distance{n}));"
+        )
+    };
+    // The first input nearly always moves, and the others are often weights that all rows share.
+    let Some((first, others)) = operands.split_first() else {
+        return String::new();
+    };
+    let any = each(others, |n| format!(" | distance{n}"));
+    let others = each(others, |n| {
+        format!("if distance{n} != 0 {{ {} }}", prefetch(n))
+    });
+    format!("{} if 0{any} != 0 {{ cold(); {others} }}", prefetch(first))
+}
+
+impl Emitter<'_> {
+    pub(super) fn parallel_loop(
+        self,
+        inst: &Inst,
+        parallel: &Sweep,
+        how: &Iterations,
+        body: &[Step<'_>],
+    ) -> String {
+        let (results, count) = (self.names(&inst.results), inst.args[0]);
+        match how {
+            Iterations::InOrder => format!(
+                "let {results} = {{ {} }};",
+                self.in_order(parallel, count, body)
+            ),
+            Iterations::Threaded(cost) => {
+                let (count, work) = (self.name(count), work(*cost));
+                let (index, body) = (self.name(parallel.index), self.steps(body));
+                format!(
+                    "outer_loop(frame, {count}, {work}, move |{index}: u64| -> Outcome<(), Code> {{ {body} Ok(()) }})?;"
+                )
+            }
+            Iterations::Vectorized(plan) => {
+                let (count, work) = (self.name(count), work(plan.work));
+                let (index, block) = (self.name(parallel.index), self.block(parallel, plan, body));
+                let combined = tuple(self.reductions(parallel), |(n, reduction)| {
+                    format!("scalar::{}(a.{n}, b.{n})", reduction.combine)
+                });
+                format!(
+                    "let {results} = vector_loop(frame, {count}, {work},
+                        move |mut {index}: u64, end: u64| -> Outcome<_, Code> {{ {block} }}, |a, b| {combined})?;"
+                )
+            }
+        }
+    }
+
+    fn reductions(self, parallel: &Sweep) -> impl Iterator<Item = (usize, Reduction)> + Clone {
+        let terms = parallel.reducers.iter().zip(&parallel.body.yields);
+        let reduction = move |(reducer, &term): (&Reducer, &Value)| {
+            let ty = self.ty(term);
+            Reduction {
+                combine: format!("{}_{ty}", reducer.op().name()),
+                identity: splat(reducer.identity(ty), ty),
+                term,
+                is_ordered: ty.is_float() && matches!(reducer, Reducer::Add | Reducer::Mul),
+            }
+        };
+        terms.map(reduction).enumerate()
+    }
+
+    /// With lanes across rows, each lane has totals of its own. An ordered one is a `Tree`.
+    fn in_order(self, parallel: &Sweep, count: Value, body: &[Step<'_>]) -> String {
+        let reductions = self.reductions(parallel);
+        let mut ordered = reductions
+            .clone()
+            .filter(|(_, own)| own.is_ordered)
+            .peekable();
+        let mut start = String::new();
+        if ordered.peek().is_some() {
+            let terms = if self.varies(count) {
+                "u64::MAX"
+            } else {
+                &self.name(count)
+            };
+            let types = tuple(ordered, |(_, own)| self.suffix(own.term).to_uppercase());
+            start = format!(
+                "let mut trees = Trees::new(&mut workspace, {terms}, size_of::<{types}>());"
+            );
+        }
+        start += &each(reductions.clone(), |(n, own)| match own.is_ordered {
+            true => format!("let mut total{n} = trees.take();"),
+            false => format!("let mut total{n} = {};", own.identity),
+        });
+        let iterations = self.counted_loop(
+            [parallel.index, count],
+            self.varies(count),
+            |inner, mask| {
+                let updates = each(reductions.clone(), |(n, own)| {
+                    let (combine, mut term) = (own.combine, self.vector(own.term));
+                    if let Some(mask) = mask {
+                        term = self.blend(mask, own.term, &term, &own.identity);
+                    }
+                    match own.is_ordered {
+                        true => format!("push_{combine}(&mut total{n}, {term});"),
+                        false => format!("total{n} = {combine}(total{n}, {term});"),
+                    }
+                });
+                format!(
+                    "{} {updates} {} += 1;",
+                    inner.steps(body),
+                    self.name(parallel.index)
+                )
+            },
+        );
+        let results = tuple(reductions, |(n, own)| match own.is_ordered {
+            true => format!("finish_{}(total{n}, {})", own.combine, own.identity),
+            false => format!("total{n}"),
+        });
+        format!("{start} {iterations} {results}")
+    }
+
+    /// The iterations of one block, from the loop's index to `end`, which give the block's totals.
+    fn block(self, parallel: &Sweep, plan: &VectorLoop, body: &[Step<'_>]) -> String {
+        let (index, vector) = (
+            self.name(parallel.index),
+            self.iterations_in_lanes(parallel, body),
+        );
+        let [prefetch, prefetch_64] =
+            ["LANES", "64"].map(|lanes| prefetch_rows(&plan.prefetched, &index, lanes));
+        let mut loops = format!(
+            "while {index} < end {{
+                let (rest, part) = ((end - {index}) as usize, {index} as usize % 64 / LANES);
+                {prefetch} {vector}
+            }}"
+        );
+        if plan.is_unrolled {
+            loops = format!(
+                "while end - {index} >= 64 {{
+                    {prefetch_64}
+                    for part in 0..64 / LANES {{ let rest = LANES; {vector} }}
+                }} {loops}"
+            );
+        }
+        if let Some(row) = plan.aligned_to.map(pointer) {
+            loops = format!(
+                "let (last, mut end) = (end, aligned_end::<_, REGISTER_LANES>({row}, {index}, end));
+                loop {{ {loops} if end == last {{ break; }} ({index}, end) = (end, last); }}"
+            );
+        }
+        let reductions = self.reductions(parallel);
+        let totals = each(reductions.clone(), |(n, own)| {
+            format!("let mut total{n} = [{}; 64 / LANES];", own.identity)
+        });
+        let folded = tuple(reductions, |(n, own)| {
+            format!("fold_{}(total{n})", own.combine)
+        });
+        format!("{totals} {loops} Ok({folded})")
+    }
+
+    /// One vector of iterations, whose terms go to the running totals numbered `part`.
+    fn iterations_in_lanes(self, parallel: &Sweep, body: &[Step<'_>]) -> String {
+        let can_fail = parallel
+            .body
+            .contains(&|inst| matches!(inst.kind, Kind::Check(_)));
+        let fail = |lanes: &str| format!("return Err(first_failure(&codes, {lanes}));");
+        let updates = each(self.reductions(parallel), |(n, own)| {
+            let (ty, term) = (self.ty(own.term), self.vector(own.term));
+            let (combine, identity) = (own.combine, own.identity);
+            let running = if ty.is_float() && !own.is_ordered {
+                "running_"
+            } else {
+                ""
+            };
+            let with_data = convert("first_lanes(rest)", "m32", mask_type(ty.bits()));
+            format!(
+                "let term = if rest < LANES {{ cold(); select_{ty}({with_data}, {term}, {identity}) }} else {{ {term} }};
+                total{n}[part] = {running}{combine}(total{n}[part], term);"
+            )
+        });
+        let (steps, index) = (
+            self.one_vector(body, can_fail, fail),
+            self.name(parallel.index),
+        );
+        format!("{steps} {updates} {index} += LANES as u64;")
+    }
+}

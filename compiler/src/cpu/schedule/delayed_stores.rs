@@ -1,0 +1,59 @@
+//! Avoids 4K aliasing, by delaying each iteration's stores until the next one has loaded its inputs.
+//!
+//! Large arrays of one size tend to lie a power of two, plus a few bytes, apart. The CPU then mistakes a
+//! load for one from the store just before it, and waits for all the arithmetic behind that store.
+//!
+//! ```text
+//! loop {                   loop {
+//!     v = x[i]                 v = x[i]
+//!     y[i] = f(v)              y[i - 1] = delayed
+//! }                            delayed = f(v)      stored at once in the last iteration
+//!                          }
+//! ```
+
+use super::plan::Step;
+use super::{Scheduler, is_load};
+use crate::ir::{Inst, Kind};
+
+/// More would not stay in registers.
+const MAX_DELAYED: usize = 4;
+
+/// With less work for an element than this, the stall is shorter than the delay's own branches.
+const MIN_WORK: u32 = 20;
+
+impl<'p> Scheduler<'p, '_> {
+    /// Delays the stores among the steps of an elementwise loop, if that pays.
+    pub(super) fn delay_stores(&self, steps: &mut Vec<Step<'p>>) {
+        let loads =
+            |step: &Step| matches!(step, Step::Let(inst) | Step::Assign(inst) if is_load(inst));
+        if let Some(last_load) = steps.iter().rposition(loads) {
+            self.delay_stores_until(steps, last_load + 1);
+        }
+    }
+
+    /// Delays the stores among the steps, if that pays, until step `flush` of the next iteration.
+    pub(super) fn delay_stores_until(&self, steps: &mut Vec<Step<'p>>, flush: usize) {
+        let target = |inst: &Inst| match inst.kind {
+            Kind::Store(access) => Some(access),
+            _ => None,
+        };
+        let body = &self.function.body;
+        let delayed: Vec<_> = body.insts.iter().filter_map(target).collect();
+        let all: Vec<_> = body.flatten().into_iter().filter_map(target).collect();
+        let is_stored_once = |access| all.iter().filter(|to| *to == access).count() == 1;
+        let pays = (1..=MAX_DELAYED).contains(&delayed.len())
+            && body.insts.iter().any(is_load)
+            && self.work.of(&body.insts)[0] >= MIN_WORK;
+        if !pays || !delayed.iter().all(is_stored_once) || !self.stores_can_wait() {
+            return;
+        }
+        for step in steps.iter_mut() {
+            if let Step::Let(inst) = step
+                && let Some(access) = target(inst)
+            {
+                *step = Step::DelayStore(access, inst.args[0]);
+            }
+        }
+        steps.insert(flush, Step::FlushStores(delayed));
+    }
+}

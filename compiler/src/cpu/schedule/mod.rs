@@ -1,0 +1,192 @@
+//! Decides how a program runs on a CPU. Nothing here changes a result's bits, or writes Rust.
+
+mod delayed_stores;
+mod fission;
+mod fission_cost;
+mod hoist;
+mod masks;
+mod parallel_loops;
+pub(super) mod plan;
+mod print;
+mod row_interleave;
+mod widths;
+
+use std::collections::BTreeSet;
+
+use self::hoist::Section;
+pub(crate) use self::plan::Schedule;
+use self::plan::{BodyPlan, Nest, Step};
+use crate::analysis::cost::WorkModel;
+use crate::analysis::uniformity::{Uniformity, Vectorization};
+use crate::ir::{Block, Function, Inst, Kind, Value};
+use crate::program::Program;
+use crate::signature::Role;
+
+/// The longest block that gets a `let` for each value, or is reordered or split. With debug info, rustc
+/// nests a scope for each `let`, and overflows its stack on thousands.
+const LONG_BLOCK: usize = 400;
+
+/// The most entries of a table that is looked up in registers.
+const SMALL_TABLE: usize = 32;
+
+impl<'p> Schedule<'p> {
+    pub(crate) fn of(program: &'p Program) -> Self {
+        let (function, has_rows) = (program.on_cpu(), !program.signature.dims.is_empty());
+        let work = WorkModel::new(function, has_rows);
+        let scheduler = |vectorization| Scheduler {
+            program,
+            function,
+            work: &work,
+            uniformity: Uniformity::of(function, vectorization),
+            second_loop: parallel_loops::second_loop(&function.body),
+            unrolls: false,
+        };
+        let scans = has_rows && parallel_loops::has_scan(&function.body);
+        let across = scheduler(Vectorization::Across);
+        let (bodies, hoisted) = if has_rows {
+            let along = scheduler(Vectorization::Along);
+            (
+                vec![across.across_rows(scans), along.along_rows()],
+                Vec::new(),
+            )
+        } else {
+            let (sections, groups) = across.hoist();
+            (vec![across.elementwise(&sections, &groups)], groups)
+        };
+        let tables = program.constants.iter();
+        let register_tables = tables
+            .map(|table| table.len <= Some(SMALL_TABLE) && table.scalar.bits() >= 32)
+            .collect();
+        Self {
+            program,
+            bodies,
+            work: work.of(&function.body.insts),
+            scans,
+            hoisted,
+            register_tables,
+        }
+    }
+}
+
+/// What the decisions for one body are made from.
+struct Scheduler<'p, 's> {
+    program: &'p Program,
+    function: &'p Function,
+    work: &'s WorkModel<'p>,
+    uniformity: Uniformity,
+    /// The index of the loop that prefetches the next rows.
+    second_loop: Option<Value>,
+    /// Whether light parallel loops are unrolled.
+    unrolls: bool,
+}
+
+impl<'p> Scheduler<'p, '_> {
+    fn elementwise(self, sections: &[Section<'p>], groups: &[plan::HoistedGroup]) -> BodyPlan<'p> {
+        let mut steps = vec![Step::Prefetch(self.inputs().collect())];
+        for section in sections {
+            let own = self.steps(section.insts.iter().copied());
+            match section.group {
+                Some(group) => steps.push(Step::Hoisted(group, own)),
+                None => steps.extend(own),
+            }
+        }
+        self.delay_stores(&mut steps);
+        let (on_avx2, mut widths) = (self.fission(sections, groups), self.widths());
+        if on_avx2.is_some() {
+            widths[1] = self.width_for_latency();
+        }
+        self.finish(widths, Nest::Single(steps), on_avx2)
+    }
+
+    fn across_rows(self, scans: bool) -> BodyPlan<'p> {
+        // Each lane needs a whole row in the cache. Only a scan lacks other independent work.
+        let widest = if scans { self.width_for_latency() } else { 1 };
+        let widths = self.widths().map(|width| width.min(widest));
+        let nest = Nest::Single(self.steps(&self.function.body.insts));
+        self.finish(widths, nest, None)
+    }
+
+    fn along_rows(mut self) -> BodyPlan<'p> {
+        let (widths, nest) = (self.widths(), self.interleave_rows());
+        self.unrolls = self.function.body.contains(&parallel_loops::is_light);
+        let on_avx2 = self.unrolls.then(|| self.interleave_rows());
+        self.finish(widths, nest, on_avx2)
+    }
+
+    fn finish(self, widths: [u32; 3], nest: Nest<'p>, on_avx2: Option<Nest<'p>>) -> BodyPlan<'p> {
+        BodyPlan {
+            masks: self.masks(),
+            uniformity: self.uniformity,
+            widths,
+            nest,
+            on_avx2,
+        }
+    }
+
+    fn steps(&self, insts: impl IntoIterator<Item = &'p Inst>) -> Vec<Step<'p>> {
+        let insts: Vec<_> = insts.into_iter().collect();
+        let (mut steps, mut declared) = (Vec::new(), Vec::new());
+        for &inst in &insts {
+            steps.push(match &inst.kind {
+                Kind::Literal(_) => continue,
+                Kind::If(arms) => self.branch(inst, arms),
+                Kind::Loop(serial) => {
+                    Step::SerialLoop(inst, serial, self.steps(&serial.body.insts))
+                }
+                Kind::Sweep(parallel) => {
+                    let body = self.steps(&parallel.body.insts);
+                    Step::ParallelLoop(inst, parallel, self.iterations(inst, parallel), body)
+                }
+                _ if insts.len() > LONG_BLOCK && !inst.results.is_empty() => {
+                    declared.extend(&inst.results);
+                    Step::Assign(inst)
+                }
+                _ => Step::Let(inst),
+            });
+        }
+        if !declared.is_empty() {
+            steps.insert(0, Step::Declare(declared));
+        }
+        steps
+    }
+
+    /// The operands that bring the caller's data.
+    fn inputs(&self) -> impl Iterator<Item = usize> {
+        let operands = &self.program.signature.operands;
+        (0..operands.len()).filter(|at| matches!(operands[*at].role, Role::In | Role::InOut))
+    }
+
+    /// Whether an elementwise body may put its stores off: it cannot fail, and loads nothing after one.
+    fn stores_can_wait(&self) -> bool {
+        let insts = self.function.body.insts.iter();
+        let mut from_first_store = insts.skip_while(|inst| !inst.contains(&is_store));
+        self.program.failures.is_empty() && !from_first_store.any(|inst| inst.contains(&is_load))
+    }
+}
+
+/// Whether parts of the body may run for several elements or rows in turn. An opaque helper would see its
+/// calls in another order, and a long body would build slowly.
+fn can_be_split(body: &Block) -> bool {
+    body.insts.len() <= LONG_BLOCK && !body.contains(&|inst| matches!(inst.kind, Kind::Opaque(_)))
+}
+
+fn is_load(inst: &Inst) -> bool {
+    matches!(inst.kind, Kind::Load(_))
+}
+
+fn is_store(inst: &Inst) -> bool {
+    matches!(inst.kind, Kind::Store(_))
+}
+
+fn is_parallel_loop(inst: &Inst) -> bool {
+    matches!(inst.kind, Kind::Sweep(_))
+}
+
+/// The values that the instructions use, at any depth.
+fn used_by<'p>(insts: impl IntoIterator<Item = &'p Inst>) -> BTreeSet<Value> {
+    let mut used = BTreeSet::new();
+    for inst in insts {
+        inst.uses(&mut |value| _ = used.insert(value));
+    }
+    used
+}

@@ -1,0 +1,93 @@
+//! Decides how each parallel loop of a row kernel runs: on lanes or on threads, aligned, unrolled, prefetching.
+//!
+//! ```text
+//! for i in 0..n in parallel {        y[0..h] = ..                    peeled, so that y + h is aligned
+//!     y[i] = x[i] * scale            for i in (h..n).step_by(LANES) {
+//! }                                      prefetch next_x[i]          only in a body's second loop
+//!                                        y[i..i + LANES] = ..
+//!                                    }
+//! ```
+
+use super::plan::{Iterations, VectorLoop};
+use super::{Scheduler, is_parallel_loop};
+use crate::ir::{Access, Block, Inst, Kind, Sweep, Value};
+
+/// The most instructions in a light loop.
+const LIGHT: usize = 24;
+
+/// Whether this is a parallel loop that does so little that, on AVX2, it would suffer from totals in memory,
+/// or from testing for the row's end after each branch. Unrolling cures both.
+pub(super) fn is_light(inst: &Inst) -> bool {
+    let Kind::Sweep(parallel) = &inst.kind else {
+        return false;
+    };
+    let is_branch = |inst: &Inst| matches!(inst.kind, Kind::If(_));
+    let is_heavy = |inst: &Inst| {
+        !is_branch(inst) && !matches!(inst.kind, Kind::Op(_) | Kind::Load(_) | Kind::Store(_))
+    };
+    (!parallel.reducers.is_empty() || parallel.body.contains(&is_branch))
+        && parallel.body.size() <= LIGHT
+        && !parallel.body.contains(&is_heavy)
+}
+
+/// Whether some serial loop is neither inside a vectorised loop nor around one.
+pub(super) fn has_scan(block: &Block) -> bool {
+    block.insts.iter().any(|inst| match &inst.kind {
+        Kind::Sweep(parallel) if parallel.is_innermost() => false,
+        Kind::Loop(_) if !inst.contains(&is_parallel_loop) => true,
+        _ => inst.blocks().any(has_scan),
+    })
+}
+
+/// The row to align the loop to, since a store that straddles cache lines costs about double. A loop with
+/// reductions has none: peeling would change the order of its sums.
+fn aligned_row(parallel: &Sweep) -> Option<Access> {
+    let dense_store = |inst: &Inst| match (&inst.kind, &inst.args[..]) {
+        (Kind::Store(access), [index, _]) if *index == parallel.index => Some(*access),
+        _ => None,
+    };
+    let row = parallel
+        .body
+        .flatten()
+        .into_iter()
+        .rev()
+        .find_map(dense_store);
+    row.filter(|_| parallel.reducers.is_empty())
+}
+
+impl Scheduler<'_, '_> {
+    pub(super) fn iterations(&self, inst: &Inst, parallel: &Sweep) -> Iterations {
+        if self.uniformity.is_across() {
+            return Iterations::InOrder;
+        }
+        let work = self.work.of(&parallel.body.insts);
+        if !parallel.is_innermost() {
+            return Iterations::Threaded(work);
+        }
+        // The first loop brings the row into the cache, and memory would be idle during the others.
+        let prefetches = self.second_loop == Some(parallel.index);
+        Iterations::Vectorized(VectorLoop {
+            work,
+            aligned_to: aligned_row(parallel),
+            is_unrolled: self.unrolls && is_light(inst),
+            prefetched: Vec::from_iter(self.input_rows().filter(|_| prefetches)),
+        })
+    }
+
+    /// The inputs with one core dimension that the body uses.
+    pub(super) fn input_rows(&self) -> impl Iterator<Item = usize> {
+        let (operands, body) = (&self.program.signature.operands, &self.function.body);
+        self.inputs().filter(|&at| {
+            operands[at].core.len() == 1 && body.insts.iter().any(|inst| inst.touches(at))
+        })
+    }
+}
+
+/// The index of the body's second innermost parallel loop.
+pub(super) fn second_loop(body: &Block) -> Option<Value> {
+    let index = |inst: &Inst| match &inst.kind {
+        Kind::Sweep(parallel) if parallel.is_innermost() => Some(parallel.index),
+        _ => None,
+    };
+    body.flatten().into_iter().filter_map(index).nth(1)
+}

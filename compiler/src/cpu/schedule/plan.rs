@@ -1,0 +1,158 @@
+//! A schedule as plain data: a tree of steps that mirrors the IR, with every decision made.
+
+use crate::analysis::cost::Work;
+use crate::analysis::uniformity::Uniformity;
+use crate::ir::{Access, Inst, Loop, Sweep, Value};
+use crate::program::Program;
+
+/// How one program runs on a CPU.
+pub(crate) struct Schedule<'p> {
+    pub(crate) program: &'p Program,
+    /// The body vectorised across elements or rows and, for a row kernel, the one vectorised along a row.
+    /// The runtime picks one for each call.
+    pub(crate) bodies: Vec<BodyPlan<'p>>,
+    /// The work for one element or row.
+    pub(crate) work: Work,
+    /// Whether a serial loop runs along a row, which only lanes across rows can speed up.
+    pub(crate) scans: bool,
+    pub(crate) hoisted: Vec<HoistedGroup>,
+    /// For each named constant, whether a look-up in it is a permutation of registers, and not a gather.
+    pub(crate) register_tables: Vec<bool>,
+}
+
+/// Costly work that depends on only some inputs, and is not repeated while those are broadcast.
+pub(crate) struct HoistedGroup {
+    pub(crate) operands: Vec<usize>,
+    /// The values that the rest of the body uses.
+    pub(crate) results: Vec<Value>,
+}
+
+/// One function of generated code, which is compiled for each SIMD level.
+pub(crate) struct BodyPlan<'p> {
+    pub(crate) uniformity: Uniformity,
+    pub(crate) masks: Masks,
+    /// The registers in a vector on AVX-512, on AVX2 and on the baseline: the interleave factor.
+    pub(crate) widths: [u32; 3],
+    pub(crate) nest: Nest<'p>,
+    /// What AVX2 runs instead, where its few and narrow registers call for other loops.
+    pub(crate) on_avx2: Option<Nest<'p>>,
+}
+
+/// The bits in a lane of each mask: 32 or 64.
+pub(crate) struct Masks {
+    /// That of the masks of control flow.
+    pub(crate) control: u32,
+    /// That of each value, if it is a `bool`.
+    pub(crate) of_values: Vec<u32>,
+}
+
+/// The loops over a frame's elements or rows.
+pub(crate) enum Nest<'p> {
+    /// One loop, which takes a vector of elements or rows at a time.
+    Single(Vec<Step<'p>>),
+    /// Several loops over each batch of elements.
+    Fission {
+        /// What is the same for all elements, and runs before the loops.
+        invariant: Vec<Step<'p>>,
+        buffers: Vec<Buffer>,
+        phases: Vec<Phase<'p>>,
+    },
+    /// Several loops over each group of rows, which take one row at a time.
+    Rows {
+        segments: Vec<Segment<'p>>,
+        /// The operands whose next rows a loop may prefetch.
+        prefetched: Vec<usize>,
+    },
+}
+
+/// One of the loops that fission makes.
+pub(crate) struct Phase<'p> {
+    /// The hoisted group that all its work is part of.
+    pub(crate) group: Option<usize>,
+    pub(crate) steps: Vec<Step<'p>>,
+}
+
+/// Where a value waits for a later phase.
+#[derive(Clone, Copy)]
+pub(crate) struct Buffer {
+    pub(crate) value: Value,
+    /// Its place on the stack, which values share if they do not live at once.
+    pub(crate) slot: usize,
+    /// If the value is a result of a hoisted group: that group, and which result.
+    pub(crate) hoisted: Option<(usize, usize)>,
+}
+
+/// A part of a body that each row of a group runs before any runs the next.
+pub(crate) struct Segment<'p> {
+    pub(crate) steps: Vec<Step<'p>>,
+    /// The values that later segments use.
+    pub(crate) live_out: Vec<Value>,
+}
+
+pub(crate) enum Step<'p> {
+    /// An instruction without blocks.
+    Let(&'p Inst),
+    /// Declares the variables of a very long block all at once.
+    Declare(Vec<Value>),
+    /// An instruction without blocks, whose results are declared already.
+    Assign(&'p Inst),
+    /// A branch on a uniform condition.
+    Branch(&'p Inst, [Arm<'p>; 2]),
+    /// A branch on a varying condition. The arms run in this order, each on its own lanes.
+    MaskedBranch(&'p Inst, [Arm<'p>; 2]),
+    SerialLoop(&'p Inst, &'p Loop, Vec<Step<'p>>),
+    ParallelLoop(&'p Inst, &'p Sweep, Iterations, Vec<Step<'p>>),
+    /// The work of the hoisted group with this number, which is skipped while its results are known.
+    Hoisted(usize, Vec<Step<'p>>),
+    /// Prefetches these operands, if the frame has distances for them.
+    Prefetch(Vec<usize>),
+    /// Prefetches this operand's next batch.
+    PrefetchBatch(usize),
+    /// A store whose value is held in a register until the next iteration.
+    DelayStore(Access, Value),
+    /// Stores the values that the last iteration held.
+    FlushStores(Vec<Access>),
+    Spill(Buffer),
+    Reload(Buffer),
+}
+
+pub(crate) struct Arm<'p> {
+    /// Whether the condition holds in it.
+    pub(crate) holds: bool,
+    /// This matters only in a masked branch.
+    pub(crate) guard: Guard,
+    pub(crate) steps: Vec<Step<'p>>,
+    pub(crate) yields: &'p [Value],
+}
+
+/// When an arm of a masked branch is skipped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Guard {
+    /// Never, since the test would cost more than the arm.
+    Speculated,
+    /// If no lane takes it. Lanes that have failed, or have no data, may count: the arm is harmless to them.
+    AnyLane,
+    /// If no active lane takes it.
+    AnyActiveLane,
+}
+
+/// How the iterations of a parallel loop run.
+pub(crate) enum Iterations {
+    /// One after another, since the lanes are rows.
+    InOrder,
+    /// Shared among threads, since an inner loop has the lanes. Each takes this work.
+    Threaded(Work),
+    Vectorized(VectorLoop),
+}
+
+/// A parallel loop whose iterations are the lanes. Threads share the blocks of a very long one.
+pub(crate) struct VectorLoop {
+    /// The work of one iteration.
+    pub(crate) work: Work,
+    /// The row whose stores are aligned, by peeling iterations off the start.
+    pub(crate) aligned_to: Option<Access>,
+    /// Whether a loop over whole groups of 64 iterations comes first.
+    pub(crate) is_unrolled: bool,
+    /// The operands whose next rows it prefetches.
+    pub(crate) prefetched: Vec<usize>,
+}
