@@ -1,6 +1,7 @@
 // The error function and its complement.
 
-// The fourth root of erfc is as easy a polynomial as its logarithm, and needs no exponential.
+// From 1 on, erf(a) = 1 - P(a)^4. A polynomial fits the fourth root of erfc as well as it fits its
+// logarithm, and needs no exponential.
 pub fn erf_f32(x: f32) -> f32 {
     let a = at_most_f32(x.abs(), 4.0);
     let near = horner_f32(a * a, &ERF_NEAR_F32).mul_add(a, a);
@@ -19,7 +20,8 @@ pub fn erf_f64(x: f64) -> f64 {
     (if a < 1.0 { near } else { far }).copysign(x)
 }
 
-// erfc(a) = 2^k (1 + p) (1 + g) / (1 + 2a), with one rounding near 1 for both factors.
+// erfc(a) = 2^k (1 + p) (1 + g) / (1 + 2a), where exp(-a^2) = 2^k (1 + p) and g is a fitted polynomial.
+// The product is expanded, so that only its last addition rounds at the size of 1.
 pub fn erfc_f32(x: f32) -> f32 {
     let a = at_most_f32(x.abs(), 10.1);
     let k = nearest_f32(a * a, -LOG2_E_F32);

@@ -37,8 +37,8 @@ pub fn exp_f64(x: f64) -> f64 {
     scale_f64(exp_slope_f64(r).mul_add(r, 1.0), k)
 }
 
-// 2^k / (2^k + exp(-r)): the numerator is exact, and nothing overflows before a denormal result.
-// It is built 2^32 (f64: 2^64) too large, where it has no denormals.
+// sigmoid(x) = 2^k / (2^k + exp(-r)), where the numerator is exact and nothing overflows before a denormal
+// result. 2^k may be denormal, so it is built from the bits of 2^(k + 32) (f64: 2^(k + 64)), and scaled down.
 pub fn sigmoid_f32(x: f32) -> f32 {
     let x = at_most_f32(at_least_f32(x, -105.0), 20.0);
     let biased = x.mul_add(LOG2_E_F32, ROUNDER_F32 + 159.0);
@@ -69,7 +69,8 @@ pub fn exp2_f64(x: f64) -> f64 {
     scale_f64(horner_f64(r, &EXP2_F64).mul_add(r, 1.0), k)
 }
 
-// Half of 2^k (exp(r) - 1) + 2^k - 1, doubled, because 2^k alone overflows for finite results.
+// exp(x) - 1 = 2^k (exp(r) - 1) + 2^k - 1. Half of it is computed and then doubled, because 2^k alone
+// overflows for results that are still finite.
 pub fn exp_m1_f32(x: f32) -> f32 {
     let clamped = at_most_f32(at_least_f32(x, -18.0), 89.0);
     let biased = clamped.mul_add(LOG2_E_F32, ROUNDER_F32 + 126.0);

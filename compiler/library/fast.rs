@@ -48,7 +48,7 @@ pub fn fast_tanh_f32(x: f32) -> f32 {
 pub fn fast_powf_f32(x: f32, y: f32) -> f32 {
     let exponent = y * rough_log2_f32(x);
     let mut power = rough_exp2_f32(exponent);
-    // A negative base, and the special cases of zero times infinity.
+    // The exact function handles a negative base, and the cases in which the exponent is zero times infinity.
     if exponent.is_nan() | x.is_sign_negative() {
         power = powf_f32(x, y);
     }

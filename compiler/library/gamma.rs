@@ -13,7 +13,7 @@ fn wide_ln_f64(a: f64) -> (f64, f64) {
     (hi + hi, lo + lo)
 }
 
-// lgamma(1 + t) for t from -1/2 to 2, with both zeros factored out.
+// lgamma(1 + t) for t from -1/2 to 2, with its zeros at 0 and 1 factored out.
 fn lgamma_1p_f32(t: f32) -> f32 {
     t.mul_add(t, -t) * horner_f32((t - 0.25) / (t + 2.25), &LGAMMA_NEAR_F32)
 }
@@ -33,7 +33,7 @@ fn sin_pi_over_pi_f64(r: f64) -> f64 {
     horner_f64(z, &SIN_PI_OVER_PI_F64).mul_add(z * r, r)
 }
 
-// The value for |x| is an unevaluated sum, because the reflection to negative x cancels most of it.
+// lgamma |x| is kept as an unevaluated sum, because the reflection to negative x cancels most of it.
 pub fn lgamma_f32(x: f32) -> f32 {
     let a = x.abs();
     let (ln, ln_lo) = wide_ln_f32(a);
@@ -99,7 +99,7 @@ pub fn lgamma_f64(x: f64) -> f64 {
     }
 }
 
-// digamma(1 + |x|), less 1 / x for positive x, or plus pi cot(pi |x|) for negative.
+// digamma(x) = digamma(1 + |x|) - 1 / x for positive x, and digamma(1 + |x|) + pi cot(pi |x|) for negative.
 pub fn digamma_f32(x: f32) -> f32 {
     let a = x.abs();
     let inverse = 1.0 / a;

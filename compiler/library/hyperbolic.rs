@@ -1,7 +1,8 @@
 // Hyperbolic functions and their inverses.
 
 // With |x| = k ln(2) / 2 + r, t = tanh(r) and h = 2^(k - 1), the addition formula gives
-// tanh |x| = 1 + (t - 1) / (h + 1/2 + t (h - 1/2)). Where that cancels, the polynomial is the result.
+// tanh |x| = 1 + (t - 1) / (h + 1/2 + t (h - 1/2)). That cancels below 0.55, where r is |x| and t
+// is the result.
 pub fn tanh_f32(x: f32) -> f32 {
     let a = at_most_f32(x.abs(), 10.0);
     let biased = a.mul_add(2.0 * LOG2_E_F32, ROUNDER_F32 + 126.0);
@@ -36,7 +37,7 @@ pub fn tanh_f64(x: f64) -> f64 {
     with_sign_f64(if large { far } else { t }, x)
 }
 
-// Half of sinh(k ln 2 + r), by the addition formula, so that 2^k cannot overflow.
+// sinh(k ln 2 + r), by the addition formula. Half of it is computed and then doubled, so that 2^k cannot overflow.
 pub fn sinh_f32(x: f32) -> f32 {
     let a = at_most_f32(x.abs(), 89.5);
     let biased = a.mul_add(LOG2_E_F32, ROUNDER_F32 + 125.0);
@@ -94,7 +95,7 @@ pub fn cosh_f64(x: f64) -> f64 {
     half + 0.25 / half
 }
 
-// ln(u) + correction, or ln(2 x) where x is so large that u is 2 x.
+// ln(u) + correction for an `ordinary` argument. Otherwise ln(2 x), since x is so large that u would round to 2 x.
 fn ln_corrected_f32(ordinary: bool, u: f32, correction: f32, x: f32) -> f32 {
     let (e, f) = log_reduce_f32(if ordinary { u } else { x });
     let e = if ordinary { e } else { e + 1.0 };

@@ -1,6 +1,7 @@
 // Inverse trigonometric functions: a multiple of pi / 4, plus an odd polynomial.
 
-// j pi / 2 + u + u z P(z). Taking 3/2 for pi / 2 keeps the first sum exact while it is below 1.
+// j pi / 2 + u + u z P(z). pi / 2 is split into 3/2 and a remainder, which keeps 3 j / 2 + u exact while it
+// is below 1.
 fn asin_join_f32(j: f32, u: f32, z: f32) -> f32 {
     let tail = horner_f32(z, &ASIN_F32).mul_add(u * z, j * SHORT_FRAC_PI_2_LO_F32);
     j.mul_add(SHORT_FRAC_PI_2_F32, u) + tail
@@ -75,7 +76,8 @@ fn atan_join_f64(j: f64, t: f64) -> f64 {
     j.mul_add(0.5 * FRAC_PI_2_F64, t + tail)
 }
 
-// From 0.55 on, the result is above 1/2, which halves the weight of the quotient's rounding.
+// The range reduction starts at 0.55. The result is then above 1/2, where the quotient's rounding error
+// is half as many ULP.
 pub fn atan_f32(x: f32) -> f32 {
     let a = x.abs();
     let near = if a > 0.55 {

@@ -3,7 +3,7 @@
 const SQRT_HALF_BITS_F32: u32 = 0x3f35_04f3;
 const SQRT_HALF_BITS_F64: u64 = 0x3fe6_a09e_667f_3bcd;
 
-// (e, 1 + f) of a positive normal number.
+// Splits a positive normal number into (e, 1 + f).
 fn log_split_f32(x: f32) -> (f32, f32) {
     let offset = x.to_bits().wrapping_sub(SQRT_HALF_BITS_F32);
     let m = f32::from_bits((offset & 0x007f_ffff).wrapping_add(SQRT_HALF_BITS_F32));
@@ -20,7 +20,7 @@ fn log_split_f64(x: f64) -> (f64, f64) {
     (e, m)
 }
 
-// (e, f) of any number. Where the logarithm is not finite, e is its value.
+// Splits any number into (e, f). Where its logarithm is infinite or NaN, e is that logarithm.
 fn log_reduce_f32(x: f32) -> (f32, f32) {
     let (mut e, mut m) = log_split_f32(x);
     if x.to_bits().wrapping_sub(0x0080_0000) >= 0x7f00_0000 {
@@ -120,7 +120,7 @@ pub fn log_f64(x: f64, base: f64) -> f64 {
     ln_f64(x) / ln_f64(base)
 }
 
-// The rounded 1 + x gives only the exponent: f is 2^-e x + (2^-e - 1).
+// 1 + x is rounded, so only e is taken from it. f comes from x itself, as 2^-e x + (2^-e - 1).
 pub fn ln_1p_f32(x: f32) -> f32 {
     let u = 1.0 + x;
     let (mut e, m) = log_split_f32(u);

@@ -48,7 +48,7 @@ pub fn powf_f32(x: f32, y: f32) -> f32 {
     power
 }
 
-// C99's rules for negative bases, zeros, infinities and NaN, and results far out of range.
+// Applies C99's rules to `power`, for negative bases, zeros, infinities and NaN, and results far out of range.
 fn powf_edges_f32(x: f32, y: f32, in_range: bool, power: f32) -> f32 {
     let a = x.abs();
     let limit = if (a > 1.0) == (y > 0.0) {
@@ -138,7 +138,7 @@ fn wide_powi_f32(x: f32, n: i32) -> f32 {
     (if n < 0 { 1.0 / power } else { power }) as f32
 }
 
-// The product of two unevaluated sums. The error term means nothing beside an infinity or a zero.
+// The product of two unevaluated sums. The low word is meaningless if the high one is infinite or zero.
 fn wide_product_f64(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
     let product = a.0 * b.0;
     let error =
@@ -151,7 +151,7 @@ fn wide_product_f64(a: (f64, f64), b: (f64, f64)) -> (f64, f64) {
     (hi, (product - hi) + error)
 }
 
-// Inverting first keeps denormal results, whose inverses overflow.
+// A negative power inverts x first: the inverse of a denormal result would overflow.
 fn wide_powi_f64(x: f64, n: i32) -> f64 {
     let mut count = (if n < 0 { n.wrapping_neg() } else { n }) as u32;
     let inverse = 1.0 / x;
@@ -179,7 +179,7 @@ pub fn rsqrt_f64(x: f64) -> f64 {
     1.0 / x.sqrt()
 }
 
-// (q, w, w^(-2/3) to 14 bits), where |x| = 8^q w.
+// Splits |x| into 8^q w, and gives (q, w, w^(-2/3) to 14 bits).
 fn cbrt_reduce_f32(x: f32) -> (f32, f32, f32) {
     let (e, m) = (exponent_f32(x), mantissa_f32(x));
     let q = nearest_f32(e, THIRD_F32);
@@ -240,7 +240,7 @@ pub fn cbrt_f64(x: f64) -> f64 {
     cbrt_finish_f64(x, q, w, better)
 }
 
-// Sorted first, so that the order of the arguments cannot change the rounding.
+// The arguments are sorted first, so that their order cannot change the rounding.
 pub fn hypot_f32(x: f32, y: f32) -> f32 {
     let (a, b) = (x.abs(), y.abs());
     let (small, large) = (at_most_f32(a, b), at_least_f32(b, a));

@@ -9,7 +9,7 @@ pub fn round_f64(x: f64) -> f64 {
     (x + 0.499_999_999_999_999_94_f64.copysign(x)).trunc()
 }
 
-// a % b for positive numbers whose quotient fits the mantissa: it rounds at most one too high.
+// a % b for positive numbers whose quotient fits the mantissa. The rounded quotient is then at most one too high.
 fn rem_step_f32(a: f32, b: f32) -> f32 {
     let r = (a / b).trunc().mul_add(-b, a);
     if r < 0.0 { r + b } else { r }

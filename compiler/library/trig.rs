@@ -1,6 +1,6 @@
 // Sine, cosine and tangent: |x| = q pi / 2 + r, with |r| near pi / 4 at most.
 
-// (q, r). Only the two lowest bits of q count.
+// The range reduction of a = |x|, which gives (q, r). Only the two lowest bits of q matter.
 fn quadrant_f32(a: f32) -> (u32, f32) {
     let biased = a.mul_add(FRAC_2_PI_F32, ROUNDER_F32);
     let k = biased - ROUNDER_F32;
@@ -12,7 +12,7 @@ fn quadrant_f32(a: f32) -> (u32, f32) {
     reduced
 }
 
-// (q, r, the rounding error of r).
+// The same reduction in `f64`, which also gives the rounding error of r.
 fn quadrant_f64(a: f64) -> (u64, f64, f64) {
     let biased = a.mul_add(FRAC_2_PI_F64, ROUNDER_F64);
     let k = biased - ROUNDER_F64;
@@ -46,7 +46,8 @@ fn frac_2_pi_bits(position: u64) -> u64 {
     (first << shift) | ((second >> 1) >> (shift ^ 63))
 }
 
-// Multiplies the mantissa by the 192 bits of 2 / pi that matter: those before them add whole turns.
+// The Payne-Hanek reduction of a huge angle. It multiplies the mantissa by the 192 bits of 2 / pi that
+// matter: earlier bits only add whole turns.
 // No f64 is within 2^-62 of a multiple of pi / 2, so 64 good bits always remain.
 fn payne_hanek(a: f64) -> (u64, f64, f64) {
     let m = (a.to_bits() & 0x000f_ffff_ffff_ffff) | 0x0010_0000_0000_0000;
@@ -139,7 +140,7 @@ pub fn tan_f32(x: f32) -> f32 {
     flip_f32(if q & 1 == 0 { t } else { cotangent }, x.to_bits())
 }
 
-// The quotient of a sine and a cosine that are both unevaluated sums.
+// tan is the quotient of a sine and a cosine, which are both kept as unevaluated sums.
 pub fn tan_f64(x: f64) -> f64 {
     let (q, r, r_lo) = quadrant_f64(x.abs());
     let z = r * r;

@@ -1,4 +1,4 @@
-// Float methods that are exact in any type `T`. `U` is the unsigned type of the same size.
+// Float methods that are exact in any type `T`. `U` and `S` are the unsigned and signed integers of its size.
 
 fn recip_float(x: T) -> T {
     1.0 / x
@@ -78,7 +78,7 @@ fn minimum_float(a: T, b: T) -> T {
     }
 }
 
-// The share of a gradient that the winner of `min` or `max` gets.
+// The fraction of the cotangent that a winning argument of `min` or `max` gets: half, in a tie.
 fn tie(a: T, b: T) -> T {
     if a == b { 0.5 } else { 1.0 }
 }

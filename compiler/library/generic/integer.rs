@@ -1,5 +1,5 @@
 // Integer methods for any type `T`, whose unsigned and signed twins are `U` and `S`. Arithmetic
-// wraps, and the tests that only a signed type can meet fold away for the others.
+// wraps, and tests for negative values fold away for unsigned types.
 
 fn overflows_division(a: T, b: T) -> bool {
     (T::MIN != 0) & (a == T::MIN) & (b == !0)

@@ -1,5 +1,5 @@
 //! The functions of `math` for each type. These traits cannot be named outside, which seals the public ones.
-//! Their methods are still in scope wherever those are bounds, and so have names that no user's can meet.
+//! Their methods are in scope wherever a public one is a bound, so the names start with `__` to avoid collisions.
 
 use pastey::paste;
 

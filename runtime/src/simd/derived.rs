@@ -56,7 +56,8 @@ macro_rules! by_lane {
     };
 }
 
-/// Writes a register's folds; `$steps` are the distances, in 32-bit lanes, of the halvings within it.
+/// Writes the horizontal reductions of 64 lanes. The registers are combined first; `$steps` are the
+/// rotations, in 32-bit lanes, that then combine the lanes of the last one.
 macro_rules! register_folds {
     ($level:ident $t:ident $type:ident $steps:tt) => { pastey::paste! {
         register_folds!($level $t $type $steps [<fold_add_ $t>] [<add_ $t>]);
@@ -93,10 +94,10 @@ macro_rules! lookup_as_bits {
     )*}}};
 }
 
-/// Writes what every level does in the same way.
+/// Writes the operations that every level implements in the same way. `$step` is as for `register_folds!`.
 macro_rules! derived {
     ($level:ident [$($step:literal)*]) => {
-        /// 2^52: an integer below it, added to it, is the low bits of the sum.
+        /// Adding 2^52 to a smaller non-negative integer leaves that integer in the low bits of the sum.
         const TWO_52: f64 = (1u64 << 52) as f64;
 
         #[inline(always)]

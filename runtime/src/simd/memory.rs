@@ -2,7 +2,7 @@
 //!
 //! # Safety
 //!
-//! Every function asks the same: the selected lanes (the first `count`, or those of the mask) must
+//! Every function has the same contract. The selected lanes (the first `count`, or those of the mask) must
 //! lie in memory that is valid for the access and aligned to the element. No other lane's memory is
 //! touched, and such a lane loads as zero. Offsets count elements and wrap; where a scatter's
 //! collide, the highest lane wins. Narrow integers load extended and store truncated.
@@ -94,8 +94,9 @@ macro_rules! access_by_lane {
         crate::__fused_kernel_target! { $level
             #[inline]
             pub(super) unsafe fn $name(from: *const $s, $($offsets: Pair<U64>,)? mask: M32) -> $type {
-                // SAFETY: the caller vouches for the selected lanes. Without the volatile read, the caller's
-                // own variable would receive the result, and so live in memory on its other paths too.
+                // The volatile read forces a copy. Otherwise the out-of-line call would write straight into the
+                // caller's variable, which would then live in memory on the caller's fast paths too.
+                // SAFETY: the caller vouches for the selected lanes.
                 unsafe { std::ptr::read_volatile(&pastey::paste!([<$name _by_lane>])(from, $($offsets,)? mask)) }
             }
         }
@@ -127,7 +128,7 @@ macro_rules! access_by_lane {
     };
 }
 
-/// Writes functions whose whole body is an access that the caller vouches for.
+/// Writes unsafe functions whose whole body is one access, under this module's contract.
 #[cfg(target_arch = "x86_64")]
 macro_rules! accesses {
     ($level:ident $(fn $name:ident $parameters:tt $(-> $result:ty)? { $($body:tt)* })*) => { inlined! { $level $(

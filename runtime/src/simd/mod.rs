@@ -1,7 +1,11 @@
 //! The vocabulary that generated code is written in: one function per operation and type.
 //!
 //! [`scalar`] defines what each name means. Each level implements the names on one register, and
-//! `widths` lifts those to the modules `x1`, `x2` and `x4`, which work on as many registers at once.
+//! `widths` lifts those to the modules `x1`, `x2` and `x4`, whose vectors are that many registers.
+//!
+//! A name ends in its type, as in `add_f32`. A vector of any type has `LANES` lanes, so one of `f64` takes
+//! twice the registers of one of `f32`. `m32` and `m64` are masks: the results of comparing 32-bit and
+//! 64-bit lanes.
 
 #![allow(
     missing_docs,

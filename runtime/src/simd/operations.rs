@@ -1,7 +1,7 @@
 //! The table of operations whose arguments and result are all vectors.
 
-/// Calls `$each!` once per signature. `halves` marks those that touch only 64-bit lanes, and so run
-/// on each register of a `Pair`; the others are given `whole` pairs.
+/// Calls `$each!` once per signature. `halves` marks operations on 64-bit lanes only, which are applied to
+/// each register of a `Pair` in turn. A `whole` operation takes any 64-bit argument as one `Pair`.
 macro_rules! operations {
     ($each:ident $context:tt) => {
         $each!($context whole (a: F32) -> F32: neg_f32 abs_f32 sqrt_f32 floor_f32 ceil_f32 trunc_f32 round_ties_even_f32 exponent_f32 mantissa_f32);

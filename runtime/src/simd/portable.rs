@@ -1,4 +1,4 @@
-//! Operations on one register, from fearless_simd, for the levels whose masks are vectors.
+//! Operations on one register, from fearless_simd, for the baseline and AVX2, whose masks are vectors.
 
 /// Writes functions that call the method of `TOKEN` named beside each, with the suffix `$vector`.
 macro_rules! forward {
@@ -157,8 +157,8 @@ macro_rules! portable_casts {
             wrap_to_u32(Pair(saturate(a.0, 0.0, high), saturate(a.1, 0.0, high)))
         }
 
-        /// Where `magnitude` is too long for an `f64`, folds the low 11 bits of `a` into the next, so
-        /// that going through `f64` rounds only once.
+        /// Where `magnitude` has more than 53 bits, replaces the low 11 bits of `a` by a sticky bit above them, so
+        /// that a conversion to `f32` through `f64` rounds only once.
         fn round_to_odd(a: U64, magnitude: U64) -> U64 {
             let low = splat_u64(0x7ff);
             let odd = and_u64(or_u64(a, add_u64(and_u64(a, low), low)), not_u64(low));

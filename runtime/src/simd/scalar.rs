@@ -1,4 +1,5 @@
-//! The vocabulary on plain numbers: for values that all lanes share, and the definition of every level.
+//! Every operation on plain numbers. Generated code uses these for uniform values, and each SIMD level must
+//! give their bits in every lane.
 
 use pastey::paste;
 
@@ -49,7 +50,7 @@ macro_rules! floats {
         pub fn [<max_ $t>](a: $t, b: $t) -> $t {
             if a > b || b.is_nan() || (a == b && a.is_sign_positive()) { a } else { b }
         }
-        /// As `min` and `max`, for a total that is never a signalling NaN; nor then is the result.
+        /// As `min` and `max`, but cheaper on some levels: `total` must not be a signalling NaN. The result is never one.
         pub fn [<running_min_ $t>](total: $t, b: $t) -> $t { [<min_ $t>](total, b) }
         pub fn [<running_max_ $t>](total: $t, b: $t) -> $t { [<max_ $t>](total, b) }
     }})*};

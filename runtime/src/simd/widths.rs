@@ -31,9 +31,9 @@ macro_rules! width {
     };
 }
 
-/// Stands for `$kept`, once for each index that a repetition runs over.
+/// Expands to `$tokens` and ignores `$index`, so that a repetition over the indices can repeat them.
 macro_rules! for_index {
-    ($index:tt $($kept:tt)*) => { $($kept)* };
+    ($index:tt $($tokens:tt)*) => { $($tokens)* };
 }
 
 /// Calls `register::$function` on register `$i` of each vector, followed by the scalars.
@@ -49,12 +49,14 @@ macro_rules! on_register {
     };
 }
 
+/// Builds a vector by calling `register::$function` for each of its registers.
 macro_rules! on_registers {
     ([$($i:tt)*] $form:ident $result:ident $function:ident $arguments:tt) => {
         $result($(on_register!($form $i $function $arguments)),*)
     };
 }
 
+/// Writes the vector form of each operation that `operations!` lists.
 macro_rules! lift {
     (@one ($level:ident $indices:tt) $form:ident ($($vector:ident: $type:ident),*) $result:ident $name:ident) => {
         crate::__fused_kernel_target! { $level
@@ -69,6 +71,7 @@ macro_rules! lift {
     };
 }
 
+/// Writes shifts of every lane by one scalar count.
 macro_rules! shifts {
     (($level:ident $indices:tt) $form:ident $type:ident: $($name:ident)*) => {
         inlined! { $level $(
@@ -79,6 +82,7 @@ macro_rules! shifts {
     };
 }
 
+/// Writes the vector type of `$t`, with its conversions, look-up and folds.
 macro_rules! vector {
     (($level:ident [$($i:tt)*]) $form:ident $t:ident $type:ident $part:ty) => {
         #[derive(Clone, Copy)]
@@ -102,8 +106,8 @@ macro_rules! vector {
     };
 }
 
-/// Each folds 64 lanes by halving: lane j with j + 32, then with j + 16, and so on. The order is the
-/// same for every level and width, and so are the bits.
+/// Writes horizontal reductions of 64 lanes: lane j is combined with j + 32, then with j + 16, and so on.
+/// The order is the same for every level and width, and so are the bits.
 macro_rules! folds {
     ($level:ident $t:ident $type:ident: $($name:ident)*) => {
         inlined! { $level $(
@@ -114,7 +118,7 @@ macro_rules! folds {
     };
 }
 
-/// Writes a `Tree`'s methods for each operation, so that kernels share the long ones.
+/// Writes a `Tree`'s methods for each operation as plain functions, so that kernels share one copy of the long ones.
 macro_rules! trees {
     ($level:ident $type:ident: $($combine:ident)*) => { pastey::paste! { inlined! { $level $(
         pub fn [<push_ $combine>](tree: &mut Tree<$type>, term: $type) {
@@ -132,6 +136,7 @@ macro_rules! trees {
     )*}}};
 }
 
+/// Writes the two mask types and their functions.
 macro_rules! masks {
     ($level:ident [$($i:tt)*]) => {
         // The alignment keeps AVX-512's small masks from being packed into one integer for a call,
@@ -173,7 +178,7 @@ macro_rules! masks {
                 M32($(register::from_bits_m32(bits >> register::first_lane($i))),*)
             }
 
-            /// The first lane's value, if every selected lane has it.
+            /// The first lane's value, if every lane that the mask selects has the same.
             pub fn shared_u64(a: U64, mask: M64) -> Option<u64> {
                 let first = bitcast!(a.0.0, register::U64 => [u64; register::LANES / 2])[0];
                 if any_m64(and_m64(ne_u64(a, splat_u64(first)), mask)) { None } else { Some(first) }

@@ -14,7 +14,7 @@ pub type Run<T> = fn(On, &[T], &[T], &mut [T]) -> Result<(), Error>;
 /// What a function's second argument is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Second {
-    /// It has none.
+    /// The function has only one argument.
     None,
     /// A number like the first.
     Any,
@@ -29,9 +29,9 @@ pub struct Function {
     kernel: &'static str,
     /// The bounds in ULP for `f32` and `f64`.
     pub bounds: [f64; 2],
-    /// Where its first argument usually lies.
+    /// The usual range of the first argument.
     pub usual: Range<f64>,
-    /// Its second argument.
+    /// The kind of the second argument.
     pub second: Second,
     /// The worst error over all `f32` inputs, rounded up. The `sweep` program checks it.
     pub swept: Option<f64>,
@@ -47,14 +47,14 @@ impl Function {
         self.kernel.trim_end_matches("_of")
     }
 
-    /// Its results on a back end.
+    /// The function's results on a back end.
     pub fn apply<T: Real>(&self, on: On, x: &[T], y: &[T]) -> Vec<T> {
         let mut results = vec![T::default(); x.len()];
         T::variant(self).0(on, x, y, &mut results).unwrap_or_else(|error| panic!("{error}"));
         results
     }
 
-    /// Results at `x` that are smaller than this have their error measured in its last place.
+    /// The size below which the error of a result at `x` is absolute: it is then measured in ULP of this size.
     pub fn least(&self, x: f64) -> f64 {
         if x < 0.0 && self.name() == "lgamma" {
             1.0

@@ -90,7 +90,7 @@ inlined! { baseline
         let bits = to_bits_f32(magnitude);
         let odd = and_u32(shr_by_u32(bits, 13), splat_u32(1));
         let normal = shr_by_u32(sub_u32(add_u32(bits, odd), splat_u32((112 << 23) - 0xfff)), 13);
-        // The last place of 0.5 is that of an f16 denormal, so the sum rounds as it must.
+        // One ULP of 0.5 in `f32` is the spacing of `f16`'s denormals, so adding 0.5 rounds to that spacing.
         let denormal = sub_u32(to_bits_f32(add_f32(magnitude, splat_f32(0.5))), splat_u32(0.5f32.to_bits()));
         let finite = select_u32(lt_f32(magnitude, splat_f32(1.0 / 16384.0)), denormal, normal);
         let special = select_u32(eq_f32(a, a), splat_u32(0x7c00), splat_u32(0x7e00));
