@@ -1,30 +1,17 @@
 // Exponentials: x = k ln 2 + r, a polynomial in r, and a scaling by 2^k.
 
-fn exp_remainder_f32(x: f32, k: f32) -> f32 {
-    k.mul_add(-LN_2_LO_F32, k.mul_add(-LN_2_F32, x))
+fn exp_remainder_fN(x: fN, k: fN) -> fN {
+    k.mul_add(-LN_2_LO_FN, k.mul_add(-LN_2_FN, x))
 }
 
-fn exp_remainder_f64(x: f64, k: f64) -> f64 {
-    k.mul_add(-LN_2_LO_F64, k.mul_add(-LN_2_F64, x))
-}
-
-fn exp_reduce_f32(x: f32) -> (f32, f32) {
-    let k = nearest_f32(x, LOG2_E_F32);
-    (k, exp_remainder_f32(x, k))
-}
-
-fn exp_reduce_f64(x: f64) -> (f64, f64) {
-    let k = nearest_f64(x, LOG2_E_F64);
-    (k, exp_remainder_f64(x, k))
+fn exp_reduce_fN(x: fN) -> (fN, fN) {
+    let k = nearest_fN(x, LOG2_E_FN);
+    (k, exp_remainder_fN(x, k))
 }
 
 // (exp(r) - 1) / r.
-fn exp_slope_f32(r: f32) -> f32 {
-    horner_f32(r, &EXP_F32).mul_add(r, 1.0)
-}
-
-fn exp_slope_f64(r: f64) -> f64 {
-    horner_f64(r, &EXP_F64).mul_add(r, 1.0)
+fn exp_slope_fN(r: fN) -> fN {
+    horner_fN(r, &EXP_FN).mul_add(r, 1.0)
 }
 
 pub fn exp_f32(x: f32) -> f32 {

@@ -96,16 +96,10 @@ pub fn cosh_f64(x: f64) -> f64 {
 }
 
 // ln(u) + correction for an `ordinary` argument. Otherwise ln(2 x), since x is so large that u would round to 2 x.
-fn ln_corrected_f32(ordinary: bool, u: f32, correction: f32, x: f32) -> f32 {
-    let (e, f) = log_reduce_f32(if ordinary { u } else { x });
+fn ln_corrected_fN(ordinary: bool, u: fN, correction: fN, x: fN) -> fN {
+    let (e, f) = log_reduce_fN(if ordinary { u } else { x });
     let e = if ordinary { e } else { e + 1.0 };
-    ln_join_f32(e, f, if ordinary { correction } else { 0.0 })
-}
-
-fn ln_corrected_f64(ordinary: bool, u: f64, correction: f64, x: f64) -> f64 {
-    let (e, f) = log_reduce_f64(if ordinary { u } else { x });
-    let e = if ordinary { e } else { e + 1.0 };
-    ln_join_f64(e, f, if ordinary { correction } else { 0.0 })
+    ln_join_fN(e, f, if ordinary { correction } else { 0.0 })
 }
 
 // ln(a + s) for s = sqrt(a^2 + 1), corrected for the rounding of both the root and the sum.

@@ -2,18 +2,13 @@
 
 // j pi / 2 + u + u z P(z). pi / 2 is split into 3/2 and a remainder, which keeps 3 j / 2 + u exact while it
 // is below 1.
-fn asin_join_f32(j: f32, u: f32, z: f32) -> f32 {
-    let tail = horner_f32(z, &ASIN_F32).mul_add(u * z, j * SHORT_FRAC_PI_2_LO_F32);
-    j.mul_add(SHORT_FRAC_PI_2_F32, u) + tail
-}
-
-fn asin_join_f64(j: f64, u: f64, z: f64) -> f64 {
-    let tail = horner_f64(z, &ASIN_F64).mul_add(u * z, j * SHORT_FRAC_PI_2_LO_F64);
-    j.mul_add(SHORT_FRAC_PI_2_F64, u) + tail
+fn asin_join_fN(j: fN, u: fN, z: fN) -> fN {
+    let tail = horner_fN(z, &ASIN_FN).mul_add(u * z, j * SHORT_FRAC_PI_2_LO_FN);
+    j.mul_add(SHORT_FRAC_PI_2_FN, u) + tail
 }
 
 // Above 1/2, asin(a) = pi / 2 - 2 asin(sqrt((1 - a) / 2)).
-pub fn asin_f32(x: f32) -> f32 {
+pub fn asin_fN(x: fN) -> fN {
     let a = x.abs();
     let gap = a.mul_add(-0.5, 0.5);
     let chord = -2.0 * gap.sqrt();
@@ -22,63 +17,32 @@ pub fn asin_f32(x: f32) -> f32 {
     } else {
         (0.0, a, a * a)
     };
-    asin_join_f32(j, u, z).copysign(x)
+    asin_join_fN(j, u, z).copysign(x)
 }
 
-pub fn asin_f64(x: f64) -> f64 {
+pub fn acos_fN(x: fN) -> fN {
     let a = x.abs();
     let gap = a.mul_add(-0.5, 0.5);
-    let chord = -2.0 * gap.sqrt();
-    let (j, u, z) = if a > 0.5 {
-        (1.0, chord, gap)
-    } else {
-        (0.0, a, a * a)
-    };
-    asin_join_f64(j, u, z).copysign(x)
-}
-
-pub fn acos_f32(x: f32) -> f32 {
-    let a = x.abs();
-    let gap = a.mul_add(-0.5, 0.5);
-    let sign = 1.0_f32.copysign(x);
+    let sign = 1.0_fN.copysign(x);
     let chord = (sign + sign) * gap.sqrt();
     let (j, u, z) = if a > 0.5 {
         (1.0 - sign, chord, gap)
     } else {
         (1.0, -x, a * a)
     };
-    asin_join_f32(j, u, z)
-}
-
-pub fn acos_f64(x: f64) -> f64 {
-    let a = x.abs();
-    let gap = a.mul_add(-0.5, 0.5);
-    let sign = 1.0_f64.copysign(x);
-    let chord = (sign + sign) * gap.sqrt();
-    let (j, u, z) = if a > 0.5 {
-        (1.0 - sign, chord, gap)
-    } else {
-        (1.0, -x, a * a)
-    };
-    asin_join_f64(j, u, z)
+    asin_join_fN(j, u, z)
 }
 
 // j pi / 4 + atan(t), for |t| <= 0.55.
-fn atan_join_f32(j: f32, t: f32) -> f32 {
+fn atan_join_fN(j: fN, t: fN) -> fN {
     let z = t * t;
-    let tail = horner_f32(z, &ATAN_F32).mul_add(t * z, j * (0.5 * FRAC_PI_2_LO_F32));
-    j.mul_add(0.5 * FRAC_PI_2_F32, t + tail)
-}
-
-fn atan_join_f64(j: f64, t: f64) -> f64 {
-    let z = t * t;
-    let tail = horner_f64(z, &ATAN_F64).mul_add(t * z, j * (0.5 * FRAC_PI_2_LO_F64));
-    j.mul_add(0.5 * FRAC_PI_2_F64, t + tail)
+    let tail = horner_fN(z, &ATAN_FN).mul_add(t * z, j * (0.5 * FRAC_PI_2_LO_FN));
+    j.mul_add(0.5 * FRAC_PI_2_FN, t + tail)
 }
 
 // The range reduction starts at 0.55. The result is then above 1/2, where the quotient's rounding error
 // is half as many ULP.
-pub fn atan_f32(x: f32) -> f32 {
+pub fn atan_fN(x: fN) -> fN {
     let a = x.abs();
     let near = if a > 0.55 {
         (1.0, a - 1.0, a + 1.0)
@@ -86,18 +50,7 @@ pub fn atan_f32(x: f32) -> f32 {
         (0.0, a, 1.0)
     };
     let (j, above, below) = if a > 2.2 { (2.0, -1.0, a) } else { near };
-    atan_join_f32(j, above / below).copysign(x)
-}
-
-pub fn atan_f64(x: f64) -> f64 {
-    let a = x.abs();
-    let near = if a > 0.55 {
-        (1.0, a - 1.0, a + 1.0)
-    } else {
-        (0.0, a, 1.0)
-    };
-    let (j, above, below) = if a > 2.2 { (2.0, -1.0, a) } else { near };
-    atan_join_f64(j, above / below).copysign(x)
+    atan_join_fN(j, above / below).copysign(x)
 }
 
 pub fn atan2_f32(y: f32, x: f32) -> f32 {

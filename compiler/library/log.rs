@@ -112,12 +112,8 @@ pub fn log10_f64(x: f64) -> f64 {
     e.mul_add(LOG10_2_F64, f.mul_add(LOG10_E_F64, tail))
 }
 
-pub fn log_f32(x: f32, base: f32) -> f32 {
-    ln_f32(x) / ln_f32(base)
-}
-
-pub fn log_f64(x: f64, base: f64) -> f64 {
-    ln_f64(x) / ln_f64(base)
+pub fn log_fN(x: fN, base: fN) -> fN {
+    ln_fN(x) / ln_fN(base)
 }
 
 // 1 + x is rounded, so only e is taken from it. f comes from x itself, as 2^-e x + (2^-e - 1).

@@ -49,10 +49,10 @@ pub fn powf_f32(x: f32, y: f32) -> f32 {
 }
 
 // Applies C99's rules to `power`, for negative bases, zeros, infinities and NaN, and results far out of range.
-fn powf_edges_f32(x: f32, y: f32, in_range: bool, power: f32) -> f32 {
+fn powf_edges_fN(x: fN, y: fN, in_range: bool, power: fN) -> fN {
     let a = x.abs();
     let limit = if (a > 1.0) == (y > 0.0) {
-        f32::INFINITY
+        fN::INFINITY
     } else {
         0.0
     };
@@ -61,8 +61,8 @@ fn powf_edges_f32(x: f32, y: f32, in_range: bool, power: f32) -> f32 {
     let whole = y.trunc() == y;
     let odd = whole && (0.5 * y).trunc() != 0.5 * y;
     let signed = if odd { size.copysign(x) } else { size };
-    let undefined = x.is_nan() || y.is_nan() || (x < 0.0 && a < f32::INFINITY && !whole);
-    let value = if undefined { f32::NAN } else { signed };
+    let undefined = x.is_nan() || y.is_nan() || (x < 0.0 && a < fN::INFINITY && !whole);
+    let value = if undefined { fN::NAN } else { signed };
     if x == 1.0 || y == 0.0 { 1.0 } else { value }
 }
 
@@ -80,25 +80,8 @@ pub fn powf_f64(x: f64, y: f64) -> f64 {
     power
 }
 
-fn powf_edges_f64(x: f64, y: f64, in_range: bool, power: f64) -> f64 {
-    let a = x.abs();
-    let limit = if (a > 1.0) == (y > 0.0) {
-        f64::INFINITY
-    } else {
-        0.0
-    };
-    let limit = if a == 1.0 { 1.0 } else { limit };
-    let size = if in_range { power } else { limit };
-    let whole = y.trunc() == y;
-    let odd = whole && (0.5 * y).trunc() != 0.5 * y;
-    let signed = if odd { size.copysign(x) } else { size };
-    let undefined = x.is_nan() || y.is_nan() || (x < 0.0 && a < f64::INFINITY && !whole);
-    let value = if undefined { f64::NAN } else { signed };
-    if x == 1.0 || y == 0.0 { 1.0 } else { value }
-}
-
 // Squaring doubles a relative error, so beyond the fourth power the product needs more bits.
-pub fn powi_f32(x: f32, n: i32) -> f32 {
+pub fn powi_fN(x: fN, n: i32) -> fN {
     let square = x * x;
     match n {
         -1 => 1.0 / x,
@@ -107,20 +90,7 @@ pub fn powi_f32(x: f32, n: i32) -> f32 {
         2 => square,
         3 => square * x,
         4 => square * square,
-        _ => wide_powi_f32(x, n),
-    }
-}
-
-pub fn powi_f64(x: f64, n: i32) -> f64 {
-    let square = x * x;
-    match n {
-        -1 => 1.0 / x,
-        0 => 1.0,
-        1 => x,
-        2 => square,
-        3 => square * x,
-        4 => square * square,
-        _ => wide_powi_f64(x, n),
+        _ => wide_powi_fN(x, n),
     }
 }
 
@@ -171,57 +141,28 @@ fn wide_powi_f64(x: f64, n: i32) -> f64 {
     power.0
 }
 
-pub fn rsqrt_f32(x: f32) -> f32 {
-    1.0 / x.sqrt()
-}
-
-pub fn rsqrt_f64(x: f64) -> f64 {
+pub fn rsqrt_fN(x: fN) -> fN {
     1.0 / x.sqrt()
 }
 
 // Splits |x| into 8^q w, and gives (q, w, w^(-2/3) to 14 bits).
-fn cbrt_reduce_f32(x: f32) -> (f32, f32, f32) {
-    let (e, m) = (exponent_f32(x), mantissa_f32(x));
-    let q = nearest_f32(e, THIRD_F32);
+fn cbrt_reduce_fN(x: fN) -> (fN, fN, fN) {
+    let (e, m) = (exponent_fN(x), mantissa_fN(x));
+    let q = nearest_fN(e, THIRD_FN);
     let j = q.mul_add(-3.0, e);
     (
         q,
-        scale_f32(m, j),
-        horner_f32(m, &CBRT_F32) * horner_f32(j, &CBRT_STEP_F32),
-    )
-}
-
-fn cbrt_reduce_f64(x: f64) -> (f64, f64, f64) {
-    let (e, m) = (exponent_f64(x), mantissa_f64(x));
-    let q = nearest_f64(e, THIRD_F64);
-    let j = q.mul_add(-3.0, e);
-    (
-        q,
-        scale_f64(m, j),
-        horner_f64(m, &CBRT_F64) * horner_f64(j, &CBRT_STEP_F64),
+        scale_fN(m, j),
+        horner_fN(m, &CBRT_FN) * horner_fN(j, &CBRT_STEP_FN),
     )
 }
 
 // Newton's last step, which makes the root of an exact cube exact.
-fn cbrt_finish_f32(x: f32, q: f32, w: f32, inverse_square: f32) -> f32 {
+fn cbrt_finish_fN(x: fN, q: fN, w: fN, inverse_square: fN) -> fN {
     let y = w * inverse_square;
-    let root = (y * y)
-        .mul_add(-y, w)
-        .mul_add(inverse_square * THIRD_F32, y);
-    if x != 0.0 && x.abs() < f32::INFINITY {
-        scale_f32(root, q).copysign(x)
-    } else {
-        x
-    }
-}
-
-fn cbrt_finish_f64(x: f64, q: f64, w: f64, inverse_square: f64) -> f64 {
-    let y = w * inverse_square;
-    let root = (y * y)
-        .mul_add(-y, w)
-        .mul_add(inverse_square * THIRD_F64, y);
-    if x != 0.0 && x.abs() < f64::INFINITY {
-        scale_f64(root, q).copysign(x)
+    let root = (y * y).mul_add(-y, w).mul_add(inverse_square * THIRD_FN, y);
+    if x != 0.0 && x.abs() < fN::INFINITY {
+        scale_fN(root, q).copysign(x)
     } else {
         x
     }

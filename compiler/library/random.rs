@@ -61,16 +61,9 @@ pub fn uniform_f64(drawn: u32, index: u64, key: u64, offset: u64) -> (f64, u32) 
 }
 
 // Box-Muller. `1 - u` is exact, and never zero.
-pub fn normal_f32(drawn: u32, index: u64, key: u64, offset: u64) -> (f32, u32) {
-    let (u, drawn) = uniform_f32(drawn, index, key, offset);
-    let (turn, drawn) = uniform_f32(drawn, index, key, offset);
-    let radius = (-2.0 * ln_f32(1.0 - u)).sqrt();
-    (radius * cos_f32(std::f32::consts::TAU * turn), drawn)
-}
-
-pub fn normal_f64(drawn: u32, index: u64, key: u64, offset: u64) -> (f64, u32) {
-    let (u, drawn) = uniform_f64(drawn, index, key, offset);
-    let (turn, drawn) = uniform_f64(drawn, index, key, offset);
-    let radius = (-2.0 * ln_f64(1.0 - u)).sqrt();
-    (radius * cos_f64(std::f64::consts::TAU * turn), drawn)
+pub fn normal_fN(drawn: u32, index: u64, key: u64, offset: u64) -> (fN, u32) {
+    let (u, drawn) = uniform_fN(drawn, index, key, offset);
+    let (turn, drawn) = uniform_fN(drawn, index, key, offset);
+    let radius = (-2.0 * ln_fN(1.0 - u)).sqrt();
+    (radius * cos_fN(std::fN::consts::TAU * turn), drawn)
 }

@@ -10,12 +10,7 @@ pub fn round_f64(x: f64) -> f64 {
 }
 
 // a % b for positive numbers whose quotient fits the mantissa. The rounded quotient is then at most one too high.
-fn rem_step_f32(a: f32, b: f32) -> f32 {
-    let r = (a / b).trunc().mul_add(-b, a);
-    if r < 0.0 { r + b } else { r }
-}
-
-fn rem_step_f64(a: f64, b: f64) -> f64 {
+fn rem_step_fN(a: fN, b: fN) -> fN {
     let r = (a / b).trunc().mul_add(-b, a);
     if r < 0.0 { r + b } else { r }
 }
@@ -41,49 +36,29 @@ pub fn rem_f64(x: f64, y: f64) -> f64 {
     (if a < b { a } else { r }).copysign(x)
 }
 
-pub fn rem_euclid_f32(x: f32, y: f32) -> f32 {
-    let r = rem_f32(x, y);
+pub fn rem_euclid_fN(x: fN, y: fN) -> fN {
+    let r = rem_fN(x, y);
     if r < 0.0 { r + y.abs() } else { r }
 }
 
-pub fn rem_euclid_f64(x: f64, y: f64) -> f64 {
-    let r = rem_f64(x, y);
-    if r < 0.0 { r + y.abs() } else { r }
-}
-
-pub fn div_euclid_f32(x: f32, y: f32) -> f32 {
+pub fn div_euclid_fN(x: fN, y: fN) -> fN {
     let q = (x / y).trunc();
-    if rem_f32(x, y) < 0.0 {
-        q - 1.0_f32.copysign(y)
+    if rem_fN(x, y) < 0.0 {
+        q - 1.0_fN.copysign(y)
     } else {
         q
     }
 }
 
-pub fn div_euclid_f64(x: f64, y: f64) -> f64 {
-    let q = (x / y).trunc();
-    if rem_f64(x, y) < 0.0 {
-        q - 1.0_f64.copysign(y)
-    } else {
-        q
-    }
-}
-
-pub fn floor_mod_f32(x: f32, y: f32) -> f32 {
-    let r = rem_f32(x, y);
-    let wraps = r != 0.0 && (r < 0.0) != (y < 0.0);
-    (if wraps { r + y } else { r }).copysign(y)
-}
-
-pub fn floor_mod_f64(x: f64, y: f64) -> f64 {
-    let r = rem_f64(x, y);
+pub fn floor_mod_fN(x: fN, y: fN) -> fN {
+    let r = rem_fN(x, y);
     let wraps = r != 0.0 && (r < 0.0) != (y < 0.0);
     (if wraps { r + y } else { r }).copysign(y)
 }
 
 // Rounds at the same steps as NumPy, so that huge quotients agree too.
-pub fn floor_div_f32(x: f32, y: f32) -> f32 {
-    let r = rem_f32(x, y);
+pub fn floor_div_fN(x: fN, y: fN) -> fN {
+    let r = rem_fN(x, y);
     let multiple = (x - r) / y;
     let wraps = r != 0.0 && (r < 0.0) != (y < 0.0);
     let near = if wraps { multiple - 1.0 } else { multiple };
@@ -101,73 +76,28 @@ pub fn floor_div_f32(x: f32, y: f32) -> f32 {
     }
 }
 
-pub fn floor_div_f64(x: f64, y: f64) -> f64 {
-    let r = rem_f64(x, y);
-    let multiple = (x - r) / y;
-    let wraps = r != 0.0 && (r < 0.0) != (y < 0.0);
-    let near = if wraps { multiple - 1.0 } else { multiple };
-    let floor = near.floor();
-    let whole = if near - floor > 0.5 {
-        floor + 1.0
-    } else {
-        floor
-    };
-    let quotient = x / y;
-    if y == 0.0 {
-        quotient
-    } else {
-        whole.copysign(quotient)
-    }
-}
-
-pub fn midpoint_f32(x: f32, y: f32) -> f32 {
+pub fn midpoint_fN(x: fN, y: fN) -> fN {
     let sum = x + y;
-    if sum.abs() < f32::INFINITY {
+    if sum.abs() < fN::INFINITY {
         0.5 * sum
     } else {
         0.5 * x + 0.5 * y
     }
 }
 
-pub fn midpoint_f64(x: f64, y: f64) -> f64 {
-    let sum = x + y;
-    if sum.abs() < f64::INFINITY {
-        0.5 * sum
-    } else {
-        0.5 * x + 0.5 * y
-    }
-}
-
-pub fn next_up_f32(x: f32) -> f32 {
+pub fn next_up_fN(x: fN) -> fN {
     let next = if x < 0.0 {
         x.to_bits().wrapping_sub(1)
     } else {
         x.abs().to_bits().wrapping_add(1)
     };
-    if x < f32::INFINITY {
-        f32::from_bits(next)
+    if x < fN::INFINITY {
+        fN::from_bits(next)
     } else {
         x
     }
 }
 
-pub fn next_up_f64(x: f64) -> f64 {
-    let next = if x < 0.0 {
-        x.to_bits().wrapping_sub(1)
-    } else {
-        x.abs().to_bits().wrapping_add(1)
-    };
-    if x < f64::INFINITY {
-        f64::from_bits(next)
-    } else {
-        x
-    }
-}
-
-pub fn next_down_f32(x: f32) -> f32 {
-    -next_up_f32(-x)
-}
-
-pub fn next_down_f64(x: f64) -> f64 {
-    -next_up_f64(-x)
+pub fn next_down_fN(x: fN) -> fN {
+    -next_up_fN(-x)
 }

@@ -116,20 +116,12 @@ pub fn sin_cos_f64(x: f64) -> (f64, f64) {
     rotate_f64(x, q, sin, cos)
 }
 
-pub fn sin_f32(x: f32) -> f32 {
-    sin_cos_f32(x).0
+pub fn sin_fN(x: fN) -> fN {
+    sin_cos_fN(x).0
 }
 
-pub fn sin_f64(x: f64) -> f64 {
-    sin_cos_f64(x).0
-}
-
-pub fn cos_f32(x: f32) -> f32 {
-    sin_cos_f32(x).1
-}
-
-pub fn cos_f64(x: f64) -> f64 {
-    sin_cos_f64(x).1
+pub fn cos_fN(x: fN) -> fN {
+    sin_cos_fN(x).1
 }
 
 pub fn tan_f32(x: f32) -> f32 {

@@ -88,7 +88,11 @@ fn div_ceil_int(a: T, b: T) -> T {
 
 fn next_multiple_of_int(a: T, b: T) -> T {
     let r = a % b;
-    if (r == 0) | ((r < 0) != (b < 0)) { a - r } else { a + (b - r) }
+    if (r == 0) | ((r < 0) != (b < 0)) {
+        a - r
+    } else {
+        a + (b - r)
+    }
 }
 
 fn is_multiple_of_int(a: T, b: T) -> bool {

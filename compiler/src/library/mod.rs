@@ -2,8 +2,6 @@
 //!
 //! Macros run unoptimised, so an item is found by its text and parsed only when a kernel needs it.
 
-mod math;
-
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
@@ -13,55 +11,58 @@ use syn::{ItemConst, ItemFn};
 use crate::ir::{Function, Scalar};
 use crate::lower::lower_library;
 
-const RANDOM: &str = include_str!("../../library/random.rs");
+/// The text of each of these files.
+macro_rules! sources {
+    ($($file:literal)*) => { &[$(include_str!(concat!("../../library/", $file, ".rs"))),*] };
+}
+
+/// These are plain Rust, once their templates are instantiated, so the runtime compiles them too.
+const PLAIN: &[&str] = sources!(
+    "arithmetic" "coefficients_f32" "coefficients_f64" "erf" "exp" "fast" "gamma" "hyperbolic"
+    "inverse_trig" "log" "power" "rounding" "trig" "random"
+);
 
 /// These are generic over `T` without declaring it, so only this compiler can read them.
-const GENERIC: [&str; 5] = [
-    include_str!("../../library/generic/complex.rs"),
-    include_str!("../../library/generic/complex_math.rs"),
-    include_str!("../../library/generic/float.rs"),
-    include_str!("../../library/generic/half.rs"),
-    include_str!("../../library/generic/integer.rs"),
-];
+const GENERIC: &[&str] = sources!(
+    "generic/complex" "generic/complex_math" "generic/float" "generic/half" "generic/integer"
+);
 
-struct Entry {
-    text: &'static str,
-    cold: bool,
+/// A function or a constant.
+struct Item {
+    /// Its source, without attributes.
+    text: String,
+    is_cold: bool,
 }
 
-static ITEMS: LazyLock<HashMap<&'static str, Entry>> =
-    LazyLock::new(|| plain_sources().chain(GENERIC).flat_map(items).collect());
+static ITEMS: LazyLock<HashMap<String, Item>> =
+    LazyLock::new(|| PLAIN.iter().chain(GENERIC).flat_map(items).collect());
 
-fn plain_sources() -> impl Iterator<Item = &'static str> {
-    math::SOURCES.iter().copied().chain([RANDOM])
-}
-
-/// Splits formatted source at the items that start in the first column.
-fn items(source: &'static str) -> Vec<(&'static str, Entry)> {
-    let (mut items, mut open, mut cold, mut end) = (Vec::new(), None, false, 0);
+/// Splits formatted source at the items that start in the first column, and instantiates its templates.
+fn items(source: &&str) -> Vec<(String, Item)> {
+    let (mut items, mut open, mut is_cold, mut end) = (Vec::new(), None, false, 0);
     for line in source.split_inclusive('\n') {
-        let start = end;
-        end += line.len();
         let header = line.strip_prefix("pub ").unwrap_or(line);
-        cold |= line.starts_with("#[cold]");
+        is_cold |= line.starts_with("#[cold]");
         if let Some(rest) = header.strip_prefix("fn ").or(header.strip_prefix("const ")) {
-            open = rest
-                .split(['(', ':'])
-                .next()
-                .map(|name| (name, start, header.starts_with("fn ")));
+            let name = rest.split(['(', ':']).next().unwrap_or(rest);
+            open = Some((name, end, header.starts_with("fn ")));
         }
-        if let Some((name, start, is_function)) = open {
-            let code = line.split("//").next().unwrap_or(line).trim_end();
-            if (is_function && code == "}") || (!is_function && code.ends_with(';')) {
-                items.push((
-                    name,
-                    Entry {
-                        text: &source[start..end],
-                        cold,
-                    },
-                ));
-                (open, cold) = (None, false);
+        end += line.len();
+        let Some((name, start, is_function)) = open else {
+            continue;
+        };
+        let code = line.split("//").next().unwrap_or(line).trim_end();
+        if (is_function && code == "}") || (!is_function && code.ends_with(';')) {
+            let mut add = |name, text| items.push((name, Item { text, is_cold }));
+            if name.ends_with("_fN") {
+                for (ty, suffix) in [("f32", "_F32"), ("f64", "_F64")] {
+                    let text = source[start..end].replace("fN", ty).replace("_FN", suffix);
+                    add(name.replace("fN", ty), text);
+                }
+            } else {
+                add(name.to_owned(), source[start..end].to_owned());
             }
+            (open, is_cold) = (None, false);
         }
     }
     items
@@ -73,29 +74,23 @@ pub(crate) fn has(name: &str) -> bool {
 
 /// Whether the function is reached so rarely that it should stay a call.
 pub(crate) fn is_cold(name: &str) -> bool {
-    ITEMS.get(name).is_some_and(|entry| entry.cold)
+    ITEMS.get(name).is_some_and(|item| item.is_cold)
 }
 
 pub(crate) fn function(name: &str) -> Option<ItemFn> {
-    syn::parse_str(ITEMS.get(name)?.text).ok()
+    syn::parse_str(&ITEMS.get(name)?.text).ok()
 }
 
 pub(crate) fn constant(name: &str) -> Option<ItemConst> {
-    syn::parse_str(ITEMS.get(name)?.text).ok()
+    syn::parse_str(&ITEMS.get(name)?.text).ok()
 }
 
 /// The IR of a function on scalars, where `T` is `ty`.
 pub(crate) fn lowered(name: &str, ty: Scalar) -> Arc<Function> {
-    lowered_text(
-        ITEMS
-            .get(name)
-            .expect("the front end checked the name")
-            .text,
-        ty,
-    )
+    lowered_text(&ITEMS[name].text, ty)
 }
 
-/// The same for a function that the compiler has just written.
+/// The IR of a function in the kernel language, such as a derivative rule, where `T` is `ty`.
 pub(crate) fn lowered_text(text: &str, ty: Scalar) -> Arc<Function> {
     type Cache = HashMap<(String, Scalar), Arc<Function>>;
     static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
@@ -112,12 +107,12 @@ pub(crate) fn lowered_text(text: &str, ty: Scalar) -> Arc<Function> {
 
 /// The part of the library that is plain Rust, for the runtime's scalar functions.
 pub fn library_source() -> TokenStream {
-    // Generated code calls the cold functions. The others take on their caller's target features.
-    let text = plain_sources()
-        .collect::<String>()
-        .replace("\r\n", "\n")
-        .replace("#[cold]\nfn", "#[cold] pub fn")
-        .replace("\nfn", "\n#[inline(always)] fn")
-        .replace("\npub fn", "\n#[inline(always)] pub fn");
+    let definition = |(_, Item { text, is_cold })| match is_cold {
+        _ if text.starts_with("const ") => text,
+        // Generated code calls the cold functions. The others take on their caller's target features.
+        true => format!("#[cold] pub {text}"),
+        false => format!("#[inline(always)] {text}"),
+    };
+    let text: String = PLAIN.iter().flat_map(items).map(definition).collect();
     text.parse().expect("the library is Rust")
 }
