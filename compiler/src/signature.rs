@@ -57,21 +57,13 @@ pub(crate) enum Role {
 }
 
 impl Signature {
-    /// Adds a scratch row with the layout of another operand.
-    pub(crate) fn add_scratch(&mut self, like: &Operand) -> usize {
-        let Operand {
-            name,
-            scalar,
-            complex,
-            core,
-            fixed,
-            ..
-        } = like.clone();
-        let name = format!("{name}_scratch_{}", self.operands.len());
+    /// Adds a scratch row of `scalar`s with the extents of another operand.
+    pub(crate) fn add_scratch(&mut self, like: &Operand, scalar: Scalar) -> usize {
+        let name = format!("{}_scratch_{}", like.name, self.operands.len());
         self.operands.push(Operand {
-            complex,
-            core,
-            fixed,
+            complex: like.complex,
+            core: like.core.clone(),
+            fixed: like.fixed.clone(),
             ..Operand::new(name, Role::Scratch, scalar)
         });
         self.operands.len() - 1

@@ -62,4 +62,20 @@ fn wrong_rule(a: f32, b: f32) -> f32 { a + b }
 #[fused_fn(vjp = rule)]
 fn rule_on_a_row(a: &[f32]) -> f32 { a[0] }
 
+#[fused_kernel(grad)]
+fn long_recurrence(mut x: f32) -> f32 {
+    for _ in 0..10_000 {
+        x = (0.5 * x).sin();
+    }
+    x
+}
+
+#[fused_kernel(grad)]
+fn overwrites_then_doubles(x: &[f64], #[out] y: &mut [f64]) {
+    for i in 0..x.len() {
+        y[0] = x[i];
+        y[0] += y[0];
+    }
+}
+
 fn main() {}

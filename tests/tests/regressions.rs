@@ -42,3 +42,26 @@ fn then_some_takes_any_value() {
         ordered::on(on).map(&layout.array(&[0, 3, 9]), 4)
     });
 }
+
+#[fused_kernel(fast_math)]
+fn normalise(x: &[f32], #[out] y: &mut [f32]) {
+    let total: f32 = x.iter().sum();
+    for i in 0..x.len() {
+        y[i] = x[i] / total;
+    }
+}
+
+#[test]
+fn fast_math_divides_by_a_total_of_any_size() {
+    for scale in [1e-44, 1e-39, 1e-20, 1.0, 1e20, 8e37] {
+        let x: [f32; 3] = [scale, 3.0 * scale, 0.0];
+        for on in On::compiled() {
+            let y = normalise::on(on).map(&x).unwrap();
+            assert_near(
+                &y,
+                &fused_kernel::ndarray::array![0.25, 0.75, 0.0].into_dyn(),
+                2e-7,
+            );
+        }
+    }
+}

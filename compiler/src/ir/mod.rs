@@ -82,6 +82,39 @@ impl Function {
         result
     }
 
+    /// Converts a value to `ty`, with a cast appended to `insts` if it needs one.
+    pub(crate) fn cast(&mut self, insts: &mut Vec<Inst>, value: Value, ty: Scalar) -> Value {
+        match self.ty(value) == ty {
+            true => value,
+            false => self.emit(insts, Kind::Op(Op::Cast), &[value], ty),
+        }
+    }
+
+    /// Takes each instruction out of its block, in program order and after those nested in it.
+    /// `replace` appends what stands in its place.
+    pub(crate) fn replace_each(
+        &mut self,
+        replace: &mut dyn FnMut(&mut Self, &mut Vec<Inst>, Inst),
+    ) {
+        for mut inst in std::mem::take(&mut self.body.insts) {
+            for block in inst.blocks_mut() {
+                std::mem::swap(&mut self.body, block);
+                self.replace_each(replace);
+                std::mem::swap(&mut self.body, block);
+            }
+            let mut insts = std::mem::take(&mut self.body.insts);
+            replace(self, &mut insts, inst);
+            self.body.insts = insts;
+        }
+    }
+
+    /// How often each value is used.
+    pub(crate) fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.values.len()];
+        self.body.uses(&mut |value| counts[value.index()] += 1);
+        counts
+    }
+
     /// The bits of each value that is a literal.
     pub(crate) fn literals(&self) -> Vec<Option<u64>> {
         let bits = |inst: Option<&Inst>| match inst?.kind {
@@ -112,10 +145,7 @@ pub(crate) struct Block {
 impl Block {
     /// Visits every instruction, each before those nested in it.
     pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
-        for inst in &self.insts {
-            visit(inst);
-            inst.blocks().for_each(|block| block.walk(visit));
-        }
+        self.insts.iter().for_each(|inst| inst.walk(visit));
     }
 
     /// Every instruction, each before those nested in it.
@@ -168,6 +198,41 @@ impl Inst {
         }
     }
 
+    /// What a load or store accesses, how, and at which indices.
+    pub(crate) fn access(&self) -> Option<(Access, AccessKind, &[Value])> {
+        let (access, kind, values) = match self.kind {
+            Kind::Load(access) => (access, AccessKind::Read, 0),
+            Kind::Store(access) => (access, AccessKind::Write, 1),
+            Kind::Combine(access, _) => (access, AccessKind::Combine, 1),
+            _ => return None,
+        };
+        Some((access, kind, &self.args[..self.args.len() - values]))
+    }
+
+    pub(crate) fn loop_index(&self) -> Option<Value> {
+        match &self.kind {
+            Kind::Loop(serial) => Some(serial.index),
+            Kind::Sweep(parallel) => Some(parallel.index),
+            _ => None,
+        }
+    }
+
+    /// The values that this instruction defines for its block: a loop's index and state, or a rule's cotangents.
+    pub(crate) fn block_params(&self) -> impl Iterator<Item = Value> {
+        let others: &[Value] = match &self.kind {
+            Kind::Loop(serial) => &serial.state,
+            Kind::Rule(rule) => &rule.cotangents,
+            _ => &[],
+        };
+        self.loop_index().into_iter().chain(others.iter().copied())
+    }
+
+    /// Visits this instruction, and then those nested in it.
+    pub(crate) fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+        visit(self);
+        self.blocks().for_each(|block| block.walk(visit));
+    }
+
     pub(crate) fn loads(&self, operand: usize) -> bool {
         matches!(self.kind, Kind::Load(access) if access.operand == operand)
     }
@@ -178,7 +243,10 @@ impl Inst {
 
     /// Whether this instruction, or any nested in it, loads or stores the operand.
     pub(crate) fn touches(&self, operand: usize) -> bool {
-        self.contains(&|inst| inst.loads(operand) || inst.stores(operand))
+        self.contains(&|inst| {
+            inst.access()
+                .is_some_and(|(access, ..)| access.operand == operand)
+        })
     }
 
     /// Visits every use of a value, by it or by its blocks.
@@ -216,7 +284,10 @@ impl Inst {
 
     /// Whether the instruction itself matters even when its results are unused.
     pub(crate) fn has_effect(&self) -> bool {
-        matches!(self.kind, Kind::Store(_) | Kind::Check(_) | Kind::Opaque(_))
+        matches!(
+            self.kind,
+            Kind::Store(_) | Kind::Combine(..) | Kind::Check(_) | Kind::Opaque(_)
+        )
     }
 }
 
@@ -239,6 +310,9 @@ pub(crate) enum Kind {
     /// Writes the last argument; the others are as for `Load`. Operands without core dimensions
     /// are stored last of all, after every `Load` and `Check`.
     Store(Access),
+    /// A store that combines: the last argument, converted to the operand's type, is combined with
+    /// what the element holds. A pass may widen the operand. Back ends never see it.
+    Combine(Access, Reducer),
     /// Abandons the element or row unless `args[0]` holds.
     Check(Failure),
     /// Calls `Program::opaques[n]`, with arrays and tuples flattened.
@@ -273,6 +347,13 @@ pub(crate) enum Context {
     SeedKey,
     /// The random seed's offset, as `u64`.
     SeedOffset,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AccessKind {
+    Read,
+    Write,
+    Combine,
 }
 
 /// One scalar of an operand's element.
@@ -344,6 +425,22 @@ pub(crate) struct Loop {
     pub(crate) location: Location,
     /// Why the loop is not a [`Sweep`], for the dump.
     pub(crate) serial_because: Option<Arc<str>>,
+    /// Whether every copy of this loop must compute the same bits in its body. No pass unrolls such a
+    /// loop, rearranges its arithmetic, or reorders a float sum in a loop inside it.
+    pub(crate) reproducible: bool,
+}
+
+impl Loop {
+    pub(crate) fn new(index: Value, state: Vec<Value>, body: Block, location: Location) -> Self {
+        Self {
+            index,
+            state,
+            body,
+            location,
+            serial_because: None,
+            reproducible: false,
+        }
+    }
 }
 
 /// A loop along a row whose `args[0]` iterations may run in any order, or at once.

@@ -75,11 +75,19 @@ impl Printer<'_> {
             Kind::Lookup(table) => format!("lookup[{}]", table.len()),
             Kind::Load(access) => format!("load {}", operand(access)),
             Kind::Store(access) => format!("store {}", operand(access)),
+            Kind::Combine(access, reducer) => {
+                format!("combine {} {}", reducer.op().name(), operand(access))
+            }
             Kind::Check(failure) => format!("check {:?}", failure.cause),
             Kind::Call(call) => format!("call {}", call.name),
             Kind::If(_) => "if".into(),
             Kind::Loop(repeat) => format!(
-                "loop [{}; {}]",
+                "{}loop [{}; {}]",
+                if repeat.reproducible {
+                    "reproducible "
+                } else {
+                    ""
+                },
                 self.list(&[repeat.index]),
                 self.list(&repeat.state)
             ),

@@ -128,7 +128,7 @@ impl Verifier<'_> {
         );
         let allowed = match inst.kind {
             Kind::Pick | Kind::Assume => self.level < Level::Legal,
-            Kind::Accumulate(_) | Kind::Rule(_) => self.level == Level::High,
+            Kind::Accumulate(_) | Kind::Combine(..) | Kind::Rule(_) => self.level == Level::High,
             _ => true,
         };
         require!(
@@ -158,13 +158,15 @@ impl Verifier<'_> {
             Kind::Table(_) => args == [size] && results.len() == 1,
             Kind::Lookup(table) => !table.is_empty() && args == [U32] && results.len() == 1,
             Kind::Load(access) => results == [self.access(*access, args)?],
-            Kind::Store(access) => {
+            Kind::Store(access) | Kind::Combine(access, _) => {
                 let (value, indices) = args.split_last().ok_or("a store needs a value")?;
                 let ty = self.access(*access, indices)?;
                 let role = self.signature.operands[access.operand].role;
                 require!(role != Role::In, "an input is written");
                 self.stored_element |= indices.is_empty();
-                *value == ty && results.is_empty()
+                let converts =
+                    matches!(inst.kind, Kind::Combine(..)) && value.is_float() && ty.is_float();
+                (*value == ty || converts) && results.is_empty()
             }
             Kind::Check(_) | Kind::Assume => args == [Bool] && results.is_empty(),
             Kind::Opaque(_) => true,

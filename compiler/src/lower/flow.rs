@@ -387,6 +387,7 @@ impl Lowerer {
             body,
             location,
             serial_because: None,
+            reproducible: false,
         };
         self.push(Kind::Loop(Box::new(repeat)), args, results);
         self.guard();

@@ -1,7 +1,8 @@
 //! Whether the iterations of a loop depend on one another.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
+use crate::analysis::memory::conflicts;
 use crate::ir::{Block, Function, Inst, Kind, Loop, Op, Reducer, Scalar, Value};
 
 /// How a part of a loop's state changes.
@@ -123,106 +124,12 @@ impl Trace<'_> {
 }
 
 /// Whether the derivative would have to follow the loop's iterations one by one.
-pub(super) fn carries_floats(function: &Function, repeat: &Loop) -> bool {
+pub(super) fn carries_floats(function: &Function, inst: &Inst, repeat: &Loop) -> bool {
     let literals = function.literals();
-    let literal = |value: Value| literals[value.index()];
     let scans = |at: usize| {
         function.ty(repeat.state[at]).is_float() && carry(function, repeat, at) == Carry::Scan
     };
-    literal(repeat.body.yields[0]) != Some(1)
-        || conflict(repeat, &literal).is_some()
+    literals[repeat.body.yields[0].index()] != Some(1)
+        || !conflicts(inst, &literals).is_empty()
         || (0..repeat.state.len()).any(scans)
-}
-
-/// The values that differ from one iteration to the next.
-pub(super) fn varying(repeat: &Loop) -> HashSet<Value> {
-    let mut varying: HashSet<_> = repeat.state.iter().copied().chain([repeat.index]).collect();
-    repeat.body.walk(&mut |inst| {
-        let pure = matches!(
-            inst.kind,
-            Kind::Op(_) | Kind::Literal(_) | Kind::Context(_) | Kind::Constant(_)
-        );
-        if !pure || inst.args.iter().any(|arg| varying.contains(arg)) {
-            varying.extend(&inst.results);
-        }
-        match &inst.kind {
-            Kind::Loop(inner) => varying.extend(inner.state.iter().chain([&inner.index])),
-            Kind::Sweep(inner) => varying.extend([inner.index]),
-            _ => {}
-        }
-    });
-    varying
-}
-
-/// An index that is `base * scale + offset`, where no two iterations have the same base.
-#[derive(Clone, Copy)]
-struct Form {
-    base: Value,
-    scale: u64,
-    offset: u64,
-}
-
-/// An operand that one iteration may write where another reads or writes it.
-pub(super) fn conflict(repeat: &Loop, literal: &dyn Fn(Value) -> Option<u64>) -> Option<usize> {
-    conflicts(repeat, literal).first().copied()
-}
-
-/// All such operands, once for each store to blame.
-pub(super) fn conflicts(repeat: &Loop, literal: &dyn Fn(Value) -> Option<u64>) -> Vec<usize> {
-    let varying = varying(repeat);
-    let plain = |base| Form {
-        base,
-        scale: 1,
-        offset: 0,
-    };
-    let mut forms = HashMap::from([(repeat.index, plain(repeat.index))]);
-    let mut accesses = Vec::new();
-    repeat
-        .body
-        .walk(&mut |inst| match (&inst.kind, &inst.args[..]) {
-            (Kind::Op(op @ (Op::Add | Op::Sub | Op::Mul)), [a, b]) => {
-                let small = literal(*b).filter(|number| (1..=4096).contains(number));
-                let shifted = [(a, b), (b, a)]
-                    .into_iter()
-                    .any(|(a, b)| forms.contains_key(a) && !varying.contains(b));
-                let form = match (op, forms.get(a), small) {
-                    (
-                        Op::Mul,
-                        Some(&Form {
-                            base,
-                            scale: 1,
-                            offset: 0,
-                        }),
-                        Some(scale),
-                    ) => Form {
-                        base,
-                        scale,
-                        offset: 0,
-                    },
-                    (Op::Add, Some(form), Some(step)) if form.offset + step < form.scale => Form {
-                        offset: form.offset + step,
-                        ..*form
-                    },
-                    (Op::Add | Op::Sub, ..) if shifted => plain(inst.results[0]),
-                    _ => return,
-                };
-                forms.insert(inst.results[0], form);
-            }
-            (Kind::Load(access), indices) => accesses.push((access.operand, indices, false)),
-            (Kind::Store(access), [indices @ .., _]) => {
-                accesses.push((access.operand, indices, true))
-            }
-            _ => {}
-        });
-    let owner = |index: Value| forms.get(&index).map(|form| (form.base, form.scale));
-    let stores = accesses.iter().filter(|(_, _, stores)| *stores);
-    let clashing = stores.filter(|(operand, written, _)| {
-        let private_along = |axis: usize| {
-            let mut others = accesses.iter().filter(|(other, ..)| other == operand);
-            owner(written[axis]).is_some()
-                && others.all(|(_, indices, _)| owner(indices[axis]) == owner(written[axis]))
-        };
-        !(0..written.len()).any(private_along)
-    });
-    clashing.map(|(operand, ..)| *operand).collect()
 }

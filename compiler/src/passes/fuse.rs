@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::ir::{Block, Function, Inst, Kind, Op, Sweep};
+use crate::analysis::memory::Memory;
+use crate::ir::{Block, Function, Inst, Kind, Op, Sweep, Value};
 
 pub(super) fn fuse(mut function: Function) -> Function {
     function.body.edit(&mut |block| {
@@ -74,28 +75,19 @@ fn compatible(first: &Inst, second: &Inst) -> bool {
     let (Some(a), Some(b)) = (lane_sweep(first), lane_sweep(second)) else {
         return false;
     };
-    let mut written = Vec::new();
-    for sweep in [a, b] {
-        sweep.body.walk(&mut |inst| {
-            written.extend(if let Kind::Store(access) = inst.kind {
-                Some(access.operand)
-            } else {
-                None
-            })
-        });
-    }
-    let strays = |sweep: &Sweep, operand: usize| {
-        let own = |inst: &Inst| {
-            inst.args.len() == 1 + usize::from(inst.stores(operand)) && inst.args[0] == sweep.index
+    let loops = [
+        (Memory::of([first]), a.index),
+        (Memory::of([second]), b.index),
+    ];
+    let clashes = |operand: usize| {
+        let is_shared = loops
+            .iter()
+            .all(|(memory, _)| memory.to(operand).next().is_some());
+        let strays = |(memory, index): &(Memory, Value)| {
+            memory.to(operand).any(|site| site.indices != [*index])
         };
-        sweep
-            .body
-            .contains(&|inst| (inst.loads(operand) || inst.stores(operand)) && !own(inst))
+        is_shared && loops.iter().any(strays)
     };
-    let clashes = |operand: &usize| {
-        first.touches(*operand)
-            && second.touches(*operand)
-            && (strays(a, *operand) || strays(b, *operand))
-    };
-    first.args == second.args && !written.iter().any(clashes)
+    let mut sites = loops.iter().flat_map(|(memory, _)| &memory.sites);
+    first.args == second.args && !sites.any(|site| site.writes() && clashes(site.access.operand))
 }

@@ -3,13 +3,11 @@
 //! A norm's gradient adds to the row again after each of its totals. Computing the cheap terms a
 //! second time costs less than reading and writing the row, and leaves the other sweeps with totals alone.
 
-use std::collections::HashMap;
-
-use crate::ir::{Access, Block, Context, Function, Inst, Kind, Op, Scalar, Sweep, Value};
+use crate::ir::{Block, Context, Function, Inst, Kind, Op, Scalar, Sweep, Value};
 use crate::signature::{Role, Signature};
 
 /// The most instructions of a sweep that may be repeated.
-const CHEAP: usize = 32;
+const CHEAP: usize = 48;
 
 /// The function with the additions gathered, if any row has several. It defines some values twice,
 /// which copying it through a builder mends.
@@ -31,10 +29,9 @@ pub(super) fn gather(function: &Function, signature: &Signature) -> Option<Funct
         ),
     };
     let is_movable = |sweep: &Sweep| {
-        let is_own = |inst: &Inst| match inst.kind {
-            Kind::Load(_) => inst.args == [sweep.index],
-            Kind::Store(_) => inst.args[..inst.args.len() - 1] == [sweep.index],
-            _ => false,
+        let is_own = |inst: &Inst| {
+            inst.access()
+                .is_some_and(|(.., indices)| indices == [sweep.index])
         };
         let only_adds = |inst: &Inst| {
             let mut nested = inst.blocks().flat_map(|arm| &arm.insts);
@@ -65,7 +62,7 @@ pub(super) fn gather(function: &Function, signature: &Signature) -> Option<Funct
         body.insts.extend_from_slice(&sweep.body.insts);
         location = Some(sweep.location.clone());
     }
-    body.insts.extend(merge(additions)?);
+    body.insts.extend(merge(&mut gathered, additions)?);
     let sweep = Sweep {
         index,
         reducers: Vec::new(),
@@ -89,8 +86,8 @@ fn alias(from: Value, to: Value) -> Inst {
     }
 }
 
-/// One branch for each gradient, in which only the last store of each scalar remains. `None` if that saves no store.
-fn merge(additions: Vec<Inst>) -> Option<Vec<Inst>> {
+/// One branch for each gradient, in which each scalar is written once. `None` if that saves no store.
+fn merge(function: &mut Function, additions: Vec<Inst>) -> Option<Vec<Inst>> {
     let mut merged: Vec<Inst> = Vec::new();
     for mut addition in additions {
         match merged.iter_mut().find(|other| other.args == addition.args) {
@@ -100,24 +97,32 @@ fn merge(additions: Vec<Inst>) -> Option<Vec<Inst>> {
     }
     let mut saves = false;
     for insts in merged.iter_mut().map(arm) {
-        let mut stored = HashMap::<Access, usize>::new();
-        let mut overwritten = Vec::new();
-        for at in 0..insts.len() {
-            match insts[at].kind {
-                Kind::Load(access) if stored.contains_key(&access) => {
-                    insts[at] = alias(insts[stored[&access]].args[1], insts[at].results[0]);
+        let mut stores = Vec::<Inst>::new();
+        for inst in std::mem::take(insts) {
+            let earlier = |(access, ..): (_, _, &[Value])| {
+                stores
+                    .iter()
+                    .position(|store| store.access().is_some_and(|(to, ..)| to == access))
+            };
+            let Some(earlier) = inst.access().and_then(earlier) else {
+                if inst.has_effect() {
+                    &mut stores
+                } else {
+                    &mut *insts
                 }
-                Kind::Store(access) => overwritten.extend(stored.insert(access, at)),
-                _ => {}
-            }
+                .push(inst);
+                continue;
+            };
+            let Kind::Combine(_, reducer) = inst.kind else {
+                return None;
+            };
+            let (total, term) = (&mut stores[earlier].args[1], inst.args[1]);
+            let ty = function.ty(*total);
+            let term = function.cast(insts, term, ty);
+            *total = function.emit(insts, Kind::Op(reducer.op()), &[*total, term], ty);
+            saves = true;
         }
-        saves |= !overwritten.is_empty();
-        let mut positions = 0..;
-        insts.retain(|_| {
-            positions
-                .next()
-                .is_some_and(|at| !overwritten.contains(&at))
-        });
+        insts.append(&mut stores);
     }
     saves.then_some(merged)
 }

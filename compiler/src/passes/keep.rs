@@ -1,7 +1,8 @@
 //! Keeps a math function's results from one sweep for a later one, in the output row that the later
 //! one is about to fill. That suits a CPU, where the row is in the cache; a GPU computes them again.
 
-use crate::ir::{Access, Block, Context, Function, Inst, Kind, Op, Sweep, Value};
+use crate::analysis::memory::Memory;
+use crate::ir::{Access, AccessKind, Block, Context, Function, Inst, Kind, Op, Sweep, Value};
 use crate::signature::{Role, Signature};
 
 /// How many operations deep two computations are compared.
@@ -81,7 +82,12 @@ impl<'f> Finder<'f> {
             && info.core.len() == 1
             && info.components() == 1;
         let whole = matches!(self.definitions[filler.args[0].index()]?.kind, Kind::Context(Context::Dim(dim)) if info.core == [dim]);
-        if !plain || !whole || filler.contains(&|inst| inst.loads(row)) {
+        if !plain
+            || !whole
+            || Memory::of([filler])
+                .to(row)
+                .any(|site| site.kind != AccessKind::Write)
+        {
             return None;
         }
         let mut calls = Vec::new();

@@ -7,11 +7,13 @@ mod dependence;
 mod evaluate;
 mod fill;
 mod fold;
+mod form_combines;
 mod fuse;
 mod gather;
 mod grad;
 mod keep;
 mod prune;
+mod redirect;
 mod registers;
 mod relax;
 mod schedule;
@@ -104,6 +106,7 @@ pub(crate) fn backward(
             simplify::copy(&function, builder)
         });
     }
+    pipeline.run("form_combines", |f, _| form_combines::form_combines(f));
     let (function, signature) = grad::differentiate(
         pipeline.function,
         &lowered.signature,
@@ -124,8 +127,8 @@ fn finish(mut p: Pipeline, lowered: &Lowered) -> Program {
     if fast_math {
         p.run("contract", |f, _| relax::rearrange(f));
     }
-    p.run("zero_init", |f, s| fill::fill_outputs(f, s));
-    p.run("promote_narrow", stage::stage_narrow_rows);
+    p.run("zero_init", |f, s| fill::zero_init(f, s));
+    p.run("promote_narrow", stage::promote_narrow);
     p.run("sink", |f, _| sink::sink(f));
     p.run("parallelize", |f, s| schedule::schedule(f, s, fast_math));
     p.run("merge_accumulates", |f, s| {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::analysis::memory::loop_variant;
 use crate::ir::{Block, Call, Function, Inst, Kind, Location, Op, Scalar, Value};
 use crate::library;
 
@@ -17,8 +18,7 @@ pub(super) const ON_GPU: [(&str, Op); 5] = [
 /// Turns a division by what a loop does not change into a multiplication, gathers literal factors,
 /// and fuses products into sums.
 pub(super) fn rearrange(mut function: Function) -> Function {
-    let mut uses = vec![0_u32; function.values.len()];
-    function.body.uses(&mut |value| uses[value.index()] += 1);
+    let (uses, pinned) = (function.use_counts(), pinned(&function));
     let literals = function
         .literals()
         .into_iter()
@@ -29,6 +29,7 @@ pub(super) fn rearrange(mut function: Function) -> Function {
     Rearranger {
         function: &mut function,
         uses,
+        pinned,
         literals,
         products: HashMap::new(),
     }
@@ -36,9 +37,34 @@ pub(super) fn rearrange(mut function: Function) -> Function {
     Function { body, ..function }
 }
 
+/// The values that reproducible loops use, with the arithmetic that leads to them. One copy of such a
+/// loop may compute a value itself that another takes from outside.
+fn pinned(function: &Function) -> HashSet<Value> {
+    let (mut pinned, mut pending) = (HashSet::new(), Vec::new());
+    function.body.walk(&mut |inst| match &inst.kind {
+        Kind::Loop(repeat) if repeat.reproducible => {
+            repeat.body.uses(&mut |value| pending.push(value))
+        }
+        _ => {}
+    });
+    let definitions = function.definitions();
+    while let Some(value) = pending.pop() {
+        let definition = definitions[value.index()].filter(|inst| inst.blocks().next().is_none());
+        pending.extend(
+            definition
+                .filter(|_| !pinned.contains(&value))
+                .into_iter()
+                .flat_map(|inst| &inst.args),
+        );
+        pinned.insert(value);
+    }
+    pinned
+}
+
 struct Rearranger<'f> {
     function: &'f mut Function,
     uses: Vec<u32>,
+    pinned: HashSet<Value>,
     literals: HashMap<Value, u64>,
     /// The factors of each product that is used just once.
     products: HashMap<Value, [Value; 2]>,
@@ -48,13 +74,13 @@ impl Rearranger<'_> {
     /// `changing` has what the innermost loop defines.
     fn block(&mut self, block: &mut Block, changing: Option<&HashSet<Value>>) {
         for mut inst in std::mem::take(&mut block.insts) {
-            let own = match &inst.kind {
-                Kind::Loop(repeat) => Some(super::dependence::varying(repeat)),
-                _ => None,
-            };
+            let own = inst.loop_index().map(|_| loop_variant(&inst));
             inst.blocks_mut()
                 .for_each(|nested| self.block(nested, own.as_ref().or(changing)));
-            if matches!(inst.kind, Kind::Op(_)) && self.function.ty(inst.results[0]).is_float() {
+            if matches!(inst.kind, Kind::Op(_))
+                && self.function.ty(inst.results[0]).is_float()
+                && !self.pinned.contains(&inst.results[0])
+            {
                 self.inst(&mut inst, &mut block.insts, changing);
             }
             block.insts.push(inst);
@@ -77,6 +103,23 @@ impl Rearranger<'_> {
         Some(literal)
     }
 
+    /// The factors of `a / b`. Both are first scaled by a power of two, where `1 / b` alone would
+    /// overflow or be denormal.
+    fn by_reciprocal(&mut self, a: Value, b: Value, before: &mut Vec<Inst>) -> Option<[Value; 2]> {
+        let ty = self.function.ty(b);
+        let [small, one, large] =
+            [-64, 0, 64].map(|power| self.factor(2f64.powi(power), ty, before));
+        let (small, one, large) = (small?, one?, large?);
+        let mut emit = |op, args: &[Value], ty| self.function.emit(before, Kind::Op(op), args, ty);
+        let size = emit(Op::Abs, &[b], ty);
+        let [is_small, is_large] =
+            [[size, small], [large, size]].map(|args| emit(Op::Lt, &args, Scalar::Bool));
+        let scale = emit(Op::Select, &[is_large, small, one], ty);
+        let scale = emit(Op::Select, &[is_small, large, scale], ty);
+        let [a, b] = [a, b].map(|value| emit(Op::Mul, &[value, scale], ty));
+        Some([a, emit(Op::Div, &[one, b], ty)])
+    }
+
     fn inst(
         &mut self,
         inst: &mut Inst,
@@ -92,13 +135,7 @@ impl Rearranger<'_> {
             Op::Div if self.number(b).is_some() => {
                 [a, self.factor(1.0 / self.number(b)?, ty, before)?]
             }
-            Op::Div if !changing?.contains(&b) => {
-                let one = self.factor(1.0, ty, before)?;
-                [
-                    a,
-                    self.function.emit(before, Kind::Op(Op::Div), &[one, b], ty),
-                ]
-            }
+            Op::Div if !changing?.contains(&b) => self.by_reciprocal(a, b, before)?,
             Op::Add | Op::Sub => {
                 let negate = |this: &mut Self, before: &mut Vec<Inst>, value: Value| match op {
                     Op::Sub => this.function.emit(before, Kind::Op(Op::Neg), &[value], ty),

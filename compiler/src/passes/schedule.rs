@@ -1,6 +1,7 @@
 //! Turns the loops along a row whose iterations are independent into sweeps.
 
-use super::dependence::{Carry, carry, conflict, varying};
+use super::dependence::{Carry, carry};
+use crate::analysis::memory::{Memory, conflicts, loop_variant};
 use crate::ir::{Block, Function, Inst, Kind, Loop, Op, Reducer, Scalar, Sweep, Value};
 use crate::signature::Signature;
 
@@ -15,6 +16,7 @@ pub(super) fn schedule(mut function: Function, signature: &Signature, fast_math:
         signature,
         literals,
         fast_math,
+        reproducible: false,
     }
     .block(&mut body, Within::Row);
     Function { body, ..function }
@@ -45,6 +47,8 @@ struct Scheduler<'a> {
     literals: Vec<Option<u64>>,
     /// Whether any float total may be reordered.
     fast_math: bool,
+    /// Whether the current block is inside a loop that is [`Loop::reproducible`].
+    reproducible: bool,
 }
 
 impl Scheduler<'_> {
@@ -55,15 +59,18 @@ impl Scheduler<'_> {
     fn block(&mut self, block: &mut Block, within: Within) {
         for mut inst in std::mem::take(&mut block.insts) {
             let plan = match &inst.kind {
-                Kind::Loop(repeat) => Some(self.plan(repeat, &inst.args, within)),
+                Kind::Loop(repeat) => Some(self.plan(&inst, repeat, within)),
                 _ => None,
             };
             let inner = plan
                 .as_ref()
                 .and_then(|plan| plan.as_ref().ok())
                 .map_or(within, |(_, inner)| *inner);
+            let around = self.reproducible;
+            self.reproducible |= matches!(&inst.kind, Kind::Loop(repeat) if repeat.reproducible);
             inst.blocks_mut()
                 .for_each(|nested| self.block(nested, inner));
+            self.reproducible = around;
             match (plan, &mut inst.kind) {
                 (Some(Ok((parts, _))), _) => self.convert(inst, &parts, &mut block.insts),
                 (Some(Err(reason)), Kind::Loop(repeat)) => {
@@ -78,10 +85,11 @@ impl Scheduler<'_> {
     /// How the loop can be a sweep, or why it cannot.
     fn plan(
         &self,
+        inst: &Inst,
         repeat: &Loop,
-        args: &[Value],
         within: Within,
     ) -> Result<(Vec<Part>, Within), String> {
+        let args = &inst.args;
         if within == Within::Lanes {
             return Err("the loop around it has the lanes".into());
         }
@@ -101,13 +109,13 @@ impl Scheduler<'_> {
             }
         });
         let parts = parts.collect::<Result<Vec<_>, _>>()?;
-        if let Some(operand) = conflict(repeat, &|value| self.literal(value)) {
+        if let Some(&operand) = conflicts(inst, &self.literals).first() {
             return Err(format!(
                 "one iteration may write an element of `{}` that another uses",
                 self.signature.operands[operand].name
             ));
         }
-        if !walks_matrix_rows(repeat) {
+        if !walks_matrix_rows(inst) {
             return Ok((parts, Within::Lanes));
         }
         if within == Within::Threads || parts.iter().any(|part| !matches!(part, Part::Counter(_))) {
@@ -199,6 +207,14 @@ impl Scheduler<'_> {
             .as_ref()
             .map_or("a value".to_owned(), |name| format!("`{name}`"));
         match carry(self.function, repeat, at) {
+            Carry::Reduction(Reducer::Add | Reducer::Mul)
+            | Carry::Ordered(Reducer::Add | Reducer::Mul)
+                if self.reproducible && self.function.ty(state).is_float() =>
+            {
+                Err(format!(
+                    "the gradient of a `min`, `max` or product around it needs {name} in one order"
+                ))
+            }
             Carry::Reduction(reducer) => Ok(Part::Reduced(reducer)),
             Carry::Ordered(reducer) if self.fast_math && !self.function.ty(state).is_half() => {
                 Ok(Part::Reduced(reducer))
@@ -206,7 +222,10 @@ impl Scheduler<'_> {
             Carry::Ordered(Reducer::Add) => Err(format!(
                 "{name} is a float sum in a fixed order; `.sum()` would use lanes"
             )),
-            Carry::Ordered(_) => Err(format!(
+            Carry::Ordered(Reducer::Min | Reducer::Max) => Err(format!(
+                "{name} is a `min` or `max` that a loop inside it updates too"
+            )),
+            Carry::Ordered(Reducer::Mul) => Err(format!(
                 "{name} is a float product in a fixed order; `.product()` would use lanes"
             )),
             Carry::Scan => Err(format!("it carries {name} from one iteration to the next")),
@@ -302,19 +321,11 @@ impl Scheduler<'_> {
 
 /// Whether each iteration runs an inner loop along its own row of a matrix, where lanes across the
 /// iterations would have to gather.
-fn walks_matrix_rows(repeat: &Loop) -> bool {
-    let mut own = varying(repeat);
-    repeat.body.walk(&mut |inst| {
-        if let Kind::Loop(inner) = &inst.kind {
-            own.remove(&inner.index);
-        }
-    });
-    let on_own_row = |inst: &Inst| match inst.kind {
-        Kind::Load(_) => inst.args.len() == 2 && own.contains(&inst.args[0]),
-        Kind::Store(_) => inst.args.len() == 3 && own.contains(&inst.args[0]),
-        _ => false,
-    };
-    repeat
-        .body
-        .contains(&|inst| matches!(inst.kind, Kind::Loop(_)) && inst.contains(&on_own_row))
+fn walks_matrix_rows(outer: &Inst) -> bool {
+    let variant = loop_variant(outer);
+    Memory::of([outer]).sites.iter().any(|site| {
+        let inner: Vec<_> = site.loops().skip(1).filter_map(Inst::loop_index).collect();
+        let mut leading = site.indices.iter().rev().skip(1);
+        !inner.is_empty() && leading.any(|index| variant.contains(index) && !inner.contains(index))
+    })
 }

@@ -143,7 +143,17 @@ impl<'f> Copier<'f> {
                 );
                 Vec::new()
             }
-            Kind::Store(_) | Kind::Opaque(_) => b.push(inst.kind.clone(), args, &types),
+            Kind::Combine(access, reducer) if b.stage > Stage::Source => {
+                let (term, indices) = args.split_last().expect("a store has a value");
+                let ty = b.signature.operands[access.operand].scalar;
+                let terms = [b.read(&Kind::Load(*access), indices, ty), b.cast(*term, ty)];
+                let total = b.op(reducer.op(), &terms);
+                b.add(Inst::store(*access, indices, total));
+                Vec::new()
+            }
+            Kind::Store(_) | Kind::Combine(..) | Kind::Opaque(_) => {
+                b.push(inst.kind.clone(), args, &types)
+            }
             Kind::Call(call) => self.call(b, call, inst, args, &types),
             Kind::If(arms) => b.branch(args[0], &mut |b, holds| {
                 self.block(b, &arms[usize::from(!holds)])
@@ -227,7 +237,7 @@ impl<'f> Copier<'f> {
         let (count, first) = (args[0], &args[1..]);
         if let Some(count) = b
             .bits(count)
-            .filter(|count| self.unrolls(b, repeat, *count))
+            .filter(|count| self.unrolls(b, inst, repeat, *count))
         {
             return self.unrolled(b, repeat, count, first);
         }
@@ -255,12 +265,13 @@ impl<'f> Copier<'f> {
             body,
             location,
             serial_because: repeat.serial_because.clone(),
+            reproducible: repeat.reproducible,
         };
         let results = b.push_loop(copy, count, &carried.first);
         carried.totals(b, results)
     }
 
-    fn unrolls(&self, b: &Builder<'_>, repeat: &Loop, count: u64) -> bool {
+    fn unrolls(&self, b: &Builder<'_>, inst: &Inst, repeat: &Loop, count: u64) -> bool {
         let mut size = 1;
         repeat.body.walk(&mut |inst| {
             size += match &inst.kind {
@@ -278,8 +289,8 @@ impl<'f> Copier<'f> {
                 .body
                 .contains(&|inst| matches!(inst.kind, Kind::Pick))
         };
-        let scans = || b.differentiates && dependence::carries_floats(self.function, repeat);
-        let fits = b.size().saturating_add(total) <= 4 * limits::OPERATIONS;
+        let scans = || b.differentiates && dependence::carries_floats(self.function, inst, repeat);
+        let fits = !repeat.reproducible && b.size().saturating_add(total) <= 4 * limits::OPERATIONS;
         count <= 1 || (fits && ((count <= SHORT && (total <= SMALL || picks())) || scans()))
     }
 

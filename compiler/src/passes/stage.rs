@@ -1,94 +1,41 @@
-//! Gives a row that may be stored narrow an `f32` twin, if the body reads back what it wrote. The
-//! row is then rounded once, and alike on every back end.
+//! Promotion: a row that would lose digits in its own type is computed in wider working memory, and
+//! rounded once at the end.
+//!
+//! ```text
+//!                              loop [i] m { combine d_x_scratch k, t }    // f64
+//! loop [i] m {          =>     loop [j] n {
+//!     combine d_x k, t             a = load d_x_scratch j
+//! }                                store d_x j, cast a
+//!                              }
+//! ```
 
-use super::fill::each_element;
-use crate::ir::{Access, Block, Function, Inst, Kind};
-use crate::signature::{Role, Signature};
+use super::redirect::redirect;
+use crate::analysis::memory::Memory;
+use crate::ir::{AccessKind, Function, Scalar};
+use crate::signature::Signature;
 
-pub(super) fn stage_narrow_rows(mut function: Function, signature: &mut Signature) -> Function {
+/// The most terms that one instruction may add to an `f32` element, one by one. A blocked sum has runs of this length too.
+const MOST_TERMS_IN_F32: u64 = 64;
+
+pub(super) fn promote_narrow(mut function: Function, signature: &mut Signature) -> Function {
     for operand in 0..signature.operands.len() {
-        let info = signature.operands[operand].clone();
-        if !info.narrow || info.core.is_empty() || !reads_back(&function, operand) {
+        let info = &signature.operands[operand];
+        if info.core.is_empty() || !matches!(info.scalar, Scalar::F16 | Scalar::Bf16 | Scalar::F32)
+        {
             continue;
         }
-        let twin = signature.add_scratch(&info);
-        function.body.edit(&mut |block| {
-            for inst in &mut block.insts {
-                if let Kind::Load(access) | Kind::Store(access) = &mut inst.kind
-                    && access.operand == operand
-                {
-                    access.operand = twin;
-                }
-            }
-        });
-        if info.role == Role::InOut {
-            let load = copy_row(&mut function, signature, operand, [operand, twin]);
-            function.body.insts.splice(0..0, load);
-        }
-        let store = copy_row(&mut function, signature, operand, [twin, operand]);
-        let single = |inst: &Inst| {
-            inst.contains(&|inst| matches!(inst.kind, Kind::Store(_)) && inst.args.len() == 1)
+        let (memory, literals) = (Memory::of(&function.body.insts), function.literals());
+        let sums = memory
+            .to(operand)
+            .filter(|site| site.kind == AccessKind::Combine);
+        let scalar = match sums.map(|site| site.visits_per_element(&literals)).max() {
+            Some(terms) if terms > MOST_TERMS_IN_F32 => Scalar::F64,
+            Some(_) if info.scalar.is_half() => Scalar::F32,
+            // A row that may be stored narrow must not be rounded between a write and a read.
+            _ if info.narrow && memory.reads_after_write(operand, &literals) => Scalar::F32,
+            _ => continue,
         };
-        let end = function
-            .body
-            .insts
-            .iter()
-            .position(single)
-            .unwrap_or(function.body.insts.len());
-        function.body.insts.splice(end..end, store);
+        redirect(&mut function, signature, operand, scalar);
     }
     function
-}
-
-/// Loops that copy one operand to another, over the layout of a third.
-pub(super) fn copy_row(
-    function: &mut Function,
-    signature: &Signature,
-    layout: usize,
-    [from, to]: [usize; 2],
-) -> Vec<Inst> {
-    each_element(
-        function,
-        signature,
-        layout,
-        &mut |function, insts, indices, component| {
-            let value = function.emit(
-                insts,
-                Kind::Load(Access {
-                    operand: from,
-                    component,
-                }),
-                indices,
-                signature.operands[to].scalar,
-            );
-            insts.push(Inst::store(
-                Access {
-                    operand: to,
-                    component,
-                },
-                indices,
-                value,
-            ));
-        },
-    )
-}
-
-/// Whether a load of the operand can see a store to it.
-fn reads_back(function: &Function, operand: usize) -> bool {
-    fn scan(block: &Block, operand: usize, literals: &[Option<u64>], stored: &mut bool) -> bool {
-        block.insts.iter().any(|inst| {
-            *stored |= inst.stores(operand);
-            if let Kind::Loop(repeat) = &inst.kind {
-                let carried = || {
-                    super::dependence::conflict(repeat, &|value| literals[value.index()]).is_some()
-                };
-                *stored |= inst.contains(&|inst| inst.stores(operand)) && carried();
-            }
-            (*stored && inst.loads(operand))
-                || inst
-                    .blocks()
-                    .any(|nested| scan(nested, operand, literals, stored))
-        })
-    }
-    scan(&function.body, operand, &function.literals(), &mut false)
 }

@@ -204,3 +204,60 @@ fn an_unused_or_overwritten_value_gives_exactly_zero() {
     });
     assert_eq!(slope, array![0.25, 3.0, 3.0].into_dyn());
 }
+
+#[fused_kernel(grad)]
+fn total_and_roots(x: &[f64], #[out] roots: &mut [f64]) -> f64 {
+    for i in 0..x.len() {
+        roots[i] = x[i].sqrt();
+    }
+    x.iter().sum()
+}
+
+#[fused_kernel(grad)]
+fn root_and_double(x: f32) -> [f32; 2] {
+    [x.sqrt(), 2.0 * x]
+}
+
+#[fused_kernel(grad)]
+fn scaled_by_root(x: &[f32], k: f32, #[out] y: &mut [f32]) {
+    let root = k.sqrt();
+    for i in 0..x.len() {
+        y[i] = x[i] * root;
+    }
+}
+
+#[test]
+fn a_zero_cotangent_gives_exactly_zero() {
+    let slope = same_everywhere(|on| {
+        let tape = fused_kernel::tape::Tape::new(on);
+        let x = tape.variable(array![0.0, 4.0]);
+        let (_roots, total) = total_and_roots::on(&tape).map(&x).unwrap();
+        tape.backward(total, &x).unwrap().get(&x).unwrap().clone()
+    });
+    assert_eq!(slope, array![1.0, 1.0].into_dyn());
+
+    let slope = same_everywhere(|on| {
+        root_and_double::on(on)
+            .vjp(&[0.0], &array![[0.0, 1.0]])
+            .unwrap()
+    });
+    assert_eq!(slope, array![2.0].into_dyn());
+    let (slope, _) = same_everywhere(|on| power::on(on).vjp(&[0.0, NAN], 0.5, 0.0).unwrap());
+    assert_eq!(slope, array![0.0, 0.0].into_dyn());
+
+    let of_k = |k: f32, g: [f32; 2]| {
+        same_everywhere(|on| scaled_by_root::on(on).vjp(&[NAN, 8.0], k, &g).unwrap().1)[[]]
+    };
+    assert_eq!(of_k(4.0, [0.0, 1.0]), 2.0);
+    assert_eq!(of_k(0.0, [0.0, 0.0]), 0.0);
+}
+
+#[test]
+fn an_infinite_slope_times_a_computed_zero_is_nan() {
+    let slope = same_everywhere(|on| {
+        mean_and_deviation::on(on)
+            .vjp(&[3.0; 4], (0.0, 1.0))
+            .unwrap()
+    });
+    assert!(slope.iter().all(|slope| slope.is_nan()), "{slope}");
+}

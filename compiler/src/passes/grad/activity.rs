@@ -51,7 +51,7 @@ impl<'f> Activity<'f> {
                     .iter()
                     .filter(|_| self.operands.contains(&access.operand)),
             ),
-            Kind::Store(access) => self.operands.extend(
+            Kind::Store(access) | Kind::Combine(access, _) => self.operands.extend(
                 self.has(inst.args[inst.args.len() - 1])
                     .then_some(access.operand),
             ),

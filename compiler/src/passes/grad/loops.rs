@@ -1,13 +1,18 @@
 //! The reverse of a loop whose iterations are independent, apart from reductions.
+//!
+//! A term's share of a `min`, `max` or product depends on how it compares with the other terms, which
+//! an earlier copy of the loop computed. Such a loop is [`Loop::reproducible`], so that every copy
+//! gives each term the same bits. The winner's index alone would not do: a tie is split among all the
+//! terms in it, and a product divides by each factor.
 
 use std::collections::HashMap;
 
 use super::rules::Adjoint;
-use super::totals::only_adds;
 use super::{Reverse, copy_row};
-use crate::ir::{Block, Function, Inst, Kind, Loop, Op, Reducer, Scalar, Value};
+use crate::analysis::memory::{Memory, conflicts};
+use crate::ir::{AccessKind, Block, Function, Inst, Kind, Loop, Op, Reducer, Scalar, Value};
 use crate::passes::builder::Builder;
-use crate::passes::dependence::{Carry, carry, conflicts};
+use crate::passes::dependence::{Carry, carry};
 use crate::signature::{Role, Signature};
 
 const LOOP_WORDS: &[&str] = &["for", "while", "loop", "fold", "for_each", "sum", "product"];
@@ -22,6 +27,19 @@ impl Snapshots {
     }
 }
 
+/// Marks the loops that take a float `min`, `max` or product.
+pub(super) fn mark_reproducible(function: &mut Function) {
+    function.replace_each(&mut |function, insts, mut inst| {
+        if let Kind::Loop(repeat) = &mut inst.kind {
+            repeat.reproducible = (0..repeat.state.len()).any(|at| {
+                let compares = matches!(carry(function, repeat, at), Carry::Reduction(reducer) | Carry::Ordered(reducer) if reducer != Reducer::Add);
+                compares && function.ty(repeat.state[at]).is_float()
+            });
+        }
+        insts.push(inst);
+    });
+}
+
 pub(super) fn snapshots(function: &Function, signature: &mut Signature) -> Snapshots {
     let rows: Vec<_> = (0..signature.operands.len())
         .filter(|row| signature.operands[*row].role == Role::Scratch)
@@ -33,13 +51,19 @@ pub(super) fn snapshots(function: &Function, signature: &mut Signature) -> Snaps
                 pending.extend(inst.blocks());
                 continue;
             };
-            let read = rows.iter().filter(|row| reads(repeat, **row));
+            let memory = Memory::of([inst]);
+            let read = rows
+                .iter()
+                .filter(|row| memory.has(**row, AccessKind::Read));
             snapshots.insert(
                 repeat.index,
                 read.map(|row| {
                     (
                         *row,
-                        signature.add_scratch(&signature.operands[*row].clone()),
+                        signature.add_scratch(
+                            &signature.operands[*row].clone(),
+                            signature.operands[*row].scalar,
+                        ),
                     )
                 })
                 .collect(),
@@ -47,11 +71,6 @@ pub(super) fn snapshots(function: &Function, signature: &mut Signature) -> Snaps
         }
     }
     Snapshots(snapshots)
-}
-
-/// Whether what the row holds matters to the loop's reverse.
-fn reads(repeat: &Loop, row: usize) -> bool {
-    repeat.body.contains(&|inst| inst.loads(row)) && !only_adds(&repeat.body, row)
 }
 
 /// What a reduction's terms need to know of each other, to find their shares of its cotangent.
@@ -100,7 +119,11 @@ type Terms = Vec<(Reducer, Value)>;
 
 impl Reverse<'_> {
     /// The reducer of each part of the state that is active, or why the loop cannot be reversed.
-    fn reducers(&self, repeat: &Loop) -> Result<Vec<Option<Reducer>>, (String, &'static str)> {
+    fn reducers(
+        &self,
+        inst: &Inst,
+        repeat: &Loop,
+    ) -> Result<Vec<Option<Reducer>>, (String, &'static str)> {
         let literal = |value: Value| self.literals[value.index()];
         if literal(repeat.body.yields[0]) != Some(1) {
             return Err((
@@ -109,17 +132,17 @@ impl Reverse<'_> {
             ));
         }
         let scan = "write it with `map`, `sum`, `product` or a `min` or `max` fold, or give the tape a backward closure for it";
-        let nested = |row: usize| {
-            repeat
-                .body
-                .contains(&|inst| matches!(&inst.kind, Kind::Loop(inner) if reads(inner, row)))
-        };
+        let memory = Memory::of([inst]);
+        // An inner loop is run again after the rest of the iteration, which must leave what it reads alone.
         let rewrites = |(row, _): (usize, usize)| {
-            nested(row) && repeat.body.contains(&|inst| inst.stores(row))
+            let mut reads = memory.to(row).filter(|site| !site.writes());
+            memory.writes(row) && reads.any(|site| site.loops().count() > 1)
         };
-        let ordered =
-            |row: usize| self.plans[&row].adjoint.is_some() && !only_adds(&repeat.body, row);
-        if conflicts(repeat, &literal).into_iter().any(ordered)
+        let ordered = |row: usize| {
+            self.plans[&row].adjoint.is_some()
+                && memory.to(row).any(|site| site.kind != AccessKind::Combine)
+        };
+        if conflicts(inst, &self.literals).into_iter().any(ordered)
             || self.snapshots.of(repeat).any(rewrites)
         {
             return Err((
@@ -153,7 +176,7 @@ impl Reverse<'_> {
     /// Whether anything that the loop computes needs a gradient, or hides an earlier store's.
     fn matters(&self, inst: &Inst, seeds: &[Option<Adjoint>]) -> bool {
         let stores = |inst: &Inst| match inst.kind {
-            Kind::Store(access) => {
+            Kind::Store(access) | Kind::Combine(access, _) => {
                 self.plans[&access.operand].running.is_some()
                     || self.activity.has(inst.args[inst.args.len() - 1])
             }
@@ -172,15 +195,20 @@ impl Reverse<'_> {
         if !self.matters(inst, seeds) {
             return;
         }
-        let reducers = match self.reducers(repeat) {
+        let reducers = match self.reducers(inst, repeat) {
             Ok(reducers) => reducers,
             Err((what, help)) => {
-                return self.refuse(
-                    format!("{what} cannot be differentiated"),
-                    help,
-                    LOOP_WORDS,
-                    Some(repeat.location.line),
-                );
+                // A loop with a literal bound is only still here because it could not be unrolled.
+                let (problem, help) = match self.literals[inst.args[0].index()] {
+                    Some(count) if count < u64::MAX => (
+                        format!(
+                            "a loop of {count} iterations that depend on each other is too long to differentiate"
+                        ),
+                        "it would be unrolled: use fewer iterations, or move it into a helper with its own `vjp`",
+                    ),
+                    _ => (format!("{what} cannot be differentiated"), help),
+                };
+                return self.refuse(problem, help, LOOP_WORDS, Some(repeat.location.line));
             }
         };
         let mut seeded = Vec::new();
@@ -195,7 +223,7 @@ impl Reverse<'_> {
             self.give(b, inst.args[at + 1], share);
             seeded.push((repeat.body.yields[at + 1], peers, g));
         }
-        let mut outer = Vec::new();
+        let (mut outer, first_inner) = (Vec::new(), b.size());
         let totals = self.replay(b, inst, repeat, &reducers, |this, b| {
             let added = this.isolated(|this| {
                 for (next, peers, g) in &seeded {
@@ -209,16 +237,22 @@ impl Reverse<'_> {
                 .into_iter()
                 .filter(|(of, _)| !repeat.state.contains(of));
             let terms = added.flat_map(|(of, adjoint)| {
-                outer.push((of, b.bits(adjoint.reached) == Some(1)));
-                [
-                    (Reducer::Add, adjoint.amount(b)),
-                    (Reducer::Max, adjoint.reached),
-                ]
+                // A condition that no iteration changes is applied once, to the total.
+                let is_invariant =
+                    adjoint.reached.index() < first_inner || b.bits(adjoint.reached).is_some();
+                outer.push((of, is_invariant.then_some(adjoint.reached)));
+                let term = if is_invariant {
+                    adjoint.value
+                } else {
+                    adjoint.amount(b)
+                };
+                [(Reducer::Add, term), (Reducer::Max, adjoint.reached)]
             });
             terms.collect()
         });
-        for ((of, always), pair) in outer.into_iter().zip(totals.chunks(2)) {
-            let reached = if always { b.boolean(true) } else { pair[1] };
+        let runs = b.op_with(Op::Ne, self.copier.get(inst.args[0]), 0);
+        for ((of, invariant), pair) in outer.into_iter().zip(totals.chunks(2)) {
+            let reached = invariant.map_or(pair[1], |reached| b.op(Op::And, &[reached, runs]));
             self.adjoints.add(
                 b,
                 of,
@@ -289,12 +323,25 @@ impl Reverse<'_> {
                 carried.push(repeat.body.yields[at + 1]);
             }
         }
-        let count = self.copier.get(inst.args[0]);
+        // The first run made the writes. They are repeated only where the loop reads them back,
+        // and then the row has just been restored.
+        let (memory, mut replayed) = (Memory::of([inst]), repeat.body.clone());
+        let is_needed = |inst: &Inst| {
+            inst.access()
+                .is_none_or(|(access, ..)| memory.has(access.operand, AccessKind::Read))
+        };
+        replayed.edit(&mut |block| block.insts.retain(is_needed));
+        let (count, mut positions) = (self.copier.get(inst.args[0]), Vec::new());
         let (index, body): (Value, Block) = b.loop_body(count, |b, index| {
             self.copier.define(&[repeat.index], &[index]);
-            self.forward(b, &repeat.body, false);
+            self.forward(b, &replayed, false);
             let mut yields = [vec![b.boolean(true)], self.copier.all(&carried)].concat();
+            let mut known = HashMap::new();
             for (reducer, term) in each(self, b) {
+                positions.push(*known.entry((reducer, term)).or_insert(state.len()));
+                if positions.last() != Some(&state.len()) {
+                    continue;
+                }
                 let ty = b.ty(term);
                 let (total, kind) = (
                     b.fresh(ty),
@@ -311,12 +358,13 @@ impl Reverse<'_> {
             yields
         });
         let again = Loop {
-            index,
-            state,
-            body,
-            location: repeat.location.clone(),
-            serial_because: None,
+            reproducible: repeat.reproducible,
+            ..Loop::new(index, state, body, repeat.location.clone())
         };
-        b.push_loop(again, count, &first).split_off(carried.len())
+        let totals = b.push_loop(again, count, &first);
+        positions
+            .into_iter()
+            .map(|position| totals[position])
+            .collect()
     }
 }

@@ -8,7 +8,6 @@ mod activity;
 mod loops;
 mod operands;
 mod rules;
-mod totals;
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,9 +16,11 @@ use self::operands::Plan;
 pub(crate) use self::operands::signature;
 use self::rules::{Adjoint, Adjoints, wide};
 use super::builder::{Builder, Stage};
+use super::redirect;
 use super::simplify::Copier;
-use super::stage;
-use crate::ir::{Access, Block, Context, Function, Inst, Kind, Op, Scalar, Value};
+use crate::ir::{
+    Access, AccessKind, Block, Context, Function, Inst, Kind, Op, Reducer, Scalar, Value,
+};
 use crate::ops::{self, Domain, OPERATIONS};
 use crate::program::Opaque;
 use crate::signature::Signature;
@@ -46,6 +47,7 @@ pub(super) fn differentiate(
     let plans = operands::plans(&function, forward, inputs, &mut signature);
     let mut function = function;
     operands::renumber(&mut function, &plans);
+    loops::mark_reproducible(&mut function);
     let snapshots = loops::snapshots(&function, &mut signature);
     let number = |operand: &usize| operands::renumbered(&plans, *operand);
     let mut reverse = Reverse {
@@ -59,8 +61,6 @@ pub(super) fn differentiate(
             .map(|(operand, plan)| (number(&operand), *plan))
             .collect(),
         snapshots,
-        several_outputs: plans.iter().filter(|plan| plan.adjoint.is_some()).count()
-            > inputs.len() + 1,
         adjoints: Adjoints::default(),
         elements: Vec::new(),
         opaques,
@@ -82,16 +82,17 @@ pub(super) fn differentiate(
     let mut gradient = b.finish(Vec::new(), Vec::new());
     let kept = signature.operands.len();
     gradient.body.edit(&mut |block| {
-        block
-            .insts
-            .retain(|inst| !matches!(inst.kind, Kind::Store(access) if access.operand >= kept))
+        block.insts.retain(|inst| {
+            inst.access()
+                .is_none_or(|(access, ..)| access.operand < kept)
+        })
     });
     Ok((gradient, signature))
 }
 
 fn copy_row(b: &mut Builder<'_>, from: usize, to: usize) {
     let mut function = Function::default();
-    function.body.insts = stage::copy_row(&mut function, b.signature, to, [from, to]);
+    function.body.insts = redirect::copy_row(&mut function, b.signature, to, [from, to]);
     Copier::new(&function).block(b, &function.body);
 }
 
@@ -102,8 +103,6 @@ struct Reverse<'f> {
     activity: Activity<'f>,
     plans: HashMap<usize, Plan>,
     snapshots: loops::Snapshots,
-    /// Whether more than one output has a cotangent.
-    several_outputs: bool,
     /// Those of the block being reversed, and what it adds to those of outer values.
     adjoints: Adjoints,
     /// The scalars of gradients without core dimensions. Each one's adjoint is kept under a value
@@ -194,14 +193,20 @@ impl Reverse<'_> {
                 .iter()
                 .map(|result| self.adjoints.0.remove(result))
                 .collect();
-            let writes_output = |inst: &Inst| matches!(inst.kind, Kind::Store(access) if self.plans[&access.operand].adjoint.is_some());
+            let writes_output = |inst: &Inst| {
+                inst.access().is_some_and(|(access, kind, _)| {
+                    kind != AccessKind::Read && self.plans[&access.operand].adjoint.is_some()
+                })
+            };
             if seeds.iter().all(Option::is_none) && !inst.contains(&writes_output) {
                 continue;
             }
             match (&inst.kind, seeds.first().copied().flatten()) {
                 (Kind::If(arms), _) => self.backward_branch(b, inst, arms, &seeds),
                 (Kind::Loop(repeat), _) => self.backward_loop(b, inst, repeat, &seeds),
-                (Kind::Store(access), _) => self.backward_store(b, *access, &inst.args),
+                (Kind::Store(access) | Kind::Combine(access, _), _) => {
+                    self.backward_store(b, *access, inst)
+                }
                 (Kind::Rule(rule), _) => self.backward_rule(b, inst, rule, &seeds),
                 (Kind::Opaque(number), _) => {
                     let name = &self.opaques[*number].name;
@@ -361,10 +366,10 @@ impl Reverse<'_> {
         }
     }
 
-    fn backward_store(&mut self, b: &mut Builder<'_>, access: Access, args: &[Value]) {
+    fn backward_store(&mut self, b: &mut Builder<'_>, access: Access, inst: &Inst) {
         let (plan, (value, indices)) = (
             self.plans[&access.operand],
-            args.split_last().expect("a store has a value"),
+            inst.args.split_last().expect("a store has a value"),
         );
         let operand = plan
             .running
@@ -373,21 +378,19 @@ impl Reverse<'_> {
         let (access, indices, ty) = (
             Access { operand, ..access },
             self.copier.all(indices),
-            self.function.ty(*value),
+            b.signature.operands[operand].scalar,
         );
         let cotangent = b.read(&Kind::Load(access), &indices, ty);
-        if plan.running.is_some() {
+        if plan.running.is_some() && matches!(inst.kind, Kind::Store(_)) {
             // Whatever was stored here before had no part in what follows.
             let zero = b.literal(0, ty);
             b.add(Inst::store(access, &indices, zero));
         }
-        let mut adjoint = Adjoint::always(b, cotangent);
-        if plan.running.is_some() || (indices.is_empty() && self.several_outputs) {
-            // A value that is overwritten or unused gives zero, even where its slope is infinite.
-            let zero = b.float(0.0, b.ty(adjoint.value));
-            let used = b.op(Op::Ne, &[adjoint.value, zero]);
-            adjoint = adjoint.only_if(b, used);
-        }
+        // A value that is overwritten or unused gives zero, even where its slope is infinite.
+        let adjoint = Adjoint::always(b, cotangent);
+        let zero = b.float(0.0, b.ty(adjoint.value));
+        let used = b.op(Op::Ne, &[adjoint.value, zero]);
+        let adjoint = adjoint.only_if(b, used);
         self.give(b, *value, adjoint);
     }
 
@@ -407,16 +410,10 @@ impl Reverse<'_> {
             let key = self.element(access);
             return self.adjoints.add(b, key, g);
         }
-        let (indices, ty) = (
-            self.copier.all(indices),
-            b.signature.operands[operand].scalar,
-        );
+        let indices = self.copier.all(indices);
         if_present(b, operand, &mut |b| {
-            let (before, amount) = (b.read(&Kind::Load(access), &indices, ty), g.amount(b));
-            let before = b.cast(before, wide(ty));
-            let sum = b.op(Op::Add, &[before, amount]);
-            let sum = b.cast(sum, ty);
-            b.add(Inst::store(access, &indices, sum));
+            let args = [&indices[..], &[g.amount(b)]].concat();
+            b.push(Kind::Combine(access, Reducer::Add), &args, &[]);
         });
     }
 

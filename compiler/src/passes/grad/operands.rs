@@ -1,6 +1,8 @@
 //! The gradient's signature, and what becomes of each of the kernel's operands in it.
 
-use crate::ir::{Block, Context, Function, Kind};
+use super::rules::wide;
+use crate::analysis::memory::Memory;
+use crate::ir::{AccessKind, Context, Function, Kind};
 use crate::signature::{Operand, Role, Signature};
 
 /// What the gradient does with one operand of the kernel.
@@ -67,6 +69,7 @@ pub(super) fn plans(
         .count();
     let first_gradient = signature.operands.len() - inputs.len();
     let (mut values, mut cotangents) = (0.., first_cotangent..);
+    let memory = Memory::of(&function.body.insts);
     let plan = |(operand, info): (usize, &Operand)| {
         if info.role == Role::In {
             let gradient = inputs
@@ -80,33 +83,22 @@ pub(super) fn plans(
             };
         }
         let adjoint = info.scalar.is_float().then(|| cotangents.next()).flatten();
-        let read_back = function.body.contains(&|inst| inst.loads(operand));
-        let rewritten = (0..info.components()).any(|component| {
-            !info.core.is_empty() && most_stores(&function.body, operand, component) > 1
-        });
-        let mut scratch = |needed: bool| needed.then(|| signature.add_scratch(info));
+        let read_back = memory.has(operand, AccessKind::Read);
+        let overwritten = !info.core.is_empty()
+            && memory.has(operand, AccessKind::Write)
+            && memory.has_several_writers(operand);
+        let mut scratch =
+            |needed: bool, scalar| needed.then(|| signature.add_scratch(info, scalar));
         Plan {
-            values: scratch(read_back),
+            values: scratch(read_back, info.scalar),
             adjoint,
-            running: scratch(adjoint.is_some() && (read_back || rewritten)),
+            running: scratch(
+                adjoint.is_some() && (read_back || overwritten),
+                wide(info.scalar),
+            ),
         }
     };
     forward.operands.iter().enumerate().map(plan).collect()
-}
-
-/// The most places that store to a component on one way through the block.
-fn most_stores(block: &Block, operand: usize, component: usize) -> usize {
-    let stores = block.insts.iter().map(|inst| match inst.kind {
-        Kind::Store(access) => {
-            usize::from(access.operand == operand && access.component == component)
-        }
-        _ => inst
-            .blocks()
-            .map(|nested| most_stores(nested, operand, component))
-            .max()
-            .unwrap_or(0),
-    });
-    stores.sum()
 }
 
 /// Where the accesses of the kernel's operand go while the gradient is built. Those that the
@@ -119,7 +111,7 @@ pub(super) fn renumber(function: &mut Function, plans: &[Plan]) {
     function.body.edit(&mut |block| {
         for inst in &mut block.insts {
             match &mut inst.kind {
-                Kind::Load(access) | Kind::Store(access) => {
+                Kind::Load(access) | Kind::Store(access) | Kind::Combine(access, _) => {
                     access.operand = renumbered(plans, access.operand)
                 }
                 Kind::Context(Context::Present(operand)) => *operand = renumbered(plans, *operand),

@@ -124,6 +124,9 @@ impl Machine<'_> {
                 let bits = resize(args[last], arg_type(last), operands[access.operand].scalar);
                 self.memory.store(*access, &args[..last], bits)?;
             }
+            Kind::Combine(..) => {
+                return fault("a store that combines is in neither first nor final IR");
+            }
             Kind::Check(_) | Kind::Assume if args[0] == 1 => {}
             Kind::Check(failure) => {
                 return Err(Stop::Failed {

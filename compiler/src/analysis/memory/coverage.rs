@@ -1,0 +1,121 @@
+//! Whether the first code that touches an operand writes all of it.
+
+use super::{Memory, Site};
+use crate::ir::{AccessKind, Context, Function, Inst, Kind};
+use crate::signature::Operand;
+
+impl Memory<'_> {
+    /// `Some` if the first loop nest to touch the operand writes every element, each in an iteration
+    /// of its own. It then tells for each site of [`Memory::to`] whether its element is still unwritten.
+    pub(crate) fn coverage(
+        &self,
+        function: &Function,
+        operand: usize,
+        info: &Operand,
+    ) -> Option<Vec<bool>> {
+        let sites: Vec<_> = self.to(operand).collect();
+        let mut proof = Proof {
+            definitions: function.definitions(),
+            operand,
+            info,
+            unwritten: Vec::new(),
+        };
+        proof.covers(&sites, 0, 0)?;
+        let is_unwritten = |site: &&Site| proof.unwritten.contains(&std::ptr::from_ref(site.inst));
+        Some(sites.iter().map(is_unwritten).collect())
+    }
+}
+
+struct Proof<'f> {
+    definitions: Vec<Option<&'f Inst>>,
+    operand: usize,
+    info: &'f Operand,
+    /// The instructions that reach an element before it is written.
+    unwritten: Vec<*const Inst>,
+}
+
+/// Splits sites by the instruction that holds them at `depth` of their paths, or that they are.
+fn by_instruction<'s, 'f>(
+    sites: &'s [&'s Site<'f>],
+    depth: usize,
+) -> impl Iterator<Item = (&'f Inst, &'s [&'s Site<'f>])> {
+    let holder = move |site: &Site<'f>| site.path.get(depth).map_or(site.inst, |step| step.0);
+    let groups = sites.chunk_by(move |a, b| std::ptr::eq(holder(a), holder(b)));
+    groups.map(move |group| (holder(group[0]), group))
+}
+
+/// Splits the sites of a branch by arm.
+fn by_arm<'s, 'f>(
+    sites: &'s [&'s Site<'f>],
+    depth: usize,
+) -> (&'s [&'s Site<'f>], &'s [&'s Site<'f>]) {
+    sites.split_at(sites.partition_point(|site| site.path[depth].1 == 0))
+}
+
+impl Proof<'_> {
+    fn defined_as(&self, value: crate::ir::Value) -> Option<&Kind> {
+        self.definitions[value.index()].map(|inst| &inst.kind)
+    }
+
+    /// Whether the branch tests that the operand is present. Its other arm then has nothing to write.
+    fn tests_presence(&self, branch: &Inst) -> bool {
+        matches!(self.defined_as(branch.args[0]), Some(Kind::Context(Context::Present(of))) if *of == self.operand)
+    }
+
+    /// Proves that the sites of one block, which is inside the loops over the first `axis` core
+    /// dimensions, write every element with those leading indices.
+    fn covers(&mut self, sites: &[&Site], depth: usize, axis: usize) -> Option<()> {
+        if axis == self.info.core.len() {
+            let is_own = |site: &&Site| {
+                site.loops()
+                    .filter_map(Inst::loop_index)
+                    .take(axis)
+                    .eq(site.indices.iter().copied())
+            };
+            let mut written = vec![false; self.info.components()];
+            sites
+                .iter()
+                .all(is_own)
+                .then(|| self.follow(sites, depth, &mut written))??;
+            return (!written.contains(&false)).then_some(());
+        }
+        let (first, inside) = by_instruction(sites, depth).next()?;
+        (axis == 0 || inside.len() == sites.len()).then_some(())?;
+        let runs_to_end = match &first.kind {
+            Kind::If(_) => {
+                let (then, otherwise) = by_arm(inside, depth);
+                self.covers(then, depth + 1, axis)?;
+                return self
+                    .tests_presence(first)
+                    .then_some(())
+                    .or_else(|| self.covers(otherwise, depth + 1, axis));
+            }
+            Kind::Loop(serial) => matches!(
+                self.defined_as(serial.body.yields[0]),
+                Some(Kind::Literal(1))
+            ),
+            kind => matches!(kind, Kind::Sweep(_)),
+        };
+        let spans_axis = matches!(self.defined_as(first.args[0]), Some(Kind::Context(Context::Dim(dim))) if *dim == self.info.core[axis]);
+        (runs_to_end && spans_axis).then(|| self.covers(inside, depth + 1, axis + 1))?
+    }
+
+    /// Follows one iteration, and notes which components of its element are certain to be written.
+    fn follow(&mut self, sites: &[&Site], depth: usize, written: &mut Vec<bool>) -> Option<()> {
+        for (inst, inside) in by_instruction(sites, depth) {
+            if let Some((access, kind, _)) = inst.access() {
+                self.unwritten
+                    .extend((!written[access.component]).then_some(std::ptr::from_ref(inst)));
+                written[access.component] |= kind != AccessKind::Read;
+            } else if matches!(inst.kind, Kind::If(_)) {
+                let ((then, otherwise), mut other) = (by_arm(inside, depth), written.clone());
+                self.follow(then, depth + 1, written)?;
+                self.follow(otherwise, depth + 1, &mut other)?;
+                (*written == other || self.tests_presence(inst)).then_some(())?;
+            } else if written.contains(&false) {
+                return None;
+            }
+        }
+        Some(())
+    }
+}
