@@ -51,9 +51,13 @@ pub(super) fn define(text: &mut Text, unit: &Unit, helpers: &Helpers<'_>) {
             .chain(operand.fixed.iter().copied());
         let shape = commas(shape.chain(operand.complex.then_some(2)));
         let strides = unit.stride_word(position);
+        // `update` writes over an input: in place for an element, and at the end for a row.
+        let constant = operand.role == Role::In
+            && !operand.core.is_empty()
+            && unit.replaceable().all(|(_, input)| input != position);
         emit!(
             text,
-            "using O{position} = Operand<{position}, {strides}, {role}, {register}, {memory}, {shape}>;"
+            "using O{position} = Operand<{position}, {strides}, {role}, {constant}, {register}, {memory}, {shape}>;"
         );
         let ty = if unit.has_rows() {
             format!("const O{position}&")

@@ -99,7 +99,7 @@ template <class Reg, class Partial, class Result, class Call> FK_INLINE void fin
     }
     Reg total = group.reduce(how, running.total(how));
     if (call.terms == 0 && how == Add) total = Reg(0);
-    const Operand<1, 0, Reduced, Reg, Result, 0> result(call, place);
+    const Operand<1, 0, Reduced, false, Reg, Result, 0> result(call, place);
     if constexpr (is_float<Reg>) {
       if (result.flags & Averaged) total /= Reg(call.divisor);
     }

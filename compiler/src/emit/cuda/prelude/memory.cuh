@@ -110,7 +110,7 @@ enum Role { In, InOut, Out, Scratch, Reduced, Gradient };
 
 // One operand, at one position. Its inner strides start at `words[Strides]`: `Core` for its core
 // dimensions, and then one for each `Fixed` axis, of which a complex number's parts are the last.
-template <int Position, int Strides, Role Is, class Register, class Memory, int Core, int... Fixed> struct Operand {
+template <int Position, int Strides, Role Is, bool Constant, class Register, class Memory, int Core, int... Fixed> struct Operand {
   using Reg = Register;
   using Mem = Memory;
   static constexpr Role role = Is;
@@ -119,8 +119,8 @@ template <int Position, int Strides, Role Is, class Register, class Memory, int 
   static constexpr bool may_be_immediate = Is == In && Core == 0 && components <= 2;
   // Sums stay `f32`, so those outputs are not always in the type of the other arrays.
   static constexpr bool varies = same<Mem, any> || (combines && is_half<Mem>);
-  // An elementwise input may be the very array that is written.
-  static constexpr bool constant = Is == In && Core > 0;
+  // Whether no launch writes its memory, which can then be read through the non-coherent cache.
+  static constexpr bool constant = Constant;
 
   u64 at, step, strides[axes + 1];
   u32 flags;
