@@ -25,9 +25,11 @@ pub enum Setting {
     LoadError,
     /// `FUSED_TEST_DRIVER_LAST_BLOCKS`: unless 0, only so many blocks at the end of a grid run.
     LastBlocks,
+    /// `FUSED_TEST_DRIVER_RACES`: 0 lets a launch with a data race run on.
+    Races,
 }
 
-const SETTINGS: [(&str, u64); 9] = [
+const SETTINGS: [(&str, u64); 10] = [
     ("REVERSE", 0),
     ("CAPABILITY", 90),
     ("VERSION", 13000),
@@ -37,6 +39,7 @@ const SETTINGS: [(&str, u64); 9] = [
     ("POOLS", 1),
     ("LOAD_ERROR", 0),
     ("LAST_BLOCKS", 0),
+    ("RACES", 1),
 ];
 
 /// A kind of call that the driver counts.

@@ -137,7 +137,8 @@ export! { device;
         Counter::Launches.bump();
         let reverse = Setting::Reverse.get() != 0;
         let last_blocks = Setting::LastBlocks.get();
-        let launch = Launch { program, grid, block, dynamic_shared, parameters, reverse, last_blocks };
+        let finds_races = Setting::Races.get() != 0;
+        let launch = Launch { program, grid, block, dynamic_shared, parameters, reverse, finds_races, last_blocks };
         device.submit(stream, Work::Launch(launch))
     }
 }

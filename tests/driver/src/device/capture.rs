@@ -70,6 +70,7 @@ impl Device {
             STREAM_CAPTURE_UNSUPPORTED,
             "the default stream cannot be captured"
         );
+        let stream = self.stream(stream)?;
         ensure!(
             self.capture_of(stream)?.is_none(),
             ILLEGAL_STATE,

@@ -24,6 +24,8 @@ pub(crate) struct Device {
     pub(crate) events: Table<Event>,
     pub(crate) graphs: Table<Graph>,
     streams: Table<streams::Stream>,
+    /// The per-thread streams, by context id and thread.
+    thread_streams: BTreeMap<(u64, u64), u64>,
     captures: Table<capture::Capture>,
     failures: Vec<streams::Failure>,
 }

@@ -38,6 +38,8 @@ pub(super) struct Stream {
     pub(super) context: u64,
     /// Whether it is implicitly ordered with the default stream.
     is_blocking: bool,
+    /// Its handle is invalid, but its work stays queued.
+    is_destroyed: bool,
     pub(super) recording: Option<Recording>,
     /// All that the next work will come after.
     pub(super) clock: Clock,
@@ -64,6 +66,7 @@ impl Device {
         self.streams.add(Stream {
             context,
             is_blocking,
+            is_destroyed: false,
             recording: None,
             clock,
             queue,
@@ -71,12 +74,24 @@ impl Device {
         })
     }
 
-    /// Resolves the handles of the default streams. One stream serves for them all.
+    /// Resolves a handle: 0 and 1 name the current context's legacy default stream, and 2 the
+    /// calling thread's own stream in that context.
     pub(crate) fn stream(&mut self, handle: u64) -> Result<u64> {
-        if handle <= 2 {
-            return Ok(self.contexts.get(self.current()?)?.default_stream);
+        if handle > 2 {
+            let is_live = !self.streams.get(handle)?.is_destroyed;
+            ensure!(is_live, INVALID_HANDLE, "stream {handle:#x} is destroyed");
+            return Ok(handle);
         }
-        self.streams.get(handle).map(|_| handle)
+        let context = self.current()?;
+        let default = self.contexts.get(context)?.default_stream;
+        if handle < 2 {
+            return Ok(default);
+        }
+        if !self.thread_streams.contains_key(&(default, thread())) {
+            let stream = self.add_stream(context, true);
+            self.thread_streams.insert((default, thread()), stream);
+        }
+        Ok(self.thread_streams[&(default, thread())])
     }
 
     pub(crate) fn context_of(&mut self, handle: u64) -> Result<u64> {
@@ -84,17 +99,34 @@ impl Device {
         Ok(self.streams.get(stream)?.context)
     }
 
+    /// Returns at once, as cuda.h says. The work runs when something waits for it.
     pub(crate) fn destroy_stream(&mut self, stream: u64) -> Result {
-        let clock = self.streams.get(stream)?.clock.clone();
-        self.reach(&clock);
-        let recording = self.streams.remove(stream)?.recording;
+        ensure!(
+            stream > 2,
+            INVALID_HANDLE,
+            "a default stream cannot be destroyed"
+        );
+        self.stream(stream)?;
+        let destroyed = self.streams.get(stream)?;
+        destroyed.is_destroyed = true;
+        let recording = destroyed.recording.take();
         self.captures.items.retain(|&id, capture| {
             recording.as_ref().is_none_or(|r| r.capture != id) || capture.origin != stream
         });
-        for other in self.streams.items.values_mut() {
-            other.clock.0.remove(&stream);
-        }
+        self.forget_finished_streams();
         Ok(())
+    }
+
+    /// Keeps the clocks short, by dropping destroyed streams that have no work left.
+    fn forget_finished_streams(&mut self) {
+        let streams = &mut self.streams.items;
+        let is_finished = |stream: &Stream| stream.is_destroyed && stream.queue.is_empty();
+        while let Some((&id, _)) = streams.iter().find(|(_, stream)| is_finished(stream)) {
+            streams.remove(&id);
+            for other in streams.values_mut() {
+                other.clock.0.remove(&id);
+            }
+        }
     }
 
     fn push(&mut self, id: u64, work: Arc<Work>) -> Result {
@@ -219,6 +251,7 @@ impl Device {
     fn synchronise(&mut self, clock: &Clock, stream: Option<u64>) -> Result {
         Counter::Synchronisations.bump();
         self.reach(clock);
+        self.forget_finished_streams();
         let own =
             |failure: &mut Failure| failure.thread == thread() || Some(failure.stream) == stream;
         let failures: Vec<_> = self.failures.extract_if(.., own).collect();

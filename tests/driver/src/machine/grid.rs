@@ -5,6 +5,7 @@ use super::heap::Heap;
 use super::meeting::meet_across;
 use super::memory::Memory;
 use super::program::{Program, Special};
+use super::races::Races;
 use super::warp::{Schedule, Warp};
 use crate::error::Result;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub(crate) struct Launch {
     pub(crate) dynamic_shared: usize,
     pub(crate) parameters: Vec<u8>,
     pub(crate) reverse: bool,
+    pub(crate) finds_races: bool,
     /// How many blocks at the end of the grid run, or 0 for all.
     pub(crate) last_blocks: u64,
 }
@@ -38,6 +40,9 @@ impl Launch {
             heap,
             parameters: self.parameters.clone(),
             shared,
+            races: self
+                .finds_races
+                .then(|| Races::new(self.block.iter().product::<u64>() as usize)),
         };
         let mut schedule = Schedule {
             reverse: self.reverse,
@@ -73,6 +78,9 @@ impl Launch {
         let program = &*self.program;
         let threads: u64 = self.block.iter().product();
         memory.shared.fill(POISON as u8);
+        if let Some(races) = &mut memory.races {
+            races.start_block(block);
+        }
         let mut waiting = Vec::new();
         for first in self.in_order(threads.div_ceil(32)).map(|warp| 32 * warp) {
             let mut warp = spare.pop().unwrap_or_else(|| Warp::new(program));
@@ -98,6 +106,9 @@ impl Launch {
             }
         }
         while meet_across(&mut waiting, program, threads as u32)? {
+            if let Some(races) = &mut memory.races {
+                races.block_barrier();
+            }
             waiting
                 .iter_mut()
                 .try_for_each(|warp| warp.run(memory, schedule))?;

@@ -1,6 +1,7 @@
 //! Barriers, shuffles and votes. Every thread that one names must reach that same instruction.
 
 use super::POISON;
+use super::memory::Memory;
 use super::program::{Lanes, Op, Program, Register, Update, lanes};
 use super::warp::Warp;
 use crate::error::{Result, error};
@@ -16,6 +17,8 @@ pub(crate) struct Meeting {
 
 pub(crate) enum MeetingKind {
     Block(Vote),
+    /// `bar.warp.sync`, the only meeting within a warp that orders memory accesses.
+    Warp,
     Vote(Vote),
     Shuffle {
         mode: Shuffle,
@@ -101,7 +104,8 @@ impl Warp {
     }
 
     /// Completes the warp-wide meetings at which everyone has arrived.
-    pub(super) fn meet_within(&mut self, program: &Program) {
+    pub(super) fn meet_within(&mut self, memory: &mut Memory) {
+        let program = memory.program;
         let mut unseen = self.waiting;
         while let Some(leader) = lanes(unseen, false).next() {
             let meeting = meeting_at(program, self.at[leader]);
@@ -113,6 +117,11 @@ impl Warp {
             match meeting.kind {
                 _ if members != named & self.present => continue,
                 MeetingKind::Block(_) => continue,
+                MeetingKind::Warp => {
+                    if let Some(races) = &mut memory.races {
+                        races.warp_barrier(self.first, members);
+                    }
+                }
                 MeetingKind::Vote(vote) => {
                     let ballot = self.ballot(meeting, members);
                     results[0].fill(vote.tally(ballot.count_ones(), members.count_ones(), ballot));

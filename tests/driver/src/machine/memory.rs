@@ -2,6 +2,7 @@
 
 use super::heap::{Heap, NUMBER_SHIFT, overrun, stray};
 use super::program::{Lanes, Program, Register};
+use super::races::{AccessKind, Races};
 use crate::error::{Result, ensure};
 use std::ops::Range;
 
@@ -59,6 +60,7 @@ pub(crate) struct Access {
     pub(crate) offset: u64,
     pub(crate) size: usize,
     pub(crate) signed: bool,
+    pub(crate) kind: AccessKind,
 }
 
 impl Access {
@@ -93,10 +95,11 @@ pub(super) struct Memory<'a> {
     pub(super) heap: &'a mut Heap,
     pub(super) parameters: Vec<u8>,
     pub(super) shared: Vec<u8>,
+    pub(super) races: Option<Races>,
 }
 
 impl Memory<'_> {
-    /// The `count` values that a lane accesses. `local` holds the whole warp's local memory.
+    /// The `count` values that a thread accesses. `local` holds the whole warp's local memory.
     #[inline]
     pub(super) fn locate<'m>(
         &'m mut self,
@@ -104,8 +107,10 @@ impl Memory<'_> {
         count: usize,
         registers: &[Lanes],
         local: &'m mut [u8],
-        lane: usize,
+        thread: usize,
+        instruction: usize,
     ) -> Result<&'m mut [u8]> {
+        let lane = thread % 32;
         let mut address = registers[access.base][lane].wrapping_add(access.offset);
         if access.space == Some(Space::Shared) {
             address &= u64::from(u32::MAX);
@@ -118,6 +123,9 @@ impl Memory<'_> {
             "misaligned access of {length} bytes at {address:#x}"
         );
         let program = self.program;
+        if let Some(races) = &mut self.races {
+            races.access(program, instruction, thread, access.kind, address, length)?;
+        }
         match (address >> NUMBER_SHIFT, access.space) {
             (3.., None | Some(Space::Global)) => self.heap.bytes(address, length),
             (2, None) => program

@@ -70,7 +70,7 @@ impl Warp {
                 )?;
             }
             if self.ready == 0 {
-                self.meet_within(memory.program);
+                self.meet_within(memory);
             }
         }
         Ok(())
@@ -146,14 +146,28 @@ impl Warp {
         match *op {
             Op::Compute(ref compute) => compute(registers, 1 << lane),
             Op::Load(ref access, ref values) => {
-                let bytes = memory.locate(access, values.len(), registers, local, lane)?;
+                let bytes = memory.locate(
+                    access,
+                    values.len(),
+                    registers,
+                    local,
+                    self.first + lane,
+                    at,
+                )?;
                 for (i, &register) in values.iter().enumerate() {
                     registers[register][lane] =
                         access.read(&bytes[i * access.size..][..access.size]);
                 }
             }
             Op::Store(ref access, ref values) => {
-                let bytes = memory.locate(access, values.len(), registers, local, lane)?;
+                let bytes = memory.locate(
+                    access,
+                    values.len(),
+                    registers,
+                    local,
+                    self.first + lane,
+                    at,
+                )?;
                 for (i, &register) in values.iter().enumerate() {
                     write(
                         &mut bytes[i * access.size..][..access.size],
@@ -167,7 +181,7 @@ impl Warp {
                 operands: [b, c],
                 ref update,
             } => {
-                let bytes = memory.locate(access, 1, registers, local, lane)?;
+                let bytes = memory.locate(access, 1, registers, local, self.first + lane, at)?;
                 let value = access.read(bytes);
                 write(bytes, update(value, registers[b][lane], registers[c][lane]));
                 registers[old][lane] = value;

@@ -144,7 +144,7 @@ fn meeting(d: &mut Decoder) -> Result<Meeting> {
             } else {
                 let [group] = d.operands()?;
                 let kind = if d.flag("warp") {
-                    MeetingKind::Vote(Vote::All)
+                    MeetingKind::Warp
                 } else {
                     MeetingKind::Block(Vote::All)
                 };

@@ -3,14 +3,13 @@
 use super::instruction::{Decoder, Operand};
 use super::types::{Int, Type};
 use crate::error::{Result, ensure};
-use crate::machine::{Access, Op, Space, Update};
+use crate::machine::{Access, AccessKind, Op, Space, Update};
 
 /// One thread runs at a time and sees all earlier writes, so these change nothing.
 pub(super) const ORDERINGS: &[&str] = &[
     "weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc", "cta", "gl", "gpu", "sys",
 ];
 const CACHE_HINTS: &[&str] = &[
-    "nc",
     "ca",
     "cg",
     "cs",
@@ -44,6 +43,11 @@ pub(super) fn decode(d: &mut Decoder) -> Result {
         }
         "atom" | "red" => atomic(d, ty),
         _ => {
+            let kind = match (d.name, d.flag("nc")) {
+                ("st", _) => AccessKind::Store,
+                (_, true) => AccessKind::NonCoherentLoad,
+                _ => AccessKind::Load,
+            };
             d.ignore(CACHE_HINTS);
             let count = match d.choice(&["v2", "v4"]) {
                 None => 1,
@@ -62,7 +66,7 @@ pub(super) fn decode(d: &mut Decoder) -> Result {
                 INVALID_PTX,
                 "expected {count} values"
             );
-            let access = access(d, ty, &address)?;
+            let access = access(d, kind, ty, &address)?;
             d.emit(if d.name == "st" {
                 Op::Store(access, values)
             } else {
@@ -83,7 +87,7 @@ fn space(d: &mut Decoder) -> Option<Space> {
         })
 }
 
-fn access(d: &mut Decoder, ty: Type, address: &Operand) -> Result<Access> {
+fn access(d: &mut Decoder, kind: AccessKind, ty: Type, address: &Operand) -> Result<Access> {
     d.ignore(ORDERINGS);
     let (base, offset) = match address {
         Operand::Offset(base, offset) => (d.register(base)?, *offset),
@@ -97,6 +101,7 @@ fn access(d: &mut Decoder, ty: Type, address: &Operand) -> Result<Access> {
         offset,
         size: ty.size(),
         signed: ty.raw().signed,
+        kind,
     })
 }
 
@@ -143,7 +148,7 @@ fn atomic(d: &mut Decoder, ty: Type) -> Result {
     }
     let [old, address, b, c] = d.operands()?;
     let (old, operands) = (d.register(&old)?, [d.register(&b)?, d.register(&c)?]);
-    let access = access(d, ty, &address)?;
+    let access = access(d, AccessKind::Atomic, ty, &address)?;
     d.emit(Op::Atomic {
         access,
         old,

@@ -47,6 +47,7 @@ fn overruns_and_misalignment() {
 #[test]
 fn a_missing_barrier_shows_in_one_order() {
     let Some(gpu) = gpu() else { return };
+    gpu.driver.set(Setting::Races, 0);
     // Across warps, then within one.
     for (threads, distance, barrier) in [(64, 32, 1), (32, 16, 2)] {
         let is_right = |reverse, barrier| {
@@ -97,6 +98,35 @@ fn a_missing_wait_or_an_early_free_shows() {
             ),
         }
     }
+}
+
+#[test]
+fn a_destroyed_stream_leaves_its_work_queued() {
+    let Some(gpu) = gpu() else { return };
+    let values = gpu.upload(&[1]);
+    let other = gpu.stream.fork().unwrap();
+    let address = [gpu.address(&values)];
+    gpu.launch_on(&other, "increment", [1, 1], &[&address, &address])
+        .unwrap();
+    let done = other.record_event(None).unwrap();
+    drop(other);
+    assert_eq!(gpu.download(&values), [1]);
+    gpu.stream.wait(&done).unwrap();
+    assert_eq!(gpu.download(&values), [2]);
+}
+
+#[test]
+fn per_thread_streams_are_ordered_only_through_the_default_stream() {
+    let Some(gpu) = gpu() else { return };
+    let context = gpu.stream.context();
+    let (own, values) = (context.per_thread_stream(), gpu.upload(&[1]));
+    gpu.stream.synchronize().unwrap();
+    let address = [gpu.address(&values)];
+    gpu.launch_on(&own, "increment", [1, 1], &[&address, &address])
+        .unwrap();
+    let elsewhere = std::thread::scope(|scope| scope.spawn(|| own.clone_dtoh(&values)).join());
+    assert_eq!(elsewhere.unwrap().unwrap(), [1]);
+    assert_eq!(context.default_stream().clone_dtoh(&values).unwrap(), [2]);
 }
 
 #[test]

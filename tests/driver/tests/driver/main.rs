@@ -4,6 +4,7 @@ mod api;
 mod arithmetic;
 mod faults;
 mod programs;
+mod races;
 
 use cudarc::driver::{
     CudaContext, CudaSlice, CudaStream, DevicePtr, DeviceRepr, DriverError, result, sys,

@@ -77,6 +77,6 @@ KERNEL small_arrays(int* out, int shared_index, int local_index) {
 KERNEL leaves_early(int* out, int how) {
     if (threadIdx.x == 5) return;
     if (how == 0) __syncthreads();
-    if (how == 1) *out = __shfl_xor_sync(~0u, threadIdx.x, 1);
+    if (how == 1) out[threadIdx.x] = __shfl_xor_sync(~0u, threadIdx.x, 1);
     if (how == 2) __trap();
 }
