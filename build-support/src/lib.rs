@@ -30,6 +30,7 @@ pub use error::Error;
 pub struct Build {
     architectures: Option<Vec<u32>>,
     ptx: bool,
+    any_gpu: bool,
     compress: bool,
     required: bool,
     headers: Vec<PathBuf>,
@@ -57,6 +58,14 @@ impl Build {
     /// Also embeds PTX for the highest architecture, which a driver compiles for any later GPU.
     pub fn ptx(mut self) -> Self {
         self.ptx = true;
+        self
+    }
+
+    /// For the tape's own kernels, which are built with `fused-kernel` and so cannot see the user's
+    /// `Build`. Adds PTX for nvcc's oldest architecture, which runs wherever the user's kernels do.
+    #[doc(hidden)]
+    pub fn for_any_gpu(mut self) -> Self {
+        self.any_gpu = true;
         self
     }
 

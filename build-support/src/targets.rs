@@ -4,6 +4,8 @@ use crate::{Build, Error, cargo};
 
 /// Between them, these run on every desktop and server GPU since Turing.
 const DEFAULTS: [u32; 5] = [75, 80, 90, 100, 120];
+/// Maxwell, the oldest architecture that CUDA 12 supports.
+const OLDEST: u32 = 50;
 
 /// Machine code, or PTX, for one compute capability.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +22,13 @@ impl Target {
             ptx: false,
             number,
             suffix: String::new(),
+        }
+    }
+
+    fn ptx(number: u32) -> Self {
+        Self {
+            ptx: true,
+            ..Self::real(number)
         }
     }
 
@@ -47,6 +56,7 @@ pub(crate) struct Request {
     /// Who chose the targets, and which, unless they are the defaults.
     chosen: Option<(&'static str, Vec<Target>)>,
     ptx: bool,
+    any_gpu: bool,
 }
 
 impl Request {
@@ -65,6 +75,7 @@ impl Request {
             chosen => Ok(Self {
                 chosen,
                 ptx: build.ptx,
+                any_gpu: build.any_gpu,
             }),
         }
     }
@@ -75,10 +86,7 @@ impl Request {
             .map(|target| target.number)
             .max()
             .filter(|_| self.ptx);
-        targets.extend(highest.map(|number| Target {
-            ptx: true,
-            ..Target::real(number)
-        }));
+        targets.extend(highest.map(Target::ptx));
         targets.sort();
         targets.dedup();
         targets
@@ -103,10 +111,20 @@ impl Request {
             .into_iter()
             .filter(|number| known.contains(number))
             .map(Target::real);
-        let (who, targets) = self
+        let (who, mut targets) = self
             .chosen
             .clone()
             .unwrap_or(("the default", defaults.collect()));
+        if self.any_gpu {
+            // The user's `Build` may have overridden a variable that this nvcc cannot meet.
+            targets.retain(|target| known.contains(&target.number));
+            let oldest = known
+                .iter()
+                .copied()
+                .filter(|&number| number >= OLDEST)
+                .min();
+            targets.extend(oldest.map(Target::ptx));
+        }
         if let Some(lacking) = targets
             .iter()
             .find(|target| !known.contains(&target.number))

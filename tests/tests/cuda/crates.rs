@@ -19,6 +19,24 @@ fn main() {
 }
 "#;
 
+const TAPE: &str = r#"
+use fused_kernel::prelude::*;
+
+#[fused_kernel(grad)]
+fn times(a: f32, b: f32) -> f32 {
+    a * b
+}
+
+fn main() -> Result<(), fused_kernel::Error> {
+    let stream = fused_kernel::cuda::stream(0)?;
+    let tape = fused_kernel::tape::Tape::new(&stream);
+    let x = tape.variable(stream.upload(&fused_kernel::ndarray::arr0(3.0f32))?);
+    let square = times::on(&tape).map(&x, &x)?;
+    println!("gradient {}", stream.download(tape.backward(square, &x)?.get(&x)?)?);
+    Ok(())
+}
+"#;
+
 struct Crate(PathBuf);
 
 impl Crate {
@@ -95,6 +113,14 @@ fn a_users_crate_through_edits_and_missing_tools() {
     if crate::test_driver().is_some() {
         // With no library path there is no driver, or else a real one.
         user.says(&[("LD_LIBRARY_PATH", "")], &["CPU 3, GPU "]);
+    }
+
+    if crate::test_driver().is_some() {
+        // The tape's own kernels are built with `fused-kernel`, which cannot see this build script.
+        user.script(".architectures([80]).ptx()");
+        user.write("src/main.rs", TAPE);
+        user.says(&[("FUSED_TEST_DRIVER_CAPABILITY", "86")], &["gradient 6\n"]);
+        user.write("src/main.rs", MAIN);
     }
 
     user.factor("(opaque, cuda = \"missing_name\")", "3.0");
