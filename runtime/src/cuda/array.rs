@@ -4,10 +4,13 @@ use std::marker::PhantomData;
 use std::slice;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtrMut};
+use cudarc::driver::{
+    CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, result,
+};
 use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use super::memory::Handle;
+use super::order::Uses;
 use super::{DeviceView, DeviceViewMut, allocating, refuse_capture};
 use crate::backend::Backend;
 use crate::call::{Element, ElementType};
@@ -18,9 +21,24 @@ use crate::shape::{Geometry, checked_len};
 /// A [`DeviceArray`] whose element type is erased.
 #[derive(Debug)]
 pub struct Buffer {
+    /// Declared first, so that it is dropped before `bytes`.
+    _context: BindOnDrop,
     pub(super) bytes: CudaSlice<u8>,
     pub(super) geometry: Geometry,
     kind: ElementType,
+}
+
+/// Makes a context current when it is dropped. cudarc frees a slice without doing so, and a default
+/// stream's handle then names a stream of whichever context the thread last used.
+#[derive(Debug)]
+struct BindOnDrop(Arc<CudaContext>);
+
+impl Drop for BindOnDrop {
+    fn drop(&mut self) {
+        // SAFETY: the context is alive. `bind_to_thread` would not bind it while an error is pending.
+        self.0
+            .record_err(unsafe { result::ctx::set_current(self.0.cu_ctx()) });
+    }
 }
 
 /// Memory whose contents are arbitrary. It is freed in the order of the stream.
@@ -39,6 +57,7 @@ impl Buffer {
     ) -> Result<Self, Error> {
         let bytes = allocate(stream, checked_len(shape, kind.size())? * kind.size())?;
         Ok(Self {
+            _context: BindOnDrop(stream.context().clone()),
             bytes,
             geometry: Geometry::standard(shape),
             kind,
@@ -52,7 +71,11 @@ impl Buffer {
     ) -> Result<Self, Error> {
         // SAFETY: it is zeroed here, and that is a value of every element type.
         let mut buffer = unsafe { Self::new(stream, kind, shape) }?;
-        stream.memset_zeros(&mut buffer.bytes)?;
+        let (mut uses, len) = (Uses::new(stream), buffer.bytes.len());
+        let address = uses.add(stream, buffer.bytes.device_ptr_mut(stream))?;
+        // SAFETY: the buffer has that many bytes.
+        unsafe { result::memset_d8_async(address, 0, len, stream.cu_stream()) }?;
+        drop(uses);
         Ok(buffer)
     }
 
@@ -94,6 +117,7 @@ impl<T: Element> DeviceArray<T> {
         // SAFETY: the slice has that many bytes.
         let bytes = unsafe { retype(slice, len) };
         Ok(Buffer {
+            _context: BindOnDrop(bytes.context().clone()),
             bytes,
             geometry,
             kind: T::TYPE,
@@ -156,9 +180,9 @@ impl<T: Element> DeviceArray<T> {
         let mut buffer = unsafe { Buffer::new(stream, T::TYPE, array.shape()) }?;
         if !bytes.is_empty() {
             stream.memcpy_htod(bytes, &mut buffer.bytes)?;
-            // The driver reads page-locked memory after it returns, and this array may lie in some.
-            stream.synchronize()?;
         }
+        // The driver reads page-locked memory after it returns, and this array may lie in some.
+        stream.synchronize()?;
         Ok(buffer.typed())
     }
 
@@ -171,10 +195,13 @@ impl<T: Element> DeviceArray<T> {
         }
         let mut array = Serial.zeros::<T>(self.shape())?;
         let len = array.len() * size_of::<T>();
+        let (mut uses, memory) = (Uses::new(stream), &self.buffer.bytes);
+        let address = uses.add(memory.stream(), memory.device_ptr(stream))?;
         if len > 0 {
             // SAFETY: the array is dense, and gets the bytes of valid elements.
             let bytes = unsafe { slice::from_raw_parts_mut(array.as_mut_ptr().cast::<u8>(), len) };
-            stream.memcpy_dtoh(&self.buffer.bytes.slice(..len), bytes)?;
+            // SAFETY: the buffer has that many bytes, and the copy is waited for.
+            unsafe { result::memcpy_dtoh_async(bytes, address, stream.cu_stream()) }?;
         }
         stream.synchronize()?;
         Ok(array)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, SyncOnDrop, result, sys};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, result, sys};
 use smallvec::SmallVec;
 
 use super::array::{Buffer, allocate};
@@ -10,6 +10,7 @@ use super::call::{
     AVERAGED, Array, COMBINES, IMMEDIATE, IN_WORKSPACE, PRESENT, REPLACES, Shared, Space,
 };
 use super::module::Module;
+use super::order::Uses;
 use super::plan::Plan;
 use super::{DeviceMemory, refuse_capture};
 use crate::abi::{Addressing, Kernel, KernelKind, Operand, Role};
@@ -56,7 +57,8 @@ pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec
 
     let mut cells = vec![[0u64; 2]; if waits { 1 + call.args.len() } else { 0 }];
     {
-        let (addresses, _in_use) = acquire(stream, &call, &mut buffers);
+        let mut uses = Uses::new(stream);
+        let addresses = acquire(&mut uses, &call, &mut buffers)?;
         check_overlap(&call, &addresses)?;
         let folds = bound.reduction.is_some();
         let broadcast: List<_> = (program.operands.iter().zip(&*call.args).enumerate())
@@ -126,7 +128,8 @@ fn check(
         ..
     } = call.program();
     for (operand, arg) in operands.iter().zip(&*call.args) {
-        if arg.handle().is_some_and(|handle| handle.is_foreign(stream)) {
+        let home = arg.handle().and_then(|handle| handle.home());
+        if home.is_some_and(|home| home.context() != stream.context()) {
             let message = format!(
                 "kernel `{name}`: `{}` belongs to another CUDA context than the stream",
                 operand.name
@@ -153,32 +156,30 @@ fn check(
     })
 }
 
-/// The device address of each argument, and guards that record the work on them when dropped.
+/// Adds each argument to `uses`, and returns their device addresses.
 fn acquire<'s>(
-    stream: &'s CudaStream,
+    uses: &mut Uses<'s>,
     call: &'s Call<'_, '_>,
     buffers: &'s mut [Buffer],
-) -> (List<u64>, List<SyncOnDrop<'s>>) {
-    let (mut addresses, mut guards) = (List::<u64>::new(), List::new());
+) -> Result<List<u64>, Error> {
+    let mut addresses = List::<u64>::new();
     let (mut buffers, mut updated) = (buffers.iter_mut(), 0..);
     for arg in &*call.args {
-        let (start, guard) = match (arg.handle(), arg.kind()) {
-            (Some(handle), place) => handle.acquire(stream, place == ArgKind::Unique),
-            (None, ArgKind::Fresh) => buffers
-                .next()
-                .expect("each has a buffer")
-                .bytes
-                .device_ptr_mut(stream),
+        let start = match (arg.handle(), arg.kind()) {
+            (Some(handle), place) => handle.acquire(uses, place == ArgKind::Unique)?,
+            (None, ArgKind::Fresh) => {
+                let buffer = buffers.next().expect("each has a buffer");
+                uses.add(uses.stream, buffer.bytes.device_ptr_mut(uses.stream))?
+            }
             (None, ArgKind::Unique) => {
                 addresses.extend(updated.next().map(|input| addresses[input]));
                 continue;
             }
-            _ => (0, SyncOnDrop::Record(None)),
+            _ => 0,
         };
         addresses.push(start.wrapping_add(arg.address().addr() as u64));
-        guards.push(guard);
     }
-    (addresses, guards)
+    Ok(addresses)
 }
 
 /// Refuses to write what another argument also holds. Only raw pointers escape the borrow checker.

@@ -1,10 +1,12 @@
 //! Borrows of device memory, which keep cudarc's record of the streams that use it.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 use std::{mem, ptr};
 
-use cudarc::driver::{CudaStream, CudaView, CudaViewMut, DeviceSlice, SyncOnDrop};
+use cudarc::driver::{CudaStream, CudaView, CudaViewMut, DeviceSlice, DriverError};
 
+use super::order::Uses;
 use crate::call::{Memory, Sealed};
 
 /// The memory of a GPU.
@@ -60,33 +62,27 @@ impl<'a> Handle<'a> {
         matches!(self.0, Owner::Raw(..))
     }
 
-    /// Whether the memory belongs to another context than the stream's.
-    pub(super) fn is_foreign(&self, stream: &CudaStream) -> bool {
-        let own = match &self.0 {
-            Owner::Shared(view) => view.stream(),
-            Owner::Unique(view) => view.stream(),
-            Owner::Raw(..) => return false,
-        };
-        own.context() != stream.context()
+    /// The stream that allocated the memory, unless that is raw.
+    pub(super) fn home(&self) -> Option<&Arc<CudaStream>> {
+        match &self.0 {
+            Owner::Shared(view) => Some(view.stream()),
+            Owner::Unique(view) => Some(view.stream()),
+            Owner::Raw(..) => None,
+        }
     }
 
-    /// Makes the stream wait for earlier uses of the memory, and gives its address. Dropping the
-    /// guard records the stream's work, up to then, as the latest use.
-    pub(super) fn acquire<'s>(&self, stream: &'s CudaStream, writes: bool) -> (u64, SyncOnDrop<'s>)
-    where
-        'a: 's,
-    {
-        match self.duplicate().0 {
-            Owner::Shared(view) => view.view_ptr(stream),
-            Owner::Unique(view) if writes => view.view_ptr_mut(stream),
-            Owner::Unique(view) => {
-                // cudarc's `view_ptr` of a mutable view would record a write.
-                // SAFETY: as in `unique`.
-                let view =
-                    unsafe { mem::transmute::<CudaView<'_, u8>, CudaView<'a, u8>>(view.as_view()) };
-                view.view_ptr(stream)
-            }
-            Owner::Raw(address, _) => (address, SyncOnDrop::Record(None)),
-        }
+    /// Adds the memory to `uses`, and returns its address.
+    pub(super) fn acquire<'s>(
+        &'s self,
+        uses: &mut Uses<'s>,
+        writes: bool,
+    ) -> Result<u64, DriverError> {
+        let pointer = match self.duplicate().0 {
+            Owner::Shared(view) => view.view_ptr(uses.stream),
+            Owner::Unique(view) if writes => view.view_ptr_mut(uses.stream),
+            Owner::Unique(view) => view.into_view().view_ptr(uses.stream),
+            Owner::Raw(address, _) => return Ok(address),
+        };
+        uses.add(self.home().expect("it is not raw"), pointer)
     }
 }

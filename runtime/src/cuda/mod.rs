@@ -21,9 +21,11 @@
 mod args;
 mod array;
 mod call;
+mod driver;
 mod launch;
 mod memory;
 mod module;
+mod order;
 mod plan;
 mod view;
 
@@ -44,23 +46,9 @@ use crate::error::Error;
 
 /// The default stream of GPU number `device`.
 ///
-/// Where there is no driver or no such GPU this gives [`Error::NoGpu`], whereas cudarc may panic.
+/// Where there is no usable driver or no such GPU this gives [`Error::NoGpu`], whereas cudarc may panic.
 pub fn stream(device: usize) -> Result<Arc<CudaStream>, Error> {
-    let names: &[&str] = if cfg!(windows) {
-        &["nvcuda.dll"]
-    } else {
-        &["libcuda.so", "libcuda.so.1"]
-    };
-    // SAFETY: loading the driver runs only its own initialisers.
-    let loaded = names
-        .iter()
-        .find_map(|name| unsafe { libloading::Library::new(*name) }.ok());
-    let Some(_driver) = loaded else {
-        let names = names.join(" or ");
-        return Err(Error::NoGpu(format!(
-            "no CUDA driver is installed: cannot load {names}"
-        )));
-    };
+    let _driver = driver::load().map_err(Error::NoGpu)?;
     let refused = |error: DriverError| {
         Error::NoGpu(format!(
             "the CUDA driver cannot open GPU {device}: {:?}",
@@ -93,14 +81,11 @@ fn allocating(bytes: usize) -> impl Fn(DriverError) -> Error {
 
 /// Refuses what cannot be recorded in a graph, while the stream is being captured.
 fn refuse_capture(stream: &CudaStream, why: impl FnOnce() -> String) -> Result<(), Error> {
-    use cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-    match stream.capture_status()? {
-        CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
-        _ => Err(Error::Argument(format!(
-            "{}, which is not possible during graph capture",
-            why()
-        ))),
+    if order::is_capturing(stream)? {
+        let message = format!("{}, which is not possible during graph capture", why());
+        return Err(Error::Argument(message));
     }
+    Ok(())
 }
 
 impl Sealed for &Arc<CudaStream> {}

@@ -3,21 +3,23 @@
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::ptr;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
+use super::driver::context_id;
 use super::{allocating, refuse_capture};
 use crate::abi::{Constant, CudaImage, Fatbin, Kernel};
 use crate::error::Error;
 
-/// The modules of one context of the driver, by the address of their fatbin.
+/// The modules of one context of the driver, by the address of their fatbin. The driver unloads them
+/// when the context ends, and may then give a new context the same handle.
 struct Loaded {
-    /// The driver gives a later context the same handle, so this lasts only as long as one of these.
-    /// They are weak so that the user's last drop still releases the GPU, and the modules with it.
-    owners: Vec<Weak<CudaContext>>,
     handle: usize,
+    id: Option<u64>,
+    /// Without an id the two could not be told apart, so the context is kept alive.
+    _pinned: Option<Arc<CudaContext>>,
     modules: HashMap<usize, Arc<Module>>,
 }
 
@@ -47,32 +49,21 @@ impl Module {
         };
         let context = stream.context();
         context.bind_to_thread()?;
-        let handle = context.cu_ctx().addr();
+        let (handle, id) = (context.cu_ctx().addr(), context_id(context)?);
 
         let mut contexts = CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner);
-        contexts.retain_mut(|loaded| {
-            loaded.owners.retain(|owner| owner.strong_count() > 0);
-            !loaded.owners.is_empty()
-        });
-        let position = contexts
-            .iter()
-            .position(|loaded| loaded.handle == handle)
-            .unwrap_or_else(|| {
-                contexts.push(Loaded {
-                    owners: Vec::new(),
-                    handle,
-                    modules: HashMap::new(),
-                });
-                contexts.len() - 1
+        contexts.retain(|loaded| loaded.handle != handle || loaded.id == id);
+        let position = contexts.iter().position(|loaded| loaded.handle == handle);
+        let position = position.unwrap_or_else(|| {
+            contexts.push(Loaded {
+                handle,
+                id,
+                _pinned: id.is_none().then(|| context.clone()),
+                modules: HashMap::new(),
             });
+            contexts.len() - 1
+        });
         let loaded = &mut contexts[position];
-        if !loaded
-            .owners
-            .iter()
-            .any(|owner| ptr::eq(owner.as_ptr(), Arc::as_ptr(context)))
-        {
-            loaded.owners.push(Arc::downgrade(context));
-        }
         let key = ptr::from_ref(fatbin).addr();
         if let Some(module) = loaded.modules.get(&key) {
             return Ok(module.clone());

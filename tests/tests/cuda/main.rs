@@ -1,17 +1,46 @@
 //! What is particular to the GPU. Run it through `tests/with-cuda`.
 
 mod crates;
+mod drivers;
 mod elements;
 mod gradients;
 mod huge;
 mod kernels;
+mod ordering;
 mod rows;
 mod sass;
 mod streams;
 mod sums;
 mod views;
 
-use fused_test_driver::{Counter, TestDriver};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use fused_kernel::cuda::cudarc::driver::{CudaContext, sys};
+use fused_kernel_tests::stream;
+use fused_test_driver::{Counter, Setting, TestDriver};
+
+/// A new context: nothing is loaded in it, and no other test's wait runs its work.
+fn fresh_context() -> Arc<CudaContext> {
+    let (device, mut handle) = (stream().context().cu_device(), std::ptr::null_mut());
+    // SAFETY: the context is new, and handed over.
+    unsafe {
+        sys::cuCtxCreate_v4(&raw mut handle, std::ptr::null_mut(), 0, device)
+            .result()
+            .unwrap();
+        CudaContext::from_raw_context(0, device, handle).unwrap()
+    }
+}
+
+/// The number of a GPU that no other test uses. On a real driver, tests share GPU 0.
+fn spare_gpu() -> usize {
+    static NEXT: AtomicUsize = AtomicUsize::new(1);
+    TestDriver::loaded().map_or(0, |driver| {
+        let gpu = NEXT.fetch_add(1, Ordering::Relaxed);
+        driver.set(Setting::Devices, gpu as u64 + 1);
+        gpu
+    })
+}
 
 /// The test driver's controls. On a real driver, this says that the caller's checks are skipped.
 fn test_driver() -> Option<TestDriver> {

@@ -1,10 +1,10 @@
 //! Ordering, capture, loading, and what a launch costs and says when it cannot run.
 
 use fused_kernel::Error;
+use fused_kernel::cuda::cudarc::driver::CudaStream;
 use fused_kernel::cuda::cudarc::driver::sys::{
-    CUgraphInstantiate_flags, CUresult, CUstreamCaptureMode, cuCtxCreate_v4,
+    CUgraphInstantiate_flags, CUresult, CUstreamCaptureMode,
 };
-use fused_kernel::cuda::cudarc::driver::{CudaContext, CudaStream};
 use fused_kernel::ndarray::{Array1, Array2, ArrayD, array};
 use fused_kernel::prelude::*;
 use fused_kernel_tests::{assert_same, noise, stream};
@@ -12,18 +12,11 @@ use fused_test_driver::{Counter, Setting};
 use std::sync::Arc;
 
 use crate::kernels::{axpby, bias_gelu, product, quotient, rms_norm, tabled};
-use crate::{costs, test_driver};
+use crate::{costs, fresh_context, test_driver};
 
 /// A stream in a context of its own, where nothing is loaded yet.
 pub fn fresh_stream() -> Arc<CudaStream> {
-    let (device, mut handle) = (stream().context().cu_device(), std::ptr::null_mut());
-    // SAFETY: the context is new, and handed over.
-    let context = unsafe {
-        cuCtxCreate_v4(&raw mut handle, std::ptr::null_mut(), 0, device)
-            .result()
-            .unwrap();
-        CudaContext::from_raw_context(0, device, handle).unwrap()
-    };
+    let context = fresh_context();
     // SAFETY: it has only this stream.
     unsafe { context.disable_event_tracking() };
     context.new_stream().unwrap()
