@@ -1,6 +1,8 @@
 //! Builds and runs batches of kernels.
 
-use crate::Program;
+use crate::{Family, Program};
+use fused_kernel_compiler::testing::Variant;
+use fused_kernel_compiler::with_large_stack;
 use std::collections::BTreeMap;
 use std::io::{Error, Result};
 use std::ops::Range;
@@ -42,6 +44,8 @@ pub struct Finding {
 pub struct Report {
     /// How many kernels ran on every target.
     pub ran: usize,
+    /// How many gradients were not zero and agreed with finite differences, on the target with fewest.
+    pub gradients: usize,
     /// All that went wrong.
     pub findings: Vec<Finding>,
 }
@@ -59,6 +63,12 @@ fn write(path: &Path, text: &str) -> Result<()> {
     }
     fs::create_dir_all(path.parent().expect("a file is in a folder"))?;
     fs::write(path, text)
+}
+
+/// Cuts the count off the end of a kernel's `ok` line, which leaves the digest.
+fn take_gradient_count(line: &mut String) -> Option<usize> {
+    let at = line.rfind(' ').filter(|_| line.starts_with("ok "))?;
+    line.split_off(at).trim().parse().ok()
 }
 
 impl Campaign {
@@ -99,9 +109,14 @@ impl Campaign {
         Ok(self.target()?.join("random").join(&self.name))
     }
 
-    /// Tests the kernels with these seeds, in one build.
-    pub fn run(&self, seeds: Range<u64>) -> Result<Report> {
-        let mut programs = Vec::from_iter(seeds.map(Program::new));
+    /// Tests the kernels with these seeds, in one build. It leaves out those with a loop that cannot
+    /// be differentiated.
+    pub fn run(&self, family: Family, seeds: Range<u64>) -> Result<Report> {
+        let mut programs = Vec::from_iter(seeds.map(|seed| family.program(seed)));
+        if family == Family::Differentiable {
+            let compiles = |program: &Program| Variant::compile(&program.source()).is_ok();
+            with_large_stack(|| programs.retain(compiles));
+        }
         let mut report = Report::default();
         self.write_manifest()?;
         loop {
@@ -119,9 +134,10 @@ impl Campaign {
                     problem,
                 }));
         }
-        let mut first = Vec::new();
+        let (mut first, mut gradients) = (Vec::new(), Vec::new());
         for stage in LEVELS.iter().copied().chain(self.cuda.then_some("cuda")) {
-            let lines = self.execute(stage, programs.len())?;
+            let mut lines = self.execute(stage, programs.len())?;
+            gradients.push(lines.iter_mut().filter_map(take_gradient_count).sum());
             for (at, (program, line)) in programs.iter().zip(&lines).enumerate() {
                 let problem = match first
                     .get(at)
@@ -144,6 +160,7 @@ impl Campaign {
             }
         }
         report.ran = programs.len();
+        report.gradients = gradients.into_iter().min().unwrap_or(0);
         Ok(report)
     }
 
@@ -193,7 +210,7 @@ impl Campaign {
             let header = "mod fused;\nmod plain;\n\nuse fused_kernel::prelude::*;\nuse fused_random_harness::*;\nuse plain::Real;";
             write(
                 &source.join(&module).join("mod.rs"),
-                &format!("{header}\n\n{}", program.glue),
+                &format!("{header}\n\n{}", program.glue()),
             )?;
             write(&source.join(&module).join("fused.rs"), &program.source())?;
             write(&source.join(&module).join("plain.rs"), &program.plain())?;

@@ -1,19 +1,20 @@
-//! Random kernels, compared with what rustc makes of them.
+//! Random kernels, compared with what rustc makes of them, or checked in an IR interpreter.
 //!
 //! A [`Campaign`] writes [`Program`]s into a crate, builds it as a user's crate is built, and runs
-//! it. That crate calls the package in `harness/`. [`Family::interpret`] needs no build: it checks
-//! the passes and the gradients in the compiler's IR interpreter.
+//! it. That crate calls the package in `harness/`. [`Family::interpret`] needs no build.
 
+#[cfg(feature = "compiler")]
 mod campaign;
 mod differentiable;
 mod generate;
-#[cfg(feature = "interpreter")]
+#[cfg(feature = "compiler")]
 mod interpret;
+mod program;
 mod scalar;
 
+#[cfg(feature = "compiler")]
 pub use campaign::{Campaign, Finding, Report};
-pub use differentiable::{Differentiable, opaque_helper};
-pub use generate::{Program, Role};
-#[cfg(feature = "interpreter")]
-pub use interpret::{Family, Inputs, Tally};
+#[cfg(feature = "compiler")]
+pub use interpret::{Inputs, Tally};
+pub use program::{Family, Program, Reduction, Role};
 pub use scalar::{Bits, Scalar};

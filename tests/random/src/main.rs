@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 const USAGE: &str = "\
-usage: fused-random run FIRST_SEED COUNT [OPT_LEVEL]
+usage: fused-random run FAMILY FIRST_SEED COUNT [OPT_LEVEL]
        fused-random interpret FAMILY FIRST_SEED COUNT
        fused-random show FAMILY SEED
        fused-random check FILE
@@ -13,24 +13,25 @@ FAMILY is `general` or `differentiable`.";
 const BATCH: u64 = 100;
 const INTERPRETED_BATCH: u64 = 5000;
 
-fn run(first: u64, count: u64, optimisation: u8) -> std::io::Result<bool> {
+fn run(family: Family, first: u64, count: u64, optimisation: u8) -> std::io::Result<bool> {
     let campaign = Campaign {
         optimisation,
         ..Campaign::new(&format!("campaign{optimisation}"))
     };
     let (started, end) = (Instant::now(), first.saturating_add(count));
-    let (mut ran, mut findings) = (0, 0);
+    let (mut ran, mut gradients, mut findings) = (0, 0, 0);
     for start in (first..end).step_by(BATCH as usize) {
         let seeds = start..end.min(start.saturating_add(BATCH));
-        let report = campaign.run(seeds.clone())?;
+        let report = campaign.run(family, seeds.clone())?;
         report
             .findings
             .iter()
             .for_each(|finding| println!("{finding}"));
         ran += report.ran;
+        gradients += report.gradients;
         findings += report.findings.len();
         println!(
-            "seeds {first}..{}: {ran} kernels ran, {findings} findings, {} s",
+            "seeds {first}..{}: {ran} kernels ran, {gradients} gradients agreed, {findings} findings, {} s",
             seeds.end,
             started.elapsed().as_secs()
         );
@@ -45,7 +46,10 @@ fn interpret(family: Family, first: u64, count: u64) -> bool {
         let seeds = start..end.min(start.saturating_add(INTERPRETED_BATCH));
         let tally = family.interpret(seeds.clone());
         for (seed, problem) in &tally.findings {
-            println!("// seed {seed}: {problem}\n{}", family.source(*seed));
+            println!(
+                "// seed {seed}: {problem}\n{}",
+                family.program(*seed).source()
+            );
         }
         total.merge(tally);
         let seconds = started.elapsed().as_secs();
@@ -80,15 +84,18 @@ fn command(words: &[&str]) -> std::io::Result<bool> {
         _ => Err(usage()),
     };
     match *words {
-        ["run", first, count] => run(number(first)?, number(count)?, 0),
-        ["run", first, count, level @ ("0" | "1" | "2" | "3")] => {
-            run(number(first)?, number(count)?, number(level)? as u8)
-        }
+        ["run", name, first, count] => run(family(name)?, number(first)?, number(count)?, 0),
+        ["run", name, first, count, level @ ("0" | "1" | "2" | "3")] => run(
+            family(name)?,
+            number(first)?,
+            number(count)?,
+            number(level)? as u8,
+        ),
         ["interpret", name, first, count] => {
             Ok(interpret(family(name)?, number(first)?, number(count)?))
         }
         ["show", name, seed] => {
-            print!("{}", family(name)?.source(number(seed)?));
+            print!("{}", family(name)?.program(number(seed)?).source());
             Ok(true)
         }
         ["check", file] => check(file),

@@ -79,6 +79,11 @@ impl Scalar {
         self.is_int() || self.is_float()
     }
 
+    /// How many words of its [`Bits`] it uses.
+    pub fn words(self) -> usize {
+        1 + usize::from(self.is_complex())
+    }
+
     pub(crate) fn part(self) -> Self {
         match self {
             C32 => F32,

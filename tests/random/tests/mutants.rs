@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use fused_kernel_compiler::{Environment, Marked, Marker, cuda_sources, expand};
-use fused_random::Program;
+use fused_random::Family;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use std::mem::discriminant;
 use std::sync::mpsc;
@@ -124,7 +124,7 @@ fn mutate(tokens: TokenStream, rng: &mut Rng) -> TokenStream {
 
 /// A random kernel's functions, with a few changes.
 fn mutant(seed: u64) -> Vec<Marked> {
-    let source = Program::new(seed / 8).source();
+    let source = Family::General.program(seed / 8).source();
     let split = |item: &str| {
         let (attribute, item) = item.strip_prefix("#[fused_")?.split_once("]\n")?;
         let marker = if attribute.starts_with("fn") {

@@ -1,6 +1,6 @@
 //! The harness finds a fault in either back end. The faults are planted in a copy of the workspace.
 
-use fused_random::Campaign;
+use fused_random::{Campaign, Family};
 use std::fs;
 use std::path::Path;
 
@@ -46,7 +46,7 @@ fn a_fault_in_each_back_end_is_found() {
         fs::write(workspace.join(file), source.replace(text, fault)).unwrap();
     }
     campaign.workspace = workspace;
-    let findings = campaign.run(0..40).unwrap().findings;
+    let findings = campaign.run(Family::General, 0..40).unwrap().findings;
     let stages = |seed| {
         Vec::from_iter(
             findings

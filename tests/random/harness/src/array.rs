@@ -83,7 +83,7 @@ type Fetch = fn(&Array, &dyn Any) -> Vec<Bits>;
 pub struct Array {
     pub(crate) layout: Layout,
     /// `None` if the argument is absent.
-    before: Option<Vec<Bits>>,
+    pub(crate) before: Option<Vec<Bits>>,
     stream: Arc<CudaStream>,
     buffer: Option<(Box<dyn Any>, Fetch)>,
 }

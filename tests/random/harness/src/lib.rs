@@ -1,18 +1,21 @@
 //! Runs compiled kernels beside their plain functions. The generated crate calls this.
 
+mod argument;
 mod array;
 pub mod fixed;
 mod panics;
+mod smooth;
 mod trial;
 mod values;
 
 pub use array::Array;
-pub use fused_random::{Role, Scalar};
+pub use fused_random::{Reduction, Role, Scalar};
 pub use values::{Value, Values};
 
 use fastrand::Rng;
 use fused_kernel::cuda::cudarc::driver::CudaStream;
 use fused_test_driver::{Setting, TestDriver};
+use smooth::SmoothTrial;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -20,6 +23,8 @@ use std::time::Duration;
 use trial::Trial;
 
 const TRIALS: u64 = 8;
+/// Fewer, because each makes up to three calls.
+const SMOOTH_TRIALS: u64 = 5;
 /// Far beyond any kernel's time on a busy machine: one that takes this long is taken to hang.
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -58,39 +63,62 @@ pub struct Case {
     pub operands: &'static [Operand],
     /// Calls the plain function, for the element with this index.
     pub plain: fn(&mut [Values], u64),
-    /// Calls the kernel on the CPU.
+    /// `map_into`, on an array for each operand.
+    pub map: Calls,
+    /// `reduce_into` over the first axis, on an array for each operand.
+    pub reduce: Option<(Reduction, Calls)>,
+    /// `vjp_into`, on an array for each input, each output's cotangent, and each input's gradient.
+    pub vjp: Option<Calls>,
+}
+
+/// One of a kernel's calls, for each back end.
+pub struct Calls {
+    /// On the CPU.
     pub host: fn(&mut [Array]) -> Outcome,
-    /// Calls the kernel on the GPU.
+    /// On the GPU.
     pub device: fn(&Arc<CudaStream>, &mut [Array]) -> Outcome,
 }
 
-fn check(
-    case: &'static Case,
-    target: &str,
-    stream: &Arc<CudaStream>,
+/// Where the kernels run.
+struct Target {
+    /// `cuda`, or a SIMD level.
+    name: String,
+    stream: Arc<CudaStream>,
     driver: Option<TestDriver>,
-) -> Result<u64, String> {
-    let mut digest = DefaultHasher::new();
+}
+
+impl Target {
+    fn call(&self, calls: &Calls, arrays: &mut [Array]) -> Outcome {
+        match self.name == "cuda" {
+            true => (calls.device)(&self.stream, arrays),
+            false => (calls.host)(arrays),
+        }
+    }
+}
+
+/// Gives a digest of the results, and the number of gradients that were compared.
+fn check(case: &'static Case, target: &Target) -> Result<(u64, usize), String> {
+    let (mut digest, mut gradients) = (DefaultHasher::new(), 0);
     // Every target gets the same values, in layouts of its own.
     let mut values = Rng::with_seed(!case.seed);
     let mut seed = DefaultHasher::new();
-    (case.seed, target).hash(&mut seed);
+    (case.seed, &target.name).hash(&mut seed);
     let mut layouts = Rng::with_seed(seed.finish());
-    for number in 0..TRIALS {
-        driver.map(|driver| driver.set(Setting::Reverse, number % 2));
-        Trial::new(case, &mut values).check(&mut layouts, stream, &mut digest, |arrays| {
-            if target == "cuda" {
-                (case.device)(stream, arrays)
-            } else {
-                (case.host)(arrays)
-            }
-        })?;
+    let is_smooth = case.vjp.is_some();
+    for number in 0..if is_smooth { SMOOTH_TRIALS } else { TRIALS } {
+        (target.driver).map(|driver| driver.set(Setting::Reverse, number % 2));
+        if !is_smooth {
+            Trial::new(case, &mut values).check(target, &mut layouts, &mut digest)?;
+        } else if let Some(trial) = SmoothTrial::new(case, &mut values) {
+            gradients += trial.check(target, &mut layouts, &mut digest)?;
+        }
     }
-    Ok(digest.finish())
+    Ok((digest.finish(), gradients))
 }
 
 /// Takes a target (`cuda`, or the SIMD level that the environment sets) and the number of cases to
-/// pass over. Prints a line for each other case: `ok` and a digest of its results, or a problem.
+/// pass over. Prints a line for each other case: a problem, or `ok`, a digest of its results and
+/// the number of gradients that were compared.
 pub fn main(cases: &[&'static Case]) {
     let [_, target, skipped] = &Vec::from_iter(std::env::args())[..] else {
         panic!("expected a target and a number")
@@ -98,6 +126,11 @@ pub fn main(cases: &[&'static Case]) {
     let driver = (target != "cuda" || !std::env::var("REAL_GPU").is_ok_and(|value| value == "1"))
         .then(fused_test_driver::install);
     let stream = fused_kernel::cuda::stream(0).expect("there is a GPU");
+    let target = Target {
+        name: target.clone(),
+        stream,
+        driver,
+    };
     panics::install_hook();
     let (progress, watched) = mpsc::channel();
     std::thread::spawn(move || {
@@ -113,8 +146,8 @@ pub fn main(cases: &[&'static Case]) {
         }
     });
     for case in &cases[skipped.parse().expect("a number")..] {
-        match check(case, target, &stream, driver) {
-            Ok(digest) => println!("ok {digest:x}"),
+        match check(case, &target) {
+            Ok((digest, gradients)) => println!("ok {digest:x} {gradients}"),
             Err(problem) => println!("{}", problem.replace('\n', " ")),
         }
         progress.send(()).expect("the watcher runs");

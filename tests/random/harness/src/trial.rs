@@ -1,28 +1,18 @@
 //! One call: random arguments, what the plain function makes of them, and the comparison.
 
-use crate::array::{Array, Layout};
-use crate::{Case, Operand, Outcome, Role, Values, panics};
+use crate::argument::{Argument, elements, lay_out};
+use crate::{Array, Case, Operand, Outcome, Role, Target, Values, panics};
 use fastrand::Rng;
 use fused_kernel::Error;
-use fused_kernel::cuda::cudarc::driver::CudaStream;
 use fused_random::{Bits, Scalar};
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
-
-struct Argument {
-    operand: &'static Operand,
-    /// The axes that broadcast.
-    outer: Vec<usize>,
-    core: Vec<usize>,
-    /// In row-major order. `None` if it is absent.
-    before: Option<Vec<Bits>>,
-    wanted: Option<Vec<Bits>>,
-}
 
 pub(crate) struct Trial {
     case: &'static Case,
     shape: Vec<usize>,
     arguments: Vec<Argument>,
+    /// What the plain function leaves in each argument.
+    wanted: Vec<Option<Vec<Bits>>>,
     /// The elements at which the plain function panics, in order, and the line if it is the kernel's.
     failures: Vec<(usize, Option<u32>)>,
 }
@@ -34,36 +24,6 @@ fn convert(bits: &[Bits], from: Scalar, to: Scalar) -> Vec<Bits> {
             .map_or(bits, |x| [to.float_bits(x), 0])
     };
     bits.iter().copied().map(one).collect()
-}
-
-impl Argument {
-    fn inner(&self) -> Vec<usize> {
-        [&self.core, self.operand.fixed].concat()
-    }
-
-    /// Where its values for an element of the broadcast shape are.
-    fn span(&self, shape: &[usize], mut index: usize) -> std::ops::Range<usize> {
-        let size: usize = self.inner().iter().product();
-        let (mut start, mut stride) = (0, size);
-        for (own, length) in self.outer.iter().rev().zip(shape.iter().rev()) {
-            start += index % length % own * stride;
-            (index, stride) = (index / length, stride * own);
-        }
-        start..start + size
-    }
-
-    fn show(&self, bits: &[Bits]) -> String {
-        let shown = Vec::from_iter(
-            bits.iter()
-                .take(20)
-                .map(|&bits| self.operand.stored.show(bits)),
-        );
-        format!(
-            "[{}{}]",
-            shown.join(", "),
-            if bits.len() > 20 { ", .." } else { "" }
-        )
-    }
 }
 
 /// The broadcast shape, and the two core dimensions.
@@ -98,36 +58,15 @@ impl Trial {
     pub(crate) fn new(case: &'static Case, rng: &mut Rng) -> Self {
         let (shape, dims) = sizes(case, rng);
         let wildness = [0.0, 0.02, 0.3, 0.9][rng.usize(..4)];
-        let argument = |operand: &'static Operand| {
-            let mut outer = if operand.by_value {
-                Vec::new()
-            } else {
-                shape.clone()
-            };
-            if operand.role == Role::In && rng.u8(..4) == 0 {
-                outer.drain(..rng.usize(..=outer.len()));
-                outer
-                    .iter_mut()
-                    .filter(|_| rng.bool())
-                    .for_each(|length| *length = 1);
-            }
-            let core = Vec::from_iter(operand.core.iter().map(|&dim| dims[dim]));
-            let count: usize = outer.iter().chain(&core).chain(operand.fixed).product();
-            let is_present = !operand.is_optional || rng.u8(..3) > 0;
-            let before = is_present
-                .then(|| Vec::from_iter((0..count).map(|_| operand.stored.sample(rng, wildness))));
-            Argument {
-                operand,
-                outer,
-                core,
-                wanted: before.clone(),
-                before,
-            }
-        };
-        let arguments = case.operands.iter().map(argument).collect();
+        let arguments = Vec::from_iter(case.operands.iter().map(|operand| {
+            Argument::new(operand, &shape, dims, rng, |rng| {
+                operand.stored.sample(rng, wildness)
+            })
+        }));
         let mut trial = Self {
             case,
             shape,
+            wanted: arguments.iter().map(|it| it.before.clone()).collect(),
             arguments,
             failures: Vec::new(),
         };
@@ -151,10 +90,11 @@ impl Trial {
         if let Err(line) = panics::line_of(|| (self.case.plain)(&mut values, index as u64)) {
             return self.failures.push((index, line));
         }
-        for (argument, values) in self.arguments.iter_mut().zip(values) {
+        for ((argument, wanted), values) in self.arguments.iter().zip(&mut self.wanted).zip(values)
+        {
             let (span, operand) = (argument.span(&self.shape, index), argument.operand);
             if let (Some(wanted), Some(bits), Role::InOut | Role::Out) =
-                (&mut argument.wanted, values.bits, operand.role)
+                (wanted, values.bits, operand.role)
             {
                 wanted[span].copy_from_slice(&convert(&bits, operand.scalar, operand.stored));
             }
@@ -164,37 +104,15 @@ impl Trial {
     /// Runs a back end on a random layout. `digest` takes in what is promised to be repeatable.
     pub(crate) fn check(
         &self,
+        target: &Target,
         rng: &mut Rng,
-        stream: &Arc<CudaStream>,
         digest: &mut impl Hasher,
-        call: impl FnOnce(&mut [Array]) -> Outcome,
     ) -> Result<(), String> {
-        let are_standard = rng.bool();
-        let (mut arrays, mut buffers) = (Vec::new(), Vec::new());
-        for argument in &self.arguments {
-            let is_standard = are_standard || rng.u8(..3) == 0;
-            let layout = Layout::new(
-                &[&argument.outer[..], &argument.inner()].concat(),
-                rng,
-                is_standard,
-            );
-            let mut buffer = vec![argument.operand.stored.sample(rng, 1.0); layout.buffer];
-            layout
-                .positions()
-                .into_iter()
-                .zip(argument.before.iter().flatten())
-                .for_each(|(at, &bits)| buffer[at] = bits);
-            arrays.push(Array::new(
-                layout,
-                argument.before.as_ref().map(|_| buffer.clone()),
-                stream,
-            ));
-            buffers.push(buffer);
-        }
-        let outcome = call(&mut arrays);
+        let mut arrays = lay_out(&self.arguments, rng, &target.stream);
+        let outcome = target.call(&self.case.map, &mut arrays);
         let verdict = self.check_outcome(&outcome).and_then(|()| {
-            for ((argument, array), buffer) in self.arguments.iter().zip(&arrays).zip(buffers) {
-                let got = self.check_array(argument, array, buffer)?;
+            for (at, array) in arrays.iter().enumerate() {
+                let got = self.check_array(at, array)?;
                 if outcome.is_ok() {
                     got.hash(digest);
                 }
@@ -231,28 +149,16 @@ impl Trial {
     }
 
     /// Gives the array's elements.
-    fn check_array(
-        &self,
-        argument: &Argument,
-        array: &Array,
-        mut before: Vec<Bits>,
-    ) -> Result<Vec<Bits>, String> {
-        let (Some(after), Some(wanted)) = (array.after(), &argument.wanted) else {
-            return Ok(Vec::new());
-        };
+    fn check_array(&self, at: usize, array: &Array) -> Result<Vec<Bits>, String> {
+        let argument = &self.arguments[at];
         let Operand {
             name, stored, role, ..
         } = *argument.operand;
-        let positions = array.layout.positions();
-        if role != Role::In {
-            positions.iter().for_each(|&at| before[at] = after[at]);
-        }
-        if before != after {
-            return Err(format!(
-                "the buffer of `{name}` changed where nothing may be written."
-            ));
-        }
-        let got = Vec::from_iter(positions.iter().map(|&at| after[at]));
+        let (Some(got), Some(wanted)) =
+            (elements(array, name, role != Role::In)?, &self.wanted[at])
+        else {
+            return Ok(Vec::new());
+        };
         let canonical =
             |bits: &[Bits]| Vec::from_iter(bits.iter().map(|&bits| stored.canonical(bits)));
         let has_rows = self

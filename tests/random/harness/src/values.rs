@@ -83,8 +83,15 @@ impl<T: Value, const N: usize> Value for [T; N] {
 }
 
 impl<T: Value> Value for Vec<T> {
-    fn read(bits: Option<&[Bits]>, _: &[usize]) -> Self {
-        bits.into_iter().flatten().copied().map(element).collect()
+    fn read(bits: Option<&[Bits]>, core: &[usize]) -> Self {
+        let (bits, count) = (bits.unwrap_or_default(), core.iter().product::<usize>());
+        let element = |at| {
+            T::read(
+                Some(&bits[at * bits.len() / count..][..bits.len() / count]),
+                &[],
+            )
+        };
+        (0..count).map(element).collect()
     }
 
     fn write(&self, bits: &mut Vec<Bits>) {

@@ -9,17 +9,13 @@ mod helpers;
 mod parameters;
 mod statements;
 
+use crate::Scalar;
+use crate::program::{Family, Program, Reduction};
 use fastrand::Rng;
-pub use helpers::opaque_helper;
+#[cfg(feature = "compiler")]
+pub(crate) use helpers::opaque_helper;
 use parameters::Parameter;
 use statements::{RowUse, Total};
-
-/// A random differentiable kernel.
-pub struct Differentiable {
-    /// What it was made from.
-    pub seed: u64,
-    source: String,
-}
 
 /// What is in scope. A block or a closure restores it when it ends.
 #[derive(Clone, Default)]
@@ -45,31 +41,23 @@ struct Generator {
     helpers: std::collections::BTreeSet<usize>,
     scope: Scope,
     names: usize,
+    /// The deepest nesting of loops.
+    degree: usize,
 }
 
-impl Differentiable {
-    /// The same seed always gives the same kernel.
-    pub fn new(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let (parameters, axes) = parameters::choose(&mut rng);
-        let mut generator = Generator {
-            rng,
-            parameters,
-            axes,
-            helpers: Default::default(),
-            scope: Scope::default(),
-            names: 0,
-        };
-        Self {
-            seed,
-            source: generator.kernel(),
-        }
-    }
-
-    /// The kernel, after its helpers.
-    pub fn source(&self) -> String {
-        format!("use fused_kernel::prelude::*;\n\n{}", self.source)
-    }
+pub(crate) fn program(seed: u64) -> Program {
+    let mut rng = Rng::with_seed(seed);
+    let (parameters, axes) = parameters::choose(&mut rng);
+    let generator = Generator {
+        rng,
+        parameters,
+        axes,
+        helpers: Default::default(),
+        scope: Scope::default(),
+        names: 0,
+        degree: 0,
+    };
+    generator.program(seed)
 }
 
 impl Generator {
@@ -94,11 +82,12 @@ impl Generator {
     fn scoped(&mut self, write: impl FnOnce(&mut Self) -> String) -> String {
         let outer = self.scope.clone();
         let text = write(self);
+        self.degree = self.degree.max(self.scope.indices.len());
         self.scope = outer;
         text
     }
 
-    fn kernel(&mut self) -> String {
+    fn program(mut self, seed: u64) -> Program {
         self.scope.floats.push("k".to_owned());
         let preambles = self.parameters.iter().map(|parameter| parameter.preamble);
         let mut lines = Vec::from_iter(preambles.filter(|line| !line.is_empty()).map(String::from));
@@ -107,11 +96,11 @@ impl Generator {
         }
         lines.push(self.result());
 
-        let is_generic = self.percent(12);
+        let (is_generic, has_reduce) = (self.percent(15), self.percent(50));
         let options = [
             (true, "grad"),
             (self.percent(25), "fast_math"),
-            (self.percent(25), "reduce"),
+            (has_reduce, "reduce"),
             (is_generic, "types(Real = [f32, f64])"),
         ];
         let options = options.iter().filter(|(is_on, _)| *is_on);
@@ -123,9 +112,27 @@ impl Generator {
             String::from_iter(helpers),
             statements::block(&lines)
         );
-        match is_generic {
-            true => text,
-            false => text.replace("Real", "f64"),
+        // A build script compiles a kernel with every helper that has the name it calls.
+        let text = text.replace('$', &format!("_{seed}"));
+        let (marked, stored) = match is_generic {
+            true => (text, Scalar::F32),
+            false => (text.replace("Real", "f64"), Scalar::F64),
+        };
+        let reduction = match self.has("wave") {
+            true => Reduction::Sum,
+            false => self.pick(&[Reduction::Sum, Reduction::Min, Reduction::Max]),
+        };
+        let operands = self.parameters.iter().filter_map(|it| it.operand(stored));
+        Program {
+            seed,
+            family: Family::Differentiable,
+            marked,
+            operands: operands.collect(),
+            is_random: self.has("rng"),
+            real: Scalar::F64,
+            degree: if self.axes[0] == "n" { self.degree } else { 0 },
+            reorders: true,
+            reduction: has_reduce.then_some(reduction),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The parameters and results that a kernel draws from.
 
+use crate::Scalar;
+use crate::program::{Operand, Role};
 use fastrand::Rng;
 
 /// What the body does with a parameter or a result.
@@ -55,6 +57,35 @@ impl Parameter {
 
     const fn after(self, preamble: &'static str) -> Self {
         Self { preamble, ..self }
+    }
+
+    /// `None` for the `Rng`. The plain function is in `f64`, and `real` is the type of the arrays.
+    pub(super) fn operand(&self, real: Scalar) -> Option<Operand> {
+        let has = |text| self.ty.contains(text);
+        let (scalar, stored) = match real {
+            _ if has("Rng") => return None,
+            _ if has("u32") => (Scalar::U32, Scalar::U32),
+            _ if has("usize") => (Scalar::Usize, Scalar::Usize),
+            Scalar::F32 if has("Complex") => (Scalar::C64, Scalar::C32),
+            _ if has("Complex") => (Scalar::C64, Scalar::C64),
+            _ => (Scalar::F64, real),
+        };
+        let core = |axis: &&str| ["n", "m"].iter().position(|dim| dim == axis);
+        let fixed = |axis: &&str| axis.strip_suffix("usize")?.parse::<usize>().ok();
+        Some(Operand {
+            name: self.name.to_owned(),
+            role: match self.is_returned || has("#[out]") {
+                true => Role::Out,
+                false => Role::In,
+            },
+            scalar,
+            stored,
+            core: self.axes.iter().filter_map(core).collect(),
+            fixed: self.axes.iter().filter_map(fixed).collect(),
+            is_optional: has("Option"),
+            is_returned: self.is_returned,
+            by_value: false,
+        })
     }
 }
 

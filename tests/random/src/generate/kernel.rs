@@ -1,11 +1,11 @@
-//! A kernel's signature, and the code that lets the harness call it.
+//! A kernel's signature, and the kernel as a whole.
 
 use super::Generator;
 use super::expressions::bare_tail;
 use super::scope::Access;
 use super::types::{Ty, commas};
 use crate::Scalar::{self, *};
-
+use crate::program::{Family, Operand, Program, Role};
 use fastrand::Rng;
 
 /// The types to draw from, the usual ones several times.
@@ -13,29 +13,6 @@ pub(super) const COMMON: [Scalar; 28] = [
     Bool, Bool, I8, I16, I32, I32, I32, I64, I64, Isize, U8, U8, U16, U32, U32, U64, Usize, F16,
     Bf16, F32, F32, F32, F32, F64, F64, F64, C32, C64,
 ];
-
-/// What a kernel does with an operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Reads it.
-    In,
-    /// Updates it.
-    InOut,
-    /// Writes it.
-    Out,
-}
-
-/// A random kernel.
-pub struct Program {
-    /// What it was made from.
-    pub seed: u64,
-    marked: String,
-    /// The functions and the `CASE` for the harness, given modules `fused` and `plain`.
-    pub(crate) glue: String,
-    real: Scalar,
-    /// Whether its result depends on the order of a sum.
-    pub reorders: bool,
-}
 
 struct Parameter {
     name: String,
@@ -48,59 +25,36 @@ struct Parameter {
     by_value: bool,
 }
 
-impl Program {
-    /// The same seed always gives the same kernel.
-    pub fn new(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let mut palette: Vec<_> = (0..rng.u8(1..5))
-            .map(|_| COMMON[rng.usize(..COMMON.len())])
-            .collect();
-        if rng.u8(..12) == 0 {
-            palette.push(Real);
-        }
-        let generator = Generator {
-            seed,
-            statements: rng.usize(1..18),
-            may_fail: rng.u8(..3) == 0,
-            may_reorder: rng.u8(..8) == 0,
-            rng,
-            palette,
-            variables: Vec::new(),
-            targets: Vec::new(),
-            returns: None,
-            items: String::new(),
-            helpers: Vec::new(),
-            names: 0,
-            fuel: 0,
-            inline: false,
-            indent: 0,
-            loops: 0,
-            row_loops: 0,
-            degree: 0,
-            reorders: false,
-        };
-        generator.program()
+pub(crate) fn program(seed: u64) -> Program {
+    let mut rng = Rng::with_seed(seed);
+    let mut palette: Vec<_> = (0..rng.u8(1..5))
+        .map(|_| COMMON[rng.usize(..COMMON.len())])
+        .collect();
+    if rng.u8(..12) == 0 {
+        palette.push(Real);
     }
-
-    /// The kernel, after its constants and helpers.
-    pub fn source(&self) -> String {
-        format!(
-            "use fused_kernel::prelude::*;\n\n{}",
-            self.marked.replace('§', "")
-        )
-    }
-
-    /// The same lines for rustc alone.
-    pub(crate) fn plain(&self) -> String {
-        let text = ["#[out] ", "#[dim(m)] ", "#[dim(m, n)] "]
-            .iter()
-            .fold(self.marked.clone(), |text, mark| text.replace(mark, ""));
-        let text = text.replace("#[fused", "// #[fused").replace('§', "fixed_");
-        format!(
-            "use {{fused_kernel::prelude::*, fused_random_harness::fixed::*}}; pub type Real = {};\n\n{text}",
-            self.real
-        )
-    }
+    let generator = Generator {
+        seed,
+        statements: rng.usize(1..18),
+        may_fail: rng.u8(..3) == 0,
+        may_reorder: rng.u8(..8) == 0,
+        rng,
+        palette,
+        variables: Vec::new(),
+        targets: Vec::new(),
+        returns: None,
+        items: String::new(),
+        helpers: Vec::new(),
+        names: 0,
+        fuel: 0,
+        inline: false,
+        indent: 0,
+        loops: 0,
+        row_loops: 0,
+        degree: 0,
+        reorders: false,
+    };
+    generator.program()
 }
 
 impl Parameter {
@@ -149,31 +103,22 @@ impl Parameter {
         }
     }
 
-    /// The type in which the glue holds one element's value, and how it passes that.
-    fn held(&self) -> (String, String) {
-        let (name, scalar) = (&self.name, self.layout().0);
-        let ty = match self.ty {
-            Ty::Row(..) => format!("Vec<{scalar}>"),
-            Ty::Matrix(_) => format!("fused_kernel::ndarray::Array2<{scalar}>"),
-            _ => self.ty.to_string(),
-        };
-        let argument = match (&self.ty, self.role, self.is_optional) {
-            (Ty::Matrix(_), ..) => format!("{name}.view()"),
-            (Ty::Row(..), Role::In, true) => format!("{name}.as_deref()"),
-            (Ty::Row(..), _, true) => format!("{name}.as_deref_mut()"),
-            (Ty::Row(..), Role::In, false) => format!("&{name}"),
-            (_, Role::In, _) => name.clone(),
-            (_, _, true) => format!("{name}.as_mut()"),
-            _ => format!("&mut {name}"),
-        };
-        (
-            if self.is_optional {
-                format!("Option<{ty}>")
-            } else {
-                ty
-            },
-            argument,
-        )
+    /// `real` is what `Real` stands for, and `storage` how `f32` arrays are stored.
+    fn operand(&self, real: Scalar, storage: Option<Scalar>) -> Operand {
+        let (scalar, core, fixed) = self.layout();
+        let scalar = if scalar == Real { real } else { scalar };
+        let narrow = storage.filter(|_| scalar == F32 && !self.by_value);
+        Operand {
+            name: self.name.clone(),
+            role: self.role,
+            scalar,
+            stored: narrow.unwrap_or(scalar),
+            core,
+            fixed,
+            is_optional: self.is_optional,
+            is_returned: self.is_returned,
+            by_value: self.by_value,
+        }
     }
 }
 
@@ -310,87 +255,14 @@ impl Generator {
         }
         Program {
             seed: self.seed,
+            family: Family::General,
             marked,
-            glue: self.glue(&parameters, real, storage, is_random),
+            operands: Vec::from_iter(parameters.iter().map(|it| it.operand(real, storage))),
+            is_random,
             real,
+            degree: self.degree,
             reorders: self.reorders,
+            reduction: None,
         }
-    }
-
-    fn glue(
-        &self,
-        parameters: &[Parameter],
-        real: Scalar,
-        storage: Option<Scalar>,
-        is_random: bool,
-    ) -> String {
-        let seed = self.seed;
-        let (mut operands, mut reads, mut writes) = (String::new(), String::new(), String::new());
-        let [mut arguments, mut returned, mut inputs, mut outputs] = [const { Vec::new() }; 4];
-        for (at, parameter) in parameters.iter().enumerate() {
-            let Parameter {
-                name,
-                role,
-                is_optional,
-                by_value,
-                ..
-            } = parameter;
-            let (scalar, core, fixed) = parameter.layout();
-            let scalar = if scalar == Real { real } else { scalar };
-            let stored = storage
-                .filter(|_| scalar == F32 && !by_value)
-                .unwrap_or(scalar);
-            operands += &format!(
-                "        Operand {{ name: {name:?}, role: Role::{role:?}, scalar: Scalar::{scalar:?}, stored: Scalar::{stored:?}, \
-                 core: &{core:?}, fixed: &{fixed:?}, is_optional: {is_optional}, by_value: {by_value} }},\n"
-            );
-            let (held, argument) = parameter.held();
-            if parameter.is_returned {
-                returned.push(name.clone());
-            } else {
-                reads += &format!("    let mut {name}: {held} = values[{at}].get();\n");
-                arguments.push(argument);
-            }
-            if *role != Role::In {
-                writes += &format!("    values[{at}].put({name});\n");
-            }
-            let method = if *by_value {
-                "scalar"
-            } else if *role == Role::In {
-                "view"
-            } else {
-                "view_mut"
-            };
-            let view = format!("{name}.{method}::<{stored}>()");
-            let view = if *is_optional {
-                format!("if {name}.is_present() {{ Some({view}) }} else {{ None }}")
-            } else {
-                view
-            };
-            if *role == Role::Out {
-                outputs.push(view)
-            } else {
-                inputs.push(view)
-            }
-        }
-        if is_random {
-            inputs.push(format!("Seed::new({seed}, 3)"));
-            arguments.push(format!("&mut Rng::new(Seed::new({seed}, 3), index)"));
-        }
-        let names = commas(parameters.iter().map(|parameter| &parameter.name));
-        let [arguments, returned, inputs, outputs] =
-            [arguments, returned, inputs, outputs].map(commas);
-        let host = format!(
-            "{{ let [{names}] = arrays else {{ unreachable!() }}; fused::kernel::map_into({inputs}, ({outputs})) }}"
-        );
-        let device = host
-            .replace("::map_into", "::on(stream).map_into")
-            .replace(".view", ".device_view");
-        let (degree, reorders) = (self.degree, self.reorders);
-        format!(
-            "fn plain(values: &mut [Values], index: u64) {{\n{reads}    let ({returned}) = plain::kernel({arguments});\n{writes}}}\n\n\
-             pub const CASE: Case = Case {{\n    seed: {seed},\n    degree: {degree},\n    reorders: {reorders},\n    \
-                 operands: &[\n{operands}    ],\n    plain,\n    host: |arrays| {host},\n    device: |stream, arrays| {device},\n}};\n"
-        )
     }
 }

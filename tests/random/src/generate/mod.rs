@@ -17,7 +17,8 @@ mod statements;
 mod templates;
 mod types;
 
-pub use kernel::{Program, Role};
+pub(crate) use kernel::program;
+pub(crate) use types::commas;
 
 use crate::Scalar;
 use fastrand::Rng;

@@ -94,7 +94,7 @@ impl fmt::Display for Ty {
     }
 }
 
-pub(super) fn commas<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
+pub(crate) fn commas<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String {
     items
         .into_iter()
         .map(|item| item.to_string())

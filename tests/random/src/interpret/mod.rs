@@ -4,7 +4,7 @@ mod forward;
 mod gradient;
 mod trial;
 
-use crate::{Differentiable, Program};
+use crate::Family;
 use fastrand::Rng;
 use fused_kernel_compiler::testing::Variant;
 use fused_kernel_compiler::with_large_stack;
@@ -17,15 +17,6 @@ use trial::Trial;
 
 /// How many sets of arguments each kernel gets.
 const TRIALS: usize = 4;
-
-/// Which generator writes the kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    /// That of [`Program`].
-    General,
-    /// That of [`Differentiable`].
-    Differentiable,
-}
 
 /// What the interpreter found, and how much it checked.
 #[derive(Default)]
@@ -45,22 +36,6 @@ pub struct Tally {
 }
 
 impl Family {
-    /// The kernel with this seed.
-    pub fn source(self, seed: u64) -> String {
-        self.kernel(seed).0
-    }
-
-    fn kernel(self, seed: u64) -> (String, Inputs) {
-        match self {
-            Self::General => {
-                let program = Program::new(seed);
-                let reorders = program.reorders;
-                (program.source(), Inputs::Awkward { reorders })
-            }
-            Self::Differentiable => (Differentiable::new(seed).source(), Inputs::Modest),
-        }
-    }
-
     /// Checks the kernels with these seeds, on every core.
     pub fn interpret(self, seeds: Range<u64>) -> Tally {
         let seeds = Mutex::new(seeds);
@@ -68,8 +43,13 @@ impl Family {
         let work = || {
             let mut tally = Tally::default();
             while let Some(seed) = next() {
-                let (source, inputs) = self.kernel(seed);
-                tally.check(&source, inputs, seed);
+                let program = self.program(seed);
+                let reorders = program.reorders;
+                let inputs = match self {
+                    Self::General => Inputs::Awkward { reorders },
+                    Self::Differentiable => Inputs::Modest,
+                };
+                tally.check(&program.source(), inputs, seed);
                 // Otherwise the text of every kernel is kept.
                 proc_macro2::extra::invalidate_current_thread_spans();
             }
