@@ -2,7 +2,7 @@
 //!
 //! Every function gets an argument well inside its domain, so values stay modest, and the kernel is
 //! smooth except at kinks and jumps that a random input rarely meets. The float type is written
-//! `Real`. The compiler refuses about one kernel in five, for a loop that it cannot differentiate.
+//! `Real`. The compiler refuses about one kernel in four, for a loop that it cannot differentiate.
 
 mod expressions;
 mod helpers;

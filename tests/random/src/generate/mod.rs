@@ -5,6 +5,7 @@
 //! plain copy of the kernel calls the harness's version of it.
 
 mod calls;
+mod effects;
 mod expressions;
 mod idioms;
 mod iterators;

@@ -101,6 +101,7 @@ impl Generator {
                     let (head, body) = self.if_let(&option, Self::body);
                     format!("{head} {body}")
                 }),
+            24 | 25 if self.may_loop(false) => Some(self.side_effects()),
             34 | 35 => self.sub_slice(),
             36..41 => self.row_loop(),
             41..44 => self.for_each(),
