@@ -78,13 +78,21 @@ fn run() -> Result<()> {
     let tables = report::tables(&rows, &grown.collect::<Result<Vec<_>>>()?, GROWN_FROM);
 
     let (processor, threads) = (processor(), rayon::current_num_threads());
-    let text = format!(
-        "{processor}, {threads} threads, level `{}`.{versions}\n\n{tables}",
-        level.name()
-    );
-    print!("{text}");
+    let level_name = level.name();
+    let machine = format!("{processor}, {threads} threads, level `{level_name}`.{versions}\n\n");
+    print!("{machine}{tables}");
     if options.write {
-        rewrite_section("docs/performance.md", level.name(), &text)?;
+        rewrite_section(
+            "benches/results.md",
+            level_name,
+            &format!("{machine}{tables}"),
+        )?;
+        let summary = report::summary(&rows);
+        rewrite_section(
+            "docs/performance.md",
+            level_name,
+            &format!("{machine}{summary}"),
+        )?;
         if level == Level::Avx512 {
             std::fs::write(repository("docs/performance.svg"), chart::chart(&rows))?;
         }

@@ -11,15 +11,16 @@ pub(crate) const USAGE: &str = "usage: compare [WORKLOAD]... [OPTION]...
   --no-peers     leave out the Python libraries
   --gpu          time the first GPU, beside PyTorch there (default size: 2^26); needs the `cuda` feature
   --growth       also time 2^24 elements against ten times as many
-  --write        put the results of a full run in docs/performance.md";
+  --write        put the results of a full run in docs/performance.md and benches/results.md";
 
-/// A full run grows one workload of each kind; all would take minutes.
+/// The workloads that a full run also times at ten times the size: one of each kind, since all
+/// would take minutes.
 const GROWN: [&str; 4] = ["axpby", "softmax", "logistic_loss", "bias_gelu_backward"];
 
 pub(crate) struct Options {
     pub(crate) workloads: Vec<&'static Workload>,
     pub(crate) grown: Vec<&'static Workload>,
-    /// Ascending.
+    /// The numbers of elements, in ascending order.
     pub(crate) sizes: Vec<usize>,
     pub(crate) seconds: f64,
     pub(crate) peers: bool,
@@ -28,7 +29,7 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    /// `None` asks for help.
+    /// `None` means that `--help` was given.
     pub(crate) fn parse(mut arguments: impl Iterator<Item = String>) -> Result<Option<Self>> {
         let (mut named, mut sizes, mut seconds) = (Vec::new(), None, 0.3);
         let (mut peers, mut gpu, mut growth, mut write) = (true, false, false, false);
@@ -103,7 +104,8 @@ fn workload(name: &str) -> Result<&'static Workload> {
         })
 }
 
-/// Even powers of two fill every workload's shape exactly, the square one too.
+/// Parses a number of elements. It must be a power of 4, which every workload's shape can hold
+/// exactly, even a square matrix.
 fn size(text: &str) -> Result<usize> {
     let size = match text.strip_prefix("2^") {
         Some(power) => power

@@ -39,8 +39,8 @@ fn ratio(value: f64) -> String {
     }
 }
 
-/// Aligned, so that it also reads in a terminal. Columns with nothing in them are left out.
-fn table(title: &str, header: &[&str], rows: &[Vec<String>]) -> String {
+/// A Markdown table, aligned so that it also reads in a terminal. Empty columns are left out.
+fn untitled_table(header: &[&str], rows: &[Vec<String>]) -> String {
     let widest = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
     let used = (0..header.len()).filter(|&column| widest(column) > 0);
     let columns: Vec<_> = used
@@ -59,10 +59,14 @@ fn table(title: &str, header: &[&str], rows: &[Vec<String>]) -> String {
         .iter()
         .map(|row| line(&|column, _| row[column].clone()))
         .collect();
-    format!("{title}\n\n{head}{rule}{body}\n")
+    format!("{head}{rule}{body}\n")
 }
 
-/// Over the scored workloads.
+fn table(title: &str, header: &[&str], rows: &[Vec<String>]) -> String {
+    format!("{title}\n\n{}", untitled_table(header, rows))
+}
+
+/// The geometric mean of a ratio, over the workloads that count in it.
 pub(crate) fn mean_of(rows: &[&Row], ratio: impl Fn(&Row) -> f64) -> f64 {
     let scored = rows.iter().filter(|row| row.workload.scored);
     geometric_mean(&scored.map(|row| ratio(row)).collect::<Vec<_>>())
@@ -80,7 +84,19 @@ fn over_ours(row: &Row, way: Way) -> f64 {
     row.seconds(way) / row.seconds(Way::Fused)
 }
 
-fn ratios(rows: &[&Row]) -> String {
+const RATIO_HEADER: [&str; 8] = [
+    "workload",
+    "fastest peer",
+    "vs peer",
+    "with `fast_math`",
+    "vs Zip",
+    "vs Zip, rayon",
+    "of copy",
+    "`map` cost",
+];
+
+/// The cells under [`RATIO_HEADER`]: a line for each workload, and one of geometric means.
+fn ratio_lines(rows: &[&Row]) -> Vec<Vec<String>> {
     let columns: [fn(&Row) -> f64; 4] = [
         |row| row.speedup(Way::Fused),
         |row| row.speedup(Way::FastMath),
@@ -104,25 +120,33 @@ fn ratios(rows: &[&Row]) -> String {
     let mut mean = vec!["**geometric mean**".to_owned(), String::new()];
     mean.extend(columns.map(|column| ratio(mean_of(rows, column))));
     mean.extend([String::new(), String::new()]);
-    let header = [
-        "workload",
-        "fastest peer",
-        "vs peer",
-        "with `fast_math`",
-        "vs Zip",
-        "vs Zip, rayon",
-        "of copy",
-        "`map` cost",
-    ];
-    let title = format!(
-        "**{} elements**: our speed over theirs.",
-        size_name(rows[0].size)
-    );
-    table(
-        &title,
-        &header,
-        &rows.iter().map(line).chain([mean]).collect::<Vec<_>>(),
-    )
+    rows.iter().map(line).chain([mean]).collect()
+}
+
+fn ratios(rows: &[&Row]) -> String {
+    let size = size_name(rows[0].size);
+    let title = format!("**{size} elements**: our speed over theirs.");
+    table(&title, &RATIO_HEADER, &ratio_lines(rows))
+}
+
+/// The manual's table: the main ratios, with the large sizes side by side.
+pub(crate) fn summary(rows: &[Row]) -> String {
+    const SHOWN: std::ops::Range<usize> = 1..5;
+    let mut header = vec![RATIO_HEADER[0].to_owned()];
+    let mut lines: Vec<Vec<String>> = Vec::new();
+    for rows in by_size(rows).iter().filter(|rows| rows[0].size >= LARGE) {
+        let mut titles = RATIO_HEADER.map(str::to_owned);
+        titles[SHOWN.start].insert_str(0, &format!("{}: ", size_name(rows[0].size)));
+        header.extend_from_slice(&titles[SHOWN]);
+        for (position, cells) in ratio_lines(rows).iter().enumerate() {
+            if position == lines.len() {
+                lines.push(vec![cells[0].clone()]);
+            }
+            lines[position].extend_from_slice(&cells[SHOWN]);
+        }
+    }
+    let header: Vec<_> = header.iter().map(String::as_str).collect();
+    untitled_table(&header, &lines)
 }
 
 fn times(rows: &[&Row]) -> String {
@@ -245,5 +269,29 @@ mod tests {
             ratios(&[&row(0, 2.0), &row(1, 8.0), &row(WORKLOADS.len() - 1, 60.0)]),
             expected
         );
+    }
+
+    #[test]
+    fn the_summary_has_the_large_sizes_side_by_side() {
+        let row = |size: usize, peer: &str, seconds: f64| Row {
+            workload: &WORKLOADS[0],
+            size,
+            ways: vec![(Way::Fused, 2.0), (Way::ZipRayon, 6.0)],
+            peers: vec![(peer.into(), seconds)],
+            copy: 1.0,
+        };
+        let rows = [
+            row(64, "NumPy", 1.0),
+            row(1 << 20, "JAX", 4.0),
+            row(1 << 24, "Numba", 3.0),
+        ];
+        let expected = "\
+| workload           | 2^20: fastest peer | vs peer | 2^24: fastest peer | vs peer |
+| ------------------ | -----------------: | ------: | -----------------: | ------: |
+| axpby              |                JAX |   2.00x |              Numba |   1.50x |
+| **geometric mean** |                    |   2.00x |                    |   1.50x |
+
+";
+        assert_eq!(summary(&rows), expected);
     }
 }
