@@ -50,7 +50,7 @@ impl Peers {
         Ok(line.trim().to_owned())
     }
 
-    /// Their times, once their results agree with ours.
+    /// The peers' times, after checking that their results agree with ours.
     fn time<T: Real>(&mut self, name: &str, columns: [&[T]; 3]) -> Result<[f64; 2]> {
         let mut request = format!("{name} {} {COUNT} {BUDGET}\n", T::DTYPE).into_bytes();
         request.extend(

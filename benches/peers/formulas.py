@@ -35,7 +35,7 @@ FORMULAS: dict[str, Formula] = {}
 
 
 def aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts at a page, as those on the Rust side do."""
+    """A copy that starts at a page boundary, as those on the Rust side do."""
     room = np.empty(array.nbytes + PAGE, np.uint8)
     copy = room[-room.ctypes.data % PAGE :][: array.nbytes].view(array.dtype).reshape(array.shape)
     copy[...] = array
@@ -174,7 +174,7 @@ OWN: dict[str, Formula] = {
 
 
 def torch_forms(workload: str, *args: Any, device: str = "cpu") -> list[Form]:
-    """Eager and compiled, each on aligned tensors of its own."""
+    """PyTorch's eager and compiled forms, each on aligned tensors of its own."""
     torch.compiler.reset()
     eager, traced = ([torch.from_numpy(arg).to(device, copy=True) for arg in args] for _ in range(2))
     function: Formula = OWN.get(workload) or (lambda *tensors: FORMULAS[workload](TORCH, *tensors))

@@ -71,7 +71,7 @@ def normalize_image(image: Array, mean: Array, scale: Array, out: Array) -> None
 
 @parallel
 def add_transposed(a: Array, b: Array, out: Array) -> None:
-    """In blocks, which must divide the side."""
+    """Works in square blocks, whose size must divide the matrix's side."""
     for block in prange(a.shape[0] // BLOCK):
         tile = np.empty((BLOCK, BLOCK), F32)
         top = block * BLOCK

@@ -40,7 +40,7 @@ def read_array(dtype: str, shape: list[int]) -> np.ndarray:
 
 
 def samples(result: Any, steps: list[int]) -> list[list[float | None]]:
-    """Every few values of each output. JSON has no NaN."""
+    """Every few values of each output, with NaN replaced, since JSON cannot hold it."""
     results = result if isinstance(result, tuple) else (result,)
     outputs = [np.asarray(output.cpu() if torch.is_tensor(output) else output) for output in results]
     if not all(output.flags.c_contiguous for output in outputs):
@@ -54,7 +54,10 @@ def most_memory() -> int:
 
 
 def best_seconds(call: Call, budget: float) -> float:
-    """A call that needs new memory starts the budget again: it may take thirty times as long as the next."""
+    """The shortest time of one call, trying for about `budget` seconds.
+
+    The budget restarts after a call that grew the process, which can take thirty times as long as the next.
+    """
     best, end, restarts = math.inf, time.perf_counter() + budget, 0
     while best == math.inf or time.perf_counter() < end:
         held, start = most_memory(), time.perf_counter()

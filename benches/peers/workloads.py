@@ -1,4 +1,4 @@
-"""Each workload's forms on the CPU, given the inputs that the Rust side of the benchmark made."""
+"""Each workload's forms (its implementations by the peers) on the CPU, given the Rust side's inputs."""
 
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -107,7 +107,7 @@ def swiglu(g: Array, u: Array) -> list[Form]:
 
 @further
 def adamw(p: Array, m1: Array, m2: Array, g: Array) -> list[Form]:
-    # PyTorch's own fused optimiser, so late in training that it corrects no bias.
+    # PyTorch's own fused optimiser, at a step so late that its bias correction has no effect.
     state = [torch.from_numpy(array).clone() for array in (p, m1, m2, g)]
     state[0].grad = state[3]
     optimiser = torch.optim.AdamW(state[:1], lr=1e-3, weight_decay=0.01, fused=True)

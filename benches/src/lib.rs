@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use fused_kernel::__private::simd::Level;
 
-/// What keeps each library to AVX2.
+/// The environment variables that limit the peers to AVX2.
 const AVX2_ONLY: [(&str, &str); 5] = [
     ("ATEN_CPU_CAPABILITY", "avx2"),
     ("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_ICL AVX512_SPR"),
@@ -30,7 +30,7 @@ pub fn python() -> Result<Command> {
         None => install_peers()?,
     };
     let mut python = Command::new(program);
-    // torch.compile would take code that it compiled for another level, and give wrong results.
+    // Each SIMD level has its own cache: torch.compile would reuse another's code, with wrong results.
     let cache = repository("target/tools/peer-cache").join(Level::current().name());
     for (variable, folder) in [
         ("NUMBA_CACHE_DIR", "numba"),

@@ -66,7 +66,7 @@ fn develop_on<B: Backend>(backend: B, rgb: &Array3<u8>) -> Result<Timed, fused_k
     Ok((backend.download(&developed)?, milliseconds))
 }
 
-/// Also says where it ran.
+/// Develops the picture on a GPU if there is one, or else on the CPU, and also says which.
 fn develop_fused(rgb: &Array3<u8>) -> Result<(Timed, String), fused_kernel::Error> {
     #[cfg(feature = "cuda")]
     match fused_kernel::cuda::stream(0).and_then(|stream| develop_on(&stream, rgb)) {

@@ -11,7 +11,7 @@ use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, R
 pub(crate) struct Picture {
     /// `[height, width, 3]`.
     pub(crate) rgb: Array3<u8>,
-    /// One for each pixel, in row-major order.
+    /// The alpha value of each pixel, in row-major order.
     alpha: Option<Vec<u8>>,
 }
 
@@ -72,12 +72,12 @@ impl Picture {
     }
 }
 
-/// Goes by the content rather than the name, and turns the picture as the camera recorded.
+/// Detects the format from the content rather than the name, and applies the EXIF orientation.
 fn decode(path: &Path) -> ImageResult<DynamicImage> {
     let mut decoder = ImageReader::open(path)?
         .with_guessed_format()?
         .into_decoder()?;
-    // A small file can claim any size.
+    // Limit memory, since a small file's header can claim any size.
     image::Limits::default().reserve(decoder.total_bytes())?;
     let orientation = decoder.orientation()?;
     let mut image = DynamicImage::from_decoder(decoder)?;

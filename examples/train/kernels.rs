@@ -2,7 +2,7 @@
 
 use fused_kernel::prelude::*;
 
-/// A point on one of `arms` spirals, and which.
+/// A point on one of `arms` spirals, and that spiral's number, which is its label.
 #[fused_kernel]
 pub fn spiral(arms: f32, noise: f32, rng: &mut Rng) -> ([f32; 2], u32) {
     let (arm, radius) = (
@@ -56,7 +56,7 @@ pub fn is_right(logits: &[f32], label: u32) -> f32 {
     }
 }
 
-/// `step` counts from one.
+/// One AdamW update of a weight and its two running means. `step` counts from one.
 #[fused_kernel]
 pub fn adamw(p: &mut f32, m: &mut f32, v: &mut f32, g: f32, rate: f32, step: i32) {
     *m = 0.9 * *m + 0.1 * g;

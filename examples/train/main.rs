@@ -34,7 +34,7 @@ impl Points {
         })
     }
 
-    /// Views, which copy nothing.
+    /// The points for one training step, as views that copy nothing.
     fn batch(&self, step: usize) -> Result<Self, Error> {
         let first = step * BATCH % POINTS;
         Ok(Self {
@@ -44,7 +44,7 @@ impl Points {
     }
 }
 
-/// ndarray's matrix product, as an outside operation.
+/// ndarray's matrix product, recorded on the tape with a backward pass of its own.
 fn matmul(tape: &Tape, a: &Var<f32>, b: &Var<f32>) -> Result<Var<f32>, Error> {
     Ok(tape.record([a, b], dot(&a.value(), &b.value())?, |step| {
         let ([a, b], dy) = (step.inputs, step.cotangent);
@@ -130,7 +130,7 @@ impl Network {
         is_right::reduce(Mean, .., logits.value(), points.labels.value())
     }
 
-    /// The class that it gives each place in the plane, as characters.
+    /// The predicted class of each point in the plane, drawn as characters.
     fn picture(&self, tape: &Tape) -> Result<String, Error> {
         let (rows, columns) = (23, 55);
         let places = Array::from_shape_fn((rows * columns, 2), |(cell, axis)| {

@@ -1,4 +1,4 @@
-"""Print the first 20 losses of the same network in PyTorch, from the start on stdin."""
+"""Print the first 20 losses of the same network in PyTorch, given the data and initial weights on stdin."""
 
 import json
 import sys

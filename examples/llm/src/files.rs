@@ -62,7 +62,7 @@ impl Files {
         if io::stderr().is_terminal() {
             eprintln!("downloading {file} to {}", self.folder.display());
         }
-        // The file gets its name only once it is whole.
+        // The file is renamed into place only when complete, so a broken download is never used.
         fs::create_dir_all(&self.folder)?;
         let mut partial = NamedTempFile::new_in(&self.folder)?;
         io::copy(&mut response.into_reader(), &mut partial)?;

@@ -34,7 +34,7 @@ struct Options {
 }
 
 impl Options {
-    /// `None` asks for help.
+    /// `None` means that `--help` was given.
     fn parse() -> Result<Option<Self>, lexopt::Error> {
         let mut options = Self {
             model: "HuggingFaceTB/SmolLM2-135M-Instruct".to_owned(),

@@ -223,7 +223,7 @@ impl Campaign {
         )
     }
 
-    /// Gives an error of each kernel that has one.
+    /// Builds the crate, and gives one compile error for each kernel that has any, by seed.
     fn build(&self) -> Result<BTreeMap<u64, String>> {
         let output = Command::new(env!("CARGO"))
             .args([
@@ -259,7 +259,8 @@ impl Campaign {
         Ok(refused)
     }
 
-    /// Gives a line for each kernel. After a crash it goes on with the next.
+    /// Runs the kernels on one target, and gives each one's line of output. After a crash it
+    /// restarts at the next kernel.
     fn execute(&self, stage: &str, count: usize) -> Result<Vec<String>> {
         let mut lines = Vec::new();
         while lines.len() < count {

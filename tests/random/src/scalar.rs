@@ -122,7 +122,7 @@ impl Scalar {
         }
     }
 
-    /// `None` unless this is made of floats.
+    /// The value of a float, or of a complex number's part. `None` for other types.
     pub fn float(self, bits: u64) -> Option<f64> {
         match self.part() {
             F16 => Some(f16::from_bits(bits as u16).to_f64()),
@@ -133,7 +133,7 @@ impl Scalar {
         }
     }
 
-    /// The nearest float.
+    /// The bits of the float of this type that is nearest to `x`.
     pub fn float_bits(self, x: f64) -> u64 {
         match self.part() {
             F16 => f16::from_f32(x as f32).to_bits().into(),
@@ -143,7 +143,7 @@ impl Scalar {
         }
     }
 
-    /// The same for all NaNs.
+    /// The bits, with every NaN replaced by one pattern, so that NaNs compare equal.
     pub fn canonical(self, bits: Bits) -> Bits {
         bits.map(|word| {
             if self.float(word).is_some_and(f64::is_nan) {

@@ -7,7 +7,7 @@ use crate::workloads::{DROPPED, Job, Way};
 /// The plain loop's outputs.
 pub(crate) struct Expected {
     outputs: Vec<Vec<f64>>,
-    /// Each contender has its own generator, and so drops other elements.
+    /// For dropout: each contender has its own random generator, and so drops different elements.
     random: bool,
 }
 
@@ -26,7 +26,7 @@ impl Expected {
         checked.with_context(|| format!("{way:?} disagrees with the plain loop"))
     }
 
-    /// For each output, a step that samples a few thousand values, from every column.
+    /// For each output, the stride at which a peer samples it: a few thousand values, from every column.
     pub(crate) fn steps(&self) -> Vec<usize> {
         self.outputs
             .iter()
@@ -102,7 +102,7 @@ mod tests {
             for way in [Way::Fused, Way::FastMath, Way::ZipRayon] {
                 expected.check(job, way).context(workload.name)?;
             }
-            // That way leaves the outputs unwritten.
+            // `Way::Allocating` returns new arrays, and leaves the outputs unwritten.
             assert!(expected.check(job, Way::Allocating).is_err());
         }
         Ok(())

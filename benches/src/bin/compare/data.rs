@@ -3,7 +3,8 @@
 use bytemuck::Pod;
 use ndarray::{Array, Dimension, IntoDimension, s};
 
-/// Values repeat after this many: a prime, so that rows differ, and more than a branch predictor learns.
+/// The period of the test data, in elements. It is prime, so that rows differ, and longer than a
+/// branch predictor can learn.
 const PERIOD: usize = 100_003;
 
 const HUGE_PAGE: usize = 2 << 20;
@@ -12,7 +13,7 @@ const HUGE_PAGE: usize = 2 << 20;
 pub(crate) struct Random(pub(crate) u64);
 
 impl Random {
-    /// In [0, 1).
+    /// A uniform random number in [0, 1).
     pub(crate) fn unit(&mut self) -> f64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let z = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -49,13 +50,13 @@ impl Random {
     }
 }
 
-/// An output that passes no check until it is written.
+/// An output array that fails the result check unless a contender writes it.
 pub(crate) fn blank<T: Copy + From<f32>, S: IntoDimension>(shape: S) -> Array<T, S::Dim> {
     repeated(shape.into_dimension(), &[f32::INFINITY.into(); 1024])
 }
 
-/// An ordinary `Vec`, on huge pages if it is large, as NumPy's arrays are. It then starts at a page,
-/// as the peers' arrays do, so that no contender is lucky or unlucky in that.
+/// An ordinary `Vec`, on huge pages if it is large, as NumPy's arrays are. It then starts at a page
+/// boundary, as the peers' arrays do, so that every contender has the same alignment.
 fn repeated<T: Copy, D: Dimension>(shape: D, period: &[T]) -> Array<T, D> {
     let bytes = shape.size() * size_of::<T>();
     let is_large = bytes >= HUGE_PAGE;
@@ -90,7 +91,7 @@ fn repeated<T: Copy, D: Dimension>(shape: D, period: &[T]) -> Array<T, D> {
 unsafe fn use_huge_pages(start: *mut u8, bytes: usize) {
     #[cfg(target_os = "linux")]
     for advice in [libc::MADV_DONTNEED, libc::MADV_HUGEPAGE] {
-        // SAFETY: as the caller says.
+        // SAFETY: the caller owns these pages.
         unsafe { libc::madvise(start.cast(), bytes, advice) };
     }
 }
@@ -144,7 +145,7 @@ impl<T: Number, D: Dimension> Tensor for Array<T, D> {
     }
 }
 
-/// A tuple or an array of arrays.
+/// Several tensors, held in a tuple or an array.
 pub(crate) trait Tensors {
     fn list(&self) -> Vec<&dyn Tensor>;
 }

@@ -108,7 +108,7 @@ fn seconds(stream: Stream, budget: f64, mut call: impl FnMut() -> Result<()>) ->
     Ok(best_seconds(budget, batch) / QUEUED as f64)
 }
 
-/// Device arrays, in order within each type.
+/// A workload's arrays on the device, grouped by element type, each group in its original order.
 #[derive(Default)]
 struct Arrays {
     bytes: Vec<DeviceArray<u8>>,

@@ -3,7 +3,8 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
-/// Off while timing, so that allocation costs what it does in a user's program.
+/// Whether allocations are counted. It is off while timing, so that allocation costs what it does
+/// in a user's program.
 static COUNTING: AtomicBool = AtomicBool::new(false);
 static HELD: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
@@ -40,7 +41,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// Also gives the most bytes that all threads held at once, beyond those held before.
+/// Runs the closure, and also returns the peak growth of the heap over all threads, in bytes.
 pub(crate) fn peak_during<R>(work: impl FnOnce() -> R) -> (R, usize) {
     HELD.store(0, Relaxed);
     PEAK.store(0, Relaxed);

@@ -20,12 +20,13 @@ pub(crate) struct Row {
     pub(crate) size: usize,
     pub(crate) ways: Vec<(Way, f64)>,
     pub(crate) peers: Vec<(String, f64)>,
-    /// For copying half as many bytes as the inputs and outputs hold, which moves as many.
+    /// The time of a `memcpy` with the same memory traffic: it reads and writes half as many bytes
+    /// as the inputs and outputs hold.
     pub(crate) copy: f64,
 }
 
 impl Row {
-    /// With nothing timed yet.
+    /// A row in which every time is still infinite.
     pub(crate) fn new(
         workload: &'static Workload,
         size: usize,
@@ -44,7 +45,7 @@ impl Row {
         }
     }
 
-    /// One round of the peers.
+    /// Times each peer for one round, and keeps its best time.
     pub(crate) fn time_peers(&mut self, peers: &mut Peers, budget: f64) -> Result<()> {
         // After the first round, a peer this far behind cannot become the fastest.
         let hopeless = 3.0 * self.fastest_peer().map_or(f64::INFINITY, |peer| peer.1);
@@ -58,7 +59,7 @@ impl Row {
         Ok(())
     }
 
-    /// NaN if it was not timed.
+    /// The contender's best time, or NaN if it was not timed.
     pub(crate) fn seconds(&self, way: Way) -> f64 {
         let found = self.ways.iter().find(|(timed, _)| *timed == way);
         found.map_or(f64::NAN, |&(_, seconds)| seconds)

@@ -21,8 +21,8 @@ impl Peers {
     pub(crate) fn on_cpu() -> Result<Self> {
         let mut command = python()?;
         command.arg(repository("benches/peers/serve.py"));
-        // Huge pages for all that the peers allocate.
-        // Cached scraps beside a freed array keep PyTorch from reusing it, and its heap then grows call after call.
+        // Use huge pages for all that the peers allocate. Turn off malloc's caches of small blocks: one
+        // that lies beside a freed array stops its reuse, and PyTorch's heap then grows with every call.
         let tunables = "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0";
         command.env("GLIBC_TUNABLES", tunables);
         Self::start(command)
@@ -65,8 +65,8 @@ impl Peers {
         Ok(peers)
     }
 
-    /// Has each peer compile and run the workload, and checks the results. Gives the name of each
-    /// form that can be timed; several may have the same name.
+    /// Has each peer compile and run the workload, and checks the results. Returns the peer's name for
+    /// each *form*, which is one implementation of the workload. A peer may have several.
     pub(crate) fn load(
         &mut self,
         workload: &str,
@@ -118,7 +118,7 @@ impl Peers {
 
 impl Drop for Peers {
     fn drop(&mut self) {
-        // Waiting closes its input, at which it exits.
+        // `wait` closes the server's standard input, which makes it exit.
         let _ = self.process.wait();
     }
 }

@@ -18,7 +18,7 @@ type Operation<'a> = &'a dyn Fn() -> candle_core::Result<Tensor>;
 fn main() -> Result<()> {
     println!("| Operation | Shape | Kernel, µs | candle, µs | Speed-up |");
     println!("|---|---|--:|--:|--:|");
-    // Inside its pool, candle hands work to its threads at the least cost.
+    // Run inside candle's thread pool, where its parallel operations have the least overhead.
     Device::Cpu.with_context(|| [1, CONTEXT].into_iter().try_for_each(time_all))
 }
 
@@ -45,7 +45,7 @@ fn time_all(tokens: usize) -> Result<()> {
     let ours = || ops::causal_softmax(&scores, 0.125);
     compare("Scaled causal softmax", &ours, &|| {
         let scaled = (&scores * 0.125)?;
-        // One new token sees every key.
+        // A single new token attends to every key, so it needs no mask.
         let masked = if tokens == 1 {
             scaled
         } else {

@@ -58,19 +58,19 @@ impl<'a> Locked<'a> {
     }
 }
 
-/// A fresh result is in standard layout, and fills its `Vec`.
+/// Takes the `Vec` out of a kernel's newly allocated result, which is in standard layout and fills it.
 fn into_parts<T>(result: ArrayD<T>) -> (Vec<T>, Shape) {
     let shape = result.shape().into();
     (result.into_raw_vec_and_offset().0, shape)
 }
 
-/// A fresh result as the output of a forward pass.
+/// A kernel's newly allocated result as the output of a forward pass.
 pub(super) fn output<T: WithDType>(result: ArrayD<T>) -> (CpuStorage, Shape) {
     let (elements, shape) = into_parts(result);
     (T::to_cpu_storage_owned(elements), shape)
 }
 
-/// A fresh result as an output of a backward pass.
+/// A kernel's newly allocated result as an output of a backward pass.
 pub(super) fn gradient<T: WithDType>(result: ArrayD<T>) -> Result<Option<Tensor>> {
     let (elements, shape) = into_parts(result);
     Tensor::from_vec(elements, shape, &Device::Cpu).map(Some)

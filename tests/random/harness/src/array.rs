@@ -133,7 +133,7 @@ impl Array {
         self.typed()[self.layout.start]
     }
 
-    /// For the CPU to write.
+    /// A mutable view for a CPU call.
     pub fn view_mut<T: Element + Value>(&mut self) -> ArrayViewMutD<'_, T> {
         let layout = self.layout.clone();
         let buffer = self.keep(self.typed::<T>(), |_, buffer| {
@@ -143,7 +143,7 @@ impl Array {
             .expect("the layout fits")
     }
 
-    /// For the CPU to read.
+    /// A read-only view for a CPU call.
     pub fn view<T: Element + Value>(&mut self) -> ArrayViewD<'_, T> {
         let view = self.view_mut::<T>().raw_view();
         // SAFETY: the buffer lives, unchanged, while `self` is borrowed.
@@ -165,7 +165,7 @@ impl Array {
         })
     }
 
-    /// For the GPU to write.
+    /// Uploads the buffer, and gives a mutable view of it.
     pub fn device_view_mut<T: Element + Value>(&mut self) -> DeviceViewMut<'_, T> {
         let layout = self.layout.clone();
         self.upload()
@@ -174,7 +174,7 @@ impl Array {
             .expect("the layout fits")
     }
 
-    /// For the GPU to read.
+    /// Uploads the buffer, and gives a read-only view of it.
     pub fn device_view<T: Element + Value>(&mut self) -> DeviceView<'_, T> {
         let layout = self.layout.clone();
         self.upload()

@@ -20,7 +20,7 @@ pub(crate) fn install_hook() {
     }));
 }
 
-/// The error is the line of the panic, unless a library gave its own.
+/// Catches a panic. The error has its line if that is in the kernel's file, and not in a library.
 pub(crate) fn line_of(run: impl FnOnce()) -> Result<(), Option<u32>> {
     LINE.set(Some(None));
     let result = panic::catch_unwind(AssertUnwindSafe(run));

@@ -95,7 +95,7 @@ impl SmoothTrial {
         (!trial.wanted.iter().flatten().any(is_large)).then_some(trial)
     }
 
-    /// Those of values that are not finite, and a few others.
+    /// Zeroes the cotangents of outputs that are not finite, and a few others.
     fn zero_some_cotangents(&mut self, rng: &mut Rng) {
         for (argument, values) in self.arguments.iter_mut().zip(&self.wanted) {
             if argument.operand.role == Role::Out {
@@ -144,7 +144,7 @@ impl SmoothTrial {
     }
 
     /// Checks each call, and gives the number of gradients that were compared and not zero.
-    /// `digest` takes in what is promised to be repeatable.
+    /// `digest` takes in the results of `map`, which must be the same at every SIMD level.
     pub(crate) fn check(
         &self,
         target: &Target,

@@ -101,7 +101,8 @@ impl Trial {
         }
     }
 
-    /// Runs a back end on a random layout. `digest` takes in what is promised to be repeatable.
+    /// Runs a back end on a random layout. `digest` takes in the results, which must be the same
+    /// at every SIMD level.
     pub(crate) fn check(
         &self,
         target: &Target,

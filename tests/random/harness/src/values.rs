@@ -1,4 +1,4 @@
-//! Between untyped bits and the types of a plain function's arguments.
+//! Converts between untyped bits and the types of a plain function's arguments.
 
 use fused_kernel::half::{bf16, f16};
 use fused_kernel::ndarray::Array2;
@@ -13,12 +13,12 @@ pub struct Values {
 }
 
 impl Values {
-    /// The argument.
+    /// The bits as an argument of the plain function.
     pub fn get<T: Value>(&self) -> T {
         T::read(self.bits.as_deref(), &self.core)
     }
 
-    /// Keeps a result.
+    /// Replaces the bits with a result of the plain function.
     pub fn put<T: Value>(&mut self, value: T) {
         if let Some(bits) = &mut self.bits {
             bits.clear();

@@ -81,11 +81,9 @@ impl Generator {
                 let item = converted("t", element, U32);
                 format!("{}.iter().map(|&t| {item})", row.name)
             }
-            None => String::from(self.pick(&[
-                "(0..a)",
-                "(a..=a + 5)",
-                "[a, b, 3, b / 7].into_iter()",
-            ])),
+            None => {
+                String::from(self.pick(&["(0..a)", "(a..=a + 5)", "[a, b, 3, b / 7].into_iter()"]))
+            }
         };
         source
             + self.pick(&[

@@ -20,7 +20,7 @@ pub(super) fn bare(text: String) -> String {
 }
 
 impl Generator {
-    /// Spends fuel on one operation, or says that a leaf must come.
+    /// Whether to write another operation, which takes one from `fuel`, rather than a leaf.
     fn goes_on(&mut self) -> bool {
         let goes_on = self.fuel > 0 && !self.one_in(if self.inline { 4 } else { 12 });
         self.fuel -= usize::from(goes_on);
@@ -62,7 +62,7 @@ impl Generator {
         }
     }
 
-    /// As [`Self::weak`], where the source writes the type nearby.
+    /// As [`Self::weak`], for a place with a type annotation, from which an array's length is inferred too.
     pub(super) fn written(&mut self, ty: &Ty) -> String {
         match ty {
             Ty::Array(element, _) if self.one_in(4) => self.array_from_fn(element, ""),
@@ -281,7 +281,7 @@ impl Generator {
         ))
     }
 
-    /// The value of a branch whose sibling gives the type. It may leave instead.
+    /// The value of a branch whose sibling gives the type, or a `break`, `continue` or `return`.
     fn arm(&mut self, ty: &Ty) -> String {
         let jump = if self.one_in(6) { self.jump() } else { None };
         jump.unwrap_or_else(|| bare(self.weak(ty)))
@@ -379,7 +379,7 @@ pub(super) fn bare_tail(text: String) -> String {
     }
 }
 
-/// Any scalar as any other.
+/// Converts a value from any scalar type to any other.
 pub(super) fn converted(value: &str, from: Scalar, to: Scalar) -> String {
     match (from, to) {
         (Scalar::Bool, _) => converted(&format!("({value} as u8)"), Scalar::U8, to),

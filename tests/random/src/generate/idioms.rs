@@ -1,4 +1,4 @@
-//! Code in the shapes that the optimiser looks for, and in shapes that are only nearly so.
+//! Patterns that the optimiser looks for, and near misses that it must leave alone.
 
 use super::Generator;
 use super::expressions::converted;

@@ -21,7 +21,7 @@ struct Chain {
     text: String,
     item: Item,
     over_row: bool,
-    /// The length that it does not exceed.
+    /// A length that its number of items cannot exceed.
     dim: Option<Dim>,
     /// The variables that it borrows, and what can still be done with each.
     borrows: Vec<(String, Access)>,
@@ -74,7 +74,7 @@ impl Generator {
         })
     }
 
-    /// A source, and adapters that depend on position.
+    /// A source, and adapters that need an exact length, such as `rev`, `zip` and `enumerate`.
     fn positional(&mut self, access: Access) -> Option<Chain> {
         let mut chain = self.limited(|_| access, |this| this.source(access))?;
         while self.one_in(2) {
@@ -137,7 +137,7 @@ impl Generator {
         name
     }
 
-    /// A closure of one item, with `before` ahead of its pattern.
+    /// A closure that takes one item. `before` goes in front of the item's pattern.
     fn of_item(
         &mut self,
         chain: &Chain,

@@ -36,7 +36,7 @@ impl Generator {
         })
     }
 
-    /// Labels what `body` writes.
+    /// The loop that `body` writes, with a label if a jump inside names it.
     pub(super) fn looping(
         &mut self,
         over_row: bool,
@@ -61,7 +61,7 @@ impl Generator {
         }
     }
 
-    /// Runs `body` as code that is repeated.
+    /// Runs `body` one loop level deeper, which limits further nesting.
     pub(super) fn nested<T>(&mut self, over_row: bool, body: impl FnOnce(&mut Self) -> T) -> T {
         let outer = (self.loops, self.row_loops);
         self.loops += 1;
@@ -181,7 +181,7 @@ impl Generator {
             ),
             _ => format!("0..{length}"),
         };
-        // Iterations that change nothing else may run as lanes.
+        // A loop that changes nothing but its own element can be vectorised.
         let is_independent = written.is_some() && !self.one_in(3);
         let write = |this: &mut Self| {
             let index = this.name("i");

@@ -29,14 +29,14 @@ use types::Ty;
 struct Generator {
     seed: u64,
     rng: Rng,
-    /// The few types that this kernel prefers, so that its values meet.
+    /// The few types that this kernel prefers, so that its values can be combined without casts.
     palette: Vec<Scalar>,
     variables: Vec<Variable>,
-    /// What `break` can leave.
+    /// The enclosing loops and labelled blocks, which `break` can leave.
     targets: Vec<Target>,
-    /// What `return` takes, where it is allowed.
+    /// The type that `return` takes here. `None` where it is not allowed.
     returns: Option<Ty>,
-    /// Helpers and constants.
+    /// The source of the helpers and constants defined so far.
     items: String,
     helpers: Vec<calls::Helper>,
     names: usize,
@@ -70,7 +70,7 @@ impl Generator {
         (!items.is_empty()).then(|| self.pick(items))
     }
 
-    /// Whether to leave out a guard.
+    /// Decides at random to leave out a guard, so that the kernel may fail.
     fn dares(&mut self) -> bool {
         self.may_fail && self.one_in(4)
     }

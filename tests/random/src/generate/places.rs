@@ -9,7 +9,7 @@ use crate::Scalar;
 impl Generator {
     /// A place of the wanted type, and the variable that it is in.
     pub(super) fn place(&mut self, wanted: &Ty, access: Access) -> Option<(String, Variable)> {
-        // Without an index in range, most kernels over rows would only ever fail on an empty one.
+        // Prefer a row with an index known to be in range: any other index fails on an empty row.
         let is_free = self.one_in(3);
         let indices = self.find(Access::Read, |variable| variable.below.is_some());
         let dims: Vec<_> = indices

@@ -24,12 +24,12 @@ pub(super) struct Variable {
     /// Whether its type is still to be inferred.
     pub(super) is_weak: bool,
     pub(super) is_used: bool,
-    /// The length that it is below.
+    /// For an index, the length that it is known to be less than.
     pub(super) below: Option<Dim>,
 }
 
 impl Variable {
-    /// Makes it a reference to its value, through so many `*`.
+    /// Makes the variable a reference, whose value is reached with `stars` dereferences.
     pub(super) fn behind(&mut self, stars: usize) {
         self.is_unique = self.is_mutable;
         if self.ty.is_value() {
@@ -86,7 +86,7 @@ impl Generator {
             .collect()
     }
 
-    /// One such variable: preferably one that is not yet used.
+    /// One variable that allows `access` and passes the test: preferably one that is not yet used.
     pub(super) fn choose(
         &mut self,
         access: Access,

@@ -40,7 +40,7 @@ impl Generator {
         text
     }
 
-    /// A block that has an effect if it can.
+    /// A block that ends in an assignment, if any variable can be assigned.
     pub(super) fn body(&mut self) -> String {
         self.block(2, |this| this.assignment().unwrap_or_default())
     }
@@ -51,7 +51,7 @@ impl Generator {
         }
     }
 
-    /// Adds what a block computed and did not use to an outer variable.
+    /// Adds a block's unused variable to an outer one, so that its code is not removed as dead.
     fn keep_alive(&mut self, first: usize) -> Option<String> {
         let unused = self.find(Access::Read, |variable| {
             !variable.is_used && !variable.is_weak

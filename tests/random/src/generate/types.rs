@@ -13,7 +13,7 @@ pub(super) enum Ty {
     Array(Box<Ty>, usize),
     Option(Box<Ty>),
     Row(Scalar, Dim),
-    /// Its dimensions are 1 and 0.
+    /// Its shape is `[m, n]`: core dimension 1, then 0.
     Matrix(Scalar),
     Closure(Vec<Ty>, Box<Ty>),
     Rng,

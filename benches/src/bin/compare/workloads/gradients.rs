@@ -6,7 +6,8 @@ use super::{Calls, Job, matrix};
 use crate::data::{Random, blank};
 use crate::kernels::exact;
 
-/// Calls `row(x, dy, dx, sums)` on each row, and gives the `N` sums over rows that it adds to.
+/// Calls `row(x, dy, dx, sums)` on each row, where `sums` are `N` accumulators that all rows add
+/// to, and returns those.
 fn sum_over_rows<const N: usize>(
     (x, dy, dx): (&Array2<f32>, &Array2<f32>, &mut Array2<f32>),
     threads: bool,

@@ -39,7 +39,7 @@ pub(super) fn lstm_cell(n: usize) -> impl Job {
     .job()
 }
 
-/// From each point of a column to each point of a row.
+/// The distance from each point of a column vector to each point of a row vector.
 pub(super) fn haversine(n: usize) -> impl Job {
     let (mut random, (rows, columns)) = (Random(8), matrix(n));
     Calls::<_, [Array2<f64>; 1]> {

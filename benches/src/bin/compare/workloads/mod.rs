@@ -17,7 +17,8 @@ macro_rules! for_each {
     };
 }
 
-/// One call, for the exact kernels and for those with `fast_math`, each under the name `$module`.
+/// Two versions of one call: `$module` names the exact kernels in the first, and those with
+/// `fast_math` in the second.
 macro_rules! both {
     ($module:ident, $call:expr) => {
         [
@@ -42,7 +43,7 @@ pub(crate) struct Workload {
     pub(crate) name: &'static str,
     /// Whether it counts in the geometric means.
     pub(crate) scored: bool,
-    /// For about this many elements.
+    /// Builds the job for about this many elements.
     pub(crate) make: fn(usize) -> Box<dyn Job>,
 }
 
@@ -77,7 +78,7 @@ pub(crate) const SEED: Seed = Seed::new(1, 0);
 /// How many values `moving_mean` averages.
 pub(crate) const WINDOW: usize = 20;
 
-/// The ways in which Rust does a job.
+/// The contenders on the Rust side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Way {
     /// The kernel, into existing outputs.
@@ -92,13 +93,13 @@ pub(crate) enum Way {
 pub(crate) trait Job {
     fn inputs(&self) -> Vec<&dyn Tensor>;
     fn outputs(&self) -> Vec<&dyn Tensor>;
-    /// Puts the outputs as they were before any run.
+    /// Restores the outputs' initial values.
     fn reset(&mut self);
     /// Whether it has `Way::Allocating`.
     fn allocates(&self) -> bool;
     fn run(&mut self, way: Way) -> Result<(), Error>;
 
-    /// How many the inputs and outputs hold.
+    /// The total size of the inputs and outputs.
     fn bytes(&self) -> usize {
         let arrays = [self.inputs(), self.outputs()].concat();
         arrays.iter().map(|array| array.bytes().len()).sum()
@@ -112,10 +113,10 @@ struct Calls<I, O> {
     inputs: I,
     /// Makes the outputs.
     outputs: fn(&I) -> O,
-    /// Exact, and with `fast_math`.
+    /// The kernel's call without `fast_math`, and with it.
     fused: [Call<I, O>; 2],
     allocating: Option<Allocating<I>>,
-    /// Its last argument asks for threads.
+    /// The plain loop. Its last argument says whether to use rayon's threads.
     zip: fn(&I, &mut O, bool),
 }
 
