@@ -6,6 +6,8 @@
 mod arithmetic;
 mod machine;
 mod memory;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -1,0 +1,85 @@
+//! The interpreter reports each kind of broken IR.
+
+use super::{Stop, Variant};
+use crate::ir::{Context, Inst, Kind, Op, Value};
+
+const COPY: &str = "#[fused_kernel] fn copy(x: &[f64], #[out] y: &mut [f64]) {
+    for i in 0..x.len() { y[i] = x[i]; }
+}";
+
+/// Runs `COPY` after `damage` has changed each instruction. That also gets the row's length.
+fn run(damage: impl Fn(&mut Inst, Value)) -> Result<Vec<u64>, Stop> {
+    let mut executable = Variant::compile(COPY).unwrap().remove(0).forward.remove(0);
+    let mut length = None;
+    executable.function.body.walk(&mut |inst| {
+        if matches!(inst.kind, Kind::Context(Context::Dim(_))) {
+            length.get_or_insert(inst.results[0]);
+        }
+    });
+    executable.function.body.edit(&mut |block| {
+        for inst in &mut block.insts {
+            damage(inst, length.unwrap());
+        }
+    });
+    let arguments = vec![Some(vec![7, 8, 9]), Some(Vec::new())];
+    let mut finished = executable.run(&[3], &arguments, |_, _| Vec::new(), 100)?;
+    Ok(finished.arguments.remove(1).unwrap())
+}
+
+fn assert_fault(problem: &str, damage: impl Fn(&mut Inst, Value)) {
+    assert_eq!(run(damage), Err(Stop::Fault(problem.to_owned())));
+}
+
+#[test]
+fn sound_ir_runs() {
+    assert_eq!(run(|_, _| {}), Ok(vec![7, 8, 9]));
+}
+
+#[test]
+fn bad_accesses_are_faults() {
+    assert_fault("`x[3]` is out of range", |inst, length| {
+        if inst.loads(0) {
+            inst.args[0] = length;
+        }
+    });
+    assert_fault("`y[2]` is read before it is written", |inst, _| {
+        if let Kind::Load(access) = &mut inst.kind {
+            access.operand = 1;
+        }
+    });
+    assert_fault("`x[2]` is an input, but is written", |inst, _| {
+        if let Kind::Store(access) = &mut inst.kind {
+            access.operand = 0;
+        }
+    });
+}
+
+#[test]
+fn an_unwritten_output_is_a_fault() {
+    assert_fault("scalar 0 of `y` is not written", |inst, _| {
+        if inst.stores(1) {
+            (inst.kind, inst.results) = (Kind::Op(Op::Neg), vec![inst.args[1]]);
+        }
+    });
+}
+
+#[test]
+fn a_false_assumption_is_a_fault() {
+    assert_fault("an assumption is false", |inst, _| {
+        if inst.stores(1) {
+            inst.kind = Kind::Assume;
+        }
+    });
+}
+
+#[test]
+fn iterations_that_write_one_element_are_a_fault() {
+    let problem = "`y[0]` is written by one iteration of a parallel loop and used by another";
+    assert_fault(problem, |inst, _| {
+        if inst.loads(0) {
+            inst.kind = Kind::Literal(0);
+        } else if inst.stores(1) {
+            inst.args[0] = inst.args[1];
+        }
+    });
+}
