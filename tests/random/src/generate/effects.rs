@@ -47,7 +47,7 @@ const COUNTER: Scenario = (
     "let mut runs = 0_u32;",
     &[
         "hash += match a { 1 | 2 | 0..=4 | 2 if { runs += 1; runs % 2 == b % 2 } => 10 + runs, _ => runs };",
-        "hash += match (a % 3, b % 3) { (0, t) | (t, 0) if { runs += 1; t == 1 } => t, _ => runs };",
+        "hash += match (a % 3, b % 3) { (0, _) | (_, 0) if { runs += 1; a > 4 } => 7, _ => runs };",
         "hash += matches!(a, 0..=5 | 3..=8 if { runs += 1; runs % 3 == 0 }) as u32 + runs;",
         "hash += (0..a).map(|t| { runs += 1; runs * t }).take(3).rev().sum::<u32>();",
         "hash += (0..a).map(|t| { runs += 1; runs + t }).zip(0..3_u32).rev().map(|(t, u)| t * u).sum::<u32>();",
@@ -72,30 +72,27 @@ const ASSIGNMENT: Scenario = (
 );
 
 impl Generator {
-    fn items(&mut self) -> String {
+    /// An iterator of `u32`. A kernel cannot count positions after `filter`, as `take` does.
+    fn items(&mut self, may_filter: bool) -> String {
+        let adapter = self.pick(&["", "", ".rev()", ".skip(1)", ".step_by(2)", ".take(5)"]);
         let row = self.choose(Access::Read, |variable| matches!(variable.ty, Ty::Row(..)));
-        let source = match row.filter(|_| self.may_loop(true) && self.rng.bool()) {
+        let items = match row.filter(|_| self.may_loop(true) && self.rng.bool()) {
             Some(row) => {
                 self.nested(true, |_| ());
                 let element = self.scalar_in(&row.ty).expect("a row holds scalars");
                 let item = converted("t", element, U32);
-                format!("{}.iter().map(|&t| {item})", row.name)
+                format!("{}.iter(){adapter}.map(|&t| {item})", row.name)
             }
             None => {
-                String::from(self.pick(&["(0..a)", "(a..=a + 5)", "[a, b, 3, b / 7].into_iter()"]))
+                let sources = ["(0..a)", "(a..=a + 5)", "[a, b, 3, b / 7].into_iter()"];
+                format!("{}{adapter}", self.pick(&sources))
             }
         };
-        source
-            + self.pick(&[
-                "",
-                "",
-                ".rev()",
-                ".skip(1)",
-                ".step_by(2)",
-                ".take(5)",
-                ".filter(|t| *t != 2)",
-                ".enumerate().map(|(t, u)| t as u32 + u)",
-            ])
+        match self.rng.u8(..5) {
+            0 if may_filter => items + ".filter(|t| *t != 2)",
+            1 => items + ".enumerate().map(|(t, u)| t as u32 + u)",
+            _ => items,
+        }
     }
 
     /// Binds a `u32` that a few steps of one scenario compute.
@@ -107,7 +104,7 @@ impl Generator {
             body += &format!(" hash *= 31; {}", self.pick(steps));
         }
         if body.contains("ITEMS") {
-            body = body.replace("ITEMS", &self.items());
+            body = body.replace("ITEMS", &self.items(!body.contains(".take(")));
         }
         let name = self.bind(U32);
         format!("let {name} = {{ let (a, b, mut hash) = ({a} % 9, {b}, 0_u32); {body} hash }};")
