@@ -155,9 +155,6 @@ impl Plan {
                 self.memos.push(memo.transpose()?);
             }
         }
-        if self.guide.is_some() {
-            self.reserve(CACHE_LINE)?;
-        }
         self.stretches = self.can_stretch();
         Ok(())
     }

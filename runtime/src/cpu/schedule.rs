@@ -4,7 +4,7 @@ use std::iter;
 use std::mem::MaybeUninit;
 use std::sync::{Mutex, PoisonError};
 
-use super::arena::{Arena, Stack};
+use super::arena::{Arena, CACHE_LINE, Stack};
 use super::backends::Cpu;
 use super::grid::Grid;
 use super::plan::Plan;
@@ -48,6 +48,10 @@ impl Schedule {
             this.plan.prepare(cpu, call)?;
             this.grid = sums::partition(&this.plan);
             this.sums.prepare(&mut this.plan, &this.grid, call.kind)?;
+            // The skew shifts the whole arena, so the room for it must come last.
+            if this.plan.guide.is_some() {
+                this.plan.reserve(CACHE_LINE)?;
+            }
         }
         Ok(this)
     }

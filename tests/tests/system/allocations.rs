@@ -1,30 +1,52 @@
-//! Counts what the calling thread allocates.
+//! Counts what the calling thread allocates, and finds writes past the end of its working memory.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use fused_kernel::ndarray::{Array1, Array2, s};
+use fused_kernel::ndarray::{Array1, Array2, Array3, ArrayViewMut3, s};
 use fused_kernel::prelude::*;
 
 use crate::{normalise, scale};
 
 thread_local! {
     static BYTES: Cell<usize> = const { Cell::new(0) };
+    static OVERRUN: Cell<bool> = const { Cell::new(false) };
 }
 
 struct Counting;
+
+/// The bytes that follow each allocation which is aligned to a cache line, as working memory is.
+const CANARY: [u8; 64] = [0xa5; 64];
+
+fn with_canary(layout: Layout) -> Option<Layout> {
+    let padded = Layout::from_size_align(layout.size() + CANARY.len(), 64);
+    padded.ok().filter(|_| layout.align() == 64)
+}
 
 // SAFETY: the system's allocator does the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         BYTES.set(BYTES.get() + layout.size());
-        // SAFETY: as the caller says.
-        unsafe { System.alloc(layout) }
+        // SAFETY: the size is not zero, and a padded allocation has room for the canary.
+        unsafe {
+            let address = System.alloc(with_canary(layout).unwrap_or(layout));
+            if with_canary(layout).is_some() && !address.is_null() {
+                *address.add(layout.size()).cast() = CANARY;
+            }
+            address
+        }
     }
 
     unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
-        // SAFETY: as the caller says.
-        unsafe { System.dealloc(address, layout) }
+        // SAFETY: `alloc` made it with this padding, and wrote the canary.
+        unsafe {
+            if with_canary(layout).is_some()
+                && CANARY != *address.add(layout.size()).cast::<[u8; 64]>()
+            {
+                OVERRUN.set(true);
+            }
+            System.dealloc(address, with_canary(layout).unwrap_or(layout));
+        }
     }
 }
 
@@ -105,4 +127,26 @@ fn the_plan_for_a_call_beyond_the_caches_allocates_nothing() {
         assert_eq!(allocated(call), 0);
     }
     assert_eq!(first, 0.0);
+}
+
+#[fused_kernel(grad)]
+fn weigh(x: &[f32], w: &[f32], #[out] y: &mut [f32]) {
+    for i in 0..x.len() {
+        y[i] = x[i] * w[i];
+    }
+}
+
+/// Working memory is shifted to lie in its cache lines as the output rows do.
+#[test]
+fn partial_sums_stay_inside_shifted_working_memory() {
+    let (x, w) = (Array3::ones((2, 32, 4096)), Array3::ones((2, 1, 4096)));
+    let (mut memory, mut by_w) = (vec![0.0f32; x.len() + 32], w.clone());
+    let aligned = memory.as_ptr().align_offset(64);
+    for shift in [0, 4, 8, 12] {
+        let by_x = ArrayViewMut3::from_shape(x.dim(), &mut memory[aligned + shift..]).unwrap();
+        let call = || weigh::on(Serial).vjp_into(&x, &w, 1.0, (by_x, &mut by_w));
+        assert!(allocated(call) > 0, "the working memory is on the stack");
+        assert!(!OVERRUN.get(), "shifted by {shift}");
+        assert!(by_w.iter().all(|&sum| sum == 32.0));
+    }
 }
