@@ -50,3 +50,18 @@ fn a_wrong_custom_rule_is_found() {
     assert_eq!(check(2.0), (true, 0));
     assert_eq!(check(2.001).1, 1);
 }
+
+/// These are inlined by the front end, where large values inside them could excuse every comparison.
+#[test]
+fn gradients_of_complex_functions_are_really_compared() {
+    let calls = "exp() ln() sqrt() inv() finv() powi(-2) powf(0.7) powc(z) sin() cos() tan() sinh() cosh() tanh()";
+    for call in calls.split(' ') {
+        let source = format!(
+            "#[fused_kernel(grad)] fn kernel(z: Complex<f64>) -> Complex<f64> {{ z.{call} }}"
+        );
+        let mut tally = Tally::default();
+        (0..3).for_each(|seed| tally.check(&source, Inputs::Modest, seed));
+        assert_no_findings(&tally, call);
+        assert!(tally.gradients >= 5, "{call}: {tally}");
+    }
+}

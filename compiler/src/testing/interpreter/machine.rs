@@ -25,12 +25,17 @@ struct Frame<'f> {
     function: &'f Function,
     /// The bits of each value.
     values: Vec<u64>,
+    /// Whether each value is computed from literals alone.
+    is_constant: Vec<bool>,
 }
 
 impl<'f> Frame<'f> {
     fn new(function: &'f Function, args: &[u64]) -> Self {
-        let values = vec![0; function.values.len()];
-        let mut frame = Self { function, values };
+        let mut frame = Self {
+            function,
+            values: vec![0; function.values.len()],
+            is_constant: vec![false; function.values.len()],
+        };
         frame.define(&function.params, args);
         frame
     }
@@ -97,10 +102,19 @@ impl Machine<'_> {
         let operands = &self.executable.signature.operands;
         let mut give = |bits| frame.values[inst.results[0].index()] = bits;
         match &inst.kind {
-            Kind::Literal(bits) => give(*bits),
+            Kind::Literal(bits) => {
+                give(*bits);
+                frame.is_constant[inst.results[0].index()] = true;
+            }
             Kind::Op(op) => {
                 let bits = apply(*op, args, arg_type(0), result_type());
-                give(self.observe(bits, result_type()));
+                give(bits);
+                // A threshold such as `MAX / 4.0` says nothing about the size of the data.
+                if inst.args.iter().all(|arg| frame.is_constant[arg.index()]) {
+                    frame.is_constant[inst.results[0].index()] = true;
+                } else {
+                    self.observe(bits, result_type());
+                }
             }
             Kind::Accumulate(reducer) => {
                 let ty = result_type();

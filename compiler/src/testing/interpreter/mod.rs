@@ -72,7 +72,7 @@ pub struct Finished {
     pub arguments: Arguments,
     /// Whether it took a float sum or product whose order is the compiler's choice.
     pub may_reorder: bool,
-    /// The largest magnitude of a finite float that it computed, outside library calls.
+    /// The largest magnitude of a finite float that it computed from data, outside library calls.
     pub peak: f64,
 }
 
