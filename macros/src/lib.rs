@@ -26,6 +26,12 @@ impl Environment for Build {
     fn dump(&self, kernel: &str, forms: &dyn Fn() -> Vec<(String, String)>) -> Result<(), String> {
         dump::write(kernel, forms)
     }
+
+    /// A macro runs inside rustc, and so sees its arguments.
+    fn is_check_only(&self) -> bool {
+        let mut arguments = std::env::args_os().filter_map(|argument| argument.into_string().ok());
+        arguments.any(|argument| argument == "--emit=dep-info,metadata")
+    }
 }
 
 fn expand(marker: Marker, options: TokenStream, item: TokenStream) -> TokenStream {

@@ -54,8 +54,7 @@ pub(super) fn description(source: &Source, lowered: &[Lowered]) -> TokenStream {
                 opaque: #opaque,
             };
         }
-        // A function that only kernels use is not dead code.
-        const _: &::fused_kernel::__private::Item = #name::__FUSED_ITEM;
+
         #assumptions
     }
 }

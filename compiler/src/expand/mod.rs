@@ -28,6 +28,11 @@ pub trait Environment {
 
     /// Offers readable forms of a kernel, to whoever wants them.
     fn dump(&self, kernel: &str, forms: &dyn Fn() -> Vec<(String, String)>) -> Result<(), String>;
+
+    /// Whether the crate is only being checked, so that none of its code will run.
+    fn is_check_only(&self) -> bool {
+        false
+    }
 }
 
 /// Expands an attribute.
@@ -86,9 +91,8 @@ fn fetch_or_finish(
         Marker::Helper => compile::helper(source).map(|lowered| (TokenStream::new(), lowered)),
     };
     let (code, lowered) = compiled.unwrap_or_else(|error| (error.into_compile_error(), Vec::new()));
-    let code = quote!(const _: () = { #code };);
     if source.is_32_bit {
-        return code;
+        return quote!(const _: () = { #code };);
     }
     // A macro cannot see the target, so a kernel that uses `usize` is compiled again for a narrow one.
     let mut values = lowered.iter().flat_map(|each| &each.function.values);
@@ -102,7 +106,27 @@ fn fetch_or_finish(
         }
     });
     let (export, description) = (export(source), item::description(source, &lowered));
-    quote!(#export const _: () = { #description }; #for_32_bits #code)
+    let description = hidden_from_clippy(description, environment);
+    quote!(#export #description #for_32_bits const _: () = { #code };)
+}
+
+/// Unlike rustc, Clippy lints what macros generate. An `#[allow]` is an error in a crate that forbids
+/// one of the lints, so the items are left out instead, unless Clippy is building code that will run.
+fn hidden_from_clippy(items: TokenStream, environment: &dyn Environment) -> TokenStream {
+    let attribute = match environment.is_check_only() {
+        true => quote!(cfg(not(clippy))),
+        false => quote!(cfg_attr(
+            clippy,
+            allow(
+                clippy::all,
+                clippy::nursery,
+                clippy::pedantic,
+                clippy::restriction,
+                reason = "generated"
+            )
+        )),
+    };
+    quote!(#[#attribute] const _: () = { #items };)
 }
 
 /// Replaces `::fused_kernel` by the path that the option `crate` gives.
@@ -150,8 +174,8 @@ fn starts_path(before: &[TokenTree]) -> bool {
     }
 }
 
-/// The name with the macro's own context. Lints skip what a macro of another crate generates, so the
-/// expansion needs no `#[allow]`.
+/// The name with the macro's own context. rustc's lints skip what a macro of another crate
+/// generates, so the expansion need not allow them.
 fn generated(name: &Ident) -> Ident {
     let mut name = name.clone();
     name.set_span(name.span().resolved_at(Span::call_site()));
@@ -197,11 +221,18 @@ fn kernel(
                 VARIANTS
             }
 
-            /// The generated CUDA C. It is empty if an opaque helper has none.
-            pub const CUDA_SOURCE: &'static str = #cuda;
+            #[inline]
+            fn __fused_variant(position: usize) -> &'static ::fused_kernel::__private::Kernel {
+                Self::__fused_kernels()[position]
+            }
         }
     };
-    Ok((code, lowered))
+    let code = hidden_from_clippy(code, environment);
+    let source = quote! {
+        /// The generated CUDA C. It is empty if an opaque helper has none.
+        pub const CUDA_SOURCE: &'static str = #cuda;
+    };
+    Ok((quote!(#code impl #name { #source }), lowered))
 }
 
 /// The calls come before the helpers are fetched, so that a refusal causes no errors in callers.
@@ -209,15 +240,18 @@ fn declared_calls(source: &Source) -> Option<TokenStream> {
     let (name, kernel) = (&source.function.sig.ident, compile::outline(source)?);
     let calls = calls::calls(&source.function, &kernel);
     let described = described::described(&source.function, &kernel);
-    Some(quote! { const _: () = {
-        // The inherent function hides this one, once the kernel has compiled.
-        trait __Refused {
-            fn __fused_kernels() -> &'static [&'static ::fused_kernel::__private::Kernel] { &[] }
-        }
-        impl __Refused for #name {}
-        #calls
-        #described
-    }; })
+    Some(
+        quote! { #[allow(clippy::impl_trait_in_params, clippy::too_many_arguments, reason = "generated")] const _: () = {
+            // The inherent functions hide these, once the kernel has compiled.
+            trait __Refused {
+                fn __fused_kernels() -> &'static [&'static ::fused_kernel::__private::Kernel] { &[] }
+                fn __fused_variant(_: usize) -> &'static ::fused_kernel::__private::Kernel { ::core::unreachable!() }
+            }
+            impl __Refused for #name {}
+            #calls
+            #described
+        }; },
+    )
 }
 
 /// The macro that hands this function's source to its callers.

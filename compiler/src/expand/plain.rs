@@ -32,8 +32,8 @@ pub(super) fn unprocessed(item: TokenStream) -> TokenStream {
     }
 }
 
-/// Clippy's advice against these does not suit kernels. They are the only lints that the expansion
-/// allows, since a crate that forbids a lint cannot allow it.
+/// Clippy's advice against these does not suit kernels. The expansion allows as few lints as it can,
+/// since a crate that forbids a lint cannot allow it.
 fn idioms() -> TokenStream {
     quote!(#[allow(clippy::manual_contains, clippy::needless_range_loop, clippy::too_many_arguments, reason = "kernels are written so")])
 }
@@ -55,7 +55,9 @@ pub(super) fn function(source: &Source) -> TokenStream {
         forwarding(source, &function)
     };
 
-    quote!(#plain #documentation #visibility struct #name {})
+    // A function that no one calls but through its kernel is not dead code.
+    let used = super::with_types(&name, &source.options.variants()[0]);
+    quote!(#plain #documentation #visibility struct #name {} const _: () = { let _ = #used; };)
 }
 
 fn is_lint_level(attribute: &Attribute) -> bool {
@@ -149,6 +151,7 @@ fn forwarding(source: &Source, function: &ItemFn) -> TokenStream {
         (lifetimes.iter(), idioms(), visibility(source));
     quote! {
         #[doc(hidden)]
+        #idioms
         #[diagnostic::on_unimplemented(message = #message)]
         #trait_visibility trait #listed<#(#generics),*> {
             fn __call<#lifetimes>(#(_: #types),*) #output;

@@ -154,15 +154,18 @@ impl Lowerer {
                             .is_some_and(|(_, has_effect)| has_effect) =>
                 {
                     let ways = this.ways_to_match(&or_cases);
-                    this.repeat(ways, &mut |this, _| {
-                        let still_open = this.scalar(this.slots[open].clone())?;
-                        this.branch(
-                            still_open,
-                            &mut |this| this.test(guard, &mut take, &mut { skip }),
-                            &mut { skip },
-                        )
+                    let mut take_and_leave = |this: &mut Self| {
+                        take(this)?;
+                        this.jump(Val::unit(), |jump| {
+                            matches!(jump, super::flow::Jump::Block(None))
+                        })
+                    };
+                    this.catch(super::flow::Jump::Block(None), &mut |this| {
+                        this.repeat(ways, &mut |this, _| {
+                            this.test(guard, &mut take_and_leave, &mut { skip })
+                        })
+                        .map(|()| Val::unit())
                     })
-                    .map(|()| Val::unit())
                 }
                 Some(guard) => this.test(guard, &mut take, &mut { skip }),
                 None => take(this),

@@ -58,14 +58,18 @@ fn assignment_operators(n: i32) -> [f32; 3] {
 }
 
 #[fused_kernel]
-#[allow(unreachable_patterns, reason = "the cases must overlap")]
+#[allow(
+    unreachable_patterns,
+    clippy::manual_range_patterns,
+    reason = "the cases must overlap"
+)]
 fn guard_runs_for_each_case(n: i32) -> i32 {
     let mut runs = 0;
     match n {
         3 | 7 | 1..=7 | 7
             if {
                 runs += 1;
-                runs == 2 && n == 3
+                (runs == 2 && n == 3) || (runs == 1 && n == 7)
             } =>
         {
             -runs

@@ -82,7 +82,7 @@ impl<'k> Types<'k> {
     pub(super) fn chosen(&self) -> TokenStream {
         let names = self.parameters();
         if names.is_empty() {
-            return quote!(__Kernel::__fused_kernels()[0]);
+            return quote!(__Kernel::__fused_variant(0));
         }
         let choice = tuple(&names);
         quote!(<__Kernel as ::fused_kernel::bounds::Variant<#choice>>::kernel())
@@ -124,7 +124,7 @@ impl<'k> Types<'k> {
                 });
                 let choice = variant.types.iter().copied().chain(stored).map(scalar);
                 let choice = tuple(&choice.collect::<Vec<_>>());
-                let kernel = quote!(__Kernel::__fused_kernels()[#position]);
+                let kernel = quote!(__Kernel::__fused_variant(#position));
                 impls.extend(quote! {
                     impl ::fused_kernel::bounds::Variant<#choice> for __Kernel {
                         fn kernel() -> &'static ::fused_kernel::__private::Kernel {
