@@ -3,33 +3,29 @@
 //! It does no I/O and reads no environment. Its interface serves `fused-kernel-macros` and
 //! `fused-kernel-build`, and changes without notice.
 
+#![forbid(unsafe_code)]
+
 mod analysis;
-mod candidates;
-mod compile;
+mod autodiff;
+mod builtins;
 mod cpu;
-mod dump;
-mod emit;
-mod error;
+mod cuda;
+mod driver;
 mod expand;
-mod gradient;
 mod hash;
 mod ir;
-mod library;
-mod limits;
 mod lower;
-mod ops;
 mod passes;
-mod program;
-mod signature;
-mod source;
+mod rewrite;
+mod syntax;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use candidates::cuda_sources;
-pub use dump::DUMP_VARIABLE;
-pub use emit::cuda::CudaSource;
+pub use builtins::library::library_source;
+pub use cuda::CudaSource;
+pub use driver::build_scan::cuda_sources;
+pub use driver::dump::DUMP_VARIABLE;
 pub use expand::{Environment, expand, resume};
 pub use hash::content_hash;
-pub use library::library_source;
-pub use limits::{check_depth, with_large_stack};
-pub use source::{Marked, Marker};
+pub use syntax::limits::{check_depth, with_large_stack};
+pub use syntax::{Marked, Marker};

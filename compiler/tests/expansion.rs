@@ -224,7 +224,7 @@ fn passes_are_fused_and_an_exp_is_computed_once() {
     let moments = row(
         "let (a, b): (f32, f32) = (x.iter().sum(), x.iter().map(|v| v * v).sum()); for v in y { *v = a / b; }",
     );
-    assert_eq!(moments.matches("= sweep").count(), 1, "{moments}");
+    assert_eq!(moments.matches("= parallel").count(), 1, "{moments}");
     let softmax = row(
         "let total: f32 = x.iter().map(|v| v.exp()).sum(); for i in 0..n { y[i] = x[i].exp() / total; }",
     );

@@ -34,7 +34,7 @@ fn cases() -> Vec<(String, Dump)> {
 fn pass_of(file: &str) -> Option<&str> {
     file.strip_suffix(".ir")?
         .split_once('-')
-        .map(|(_, pass)| pass)
+        .map(|(_, pass)| pass.trim_end_matches(".cpu"))
 }
 
 /// The IR around the first run of `pass` that changes it. A gradient's passes are preferred.

@@ -217,8 +217,8 @@ def gamma(w: Writer) -> None:
 def fast(w: Writer) -> None:
     """fast.rs."""
     if w.type == "f32":
-        w.fit("ROUGH_EXP2", "2^r = 1 + r P(r)", lambda r: (2**r - 1) / r, lambda r: r / 2**r, (-0.5, 0.5), 4)
-        _fit_log(w, "ROUGH_LOG2", 2, (mp.sqrt(0.5) - 1, mp.sqrt(2) - 1), 7)
+        w.fit("APPROX_EXP2", "2^r = 1 + r P(r)", lambda r: (2**r - 1) / r, lambda r: r / 2**r, (-0.5, 0.5), 4)
+        _fit_log(w, "APPROX_LOG2", 2, (mp.sqrt(0.5) - 1, mp.sqrt(2) - 1), 7)
 
 
 GROUPS = (constants, exp, hyperbolic, log, power, trig, erf, gamma, fast)

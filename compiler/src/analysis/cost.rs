@@ -1,7 +1,7 @@
 //! Estimates of the time, code size and registers that instructions take. Those who ask hold the thresholds.
 
 use super::uniformity::Uniformity;
-use crate::ir::{Block, Function, Inst, Kind, Op, Scalar, Value};
+use crate::ir::{Block, Function, Inst, InstKind, Op, Scalar, Value};
 
 /// The iterations assumed of a loop whose length depends on data.
 const TYPICAL_TRIPS: u32 = 16;
@@ -37,10 +37,10 @@ impl<'f> WorkModel<'f> {
     /// Adds an instruction that runs `times * len^degree` times.
     fn add(&self, inst: &Inst, degree: usize, times: u32, work: &mut Work) {
         let time = match inst.kind {
-            Kind::Literal(_) | Kind::Context(_) | Kind::Constant(_) => 0,
-            Kind::Op(op) => op.cost(),
-            Kind::Table(_) => 16,
-            Kind::Opaque(_) => 256,
+            InstKind::Literal(_) | InstKind::SystemValue(_) | InstKind::Constant(_) => 0,
+            InstKind::Op(op) => op.cost(),
+            InstKind::LoadConst(_) => 16,
+            InstKind::Opaque(_) => 256,
             _ => 2,
         };
         let mut values = inst.args.iter().chain(&inst.results);
@@ -49,7 +49,7 @@ impl<'f> WorkModel<'f> {
         work[degree] = work[degree].saturating_add(time);
         let count = || u32::try_from(self.literals[inst.args[0].index()]?).ok();
         let (degree, times) = match inst.kind {
-            Kind::Loop(_) | Kind::Sweep(_) => match count() {
+            InstKind::SerialLoop(_) | InstKind::ParallelLoop(_) => match count() {
                 None if self.has_rows => ((degree + 1).min(2), times),
                 count => (degree, times.saturating_mul(count.unwrap_or(TYPICAL_TRIPS))),
             },
@@ -65,8 +65,8 @@ impl<'f> WorkModel<'f> {
 pub(crate) fn size_and_latency(function: &Function, inst: &Inst) -> (u32, u32) {
     let is_float = |value: &Value| function.ty(*value).is_float();
     match &inst.kind {
-        Kind::Literal(_) => (0, 0),
-        Kind::Op(op) => match op {
+        InstKind::Literal(_) => (0, 0),
+        InstKind::Op(op) => match op {
             Op::ToBits | Op::FromBits => (0, 0),
             Op::Div | Op::Rem => (op.cost() / 2, 12),
             Op::Sqrt => (op.cost() / 2, 16),
@@ -78,7 +78,7 @@ pub(crate) fn size_and_latency(function: &Function, inst: &Inst) -> (u32, u32) {
             _ => (op.cost(), 1),
         },
         // A branch that calls the library is for rare arguments, so its arms do not count.
-        Kind::If(arms) if !inst.contains(&|inst| matches!(inst.kind, Kind::Call(_))) => {
+        InstKind::If(arms) if !inst.contains(&|inst| matches!(inst.kind, InstKind::Call(_))) => {
             let nested = arms.iter().flat_map(|arm| &arm.insts);
             let (size, latency) = nested
                 .map(|inst| size_and_latency(function, inst))

@@ -2,4 +2,6 @@
 
 pub(crate) mod cost;
 pub(crate) mod memory;
+pub(crate) mod ranges;
+pub(crate) mod recurrence;
 pub(crate) mod uniformity;

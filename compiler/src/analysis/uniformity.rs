@@ -9,7 +9,7 @@
 //!     %2 = load x %1      varying
 //! ```
 
-use crate::ir::{Block, Context, Function, Inst, Kind, Loop, Op, Value};
+use crate::ir::{Block, Function, Inst, InstKind, Op, SerialLoop, SystemValue, Value};
 
 /// What the lanes of a vector are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,8 +62,8 @@ impl Uniformity {
     }
 
     /// Whether lanes may leave a serial loop of at most `count` iterations at different times.
-    pub(crate) fn diverges(&self, serial: &Loop, count: Value) -> bool {
-        self.varies(count) || self.varies(serial.body.yields[0])
+    pub(crate) fn diverges(&self, serial: &SerialLoop, count: Value) -> bool {
+        self.varies(count) || self.varies(serial.goes_on())
     }
 
     fn raise_if(&mut self, condition: bool, values: &[Value], variation: Variation) {
@@ -86,29 +86,29 @@ impl Uniformity {
         let (across, results) = (self.is_across(), &inst.results[..]);
         let args: Vec<_> = inst.args.iter().map(|arg| self.variation(*arg)).collect();
         match (&inst.kind, &args[..]) {
-            (Kind::Op(Op::Add | Op::Sub), [Linear, Uniform])
-            | (Kind::Op(Op::Add), [Uniform, Linear]) => self.raise_if(true, results, Linear),
-            (Kind::Load(_) | Kind::Context(Context::Index), _) if across => {
+            (InstKind::Op(Op::Add | Op::Sub), [Linear, Uniform])
+            | (InstKind::Op(Op::Add), [Uniform, Linear]) => self.raise_if(true, results, Linear),
+            (InstKind::Load(_) | InstKind::SystemValue(SystemValue::Index), _) if across => {
                 self.raise_if(true, results, Varying)
             }
-            (Kind::Opaque(_), _) => self.raise_if(has_lanes, results, Varying),
-            (Kind::If(arms), _) => {
+            (InstKind::Opaque(_), _) => self.raise_if(has_lanes, results, Varying),
+            (InstKind::If(arms), _) => {
                 arms.iter().for_each(|arm| self.block(arm, has_lanes));
                 for (at, result) in results.iter().enumerate() {
                     let yielded = arms.iter().any(|arm| self.varies(arm.yields[at]));
                     self.raise_if(yielded || args[0] != Uniform, &[*result], Varying);
                 }
             }
-            (Kind::Loop(serial), _) => {
+            (InstKind::SerialLoop(serial), _) => {
                 self.block(&serial.body, has_lanes);
                 let diverges = self.diverges(serial, inst.args[0]);
                 for (at, state) in serial.state.iter().enumerate() {
-                    let carried =
-                        args[at + 1] != Uniform || self.varies(serial.body.yields[at + 1]);
+                    let carried = self.varies(inst.initial_state()[at])
+                        || self.varies(serial.next_state()[at]);
                     self.raise_if(carried || diverges, &[*state, results[at]], Varying);
                 }
             }
-            (Kind::Sweep(parallel), _) => {
+            (InstKind::ParallelLoop(parallel), _) => {
                 let is_vectorized = !across && parallel.is_innermost();
                 self.raise_if(is_vectorized, &[parallel.index], Linear);
                 self.block(&parallel.body, has_lanes || is_vectorized);

@@ -7,7 +7,7 @@ use quote::{ToTokens, quote, quote_spanned};
 
 use super::{generated, plain};
 use crate::lower::{Assumption, Lowered};
-use crate::source::Source;
+use crate::syntax::Source;
 
 pub(super) fn assumptions(source: &Source, lowered: &[Lowered]) -> TokenStream {
     let support = quote!(::fused_kernel::__private::support);

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use crate::program::Kernel;
+use crate::ir::Kernel;
 
 pub(super) fn described(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
     let (name, private) = (&function.sig.ident, quote!(::fused_kernel::__private));

@@ -7,8 +7,8 @@ use quote::{format_ident, quote};
 
 use super::with_types;
 use crate::lower::Lowered;
-use crate::source::Source;
-use crate::source::shape::Shape;
+use crate::syntax::Source;
+use crate::syntax::shape::Shape;
 
 /// `lowered` has the function for each choice of its types.
 pub(super) fn description(source: &Source, lowered: &[Lowered]) -> TokenStream {

@@ -18,8 +18,8 @@ use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 
 use crate::ir::Scalar;
-use crate::source::{Marked, Marker, Source, bundle};
-use crate::{DUMP_VARIABLE, compile, dump, with_large_stack};
+use crate::syntax::{Marked, Marker, Source, bundle};
+use crate::{DUMP_VARIABLE, driver, driver::dump, with_large_stack};
 
 /// What an expansion needs from the world outside the compiler.
 pub trait Environment {
@@ -88,7 +88,7 @@ fn fetch_or_finish(
     }
     let compiled = match source.marked.marker {
         Marker::Kernel => kernel(source, environment),
-        Marker::Helper => compile::helper(source).map(|lowered| (TokenStream::new(), lowered)),
+        Marker::Helper => driver::helper(source).map(|lowered| (TokenStream::new(), lowered)),
     };
     let (code, lowered) = compiled.unwrap_or_else(|error| (error.into_compile_error(), Vec::new()));
     if source.is_32_bit {
@@ -197,8 +197,8 @@ fn kernel(
     source: &Rc<Source>,
     environment: &dyn Environment,
 ) -> syn::Result<(TokenStream, Vec<crate::lower::Lowered>)> {
-    let (kernel, lowered) = compile::kernel(source)?;
-    let cuda = crate::emit::cuda::source(&kernel);
+    let (kernel, lowered) = driver::kernel(source)?;
+    let cuda = crate::cuda::source(&kernel);
     let dumped = environment.dump(&kernel.name, &|| {
         dump::forms(source, &kernel, cuda.as_deref())
     });
@@ -237,7 +237,7 @@ fn kernel(
 
 /// The calls come before the helpers are fetched, so that a refusal causes no errors in callers.
 fn declared_calls(source: &Source) -> Option<TokenStream> {
-    let (name, kernel) = (&source.function.sig.ident, compile::outline(source)?);
+    let (name, kernel) = (&source.function.sig.ident, driver::outline(source)?);
     let calls = calls::calls(&source.function, &kernel);
     let described = described::described(&source.function, &kernel);
     Some(

@@ -6,8 +6,8 @@ use syn::{Attribute, FnArg, ItemFn, Meta, MetaList, Pat};
 
 use super::{generated, type_tokens, visibility};
 use crate::ir::Scalar;
-use crate::source::bundle::spelling;
-use crate::source::{Marker, Source, params};
+use crate::syntax::bundle::spelling;
+use crate::syntax::{Marker, Source, params};
 
 /// Removes `#[out]` and `#[dim]`, which rustc does not know.
 fn stripped(mut function: ItemFn) -> ItemFn {

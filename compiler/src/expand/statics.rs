@@ -5,10 +5,8 @@ use quote::{format_ident, quote};
 
 use super::with_types;
 use crate::cpu;
-use crate::ir::Failure;
-use crate::program::{Kernel, Program, Route, Variant};
-use crate::signature::{Operand, Role};
-use crate::source::Source;
+use crate::ir::{Failure, Kernel, Operand, Program, Role, Route, Variant};
+use crate::syntax::Source;
 
 pub(super) fn statics(source: &Source, kernel: &Kernel) -> TokenStream {
     let variants = kernel.variants.iter().enumerate().map(|(number, variant)| {
@@ -57,18 +55,14 @@ fn descriptor(
         &program.signature,
     );
     let operands = signature.operands.iter().enumerate();
-    let operands = operands.map(|(position, info)| operand(info, program.can_add(position)));
+    let operands = operands
+        .map(|(position, info)| operand(info, crate::analysis::memory::can_add(program, position)));
     let dims = &signature.dims;
-    let kind = if dims.is_empty() {
-        quote!(Elementwise)
-    } else {
-        quote!(Rows)
-    };
+    let kind = format_ident!("{}", format!("{:?}", signature.kind));
     let failures = program.failures.iter().map(
-        |Failure {
-             kind, cause, location, ..
-         }| {
-            let (cause, file, line) = (&**cause, &*location.file, location.line);
+        |(Failure { kind, cause, .. }, span)| {
+            let (file, line) = span.map_or((String::new(), 0), |span| (span.file(), span.start().line as u32));
+            let cause = &**cause;
             let kind = format_ident!("{}", format!("{kind:?}"));
             let kind = quote!(::fused_kernel::__private::FailureKind::#kind);
             quote!(::fused_kernel::__private::Failure { kind: #kind, cause: #cause, file: #file, line: #line })
@@ -139,11 +133,7 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
         format_ident!("{}", format!("{:?}", operand.role)),
         format_ident!("{}", format!("{:?}", operand.scalar)),
     );
-    let addressing = if core.is_empty() {
-        quote!(PerElement)
-    } else {
-        quote!(PerRow)
-    };
+    let addressing = format_ident!("{}", format!("{:?}", operand.addressing()));
     let gradient_of = option(operand.gradient_of.map(|input| quote!(#input)));
     quote! {
         ::fused_kernel::__private::Operand {

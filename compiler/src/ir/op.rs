@@ -97,15 +97,25 @@ ops! {
     /// From `f32` to the bits of the nearest `f16`, in a `u32`.
     F32ToF16 "f32_to_f16" 2,
     /// A GPU's approximation on `f32`, which only `fast_math` and the CUDA back end see.
-    RoughExp2 "rough_exp2" 4,
-    /// As `RoughExp2`.
-    RoughLog2 "rough_log2" 4,
-    /// As `RoughExp2`.
-    RoughDiv "rough_div" 4,
-    /// As `RoughExp2`.
-    RoughSqrt "rough_sqrt" 4,
-    /// As `RoughExp2`.
-    RoughRsqrt "rough_rsqrt" 4,
+    ApproxExp2 "approx_exp2" 4,
+    /// As `ApproxExp2`.
+    ApproxLog2 "approx_log2" 4,
+    /// As `ApproxExp2`.
+    ApproxDiv "approx_div" 4,
+    /// As `ApproxExp2`.
+    ApproxSqrt "approx_sqrt" 4,
+    /// As `ApproxExp2`.
+    ApproxRsqrt "approx_rsqrt" 4,
+}
+
+impl Op {
+    pub(crate) fn is_commutative(self) -> bool {
+        use Op::*;
+        matches!(
+            self,
+            Add | Mul | Min | Max | And | Or | Xor | Eq | Ne | MulHi
+        )
+    }
 }
 
 /// How the terms of a reduction are combined, in whatever order.

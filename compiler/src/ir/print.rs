@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fmt::{self, Write};
 
-use super::{Block, Function, Inst, Kind, Scalar, Value};
-use crate::signature::Signature;
+use super::{Block, Function, Inst, InstKind, Scalar, Value};
+use super::{Signature, SystemValue};
 
 /// A function, with the signature that names its operands.
 pub(crate) struct Listing<'a>(pub(crate) &'a Function, pub(crate) &'a Signature);
@@ -65,36 +65,46 @@ impl Printer<'_> {
             operand => operand.name.clone(),
         };
         match &inst.kind {
-            Kind::Literal(bits) => match self.0.ty(inst.results[0]) {
+            InstKind::Literal(bits) => match self.0.ty(inst.results[0]) {
                 Scalar::F32 => format!("{:?}", f32::from_bits(*bits as u32)),
                 Scalar::F64 => format!("{:?}", f64::from_bits(*bits)),
                 ty => ty.integer(*bits).to_string(),
             },
-            Kind::Op(op) => op.name().into(),
-            Kind::Context(super::Context::Dim(dim)) => format!("len {}", self.1.dims[*dim]),
-            Kind::Lookup(table) => format!("lookup[{}]", table.len()),
-            Kind::Load(access) => format!("load {}", operand(access)),
-            Kind::Store(access) => format!("store {}", operand(access)),
-            Kind::Combine(access, reducer) => {
+            InstKind::Op(op) => op.name().into(),
+            InstKind::SystemValue(SystemValue::Dim(dim)) => format!("len {}", self.1.dims[*dim]),
+            InstKind::LiteralTable(table) => format!("table[{}]", table.len()),
+            InstKind::Load(access) => format!("load {}", operand(access)),
+            InstKind::Store(access) => format!("store {}", operand(access)),
+            InstKind::Combine(access, reducer) => {
                 format!("combine {} {}", reducer.op().name(), operand(access))
             }
-            Kind::Check(failure) => format!("check {:?}", failure.cause),
-            Kind::Call(call) => format!("call {}", call.name),
-            Kind::If(_) => "if".into(),
-            Kind::Loop(repeat) => format!(
-                "{}loop [{}; {}]",
-                if repeat.reproducible {
+            InstKind::Check(failure) => format!("check {:?}", failure.cause),
+            InstKind::Call(call) => format!("call {}", call.name),
+            InstKind::If(_) => "if".into(),
+            InstKind::SerialLoop(serial) => {
+                let reproducible = if serial.reproducible {
                     "reproducible "
                 } else {
                     ""
-                },
-                self.list(&[repeat.index]),
-                self.list(&repeat.state)
-            ),
-            Kind::Sweep(sweep) => {
-                format!("sweep [{}] {:?}", self.list(&[sweep.index]), sweep.reducers)
+                };
+                format!(
+                    "{reproducible}loop [{}; {}]",
+                    self.list(&[serial.index]),
+                    self.list(&serial.state)
+                )
             }
-            Kind::Rule(rule) => format!("rule [{}]", self.list(&rule.cotangents)),
+            InstKind::ParallelLoop(parallel) => format!(
+                "parallel [{}] {:?}",
+                self.list(&[parallel.index]),
+                parallel.reducers
+            )
+            .to_lowercase(),
+            InstKind::CustomVjp(rule) => format!("custom_vjp [{}]", self.list(&rule.cotangents)),
+            InstKind::ReassocOp(reducer) => format!("reassoc {}", reducer.op().name()),
+            InstKind::SystemValue(SystemValue::Present(of)) => {
+                format!("present {}", self.1.operands[*of].name)
+            }
+            InstKind::SystemValue(other) => format!("{other:?}").to_lowercase(),
             other => format!("{other:?}").to_lowercase(),
         }
     }

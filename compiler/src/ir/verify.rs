@@ -1,13 +1,13 @@
 //! The verifier: checks every rule that the IR's documentation states about scopes, types and
 //! instructions. Tests run it after each pass, so that a broken pass fails at that pass.
 
-use super::{Access, Block, Context, Function, Inst, Kind, Level, Op, Scalar, Value};
-use crate::signature::{Role, Signature};
+use super::{Access, Block, Function, Inst, InstKind, IrLevel, Op, Scalar, SystemValue, Value};
+use super::{Role, Signature};
 
 type Verdict = Result<(), String>;
 
 /// Returns the first broken rule, if there is one.
-pub(crate) fn verify(function: &Function, signature: &Signature, level: Level) -> Verdict {
+pub(crate) fn verify(function: &Function, signature: &Signature, level: IrLevel) -> Verdict {
     let mut verifier = Verifier {
         function,
         signature,
@@ -39,7 +39,7 @@ enum Scope {
 struct Verifier<'f> {
     function: &'f Function,
     signature: &'f Signature,
-    level: Level,
+    level: IrLevel,
     scope: Vec<Scope>,
     /// The number of parallel loops around the current instruction.
     parallel_depth: usize,
@@ -58,7 +58,7 @@ impl Verifier<'_> {
     /// The type that values of source type `ty` have at this level.
     fn held(&self, ty: Scalar) -> Scalar {
         match self.level {
-            Level::Legal => ty.register(),
+            IrLevel::Legal => ty.register(),
             _ => ty,
         }
     }
@@ -121,89 +121,100 @@ impl Verifier<'_> {
         use Scalar::{Bool, U32, U64, Usize};
         let (args, results) = (self.types(&inst.args), self.types(&inst.results));
         let (args, results, size) = (&args[..], &results[..], self.held(Usize));
-        let reads = matches!(inst.kind, Kind::Load(_) | Kind::Check(_));
+        let reads = matches!(inst.kind, InstKind::Load(_) | InstKind::Check(_));
         require!(
             !(reads && self.stored_element),
             "a load or check follows the store of an element"
         );
-        let allowed = match inst.kind {
-            Kind::Pick | Kind::Assume => self.level < Level::Legal,
-            Kind::Accumulate(_) | Kind::Combine(..) | Kind::Rule(_) => self.level == Level::High,
-            _ => true,
-        };
+        let is_high = matches!(
+            inst.kind,
+            InstKind::DynamicExtract
+                | InstKind::Assume
+                | InstKind::ReassocOp(_)
+                | InstKind::Combine(..)
+                | InstKind::CustomVjp(_)
+        );
+        let allowed = !is_high || self.level == IrLevel::High;
         require!(
             allowed,
             "this instruction must be gone at level {:?}",
             self.level
         );
         let well_typed = match &inst.kind {
-            Kind::Literal(bits) => match (args, results) {
+            InstKind::Literal(bits) => match (args, results) {
                 ([], [Bool]) => *bits <= 1,
                 ([], [ty]) => ty.wrap((*bits).into()) == *bits,
                 _ => false,
             },
-            Kind::Op(op) => matches!(results, [ty] if self.applies(*op, args, *ty)),
-            Kind::Context(context) => {
+            InstKind::Op(op) => matches!(results, [ty] if self.applies(*op, args, *ty)),
+            InstKind::SystemValue(context) => {
                 let ty = match *context {
-                    Context::Dim(dim) => self.signature.dims.get(dim).map(|_| size),
-                    Context::Present(operand) => {
+                    SystemValue::Dim(dim) => self.signature.dims.get(dim).map(|_| size),
+                    SystemValue::Present(operand) => {
                         let info = self.signature.operands.get(operand);
                         info.filter(|info| info.optional).map(|_| Bool)
                     }
-                    Context::Index | Context::SeedKey | Context::SeedOffset => Some(U64),
+                    SystemValue::Index | SystemValue::SeedKey | SystemValue::SeedOffset => {
+                        Some(U64)
+                    }
                 };
                 args.is_empty() && ty.is_some_and(|ty| results == [ty])
             }
-            Kind::Constant(_) => args.is_empty() && results.len() == 1,
-            Kind::Table(_) => args == [size] && results.len() == 1,
-            Kind::Lookup(table) => !table.is_empty() && args == [U32] && results.len() == 1,
-            Kind::Load(access) => results == [self.access(*access, args)?],
-            Kind::Store(access) | Kind::Combine(access, _) => {
+            InstKind::Constant(_) => args.is_empty() && results.len() == 1,
+            InstKind::LoadConst(_) => args == [size] && results.len() == 1,
+            InstKind::LiteralTable(table) => {
+                !table.is_empty() && args == [U32] && results.len() == 1
+            }
+            InstKind::Load(access) => results == [self.access(*access, args)?],
+            InstKind::Store(access) | InstKind::Combine(access, _) => {
                 let (value, indices) = args.split_last().ok_or("a store needs a value")?;
                 let ty = self.access(*access, indices)?;
                 let role = self.signature.operands[access.operand].role;
                 require!(role != Role::In, "an input is written");
                 self.stored_element |= indices.is_empty();
                 let converts =
-                    matches!(inst.kind, Kind::Combine(..)) && value.is_float() && ty.is_float();
+                    matches!(inst.kind, InstKind::Combine(..)) && value.is_float() && ty.is_float();
                 (*value == ty || converts) && results.is_empty()
             }
-            Kind::Check(_) | Kind::Assume => args == [Bool] && results.is_empty(),
-            Kind::Opaque(_) => true,
-            Kind::Call(_) => !args.is_empty(),
-            Kind::Pick => match (args, results) {
+            InstKind::Check(_) | InstKind::Assume => args == [Bool] && results.is_empty(),
+            InstKind::Opaque(_) => true,
+            InstKind::Call(call) => {
+                !args.is_empty() && (self.level == IrLevel::High || !call.can_fail)
+            }
+            InstKind::DynamicExtract => match (args, results) {
                 ([index, choices @ ..], [ty]) => {
                     *index == size && !choices.is_empty() && choices.iter().all(|each| each == ty)
                 }
                 _ => false,
             },
-            Kind::Accumulate(_) => matches!(results, [ty] if args == [*ty; 2] && *ty != Bool),
-            Kind::If(arms) => {
+            InstKind::ReassocOp(_) => matches!(results, [ty] if args == [*ty; 2] && *ty != Bool),
+            InstKind::If(arms) => {
                 arms.iter().try_for_each(|arm| self.block(arm, &[]))?;
                 args == [Bool] && arms.iter().all(|arm| self.types(&arm.yields) == results)
             }
-            Kind::Loop(repeat) => {
-                self.block(&repeat.body, &[&[repeat.index], &repeat.state[..]].concat())?;
-                self.types(&[repeat.index]) == [size]
-                    && self.types(&repeat.state) == results
+            InstKind::SerialLoop(serial) => {
+                self.block(&serial.body, &[&[serial.index], &serial.state[..]].concat())?;
+                self.types(&[serial.index]) == [size]
+                    && self.types(&serial.state) == results
                     && args == [&[size], results].concat()
-                    && self.types(&repeat.body.yields) == [&[Bool], results].concat()
+                    && self.types(&serial.body.yields) == [&[Bool], results].concat()
             }
-            Kind::Sweep(sweep) => {
+            InstKind::ParallelLoop(parallel) => {
                 require!(
-                    sweep.is_innermost() || (sweep.reducers.is_empty() && self.parallel_depth == 0),
+                    parallel.is_innermost()
+                        || (parallel.reducers.is_empty() && self.parallel_depth == 0),
                     "a parallel loop around another has reducers, or is inside a third"
                 );
                 self.parallel_depth += 1;
-                self.block(&sweep.body, &[sweep.index])?;
+                self.block(&parallel.body, &[parallel.index])?;
                 self.parallel_depth -= 1;
-                self.types(&[sweep.index]) == [size]
+                self.types(&[parallel.index]) == [size]
                     && args == [size]
-                    && sweep.reducers.len() == results.len()
-                    && self.types(&sweep.body.yields) == results
+                    && parallel.reducers.len() == results.len()
+                    && self.types(&parallel.body.yields) == results
                     && !results.contains(&Bool)
             }
-            Kind::Rule(rule) => {
+            InstKind::CustomVjp(rule) => {
                 self.block(&rule.body, &rule.cotangents)?;
                 self.types(&rule.cotangents) == results
                     && args == [&self.types(&rule.body.yields), results].concat()
@@ -241,7 +252,7 @@ impl Verifier<'_> {
             return false;
         };
         let uniform = |arity: usize| args == vec![to; arity];
-        let takes_bool = self.level < Level::Legal || (from != Bool && to != Bool);
+        let takes_bool = self.level < IrLevel::Legal || (from != Bool && to != Bool);
         match op {
             Add | Sub | Mul | Div | Min | Max => uniform(2) && to != Bool,
             Neg | Abs => uniform(1) && to != Bool,
@@ -256,7 +267,7 @@ impl Verifier<'_> {
             MulHi => uniform(2) && matches!(to, U32 | U64 | Usize),
             CountOnes | LeadingZeros => uniform(1) && matches!(to, U32 | U64 | Usize),
             Eq | Ne | Lt | Le => {
-                args == [from; 2] && to == Bool && (self.level < Level::Legal || from != Bool)
+                args == [from; 2] && to == Bool && (self.level < IrLevel::Legal || from != Bool)
             }
             Select => args == [Bool, to, to],
             Cast => args.len() == 1 && takes_bool && (to != Bool || from == Bool),
@@ -264,8 +275,8 @@ impl Verifier<'_> {
             FromBits => args.len() == 1 && to.is_float() && from == to.unsigned(),
             F16ToF32 => args == [U32] && to == F32,
             F32ToF16 => args == [F32] && to == U32,
-            RoughExp2 | RoughLog2 | RoughSqrt | RoughRsqrt => uniform(1) && to == F32,
-            RoughDiv => uniform(2) && to == F32,
+            ApproxExp2 | ApproxLog2 | ApproxSqrt | ApproxRsqrt => uniform(1) && to == F32,
+            ApproxDiv => uniform(2) && to == F32,
         }
     }
 }

@@ -7,7 +7,7 @@ use super::literal::Literal;
 use super::val::Val;
 use super::{Lowerer, Res};
 use crate::ir::Scalar;
-use crate::source::shape::{Number, Shape};
+use crate::syntax::shape::{Number, Shape};
 
 impl Lowerer {
     pub(super) fn shape(&self, ty: &syn::Type) -> Res<Shape> {

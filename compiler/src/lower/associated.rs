@@ -5,8 +5,8 @@ use syn::{ExprPath, GenericArgument, Path, PathArguments};
 use super::infer::{Class, Var};
 use super::val::Val;
 use super::{Lowerer, Res};
-use crate::ir::{Kind, Op, Scalar};
-use crate::source::shape::{Shape, array_len, unavailable};
+use crate::ir::{InstKind, Op, Scalar};
+use crate::syntax::shape::{Shape, array_len, unavailable};
 
 impl Lowerer {
     pub(super) fn associated(
@@ -107,7 +107,7 @@ impl Lowerer {
         } else {
             Op::Cast
         };
-        Ok(Val::Scalar(self.emit(Kind::Op(op), &[value], ty)))
+        Ok(Val::Scalar(self.emit(InstKind::Op(op), &[value], ty)))
     }
 
     /// `from` or `into`, which lose nothing, and so agree with `as`.
@@ -118,7 +118,7 @@ impl Lowerer {
     }
 
     fn joined_bytes(&mut self, bytes: Val, target: Scalar, big_endian: bool) -> Res<Val> {
-        let byte = Box::new(Shape::Number(crate::source::shape::Number::Known(
+        let byte = Box::new(Shape::Number(crate::syntax::shape::Number::Known(
             Scalar::U8,
         )));
         let bytes = self.ascribe(
@@ -144,7 +144,7 @@ impl Lowerer {
             },
             self.var_of(target),
         );
-        let joined = self.emit(Kind::Op(op), &[bits], var);
+        let joined = self.emit(InstKind::Op(op), &[bits], var);
         Ok(Val::Scalar(self.wrapping(joined)))
     }
 

@@ -7,7 +7,7 @@ use super::place::Place;
 use super::val::Val;
 use super::{Lowerer, Res, Stop};
 use crate::ir::{Op, Scalar, Value};
-use crate::source::shape::Shape;
+use crate::syntax::shape::Shape;
 
 /// The parts of a condition. Only one that binds variables is split at `&&`.
 fn conditions<'a>(condition: &'a Expr, parts: &mut Vec<&'a Expr>) {

@@ -6,14 +6,14 @@ use syn::{Expr, ExprCall, ExprClosure, ExprPath, ItemFn};
 
 use super::flow::Jump;
 use super::infer::{Class, Var};
+use super::library;
 use super::scope::{Binding, Frame};
 use super::val::{Closure, Val};
 use super::{Lowerer, Res, Stop, unsupported};
-use crate::ir::{Kind, Scalar, Value};
-use crate::library;
-use crate::source::path::{Callee, classify};
-use crate::source::shape::{Shape, unavailable};
-use crate::source::{last_name, params};
+use crate::ir::{InstKind, Scalar, Value};
+use crate::syntax::path::{Callee, classify};
+use crate::syntax::shape::{Shape, unavailable};
+use crate::syntax::{last_name, params};
 
 impl Lowerer {
     pub(super) fn closure(&mut self, closure: &ExprClosure) -> Res<Val> {
@@ -191,7 +191,7 @@ impl Lowerer {
 
     pub(super) fn turbofish(&self, segment: Option<&syn::PathSegment>) -> Res<Option<Shape>> {
         let ty =
-            segment.and_then(|segment| crate::source::shape::type_argument(&segment.arguments));
+            segment.and_then(|segment| crate::syntax::shape::type_argument(&segment.arguments));
         ty.map(|ty| self.shape(ty)).transpose()
     }
 
@@ -269,7 +269,8 @@ impl Lowerer {
     /// A library function on scalars stays a call for now, so that equal calls can be shared.
     fn library_function(&mut self, name: &str, args: Vec<Val>) -> Res<Val> {
         let Some(function) = library::function(name) else {
-            let Some(operation) = crate::ops::implemented_by(name).or(crate::ops::find(name))
+            let Some(operation) = crate::builtins::operations::implemented_by(name)
+                .or(crate::builtins::operations::find(name))
             else {
                 return self.error(format!("the library has no `{name}`"), "define it");
             };
@@ -316,7 +317,12 @@ impl Lowerer {
             .map_err(|_| Stop::Poisoned)
     }
 
-    pub(super) fn emit_many(&mut self, kind: Kind, args: Vec<Value>, vars: &[Var]) -> Vec<Value> {
+    pub(super) fn emit_many(
+        &mut self,
+        kind: InstKind,
+        args: Vec<Value>,
+        vars: &[Var],
+    ) -> Vec<Value> {
         let results: Vec<_> = vars.iter().map(|var| self.new_value(*var)).collect();
         self.push(kind, args, results.clone());
         results
@@ -330,7 +336,7 @@ fn identifiers(tokens: proc_macro2::TokenStream, found: &mut Vec<syn::Ident>) {
             proc_macro2::TokenTree::Ident(name)
                 if !found
                     .iter()
-                    .any(|known| crate::source::hygiene::same_name(known, &name)) =>
+                    .any(|known| crate::syntax::hygiene::same_name(known, &name)) =>
             {
                 found.push(name)
             }

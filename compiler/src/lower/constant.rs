@@ -11,12 +11,11 @@ use super::literal::{ASSOCIATED, Literal};
 use super::scope::{Binding, Frame};
 use super::val::{Named, Table, Val};
 use super::{Lowerer, Res};
-use crate::error::refuse;
-use crate::ir::{Kind, Op, Scalar, Value};
-use crate::program::{Constant, Route};
-use crate::source::bundle::spelling;
-use crate::source::path::{is_std, names};
-use crate::source::shape::Number;
+use crate::ir::{Constant, InstKind, Op, Route, Scalar, Value};
+use crate::syntax::bundle::spelling;
+use crate::syntax::error::refuse;
+use crate::syntax::path::{is_std, names};
+use crate::syntax::shape::Number;
 
 pub(super) const ANNOTATE: &str = "a macro cannot see a constant's type, so bind it first, with its type written out, as in `let table: [f64; 12] = TABLE;`";
 
@@ -42,7 +41,7 @@ pub(crate) struct Declared {
 impl Named {
     /// Whether it is spelled as a constant, rather than as a function.
     pub(super) fn looks_constant(&self) -> bool {
-        !matches!(&self.expr, Expr::Path(path) if !crate::source::last_name(&path.path).starts_with(char::is_uppercase))
+        !matches!(&self.expr, Expr::Path(path) if !crate::syntax::last_name(&path.path).starts_with(char::is_uppercase))
     }
 }
 
@@ -76,7 +75,7 @@ impl Lowerer {
         }
         if let Some(constant) = self
             .in_library()
-            .then(|| crate::library::constant(&names[0]))
+            .then(|| super::library::constant(&names[0]))
             .flatten()
         {
             let env = self.scopes.root(Rc::new(Frame::default()));
@@ -159,7 +158,7 @@ impl Lowerer {
             complex: false,
             cast: false,
         });
-        self.emit(Kind::Constant(number), &[], named.var)
+        self.emit(InstKind::Constant(number), &[], named.var)
     }
 
     /// Reads `expr as T` as one constant, if it is made of named constants: their own type, which
@@ -195,7 +194,7 @@ impl Lowerer {
             cast: true,
         })?;
         let number = self.pend(constant);
-        Some(self.emit(Kind::Constant(number), &[], var))
+        Some(self.emit(InstKind::Constant(number), &[], var))
     }
 
     /// Two constants that describe the integer type of a named constant of type `var`: 64 less its
@@ -261,7 +260,7 @@ impl Lowerer {
             let position = self.size(positions.next().unwrap_or_default());
             let index = self.op(Op::Add, &[table.offset, position]);
             self.emit(
-                Kind::Table(table.constant),
+                InstKind::LoadConst(table.constant),
                 &[index],
                 self.table_type(table),
             )

@@ -9,8 +9,8 @@ use super::literal::Literal;
 use super::place::Place;
 use super::val::Val;
 use super::{Lowerer, Res};
-use crate::ir::{Kind, Op, Reducer, Scalar, Value};
-use crate::source::shape::Shape;
+use crate::ir::{InstKind, Op, Reducer, Scalar, Value};
+use crate::syntax::shape::Shape;
 
 /// An unrolled sum starts afresh after this many terms, which keeps its error small.
 const RUN: usize = 64;
@@ -171,7 +171,7 @@ impl Lowerer {
         let identity = self.identity(reducer, var);
         let empty = Val::Complex(identity, identity);
         let (state, mut complex, mut half) = (self.new_slot(empty.clone()), false, None);
-        let mut add = |this: &mut Self, index: Value, kind: Kind| {
+        let mut add = |this: &mut Self, index: Value, kind: InstKind| {
             let term = this.new_slot(empty.clone());
             this.item(iter, index, &mut |this, item| {
                 let parts = match this.plain(item)? {
@@ -204,7 +204,7 @@ impl Lowerer {
             this.combine(state, &term, &kind);
             Ok(Val::unit())
         };
-        let plain = Kind::Op(reducer.op());
+        let plain = InstKind::Op(reducer.op());
         if let Some(count) = self.unrolled_count(iter, false) {
             let total = self.new_slot(empty.clone());
             for position in 0..count {
@@ -218,7 +218,7 @@ impl Lowerer {
             self.slots.swap(state, total);
         } else {
             self.repeat(iter.count, &mut |this, index| {
-                add(this, index, Kind::Accumulate(reducer))
+                add(this, index, InstKind::ReassocOp(reducer))
             })?;
         }
         let parts = std::mem::replace(&mut self.slots[state], Val::Unset).scalars();
@@ -239,7 +239,7 @@ impl Lowerer {
         ))
     }
 
-    fn combine(&mut self, slot: usize, term: &Val, kind: &Kind) {
+    fn combine(&mut self, slot: usize, term: &Val, kind: &InstKind) {
         let (state, term) = (self.slots[slot].scalars(), term.scalars());
         let [re, im] = [0, 1].map(|part| {
             self.emit(
@@ -264,7 +264,7 @@ impl Lowerer {
         let filled = self.op(Op::Lt, &[zero, len]);
         let mut search = |this: &mut Self| {
             let last = this.op(Op::Sub, &[len, one]);
-            let spare = this.emit(Kind::Op(Op::LeadingZeros), &[last], this.var(last));
+            let spare = this.emit(InstKind::Op(Op::LeadingZeros), &[last], this.var(last));
             let bits = this.size(64);
             let steps = this.op(Op::Sub, &[bits, spare]);
             let (base, size) = (

@@ -4,8 +4,8 @@ use super::infer::{Class, Var};
 use super::literal::Literal;
 use super::val::Val;
 use super::{Draft, Lowerer, Res};
-use crate::ir::{Call, Context, Failure, FailureKind, Inst, Kind, Location, Op, Scalar, Value};
-use crate::ops::{Domain, Operation, Slot};
+use crate::builtins::operations::{Domain, Operation, Slot};
+use crate::ir::{Call, Failure, FailureKind, Inst, InstKind, Op, Scalar, SystemValue, Value};
 
 impl Lowerer {
     pub(super) fn var(&self, value: Value) -> Var {
@@ -27,24 +27,26 @@ impl Lowerer {
         Value(self.values.len() as u32 - 1)
     }
 
-    pub(super) fn push(&mut self, kind: Kind, args: Vec<Value>, results: Vec<Value>) {
+    pub(super) fn push(&mut self, kind: InstKind, args: Vec<Value>, results: Vec<Value>) {
+        let span = (!self.in_library()).then_some(self.span);
         let block = self.blocks.last_mut().expect("the body is always open");
         block.push(Inst {
             kind,
             args,
             results,
+            span,
         });
     }
 
-    pub(super) fn emit(&mut self, kind: Kind, args: &[Value], var: Var) -> Value {
+    pub(super) fn emit(&mut self, kind: InstKind, args: &[Value], var: Var) -> Value {
         let result = self.new_value(var);
         self.push(kind, args.to_vec(), vec![result]);
         result
     }
 
-    pub(super) fn context(&mut self, context: Context, ty: Scalar) -> Value {
+    pub(super) fn context(&mut self, context: SystemValue, ty: Scalar) -> Value {
         let var = self.var_of(ty);
-        self.emit(Kind::Context(context), &[], var)
+        self.emit(InstKind::SystemValue(context), &[], var)
     }
 
     /// A primitive on operands whose types already agree. Arithmetic on lengths is folded at once,
@@ -62,11 +64,11 @@ impl Lowerer {
         {
             return self.literal(Literal::Int(folded as i128), var);
         }
-        self.emit(Kind::Op(op), args, var)
+        self.emit(InstKind::Op(op), args, var)
     }
 
     pub(super) fn cast(&mut self, value: Value, to: Var) -> Value {
-        self.emit(Kind::Op(Op::Cast), &[value], to)
+        self.emit(InstKind::Op(Op::Cast), &[value], to)
     }
 
     pub(super) fn cast_to(&mut self, value: Value, ty: Scalar) -> Value {
@@ -77,14 +79,6 @@ impl Lowerer {
         self.cast(value, var)
     }
 
-    pub(super) fn location(&self) -> Location {
-        if self.in_library() {
-            Location::default()
-        } else {
-            Location::of(self.span)
-        }
-    }
-
     pub(super) fn check(&mut self, holds: Value, cause: &str) {
         self.check_as(FailureKind::Other, holds, cause);
     }
@@ -93,10 +87,9 @@ impl Lowerer {
         let failure = Failure {
             kind,
             cause: cause.into(),
-            location: self.location(),
             code: 0,
         };
-        self.push(Kind::Check(failure), vec![holds], Vec::new());
+        self.push(InstKind::Check(failure), vec![holds], Vec::new());
     }
 
     /// Calls the library, or an operation whose lowering depends on its final type.
@@ -109,9 +102,9 @@ impl Lowerer {
         let results: Vec<_> = results.iter().map(|var| self.new_value(*var)).collect();
         let call = Call {
             name: name.into(),
-            location: self.location(),
+            can_fail: true,
         };
-        self.push(Kind::Call(call), args, results.clone());
+        self.push(InstKind::Call(call), args, results.clone());
         results
     }
 

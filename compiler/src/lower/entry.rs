@@ -9,10 +9,9 @@ use super::place::{Place, Root};
 use super::scope::Frame;
 use super::val::{Row, Val};
 use super::{Lowered, Lowerer, Res};
-use crate::ir::{Context, Scalar, Value};
-use crate::signature::{Operand, Role, Signature};
-use crate::source::shape::{Number, Shape};
-use crate::source::{Source, params};
+use crate::ir::{Operand, Role, Scalar, Signature, SystemValue, Value};
+use crate::syntax::shape::{Number, Shape};
+use crate::syntax::{Source, params};
 
 /// The kernel as a function that loads its operands and stores its results.
 pub(crate) fn lower_kernel(
@@ -137,7 +136,7 @@ impl Lowerer {
         let info = self.signature.operands[operand].clone();
         let present = info
             .optional
-            .then(|| self.context(Context::Present(operand), Scalar::Bool));
+            .then(|| self.context(SystemValue::Present(operand), Scalar::Bool));
         let mut value = match (info.core.is_empty(), present) {
             (false, _) => self.view(operand),
             (true, None) => self.load(operand, &[]),

@@ -12,8 +12,8 @@ use super::place::Root;
 use super::val::{Range, Val};
 use super::{Lowerer, Res, unsupported};
 use crate::ir::{Scalar, Value};
-use crate::limits;
-use crate::source::shape::{Shape, array_len, check_array_size};
+use crate::syntax::limits;
+use crate::syntax::shape::{Shape, array_len, check_array_size};
 
 /// Bounds the work of inlining even where it emits nothing.
 const MOST_STEPS: usize = 8 * limits::OPERATIONS;
@@ -256,7 +256,7 @@ impl Lowerer {
     }
 
     fn struct_expr(&mut self, literal: &ExprStruct) -> Res<Val> {
-        let name = crate::source::last_name(&literal.path);
+        let name = crate::syntax::last_name(&literal.path);
         if !name.starts_with("Complex") || literal.rest.is_some() {
             return unsupported(&literal.path, "this struct", "use a tuple or a fixed array");
         }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::infer::Class;
 use super::literal::Literal;
 use super::{Assumption, Lowered, Lowerer, Res};
-use crate::error::{gather, refuse_at};
-use crate::ir::{Block, Call, Function, Inst, Kind, Op, Scalar, Value, ValueInfo};
-use crate::{library, limits, ops};
+use crate::ir::{Block, Call, Function, Inst, InstKind, Op, Scalar, Value, ValueInfo};
+use crate::syntax::error::{gather, refuse_at};
+use crate::{builtins::library, builtins::operations, syntax::limits};
 
 impl Lowerer {
     /// Lowers a body that gives the function's yields.
@@ -107,7 +107,7 @@ impl Lowerer {
         for (name, var, by_reference) in std::mem::take(&mut self.number_methods) {
             let (ty, text) = (self.types.resolve(var), name.to_string());
             match text.as_str() {
-                _ if ty.is_half() || ops::find(&text).is_none() => {}
+                _ if ty.is_half() || operations::find(&text).is_none() => {}
                 "div_ceil" | "next_multiple_of" | "is_multiple_of" | "is_power_of_two"
                 | "next_power_of_two"
                     if ty.is_signed() =>
@@ -144,8 +144,10 @@ impl Lowerer {
             .for_each(|arg| *arg = self.unaliased(*arg));
         let widening = self.narrow(&mut inst, block);
         match &mut inst.kind {
-            Kind::Constant(number) | Kind::Table(number) => *number = constants[*number],
-            Kind::Literal(bits) => {
+            InstKind::Constant(number) | InstKind::LoadConst(number) => {
+                *number = constants[*number]
+            }
+            InstKind::Literal(bits) => {
                 let (result, ty) = (inst.results[0], self.resolved(inst.results[0]));
                 let literal = self.values[result.index()]
                     .literal
@@ -155,23 +157,19 @@ impl Lowerer {
                 if ty.is_half() && !matches!(literal, Literal::Associated(_)) {
                     let single = self.var_of(Scalar::F32);
                     let wide = self.new_value(single);
-                    block.push(Inst {
-                        kind: Kind::Literal(literal.bits(Scalar::F32)),
-                        args: Vec::new(),
-                        results: vec![wide],
-                    });
-                    inst = Inst {
-                        kind: Kind::Op(Op::Cast),
-                        args: vec![wide],
-                        results: vec![result],
-                    };
+                    block.push(Inst::new(
+                        InstKind::Literal(literal.bits(Scalar::F32)),
+                        &[],
+                        &[wide],
+                    ));
+                    inst = Inst::new(InstKind::Op(Op::Cast), &[wide], &[result]);
                 }
             }
-            Kind::Call(call) => {
+            InstKind::Call(call) => {
                 let call = call.clone();
                 inst.kind = self.resolve_call(call, &inst);
             }
-            Kind::Op(op) => self.check_operand(*op, inst.args[0], inst.results[0]),
+            InstKind::Op(op) => self.check_operand(*op, inst.args[0], inst.results[0]),
             _ => {}
         }
         block.push(inst);
@@ -197,10 +195,10 @@ impl Lowerer {
         }
     }
 
-    fn resolve_call(&mut self, call: Call, inst: &Inst) -> Kind {
-        let operation = ops::find(&call.name);
+    fn resolve_call(&mut self, call: Call, inst: &Inst) -> InstKind {
+        let operation = operations::find(&call.name);
         if operation.is_none() && library::has(&call.name) {
-            return Kind::Call(call);
+            return InstKind::Call(call);
         }
         let ty = self.resolved(if operation.is_some() {
             inst.args[0]
@@ -217,24 +215,25 @@ impl Lowerer {
             operation.and_then(|operation| operation.primitive_for(ty)),
             names.into_iter().find(|name| library::has(name)),
         ) {
-            (Some(Op::Min), _) if ty == Scalar::Bool => Kind::Op(Op::And),
-            (Some(Op::Max), _) if ty == Scalar::Bool => Kind::Op(Op::Or),
-            (Some(op), _) if ordered => Kind::Op(op),
-            (_, Some(name)) if ordered => Kind::Call(Call {
+            (Some(Op::Min), _) if ty == Scalar::Bool => InstKind::Op(Op::And),
+            (Some(Op::Max), _) if ty == Scalar::Bool => InstKind::Op(Op::Or),
+            (Some(op), _) if ordered => InstKind::Op(op),
+            (_, Some(name)) if ordered => InstKind::Call(Call {
                 name: Arc::from(name),
                 ..call
             }),
             _ => {
                 let problem = format!(
                     "`{}` is not available for `{ty}` (line {})",
-                    call.name, call.location.line
+                    call.name,
+                    inst.span.map_or(0, |span| span.start().line)
                 );
                 self.errors.push(refuse_at(
                     self.span,
                     problem,
                     "convert to another type first",
                 ));
-                Kind::Call(call)
+                InstKind::Call(call)
             }
         }
     }

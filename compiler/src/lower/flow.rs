@@ -7,8 +7,8 @@ use syn::Ident;
 
 use super::val::Val;
 use super::{Lowerer, Res, Stop};
-use crate::ir::{Block, Kind, Loop, Op, Scalar, Value};
-use crate::source::shape::Shape;
+use crate::ir::{Block, InstKind, Op, Scalar, SerialLoop, Value};
+use crate::syntax::shape::Shape;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Jump {
@@ -179,7 +179,7 @@ impl Lowerer {
             .any(|(before, after)| !before.is(after) && before.scalars() != after.scalars());
         let stores = arm
             .block
-            .contains(&|inst| matches!(inst.kind, Kind::Store(_) | Kind::Opaque(_)));
+            .contains(&|inst| matches!(inst.kind, InstKind::Store(_) | InstKind::Opaque(_)));
         Some((arm.value, assigns || stores))
     }
 
@@ -213,7 +213,7 @@ impl Lowerer {
         }
         let value = merge(self, &then.value, &otherwise.value)?;
         self.push(
-            Kind::If(Box::new([then.block, otherwise.block])),
+            InstKind::If(Box::new([then.block, otherwise.block])),
             vec![condition],
             results,
         );
@@ -298,13 +298,13 @@ impl Lowerer {
         Err(Stop::Diverged)
     }
 
-    /// Emits a `Loop` of at most `count` iterations, which any jump out of `body` ends.
+    /// Emits a `SerialLoop` of at most `count` iterations, which any jump out of `body` ends.
     pub(super) fn repeat(
         &mut self,
         count: Value,
         body: &mut dyn FnMut(&mut Self, Value) -> Res<Val>,
     ) -> Res<()> {
-        let (span, location) = (self.span, self.location());
+        let span = self.span;
         let (before, errors) = (self.slots.clone(), self.errors.len());
         let mut first = std::collections::HashMap::new();
         for (slot, value) in before.iter().enumerate() {
@@ -381,15 +381,8 @@ impl Lowerer {
             });
             self.slots[slot] = after.or_else(|_| self.cannot_vary(exit))?;
         }
-        let repeat = Loop {
-            index,
-            state,
-            body,
-            location,
-            serial_because: None,
-            reproducible: false,
-        };
-        self.push(Kind::Loop(Box::new(repeat)), args, results);
+        let repeat = SerialLoop::new(index, state, body);
+        self.push(InstKind::SerialLoop(Box::new(repeat)), args, results);
         self.guard();
         Ok(())
     }

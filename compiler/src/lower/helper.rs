@@ -9,11 +9,10 @@ use super::infer::Class;
 use super::scope::Frame;
 use super::val::Val;
 use super::{Lowerer, Res, unsupported};
-use crate::error::refuse;
-use crate::ir::{Kind, Rule, Scalar};
-use crate::program::Opaque;
-use crate::source::shape::{Number, Shape};
-use crate::source::{Source, params};
+use crate::ir::{CustomVjp, InstKind, Opaque, Scalar};
+use crate::syntax::error::refuse;
+use crate::syntax::shape::{Number, Shape};
+use crate::syntax::{Source, params};
 
 impl Lowerer {
     pub(super) fn helper(&mut self, path: &Path, args: Vec<Val>) -> Res<Val> {
@@ -140,7 +139,7 @@ impl Lowerer {
         }
         let args = self.scalars(args)?;
         self.results(&output, |this, vars| {
-            this.emit_many(Kind::Opaque(number), args, vars)
+            this.emit_many(InstKind::Opaque(number), args, vars)
         })
     }
 
@@ -182,7 +181,7 @@ impl Lowerer {
             return Err(refuse(rule, "this rule does not fit the helper", help).into());
         }
         let results = self.emit_many(
-            Kind::Rule(Box::new(Rule { cotangents, body })),
+            InstKind::CustomVjp(Box::new(CustomVjp { cotangents, body })),
             [inputs, outputs].concat(),
             &vars,
         );

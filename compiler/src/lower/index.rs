@@ -7,7 +7,7 @@ use super::place::{Place, Root, Step};
 use super::val::{Range, Row, Table, Val};
 use super::{Lowerer, Res};
 use crate::ir::FailureKind::OutOfBounds;
-use crate::ir::{Context, Op, Scalar, Value};
+use crate::ir::{Op, Scalar, SystemValue, Value};
 
 impl Lowerer {
     pub(super) fn index_value(&mut self, index: Val) -> Res<Value> {
@@ -19,7 +19,7 @@ impl Lowerer {
     /// The length of an operand's first or second core dimension.
     pub(super) fn core_len(&mut self, operand: usize, axis: usize) -> Value {
         let dim = self.signature.operands[operand].core[axis];
-        self.context(Context::Dim(dim), Scalar::Usize)
+        self.context(SystemValue::Dim(dim), Scalar::Usize)
     }
 
     pub(super) fn length(&mut self, sequence: &Val) -> Res<Value> {

@@ -11,7 +11,7 @@ use super::place::Root;
 use super::slot::Slot;
 use super::val::{Range, Row, Val};
 use super::{Lowerer, Res};
-use crate::ir::{Kind, Op, Scalar, Value};
+use crate::ir::{InstKind, Op, Scalar, Value};
 
 #[derive(Clone)]
 pub(super) struct Iter {
@@ -150,7 +150,7 @@ impl Lowerer {
             let problem = format!(
                 "an iterator cannot be used again in a kernel once `{name}` has borrowed it"
             );
-            self.deferred = Some(crate::error::refuse_at(
+            self.deferred = Some(crate::syntax::error::refuse_at(
                 self.span,
                 problem,
                 "loop over the indices",
@@ -315,7 +315,7 @@ impl Lowerer {
 
     fn assume(&mut self, op: Op, a: Value, b: Value) {
         let holds = self.op(op, &[a, b]);
-        self.push(Kind::Assume, vec![holds], Vec::new());
+        self.push(InstKind::Assume, vec![holds], Vec::new());
     }
 
     /// Hands the item at `index` to `consume`, unless a filter drops it.

@@ -4,7 +4,7 @@ use syn::Lit;
 
 use super::infer::{Class, Var};
 use super::{Lowerer, Res, unsupported};
-use crate::ir::{Kind, Scalar, Value};
+use crate::ir::{InstKind, Scalar, Value};
 
 /// A literal whose bits depend on the type that it will get.
 #[derive(Clone)]
@@ -77,7 +77,7 @@ fn float_constant(name: &str, ty: Scalar) -> u64 {
 
 impl Lowerer {
     pub(super) fn literal(&mut self, literal: Literal, var: Var) -> Value {
-        let value = self.emit(Kind::Literal(0), &[], var);
+        let value = self.emit(InstKind::Literal(0), &[], var);
         self.values[value.index()].literal = Some(literal);
         value
     }
@@ -137,7 +137,7 @@ impl Lowerer {
             match Scalar::from_name(written.suffix()) {
                 Some(ty) if !ty.is_half() && self.types.constrain(var, Class::Is(ty)).is_ok() => {}
                 _ => {
-                    return Err(crate::source::shape::unavailable(
+                    return Err(crate::syntax::shape::unavailable(
                         written,
                         &format!("`{}`", written.suffix()),
                     )

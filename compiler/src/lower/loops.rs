@@ -8,8 +8,8 @@ use super::iter::Iter;
 use super::scope::{Binding, Env};
 use super::val::Val;
 use super::{Lowerer, Res, Stop};
-use crate::limits;
-use crate::source::hygiene::same_name;
+use crate::syntax::hygiene::same_name;
+use crate::syntax::limits;
 
 fn label(label: &Option<Label>) -> Option<Ident> {
     label.as_ref().map(|label| label.name.ident.clone())

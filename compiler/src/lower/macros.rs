@@ -7,8 +7,8 @@ use syn::{Expr, ExprMatch, Lit, Macro, Token, parse_quote};
 use super::val::Val;
 use super::{Lowerer, Res, Stop, unsupported};
 use crate::ir::{FailureKind, Op};
-use crate::source::last_name;
-use crate::source::shape::unavailable;
+use crate::syntax::last_name;
+use crate::syntax::shape::unavailable;
 
 pub(crate) fn matches_as_match(call: &Macro) -> syn::Result<ExprMatch> {
     let parse = |input: ParseStream| {

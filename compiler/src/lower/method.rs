@@ -9,9 +9,9 @@ use super::infer::Class;
 use super::place::Place;
 use super::val::{Range, Row, Val};
 use super::{Lowerer, Res};
-use crate::ir::{Context, Op, Scalar, Value};
-use crate::ops::{self, Spelling};
-use crate::source::shape::Shape;
+use crate::builtins::operations::{self, Spelling};
+use crate::ir::{Op, Scalar, SystemValue, Value};
+use crate::syntax::shape::Shape;
 
 /// The message of `.expect("…")`.
 fn expectation(call: &ExprMethodCall) -> Option<String> {
@@ -174,10 +174,10 @@ impl Lowerer {
 
     pub(super) fn number_method(&mut self, number: Value, name: &str, args: Vec<Val>) -> Res<Val> {
         let args = [vec![number], self.scalars(args)?].concat();
-        let spelled = |operation: &&ops::Operation| {
+        let spelled = |operation: &&operations::Operation| {
             operation.spelling == Spelling::Method || self.in_library()
         };
-        if let Some(operation) = ops::find(name).filter(spelled) {
+        if let Some(operation) = operations::find(name).filter(spelled) {
             return self.operation(operation, &args);
         }
         match (name, &args[1..], self.types.known(self.var(number))) {
@@ -216,7 +216,7 @@ impl Lowerer {
                 self.bytes(number, ty, name == "to_be_bytes")
             }
             _ => {
-                let help = match ops::find(name) {
+                let help = match operations::find(name) {
                     Some(operation) if operation.spelling == Spelling::Prelude => format!("call the prelude's `{name}(x)`"),
                     _ => "write it with the methods that the manual lists, or call it in a `#[fused_fn(opaque)]` helper".into(),
                 };
@@ -230,7 +230,7 @@ impl Lowerer {
 
     fn checked_division(&mut self, name: &str, number: Value, divisor: Value) -> Res<Val> {
         self.unify(number, divisor)?;
-        let divides = ops::find("divides").expect("it is in the table");
+        let divides = operations::find("divides").expect("it is in the table");
         let defined = self.operation(divides, &[number, divisor])?;
         let result = self.op(
             if name == "checked_div" {
@@ -359,8 +359,12 @@ impl Lowerer {
         };
         let mut args = self.slots[counter].scalars();
         args.extend(
-            [Context::Index, Context::SeedKey, Context::SeedOffset]
-                .map(|part| self.context(part, Scalar::U64)),
+            [
+                SystemValue::Index,
+                SystemValue::SeedKey,
+                SystemValue::SeedOffset,
+            ]
+            .map(|part| self.context(part, Scalar::U64)),
         );
         let vars = [self.types.fresh(class), self.var_of(Scalar::U32)];
         let results = self.call_named(name, args, &vars);

@@ -218,7 +218,8 @@ impl Lowerer {
                     right = self.cast_to(right, Scalar::U32);
                 }
                 self.operation(
-                    crate::ops::find(name).expect("every operator is in the table"),
+                    crate::builtins::operations::find(name)
+                        .expect("every operator is in the table"),
                     &[left, right],
                 )
             }

@@ -11,7 +11,7 @@ use super::scope::Binding;
 use super::val::Val;
 use super::{Lowerer, Res, unsupported};
 use crate::ir::{Op, Value};
-use crate::source::last_name;
+use crate::syntax::last_name;
 
 /// What is matched, and whether a `&mut` was passed on the way to it, so that bindings borrow.
 #[derive(Clone)]

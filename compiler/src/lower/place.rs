@@ -8,8 +8,7 @@ use super::scope::Binding;
 use super::slot::Slot;
 use super::val::Val;
 use super::{Lowerer, Res, Stop};
-use crate::ir::{Access, Kind, Op, Value};
-use crate::signature::Role;
+use crate::ir::{Access, InstKind, Op, Role, Value};
 
 #[derive(Clone)]
 pub(super) struct Place {
@@ -116,7 +115,7 @@ impl Lowerer {
 
     /// The place after automatic dereferencing.
     pub(super) fn followed(&mut self, mut place: Place) -> Res<Place> {
-        for _ in 0..crate::limits::NESTING {
+        for _ in 0..crate::syntax::limits::NESTING {
             match self.target(&place) {
                 Some(target) => place = target,
                 None => return Ok(place),
@@ -198,7 +197,7 @@ impl Lowerer {
                     .chain(columns.iter().map(|column| column[position]))
                     .collect();
                 position += 1;
-                self.emit(Kind::Pick, &args, self.var(like))
+                self.emit(InstKind::DynamicExtract, &args, self.var(like))
             })
         });
         self.steps += elements.len() * position;
@@ -328,7 +327,7 @@ impl Lowerer {
         let mut components = 0..;
         Self::assemble(&info.fixed, info.complex, &mut || {
             let component = components.next().unwrap_or_default();
-            self.emit(Kind::Load(Access { operand, component }), indices, var)
+            self.emit(InstKind::Load(Access { operand, component }), indices, var)
         })
     }
 
@@ -343,7 +342,7 @@ impl Lowerer {
         for (component, scalar) in value.scalars().into_iter().enumerate() {
             if loaded.get(component) != Some(&scalar) {
                 self.push(
-                    Kind::Store(Access { operand, component }),
+                    InstKind::Store(Access { operand, component }),
                     [indices, &[scalar]].concat(),
                     Vec::new(),
                 );

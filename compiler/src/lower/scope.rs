@@ -11,8 +11,8 @@ use super::Assumption;
 use super::infer::Var;
 use super::slot::Slot;
 use super::val::Val;
-use crate::program::Route;
-use crate::source::{Source, hygiene};
+use crate::ir::Route;
+use crate::syntax::{Source, hygiene};
 
 /// One inlined call of a kernel, helper or library function.
 #[derive(Default)]

@@ -5,12 +5,11 @@ use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Ident, Pat, PatType, Token};
 
-use crate::error::{gather, refuse};
-use crate::ir::Scalar;
-use crate::limits;
-use crate::signature::{Operand, Role, Signature};
-use crate::source::shape::{Number, Shape};
-use crate::source::{Source, params};
+use crate::ir::{Operand, Role, Scalar, Signature};
+use crate::syntax::error::{gather, refuse};
+use crate::syntax::limits;
+use crate::syntax::shape::{Number, Shape};
+use crate::syntax::{Source, params};
 
 /// The signature of a kernel, for one choice of its types.
 pub(crate) fn signature(source: &Source, types: &[Scalar]) -> syn::Result<Signature> {
@@ -131,6 +130,9 @@ impl Reader<'_> {
             _ => format!("argument_{position}"),
         };
         let operand = self.element(name, role, shape, &param.ty)?;
+        if rank > 0 {
+            self.signature.kind = crate::ir::KernelKind::Rows;
+        }
         self.signature.operands.push(Operand {
             core,
             optional,
@@ -200,7 +202,7 @@ impl Reader<'_> {
             }
             single => vec![("result".to_owned(), single)],
         };
-        if crate::source::bundle::spelling(ty.to_token_stream()).contains('&') {
+        if crate::syntax::bundle::spelling(ty.to_token_stream()).contains('&') {
             return Err(refuse(
                 ty,
                 "a kernel cannot return a reference",

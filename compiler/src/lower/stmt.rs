@@ -9,8 +9,8 @@ use super::place::Place;
 use super::scope::Binding;
 use super::val::Val;
 use super::{Lowerer, Res, Stop, unsupported};
-use crate::source::path::is_std;
-use crate::source::shape::Shape;
+use crate::syntax::path::is_std;
+use crate::syntax::shape::Shape;
 
 impl Lowerer {
     /// A refused statement is noted and skipped, so that the user sees every refusal at once.
@@ -70,7 +70,7 @@ impl Lowerer {
         let error = match stop {
             Stop::Refused(error) => Some(error),
             Stop::Poisoned if self.errors.is_empty() => self.deferred.clone().or_else(|| {
-                Some(crate::error::refuse_at(
+                Some(crate::syntax::error::refuse_at(
                     self.span,
                     "this outlives the variable that it borrows",
                     "use the value",

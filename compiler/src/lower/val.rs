@@ -7,9 +7,8 @@ use super::infer::Var;
 use super::iter::Iter;
 use super::place::Place;
 use super::scope::Env;
-use crate::ir::Value;
-use crate::program::Route;
-use crate::source::shape::Shape;
+use crate::ir::{Route, Value};
+use crate::syntax::shape::Shape;
 
 /// A Rust value, as a structure over SSA values. A shared reference is the value that it points to,
 /// which cannot change while it lives.

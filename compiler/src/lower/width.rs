@@ -4,7 +4,7 @@
 use super::Lowerer;
 use super::infer::{Class, Var};
 use super::literal::Literal;
-use crate::ir::{Inst, Kind, Op, Scalar, Value};
+use crate::ir::{Inst, InstKind, Op, Scalar, Value};
 
 impl Lowerer {
     /// Marks a result that could overflow its type.
@@ -31,9 +31,9 @@ impl Lowerer {
             .map(|result| &self.values[result.index()]);
         let indices = match inst.kind {
             _ if !self.is_32_bit => return Vec::new(),
-            Kind::Load(_) | Kind::Table(_) | Kind::Constant(_) => inst.args.len(),
-            Kind::Store(_) => inst.args.len() - 1,
-            Kind::Call(_) => 0,
+            InstKind::Load(_) | InstKind::LoadConst(_) | InstKind::Constant(_) => inst.args.len(),
+            InstKind::Store(_) => inst.args.len() - 1,
+            InstKind::Call(_) => 0,
             _ if result.is_some_and(|result| {
                 result.wraps || matches!(result.literal, Some(Literal::Associated(_)))
             }) =>
@@ -83,7 +83,7 @@ impl Lowerer {
         block.push(inst);
         for (constant, value) in constants.into_iter().zip([spare, ones]) {
             block.push(Inst {
-                kind: Kind::Constant(constant),
+                kind: InstKind::Constant(constant),
                 ..op(Op::Cast, &[], value)
             });
         }
@@ -96,9 +96,5 @@ impl Lowerer {
 }
 
 fn op(op: Op, args: &[Value], result: Value) -> Inst {
-    Inst {
-        kind: Kind::Op(op),
-        args: args.to_vec(),
-        results: vec![result],
-    }
+    Inst::new(InstKind::Op(op), args, &[result])
 }

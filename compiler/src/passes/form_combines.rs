@@ -7,13 +7,13 @@
 //! store y k, b
 //! ```
 
-use crate::ir::{AccessKind, Function, Inst, Kind, Op, Reducer, Value};
+use crate::ir::{AccessKind, Function, Inst, InstKind, Op, Reducer, Value};
 
 pub(super) fn form_combines(mut function: Function) -> Function {
     let (uses, mut body) = (function.use_counts(), std::mem::take(&mut function.body));
     body.edit(&mut |block| {
         for inst in std::mem::take(&mut block.insts) {
-            let (Kind::Store(access), Some(steps)) =
+            let (InstKind::Store(access), Some(steps)) =
                 (&inst.kind, additions(&block.insts, &inst, &uses))
             else {
                 block.insts.push(inst);
@@ -21,8 +21,8 @@ pub(super) fn form_combines(mut function: Function) -> Function {
             };
             for (op, factors) in steps {
                 let ty = function.ty(factors[0]);
-                let term = function.emit(&mut block.insts, Kind::Op(op), &factors, ty);
-                let kind = Kind::Combine(*access, Reducer::Add);
+                let term = function.emit(&mut block.insts, InstKind::Op(op), &factors, ty);
+                let kind = InstKind::Combine(*access, Reducer::Add);
                 block.insts.push(Inst {
                     kind,
                     ..Inst::store(*access, &inst.args[..inst.args.len() - 1], term)
@@ -30,7 +30,7 @@ pub(super) fn form_combines(mut function: Function) -> Function {
             }
         }
     });
-    super::prune::prune(Function { body, ..function })
+    crate::rewrite::remove_dead_code(Function { body, ..function })
 }
 
 /// If `store` writes back a loaded element with only terms added to it, the operation and arguments
@@ -62,13 +62,15 @@ fn additions(before: &[Inst], store: &Inst, uses: &[u32]) -> Option<Vec<(Op, Vec
         };
         match (&inst.kind, &inst.args[..]) {
             _ if uses[total.index()] > 1 => {}
-            (Kind::Load(from), _) if *from == access && inst.args == indices => return Some(later),
-            (Kind::Op(Op::Add), &[a, b]) => {
+            (InstKind::Load(from), _) if *from == access && inst.args == indices => {
+                return Some(later);
+            }
+            (InstKind::Op(Op::Add), &[a, b]) => {
                 follow(a, Op::Cast, &[b]);
                 follow(b, Op::Cast, &[a]);
             }
-            (Kind::Op(Op::Sub), &[a, b]) => follow(a, Op::Neg, &[b]),
-            (Kind::Op(Op::MulAdd), &[a, b, c]) => follow(c, Op::Mul, &[a, b]),
+            (InstKind::Op(Op::Sub), &[a, b]) => follow(a, Op::Neg, &[b]),
+            (InstKind::Op(Op::MulAdd), &[a, b, c]) => follow(c, Op::Mul, &[a, b]),
             _ => {}
         }
     }

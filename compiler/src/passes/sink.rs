@@ -1,20 +1,27 @@
-//! Moves work that only an optional output needs under the test for that output.
+//! Code sinking: moves work that only an optional output needs under the test for that output.
+//!
+//! ```text
+//! a = mul g, x                        if present d_w {
+//! if present d_w {            =>          a = mul g, x
+//!     store d_w a                         store d_w a
+//! }                                   }
+//! ```
 
 use std::collections::HashMap;
 
-use crate::ir::{Block, Context, Function, Inst, Kind, Value};
+use crate::ir::{Block, Effect, Function, Inst, InstKind, SystemValue, Value};
 
 /// Where a value is used within one block.
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
-    /// Only if the operand that this instruction tests is present.
+    /// Only in the first arm of this branch, which tests that an operand is present. Branches are counted from the end.
     Under(usize),
     Anywhere,
 }
 
 pub(super) fn sink(mut function: Function) -> Function {
     let tests_presence = |inst: Option<&Inst>| {
-        inst.is_some_and(|inst| matches!(inst.kind, Kind::Context(Context::Present(_))))
+        inst.is_some_and(|inst| matches!(inst.kind, InstKind::SystemValue(SystemValue::Present(_))))
     };
     let presence: Vec<_> = function
         .definitions()
@@ -41,7 +48,8 @@ fn sink_in(block: &mut Block, presence: &[bool]) {
             .filter_map(|result| uses.get(result))
             .copied();
         // A load stays, since a store may lie between it and its use.
-        let movable = matches!(inst.kind, Kind::Op(_) | Kind::Call(_) | Kind::Pick);
+        let movable =
+            inst.effect() == Effect::Pure && !inst.args.is_empty() && inst.blocks().len() == 0;
         let place = places
             .next()
             .filter(|first| movable && places.all(|other| other == *first))
@@ -57,7 +65,7 @@ fn sink_in(block: &mut Block, presence: &[bool]) {
         inst.args.iter().for_each(|arg| note(*arg, place));
         for (side, nested) in inst.blocks().enumerate() {
             let optional =
-                side == 0 && matches!(inst.kind, Kind::If(_)) && presence[inst.args[0].index()];
+                side == 0 && matches!(inst.kind, InstKind::If(_)) && presence[inst.args[0].index()];
             nested.uses(&mut |value| {
                 note(
                     value,

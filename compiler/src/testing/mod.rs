@@ -9,8 +9,8 @@ use quote::ToTokens;
 pub use self::interpreter::{
     Arguments, Executable, Finished, OpaqueHelpers, Parameter, Stop, Variant,
 };
-use crate::source::{Marked, Marker, Source, last_name};
-use crate::{compile, dump, emit};
+use crate::syntax::{Marked, Marker, Source, last_name};
+use crate::{cuda, driver, driver::dump};
 
 fn last_function(text: &str) -> syn::Result<Rc<Source>> {
     let file: syn::File = syn::parse_str(text)?;
@@ -46,7 +46,7 @@ fn last_function(text: &str) -> syn::Result<Rc<Source>> {
 /// The files that `FUSED_KERNEL_DUMP` gets for the last function in `text`: each name's ending, and the text.
 pub fn dump(text: &str) -> syn::Result<Vec<(String, String)>> {
     let source = last_function(text)?;
-    let (kernel, _) = compile::kernel(&source)?;
-    let cuda = emit::cuda::source(&kernel);
+    let (kernel, _) = driver::kernel(&source)?;
+    let cuda = cuda::source(&kernel);
     Ok(dump::forms(&source, &kernel, cuda.as_deref()))
 }

@@ -1,4 +1,4 @@
 #[fused_kernel]
-fn halved(x: f32, n: u32) -> (f32, u32) {
-    (x.signum(), n / 2)
+fn reciprocal_and_half(x: f32, n: u32) -> (f32, u32) {
+    (x.recip(), n / 2)
 }

@@ -1,8 +1,7 @@
 //! Whether the first code that touches an operand writes all of it.
 
 use super::{Memory, Site};
-use crate::ir::{AccessKind, Context, Function, Inst, Kind};
-use crate::signature::Operand;
+use crate::ir::{AccessKind, Function, Inst, InstKind, Operand, SystemValue, Value};
 
 impl Memory<'_> {
     /// `Some` if the first loop nest to touch the operand writes every element, each in an iteration
@@ -53,13 +52,13 @@ fn by_arm<'s, 'f>(
 }
 
 impl Proof<'_> {
-    fn defined_as(&self, value: crate::ir::Value) -> Option<&Kind> {
+    fn defined_as(&self, value: Value) -> Option<&InstKind> {
         self.definitions[value.index()].map(|inst| &inst.kind)
     }
 
     /// Whether the branch tests that the operand is present. Its other arm then has nothing to write.
     fn tests_presence(&self, branch: &Inst) -> bool {
-        matches!(self.defined_as(branch.args[0]), Some(Kind::Context(Context::Present(of))) if *of == self.operand)
+        matches!(self.defined_as(branch.args[0]), Some(InstKind::SystemValue(SystemValue::Present(of))) if *of == self.operand)
     }
 
     /// Proves that the sites of one block, which is inside the loops over the first `axis` core
@@ -82,7 +81,7 @@ impl Proof<'_> {
         let (first, inside) = by_instruction(sites, depth).next()?;
         (axis == 0 || inside.len() == sites.len()).then_some(())?;
         let runs_to_end = match &first.kind {
-            Kind::If(_) => {
+            InstKind::If(_) => {
                 let (then, otherwise) = by_arm(inside, depth);
                 self.covers(then, depth + 1, axis)?;
                 return self
@@ -90,13 +89,13 @@ impl Proof<'_> {
                     .then_some(())
                     .or_else(|| self.covers(otherwise, depth + 1, axis));
             }
-            Kind::Loop(serial) => matches!(
-                self.defined_as(serial.body.yields[0]),
-                Some(Kind::Literal(1))
+            InstKind::SerialLoop(serial) => matches!(
+                self.defined_as(serial.goes_on()),
+                Some(InstKind::Literal(1))
             ),
-            kind => matches!(kind, Kind::Sweep(_)),
+            kind => matches!(kind, InstKind::ParallelLoop(_)),
         };
-        let spans_axis = matches!(self.defined_as(first.args[0]), Some(Kind::Context(Context::Dim(dim))) if *dim == self.info.core[axis]);
+        let spans_axis = matches!(self.defined_as(first.trip_count()), Some(InstKind::SystemValue(SystemValue::Dim(dim))) if *dim == self.info.core[axis]);
         (runs_to_end && spans_axis).then(|| self.covers(inside, depth + 1, axis + 1))?
     }
 
@@ -107,7 +106,7 @@ impl Proof<'_> {
                 self.unwritten
                     .extend((!written[access.component]).then_some(std::ptr::from_ref(inst)));
                 written[access.component] |= kind != AccessKind::Read;
-            } else if matches!(inst.kind, Kind::If(_)) {
+            } else if matches!(inst.kind, InstKind::If(_)) {
                 let ((then, otherwise), mut other) = (by_arm(inside, depth), written.clone());
                 self.follow(then, depth + 1, written)?;
                 self.follow(otherwise, depth + 1, &mut other)?;

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Memory, Site};
-use crate::ir::{Inst, Kind, Op, Value};
+use crate::ir::{Inst, InstKind, Op, Value};
 
 /// The values that differ from one iteration of a loop to the next.
 pub(crate) fn loop_variant(of: &Inst) -> HashSet<Value> {
@@ -11,7 +11,10 @@ pub(crate) fn loop_variant(of: &Inst) -> HashSet<Value> {
     of.walk(&mut |inst| {
         let is_arithmetic = matches!(
             inst.kind,
-            Kind::Op(_) | Kind::Literal(_) | Kind::Context(_) | Kind::Constant(_)
+            InstKind::Op(_)
+                | InstKind::Literal(_)
+                | InstKind::SystemValue(_)
+                | InstKind::Constant(_)
         );
         if !is_arithmetic || inst.args.iter().any(|arg| variant.contains(arg)) {
             variant.extend(inst.results.iter().copied().chain(inst.block_params()));
@@ -42,7 +45,7 @@ fn affine_indices(of: &Inst, literals: &[Option<u64>]) -> HashMap<Value, AffineI
         .into_iter()
         .collect();
     of.walk(&mut |inst| {
-        let (Kind::Op(op), &[a, b]) = (&inst.kind, &inst.args[..]) else {
+        let (InstKind::Op(op), &[a, b]) = (&inst.kind, &inst.args[..]) else {
             return;
         };
         let small = literals
@@ -94,7 +97,7 @@ impl Site<'_> {
             let affine = affine_indices(inst, literals);
             !self.indices.iter().any(|index| affine.contains_key(index))
         });
-        let counts = revisiting.map(|inst| literals[inst.args[0].index()].unwrap_or(u64::MAX));
+        let counts = revisiting.map(|inst| literals[inst.trip_count().index()].unwrap_or(u64::MAX));
         counts.fold(1, u64::saturating_mul)
     }
 }

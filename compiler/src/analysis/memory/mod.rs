@@ -7,7 +7,20 @@ mod coverage;
 mod dependence;
 
 pub(crate) use self::dependence::{conflicts, loop_variant};
-use crate::ir::{Access, AccessKind, Inst, Kind, Value};
+use crate::ir::{Access, AccessKind, Inst, InstKind, Program, Role, Scalar, Value};
+
+/// Whether the CPU's code can add this output to what memory holds, in place of storing it.
+pub(crate) fn can_add(program: &Program, operand: usize) -> bool {
+    let info = &program.signature.operands[operand];
+    // A gradient's row starts as sums into zeros, so it has no load only if each element is stored once.
+    let is_candidate = program.is_summed
+        && info.role == Role::Out
+        && (info.core.is_empty() || info.gradient_of.is_some());
+    is_candidate && matches!(info.scalar, Scalar::F32 | Scalar::F64) && {
+        let memory = Memory::of(&program.on_cpu().body.insts);
+        memory.to(operand).count() == info.components() && memory.to(operand).all(Site::writes)
+    }
+}
 
 /// One instruction that reads or writes an operand.
 pub(crate) struct Site<'f> {
@@ -94,7 +107,8 @@ impl<'f> Memory<'f> {
     /// Whether a read of the operand, or a store that combines, can see an earlier write.
     pub(crate) fn reads_after_write(&self, operand: usize, literals: &[Option<u64>]) -> bool {
         let carries_write = |inst: &Inst| {
-            matches!(inst.kind, Kind::Loop(_)) && conflicts(inst, literals).contains(&operand)
+            matches!(inst.kind, InstKind::SerialLoop(_))
+                && conflicts(inst, literals).contains(&operand)
         };
         let mut written = false;
         self.to(operand).any(|site| {

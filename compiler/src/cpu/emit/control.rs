@@ -5,7 +5,7 @@ use std::iter::zip;
 use super::values::{convert, literal};
 use super::{Emitter, tuple};
 use crate::cpu::schedule::plan::{Arm, Guard, Step};
-use crate::ir::{Inst, Loop, Value};
+use crate::ir::{Inst, SerialLoop, Value};
 
 impl Emitter<'_> {
     /// The variable that holds the lanes which run this code, unless all that have data do.
@@ -162,17 +162,13 @@ impl Emitter<'_> {
         )
     }
 
-    pub(super) fn serial_loop(self, inst: &Inst, serial: &Loop, body: &[Step<'_>]) -> String {
+    pub(super) fn serial_loop(self, inst: &Inst, serial: &SerialLoop, body: &[Step<'_>]) -> String {
         let (m, state, index) = (
             self.control(),
             self.names(&serial.state),
             self.name(serial.index),
         );
-        let (count, again, next) = (
-            inst.args[0],
-            serial.body.yields[0],
-            &serial.body.yields[1..],
-        );
+        let (count, again, next) = (inst.args[0], serial.goes_on(), serial.next_state());
         let diverges = self.plan.uniformity.diverges(serial, count);
         let iterations = self.counted_loop([serial.index, count], diverges, |inner, mask| {
             let next = tuple(zip(next, &serial.state), |(value, &state)| match mask {
@@ -190,7 +186,7 @@ impl Emitter<'_> {
         let mutable = tuple(&serial.state, |state| format!("mut {}", self.name(*state)));
         let (results, first) = (
             self.names(&inst.results),
-            self.yields(&inst.args[1..], &serial.state),
+            self.yields(inst.initial_state(), &serial.state),
         );
         format!("let {results} = {{ let {mutable} = {first}; {iterations} {state} }};")
     }

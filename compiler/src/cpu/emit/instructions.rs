@@ -3,27 +3,27 @@
 use super::values::{literal, mask_type};
 use super::{Emitter, each, tuple};
 use crate::analysis::uniformity::Variation;
-use crate::ir::{Context, Inst, Kind, Op, Scalar, Value};
+use crate::ir::{Inst, InstKind, Op, Scalar, SystemValue, Value};
 
 impl Emitter<'_> {
     /// A statement. `keyword` is `let`, or empty if the results are declared already.
     pub(super) fn instruction(self, inst: &Inst, keyword: &str) -> String {
         let (args, result) = (&inst.args[..], || inst.results[0]);
         let expression = match &inst.kind {
-            Kind::Op(op) => self.op(*op, args, result()),
-            Kind::Context(context) => self.context(*context),
-            Kind::Constant(number) => self.constant(*number, result()),
-            Kind::Table(number) => self.table(*number, args[0], result()),
-            Kind::Lookup(table) => {
+            InstKind::Op(op) => self.op(*op, args, result()),
+            InstKind::SystemValue(context) => self.context(*context),
+            InstKind::Constant(number) => self.constant(*number, result()),
+            InstKind::LoadConst(number) => self.table(*number, args[0], result()),
+            InstKind::LiteralTable(table) => {
                 let (ty, index) = (self.ty(result()), self.name(args[0]));
                 let entries = each(table.iter(), |bits| literal(*bits, ty) + ", ");
                 let module = if self.varies(args[0]) { "" } else { "scalar::" };
                 format!("{module}lookup_{ty}(&const {{ [{entries}] }}, {index})")
             }
-            Kind::Load(access) => self.widened(self.load(*access, args), result()),
-            Kind::Store(access) => return self.store(*access, args),
-            Kind::Check(failure) => return self.check(args[0], failure.code),
-            Kind::Opaque(_) | Kind::Call(_) => {
+            InstKind::Load(access) => self.widened(self.load(*access, args), result()),
+            InstKind::Store(access) => return self.store(*access, args),
+            InstKind::Check(failure) => return self.check(args[0], failure.code),
+            InstKind::Opaque(_) | InstKind::Call(_) => {
                 return format!(
                     "{keyword} {} = {};",
                     self.names(&inst.results),
@@ -35,16 +35,16 @@ impl Emitter<'_> {
         format!("{keyword} {} = {expression};", self.name(result()))
     }
 
-    fn context(self, context: Context) -> String {
+    fn context(self, context: SystemValue) -> String {
         match context {
-            Context::Dim(dim) => format!("dim{dim}"),
-            Context::Present(operand) => format!("!view{operand}.ptr.is_null()"),
-            Context::Index if self.plan.uniformity.is_across() => {
+            SystemValue::Dim(dim) => format!("dim{dim}"),
+            SystemValue::Present(operand) => format!("!view{operand}.ptr.is_null()"),
+            SystemValue::Index if self.plan.uniformity.is_across() => {
                 "load_u64(frame.indices.add(at), rest)".into()
             }
-            Context::Index => "*frame.indices.add(at)".into(),
-            Context::SeedKey => "frame.seed[0]".into(),
-            Context::SeedOffset => "frame.seed[1]".into(),
+            SystemValue::Index => "*frame.indices.add(at)".into(),
+            SystemValue::SeedKey => "frame.seed[0]".into(),
+            SystemValue::SeedOffset => "frame.seed[1]".into(),
         }
     }
 
@@ -76,7 +76,9 @@ impl Emitter<'_> {
                 let mask = self.vector_as(condition, mask_type(from.bits()));
                 // x86's minimum and maximum of floats are exactly these selections.
                 let test = self.definitions[condition.index()];
-                match test.filter(|test| matches!(test.kind, Kind::Op(Op::Lt)) && from.is_float()) {
+                match test
+                    .filter(|test| matches!(test.kind, InstKind::Op(Op::Lt)) && from.is_float())
+                {
                     Some(test) if test.args == [a, b] => format!("select_lt_{from}({sides})"),
                     Some(test) if test.args == [b, a] => format!("select_gt_{from}({sides})"),
                     _ => format!("{name}({mask}, {sides})"),
@@ -102,7 +104,7 @@ impl Emitter<'_> {
         });
         let words = self.call_on_words(inst, &words.collect::<Vec<_>>());
         if !self.has_lanes
-            || !(matches!(inst.kind, Kind::Opaque(_)) || self.varies(inst.results[0]))
+            || !(matches!(inst.kind, InstKind::Opaque(_)) || self.varies(inst.results[0]))
         {
             let values = tuple(results, |(n, value)| {
                 format!("from_word::<{}>(words[{n}])", self.ty(value))
@@ -127,11 +129,11 @@ impl Emitter<'_> {
     fn call_on_words(self, inst: &Inst, words: &[String]) -> String {
         let count = inst.results.len();
         match &inst.kind {
-            Kind::Opaque(number) => {
+            InstKind::Opaque(number) => {
                 let (variant, words) = (self.variant, words.join(", "));
                 format!("call_opaque::<{count}>(OPAQUES_{variant}[{number}], &[{words}])")
             }
-            Kind::Call(call) => {
+            InstKind::Call(call) => {
                 let (name, args) = (
                     &call.name,
                     tuple(words, |word| format!("from_word({word})")),

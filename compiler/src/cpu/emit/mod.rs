@@ -47,7 +47,9 @@ pub(crate) fn bodies(schedule: &Schedule<'_>, variant: usize) -> Vec<Body> {
         0..schedule.program.signature.operands.len(),
     );
     let definitions = program.on_cpu().definitions();
-    let can_add: Vec<_> = operands.map(|operand| program.can_add(operand)).collect();
+    let can_add: Vec<_> = operands
+        .map(|operand| crate::analysis::memory::can_add(program, operand))
+        .collect();
     let print = |plan| {
         let emitter = Emitter {
             schedule,

@@ -4,8 +4,7 @@ use super::memory::{delayed, in_memory};
 use super::values::splat;
 use super::{Emitter, each};
 use crate::cpu::schedule::plan::{Buffer, Nest, Phase, Segment, Step};
-use crate::ir::Kind;
-use crate::signature::Role;
+use crate::ir::{InstKind, Role};
 
 impl Emitter<'_> {
     pub(super) fn nest(self, nest: &Nest<'_>) -> String {
@@ -56,8 +55,9 @@ impl Emitter<'_> {
             format!("let mut slot{n} = empty_slot(); let hoisted{n} = in_memory(&mut slot{n});")
         }) + &self.delayed_stores(steps);
         let body = &program.on_cpu().body;
-        if body.contains(&|inst| matches!(&inst.kind, Kind::Sweep(own) if !own.reducers.is_empty()))
-        {
+        if body.contains(
+            &|inst| matches!(&inst.kind, InstKind::ParallelLoop(own) if !own.reducers.is_empty()),
+        ) {
             memory += "let mut stack = TreeStack::uninit(); let mut workspace = Workspace::new(&mut stack);";
         }
         let report = |lanes: &str| format!("report(frame, at, &codes, {lanes});");

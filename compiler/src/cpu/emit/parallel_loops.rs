@@ -6,7 +6,7 @@ use super::values::{convert, mask_type, splat};
 use super::{Emitter, each, tuple};
 use crate::analysis::cost::Work;
 use crate::cpu::schedule::plan::{Iterations, Step, VectorLoop};
-use crate::ir::{Inst, Kind, Reducer, Sweep, Value};
+use crate::ir::{Inst, InstKind, ParallelLoop, Reducer, Value};
 
 /// One of a loop's reductions. The one with number `N` is held in the variable `totalN`.
 struct Reduction {
@@ -48,7 +48,7 @@ impl Emitter<'_> {
     pub(super) fn parallel_loop(
         self,
         inst: &Inst,
-        parallel: &Sweep,
+        parallel: &ParallelLoop,
         how: &Iterations,
         body: &[Step<'_>],
     ) -> String {
@@ -79,7 +79,10 @@ impl Emitter<'_> {
         }
     }
 
-    fn reductions(self, parallel: &Sweep) -> impl Iterator<Item = (usize, Reduction)> + Clone {
+    fn reductions(
+        self,
+        parallel: &ParallelLoop,
+    ) -> impl Iterator<Item = (usize, Reduction)> + Clone {
         let terms = parallel.reducers.iter().zip(&parallel.body.yields);
         let reduction = move |(reducer, &term): (&Reducer, &Value)| {
             let ty = self.ty(term);
@@ -94,7 +97,7 @@ impl Emitter<'_> {
     }
 
     /// With lanes across rows, each lane has totals of its own. An ordered one is a `Tree`.
-    fn in_order(self, parallel: &Sweep, count: Value, body: &[Step<'_>]) -> String {
+    fn in_order(self, parallel: &ParallelLoop, count: Value, body: &[Step<'_>]) -> String {
         let reductions = self.reductions(parallel);
         let mut ordered = reductions
             .clone()
@@ -145,7 +148,7 @@ impl Emitter<'_> {
     }
 
     /// The iterations of one block, from the loop's index to `end`, which give the block's totals.
-    fn block(self, parallel: &Sweep, plan: &VectorLoop, body: &[Step<'_>]) -> String {
+    fn block(self, parallel: &ParallelLoop, plan: &VectorLoop, body: &[Step<'_>]) -> String {
         let (index, vector) = (
             self.name(parallel.index),
             self.iterations_in_lanes(parallel, body),
@@ -183,10 +186,10 @@ impl Emitter<'_> {
     }
 
     /// One vector of iterations, whose terms go to the running totals numbered `part`.
-    fn iterations_in_lanes(self, parallel: &Sweep, body: &[Step<'_>]) -> String {
+    fn iterations_in_lanes(self, parallel: &ParallelLoop, body: &[Step<'_>]) -> String {
         let can_fail = parallel
             .body
-            .contains(&|inst| matches!(inst.kind, Kind::Check(_)));
+            .contains(&|inst| matches!(inst.kind, InstKind::Check(_)));
         let fail = |lanes: &str| format!("return Err(first_failure(&codes, {lanes}));");
         let updates = each(self.reductions(parallel), |(n, own)| {
             let (ty, term) = (self.ty(own.term), self.vector(own.term));

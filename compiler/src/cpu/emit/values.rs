@@ -2,7 +2,7 @@
 
 use super::{Emitter, tuple};
 use crate::analysis::uniformity::Variation;
-use crate::ir::{Kind, Scalar, Value};
+use crate::ir::{InstKind, Scalar, Value};
 
 /// The suffix of the masks whose lanes have this many bits.
 pub(super) fn mask_type(bits: u32) -> &'static str {
@@ -47,7 +47,7 @@ impl Emitter<'_> {
     /// The value's bits, if it is a literal.
     pub(super) fn bits(self, value: Value) -> Option<u64> {
         match self.definitions[value.index()]?.kind {
-            Kind::Literal(bits) => Some(bits),
+            InstKind::Literal(bits) => Some(bits),
             _ => None,
         }
     }

@@ -13,7 +13,7 @@
 
 use super::plan::Step;
 use super::{Scheduler, is_load};
-use crate::ir::{Inst, Kind};
+use crate::ir::{Inst, InstKind};
 
 /// More would not stay in registers.
 const MAX_DELAYED: usize = 4;
@@ -34,7 +34,7 @@ impl<'p> Scheduler<'p, '_> {
     /// Delays the stores among the steps, if that pays, until step `flush` of the next iteration.
     pub(super) fn delay_stores_until(&self, steps: &mut Vec<Step<'p>>, flush: usize) {
         let target = |inst: &Inst| match inst.kind {
-            Kind::Store(access) => Some(access),
+            InstKind::Store(access) => Some(access),
             _ => None,
         };
         let body = &self.function.body;

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::hoist::Section;
 use super::plan::{Buffer, HoistedGroup, Nest, Phase, Step};
 use super::{Scheduler, can_be_split, fission_cost, is_load, is_store, used_by};
-use crate::ir::{Context, Inst, Kind, Value};
+use crate::ir::{Inst, InstKind, SystemValue, Value};
 
 /// More buffers would not fit the cache.
 const MAX_SLOTS: usize = 16;
@@ -28,7 +28,7 @@ impl<'p> Scheduler<'p, '_> {
         groups: &[HoistedGroup],
     ) -> Option<Nest<'p>> {
         let body = &self.function.body;
-        let has_loop = body.contains(&|inst| matches!(inst.kind, Kind::Loop(_)));
+        let has_loop = body.contains(&|inst| matches!(inst.kind, InstKind::SerialLoop(_)));
         if has_loop || !can_be_split(body) || !self.stores_can_wait() {
             return None;
         }
@@ -37,7 +37,8 @@ impl<'p> Scheduler<'p, '_> {
         let (mut work, mut group_of) = (Vec::new(), Vec::new());
         for section in sections {
             for &inst in &section.insts {
-                let is_input = is_load(inst) || matches!(inst.kind, Kind::Context(Context::Index));
+                let is_input =
+                    is_load(inst) || matches!(inst.kind, InstKind::SystemValue(SystemValue::Index));
                 let is_invariant = inst.blocks().next().is_none()
                     && inst.args.iter().all(|arg| known.contains(arg));
                 match inst.results[..] {

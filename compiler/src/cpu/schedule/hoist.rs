@@ -16,8 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::plan::HoistedGroup;
 use super::{LONG_BLOCK, Scheduler, is_load};
-use crate::ir::{Context, Inst, Kind, Value};
-use crate::signature::Role;
+use crate::ir::{Inst, InstKind, Role, SystemValue, Value};
 
 /// The least work, for each result of a group, that pays for a branch and a reload.
 const MIN_WORK: u32 = 8;
@@ -42,13 +41,17 @@ impl<'p> Scheduler<'p, '_> {
             !self.program.failures.is_empty(),
         );
         let own = |inst: &Inst| match inst.kind {
-            Kind::Load(access) if operands[access.operand].role == Role::In => {
+            InstKind::Load(access) if operands[access.operand].role == Role::In => {
                 Operands::checked_shl(1, access.operand as u32)
             }
-            Kind::Load(_) | Kind::Context(Context::Index) => None,
+            InstKind::Load(_) | InstKind::SystemValue(SystemValue::Index) => None,
             // These must not run ahead of a check that keeps an index in range, or a loop short.
-            Kind::Table(_) | Kind::Loop(_) | Kind::Sweep(_) if can_fail => None,
-            _ => (!inst.has_effect()).then_some(0),
+            InstKind::LoadConst(_) | InstKind::SerialLoop(_) | InstKind::ParallelLoop(_)
+                if can_fail =>
+            {
+                None
+            }
+            _ => (!inst.has_side_effect()).then_some(0),
         };
         let mut of_value = vec![Some(0); self.function.values.len()];
         let of_inst = |inst: &Inst| {

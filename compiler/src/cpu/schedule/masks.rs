@@ -7,15 +7,19 @@
 
 use super::Scheduler;
 use super::plan::{Arm, Guard, Masks, Step};
-use crate::ir::{Block, Inst, Kind, Op, Scalar, Value};
+use crate::ir::{Block, Inst, InstKind, Op, Scalar, Value};
 
 /// The most operations in an arm that is speculated.
 const TINY_ARM: usize = 4;
 
 fn guard(arm: &Block) -> Guard {
-    let is_op = |inst: &Inst| matches!(inst.kind, Kind::Op(_));
+    let is_op = |inst: &Inst| matches!(inst.kind, InstKind::Op(_));
     let needs_active_lanes = |inst: &Inst| {
-        !is_op(inst) && !matches!(inst.kind, Kind::Lookup(_) | Kind::If(_) | Kind::Call(_))
+        !is_op(inst)
+            && !matches!(
+                inst.kind,
+                InstKind::LiteralTable(_) | InstKind::If(_) | InstKind::Call(_)
+            )
     };
     if arm.insts.len() <= TINY_ARM && arm.insts.iter().all(is_op) {
         Guard::Speculated
@@ -50,9 +54,9 @@ impl<'p> Scheduler<'p, '_> {
         let varies = |value: &&Value| self.uniformity.varies(**value);
         let ty = |value: &Value| self.function.ty(*value);
         let mut ops = self.function.body.flatten();
-        ops.retain(|inst| matches!(inst.kind, Kind::Op(_)) && varies(&&inst.results[0]));
+        ops.retain(|inst| matches!(inst.kind, InstKind::Op(_)) && varies(&&inst.results[0]));
         let vote = |inst: &&Inst| match inst.kind {
-            Kind::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Select) => {
+            InstKind::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Select) => {
                 if ty(&inst.args[1]).bits() == 64 {
                     1
                 } else {

@@ -18,9 +18,7 @@ pub(crate) use self::plan::Schedule;
 use self::plan::{BodyPlan, Nest, Step};
 use crate::analysis::cost::WorkModel;
 use crate::analysis::uniformity::{Uniformity, Vectorization};
-use crate::ir::{Block, Function, Inst, Kind, Value};
-use crate::program::Program;
-use crate::signature::Role;
+use crate::ir::{Block, Function, Inst, InstKind, Program, Role, Value};
 
 /// The longest block that gets a `let` for each value, or is reordered or split. With debug info, rustc
 /// nests a scope for each `let`, and overflows its stack on thousands.
@@ -31,7 +29,10 @@ const SMALL_TABLE: usize = 32;
 
 impl<'p> Schedule<'p> {
     pub(crate) fn of(program: &'p Program) -> Self {
-        let (function, has_rows) = (program.on_cpu(), !program.signature.dims.is_empty());
+        let (function, has_rows) = (
+            program.on_cpu(),
+            program.signature.kind == crate::ir::KernelKind::Rows,
+        );
         let work = WorkModel::new(function, has_rows);
         let scheduler = |vectorization| Scheduler {
             program,
@@ -128,12 +129,12 @@ impl<'p> Scheduler<'p, '_> {
         let (mut steps, mut declared) = (Vec::new(), Vec::new());
         for &inst in &insts {
             steps.push(match &inst.kind {
-                Kind::Literal(_) => continue,
-                Kind::If(arms) => self.branch(inst, arms),
-                Kind::Loop(serial) => {
+                InstKind::Literal(_) => continue,
+                InstKind::If(arms) => self.branch(inst, arms),
+                InstKind::SerialLoop(serial) => {
                     Step::SerialLoop(inst, serial, self.steps(&serial.body.insts))
                 }
-                Kind::Sweep(parallel) => {
+                InstKind::ParallelLoop(parallel) => {
                     let body = self.steps(&parallel.body.insts);
                     Step::ParallelLoop(inst, parallel, self.iterations(inst, parallel), body)
                 }
@@ -167,19 +168,20 @@ impl<'p> Scheduler<'p, '_> {
 /// Whether parts of the body may run for several elements or rows in turn. An opaque helper would see its
 /// calls in another order, and a long body would build slowly.
 fn can_be_split(body: &Block) -> bool {
-    body.insts.len() <= LONG_BLOCK && !body.contains(&|inst| matches!(inst.kind, Kind::Opaque(_)))
+    body.insts.len() <= LONG_BLOCK
+        && !body.contains(&|inst| matches!(inst.kind, InstKind::Opaque(_)))
 }
 
 fn is_load(inst: &Inst) -> bool {
-    matches!(inst.kind, Kind::Load(_))
+    matches!(inst.kind, InstKind::Load(_))
 }
 
 fn is_store(inst: &Inst) -> bool {
-    matches!(inst.kind, Kind::Store(_))
+    matches!(inst.kind, InstKind::Store(_))
 }
 
 fn is_parallel_loop(inst: &Inst) -> bool {
-    matches!(inst.kind, Kind::Sweep(_))
+    matches!(inst.kind, InstKind::ParallelLoop(_))
 }
 
 /// The values that the instructions use, at any depth.

@@ -10,7 +10,7 @@
 
 use super::plan::{Iterations, VectorLoop};
 use super::{Scheduler, is_parallel_loop};
-use crate::ir::{Access, Block, Inst, Kind, Sweep, Value};
+use crate::ir::{Access, Block, Inst, InstKind, ParallelLoop, Value};
 
 /// The most instructions in a light loop.
 const LIGHT: usize = 24;
@@ -18,12 +18,16 @@ const LIGHT: usize = 24;
 /// Whether this is a parallel loop that does so little that, on AVX2, it would suffer from totals in memory,
 /// or from testing for the row's end after each branch. Unrolling cures both.
 pub(super) fn is_light(inst: &Inst) -> bool {
-    let Kind::Sweep(parallel) = &inst.kind else {
+    let InstKind::ParallelLoop(parallel) = &inst.kind else {
         return false;
     };
-    let is_branch = |inst: &Inst| matches!(inst.kind, Kind::If(_));
+    let is_branch = |inst: &Inst| matches!(inst.kind, InstKind::If(_));
     let is_heavy = |inst: &Inst| {
-        !is_branch(inst) && !matches!(inst.kind, Kind::Op(_) | Kind::Load(_) | Kind::Store(_))
+        !is_branch(inst)
+            && !matches!(
+                inst.kind,
+                InstKind::Op(_) | InstKind::Load(_) | InstKind::Store(_)
+            )
     };
     (!parallel.reducers.is_empty() || parallel.body.contains(&is_branch))
         && parallel.body.size() <= LIGHT
@@ -33,17 +37,17 @@ pub(super) fn is_light(inst: &Inst) -> bool {
 /// Whether some serial loop is neither inside a vectorised loop nor around one.
 pub(super) fn has_scan(block: &Block) -> bool {
     block.insts.iter().any(|inst| match &inst.kind {
-        Kind::Sweep(parallel) if parallel.is_innermost() => false,
-        Kind::Loop(_) if !inst.contains(&is_parallel_loop) => true,
+        InstKind::ParallelLoop(parallel) if parallel.is_innermost() => false,
+        InstKind::SerialLoop(_) if !inst.contains(&is_parallel_loop) => true,
         _ => inst.blocks().any(has_scan),
     })
 }
 
 /// The row to align the loop to, since a store that straddles cache lines costs about double. A loop with
 /// reductions has none: peeling would change the order of its sums.
-fn aligned_row(parallel: &Sweep) -> Option<Access> {
+fn aligned_row(parallel: &ParallelLoop) -> Option<Access> {
     let dense_store = |inst: &Inst| match (&inst.kind, &inst.args[..]) {
-        (Kind::Store(access), [index, _]) if *index == parallel.index => Some(*access),
+        (InstKind::Store(access), [index, _]) if *index == parallel.index => Some(*access),
         _ => None,
     };
     let row = parallel
@@ -56,7 +60,7 @@ fn aligned_row(parallel: &Sweep) -> Option<Access> {
 }
 
 impl Scheduler<'_, '_> {
-    pub(super) fn iterations(&self, inst: &Inst, parallel: &Sweep) -> Iterations {
+    pub(super) fn iterations(&self, inst: &Inst, parallel: &ParallelLoop) -> Iterations {
         if self.uniformity.is_across() {
             return Iterations::InOrder;
         }
@@ -86,7 +90,7 @@ impl Scheduler<'_, '_> {
 /// The index of the body's second innermost parallel loop.
 pub(super) fn second_loop(body: &Block) -> Option<Value> {
     let index = |inst: &Inst| match &inst.kind {
-        Kind::Sweep(parallel) if parallel.is_innermost() => Some(parallel.index),
+        InstKind::ParallelLoop(parallel) if parallel.is_innermost() => Some(parallel.index),
         _ => None,
     };
     body.flatten().into_iter().filter_map(index).nth(1)

@@ -2,8 +2,7 @@
 
 use crate::analysis::cost::Work;
 use crate::analysis::uniformity::Uniformity;
-use crate::ir::{Access, Inst, Loop, Sweep, Value};
-use crate::program::Program;
+use crate::ir::{Access, Inst, ParallelLoop, Program, SerialLoop, Value};
 
 /// How one program runs on a CPU.
 pub(crate) struct Schedule<'p> {
@@ -100,8 +99,8 @@ pub(crate) enum Step<'p> {
     Branch(&'p Inst, [Arm<'p>; 2]),
     /// A branch on a varying condition. The arms run in this order, each on its own lanes.
     MaskedBranch(&'p Inst, [Arm<'p>; 2]),
-    SerialLoop(&'p Inst, &'p Loop, Vec<Step<'p>>),
-    ParallelLoop(&'p Inst, &'p Sweep, Iterations, Vec<Step<'p>>),
+    SerialLoop(&'p Inst, &'p SerialLoop, Vec<Step<'p>>),
+    ParallelLoop(&'p Inst, &'p ParallelLoop, Iterations, Vec<Step<'p>>),
     /// The work of the hoisted group with this number, which is skipped while its results are known.
     Hoisted(usize, Vec<Step<'p>>),
     /// Prefetches these operands, if the frame has distances for them.

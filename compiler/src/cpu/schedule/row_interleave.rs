@@ -12,19 +12,19 @@
 
 use super::plan::{Nest, Segment};
 use super::{Scheduler, can_be_split, is_parallel_loop, used_by};
-use crate::ir::{Context, Inst, Kind};
+use crate::ir::{Inst, InstKind, SystemValue};
 
 fn reduces(inst: &Inst) -> bool {
     inst.contains(
-        &|inst| matches!(&inst.kind, Kind::Sweep(parallel) if !parallel.reducers.is_empty()),
+        &|inst| matches!(&inst.kind, InstKind::ParallelLoop(parallel) if !parallel.reducers.is_empty()),
     )
 }
 
 /// Whether the instruction is the same for every row, and so cheap that each segment repeats it.
 fn is_rematerialized(inst: &&Inst) -> bool {
     match inst.kind {
-        Kind::Context(context) => context != Context::Index,
-        Kind::Literal(_) | Kind::Constant(_) => true,
+        InstKind::SystemValue(context) => context != SystemValue::Index,
+        InstKind::Literal(_) | InstKind::Constant(_) => true,
         _ => false,
     }
 }

@@ -9,7 +9,7 @@
 
 use super::Scheduler;
 use crate::analysis::cost::register_pressure;
-use crate::ir::{Inst, Kind, Scalar};
+use crate::ir::{Inst, InstKind, Scalar};
 
 /// Past this many vector instructions, interleaving costs more build time than it is worth.
 const LARGE: usize = 1500;
@@ -19,7 +19,7 @@ impl Scheduler<'_, '_> {
     pub(super) fn widths(&self) -> [u32; 3] {
         let (body, uniformity) = (&self.function.body, &self.uniformity);
         let is_vector = |inst: &&Inst| inst.results.iter().any(|value| uniformity.varies(*value));
-        let diverges = |inst: &Inst| matches!(&inst.kind, Kind::Loop(serial) if uniformity.diverges(serial, inst.args[0]));
+        let diverges = |inst: &Inst| matches!(&inst.kind, InstKind::SerialLoop(serial) if uniformity.diverges(serial, inst.args[0]));
         match register_pressure(self.function, uniformity) {
             _ if body.flatten().into_iter().filter(is_vector).count() > LARGE => [1, 1, 1],
             // In a divergent loop, the slowest lane keeps all the others waiting.

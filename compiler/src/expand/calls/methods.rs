@@ -4,8 +4,7 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 
 use super::types::{Types, identifier, tuple};
-use crate::program::Kernel;
-use crate::signature::{Operand, Role, Signature};
+use crate::ir::{Kernel, Operand, Role, Signature};
 
 pub(super) struct Method {
     pub(super) name: Ident,

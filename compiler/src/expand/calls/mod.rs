@@ -8,8 +8,7 @@ use quote::quote;
 
 use self::methods::{Method, methods};
 use self::types::Types;
-use crate::program::Kernel;
-use crate::signature::Role;
+use crate::ir::{Kernel, Role};
 
 /// The calls on `struct name {}`. Its function `__fused_kernels` lists the variants.
 pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {

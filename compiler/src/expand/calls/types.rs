@@ -3,9 +3,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 
-use crate::ir::Scalar;
-use crate::program::{Kernel, Variant};
-use crate::signature::Operand;
+use crate::ir::{Kernel, Operand, Scalar, Variant};
 
 pub(super) struct Types<'k> {
     kernel: &'k Kernel,

@@ -1,8 +1,9 @@
 //! Each test damages a valid function in one way, and expects the verifier to name that.
 
 use super::verify;
-use crate::ir::{Access, Block, Function, Inst, Kind, Level, Op, Scalar, Value};
-use crate::signature::{Operand, Role, Signature};
+use crate::ir::{
+    Access, Block, Function, Inst, InstKind, IrLevel, Op, Operand, Role, Scalar, Signature, Value,
+};
 
 const X: Access = Access {
     operand: 0,
@@ -14,18 +15,23 @@ const Y: Access = Access {
 };
 
 /// `y = if x < x { -x } else { x }`, for `i16`.
-fn verdict(level: Level, damage: impl FnOnce(&mut Function)) -> Result<(), String> {
+fn verdict(level: IrLevel, damage: impl FnOnce(&mut Function)) -> Result<(), String> {
     let operand = |name: &str, role| Operand::new(name.into(), role, Scalar::I16);
     let signature = Signature {
         operands: vec![operand("x", Role::In), operand("y", Role::Out)],
         ..Signature::default()
     };
     let (mut f, mut insts, mut arms) = (Function::default(), Vec::new(), <[Block; 2]>::default());
-    let x = f.emit(&mut insts, Kind::Load(X), &[], Scalar::I16);
-    let less = f.emit(&mut insts, Kind::Op(Op::Lt), &[x, x], Scalar::Bool);
-    arms[0].yields = vec![f.emit(&mut arms[0].insts, Kind::Op(Op::Neg), &[x], Scalar::I16)];
+    let x = f.emit(&mut insts, InstKind::Load(X), &[], Scalar::I16);
+    let less = f.emit(&mut insts, InstKind::Op(Op::Lt), &[x, x], Scalar::Bool);
+    arms[0].yields = vec![f.emit(&mut arms[0].insts, InstKind::Op(Op::Neg), &[x], Scalar::I16)];
     arms[1].yields = vec![x];
-    let y = f.emit(&mut insts, Kind::If(Box::new(arms)), &[less], Scalar::I16);
+    let y = f.emit(
+        &mut insts,
+        InstKind::If(Box::new(arms)),
+        &[less],
+        Scalar::I16,
+    );
     insts.push(Inst::store(Y, &[], y));
     f.body.insts = insts;
     damage(&mut f);
@@ -34,13 +40,13 @@ fn verdict(level: Level, damage: impl FnOnce(&mut Function)) -> Result<(), Strin
 
 #[track_caller]
 fn assert_found(words: &str, damage: impl FnOnce(&mut Function)) {
-    let problem = verdict(Level::High, damage).unwrap_err();
+    let problem = verdict(IrLevel::High, damage).unwrap_err();
     assert!(problem.contains(words), "{problem}");
 }
 
 #[test]
 fn a_valid_function_passes() {
-    verdict(Level::High, |_| {}).unwrap();
+    verdict(IrLevel::High, |_| {}).unwrap();
 }
 
 #[test]
@@ -56,7 +62,9 @@ fn scopes_are_checked() {
 fn types_are_checked() {
     assert_found("wrong types", |f| f.values[2].ty = Scalar::I32);
     assert_found("wrong types", |f| f.body.insts[2].args[0] = Value(0));
-    assert_found("wrong types", |f| f.body.insts[1].kind = Kind::Op(Op::Add));
+    assert_found("wrong types", |f| {
+        f.body.insts[1].kind = InstKind::Op(Op::Add)
+    });
     assert_found("wrong types", |f| {
         f.body.insts[2]
             .blocks_mut()
@@ -67,13 +75,13 @@ fn types_are_checked() {
 #[test]
 fn accesses_are_checked() {
     assert_found("an input is written", |f| {
-        f.body.insts[3].kind = Kind::Store(X)
+        f.body.insts[3].kind = InstKind::Store(X)
     });
     assert_found("one index for each", |f| {
         f.body.insts[3].args.insert(0, Value(0))
     });
     assert_found("no such operand", |f| {
-        f.body.insts[0].kind = Kind::Load(Access { operand: 2, ..X })
+        f.body.insts[0].kind = InstKind::Load(Access { operand: 2, ..X })
     });
     assert_found("follows the store", |f| {
         f.body.insts.push(f.body.insts[0].clone())
@@ -82,6 +90,6 @@ fn accesses_are_checked() {
 
 #[test]
 fn a_level_forbids_what_earlier_passes_remove() {
-    let problem = verdict(Level::Legal, |_| {}).unwrap_err();
+    let problem = verdict(IrLevel::Legal, |_| {}).unwrap_err();
     assert!(problem.contains("[] -> [I16]"), "{problem}");
 }

@@ -112,10 +112,10 @@ fn on_floats(op: Op, args: &[u64], from: Scalar, to: Scalar) -> u64 {
         Op::Add => a + b,
         Op::Sub => a - b,
         Op::Mul => a * b,
-        Op::Div | Op::RoughDiv => a / b,
+        Op::Div | Op::ApproxDiv => a / b,
         Op::Min => a.min(b),
         Op::Max => a.max(b),
-        Op::Sqrt | Op::RoughSqrt => a.sqrt(),
+        Op::Sqrt | Op::ApproxSqrt => a.sqrt(),
         // The one operation that a second rounding would change.
         Op::MulAdd if from == Scalar::F32 => {
             let c = decode(args[2], from);
@@ -129,9 +129,9 @@ fn on_floats(op: Op, args: &[u64], from: Scalar, to: Scalar) -> u64 {
         Op::Scale => scale(a, (b as i32).clamp(-2000, 2000)),
         Op::Exponent => exponent_of(a).into(),
         Op::Mantissa => scale(a.abs(), -exponent_of(a)),
-        Op::RoughExp2 => a.exp2(),
-        Op::RoughLog2 => a.log2(),
-        Op::RoughRsqrt => a.sqrt().recip(),
+        Op::ApproxExp2 => a.exp2(),
+        Op::ApproxLog2 => a.log2(),
+        Op::ApproxRsqrt => a.sqrt().recip(),
         _ => panic!("`{}` does not take `{from}`", op.name()),
     };
     encode(result, to)

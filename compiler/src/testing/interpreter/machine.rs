@@ -1,20 +1,24 @@
 //! Runs the instructions.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::arithmetic::{apply, decode, encode, resize};
 use super::memory::Memory;
 use super::{Arguments, Executable, Finished, OpaqueHelpers, Stop};
-use crate::ir::{Block, Call, Context, Function, Inst, Kind, Loop, Reducer, Scalar, Sweep, Value};
-use crate::library;
+use crate::ir::{
+    Block, Call, Function, Inst, InstKind, ParallelLoop, Reducer, Scalar, SerialLoop, SourceSpan,
+    SystemValue, Value,
+};
+use crate::lower::library;
 
 struct Machine<'a> {
     executable: &'a Executable,
     dims: &'a [usize],
     memory: Memory<'a>,
     helpers: OpaqueHelpers,
-    library: HashMap<(Arc<str>, Scalar), Arc<Function>>,
+    library: HashMap<(Arc<str>, Scalar), Rc<Function>>,
     steps_left: u64,
     may_reorder: bool,
     peak: f64,
@@ -54,7 +58,7 @@ pub(super) fn run(
     helpers: OpaqueHelpers,
     steps: u64,
 ) -> Result<Finished, Stop> {
-    let is_final = executable.cold.is_some();
+    let is_final = executable.outlined.is_some();
     let mut machine = Machine {
         executable,
         dims,
@@ -102,11 +106,11 @@ impl Machine<'_> {
         let operands = &self.executable.signature.operands;
         let mut give = |bits| frame.values[inst.results[0].index()] = bits;
         match &inst.kind {
-            Kind::Literal(bits) => {
+            InstKind::Literal(bits) => {
                 give(*bits);
                 frame.is_constant[inst.results[0].index()] = true;
             }
-            Kind::Op(op) => {
+            InstKind::Op(op) => {
                 let bits = apply(*op, args, arg_type(0), result_type());
                 give(bits);
                 // A threshold such as `MAX / 4.0` says nothing about the size of the data.
@@ -116,56 +120,58 @@ impl Machine<'_> {
                     self.observe(bits, result_type());
                 }
             }
-            Kind::Accumulate(reducer) => {
+            InstKind::ReassocOp(reducer) => {
                 let ty = result_type();
                 self.may_reorder |= ty.is_float() && matches!(reducer, Reducer::Add | Reducer::Mul);
                 give(self.observe(apply(reducer.op(), args, ty, ty), ty));
             }
-            Kind::Context(context) => give(self.context(*context)),
-            Kind::Constant(number) => give(self.constant(*number, 0, result_type())?),
-            Kind::Table(number) => give(self.constant(*number, args[0], result_type())?),
-            Kind::Lookup(table) => give(table[args[0] as usize % table.len()]),
-            Kind::Pick => match args[1..].get(args[0] as usize) {
+            InstKind::SystemValue(context) => give(self.context(*context)),
+            InstKind::Constant(number) => give(self.constant(*number, 0, result_type())?),
+            InstKind::LoadConst(number) => give(self.constant(*number, args[0], result_type())?),
+            InstKind::LiteralTable(table) => give(table[args[0] as usize % table.len()]),
+            InstKind::DynamicExtract => match args[1..].get(args[0] as usize) {
                 Some(bits) => give(*bits),
                 None => return fault("the index of a `pick` is out of range"),
             },
-            Kind::Load(access) => {
+            InstKind::Load(access) => {
                 let bits = self.memory.load(*access, args)?;
                 give(resize(bits, operands[access.operand].scalar, result_type()));
             }
-            Kind::Store(access) => {
+            InstKind::Store(access) => {
                 let last = args.len() - 1;
                 let bits = resize(args[last], arg_type(last), operands[access.operand].scalar);
                 self.memory.store(*access, &args[..last], bits)?;
             }
-            Kind::Combine(..) => {
+            InstKind::Combine(..) => {
                 return fault("a store that combines is in neither first nor final IR");
             }
-            Kind::Check(_) | Kind::Assume if args[0] == 1 => {}
-            Kind::Check(failure) => {
+            InstKind::Check(_) | InstKind::Assume if args[0] == 1 => {}
+            InstKind::Check(failure) => {
                 return Err(Stop::Failed {
                     cause: failure.cause.to_string(),
-                    line: failure.location.line,
+                    line: inst.span.map_or(0, |span| span.start().line as u32),
                 });
             }
-            Kind::Assume => return fault("an assumption is false"),
-            Kind::Rule(_) => frame.define(&inst.results, &args[args.len() - inst.results.len()..]),
-            Kind::Opaque(number) => frame.define(&inst.results, &self.opaque(*number, args)),
-            Kind::Call(call) => {
-                let results = self.call(call, arg_type(0), args)?;
+            InstKind::Assume => return fault("an assumption is false"),
+            InstKind::CustomVjp(_) => {
+                frame.define(&inst.results, &args[args.len() - inst.results.len()..])
+            }
+            InstKind::Opaque(number) => frame.define(&inst.results, &self.opaque(*number, args)),
+            InstKind::Call(call) => {
+                let results = self.call(call, inst.span, arg_type(0), args)?;
                 for (result, bits) in inst.results.iter().zip(results) {
                     frame.values[result.index()] = self.observe(bits, function.ty(*result));
                 }
             }
-            Kind::If(arms) => {
+            InstKind::If(arms) => {
                 let yields = self.block(frame, &arms[usize::from(args[0] != 1)])?;
                 frame.define(&inst.results, &yields);
             }
-            Kind::Loop(repeat) => {
+            InstKind::SerialLoop(repeat) => {
                 let state = self.serial_loop(frame, repeat, args)?;
                 frame.define(&inst.results, &state);
             }
-            Kind::Sweep(sweep) => {
+            InstKind::ParallelLoop(sweep) => {
                 let totals = self.parallel_loop(frame, sweep, args[0], &inst.results)?;
                 frame.define(&inst.results, &totals);
             }
@@ -184,14 +190,14 @@ impl Machine<'_> {
         bits
     }
 
-    fn context(&self, context: Context) -> u64 {
+    fn context(&self, context: SystemValue) -> u64 {
         match context {
-            Context::Dim(dim) => self.dims[dim] as u64,
-            Context::Present(operand) => self.memory.is_present(operand).into(),
+            SystemValue::Dim(dim) => self.dims[dim] as u64,
+            SystemValue::Present(operand) => self.memory.is_present(operand).into(),
             // Any values will do, if they differ and have bits in both words.
-            Context::Index => 0x1_0000_0005,
-            Context::SeedKey => 0x0123_4567_89AB_CDEF,
-            Context::SeedOffset => 0x2_0000_0003,
+            SystemValue::Index => 0x1_0000_0005,
+            SystemValue::SeedKey => 0x0123_4567_89AB_CDEF,
+            SystemValue::SeedOffset => 0x2_0000_0003,
         }
     }
 
@@ -224,16 +230,22 @@ impl Machine<'_> {
         results.map(|(x, ty)| encode(x, *ty)).collect()
     }
 
-    fn call(&mut self, call: &Call, ty: Scalar, args: &[u64]) -> Result<Vec<u64>, Stop> {
+    fn call(
+        &mut self,
+        call: &Call,
+        span: SourceSpan,
+        ty: Scalar,
+        args: &[u64],
+    ) -> Result<Vec<u64>, Stop> {
         let lowered;
-        let callee = match &self.executable.cold {
+        let callee = match &self.executable.outlined {
             Some(cold) => match cold.iter().find(|(name, _)| *name == call.name) {
                 Some((_, callee)) => callee,
                 None => return fault("a library function is neither inlined nor listed as cold"),
             },
             None => {
                 let entry = self.library.entry((call.name.clone(), ty));
-                lowered = Arc::clone(entry.or_insert_with(|| library::lowered(&call.name, ty)));
+                lowered = Rc::clone(entry.or_insert_with(|| library::lowered(&call.name, ty)));
                 &*lowered
             }
         };
@@ -241,7 +253,7 @@ impl Machine<'_> {
         let mut outcome = self.block(&mut Frame::new(callee, args), &callee.body);
         self.peak = peak;
         if let Err(Stop::Failed { line, .. }) = &mut outcome {
-            *line = call.location.line;
+            *line = span.map_or(0, |span| span.start().line as u32);
         }
         outcome
     }
@@ -249,7 +261,7 @@ impl Machine<'_> {
     fn serial_loop(
         &mut self,
         frame: &mut Frame<'_>,
-        repeat: &Loop,
+        repeat: &SerialLoop,
         args: &[u64],
     ) -> Result<Vec<u64>, Stop> {
         let mut state = args[1..].to_vec();
@@ -269,7 +281,7 @@ impl Machine<'_> {
     fn parallel_loop(
         &mut self,
         frame: &mut Frame<'_>,
-        sweep: &Sweep,
+        sweep: &ParallelLoop,
         count: u64,
         results: &[Value],
     ) -> Result<Vec<u64>, Stop> {

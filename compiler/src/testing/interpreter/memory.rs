@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::{Arguments, Stop};
-use crate::ir::Access;
-use crate::signature::{Operand, Role, Signature};
+use crate::ir::{Access, Operand, Role, Signature};
 
 #[derive(Clone, Copy, Default)]
 struct Cell {

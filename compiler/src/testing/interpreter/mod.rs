@@ -12,9 +12,7 @@ mod tests;
 use std::sync::Arc;
 
 use super::last_function;
-use crate::ir::Function;
-use crate::program::{Constant, Opaque, Program};
-use crate::signature::{Role, Signature};
+use crate::ir::{Constant, Function, Opaque, Program, Role, Signature};
 
 /// A kernel's functions, for one choice of its `types(..)`.
 pub struct Variant {
@@ -37,7 +35,7 @@ pub struct Executable {
     constants: Vec<Constant>,
     opaques: Vec<Opaque>,
     /// The library functions that final IR calls. `None` for the front end's IR, which may call any.
-    cold: Option<Vec<(Arc<str>, Function)>>,
+    outlined: Option<Vec<(Arc<str>, Function)>>,
 }
 
 /// An operand that the caller passes.
@@ -97,7 +95,7 @@ pub enum Stop {
 impl Variant {
     /// Compiles the last marked function in `text`. Helpers come before their callers.
     pub fn compile(text: &str) -> syn::Result<Vec<Self>> {
-        let (kernel, lowered) = crate::compile::kernel(&last_function(text)?)?;
+        let (kernel, lowered) = crate::driver::kernel(&last_function(text)?)?;
         let variants = kernel.variants.into_iter().zip(lowered);
         let variants = variants.map(|(variant, lowered)| Self {
             forward: Executable::each_of(variant.forward, "function"),
@@ -111,7 +109,7 @@ impl Variant {
                 signature: lowered.signature,
                 constants: lowered.constants,
                 opaques: lowered.opaques,
-                cold: None,
+                outlined: None,
             },
         });
         Ok(variants.collect())
@@ -128,7 +126,7 @@ impl Executable {
                 signature: program.signature.clone(),
                 constants: program.constants.clone(),
                 opaques: program.opaques.clone(),
-                cold: Some(program.cold.clone()),
+                outlined: Some(program.outlined.clone()),
             })
         });
         executables.collect()

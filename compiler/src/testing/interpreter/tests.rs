@@ -1,7 +1,7 @@
 //! The interpreter reports each kind of broken IR.
 
 use super::{Stop, Variant};
-use crate::ir::{Context, Inst, Kind, Op, Value};
+use crate::ir::{Inst, InstKind, Op, SystemValue, Value};
 
 const COPY: &str = "#[fused_kernel] fn copy(x: &[f64], #[out] y: &mut [f64]) {
     for i in 0..x.len() { y[i] = x[i]; }
@@ -12,7 +12,7 @@ fn run(damage: impl Fn(&mut Inst, Value)) -> Result<Vec<u64>, Stop> {
     let mut executable = Variant::compile(COPY).unwrap().remove(0).forward.remove(0);
     let mut length = None;
     executable.function.body.walk(&mut |inst| {
-        if matches!(inst.kind, Kind::Context(Context::Dim(_))) {
+        if matches!(inst.kind, InstKind::SystemValue(SystemValue::Dim(_))) {
             length.get_or_insert(inst.results[0]);
         }
     });
@@ -38,17 +38,17 @@ fn sound_ir_runs() {
 #[test]
 fn bad_accesses_are_faults() {
     assert_fault("`x[3]` is out of range", |inst, length| {
-        if inst.loads(0) {
+        if matches!(inst.kind, InstKind::Load(_)) {
             inst.args[0] = length;
         }
     });
     assert_fault("`y[2]` is read before it is written", |inst, _| {
-        if let Kind::Load(access) = &mut inst.kind {
+        if let InstKind::Load(access) = &mut inst.kind {
             access.operand = 1;
         }
     });
     assert_fault("`x[2]` is an input, but is written", |inst, _| {
-        if let Kind::Store(access) = &mut inst.kind {
+        if let InstKind::Store(access) = &mut inst.kind {
             access.operand = 0;
         }
     });
@@ -57,8 +57,8 @@ fn bad_accesses_are_faults() {
 #[test]
 fn an_unwritten_output_is_a_fault() {
     assert_fault("scalar 0 of `y` is not written", |inst, _| {
-        if inst.stores(1) {
-            (inst.kind, inst.results) = (Kind::Op(Op::Neg), vec![inst.args[1]]);
+        if matches!(inst.kind, InstKind::Store(_)) {
+            (inst.kind, inst.results) = (InstKind::Op(Op::Neg), vec![inst.args[1]]);
         }
     });
 }
@@ -66,8 +66,8 @@ fn an_unwritten_output_is_a_fault() {
 #[test]
 fn a_false_assumption_is_a_fault() {
     assert_fault("an assumption is false", |inst, _| {
-        if inst.stores(1) {
-            inst.kind = Kind::Assume;
+        if matches!(inst.kind, InstKind::Store(_)) {
+            inst.kind = InstKind::Assume;
         }
     });
 }
@@ -76,9 +76,9 @@ fn a_false_assumption_is_a_fault() {
 fn iterations_that_write_one_element_are_a_fault() {
     let problem = "`y[0]` is written by one iteration of a parallel loop and used by another";
     assert_fault(problem, |inst, _| {
-        if inst.loads(0) {
-            inst.kind = Kind::Literal(0);
-        } else if inst.stores(1) {
+        if matches!(inst.kind, InstKind::Load(_)) {
+            inst.kind = InstKind::Literal(0);
+        } else if matches!(inst.kind, InstKind::Store(_)) {
             inst.args[0] = inst.args[1];
         }
     });

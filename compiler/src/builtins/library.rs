@@ -1,0 +1,91 @@
+//! The functions that are written in the kernel language, in the crate's `library` folder.
+//!
+//! Macros run unoptimised, so an item is found by its text and parsed only when a kernel needs it.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use proc_macro2::TokenStream;
+
+/// The text of each of these files.
+macro_rules! sources {
+    ($($file:literal)*) => { &[$(include_str!(concat!("../../library/", $file, ".rs"))),*] };
+}
+
+/// These are plain Rust, once their templates are instantiated, so the runtime compiles them too.
+const PLAIN: &[&str] = sources!(
+    "arithmetic" "coefficients_f32" "coefficients_f64" "erf" "exp" "fast" "gamma" "hyperbolic"
+    "inverse_trig" "log" "power" "rounding" "trig" "random"
+);
+
+/// These are generic over `T` without declaring it, so only this compiler can read them.
+const GENERIC: &[&str] = sources!(
+    "generic/complex" "generic/complex_math" "generic/float" "generic/half" "generic/integer"
+);
+
+/// A function or a constant.
+struct Item {
+    /// Its source, without attributes.
+    text: String,
+    is_cold: bool,
+}
+
+static ITEMS: LazyLock<HashMap<String, Item>> =
+    LazyLock::new(|| PLAIN.iter().chain(GENERIC).flat_map(items).collect());
+
+/// Splits formatted source at the items that start in the first column, and instantiates its templates.
+fn items(source: &&str) -> Vec<(String, Item)> {
+    let (mut items, mut open, mut is_cold, mut end) = (Vec::new(), None, false, 0);
+    for line in source.split_inclusive('\n') {
+        let header = line.strip_prefix("pub ").unwrap_or(line);
+        is_cold |= line.starts_with("#[cold]");
+        if let Some(rest) = header.strip_prefix("fn ").or(header.strip_prefix("const ")) {
+            let name = rest.split(['(', ':']).next().unwrap_or(rest);
+            open = Some((name, end, header.starts_with("fn ")));
+        }
+        end += line.len();
+        let Some((name, start, is_function)) = open else {
+            continue;
+        };
+        let code = line.split("//").next().unwrap_or(line).trim_end();
+        if (is_function && code == "}") || (!is_function && code.ends_with(';')) {
+            let mut add = |name, text| items.push((name, Item { text, is_cold }));
+            if name.ends_with("_fN") {
+                for (ty, suffix) in [("f32", "_F32"), ("f64", "_F64")] {
+                    let text = source[start..end].replace("fN", ty).replace("_FN", suffix);
+                    add(name.replace("fN", ty), text);
+                }
+            } else {
+                add(name.to_owned(), source[start..end].to_owned());
+            }
+            (open, is_cold) = (None, false);
+        }
+    }
+    items
+}
+
+pub(crate) fn has(name: &str) -> bool {
+    ITEMS.contains_key(name)
+}
+
+/// Whether the function is reached so rarely that it should stay a call.
+pub(crate) fn is_cold(name: &str) -> bool {
+    ITEMS.get(name).is_some_and(|item| item.is_cold)
+}
+
+/// The source of a function or constant.
+pub(crate) fn text(name: &str) -> Option<&'static str> {
+    Some(&ITEMS.get(name)?.text)
+}
+
+/// The part of the library that is plain Rust, for the runtime's scalar functions.
+pub fn library_source() -> TokenStream {
+    let definition = |(_, Item { text, is_cold })| match is_cold {
+        _ if text.starts_with("const ") => text,
+        // Generated code calls the cold functions. The others take on their caller's target features.
+        true => format!("#[cold] pub {text}"),
+        false => format!("#[inline(always)] {text}"),
+    };
+    let text: String = PLAIN.iter().flat_map(items).map(definition).collect();
+    text.parse().expect("the library is Rust")
+}

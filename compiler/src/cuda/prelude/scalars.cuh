@@ -1,0 +1,143 @@
+// Rust's operations on scalars. They are PTX where C differs, or would need a large header.
+
+#include <device_launch_parameters.h>
+
+#define FK_INLINE __device__ __forceinline__
+
+namespace fk {
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+
+template <class A, class B> constexpr bool same = false;
+template <class A> constexpr bool same<A, A> = true;
+template <class T> constexpr bool is_float = same<T, f32> || same<T, f64>;
+
+// Defines `name` as one instruction. `out` and `in` are the constraints of result and operands.
+#define FK_UNARY(Result, out, name, T, in, instruction) \
+  FK_INLINE Result name(T a) { Result r; asm(instruction " %0, %1;" : "=" out(r) : in(a)); return r; }
+#define FK_BINARY(T, in, name, instruction) \
+  FK_INLINE T name(T a, T b) { T r; asm(instruction " %0, %1, %2;" : "=" in(r) : in(a), in(b)); return r; }
+
+#define FK_FLOAT(T, in, ptx, Bits, bits_in, bits_ptx) \
+  FK_UNARY(Bits, bits_in, to_bits, T, in, "mov." bits_ptx) \
+  FK_UNARY(T, in, from_bits, Bits, bits_in, "mov." bits_ptx) \
+  FK_UNARY(T, in, abs, T, in, "abs." ptx) \
+  FK_UNARY(T, in, sqrt, T, in, "sqrt.rn." ptx) \
+  FK_UNARY(T, in, floor, T, in, "cvt.rmi." ptx "." ptx) \
+  FK_UNARY(T, in, ceil, T, in, "cvt.rpi." ptx "." ptx) \
+  FK_UNARY(T, in, trunc, T, in, "cvt.rzi." ptx "." ptx) \
+  FK_UNARY(T, in, round_ties_even, T, in, "cvt.rni." ptx "." ptx) \
+  FK_UNARY(i32, "r", saturate_i32, T, in, "cvt.rzi.s32." ptx) \
+  FK_UNARY(u32, "r", saturate_u32, T, in, "cvt.rzi.u32." ptx) \
+  FK_UNARY(i64, "l", saturate_i64, T, in, "cvt.rzi.s64." ptx) \
+  FK_UNARY(u64, "l", saturate_u64, T, in, "cvt.rzi.u64." ptx) \
+  FK_BINARY(T, in, min, "min." ptx) \
+  FK_BINARY(T, in, max, "max." ptx) \
+  FK_INLINE T mul_add(T a, T b, T c) { \
+    T r; \
+    asm("fma.rn." ptx " %0, %1, %2, %3;" : "=" in(r) : in(a), in(b), in(c)); \
+    return r; \
+  } \
+  FK_INLINE T copysign(T size, T sign) { \
+    const Bits low = ~Bits(0) >> 1; \
+    return from_bits((to_bits(size) & low) | (to_bits(sign) & ~low)); \
+  }
+FK_FLOAT(f32, "f", "f32", u32, "r", "b32")
+FK_FLOAT(f64, "d", "f64", u64, "l", "b64")
+
+FK_BINARY(u32, "r", mul_hi, "mul.hi.u32")
+FK_BINARY(u64, "l", mul_hi, "mul.hi.u64")
+FK_UNARY(u32, "r", count_ones, u32, "r", "popc.b32")
+FK_UNARY(u32, "r", count_ones, u64, "l", "popc.b64")
+FK_UNARY(u32, "r", leading_zeros, u32, "r", "clz.b32")
+FK_UNARY(u32, "r", leading_zeros, u64, "l", "clz.b64")
+FK_UNARY(f32, "f", widen_f16, u16, "h", "cvt.f32.f16")
+FK_UNARY(u16, "h", narrow_f16, f32, "f", "cvt.rn.f16.f32")
+
+// Signed overflow is undefined in C, so these go through the unsigned type.
+template <class T> FK_INLINE T add(T a, T b) { if constexpr (is_float<T>) return a + b; else return T(u64(a) + u64(b)); }
+template <class T> FK_INLINE T mul(T a, T b) { if constexpr (is_float<T>) return a * b; else return T(u64(a) * u64(b)); }
+template <class T> FK_INLINE T sub(T a, T b) { return T(u64(a) - u64(b)); }
+template <class T> FK_INLINE T neg(T a) { return T(0 - u64(a)); }
+template <class T> FK_INLINE T shl(T a, T count) { return T(u64(a) << count); }
+template <class T> FK_INLINE T abs(T a) { return a < 0 ? neg(a) : a; }
+template <class T> FK_INLINE T min(T a, T b) { return b < a ? b : a; }
+template <class T> FK_INLINE T max(T a, T b) { return a < b ? b : a; }
+template <class T> FK_INLINE bool is_minus_one(T a) { return (same<T, i32> || same<T, i64>) && a == T(-1); }
+template <class T> FK_INLINE T div(T a, T b) { return b == 0 ? T(0) : is_minus_one(b) ? neg(a) : a / b; }
+template <class T> FK_INLINE T rem(T a, T b) { return b == 0 || is_minus_one(b) ? T(0) : a % b; }
+
+// Rust's `as`, from a float to an integer. PTX gives zero for a NaN only from 32 bits to 32 bits.
+template <class To, class From> FK_INLINE To saturate(From a) {
+  if ((sizeof(To) == 8 || sizeof(From) == 8) && a != a) return 0;
+  if constexpr (same<To, i32>) return saturate_i32(a);
+  else if constexpr (same<To, u32>) return saturate_u32(a);
+  else if constexpr (same<To, i64>) return saturate_i64(a);
+  else return saturate_u64(a);
+}
+
+// `x * 2^k` in two steps, of which only the second rounds. The addition puts `k` in the low bits.
+FK_INLINE f32 scale(f32 x, f32 k) {
+  const u32 whole = to_bits(k + 0x1.8p23f), half = whole >> 1;
+  return x * from_bits((half + 127) << 23) * from_bits((whole - half + 127) << 23);
+}
+FK_INLINE f64 scale(f64 x, f64 k) {
+  const u32 whole = u32(to_bits(k + 0x1.8p52)), half = whole >> 1;
+  return x * from_bits(u64(half + 1023) << 52) * from_bits(u64(whole - half + 1023) << 52);
+}
+
+FK_INLINE u32 normal_bits(f32 x) { return to_bits(abs(x) < 0x1p-126f ? x * 0x1p32f : x); }
+FK_INLINE u64 normal_bits(f64 x) { return to_bits(abs(x) < 0x1p-1022 ? x * 0x1p64 : x); }
+FK_INLINE f32 exponent(f32 x) { return f32(i32(normal_bits(x) >> 23 & 0xff) - (abs(x) < 0x1p-126f ? 159 : 127)); }
+FK_INLINE f64 exponent(f64 x) { return f64(i32(normal_bits(x) >> 52 & 0x7ff) - (abs(x) < 0x1p-1022 ? 1087 : 1023)); }
+FK_INLINE f32 mantissa(f32 x) { return from_bits((normal_bits(x) & 0x7fffffu) | 0x3f800000u); }
+FK_INLINE f64 mantissa(f64 x) { return from_bits((normal_bits(x) & 0xfffffffffffffull) | 0x3ff0000000000000ull); }
+
+FK_UNARY(f32, "f", approx_exp2, f32, "f", "ex2.approx.f32")
+FK_UNARY(f32, "f", approx_log2, f32, "f", "lg2.approx.f32")
+FK_UNARY(f32, "f", approx_sqrt, f32, "f", "sqrt.approx.f32")
+FK_UNARY(f32, "f", approx_rsqrt, f32, "f", "rsqrt.approx.f32")
+FK_BINARY(f32, "f", approx_div, "div.full.f32")
+
+FK_INLINE f32 f16_to_f32(u32 bits) { return widen_f16(u16(bits)); }
+FK_INLINE u32 f32_to_f16(f32 x) { return narrow_f16(x); }
+FK_INLINE f32 bf16_to_f32(u32 bits) { return from_bits(bits << 16); }
+#if __CUDA_ARCH__ >= 800
+FK_UNARY(u16, "h", narrow_bf16, f32, "f", "cvt.rn.bf16.f32")
+FK_INLINE u32 f32_to_bf16(f32 x) { return narrow_bf16(x); }
+#else
+FK_INLINE u32 f32_to_bf16(f32 x) { return x != x ? 0x7fffu : (to_bits(x) + 0x7fff + (to_bits(x) >> 16 & 1)) >> 16; }
+#endif
+
+// `Min` and `Max` pass over a NaN. `Minimum` and `Maximum` give it.
+enum Reducer : u32 { Add, Mul, Minimum, Maximum, Min, Max };
+
+template <class T> FK_INLINE T combine(Reducer how, T a, T b) {
+  if (how == Add) return add(a, b);
+  if (how == Mul) return mul(a, b);
+  const T extreme = how == Min || how == Minimum ? min(a, b) : max(a, b);
+  return (how == Minimum || how == Maximum) && (a != a || b != b) ? add(a, b) : extreme;
+}
+
+template <class T> FK_INLINE T identity(Reducer how) {
+  const bool least = how == Min || how == Minimum;
+  if (how == Add) return T(-0.0f);
+  if (how == Mul) return T(1);
+  if constexpr (is_float<T>) {
+    return T(from_bits(how == Min || how == Max ? 0x7fc00000u : least ? 0x7f800000u : 0xff800000u));
+  } else {
+    const T highest = same<T, i32> ? T(~0u >> 1) : same<T, i64> ? T(~0ull >> 1) : T(~0ull);
+    return least ? highest : same<T, bool> ? T(0) : T(~u64(highest));
+  }
+}
+
+}  // namespace fk

@@ -1,3 +1,0 @@
-//! The back ends.
-
-pub(crate) mod cuda;

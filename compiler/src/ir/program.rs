@@ -1,0 +1,84 @@
+//! What the passes hand to the back ends.
+
+use std::sync::Arc;
+
+use super::{Failure, Function, Scalar, Signature, SourceSpan};
+
+/// One `#[fused_kernel]` function, compiled.
+#[derive(Clone, Debug)]
+pub(crate) struct Kernel {
+    /// The function's name, without `r#`.
+    pub(crate) name: String,
+    /// The names in `types(..)`.
+    pub(crate) generics: Vec<String>,
+    /// The types in `storage(..)`.
+    pub(crate) storage: Vec<Scalar>,
+    /// Whether it has the `reduce` option.
+    pub(crate) reduce: bool,
+    /// One for each combination of the listed types; just one without `types(..)`.
+    pub(crate) variants: Vec<Variant>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Variant {
+    /// The type of each name in [`Kernel::generics`].
+    pub(crate) types: Vec<Scalar>,
+    pub(crate) forward: Program,
+    /// With the `grad` option.
+    pub(crate) vjp: Option<Program>,
+}
+
+/// One function for the back ends to emit.
+///
+/// Its values have only [`Scalar::register`] types: `Load`, `Constant`, `LoadConst` and `Opaque` extend
+/// what they read, and `Store` and `Opaque` truncate what they are given.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Program {
+    pub(crate) signature: Signature,
+    pub(crate) function: Function,
+    /// What the CPU runs instead, if that differs.
+    pub(crate) cpu: Option<Function>,
+    /// Whether its outputs may be summed over elements or rows: a gradient's, or with `reduce`.
+    pub(crate) is_summed: bool,
+    /// The ways to fail. A failure's code is its position here, plus one.
+    pub(crate) failures: Vec<(Failure, SourceSpan)>,
+    pub(crate) constants: Vec<Constant>,
+    pub(crate) opaques: Vec<Opaque>,
+    /// The rarely reached library functions that stay calls, by name. They call nothing.
+    pub(crate) outlined: Vec<(Arc<str>, Function)>,
+}
+
+impl Program {
+    pub(crate) fn on_cpu(&self) -> &Function {
+        self.cpu.as_ref().unwrap_or(&self.function)
+    }
+}
+
+/// The way from a kernel to one of its helpers: which callee to take, at each step.
+pub(crate) type Route = Vec<usize>;
+
+/// A constant that the source names, and whose value the compiler never sees.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Constant {
+    pub(crate) scalar: Scalar,
+    /// The number of scalars, if it is an array.
+    pub(crate) len: Option<usize>,
+    /// The item that names it.
+    pub(crate) route: Route,
+    /// Identifies it within that item.
+    pub(crate) key: u64,
+}
+
+/// A `#[fused_fn(opaque)]` helper.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Opaque {
+    pub(crate) name: String,
+    pub(crate) route: Route,
+    /// The parameters, all scalars.
+    pub(crate) params: Vec<(String, Scalar)>,
+    /// One scalar, or those of a tuple.
+    pub(crate) results: Vec<Scalar>,
+    /// The user's CUDA C: an expression over the parameters, or a function body with `return`.
+    /// Without it, the kernel runs only on the CPU.
+    pub(crate) cuda: Option<String>,
+}

@@ -1,0 +1,40 @@
+//! Promotion: a row that would lose digits in its own type is computed in wider working memory, and
+//! rounded once at the end.
+//!
+//! ```text
+//!                              loop [i] m { combine d_x_scratch k, t }    // f64
+//! loop [i] m {          =>     loop [j] n {
+//!     combine d_x k, t             a = load d_x_scratch j
+//! }                                store d_x j, cast a
+//!                              }
+//! ```
+
+use crate::analysis::memory::Memory;
+use crate::ir::{AccessKind, Function, Scalar, Signature};
+use crate::rewrite::rows::redirect;
+
+/// The most terms that one instruction may add to an `f32` element, one by one. A blocked sum has runs of this length too.
+const MOST_TERMS_IN_F32: u64 = 64;
+
+pub(super) fn promote_narrow(mut function: Function, signature: &mut Signature) -> Function {
+    for operand in 0..signature.operands.len() {
+        let info = &signature.operands[operand];
+        if info.core.is_empty() || !matches!(info.scalar, Scalar::F16 | Scalar::Bf16 | Scalar::F32)
+        {
+            continue;
+        }
+        let (memory, literals) = (Memory::of(&function.body.insts), function.literals());
+        let sums = memory
+            .to(operand)
+            .filter(|site| site.kind == AccessKind::Combine);
+        let scalar = match sums.map(|site| site.visits_per_element(&literals)).max() {
+            Some(terms) if terms > MOST_TERMS_IN_F32 => Scalar::F64,
+            Some(_) if info.scalar.is_half() => Scalar::F32,
+            // A row that may be stored narrow must not be rounded between a write and a read.
+            _ if info.narrow && memory.reads_after_write(operand, &literals) => Scalar::F32,
+            _ => continue,
+        };
+        redirect(&mut function, signature, operand, scalar);
+    }
+    function
+}

@@ -1,0 +1,69 @@
+//! Zero initialisation: output rows and working memory start as zeros.
+//!
+//! Where the body provably fills a row, nothing is stored beforehand, and a read of an unwritten
+//! element becomes a literal:
+//!
+//! ```text
+//! loop [i] n {                 loop [i] n {
+//!     a = load y i                 a = 0.0
+//!     b = add a, t         =>      b = add a, t
+//!     store y i, b                 store y i, b
+//! }                            }
+//! ```
+
+use crate::analysis::memory::Memory;
+use crate::ir::{Access, Function, Inst, InstKind, Op, Role, Scalar, Signature};
+use crate::rewrite::rows::for_each_element;
+
+pub(super) fn zero_init(mut function: Function, signature: &Signature) -> Function {
+    let mut head = Vec::new();
+    for (operand, info) in signature.operands.iter().enumerate() {
+        if info.core.is_empty() || !matches!(info.role, Role::Out | Role::Scratch) {
+            continue;
+        }
+        let coverage = Memory::of(&function.body.insts).coverage(&function, operand, info);
+        let Some(unwritten) = coverage else {
+            let zero = function.emit(&mut head, InstKind::Literal(0), &[], info.scalar);
+            head.extend(for_each_element(
+                &mut function,
+                signature,
+                operand,
+                |_, insts, indices, component| {
+                    insts.push(Inst::store(Access { operand, component }, indices, zero));
+                },
+            ));
+            continue;
+        };
+        // Terms are only added to a gradient, and an addition to the negative zero folds away.
+        let zero = match info.scalar {
+            Scalar::F32 | Scalar::F64 if info.gradient_of.is_some() => info.scalar.float_bits(-0.0),
+            _ => 0,
+        };
+        let mut unwritten = unwritten.into_iter();
+        function.replace_each(&mut |function, insts, mut inst| {
+            let is_site = inst
+                .access()
+                .is_some_and(|(access, ..)| access.operand == operand);
+            match inst.kind {
+                _ if !is_site || unwritten.next() != Some(true) => {}
+                InstKind::Load(_) => (inst.kind, inst.args) = (InstKind::Literal(zero), Vec::new()),
+                InstKind::Combine(access, reducer) => {
+                    let term = inst.args.pop().expect("a store has a value");
+                    let term = function.emit(insts, InstKind::Op(Op::Cast), &[term], info.scalar);
+                    let zero = function.emit(insts, InstKind::Literal(zero), &[], info.scalar);
+                    let total = function.emit(
+                        insts,
+                        InstKind::Op(reducer.op()),
+                        &[zero, term],
+                        info.scalar,
+                    );
+                    inst = Inst::store(access, &inst.args, total);
+                }
+                _ => {}
+            }
+            insts.push(inst);
+        });
+    }
+    function.body.insts.splice(0..0, head);
+    function
+}

@@ -1,0 +1,187 @@
+//! The options between an attribute's parentheses.
+
+use proc_macro2::{Ident, TokenStream};
+use syn::ext::IdentExt;
+use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, Parser};
+use syn::{LitStr, Path, Token};
+
+use super::Marker;
+use crate::ir::Scalar;
+use crate::syntax::error::refuse;
+
+const MOST_VARIANTS: usize = 64;
+
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    pub(crate) types: Vec<(Ident, Vec<Scalar>)>,
+    pub(crate) storage: Vec<Scalar>,
+    /// The option's name, and the parameters it lists: none means all.
+    pub(crate) grad: Option<(Ident, Vec<Ident>)>,
+    pub(crate) reduce: Option<Ident>,
+    pub(crate) fast_math: bool,
+    pub(crate) opaque: bool,
+    pub(crate) cuda: Option<LitStr>,
+    pub(crate) vjp: Option<Path>,
+    /// The path of this crate, where it is not `::fused_kernel`.
+    pub(crate) crate_path: Option<Path>,
+}
+
+impl Options {
+    pub(super) fn parse(marker: Marker, tokens: TokenStream) -> syn::Result<Self> {
+        let mut options = Self::default();
+        let mut seen = Vec::new();
+        let parser = syn::meta::parser(|meta| {
+            let name = meta.path.require_ident()?.clone();
+            if seen.contains(&name) {
+                return Err(refuse(
+                    &name,
+                    format!("`{name}` is given twice"),
+                    "remove one",
+                ));
+            }
+            seen.push(name.clone());
+            options.parse_one(marker, name, &meta)
+        });
+        parser.parse2(tokens)?;
+        match &options.cuda {
+            Some(cuda) if !options.opaque => Err(refuse(
+                cuda,
+                "only an opaque helper has CUDA C of its own",
+                "write `#[fused_fn(opaque, cuda = \"…\")]`",
+            )),
+            _ => Ok(options),
+        }
+    }
+
+    fn parse_one(
+        &mut self,
+        marker: Marker,
+        name: Ident,
+        meta: &ParseNestedMeta,
+    ) -> syn::Result<()> {
+        match (name.to_string().as_str(), marker) {
+            ("types", _) => meta.parse_nested_meta(|entry| self.parse_types(&entry))?,
+            ("storage", Marker::Kernel) => {
+                let list;
+                syn::parenthesized!(list in meta.input);
+                self.storage = type_list(&list, Scalar::is_half, "list `f16`, `bf16` or both")?;
+            }
+            ("grad", Marker::Kernel) => {
+                let mut names = Vec::new();
+                if meta.input.peek(syn::token::Paren) {
+                    meta.parse_nested_meta(|entry| {
+                        names.push(entry.path.require_ident()?.unraw());
+                        Ok(())
+                    })?;
+                }
+                self.grad = Some((name, names));
+            }
+            ("crate", _) => self.crate_path = Some(meta.value()?.call(Path::parse_mod_style)?),
+            ("reduce", Marker::Kernel) => self.reduce = Some(name),
+            ("fast_math", Marker::Kernel) => self.fast_math = true,
+            ("opaque", Marker::Helper) => self.opaque = true,
+            ("cuda", Marker::Helper) => self.cuda = Some(meta.value()?.parse()?),
+            ("vjp", Marker::Helper) => self.vjp = Some(meta.value()?.parse()?),
+            _ => {
+                let help = match marker {
+                    Marker::Kernel => {
+                        "a kernel takes `types`, `storage`, `reduce`, `grad` and `fast_math`"
+                    }
+                    Marker::Helper => "a helper takes `types`, `opaque`, `cuda` and `vjp`",
+                };
+                return Err(refuse(&name, format!("unknown option `{name}`"), help));
+            }
+        }
+        Ok(())
+    }
+
+    fn parse_types(&mut self, entry: &ParseNestedMeta) -> syn::Result<()> {
+        let name = entry.path.require_ident()?.clone();
+        let text = name.to_string();
+        let taken = Scalar::from_name(&text).is_some() || text == "Full";
+        if taken || self.types.iter().any(|(other, _)| *other == name) {
+            let problem = format!("`{name}` already names a type");
+            return Err(refuse(
+                &name,
+                problem,
+                "choose another name, such as `Real`",
+            ));
+        }
+        let list;
+        let value = entry.value()?;
+        syn::bracketed!(list in value);
+        let help = "list number types, as in `types(Real = [f32, f64])`";
+        self.types
+            .push((name.clone(), type_list(&list, |_| true, help)?));
+        if self
+            .types
+            .iter()
+            .map(|(_, list)| list.len())
+            .product::<usize>()
+            > MOST_VARIANTS
+        {
+            let problem =
+                format!("these types combine in more ways than the limit of {MOST_VARIANTS}");
+            return Err(refuse(name, problem, "list fewer types"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn generic_names(&self) -> Vec<String> {
+        self.types
+            .iter()
+            .map(|(name, _)| name.unraw().to_string())
+            .collect()
+    }
+
+    /// Every choice of one type for each name in `types(..)`.
+    pub(crate) fn variants(&self) -> Vec<Vec<Scalar>> {
+        self.types
+            .iter()
+            .fold(vec![Vec::new()], |chosen, (_, list)| {
+                let extend = |prefix: &Vec<Scalar>| {
+                    list.iter()
+                        .map(|ty| [&prefix[..], &[*ty]].concat())
+                        .collect::<Vec<_>>()
+                };
+                chosen.iter().flat_map(extend).collect()
+            })
+    }
+}
+
+fn type_list(
+    input: syn::parse::ParseStream,
+    allowed: fn(Scalar) -> bool,
+    help: &str,
+) -> syn::Result<Vec<Scalar>> {
+    let mut types = Vec::new();
+    for path in input.parse_terminated(Path::parse, Token![,])? {
+        let name = super::last_name(&path);
+        match Scalar::from_name(&name) {
+            Some(ty) if types.contains(&ty) => {
+                return Err(refuse(
+                    path,
+                    format!("`{name}` is listed twice"),
+                    "remove one",
+                ));
+            }
+            Some(ty) if allowed(ty) => types.push(ty),
+            _ => {
+                return Err(refuse(
+                    path,
+                    format!("`{name}` cannot be listed here"),
+                    help,
+                ));
+            }
+        }
+    }
+    if types.is_empty() {
+        return Err(crate::syntax::error::refuse_at(
+            input.span(),
+            "no type is listed",
+            help,
+        ));
+    }
+    Ok(types)
+}

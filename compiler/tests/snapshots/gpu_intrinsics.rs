@@ -1,0 +1,4 @@
+#[fused_kernel(fast_math)]
+fn logistic(x: f32) -> f32 {
+    sigmoid(x)
+}

@@ -1,0 +1,4 @@
+#[fused_kernel]
+fn sign(x: f32) -> f32 {
+    x.signum()
+}
