@@ -1,6 +1,8 @@
 //! Why a call did not succeed.
 
+use std::any::Any;
 use std::fmt::Display;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::abi::{FailureKind, Kernel};
 
@@ -96,6 +98,17 @@ fn place(file: &str, line: u32) -> String {
     }
 }
 
+/// Locks a mutex whose data stays valid if a thread panics while it holds the lock.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What a panic said, if its payload is text.
+pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> Option<&str> {
+    let owned = payload.downcast_ref::<String>().map(String::as_str);
+    owned.or(payload.downcast_ref::<&str>().copied())
+}
+
 impl Kernel {
     /// An error of this class, whose message names the kernel.
     #[cold]
@@ -105,6 +118,14 @@ impl Kernel {
 }
 
 impl Error {
+    /// The same error, for a call that was a piece of a larger one and started at this index.
+    pub(crate) fn later_by(mut self, start: usize) -> Self {
+        if let Self::Failed { index, .. } = &mut self {
+            *index += start;
+        }
+        self
+    }
+
     /// The error for the failure with this code, which is not zero.
     pub(crate) fn failed(kernel: &Kernel, code: u32, index: usize) -> Self {
         let failure = &kernel.failures[code as usize - 1];

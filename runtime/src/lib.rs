@@ -28,6 +28,7 @@ extern crate self as fused_kernel;
 mod abi;
 mod args;
 mod backend;
+mod buffer;
 mod call;
 mod checker;
 mod cpu;
@@ -167,9 +168,10 @@ pub mod __private {
     }
 
     pub use crate::backend::{Results, launch};
+    pub use crate::buffer::Buffer;
     pub use crate::call::{Arg, Call, CallKind, Sealed};
     pub use crate::checker::mirror;
-    pub use crate::cpu::{Buffer, Cpu, Threads};
+    pub use crate::cpu::{Cpu, Strategy, Threads};
     pub use crate::export::c::CExport;
     pub use crate::export::{Described, Description};
 }

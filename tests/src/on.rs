@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use fused_kernel::__private::simd::Level;
-use fused_kernel::__private::{Buffer, Call, Cpu, Sealed, Threads, host_arrays};
+use fused_kernel::__private::{Buffer, Call, Cpu, Sealed, Strategy, Threads, host_arrays};
 use fused_kernel::rayon::{ThreadPool, ThreadPoolBuilder};
 use fused_kernel::{Backend, Error, HostMemory, Parallel, Reference, Serial};
 
@@ -69,11 +69,7 @@ impl Backend for On {
         match self {
             Self::Serial(level) => level.cap(|| Serial.launch(call)),
             Self::Parallel => Parallel.launch(call),
-            Self::Pool => Cpu {
-                eager: true,
-                ..Cpu::new(Threads::Pool(&POOL))
-            }
-            .launch(call),
+            Self::Pool => Cpu(Threads::Pool(&POOL), Strategy::ForceAllPaths).launch(call),
             Self::Reference => Reference.launch(call),
             #[cfg(feature = "cuda")]
             Self::Gpu { reversed } => crate::gpu::launch(&mut { call }, reversed),

@@ -153,12 +153,7 @@ pub fn launch<B: Target>(
     seed: Seed,
     args: &mut [Arg<'_, B::Memory>],
 ) -> Result<Results<B>, Error> {
-    let call = Call {
-        kernel,
-        kind,
-        seed,
-        args,
-    };
+    let call = Call::new(kernel, kind, seed, args);
     Ok(Results(target.run(call)?.into_iter()))
 }
 

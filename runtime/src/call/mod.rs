@@ -10,7 +10,7 @@ pub(crate) use self::element::elements;
 pub use self::element::{Element, ElementType, Full, WithElement};
 pub use self::reduction::Reduction;
 pub use self::seed::{Generator, IntoSeed, Seed};
-use crate::abi::Kernel;
+use crate::abi::{Kernel, Operand};
 
 /// Keeps the traits of back ends and their arguments from being implemented elsewhere.
 pub trait Sealed {}
@@ -59,7 +59,22 @@ pub enum CallKind<'c> {
     },
 }
 
-impl<M: Memory> Call<'_, '_, M> {
+impl<'c, 'a, M: Memory> Call<'c, 'a, M> {
+    #[inline]
+    pub(crate) fn new(
+        kernel: &'static Kernel,
+        kind: CallKind<'c>,
+        seed: Seed,
+        args: &'c mut [Arg<'a, M>],
+    ) -> Self {
+        Self {
+            kernel,
+            kind,
+            seed,
+            args,
+        }
+    }
+
     /// The code to run: the kernel, or its gradient.
     #[inline]
     pub fn program(&self) -> &'static Kernel {
@@ -67,5 +82,18 @@ impl<M: Memory> Call<'_, '_, M> {
             (CallKind::Vjp { .. }, Some(vjp)) => vjp,
             _ => self.kernel,
         }
+    }
+
+    /// The same call on other arguments.
+    pub(crate) fn with_args<'d, 'b, N: Memory>(
+        &'d self,
+        args: &'d mut [Arg<'b, N>],
+    ) -> Call<'d, 'b, N> {
+        Call::new(self.kernel, self.kind, self.seed, args)
+    }
+
+    /// Each operand of the program that has an argument, with that argument.
+    pub(crate) fn pairs(&self) -> impl Iterator<Item = (&'static Operand, &Arg<'a, M>)> {
+        self.program().operands.iter().zip(&*self.args)
     }
 }

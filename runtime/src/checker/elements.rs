@@ -4,20 +4,9 @@ use half::{bf16, f16};
 
 use crate::abi::DType;
 use crate::call::{Arg, Element, ElementType, HostMemory, WithElement};
-
-/// The distance in bytes from an array's first element to each, in row-major order.
-pub(super) fn offsets(arg: &Arg<'_, HostMemory>) -> impl Iterator<Item = isize> {
-    (0..arg.shape().iter().product()).map(|position| offset(arg, position))
-}
-
-fn offset(arg: &Arg<'_, HostMemory>, mut position: usize) -> isize {
-    let mut offset = 0;
-    for (&len, &stride) in arg.shape().iter().zip(arg.strides()).rev() {
-        offset += (position % len) as isize * stride;
-        position /= len;
-    }
-    offset * isize::from(arg.unit()) * arg.ty().dtype.size() as isize
-}
+use crate::cpu::{Axis, copy_strided};
+use crate::shape::footprint::Footprint;
+use crate::shape::standard_strides;
 
 /// A copy of an argument's elements, in row-major order.
 pub(super) struct Snapshot {
@@ -32,16 +21,13 @@ impl Snapshot {
     pub(super) fn new(arg: &Arg<'_, HostMemory>) -> Self {
         let (size, len) = (arg.ty().size(), arg.shape().iter().product::<usize>());
         let mut words = vec![0u64; (len * size).div_ceil(8)];
-        let first = arg.first();
-        for (position, offset) in offsets(arg).enumerate() {
-            // SAFETY: the offset is that of an element of the argument, and `words` has room for all.
-            unsafe {
-                first.offset(offset).copy_to_nonoverlapping(
-                    words.as_mut_ptr().cast::<u8>().add(position * size),
-                    size,
-                )
-            };
-        }
+        let packed = standard_strides(arg.shape());
+        let (mut to, from) = (Footprint::of(arg, 0), Footprint::of(arg, 0));
+        (to.unit, to.strides) = (size, &packed);
+        let axes = to.axes().zip(from.axes());
+        let axes = axes.map(|((len, to), (_, from))| Axis::new(len, to, from));
+        // SAFETY: the axes are those of the argument, and `words` has room for all its elements.
+        unsafe { copy_strided(words.as_mut_ptr().cast(), arg.first(), size, axes) };
         Self {
             ty: arg.ty(),
             shape: arg.shape().to_vec(),

@@ -2,85 +2,55 @@
 
 use ndarray::{Array1, ArrayD};
 
-use super::elements::offsets;
-use crate::abi::Role;
 use crate::args::{Data, DataMut};
 use crate::backend::Backend;
-use crate::call::{Arg, ArgKind, Call, CallKind, Element, HostMemory, WithElement};
-use crate::cpu::Buffer;
+use crate::buffer::Buffer;
+use crate::call::{Arg, ArgKind, Call, Element, HostMemory, WithElement};
+use crate::cpu::{Axis, copy_strided};
 use crate::error::Error;
-use crate::shape::bind;
+use crate::shape::footprint::Footprint;
+use crate::shape::{Usage, bind};
 
 /// Uploads the arguments, runs the call on `backend`, and downloads whatever it wrote.
 pub fn mirror<B: Backend>(
     backend: B,
     call: &mut Call<'_, '_, HostMemory>,
 ) -> Result<Vec<Buffer>, Error> {
-    bind(call)?;
-    let operands = call.program().operands;
+    let usages = bind(call)?.usages;
     let mut copies = Vec::new();
-    for (operand, arg) in operands.iter().zip(&*call.args) {
-        let aliased = call.kind == CallKind::Update && operand.role == Role::Out;
-        let is_array = matches!(arg.kind(), ArgKind::Shared | ArgKind::Unique) && !aliased;
-        copies.push(
-            is_array
-                .then(|| {
-                    arg.ty().with(Upload {
-                        backend: &backend,
-                        arg,
-                    })
-                })
-                .transpose()?,
-        );
+    for (arg, usage) in call.args.iter().zip(&usages) {
+        let is_array = matches!(arg.kind(), ArgKind::Shared | ArgKind::Unique);
+        let has_copy = is_array && !matches!(usage, Usage::Replace { .. });
+        let upload = || arg.ty().with(Upload(&backend, arg));
+        copies.push(has_copy.then(upload).transpose()?);
     }
 
     let mut args = Vec::<Arg<'_, B::Memory>>::new();
-    let mut updated = (0..operands.len()).filter(|&input| operands[input].role == Role::In);
-    for (arg, copy) in call.args.iter().zip(&mut copies) {
-        args.push(match copy {
-            Some(copy) => copy.arg(arg),
-            None if arg.kind() == ArgKind::Unique => {
-                let input = updated
-                    .next()
-                    .expect("an update has an input for each output");
-                // SAFETY: it is the output of an update, whose input is that argument.
-                unsafe { args[input].alias() }
-            }
-            None => arg.in_other_memory(),
+    for ((arg, copy), &usage) in call.args.iter().zip(&mut copies).zip(&usages) {
+        args.push(match (copy, usage) {
+            (Some(copy), _) => copy.arg(arg),
+            // SAFETY: it is the output of an update, whose input is that argument.
+            (_, Usage::Replace { input }) => unsafe { args[input as usize].alias() },
+            _ => arg.in_other_memory(),
         });
     }
-    let launched = backend.launch(Call {
-        kernel: call.kernel,
-        kind: call.kind,
-        seed: call.seed,
-        args: &mut args,
-    });
+    let launched = backend.launch(call.with_args(&mut args));
     let values: Vec<_> = args.into_iter().map(|arg| arg.value()).collect();
 
-    if matches!(launched, Ok(_) | Err(Error::Failed { .. })) {
-        for (arg, copy) in call
-            .args
-            .iter()
-            .zip(&copies)
-            .filter(|(arg, _)| arg.kind() == ArgKind::Unique)
-        {
-            copy.as_ref().map(|copy| copy.download(arg)).transpose()?;
+    let has_run = matches!(launched, Ok(_) | Err(Error::Failed { .. }));
+    for ((arg, copy), value) in call.args.iter_mut().zip(copies).zip(values) {
+        *arg.value_mut() = value;
+        if let Some(copy) = copy.filter(|_| has_run && arg.kind() == ArgKind::Unique) {
+            copy.download(arg)?;
         }
     }
-    drop(copies);
-    call.args
-        .iter_mut()
-        .zip(values)
-        .for_each(|(arg, value)| *arg.value_mut() = value);
     let fresh = call.args.iter().filter(|arg| arg.kind() == ArgKind::Fresh);
-    fresh
-        .zip(launched?)
-        .map(|(arg, buffer)| arg.ty().with(Download { backend, buffer }))
-        .collect()
+    let download = |(arg, buffer): (&Arg<'_, _>, _)| arg.ty().with(Download(backend, buffer));
+    fresh.zip(launched?).map(download).collect()
 }
 
-/// A copy of all the memory that an argument spans.
-trait Span<B: Backend> {
+/// A back end's copy of all the memory that an argument spans.
+trait Mirrored<B: Backend> {
     fn arg<'a>(&'a mut self, like: &'a Arg<'_, HostMemory>) -> Arg<'a, B::Memory>;
     fn download(&self, to: &Arg<'_, HostMemory>) -> Result<(), Error>;
 }
@@ -88,87 +58,75 @@ trait Span<B: Backend> {
 struct Uploaded<B: Backend, T: Element> {
     backend: B,
     array: B::Array<T>,
-    /// Where in it the element at index zero is, in bytes.
+    /// The offset in `array` of the element at index zero, in bytes.
     first: isize,
 }
 
-impl<B: Backend, T: Element> Span<B> for Uploaded<B, T> {
+impl<B: Backend, T: Element> Mirrored<B> for Uploaded<B, T> {
     fn arg<'a>(&'a mut self, like: &'a Arg<'_, HostMemory>) -> Arg<'a, B::Memory> {
-        let whole = if like.kind() == ArgKind::Unique {
-            self.array.arg_mut()
-        } else {
-            self.array.arg()
+        let whole = match like.kind() {
+            ArgKind::Unique => self.array.arg_mut(),
+            _ => self.array.arg(),
         };
         // SAFETY: the array spans every element of that layout.
         unsafe { whole.laid_out_like(like, self.first) }
     }
 
     fn download(&self, to: &Arg<'_, HostMemory>) -> Result<(), Error> {
-        let span = self.backend.download(&self.array)?;
-        for offset in offsets(to) {
-            // SAFETY: the offset is that of an element of `to`, which is unique, and of its copy.
-            unsafe {
-                to.address()
-                    .offset(offset)
-                    .cast::<T>()
-                    .write(span.as_ptr().byte_offset(self.first + offset).read())
-            };
-        }
+        let copy = self.backend.download(&self.array)?;
+        let from = copy.as_ptr().wrapping_byte_offset(self.first).cast();
+        // SAFETY: the copy spans the argument's layout, and the argument is unique.
+        unsafe { copy_strided(to.address(), from, size_of::<T>(), axes(to)) };
         Ok(())
     }
 }
 
-struct Upload<'u, 'a, 'b, B> {
-    backend: &'b B,
-    arg: &'u Arg<'a, HostMemory>,
+/// The axes of a copy between two arrays that are both laid out like the argument.
+fn axes<'a>(arg: &'a Arg<'_, HostMemory>) -> impl Iterator<Item = Axis> + use<'a> {
+    let axes = Footprint::of(arg, 0).axes();
+    axes.map(|(len, stride)| Axis::new(len, stride, stride))
 }
 
+struct Upload<'u, 'a, 'b, B>(&'b B, &'u Arg<'a, HostMemory>);
+
 impl<'b, B: Backend> WithElement for Upload<'_, '_, 'b, B> {
-    type Output = Result<Box<dyn Span<B> + 'b>, Error>;
+    type Output = Result<Box<dyn Mirrored<B> + 'b>, Error>;
 
     fn call<T: Element>(self) -> Self::Output {
-        let (backend, arg) = (*self.backend, self.arg);
-        let lowest = offsets(arg).min().unwrap_or(0);
-        let end = offsets(arg)
-            .max()
-            .map_or(0, |last| last + size_of::<T>() as isize);
+        let (backend, arg, size) = (*self.0, self.1, size_of::<T>());
+        let extent = Footprint::of(arg, 0).extent();
+        let (lowest, end) = (extent.start as isize, extent.end as isize);
         // The copy is as far from a 16-byte boundary, since a back end may choose its code by that.
-        let lead =
-            arg.address().wrapping_offset(lowest).addr() % 16 / size_of::<T>() * size_of::<T>();
-        let first = lead as isize - lowest;
-        let mut span = Array1::<T>::default(((first + end) as usize).div_ceil(size_of::<T>()));
-        for offset in offsets(arg) {
-            // SAFETY: the offset is that of an element of the argument, and the span has room for all.
-            unsafe {
-                span.as_mut_ptr()
-                    .byte_offset(first + offset)
-                    .write(arg.address().offset(offset).cast::<T>().read())
-            };
-        }
+        let padding = arg.address().wrapping_offset(lowest).addr() % 16 / size * size;
+        let first = padding as isize - lowest;
+        let mut copy = Array1::<T>::default(((first + end) as usize).div_ceil(size));
+        let to = copy.as_mut_ptr().wrapping_byte_offset(first).cast();
+        // SAFETY: the argument may be read, and the copy has room for its whole extent.
+        unsafe { copy_strided(to, arg.address(), size, axes(arg)) };
+        let array = backend.upload(&copy)?;
         Ok(Box::new(Uploaded::<B, T> {
             backend,
-            array: backend.upload(&span)?,
+            array,
             first,
         }))
     }
 }
 
-struct Download<B: Backend> {
-    backend: B,
-    buffer: B::Buffer,
-}
+struct Download<B: Backend>(B, B::Buffer);
 
 impl<B: Backend> WithElement for Download<B> {
     type Output = Result<Buffer, Error>;
 
     fn call<T: Element>(self) -> Self::Output {
-        let array: ArrayD<T> = self.backend.download(&B::typed::<T>(self.buffer))?;
-        // SAFETY: the loop writes every element.
-        let buffer = unsafe { Buffer::new(T::TYPE, array.shape(), false) }?;
-        for (position, &element) in array.iter().enumerate() {
-            // SAFETY: the buffer has as many elements.
-            unsafe { buffer.address().cast::<T>().add(position).write(element) };
+        let array: ArrayD<T> = self.0.download(&B::typed::<T>(self.1))?;
+        let elements = array.as_slice().expect("a download has standard layout");
+        // SAFETY: the buffer is new, and the copy writes all of it.
+        unsafe {
+            let buffer = Buffer::new(T::TYPE, array.shape(), false)?;
+            elements
+                .as_ptr()
+                .copy_to(buffer.address().cast(), elements.len());
+            Ok(buffer)
         }
-        Ok(buffer)
     }
 }

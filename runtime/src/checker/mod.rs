@@ -5,16 +5,17 @@ mod mirror;
 mod report;
 
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use self::elements::{Scalar, Snapshot};
 pub use self::mirror::mirror;
 pub use self::report::Report;
-use crate::abi::Role;
+use crate::abi::{KernelKind, Operand, Role};
 use crate::backend::Backend;
-use crate::call::{Arg, ArgKind, Call, CallKind, HostMemory, Sealed};
-use crate::cpu::{Buffer, Reference};
-use crate::error::Error;
+use crate::buffer::Buffer;
+use crate::call::{Arg, ArgKind, Call, HostMemory, Sealed};
+use crate::cpu::Reference;
+use crate::error::{Error, lock};
 use crate::shape::{bind, standard_strides};
 
 /// A back end that runs another one beside the plain function, and compares every output.
@@ -79,10 +80,7 @@ impl<B: Backend> Checker<B> {
 
     /// The worst element of the last call, whether or not it was allowed.
     pub fn worst(&self) -> Option<Report> {
-        self.worst
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .clone()
+        lock(&self.worst).clone()
     }
 }
 
@@ -104,7 +102,7 @@ impl<B: Backend> Backend for &Checker<B> {
         let result = check(&mut call, &self.tolerance, &mut worst, &|call| {
             mirror(self.backend, call)
         });
-        *self.worst.lock().unwrap_or_else(PoisonError::into_inner) = worst;
+        *lock(&self.worst) = worst;
         result
     }
 
@@ -130,37 +128,28 @@ fn check(
         return Err(error.clone());
     }
     let launched = run(call);
-    compare_failures(
-        call.kernel.name,
-        launched.as_ref().err(),
-        plain.as_ref().err(),
-    )?;
+    let (found, wanted) = (launched.as_ref().err(), plain.as_ref().err());
+    compare_failures(call.kernel.name, found, wanted)?;
     // What a failing row or reduction leaves is unspecified.
-    if launched.is_err() && (!bound.dims.is_empty() || matches!(call.kind, CallKind::Reduce(..))) {
+    if launched.is_err() && (call.kernel.kind == KernelKind::Rows || bound.reduction.is_some()) {
         return launched;
     }
 
     let found = snapshots(call.args, launched.as_deref().unwrap_or_default());
     let mut highest = None;
-    for (position, operand) in call.kernel.operands.iter().enumerate().take(found.len()) {
-        let (true, Some(found), Some(expected)) = (
-            operand.role != Role::In,
-            &found[position],
-            &expected[position],
-        ) else {
+    for (position, (operand, _)) in call.pairs().enumerate() {
+        let pair = found[position].as_ref().zip(expected[position].as_ref());
+        let Some((found, expected)) = pair.filter(|_| operand.role != Role::In) else {
             continue;
         };
-        let typical = if matches!(tolerance, Tolerance::Default) {
-            median_size(expected)
-        } else {
-            0.0
+        let typical = match tolerance {
+            Tolerance::Default => median_size(expected),
+            _ => 0.0,
         };
         for scalar in 0..found.len() {
             let (found, expected) = (found.scalar(scalar), expected.scalar(scalar));
-            let badness = (
-                !tolerance.allows(found, expected, typical),
-                found.distance(expected),
-            );
+            let is_refused = !tolerance.allows(found, expected, typical);
+            let badness = (is_refused, found.distance(expected));
             if highest.is_none_or(|(highest, _)| badness > highest) {
                 highest = Some((badness, (position, scalar)));
             }
@@ -187,17 +176,11 @@ fn snapshots(args: &[Arg<'_, HostMemory>], buffers: &[Buffer]) -> Vec<Option<Sna
     let snapshot = |arg: &Arg<'_, HostMemory>| match arg.kind() {
         ArgKind::Absent => None,
         ArgKind::Fresh => buffers.next().map(|buffer| {
-            let strides = standard_strides(buffer.shape());
+            let (first, shape) = (buffer.address(), buffer.shape());
+            let strides = standard_strides(shape);
             // SAFETY: a call that succeeded has filled the buffer.
-            Snapshot::new(&unsafe {
-                Arg::strided(
-                    ArgKind::Shared,
-                    arg.ty(),
-                    buffer.address(),
-                    buffer.shape(),
-                    &strides,
-                )
-            })
+            let filled = unsafe { Arg::strided(ArgKind::Shared, arg.ty(), first, shape, &strides) };
+            Snapshot::new(&filled)
         }),
         _ => Some(Snapshot::new(arg)),
     };
@@ -206,48 +189,29 @@ fn snapshots(args: &[Arg<'_, HostMemory>], buffers: &[Buffer]) -> Vec<Option<Sna
 
 /// Runs the plain function on copies of what the call writes, and gives what they then hold.
 fn run_plain(call: &Call<'_, '_, HostMemory>) -> (Vec<Option<Snapshot>>, Launched) {
-    let written = |(operand, arg): (&crate::abi::Operand, &Arg<'_, HostMemory>)| {
+    let copy_if_written = |(operand, arg): (&Operand, &Arg<'_, HostMemory>)| {
         (operand.role != Role::In && arg.kind() == ArgKind::Unique)
             .then(|| (Snapshot::new(arg), standard_strides(arg.shape())))
     };
-    let mut copies: Vec<_> = call
-        .program()
-        .operands
-        .iter()
-        .zip(&*call.args)
-        .map(written)
-        .collect();
-    let args = call
-        .args
-        .iter()
-        .zip(&mut copies)
-        .map(|(arg, copy)| match copy {
+    let mut copies: Vec<_> = call.pairs().map(copy_if_written).collect();
+    let mut args = Vec::new();
+    for (arg, copy) in call.args.iter().zip(&mut copies) {
+        let (ty, shape) = (arg.ty(), arg.shape());
+        args.push(match copy {
             // SAFETY: the copy has the argument's shape, in standard layout, and is used only here.
             Some((copy, strides)) => unsafe {
-                Arg::strided(
-                    ArgKind::Unique,
-                    arg.ty(),
-                    copy.address(),
-                    arg.shape(),
-                    strides,
-                )
+                Arg::strided(ArgKind::Unique, ty, copy.address(), shape, strides)
             },
             // SAFETY: all that the call writes is replaced by a copy, so this is only read.
             None => unsafe { arg.alias() },
         });
-    let mut args: Vec<_> = args.collect();
-    let launched = Reference.launch(Call {
-        kernel: call.kernel,
-        kind: call.kind,
-        seed: call.seed,
-        args: &mut args,
-    });
-    (
-        snapshots(&args, launched.as_deref().unwrap_or_default()),
-        launched,
-    )
+    }
+    let launched = Reference.launch(call.with_args(&mut args));
+    let buffers = launched.as_deref().unwrap_or_default();
+    (snapshots(&args, buffers), launched)
 }
 
+/// Checks that the kernel and the plain function fail at the same index, or that neither fails.
 fn compare_failures(
     kernel: &str,
     found: Option<&Error>,
@@ -257,10 +221,8 @@ fn compare_failures(
         Error::Failed { index, cause, .. } => Ok((*index, cause.clone())),
         other => Err(other.clone()),
     };
-    let (found, expected) = (
-        found.map(failure).transpose()?,
-        expected.map(failure).transpose()?,
-    );
+    let found = found.map(failure).transpose()?;
+    let expected = expected.map(failure).transpose()?;
     let index = |failure: &Option<(usize, String)>| failure.as_ref().map(|(index, _)| *index);
     if let Some((at, cause)) = &expected
         && is_overflow(cause)
@@ -295,14 +257,10 @@ fn median_size(values: &Snapshot) -> f64 {
     let mut sizes: Vec<_> = sizes
         .filter(|size| size.is_finite() && *size != 0.0)
         .collect();
-    match sizes.len() {
-        0 => 0.0,
-        len => {
-            *sizes
-                .select_nth_unstable_by((len - 1) / 2, f64::total_cmp)
-                .1
-        }
-    }
+    let Some(last) = sizes.len().checked_sub(1) else {
+        return 0.0;
+    };
+    *sizes.select_nth_unstable_by(last / 2, f64::total_cmp).1
 }
 
 impl Tolerance {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::elements::{Scalar, Snapshot};
 use crate::abi::Role;
-use crate::call::{Call, CallKind, HostMemory};
+use crate::call::{Call, HostMemory};
 use crate::shape::BoundCall;
 
 /// The element at which a kernel was furthest from its plain function.
@@ -44,22 +44,15 @@ impl Report {
         for at in index.iter_mut().rev() {
             (*at, rest) = (rest % *at, rest / *at);
         }
-        let reduced = matches!(call.kind, CallKind::Reduce(..));
-        let operands = call
-            .kernel
-            .operands
-            .iter()
-            .zip(before)
-            .filter(|(operand, _)| operand.role != Role::Out && !reduced);
-        let inputs: Vec<_> = operands
-            .filter_map(|(operand, input)| {
-                let trailing = operand.core.len() + operand.fixed.len();
-                Some((
-                    operand.name,
-                    element(input.as_ref()?, trailing, &index[..bound.shape.len()]),
-                ))
-            })
-            .collect();
+        let mut inputs = Vec::new();
+        for (operand, input) in call.kernel.operands.iter().zip(before) {
+            if let (Some(input), None, Role::In | Role::InOut) =
+                (input, bound.reduction, operand.role)
+            {
+                let values = element(input, operand.inner_rank(), &index[..bound.shape.len()]);
+                inputs.push((operand.name, values));
+            }
+        }
 
         let (found, expected) = (found.scalar(scalar), expected.scalar(scalar));
         let ulps = found.distance(expected);
@@ -70,11 +63,8 @@ impl Report {
             text += &format!(" ({ulps} ULP apart)");
         }
         for (number, (name, values)) in inputs.iter().enumerate() {
-            text += &format!(
-                "{} {name} = {}",
-                if number == 0 { ", for" } else { "," },
-                list(values)
-            );
+            let lead = if number == 0 { ", for" } else { "," };
+            text += &format!("{lead} {name} = {}", list(values));
         }
         let inputs = inputs
             .into_iter()

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rayon::ThreadPool;
 
-use super::buffer::Buffer;
-use super::threads::Threads;
+use super::{Strategy, Threads, exec};
 use crate::abi::Kernel;
 use crate::backend::Backend;
+use crate::buffer::Buffer;
 use crate::call::{Call, HostMemory, Sealed};
 use crate::error::Error;
 
@@ -30,27 +30,9 @@ pub struct Serial;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reference;
 
-/// A CPU back end with every choice in the open, for tests.
+/// A CPU back end with any threads and any strategy, for tests.
 #[derive(Clone, Copy, Debug)]
-pub struct Cpu<'p> {
-    /// The threads.
-    pub threads: Threads<'p>,
-    /// Whether to run the plain function.
-    pub reference: bool,
-    /// Whether to use threads, small tiles and streamed stores even for little work.
-    pub eager: bool,
-}
-
-impl<'p> Cpu<'p> {
-    /// The best code on these threads.
-    pub const fn new(threads: Threads<'p>) -> Self {
-        Self {
-            threads,
-            reference: false,
-            eager: false,
-        }
-    }
-}
+pub struct Cpu<'p>(pub Threads<'p>, pub Strategy);
 
 /// The items of a [`Backend`] whose arrays are on the host, but for `launch`.
 #[doc(hidden)]
@@ -100,22 +82,23 @@ macro_rules! backends {
             #[inline]
             fn launch(self, mut call: Call<'_, '_, HostMemory>) -> Result<Vec<Buffer>, Error> {
                 let $this = self;
-                super::launch(&$cpu, &mut call)
+                let Cpu(threads, strategy) = $cpu;
+                exec::launch(&mut call, threads, strategy)
             }
 
             fn preload(self, kernel: &'static Kernel) -> Result<(), Error> {
-                kernel.shadowed.get_or_init(|| kernel.item.shadowed());
-                super::level().map(drop)
+                kernel.shadowed_helper();
+                exec::level().map(drop)
             }
         }
     )*};
 }
 
 backends! {
-    Parallel: |_| Cpu::new(Threads::Current);
-    Serial: |_| Cpu::new(Threads::One);
-    Reference: |_| Cpu { reference: true, ..Cpu::new(Threads::One) };
-    &ThreadPool: |pool| Cpu::new(Threads::Pool(pool));
-    &Arc<ThreadPool>: |pool| Cpu::new(Threads::Pool(pool));
+    Parallel: |_| Cpu(Threads::Current, Strategy::Fast);
+    Serial: |_| Cpu(Threads::One, Strategy::Fast);
+    Reference: |_| Cpu(Threads::One, Strategy::Reference);
+    &ThreadPool: |pool| Cpu(Threads::Pool(pool), Strategy::Fast);
+    &Arc<ThreadPool>: |pool| Cpu(Threads::Pool(pool), Strategy::Fast);
     Cpu<'_>: |cpu| cpu;
 }

@@ -152,9 +152,9 @@ impl CExport {
         let outcome = guarded(inner.kernel.name, || {
             if args.is_null() || dimensions.is_null() || steps.is_null() {
                 let message = "`args`, `dimensions` and `steps` must not be null";
-                return Err(inner.error(Error::Argument, message));
+                return Err(inner.kernel.error(Error::Argument, message));
             }
-            // SAFETY: as the caller says.
+            // SAFETY: no list is null, so each is as the header says, and so are the arrays.
             unsafe { inner.run(&inner.views(args, dimensions, steps)?, self.seed(args)?) }
         });
         let (status, text) = match outcome {
@@ -172,6 +172,9 @@ impl CExport {
     }
 
     /// A random kernel has one more entry in `args`.
+    ///
+    /// # Safety
+    /// `args` is as the header says.
     unsafe fn seed(&self, args: *const *mut u8) -> Result<Seed, Error> {
         if !self.inner.kernel.random {
             return Ok(Seed::default());
@@ -181,6 +184,7 @@ impl CExport {
         if seed.is_null() {
             return Err(self
                 .inner
+                .kernel
                 .error(Error::Argument, "the seed is a null pointer"));
         }
         // SAFETY: it points to the key and the offset.

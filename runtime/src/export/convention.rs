@@ -9,7 +9,7 @@ use std::{ptr, slice};
 
 use smallvec::SmallVec;
 
-use super::view::View;
+use super::view::ByteView;
 use crate::abi::{DType, Kernel, Operand, Role};
 use crate::call::ElementType;
 use crate::error::Error;
@@ -27,7 +27,7 @@ pub(super) struct UfuncLoop {
     /// One for each entry of `dimensions` but the first.
     pub(super) dims: Vec<Dim>,
     /// One for each operand, less the scratch rows.
-    pub(super) ends: Vec<SlotPair>,
+    pub(super) pairs: Vec<SlotPair>,
 }
 
 #[derive(Debug)]
@@ -81,7 +81,7 @@ impl UfuncLoop {
             kernel,
             slots: Vec::new(),
             dims: Vec::new(),
-            ends: vec![SlotPair::default(); visible.count()],
+            pairs: vec![SlotPair::default(); visible.count()],
         };
         for is_input in [true, false] {
             for (position, operand) in kernel.operands.iter().enumerate() {
@@ -121,9 +121,9 @@ impl UfuncLoop {
             writes,
             axes: axes.collect(),
         };
-        let (ends, number) = (&mut self.ends[position], self.slots.len());
-        ends.source = ends.source.or(reads.then_some(number));
-        ends.target = ends.target.or(writes.then_some(number));
+        let (pair, number) = (&mut self.pairs[position], self.slots.len());
+        pair.source = pair.source.or(reads.then_some(number));
+        pair.target = pair.target.or(writes.then_some(number));
         self.slots.push(slot);
     }
 
@@ -150,11 +150,6 @@ impl UfuncLoop {
         })
     }
 
-    #[cold]
-    pub(super) fn error(&self, class: fn(String) -> Error, message: impl Display) -> Error {
-        class(format!("kernel `{}`: {message}", self.kernel.name))
-    }
-
     /// The array in each slot, unless it is absent. There are none if there are no elements.
     ///
     /// # Safety
@@ -164,7 +159,7 @@ impl UfuncLoop {
         args: *const *mut u8,
         dimensions: *const isize,
         steps: *const isize,
-    ) -> Result<PerSlot<Option<View>>, Error> {
+    ) -> Result<PerSlot<Option<ByteView>>, Error> {
         let core_axes: usize = self.slots.iter().map(|slot| slot.axes.len()).sum();
         // SAFETY: the caller vouches for the lengths.
         let (args, dimensions, steps) = unsafe {
@@ -186,7 +181,7 @@ impl UfuncLoop {
             let axes = [(dimensions[0], step)]
                 .into_iter()
                 .chain(core.zip(core_steps.by_ref()));
-            let mut view = View::new(
+            let mut view = ByteView::new(
                 address,
                 slot.ty,
                 axes.map(|(len, &step)| (len as usize, step)),
@@ -197,13 +192,13 @@ impl UfuncLoop {
                 continue;
             }
             let len = checked_len(&view.shape, slot.ty.size());
-            if len.map_err(|error| self.error(Error::Limit, error))? == 0 {
+            if len.map_err(|error| self.kernel.error(Error::Limit, error))? == 0 {
                 // To a body, null means absent.
                 view.address = ptr::dangling_mut::<u64>().cast();
                 view.steps.fill(0);
             } else if address.is_null() {
                 let message = format_args!("`{}` is a null pointer", operand.name);
-                return Err(self.error(Error::Argument, message));
+                return Err(self.kernel.error(Error::Argument, message));
             }
             views.push(Some(view));
         }
@@ -218,7 +213,7 @@ impl UfuncLoop {
                 _ => continue,
             };
             let message = format_args!("`dimensions[{position}]` is {len}, but must be {wanted}");
-            return Err(self.error(Error::Shape, message));
+            return Err(self.kernel.error(Error::Shape, message));
         }
         Ok(())
     }

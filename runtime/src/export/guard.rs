@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ffi::c_int;
 use std::panic::{self, AssertUnwindSafe};
 
-use crate::error::Error;
+use crate::error::{Error, panic_message};
 
 /// Why a loop did not succeed.
 pub(super) enum Fault {
@@ -37,8 +37,7 @@ pub(super) fn guarded(kernel: &str, run: impl FnOnce() -> Result<(), Error>) -> 
 
 #[cold]
 fn describe(kernel: &str, payload: Box<dyn Any + Send>) -> String {
-    let owned = payload.downcast_ref::<String>().map(String::as_str);
-    match owned.or(payload.downcast_ref::<&str>().copied()) {
+    match panic_message(&*payload) {
         Some(message) => format!("kernel `{kernel}` panicked: {message}"),
         None => {
             // Dropping a value of an unknown type could panic again.

@@ -6,7 +6,6 @@ mod guard;
 mod header;
 #[cfg(feature = "numpy")]
 pub mod numpy;
-mod overlap;
 mod run;
 mod sequence;
 mod view;

@@ -1,14 +1,14 @@
 //! Runs a loop as if its elements were taken in order, and each read all its inputs before it wrote.
 //!
-//! Most calls go to the launcher whole. An array that the launcher could not take where it lies is
+//! Most calls go to the back end whole. An array that the back end could not take where it lies is
 //! staged: it passes through a buffer, a block of elements at a time.
 
 use std::mem::MaybeUninit;
 
 use super::convention::{PerSlot, UfuncLoop};
 use super::sequence;
-use super::view::{PerAxis, View};
-use crate::abi::{DType, Role};
+use super::view::{ByteView, PerAxis};
+use crate::abi::{DType, KernelKind, Role};
 use crate::backend::Backend;
 use crate::call::{Arg, ArgKind, Call, CallKind, Seed};
 use crate::cpu::Parallel;
@@ -29,23 +29,23 @@ struct Staging {
 impl UfuncLoop {
     /// # Safety
     /// The views are this loop's. Nothing else writes to them, or reads those that it writes.
-    pub(super) unsafe fn run(&self, views: &[Option<View>], seed: Seed) -> Result<(), Error> {
+    pub(super) unsafe fn run(&self, views: &[Option<ByteView>], seed: Seed) -> Result<(), Error> {
         let Some(count) = views.iter().flatten().map(|view| view.shape[0]).next() else {
             return Ok(());
         };
         // SAFETY: the views may be read.
         let plan = unsafe { self.plan(views, count) };
         if plan.independent == count && !plan.staged.contains(&true) {
-            let arrays = (0..self.ends.len()).map(|operand| self.array(views, operand));
-            // SAFETY: the plan found nothing that the launcher cannot take.
+            let arrays = (0..self.pairs.len()).map(|operand| self.array(views, operand));
+            // SAFETY: the plan found nothing that the back end cannot take.
             return unsafe { self.launch(arrays, seed) };
         }
         if self.kernel.random && plan.independent < count {
             let message =
                 "it draws random numbers, so no element may depend on what another writes";
-            return Err(self.error(Error::Argument, message));
+            return Err(self.kernel.error(Error::Argument, message));
         }
-        // SAFETY: as the caller says.
+        // SAFETY: both ways need only what this function does, since they copy whatever overlaps.
         unsafe {
             match sequence::level(self).filter(|_| plan.independent < SHORT_BLOCK) {
                 Some(level) => sequence::run(self, views, count, level),
@@ -55,14 +55,18 @@ impl UfuncLoop {
     }
 
     /// The array that an operand is read from, or else written to.
-    fn array<'v>(&self, views: &'v [Option<View>], operand: usize) -> Option<&'v View> {
-        let ends = self.ends[operand];
-        views[ends.source.or(ends.target)?].as_ref()
+    fn array<'v>(&self, views: &'v [Option<ByteView>], operand: usize) -> Option<&'v ByteView> {
+        let pair = self.pairs[operand];
+        views[pair.source.or(pair.target)?].as_ref()
     }
 
-    unsafe fn plan(&self, views: &[Option<View>], count: usize) -> Staging {
+    /// Finds which arrays must be staged, and how many elements may run at once.
+    ///
+    /// # Safety
+    /// The views may be read.
+    unsafe fn plan(&self, views: &[Option<ByteView>], count: usize) -> Staging {
         let mut independent = count;
-        let mut staged = PerSlot::from_elem(false, self.ends.len());
+        let mut staged = PerSlot::from_elem(false, self.pairs.len());
         let present = || {
             let slots = self.slots.iter().zip(views);
             slots.filter_map(|(slot, view)| Some((slot, view.as_ref()?)))
@@ -76,20 +80,22 @@ impl UfuncLoop {
                 continue;
             }
             staged[slot.operand] |= self.array(views, slot.operand) != Some(view);
-            if view.overlaps_itself(0) {
+            let written = view.footprint();
+            if written.overlaps_itself() {
                 independent = 1;
-                staged[slot.operand] |= view.overlaps_itself(1);
+                staged[slot.operand] |= written.first().overlaps_itself();
             }
             for (other, other_view) in present().filter(|(other, _)| !std::ptr::eq(*other, slot)) {
-                let Some(lags) = view.lags(other_view) else {
+                let Some(distances) = written.dependence_distances(other_view.footprint()) else {
                     continue;
                 };
-                if *lags.end() > 0 {
-                    independent = independent.min(*lags.start().max(&1) as usize);
+                if *distances.end() > 0 {
+                    independent = independent.min(*distances.start().max(&1) as usize);
                 }
                 let roles = (self.operand(slot).role, self.operand(other).role);
                 let may_coincide = other.operand == slot.operand
-                    || (roles == (Role::Out, Role::In) && self.kernel.dims.is_empty());
+                    || (roles == (Role::Out, Role::In)
+                        && self.kernel.kind == KernelKind::Elementwise);
                 staged[other.operand] |= !(may_coincide && view == other_view);
             }
         }
@@ -99,18 +105,20 @@ impl UfuncLoop {
         }
     }
 
+    /// # Safety
+    /// As for [`Self::run`], and the plan is for these views.
     unsafe fn run_blocks(
         &self,
-        views: &[Option<View>],
+        views: &[Option<ByteView>],
         count: usize,
         plan: &Staging,
         seed: Seed,
     ) -> Result<(), Error> {
         let staged_bytes = |operand: usize| {
             let array = self.array(views, operand).filter(|_| plan.staged[operand]);
-            array.map_or(0, View::element_bytes)
+            array.map_or(0, ByteView::element_bytes)
         };
-        let operands = 0..self.ends.len();
+        let operands = 0..self.pairs.len();
         let bytes = operands.clone().map(staged_bytes);
         let fitting = BLOCK_BYTES / bytes.fold(0, usize::saturating_add).max(1);
         // An element's random numbers depend on its index in the launch.
@@ -122,12 +130,12 @@ impl UfuncLoop {
             .map(|operand| buffer(staged_bytes(operand) * block))
             .collect::<Result<PerSlot<_>, _>>()?;
 
-        let mut first_failure = Ok(());
+        let mut result = Ok(());
         for start in (0..count).step_by(block) {
             let len = block.min(count - start);
             let arrays = buffers.iter_mut().enumerate().map(|(operand, buffer)| {
                 let array = self.array(views, operand)?;
-                let repeats = array.steps[0] == 0 && self.ends[operand].target.is_none();
+                let repeats = array.steps[0] == 0 && self.pairs[operand].target.is_none();
                 let part = array.part(start, if repeats { 1 } else { len });
                 Some(match plan.staged[operand] {
                     // SAFETY: the buffer has room for a block.
@@ -136,14 +144,13 @@ impl UfuncLoop {
                 })
             });
             let arrays: PerSlot<_> = arrays.collect();
-            // SAFETY: all that the launcher cannot take is staged, and the block is independent.
-            let mut result = unsafe { self.launch(arrays.iter().map(Option::as_ref), seed) };
-            match &mut result {
-                Err(Error::Failed { index, .. }) => *index += start,
-                Err(_) => return result,
-                Ok(()) => {}
+            // SAFETY: all that the back end cannot take is staged, and the block is independent.
+            match unsafe { self.launch(arrays.iter().map(Option::as_ref), seed) } {
+                Err(error @ Error::Failed { .. }) => {
+                    result = result.and(Err(error.later_by(start)))
+                }
+                other => other?,
             }
-            first_failure = first_failure.and(result);
             for (slot, view) in self.slots.iter().zip(views) {
                 if let (Some(target), Some(staged)) = (view, &arrays[slot.operand])
                     && slot.writes
@@ -154,16 +161,19 @@ impl UfuncLoop {
                 }
             }
         }
-        first_failure
+        result
     }
 
     /// Gives an operand's part of a block a place in `buffer`, and copies there what is needed of it.
-    unsafe fn stage(&self, operand: usize, part: &View, buffer: *mut u8) -> View {
-        let (staged, is_read) = (part.packed_at(buffer), self.ends[operand].source.is_some());
+    ///
+    /// # Safety
+    /// The part may be read, and the buffer has room for it.
+    unsafe fn stage(&self, operand: usize, part: &ByteView, buffer: *mut u8) -> ByteView {
+        let (staged, is_read) = (part.packed_at(buffer), self.pairs[operand].source.is_some());
         // SAFETY: the caller lets the part be read, and the buffer has room for it.
         unsafe {
             // A failing element leaves its outputs as they were.
-            if is_read || !self.kernel.failures.is_empty() {
+            if is_read || self.kernel.can_fail() {
                 part.copy_to(&staged);
             }
             if is_read && part.ty.dtype == DType::Bool {
@@ -181,15 +191,15 @@ impl UfuncLoop {
     /// except that an output of a kernel without rows may be exactly an input.
     unsafe fn launch<'v>(
         &self,
-        arrays: impl Iterator<Item = Option<&'v View>> + Clone,
+        arrays: impl Iterator<Item = Option<&'v ByteView>> + Clone,
         seed: Seed,
     ) -> Result<(), Error> {
         let mut layouts = PerSlot::<(PerAxis<usize>, PerAxis<isize>)>::new();
-        for (array, ends) in arrays.clone().zip(&self.ends) {
+        for (array, pair) in arrays.clone().zip(&self.pairs) {
             layouts.push(array.map_or_else(Default::default, |array| {
                 let (mut shape, mut strides) = (array.shape.clone(), array.steps.clone());
-                // The launcher's short way knows a scalar by its shape.
-                if strides[0] == 0 && ends.target.is_none() {
+                // The dense path recognises a broadcast input by its shape, and not by its stride.
+                if strides[0] == 0 && pair.target.is_none() {
                     shape[0] = 1;
                 }
                 let shift = array.ty.dtype.size().ilog2();
@@ -198,22 +208,17 @@ impl UfuncLoop {
             }));
         }
         let mut args = PerSlot::new();
-        for ((array, ends), (shape, strides)) in arrays.zip(&self.ends).zip(&layouts) {
+        for ((array, pair), (shape, strides)) in arrays.zip(&self.pairs).zip(&layouts) {
             args.push(array.map_or_else(Arg::absent, |array| {
-                let place = ends.target.map_or(ArgKind::Shared, |_| ArgKind::Unique);
+                let kind = pair.target.map_or(ArgKind::Shared, |_| ArgKind::Unique);
                 // SAFETY: the array is valid and aligned, overlaps nothing if written, and the strides count scalars.
                 unsafe {
-                    Arg::strided(place, array.ty, array.address, shape, strides)
+                    Arg::strided(kind, array.ty, array.address, shape, strides)
                         .with_scalar_strides()
                 }
             }));
         }
-        let call = Call {
-            kernel: self.kernel,
-            kind: CallKind::Map,
-            seed,
-            args: &mut args,
-        };
+        let call = Call::new(self.kernel, CallKind::Map, seed, &mut args);
         Parallel.launch(call).map(drop)
     }
 }

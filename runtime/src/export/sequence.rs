@@ -1,43 +1,25 @@
 //! Takes elements one by one, as `reduce` and `accumulate` need, without a launch for each.
 
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::ptr;
 
 use half::{bf16, f16};
 
 use super::convention::{PerSlot, UfuncLoop};
-use super::view::{View, copy};
-use crate::abi::{DType, Frame, FrameView, Launcher};
+use super::view::ByteView;
+use crate::abi::{DType, Frame, FrameView};
+use crate::cpu::{FirstFailure, Line, invoke};
 use crate::error::Error;
-use crate::simd::Level;
+use crate::simd::Detected;
 
 /// Up to this [`cost`](crate::abi::Kernel::cost), the baseline's code beats one lane of a vector.
 const CHEAP: u32 = 24;
 
-/// The code of the failure in the current element, or 0.
-struct Failed(AtomicU32);
-
-impl Launcher for Failed {
-    fn fail(&self, _: usize, code: u32) {
-        self.0.store(code, Relaxed);
-    }
-
-    fn spread(&self, tasks: usize, _: u64, task: &(dyn Fn(usize) + Sync)) {
-        (0..tasks).for_each(task);
-    }
-}
-
 /// The level to run at, if each of the loop's elements is one number and a launch would not refuse it.
-pub(super) fn level(of: &UfuncLoop) -> Option<Level> {
-    let kernel = of.kernel;
-    let level = Level::try_current().ok()?;
-    let is_simple = of.dims.is_empty() && kernel.dims.is_empty() && !kernel.random;
-    let shadowed = kernel.shadowed.get_or_init(|| kernel.item.shadowed());
-    (is_simple && shadowed.is_none()).then_some(if kernel.cost[0] <= CHEAP {
-        Level::Baseline
-    } else {
-        level
-    })
+pub(super) fn level(of: &UfuncLoop) -> Option<Detected> {
+    let (kernel, level) = (of.kernel, Detected::current().ok()?);
+    let is_simple = of.dims.is_empty() && !kernel.random && kernel.shadowed_helper().is_none();
+    let is_cheap = kernel.cost[0] <= CHEAP;
+    is_simple.then_some(if is_cheap { Detected::BASELINE } else { level })
 }
 
 /// Moves one argument's elements between its array and the cell in which the body works.
@@ -57,6 +39,8 @@ enum Form {
 }
 
 impl Mover {
+    /// # Safety
+    /// The array has this element, which may be read.
     #[inline(always)]
     unsafe fn load(&self, index: usize) {
         let (from, wide) = (self.at(index), self.cell.cast::<f32>());
@@ -71,6 +55,8 @@ impl Mover {
         }
     }
 
+    /// # Safety
+    /// The array has this element, which may be written.
     #[inline(always)]
     unsafe fn store(&self, index: usize) {
         let (to, wide) = (self.at(index), self.cell.cast::<f32>());
@@ -95,22 +81,20 @@ impl Mover {
 /// As for [`UfuncLoop::run`], and [`level`] gave the level.
 pub(super) unsafe fn run(
     of: &UfuncLoop,
-    views: &[Option<View>],
+    views: &[Option<ByteView>],
     count: usize,
-    level: Level,
+    level: Detected,
 ) -> Result<(), Error> {
     let kernel = of.kernel;
     let mut cells = PerSlot::from_elem([0u64; 2], kernel.operands.len());
     let cells = cells.as_mut_ptr();
-    let mut streams = PerSlot::from_elem(
-        FrameView::elements(std::ptr::null_mut(), 0),
-        kernel.operands.len(),
-    );
+    let absent = FrameView::elements(ptr::null_mut(), 0);
+    let mut in_cells = PerSlot::from_elem(absent, kernel.operands.len());
     let (mut loads, mut stores) = (PerSlot::new(), PerSlot::new());
     for (slot, view) in of.slots.iter().zip(views) {
         let Some(view) = view else { continue };
         let cell = cells.wrapping_add(slot.operand).cast();
-        streams[slot.operand] = FrameView::elements(cell, 1);
+        in_cells[slot.operand] = FrameView::elements(cell, 1);
         let mover = || Mover {
             element: view.address,
             step: view.steps[0],
@@ -125,24 +109,38 @@ pub(super) unsafe fn run(
         loads.extend(slot.reads.then(mover));
         stores.extend(slot.writes.then(mover));
     }
-    let (loads, stores, failed) = (&*loads, &*stores, Failed(AtomicU32::new(0)));
-    let frame = Frame::new(1, &streams, &failed);
-    let (body, mut first_failure) = (kernel.across[level as usize], None);
-    for index in 0..count {
-        // SAFETY: each stream is one element of its operand's type, and the machine has the level.
+    let (loads, stores, failure) = (&*loads, &*stores, FirstFailure::new());
+    let line = Line::whole(kernel, &failure);
+    let (body, frame) = (level.pick(&kernel.across), Frame::new(1, &in_cells, &line));
+    let mut result = Ok(());
+    for at in 0..count {
+        // SAFETY: each view is a cell with one element of its operand's type, and the arrays have `count`.
         unsafe {
-            loads.iter().for_each(|mover| mover.load(index));
-            body(&frame);
-            match failed.0.load(Relaxed) {
-                0 => stores.iter().for_each(|mover| mover.store(index)),
-                code => {
-                    first_failure.get_or_insert((code, index));
-                    failed.0.store(0, Relaxed);
-                }
+            loads.iter().for_each(|mover| mover.load(at));
+            invoke(kernel, body, &frame);
+            match failure.take() {
+                Ok(()) => stores.iter().for_each(|mover| mover.store(at)),
+                Err(error) => result = result.and(Err(error.later_by(at))),
             }
         }
     }
-    first_failure.map_or(Ok(()), |(code, index)| {
-        Err(Error::failed(kernel, code, index))
-    })
+    result
+}
+
+/// As `ptr::copy_nonoverlapping`, without a call for the size of one number.
+///
+/// # Safety
+/// As for that function.
+#[inline(always)]
+unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
+    // SAFETY: each arm copies `bytes`.
+    unsafe {
+        match bytes {
+            1 => ptr::copy_nonoverlapping(from, to, 1),
+            2 => ptr::copy_nonoverlapping(from, to, 2),
+            4 => ptr::copy_nonoverlapping(from, to, 4),
+            8 => ptr::copy_nonoverlapping(from, to, 8),
+            _ => ptr::copy_nonoverlapping(from, to, bytes),
+        }
+    }
 }

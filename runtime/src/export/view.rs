@@ -1,16 +1,17 @@
 //! A foreign array: steps in bytes, and no promise of alignment or of distinct elements.
 
-use std::ptr;
-
 use smallvec::SmallVec;
 
 use crate::call::ElementType;
+use crate::cpu::{Axis, CopyLoops, copy_strided};
+use crate::shape::footprint::Footprint;
+use crate::shape::standard_strides;
 
 pub(super) type PerAxis<T> = SmallVec<[T; 4]>;
 
-/// The first axis is that of the loop's elements, and the others are inside one of them.
+/// One argument of a loop. Its first axis is that of the loop's elements, and the others are inside one of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct View {
+pub(super) struct ByteView {
     pub(super) address: *mut u8,
     pub(super) ty: ElementType,
     pub(super) shape: PerAxis<usize>,
@@ -18,7 +19,7 @@ pub(super) struct View {
     pub(super) steps: PerAxis<isize>,
 }
 
-impl View {
+impl ByteView {
     #[inline]
     pub(super) fn new(
         address: *mut u8,
@@ -43,32 +44,20 @@ impl View {
         self.shape.iter().copied().zip(self.steps.iter().copied())
     }
 
-    /// The first byte of an element.
-    #[inline]
-    pub(super) fn element(&self, index: usize) -> *mut u8 {
-        self.address
-            .wrapping_offset(self.steps[0].wrapping_mul(index as isize))
-    }
-
     /// `count` elements, from `start` on.
     pub(super) fn part(&self, start: usize, count: usize) -> Self {
+        let first = self
+            .address
+            .wrapping_offset(self.steps[0].wrapping_mul(start as isize));
         let axes = [(count, self.steps[0])].into_iter();
-        Self::new(
-            self.element(start),
-            self.ty,
-            axes.chain(self.axes().skip(1)),
-        )
+        Self::new(first, self.ty, axes.chain(self.axes().skip(1)))
     }
 
     /// An array of the same shape at `address`, in row-major order with no gaps.
     pub(super) fn packed_at(&self, address: *mut u8) -> Self {
-        let step = |axis: usize| self.shape[axis + 1..].iter().product::<usize>() * self.ty.size();
-        let axes = self.shape.iter().enumerate();
-        Self::new(
-            address,
-            self.ty,
-            axes.map(|(axis, &len)| (len, step(axis) as isize)),
-        )
+        let steps = standard_strides(&self.shape).into_iter();
+        let steps = steps.map(|stride| stride * self.ty.size() as isize);
+        Self::new(address, self.ty, self.shape.iter().copied().zip(steps))
     }
 
     /// The bytes in one element or row.
@@ -87,17 +76,25 @@ impl View {
     /// # Safety
     /// They may be read.
     pub(super) unsafe fn any_bits<const SIZE: usize>(&self) -> [u8; SIZE] {
-        let distinct = self.axes().map(|(len, step)| match step {
-            0 => (len.min(1), step),
-            _ => (len, step),
-        });
-        let (this, mut bits) = (Self::new(self.address, self.ty, distinct), [0; SIZE]);
-        this.runs(&this, |run, _, bytes| {
-            // SAFETY: the run is part of the array.
-            let run = unsafe { std::slice::from_raw_parts(run.cast::<[u8; SIZE]>(), bytes / SIZE) };
-            bits = run.iter().fold(bits, |bits, more| {
-                std::array::from_fn(|byte| bits[byte] | more[byte])
-            });
+        // Along a broadcast axis, one position has all the bits.
+        let axes = self.axes().filter(|&(len, step)| step != 0 || len == 0);
+        let loops = CopyLoops::new(axes.map(|(len, step)| Axis::new(len, step, step)));
+        let (run, mut bits) = (loops.plane().0, [0; SIZE]);
+        loops.runs(|start, _| {
+            let or_each = |step: isize| {
+                (0..run.len as isize).fold(bits, |bits, at| {
+                    // SAFETY: the offset is that of a scalar of the array, and bytes need no alignment.
+                    let more: [u8; SIZE] =
+                        unsafe { *self.address.offset(start + at * step).cast() };
+                    std::array::from_fn(|byte| bits[byte] | more[byte])
+                })
+            };
+            // With a constant step, the optimiser uses vectors.
+            bits = if run.array == SIZE as isize {
+                or_each(SIZE as isize)
+            } else {
+                or_each(run.array)
+            };
         });
         bits
     }
@@ -105,60 +102,20 @@ impl View {
     /// # Safety
     /// The two have one shape and type, and do not overlap. This may be read, and `to` written.
     pub(super) unsafe fn copy_to(&self, to: &Self) {
-        // SAFETY: each run is part of both arrays.
-        self.runs(to, |from, to, bytes| unsafe { copy(from, to, bytes) });
+        let axes = to.axes().zip(&self.steps);
+        let axes = axes.map(|((len, to), &from)| Axis::new(len, to, from));
+        // SAFETY: the axes are those of both arrays.
+        unsafe { copy_strided(to.address, self.address, self.ty.size(), axes) }
     }
 
-    /// Visits, in row-major order, each run of bytes that has no gap in either array.
     #[inline]
-    fn runs(&self, other: &Self, mut visit: impl FnMut(*mut u8, *mut u8, usize)) {
-        if self.shape.contains(&0) {
-            return;
-        }
-        let mut axes: PerAxis<_> = self.axes().zip(other.steps.iter().copied()).collect();
-        axes.retain(|((len, _), _)| *len > 1);
-        let mut bytes = self.ty.size();
-        while let Some(&((len, own), others)) = axes.last()
-            && own == bytes as isize
-            && own == others
-        {
-            bytes *= len;
-            axes.pop();
-        }
-        let ((len, own_step), other_step) = axes.pop().unwrap_or(((1, 0), 0));
-        for mut line in 0..axes.iter().map(|((len, _), _)| len).product() {
-            let (mut own, mut others) = (self.address, other.address);
-            for &((len, own_step), other_step) in axes.iter().rev() {
-                let at = (line % len) as isize;
-                own = own.wrapping_offset(at * own_step);
-                others = others.wrapping_offset(at * other_step);
-                line /= len;
-            }
-            for _ in 0..len {
-                visit(own, others, bytes);
-                own = own.wrapping_offset(own_step);
-                others = others.wrapping_offset(other_step);
-            }
-        }
-    }
-}
-
-/// As `ptr::copy_nonoverlapping`, without a call for the size of one number.
-#[inline(always)]
-pub(super) unsafe fn copy(from: *const u8, to: *mut u8, bytes: usize) {
-    #[inline(always)]
-    unsafe fn sized<const BYTES: usize>(from: *const u8, to: *mut u8) {
-        // SAFETY: as the caller says.
-        unsafe { ptr::copy_nonoverlapping(from, to, BYTES) }
-    }
-    // SAFETY: as the caller says.
-    unsafe {
-        match bytes {
-            1 => sized::<1>(from, to),
-            2 => sized::<2>(from, to),
-            4 => sized::<4>(from, to),
-            8 => sized::<8>(from, to),
-            _ => ptr::copy_nonoverlapping(from, to, bytes),
+    pub(super) fn footprint(&self) -> Footprint<'_> {
+        Footprint {
+            address: self.address.addr() as u64,
+            size: self.ty.size(),
+            unit: 1,
+            shape: &self.shape,
+            strides: &self.steps,
         }
     }
 }

@@ -5,7 +5,7 @@ use ndarray::SliceInfoElem;
 use super::{List, checked_len, standard_strides};
 use crate::error::Error;
 
-/// Offsets and strides count elements. Every index gives an element of the memory.
+/// The layout of a view. Offsets and strides count elements, and every index gives an element of the viewed memory.
 #[derive(Clone, Debug)]
 pub(crate) struct Geometry {
     pub(crate) offset: isize,
@@ -83,13 +83,9 @@ impl Geometry {
         if checked_len(shape, 1)? == 0 {
             return Ok(Self::standard(shape));
         }
-        // The lengths' product fits in 63 bits, and so the sum of these fits in 127.
-        let reaches = shape
-            .iter()
-            .zip(strides)
-            .map(|(&len, &stride)| (len as i128 - 1) * stride as i128);
-        let lowest = offset as i128 + reaches.clone().filter(|reach| *reach < 0).sum::<i128>();
-        let highest = offset as i128 + reaches.filter(|reach| *reach > 0).sum::<i128>();
+        let reach =
+            super::footprint::reach(shape.iter().copied().zip(strides.iter().copied()), 1, 1);
+        let (lowest, highest) = (offset as i128 + reach.start, offset as i128 + reach.end - 1);
         if lowest < 0 || highest >= self.len() as i128 {
             return refuse(&format!("reach from element {lowest} to {highest}"));
         }
@@ -107,16 +103,21 @@ impl Geometry {
     /// Refuses a layout in which two indices might give one element.
     #[cfg(feature = "cuda")]
     pub(crate) fn distinct(self) -> Result<Self, Error> {
-        let mut axes: List<_> = self.axes().filter(|&(len, _)| len > 1).collect();
-        axes.sort_by_key(|(_, stride)| stride.unsigned_abs());
-        let mut reach = 0;
-        for (len, stride) in axes {
-            if stride.unsigned_abs() <= reach && self.len() > 0 {
-                return self.refuse("write to", "it overlaps itself");
-            }
-            reach += (len - 1) * stride.unsigned_abs();
+        match self.footprint().overlaps_itself() {
+            true => self.refuse("write to", "it overlaps itself"),
+            false => Ok(self),
         }
-        Ok(self)
+    }
+
+    /// Its place in the memory, as if each element were one byte.
+    pub(crate) fn footprint(&self) -> super::footprint::Footprint<'_> {
+        super::footprint::Footprint {
+            address: self.offset as u64,
+            size: 1,
+            unit: 1,
+            shape: &self.shape,
+            strides: &self.strides,
+        }
     }
 
     pub(crate) fn permute(&self, axes: &[usize]) -> Result<Self, Error> {
@@ -203,6 +204,7 @@ impl Geometry {
 }
 
 /// The bytes that a non-empty array occupies: `size` at `address` plus any multiples of the strides.
+#[cfg(feature = "cuda")]
 #[derive(Debug, PartialEq)]
 pub(crate) struct Footprint {
     pub(crate) address: u64,
@@ -211,6 +213,7 @@ pub(crate) struct Footprint {
     pub(crate) axes: List<(usize, i64)>,
 }
 
+#[cfg(feature = "cuda")]
 impl Footprint {
     /// The first byte and the number of bytes that the axes with strides below `limit` cover.
     fn span(&self, limit: u64) -> (i128, i128) {
@@ -247,6 +250,7 @@ impl Footprint {
     }
 }
 
+#[cfg(feature = "cuda")]
 fn gcd(a: u64, b: u64) -> u64 {
     if b == 0 { a } else { gcd(b, a % b) }
 }

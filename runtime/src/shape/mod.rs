@@ -4,13 +4,16 @@
 
 mod bind;
 mod bound;
+pub(crate) mod footprint;
 mod geometry;
 mod space;
 mod strides;
 
 pub(crate) use self::bind::bind;
 pub(crate) use self::bound::{BoundCall, Usage};
-pub(crate) use self::geometry::{Footprint, Geometry};
+#[cfg(feature = "cuda")]
+pub(crate) use self::geometry::Footprint;
+pub(crate) use self::geometry::Geometry;
 pub(crate) use self::space::IterationSpace;
 pub(crate) use self::strides::{Strides, standard_strides};
 use crate::error::Error;

@@ -1,113 +1,71 @@
 //! The order in which to visit the broadcast shape.
 
+use std::ops::RangeTo;
+
 use smallvec::SmallVec;
 
-use super::strides::standard_strides;
-use super::{BoundCall, List, Strides, Usage};
+use super::{BoundCall, List, Strides, Usage, standard_strides};
 use crate::call::{Call, Memory};
 
 /// The axes of a broadcast shape, sorted so that the first is the one along which memory is
-/// densest, and merged where every argument allows. There is at least one, and only an only axis
-/// has length 1.
-#[derive(Clone, Debug, Default)]
+/// densest, and merged where every operand allows. There is at least one.
+///
+/// Beside each operand's strides it has those of the row-major index, which failures and random
+/// numbers need.
+#[derive(Clone, Debug)]
 pub(crate) struct IterationSpace {
     /// The length of each axis, innermost first.
     pub(crate) lens: List<usize>,
-    /// For each axis, the stride of each argument and then that of the row-major index.
+    /// For each axis, the stride of each operand and then that of the index.
     strides: SmallVec<[isize; 64]>,
+    /// The number of operands, plus one.
     columns: usize,
 }
 
 impl IterationSpace {
-    /// `layouts` has one entry for each argument. The broadcast shape is not empty.
-    #[cfg(feature = "cuda")]
+    /// The space of a call whose broadcast shape is not empty, given each operand's strides.
     pub(crate) fn new<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &BoundCall,
-        layouts: &[Strides],
+        operands: &[Strides],
     ) -> Self {
-        let mut walk = Self::default();
-        walk.arrange(call, bound, layouts, false);
-        walk
+        let is_indexed = call.program().random || call.program().can_fail();
+        Self::with_index(call, bound, operands, is_indexed)
     }
 
-    /// As [`Self::new`], in place. With `indexed`, it keeps track of the index for any kernel.
-    pub(crate) fn arrange<M: Memory>(
-        &mut self,
+    /// The same, where the index has strides only if `is_indexed`. Those keep some axes from merging.
+    pub(crate) fn with_index<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &BoundCall,
-        layouts: &[Strides],
-        indexed: bool,
-    ) {
-        let program = call.program();
-        // A reduction's bits must not depend on the layout of its results, and a store costs more than a load.
-        let weight = |position: usize| match bound.usages[position] {
-            Usage::Absent | Usage::Scratch | Usage::Reduce => 0,
-            Usage::Read => call.args[position].ty().size() as isize * 2,
-            _ => call.args[position].ty().size() as isize * 3,
+        operands: &[Strides],
+        is_indexed: bool,
+    ) -> Self {
+        let (index, columns) = (standard_strides(&bound.shape), operands.len() + 1);
+        let mut this = Self {
+            lens: List::new(),
+            strides: SmallVec::new(),
+            columns,
         };
-        let belongs_inside = |axis: usize, other: usize| {
-            let votes = layouts.iter().enumerate().map(|(position, layout)| {
-                let (own, others) = (layout.outer[axis].abs(), layout.outer[other].abs());
-                if own == 0 || others == 0 {
-                    0
-                } else {
-                    weight(position) * (others - own).signum()
-                }
-            });
-            votes.sum::<isize>()
-        };
-        let mut order = List::<usize>::new();
-        for axis in (0..bound.shape.len())
-            .rev()
-            .filter(|&axis| bound.shape[axis] != 1)
-        {
-            let mut at = order.len();
-            for (position, &other) in order.iter().enumerate().rev() {
-                match belongs_inside(axis, other) {
-                    1.. => at = position,
-                    0 => {}
-                    _ => break,
-                }
-            }
-            order.insert(at, axis);
-        }
-
-        let indexed = indexed || program.random || !program.failures.is_empty();
-        let index = standard_strides(&bound.shape);
-        let columns = layouts.len() + 1;
-        self.columns = columns;
-        for axis in order {
-            let index = if indexed { index[axis] } else { 0 };
-            let strides = layouts
-                .iter()
-                .map(|layout| layout.outer[axis])
-                .chain([index]);
-            let inner = &self.strides[self.strides.len().saturating_sub(columns)..];
-            match self.lens.last_mut() {
-                Some(len)
-                    if strides
-                        .clone()
-                        .zip(inner)
-                        .all(|(s, inner)| inner.checked_mul(*len as isize) == Some(s)) =>
-                {
-                    *len *= bound.shape[axis];
-                }
-                _ => {
-                    self.lens.push(bound.shape[axis]);
-                    self.strides.extend(strides);
-                }
+        for axis in densest_first(call, bound, operands) {
+            let strides = operands.iter().map(|strides| strides.outer[axis]);
+            this.strides
+                .extend(strides.chain([index[axis] * isize::from(is_indexed)]));
+            this.lens.push(bound.shape[axis]);
+            let last = this.lens.len() - 1;
+            if last != 0 && (0..columns).all(|column| this.continues(last, column)) {
+                this.lens.truncate(last);
+                this.lens[last - 1] *= bound.shape[axis];
+                this.strides.truncate(last * columns);
             }
         }
-        self.pad(1);
+        this.pad(1);
+        this
     }
 
     /// Adds axes of length 1, until there are `axes`.
     pub(crate) fn pad(&mut self, axes: usize) {
-        while self.lens.len() < axes {
-            self.lens.push(1);
-            self.strides.extend(std::iter::repeat_n(0, self.columns));
-        }
+        self.lens.resize(axes.max(self.lens.len()), 1);
+        self.strides.resize(self.lens.len() * self.columns, 0);
     }
 
     /// Whether it owns memory on the heap.
@@ -121,36 +79,88 @@ impl IterationSpace {
         self.strides[to * self.columns..(axis + 1) * self.columns].rotate_right(self.columns);
     }
 
-    /// Whether, for the argument at `position`, `axis` goes on where the axis inside it ends.
-    pub(crate) fn continues(&self, axis: usize, position: usize) -> bool {
-        self.stride(axis - 1, position)
-            .checked_mul(self.lens[axis - 1] as isize)
-            == Some(self.stride(axis, position))
-    }
-
-    /// The offset, in the argument at `position`, of the element with these coordinates.
-    #[inline]
-    pub(crate) fn offset(&self, coordinates: &[usize], position: usize) -> isize {
-        let axes = coordinates.iter().enumerate();
-        axes.map(|(axis, &at)| at as isize * self.stride(axis, position))
-            .sum()
-    }
-
-    /// The row-major index of the element with these coordinates.
-    #[inline]
-    pub(crate) fn index(&self, coordinates: &[usize]) -> usize {
-        self.offset(coordinates, self.columns - 1) as usize
-    }
-
-    /// The stride of the argument at `position` along `axis`, in scalars.
+    /// The stride of the operand at `position` along `axis`, in scalars.
     #[inline]
     pub(crate) fn stride(&self, axis: usize, position: usize) -> isize {
         self.strides[axis * self.columns + position]
     }
 
-    /// The stride of the row-major index along `axis`. It is 0 unless the kernel is random or can fail.
+    /// The stride of the row-major index along `axis`.
     #[inline]
     pub(crate) fn index_stride(&self, axis: usize) -> usize {
         self.stride(axis, self.columns - 1) as usize
     }
+
+    /// The length of each axis, and the operand's stride along it.
+    pub(crate) fn axes(&self, position: usize) -> impl Iterator<Item = (usize, isize)> {
+        let lens = self.lens.iter().enumerate();
+        lens.map(move |(axis, &len)| (len, self.stride(axis, position)))
+    }
+
+    /// Whether the operand has different elements along any of these axes.
+    pub(crate) fn moves(&self, axes: RangeTo<usize>, position: usize) -> bool {
+        (0..axes.end).any(|axis| self.stride(axis, position) != 0)
+    }
+
+    /// Whether, in the operand's array, `axis` goes on where the axis inside it ends.
+    pub(crate) fn continues(&self, axis: usize, position: usize) -> bool {
+        let inner = self.stride(axis - 1, position);
+        inner.checked_mul(self.lens[axis - 1] as isize) == Some(self.stride(axis, position))
+    }
+
+    /// The offset, in the operand's array, of the element with these coordinates.
+    #[inline]
+    pub(crate) fn offset(
+        &self,
+        coordinates: impl Iterator<Item = usize>,
+        position: usize,
+    ) -> isize {
+        let offset = |(axis, at)| at as isize * self.stride(axis, position);
+        coordinates.enumerate().map(offset).sum()
+    }
+
+    /// The row-major index of the element with these coordinates.
+    #[inline]
+    pub(crate) fn index(&self, coordinates: &[usize]) -> usize {
+        self.offset(coordinates.iter().copied(), self.columns - 1) as usize
+    }
+}
+
+/// The axes of the broadcast shape whose length is not 1, in order of their strides. Where the
+/// operands disagree they vote, and a tie keeps row-major order.
+fn densest_first<M: Memory>(
+    call: &Call<'_, '_, M>,
+    bound: &BoundCall,
+    operands: &[Strides],
+) -> List<usize> {
+    // A reduction's bits must not depend on the layout of its results, and a store costs more than a load.
+    let weight = |position: usize| match bound.usages[position] {
+        Usage::Absent | Usage::Scratch | Usage::Reduce => 0,
+        Usage::Read => call.args[position].ty().size() as isize * 2,
+        _ => call.args[position].ty().size() as isize * 3,
+    };
+    let votes_for_inside = |axis: usize, other: usize| {
+        let vote = |(position, strides): (usize, &Strides)| match (
+            strides.outer[axis].abs(),
+            strides.outer[other].abs(),
+        ) {
+            (0, _) | (_, 0) => 0,
+            (own, others) => weight(position) * (others - own).signum(),
+        };
+        operands.iter().enumerate().map(vote).sum::<isize>()
+    };
+    let mut order = List::<usize>::new();
+    let axes = (0..bound.shape.len()).rev();
+    for axis in axes.filter(|&axis| bound.shape[axis] != 1) {
+        let mut at = order.len();
+        for (position, &other) in order.iter().enumerate().rev() {
+            match votes_for_inside(axis, other) {
+                1.. => at = position,
+                0 => {}
+                _ => break,
+            }
+        }
+        order.insert(at, axis);
+    }
+    order
 }

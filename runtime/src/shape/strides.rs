@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{BoundCall, List};
+use super::{BoundCall, List, PerOperand};
 use crate::call::{ArgKind, Call, Memory};
 
 /// The strides of one operand of a valid call, in scalars. They are all 0 if it has no array.
@@ -18,6 +18,15 @@ pub(crate) struct Strides {
 }
 
 impl Strides {
+    /// Those of each operand.
+    pub(crate) fn of_each<M: Memory>(
+        call: &Call<'_, '_, M>,
+        bound: &BoundCall,
+    ) -> PerOperand<Self> {
+        let of = |position| Self::new(call, bound, position);
+        (0..bound.usages.len()).map(of).collect()
+    }
+
     /// Those of the operand at `position`. A fresh result has standard layout.
     pub(crate) fn new<M: Memory>(
         call: &Call<'_, '_, M>,

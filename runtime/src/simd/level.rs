@@ -70,6 +70,31 @@ impl Level {
     }
 }
 
+/// A level that this machine has. Only detection makes one, so code for it may run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Detected(Level);
+
+impl Detected {
+    /// Every machine has it.
+    pub(crate) const BASELINE: Self = Self(Level::Baseline);
+
+    /// As [`Level::try_current`].
+    #[inline]
+    pub(crate) fn current() -> Result<Self, UnknownLevel> {
+        Level::try_current().map(Self)
+    }
+
+    pub(crate) fn level(self) -> Level {
+        self.0
+    }
+
+    /// This level's function, among those that `per_level!` gives.
+    #[inline]
+    pub(crate) fn pick<F: Copy>(self, functions: &[F; 3]) -> F {
+        functions[self.0 as usize]
+    }
+}
+
 #[cold]
 fn choose() -> Result<Level, UnknownLevel> {
     let value = std::env::var_os(VARIABLE).unwrap_or_default();

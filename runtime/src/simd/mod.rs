@@ -37,6 +37,7 @@ pub mod scalar;
 mod tests;
 
 pub use crate::{__fused_kernel_per_level as per_level, __fused_kernel_target as target};
+pub(crate) use level::Detected;
 pub use level::{Level, UnknownLevel};
 
 /// The two registers of 64-bit lanes that go with one register of 32-bit lanes, low lanes first.

@@ -10,7 +10,6 @@ use crate::args::ArrayMemory;
 use crate::backend::Backend;
 use crate::call::{Arg, CallKind};
 use crate::error::Error;
-use crate::shape::{Footprint, Geometry};
 
 pub(super) type Arrays<M> = HashMap<Key, ErasedView<M>>;
 /// Arrays, each with the position of the operand that it is for.
@@ -159,17 +158,5 @@ impl<B: Backend> GradientSums<B> {
 
 /// Whether two gradients might go to the same element.
 fn overlap<M: ArrayMemory>(one: &Source<M>, other: &Source<M>) -> bool {
-    let footprint = |part: &Geometry| {
-        let axes = part
-            .shape
-            .iter()
-            .zip(&part.strides)
-            .filter(|(len, _)| **len > 1);
-        Footprint {
-            address: part.offset as u64,
-            size: 1,
-            axes: axes.map(|(&len, &stride)| (len, stride as i64)).collect(),
-        }
-    };
-    one.key() == other.key() && !footprint(&one.part).is_apart_from(&footprint(&other.part))
+    one.key() == other.key() && one.part.footprint().overlaps(other.part.footprint())
 }

@@ -1,7 +1,7 @@
 //! Shared arrays whose element type is erased, and views of them.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use ndarray::ArrayD;
 
@@ -12,7 +12,7 @@ use crate::call::{
     Arg, ArgKind, Call, CallKind, Element, ElementType, HostMemory, Seed, WithElement,
 };
 use crate::cpu::Serial;
-use crate::error::Error;
+use crate::error::{Error, lock};
 use crate::shape::Geometry;
 
 /// A back end's array.
@@ -38,10 +38,6 @@ struct Storage<M: ArrayMemory> {
 
 /// The one reference to a storage that all recorded calls share. A write takes it from them.
 struct Lease<M: ArrayMemory>(Mutex<Option<Arc<Storage<M>>>>);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Some of the elements of an array. The geometry starts at the array's index zero, and stays inside it.
 pub(super) struct ErasedView<M: ArrayMemory> {

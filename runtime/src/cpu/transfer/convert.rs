@@ -3,9 +3,9 @@
 use std::mem::MaybeUninit;
 
 use crate::abi::DType;
-use crate::simd::{Level, per_level};
+use crate::simd::{Detected, per_level};
 
-/// What happens to each scalar on its way.
+/// What a copy does to each scalar.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conversion {
     pub(crate) from: DType,
@@ -15,7 +15,7 @@ pub(crate) struct Conversion {
     pub(crate) add: bool,
 }
 
-type Line = [unsafe fn(*mut u8, *const u8, usize); 3];
+type PerLevel = [unsafe fn(*mut u8, *const u8, usize); 3];
 
 impl Conversion {
     pub(crate) fn new(from: DType, to: DType) -> Self {
@@ -30,10 +30,11 @@ impl Conversion {
         self.from == self.to && !self.add
     }
 
+    /// Converts adjacent scalars.
+    ///
     /// # Safety
-    /// Each pointer is valid for `len` scalars of its type, and they do not overlap. The machine has
-    /// `level`. This is not a mere copy.
-    pub(crate) unsafe fn line(self, level: Level, to: *mut u8, from: *const u8, len: usize) {
+    /// Each pointer is valid for `len` scalars of its type, and they do not overlap. This is not a mere copy.
+    pub(crate) unsafe fn line(self, level: Detected, to: *mut u8, from: *const u8, len: usize) {
         let line = match (self.from, self.to, self.add) {
             (DType::F16, DType::F32, false) => &WIDEN_F16,
             (DType::Bf16, DType::F32, false) => &WIDEN_BF16,
@@ -42,17 +43,20 @@ impl Conversion {
             (DType::F32, DType::F32, true) => &ADD_F32,
             (DType::F64, DType::F64, true) => &ADD_F64,
             (_, DType::F16 | DType::Bf16, true) => {
-                // SAFETY: as the caller says.
+                // SAFETY: it needs the same of the pointers.
                 return unsafe { self.add_narrow(level, to, from, len) };
             }
             _ => unreachable!("no call converts like {self:?}"),
         };
-        // SAFETY: as the caller says.
-        unsafe { line[level as usize](to, from, len) }
+        // SAFETY: the function is the one for these types, and touches `len` scalars on each side.
+        unsafe { level.pick(line)(to, from, len) }
     }
 
     /// Adds in `f32`, and so rounds once.
-    unsafe fn add_narrow(self, level: Level, to: *mut u8, from: *const u8, len: usize) {
+    ///
+    /// # Safety
+    /// As for [`Self::line`].
+    unsafe fn add_narrow(self, level: Detected, to: *mut u8, from: *const u8, len: usize) {
         const PIECE: usize = 256;
         let mut buffers = [[MaybeUninit::<f32>::uninit(); PIECE]; 2];
         let [sum, wide] = buffers
@@ -62,23 +66,21 @@ impl Conversion {
             let len = PIECE.min(len - start);
             // SAFETY: the piece is part of both lines, and fits the buffers.
             unsafe {
-                let (to, mut from) = (
-                    to.add(start * self.to.size()),
-                    from.add(start * self.from.size()),
-                );
+                let to = to.add(start * self.to.size());
+                let mut from = from.add(start * self.from.size());
                 if self.from != DType::F32 {
                     Self::new(self.from, DType::F32).line(level, wide, from, len);
                     from = wide;
                 }
                 Self::new(self.to, DType::F32).line(level, sum, to, len);
-                ADD_F32[level as usize](sum, from, len);
+                level.pick(&ADD_F32)(sum, from, len);
                 Self::new(DType::F32, self.to).line(level, to, sum, len);
             }
         }
     }
 }
 
-/// A [`Line`] that runs `$step` on each vector of `$count` scalars.
+/// A [`PerLevel`] that runs `$step` on each vector of `$count` scalars.
 macro_rules! line {
     (|$to:ident: $to_type:ty, $from:ident: $from_type:ty, $count:ident| $step:expr) => {
         per_level!([x1, x1, x2] fn(to: *mut u8, from: *const u8, len: usize) {
@@ -96,13 +98,13 @@ macro_rules! line {
     };
 }
 
-static WIDEN_F16: Line =
+static WIDEN_F16: PerLevel =
     line!(|to: f32, from: u16, n| store_f32(to, n, f16_to_f32(load_u16(from, n))));
-static NARROW_F16: Line =
+static NARROW_F16: PerLevel =
     line!(|to: u16, from: f32, n| store_u16(to, n, f32_to_f16(load_f32(from, n))));
-static WIDEN_BF16: Line =
+static WIDEN_BF16: PerLevel =
     line!(|to: u32, from: u16, n| store_u32(to, n, shl_by_u32(load_u16(from, n), 16)));
-static NARROW_BF16: Line = line!(|to: u16, from: f32, n| {
+static NARROW_BF16: PerLevel = line!(|to: u16, from: f32, n| {
     let value = load_f32(from, n);
     let bits = to_bits_f32(value);
     let odd = and_u32(shr_by_u32(bits, 16), splat_u32(1));
@@ -114,7 +116,7 @@ static NARROW_BF16: Line = line!(|to: u16, from: f32, n| {
         shr_by_u32(select_u32(eq_f32(value, value), rounded, quiet_nan), 16),
     )
 });
-static ADD_F32: Line =
+static ADD_F32: PerLevel =
     line!(|to: f32, from: f32, n| store_f32(to, n, add_f32(load_f32(to, n), load_f32(from, n))));
-static ADD_F64: Line =
+static ADD_F64: PerLevel =
     line!(|to: f64, from: f64, n| store_f64(to, n, add_f64(load_f64(to, n), load_f64(from, n))));

@@ -5,7 +5,7 @@
 use std::{mem, ptr};
 
 use super::transpose::transpose;
-use crate::simd::{Level, per_level};
+use crate::simd::{Detected, per_level};
 
 /// One axis of a plane, with its strides in scalars.
 #[derive(Clone, Copy, Debug)]
@@ -15,22 +15,34 @@ pub(super) struct Run {
     pub(super) from: isize,
 }
 
+impl Run {
+    pub(super) fn new(len: usize, to: isize, from: isize) -> Self {
+        Self { len, to, from }
+    }
+
+    /// The same length with other strides.
+    #[inline(always)]
+    pub(super) fn with(self, to: isize, from: isize) -> Self {
+        Self::new(self.len, to, from)
+    }
+}
+
 /// Copies scalars of `size` bytes.
 ///
 /// # Safety
-/// Both pointers are valid and aligned for every offset of the plane, and do not overlap. The machine has `level`.
+/// Both pointers are valid and aligned for every offset of the plane, and do not overlap.
 pub(super) unsafe fn copy(
-    level: Level,
+    level: Detected,
     size: usize,
     to: *mut u8,
     from: *const u8,
     mut a: Run,
     mut b: Run,
 ) {
-    type Plane = [unsafe fn(Level, *mut u8, *const u8, &Run, &Run); 3];
+    type Plane = [unsafe fn(Detected, *mut u8, *const u8, &Run, &Run); 3];
     macro_rules! plane {
         ($bits:ty) => {
-            per_level!([x1, x1, x1] fn(level: Level, to: *mut u8, from: *const u8, a: &Run, b: &Run) {
+            per_level!([x1, x1, x1] fn(level: Detected, to: *mut u8, from: *const u8, a: &Run, b: &Run) {
                 plane::<$bits>(level, to.cast(), from.cast(), *a, *b)
             })
         };
@@ -40,140 +52,61 @@ pub(super) unsafe fn copy(
     if b.len > 1 && (a.len == 1 || (a.to != 1 && b.to == 1)) {
         mem::swap(&mut a, &mut b);
     }
-    // SAFETY: as the caller says.
-    unsafe { BY_SIZE[size.ilog2() as usize][level as usize](level, to, from, &a, &b) }
+    // SAFETY: the plane is the caller's, whichever of its axes comes first.
+    unsafe { level.pick(&BY_SIZE[size.ilog2() as usize])(level, to, from, &a, &b) }
 }
 
 /// Lines shorter than this are not worth a vector loop each.
 const SHORT: usize = 8;
 
 /// `a` is the axis along which `to` is dense, if there is one.
+///
+/// # Safety
+/// As for [`copy`].
 #[inline(always)]
-unsafe fn plane<T: Copy>(level: Level, to: *mut T, from: *const T, a: Run, b: Run) {
+unsafe fn plane<T: Copy>(level: Detected, to: *mut T, from: *const T, a: Run, b: Run) {
+    let size = size_of::<T>();
     // SAFETY: each arm copies the plane, given the strides that it matches.
     unsafe {
         if a.to == 1 && b.from == 1 && b.len > 1 && a.from != 1 {
-            match (
-                b.to == a.len as isize,
-                a.len,
-                a.from == b.len as isize,
-                b.len,
-            ) {
+            let (is_to_dense, is_from_dense) = (b.to == a.len as isize, a.from == b.len as isize);
+            match (is_to_dense, a.len, is_from_dense, b.len) {
                 (true, 2, ..) => return interleave::<T, 2>(to, from, a.from, b.len),
                 (true, 3, ..) => return interleave::<T, 3>(to, from, a.from, b.len),
                 (true, 4, ..) => return interleave::<T, 4>(to, from, a.from, b.len),
                 (true, 6, ..) => return interleave::<T, 6>(to, from, a.from, b.len),
-                (true, 8, ..) if size_of::<T>() == 1 => {
-                    return interleave::<T, 8>(to, from, a.from, b.len);
-                }
+                (true, 8, ..) if size == 1 => return interleave::<T, 8>(to, from, a.from, b.len),
                 (.., true, 2) => return deinterleave::<T, 2>(to, from, b.to, a.len),
                 (.., true, 3) => return deinterleave::<T, 3>(to, from, b.to, a.len),
                 (.., true, 4) => return deinterleave::<T, 4>(to, from, b.to, a.len),
                 (.., true, 6) => return deinterleave::<T, 6>(to, from, b.to, a.len),
-                (.., true, 8) if size_of::<T>() == 1 => {
-                    return deinterleave::<T, 8>(to, from, b.to, a.len);
-                }
-                _ if a.from != 0
-                    && transpose(level, size_of::<T>(), to.cast(), from.cast(), a, b) =>
-                {
-                    return;
-                }
+                (.., true, 8) if size == 1 => return deinterleave::<T, 8>(to, from, b.to, a.len),
+                _ if a.from != 0 && transpose(level, size, to.cast(), from.cast(), a, b) => return,
                 _ => {}
             }
         }
         match (a.to, a.from) {
-            (1, 1) => dense_lines(
-                to.cast(),
-                from.cast(),
-                a.len * size_of::<T>(),
-                in_bytes::<T>(b),
-            ),
+            (1, 1) => {
+                let b = b.with(b.to * size as isize, b.from * size as isize);
+                dense_lines(to.cast(), from.cast(), a.len * size, b)
+            }
             _ if a.len < SHORT && b.len > a.len => lines(to, from, b, a),
-            (1, 0) => lines(
-                to,
-                from,
-                Run {
-                    to: 1,
-                    from: 0,
-                    ..a
-                },
-                b,
-            ),
-            (1, -1) => lines(
-                to,
-                from,
-                Run {
-                    to: 1,
-                    from: -1,
-                    ..a
-                },
-                b,
-            ),
-            (1, 2) => lines(
-                to,
-                from,
-                Run {
-                    to: 1,
-                    from: 2,
-                    ..a
-                },
-                b,
-            ),
-            (1, 3) => lines(
-                to,
-                from,
-                Run {
-                    to: 1,
-                    from: 3,
-                    ..a
-                },
-                b,
-            ),
-            (1, 4) => lines(
-                to,
-                from,
-                Run {
-                    to: 1,
-                    from: 4,
-                    ..a
-                },
-                b,
-            ),
-            (2, 1) => lines(
-                to,
-                from,
-                Run {
-                    to: 2,
-                    from: 1,
-                    ..a
-                },
-                b,
-            ),
-            (-1, 1) => lines(
-                to,
-                from,
-                Run {
-                    to: -1,
-                    from: 1,
-                    ..a
-                },
-                b,
-            ),
+            (1, 0) => lines(to, from, a.with(1, 0), b),
+            (1, -1) => lines(to, from, a.with(1, -1), b),
+            (1, 2) => lines(to, from, a.with(1, 2), b),
+            (1, 3) => lines(to, from, a.with(1, 3), b),
+            (1, 4) => lines(to, from, a.with(1, 4), b),
+            (2, 1) => lines(to, from, a.with(2, 1), b),
+            (-1, 1) => lines(to, from, a.with(-1, 1), b),
             _ => lines(to, from, a, b),
         }
     }
 }
 
-#[inline(always)]
-fn in_bytes<T>(run: Run) -> Run {
-    let size = size_of::<T>() as isize;
-    Run {
-        to: run.to * size,
-        from: run.from * size,
-        ..run
-    }
-}
-
+/// Copies the plane scalar by scalar.
+///
+/// # Safety
+/// As for [`copy`].
 #[inline(always)]
 unsafe fn lines<T: Copy>(to: *mut T, from: *const T, a: Run, b: Run) {
     for line in 0..b.len as isize {
@@ -190,7 +123,10 @@ unsafe fn lines<T: Copy>(to: *mut T, from: *const T, a: Run, b: Run) {
     }
 }
 
-/// A short line is two moves that overlap, which is much faster than a call of `memcpy`.
+/// Copies dense lines of `bytes` each. A short one is two moves that overlap, which is much faster than a call of `memcpy`.
+///
+/// # Safety
+/// As for [`copy`], where the strides of `b` count bytes.
 #[inline(always)]
 unsafe fn dense_lines(to: *mut u8, from: *const u8, bytes: usize, b: Run) {
     macro_rules! each_line {
@@ -213,6 +149,9 @@ unsafe fn dense_lines(to: *mut u8, from: *const u8, bytes: usize, b: Run) {
 }
 
 /// From `K` lines that are `pitch` apart, into groups of `K`.
+///
+/// # Safety
+/// As for [`copy`], for a plane of that shape.
 #[inline(always)]
 unsafe fn interleave<T: Copy, const K: usize>(
     to: *mut T,
@@ -229,6 +168,9 @@ unsafe fn interleave<T: Copy, const K: usize>(
 }
 
 /// From groups of `K`, into `K` lines that are `pitch` apart.
+///
+/// # Safety
+/// As for [`copy`], for a plane of that shape.
 #[inline(always)]
 unsafe fn deinterleave<T: Copy, const K: usize>(
     to: *mut T,

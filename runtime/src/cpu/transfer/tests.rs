@@ -2,6 +2,7 @@ use half::{bf16, f16};
 
 use super::*;
 use crate::call::Element;
+use crate::simd::Level;
 
 /// Loads and stores each pair of lengths and array strides, and compares with a plain loop.
 fn transfers<A: Element, T: Element>(
@@ -39,21 +40,8 @@ fn transfers<A: Element, T: Element>(
                 .map(value)
                 .collect();
             let mut tile = vec![T::default(); (pitch * h) as usize];
-            let nest = Nest::for_moving(
-                [
-                    Axis {
-                        len: width,
-                        array: along,
-                        tile: 1,
-                    },
-                    Axis {
-                        len: height,
-                        array: down,
-                        tile: pitch,
-                    },
-                ]
-                .into_iter(),
-            );
+            let loops =
+                CopyLoops::for_moving([Axis::new(width, along, 1), Axis::new(height, down, pitch)]);
             let pairs = (0..h).flat_map(|y| {
                 (0..w).map(move |x| {
                     (
@@ -65,16 +53,18 @@ fn transfers<A: Element, T: Element>(
             let context = format!(
                 "{level:?}, {width} by {height}, strides {along} and {down}, pitch {pitch}"
             );
-            let run = |direction, conversion, array: &mut [A], tile: &mut [T]| {
-                // SAFETY: both vectors span the nest, and the level is available.
+            let level = level.cap(Detected::current).unwrap();
+            let run = |is_load: bool, conversion, array: &mut [A], tile: &mut [T]| {
+                let (array, tile) = (
+                    array.as_mut_ptr().wrapping_offset(first).cast(),
+                    tile.as_mut_ptr().cast(),
+                );
+                // SAFETY: both vectors span the loops.
                 unsafe {
-                    nest.transfer(
-                        level,
-                        direction,
-                        conversion,
-                        array.as_mut_ptr().offset(first).cast(),
-                        tile.as_mut_ptr().cast(),
-                    )
+                    match is_load {
+                        true => loops.load(level, conversion, array, tile),
+                        false => loops.store(level, conversion, array, tile),
+                    }
                 }
             };
 
@@ -83,7 +73,7 @@ fn transfers<A: Element, T: Element>(
                 .clone()
                 .for_each(|(from, to)| expected[to] = load(array[from]));
             run(
-                Direction::Load,
+                true,
                 Conversion::new(A::TYPE.dtype, T::TYPE.dtype),
                 &mut array,
                 &mut tile,
@@ -95,7 +85,7 @@ fn transfers<A: Element, T: Element>(
                 let mut expected = array.clone();
                 pairs.for_each(|(to, from)| expected[to] = store(array[to], tile[from]));
                 run(
-                    Direction::Store,
+                    false,
                     Conversion {
                         from: T::TYPE.dtype,
                         to: A::TYPE.dtype,
@@ -144,10 +134,10 @@ fn narrowing_rounds_as_half_does() {
     let mut narrow = vec![0u16; wide.len()];
     for &level in Level::available() {
         for dtype in [f16::TYPE.dtype, bf16::TYPE.dtype] {
-            // SAFETY: both vectors have as many scalars, and the level is available.
+            // SAFETY: both vectors have as many scalars.
             unsafe {
                 Conversion::new(f32::TYPE.dtype, dtype).line(
-                    level,
+                    level.cap(Detected::current).unwrap(),
                     narrow.as_mut_ptr().cast(),
                     wide.as_ptr().cast(),
                     wide.len(),

@@ -1,11 +1,11 @@
 //! Transposes a plane in blocks that fit the registers.
 //!
-//! Zipping each of the first `N / 2` vectors with its fellow in the second half, `log2(N)` times,
+//! Zipping each of the first `N / 2` vectors with its counterpart in the second half, `log2(N)` times,
 //! transposes `N` vectors of `N` scalars. Where zips stay inside 128-bit lanes, each lane of a vector
 //! is loaded from another line, and so a block is taller than it is wide.
 
 use super::copy::Run;
-use crate::simd::Level;
+use crate::simd::Detected;
 
 /// Copies a plane whose `to` is dense along `a` and whose `from` is dense along `b`, unless it is
 /// smaller than any block. Tells whether it did.
@@ -13,7 +13,7 @@ use crate::simd::Level;
 /// # Safety
 /// As for [`super::copy::copy`].
 pub(super) unsafe fn transpose(
-    level: Level,
+    level: Detected,
     size: usize,
     to: *mut u8,
     from: *const u8,
@@ -28,7 +28,7 @@ pub(super) unsafe fn transpose(
         to_pitch: b.to * size as isize,
         from_pitch: a.from * size as isize,
     };
-    // SAFETY: as the caller says.
+    // SAFETY: it is the same plane, with pitches in bytes.
     unsafe { arch::transpose(level, size, &plane) }
 }
 
@@ -47,6 +47,8 @@ struct Plane {
 macro_rules! blocks {
     ($level:ident $name:ident: $size:literal bytes, $n:literal by $lanes:literal, $load:expr, $zip:expr, $store:expr) => {
         crate::simd::target! { $level
+            /// # Safety
+            /// As for [`transpose`], and the machine has this level.
             unsafe fn $name(plane: &Plane) -> bool {
                 const LINES: usize = $n * $lanes;
                 let &Plane { to, from, lines, columns, to_pitch, from_pitch } = plane;
@@ -85,7 +87,8 @@ macro_rules! blocks {
 mod arch {
     use std::arch::x86_64::*;
 
-    use super::{Level, Plane};
+    use super::{Detected, Plane};
+    use crate::simd::Level;
 
     macro_rules! in_lanes {
         ($narrow:ident $wide:ident: $size:literal $n:literal, $low:ident $high:ident $wide_low:ident $wide_high:ident) => {
@@ -121,7 +124,9 @@ mod arch {
         },
         _mm512_storeu_si512);
 
-    pub(super) unsafe fn transpose(level: Level, size: usize, plane: &Plane) -> bool {
+    /// # Safety
+    /// As for [`super::transpose`].
+    pub(super) unsafe fn transpose(level: Detected, size: usize, plane: &Plane) -> bool {
         type Blocks = unsafe fn(&Plane) -> bool;
         let by_level: &[Blocks] = match size {
             1 => &[sse_1, avx2_1],
@@ -131,11 +136,11 @@ mod arch {
         };
         // Sixteen lines that are whole pages apart share one set of the cache, and would push out each other's halves.
         let straddles = plane.from_pitch % 1024 == 0 && !plane.from.addr().is_multiple_of(64);
-        let level = if straddles && level == Level::Avx512 {
+        let level = level.level().min(if straddles {
             Level::Avx2
         } else {
-            level
-        };
+            Level::Avx512
+        });
         // SAFETY: the machine has each level up to `level`.
         by_level
             .iter()
@@ -149,7 +154,7 @@ mod arch {
 mod arch {
     use std::arch::aarch64::*;
 
-    use super::{Level, Plane};
+    use super::{Detected, Plane};
 
     macro_rules! neon {
         ($name:ident: $size:literal $n:literal, $load:ident $low:ident $high:ident $store:ident) => {
@@ -164,7 +169,9 @@ mod arch {
     neon!(neon_4: 4 4, vld1q_u32 vzip1q_u32 vzip2q_u32 vst1q_u32);
     neon!(neon_8: 8 2, vld1q_u64 vzip1q_u64 vzip2q_u64 vst1q_u64);
 
-    pub(super) unsafe fn transpose(_: Level, size: usize, plane: &Plane) -> bool {
+    /// # Safety
+    /// As for [`super::transpose`].
+    pub(super) unsafe fn transpose(_: Detected, size: usize, plane: &Plane) -> bool {
         // SAFETY: every AArch64 machine has NEON.
         unsafe { [neon_1, neon_2, neon_4, neon_8][size.ilog2() as usize](plane) }
     }
@@ -172,7 +179,9 @@ mod arch {
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod arch {
-    pub(super) unsafe fn transpose(_: super::Level, _: usize, _: &super::Plane) -> bool {
+    /// # Safety
+    /// As for [`super::transpose`].
+    pub(super) unsafe fn transpose(_: super::Detected, _: usize, _: &super::Plane) -> bool {
         false
     }
 }

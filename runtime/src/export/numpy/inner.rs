@@ -9,7 +9,7 @@ use crate::call::Seed;
 use crate::error::Error;
 use crate::export::convention::UfuncLoop;
 use crate::export::guard::{Fault, c_string, guarded};
-use crate::export::view::View;
+use crate::export::view::ByteView;
 
 pub(super) type InnerLoop =
     unsafe extern "C" fn(*const *mut u8, *const isize, *const isize, *const UfuncLoop);
@@ -50,15 +50,15 @@ pub(super) unsafe extern "C" fn inner_loop(
 
 /// # Safety
 /// The inputs may be read.
-unsafe fn refuse_negative_sizes(of: &UfuncLoop, views: &[Option<View>]) -> Result<(), Error> {
+unsafe fn refuse_negative_sizes(of: &UfuncLoop, views: &[Option<ByteView>]) -> Result<(), Error> {
     for (slot, view) in of.slots.iter().zip(views) {
         let sizes = view
             .as_ref()
             .filter(|_| slot.reads && slot.ty.dtype == DType::Usize);
-        // SAFETY: as the caller says.
+        // SAFETY: the slot is an input, and so may be read.
         if sizes.is_some_and(|view| isize::from_ne_bytes(unsafe { view.any_bits() }) < 0) {
             let name = of.operand(slot).name;
-            return Err(of.error(
+            return Err(of.kernel.error(
                 Error::Argument,
                 format_args!("`{name}` must not be negative"),
             ));
@@ -68,11 +68,12 @@ unsafe fn refuse_negative_sizes(of: &UfuncLoop, views: &[Option<View>]) -> Resul
 }
 
 fn work(of: &UfuncLoop, lengths: &[isize]) -> u64 {
-    let row = lengths[1..].iter().max().map_or(0, |&len| len as u64);
-    let [fixed, linear, square] = of.kernel.cost.map(u64::from);
+    let row = lengths[1..].iter().max().map_or(0, |&len| len as usize);
     // Even a row without arithmetic has to be read.
-    let per_position = row.saturating_mul(square).saturating_add(linear + 8);
-    let each = per_position.saturating_mul(row).saturating_add(fixed);
+    let each = of
+        .kernel
+        .cost_at(row)
+        .saturating_add((row as u64).saturating_mul(8));
     each.saturating_mul(lengths[0] as u64)
 }
 

@@ -10,10 +10,12 @@ use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::error::lock;
 
 /// The threads that a call may use.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +58,7 @@ impl Threads<'_> {
             next: AtomicUsize::new(boundary(share)),
             end: boundary(share + 1),
         };
-        let job = Arc::new(Job {
+        let sharing = Arc::new(Sharing {
             // SAFETY: only the lifetime changes. Helpers use it only while `state` counts them, and
             // `Closing` keeps this function from returning until it counts none.
             work: unsafe { std::mem::transmute::<*const Work<'_>, *const Work<'static>>(work) },
@@ -66,7 +68,7 @@ impl Threads<'_> {
             caller: thread::current(),
             panic: Mutex::new(None),
         });
-        let closing = Closing(&job);
+        let closing = Closing(&sharing);
         let pending = self.pending();
         for home in 1..threads {
             // A pool that is busy with other things must not collect helpers without end.
@@ -74,24 +76,19 @@ impl Threads<'_> {
                 break;
             }
             pending.fetch_add(1, Relaxed);
-            let job = Arc::clone(&job);
+            let sharing = Arc::clone(&sharing);
             let help = move || {
                 pending.fetch_sub(1, Relaxed);
-                job.help(home);
+                sharing.help(home);
             };
             match self {
                 Self::Pool(pool) => pool.spawn(help),
                 _ => rayon::spawn(help),
             }
         }
-        work(&mut job.claims(0));
+        work(&mut sharing.claims(0));
         drop(closing);
-        let panic = job
-            .panic
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take();
-        if let Some(panic) = panic {
+        if let Some(panic) = lock(&sharing.panic).take() {
             panic::resume_unwind(panic);
         }
     }
@@ -106,8 +103,10 @@ impl Threads<'_> {
     }
 }
 
+/// The most helpers that may be queued on a pool, for each thread that a call wants.
 const PENDING_PER_THREAD: usize = 4;
-/// A claim waits for the thread's stores, and so short tasks are claimed together: up to some 80 microseconds.
+/// The most work in one claim: some 80 microseconds. A claim is an atomic update, which waits for the
+/// thread's pending stores, so short tasks are claimed together.
 const CLAIM_WORK: u64 = 1 << 23;
 
 /// The tasks that one thread starts with. Neighbours in memory thus stay on one core, call after call.
@@ -127,7 +126,8 @@ impl Share {
     }
 }
 
-struct Job {
+/// What the caller of [`Threads::share`] and its helpers have in common.
+struct Sharing {
     work: *const Work<'static>,
     shares: Box<[Share]>,
     /// The most tasks in one claim.
@@ -141,11 +141,11 @@ struct Job {
 const CLOSED: usize = 1 << (usize::BITS - 1);
 
 // SAFETY: `work` points to a closure that is `Sync`.
-unsafe impl Send for Job {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Job {}
+unsafe impl Send for Sharing {}
+// SAFETY: `work` points to a closure that is `Sync`, and the other fields are `Sync`.
+unsafe impl Sync for Sharing {}
 
-impl Job {
+impl Sharing {
     fn claims(&self, home: usize) -> impl Iterator<Item = Range<usize>> {
         let (before, after) = self.shares.split_at(home);
         let shares = after.iter().chain(before);
@@ -168,10 +168,7 @@ impl Job {
         // Unwinding out of `rayon::spawn` would abort the process.
         if let Err(panic) = panic::catch_unwind(AssertUnwindSafe(work)) {
             self.abandon();
-            self.panic
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .get_or_insert(panic);
+            lock(&self.panic).get_or_insert(panic);
         }
         if self.state.fetch_sub(1, Release) == CLOSED + 1 {
             self.caller.unpark();
@@ -180,7 +177,7 @@ impl Job {
 }
 
 /// Turns away the helpers that have not begun and waits for the others, even during a panic.
-struct Closing<'j>(&'j Job);
+struct Closing<'j>(&'j Sharing);
 
 impl Drop for Closing<'_> {
     fn drop(&mut self) {
@@ -215,7 +212,7 @@ fn has_global_pool() -> bool {
     })
 }
 
-/// A child has none of its parent's threads, but may have inherited a lock that one of them held.
+/// Whether this process is the child of a `fork`. It has none of its parent's threads, but may have inherited a lock that one of them held.
 fn is_forked_child() -> bool {
     static FORKED: AtomicBool = AtomicBool::new(false);
     #[cfg(unix)]

@@ -53,7 +53,7 @@ unsafe impl Send for Allocation {}
 // SAFETY: it owns plain bytes, and gives out only a raw pointer to them.
 unsafe impl Sync for Allocation {}
 
-/// Faulting in small pages takes several times as long as filling them.
+/// Asks for transparent huge pages: faulting in small ones takes several times as long as filling them.
 #[cfg(target_os = "linux")]
 fn ask_for_huge_pages(address: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
@@ -91,6 +91,10 @@ impl Buffer {
 
     pub(crate) fn address(&self) -> *mut u8 {
         self.allocation.address()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.allocation.layout.size()
     }
 
     /// An array of zeros.

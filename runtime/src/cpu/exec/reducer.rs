@@ -3,17 +3,20 @@
 //! Narrower floats are summed in `f64`, so no tree over the tiles is needed for accuracy. The order
 //! of the operations depends only on the shape of the tile, never on the SIMD level.
 
-use super::transfer::Axis;
 use crate::abi::DType;
 use crate::call::Reduction;
-use crate::simd::{Level, per_level};
+use crate::cpu::transfer::Axis;
+use crate::shape::BoundCall;
+use crate::simd::{Detected, per_level};
 
 /// One way to combine values of one type.
 #[derive(Clone, Copy)]
-pub(super) struct Fold {
+pub(super) struct Reducer {
     code: &'static Code,
-    /// Turns a minimum, or a signed comparison, into the maximum that `code` finds.
+    /// The bits to invert, so that the order of the values is that of `i64`s and the wanted one is the greatest.
     flip: u64,
+    /// What a float sum is divided by.
+    divisor: f64,
 }
 
 type Plane = unsafe fn(*mut u64, *const u8, &Axis, &Axis, u64);
@@ -25,9 +28,10 @@ struct Code {
     finish: unsafe fn(*mut u64, usize, u64, f64),
 }
 
-impl Fold {
-    /// `dtype` is not `f16` or `bf16`.
-    pub(super) fn new(reduction: Reduction, dtype: DType) -> Self {
+impl Reducer {
+    /// The reducer of a call's outputs of this type. `f16` and `bf16` must be widened before they are combined.
+    pub(super) fn new(bound: &BoundCall, dtype: DType) -> Self {
+        let dtype = dtype.widened();
         macro_rules! code {
             ($rule:ident) => {
                 match (dtype, dtype.size()) {
@@ -58,23 +62,28 @@ impl Fold {
             }
             _ => 1 << 63,
         };
-        match reduction {
-            Reduction::Sum | Reduction::Mean => Self {
-                code: code!(Sum),
-                flip: 0,
-            },
-            Reduction::Prod => Self {
-                code: code!(Product),
-                flip: 0,
-            },
-            Reduction::Min | Reduction::Max => Self {
-                code: code!(Greatest),
-                flip: if reduction == Reduction::Min {
+        let (code, flip) = match bound.reduction {
+            Some(Reduction::Prod) => (code!(Product), 0),
+            Some(reduction @ (Reduction::Min | Reduction::Max)) => (
+                code!(Greatest),
+                if reduction == Reduction::Min {
                     !order
                 } else {
                     order
                 },
-            },
+            ),
+            _ => (code!(Sum), 0),
+        };
+        let is_mean = bound.reduction == Some(Reduction::Mean);
+        let divisor = if is_mean {
+            bound.reduced_count() as f64
+        } else {
+            1.0
+        };
+        Self {
+            code,
+            flip,
+            divisor,
         }
     }
 
@@ -86,33 +95,33 @@ impl Fold {
     /// Combines a plane into `totals`, whose strides are those that the axes give for the array.
     ///
     /// # Safety
-    /// Both pointers are valid for every offset of the plane. The machine has `level`.
+    /// Both pointers are valid for every offset of the plane.
     pub(super) unsafe fn plane(
         self,
-        level: Level,
+        level: Detected,
         totals: *mut u64,
         tile: *const u8,
         a: Axis,
         b: Axis,
     ) {
-        // SAFETY: as the caller says.
-        unsafe { self.code.plane[level as usize](totals, tile, &a, &b, self.flip) }
+        // SAFETY: the code is for this type, and touches just the plane.
+        unsafe { level.pick(&self.code.plane)(totals, tile, &a, &b, self.flip) }
     }
 
-    /// Combines each of `others` into its fellow in `totals`.
+    /// Combines each of `others` into its counterpart in `totals`.
     pub(super) fn merge(self, totals: &mut [u64], others: &[u64]) {
         (self.code.merge)(totals, others);
     }
 
-    /// Replaces the accumulators with results of the values' type, packed at the start. A float sum
-    /// is divided by `divisor`.
-    pub(super) fn finish(self, totals: &mut [u64], divisor: f64) {
+    /// Replaces the accumulators with results of the values' type, packed at the start.
+    pub(super) fn finish(self, totals: &mut [u64]) {
         // SAFETY: no result is larger than an accumulator.
-        unsafe { (self.code.finish)(totals.as_mut_ptr(), totals.len(), self.flip, divisor) }
+        unsafe { (self.code.finish)(totals.as_mut_ptr(), totals.len(), self.flip, self.divisor) }
     }
 }
 
-trait Rule {
+/// A reduction of one type: each value is lifted to a total, totals are combined, and the last is lowered to a value.
+trait Combiner {
     type Value: Copy;
     type Total: Bits;
     const IDENTITY: u64;
@@ -152,7 +161,7 @@ struct Greatest<T>(T);
 
 macro_rules! rule {
     ($rule:ident<$value:ty> in $total:ty, $identity:expr, $lift:expr, $combine:expr, $lower:expr) => {
-        impl Rule for $rule<$value> {
+        impl Combiner for $rule<$value> {
             type Value = $value;
             type Total = $total;
             const IDENTITY: u64 = $identity;
@@ -205,11 +214,13 @@ macro_rules! integers {
 }
 integers!(u8, u16, u32, u64);
 
-/// How many running totals a long line is dealt to.
+/// How many independent running totals a long run is split among.
 const LANES: usize = 32;
 
+/// # Safety
+/// As for [`Reducer::plane`].
 #[inline(always)]
-unsafe fn plane<R: Rule>(
+unsafe fn plane<R: Combiner>(
     totals: *mut R::Total,
     tile: *const R::Value,
     a: Axis,
@@ -227,12 +238,8 @@ unsafe fn plane<R: Rule>(
             let (len, width) = (a.len * b.len, MOST / a.len * a.len);
             let mut lanes = [R::Total::from_bits(R::IDENTITY); MOST];
             for start in (0..len).step_by(width) {
-                each::<R>(
-                    lanes.as_mut_ptr(),
-                    tile.add(start),
-                    width.min(len - start),
-                    flip,
-                );
+                let len = width.min(len - start);
+                each::<R>(lanes.as_mut_ptr(), tile.add(start), len, flip);
             }
             for line in lanes[..width].chunks_exact(a.len) {
                 for (i, &lane) in line.iter().enumerate() {
@@ -261,17 +268,23 @@ unsafe fn plane<R: Rule>(
 }
 
 /// Combines each value into its own total.
+///
+/// # Safety
+/// There are `len` totals and `len` values.
 #[inline(always)]
-unsafe fn each<R: Rule>(totals: *mut R::Total, values: *const R::Value, len: usize, flip: u64) {
+unsafe fn each<R: Combiner>(totals: *mut R::Total, values: *const R::Value, len: usize, flip: u64) {
     for i in 0..len {
-        // SAFETY: the caller has `len` of each.
+        // SAFETY: `i` is below `len`.
         unsafe { *totals.add(i) = R::combine(*totals.add(i), R::lift(*values.add(i), flip)) };
     }
 }
 
 /// Combines all the values: in many lanes while they last, then in a few, then one by one.
+///
+/// # Safety
+/// There are `len` values.
 #[inline(always)]
-unsafe fn all<R: Rule>(values: *const R::Value, len: usize, flip: u64) -> R::Total {
+unsafe fn all<R: Combiner>(values: *const R::Value, len: usize, flip: u64) -> R::Total {
     const FEW: usize = LANES / 4;
     let mut few = [R::Total::from_bits(R::IDENTITY); FEW];
     let mut done = 0;
@@ -306,15 +319,18 @@ unsafe fn all<R: Rule>(values: *const R::Value, len: usize, flip: u64) -> R::Tot
 }
 
 /// Combines each group of `K` values into its own total.
+///
+/// # Safety
+/// There are `len` totals and `len` groups.
 #[inline(always)]
-unsafe fn groups<R: Rule, const K: usize>(
+unsafe fn groups<R: Combiner, const K: usize>(
     totals: *mut R::Total,
     values: *const R::Value,
     len: usize,
     flip: u64,
 ) {
     for i in 0..len {
-        // SAFETY: the caller has `len` of each.
+        // SAFETY: `i` is below `len`.
         unsafe {
             *totals.add(i) = (0..K).fold(*totals.add(i), |total, k| {
                 R::combine(total, R::lift(*values.add(i * K + k), flip))
@@ -323,13 +339,15 @@ unsafe fn groups<R: Rule, const K: usize>(
     }
 }
 
-fn merge<R: Rule>(totals: &mut [u64], others: &[u64]) {
+fn merge<R: Combiner>(totals: &mut [u64], others: &[u64]) {
     for (total, &other) in totals.iter_mut().zip(others) {
         *total = R::combine(Bits::from_bits(*total), Bits::from_bits(other)).to_bits();
     }
 }
 
-unsafe fn finish<R: Rule>(totals: *mut u64, len: usize, flip: u64, divisor: f64) {
+/// # Safety
+/// There are `len` totals.
+unsafe fn finish<R: Combiner>(totals: *mut u64, len: usize, flip: u64, divisor: f64) {
     // A piece is read before it is written over, so that the loop can use vectors.
     const PIECE: usize = 64;
     let mut piece = [0; PIECE];
@@ -346,6 +364,7 @@ unsafe fn finish<R: Rule>(totals: *mut u64, len: usize, flip: u64, divisor: f64)
                     *results.add(i) = R::lower(Bits::from_bits(total), flip, divisor);
                 }
             };
+            // With a constant divisor, the optimiser drops the division.
             if divisor == 1.0 {
                 lower(1.0)
             } else {

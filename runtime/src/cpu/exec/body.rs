@@ -1,0 +1,149 @@
+//! Calls a body, and answers what it asks of the runtime.
+
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Threads;
+use crate::abi::{Body, Frame, FrameView, Kernel, Launcher, Role};
+use crate::cpu::plan::{Plan, THREADED_WORK};
+use crate::cpu::transfer::{CACHE_LINE, at};
+use crate::error::{Error, lock};
+
+/// Lines of fewer elements lose more to a second call than they gain from alignment.
+const SHORTEST_SPLIT: usize = 2048;
+
+/// The one place where the runtime calls a kernel's CPU code.
+///
+/// # Safety
+/// The body is one of the program's, for a level that the machine has. The views are valid for
+/// `frame.count` elements or rows, in the layout that [`OperandView`](crate::abi::OperandView)
+/// describes for that body. The indices and the hoist buffers have room for as many.
+#[inline]
+pub(crate) unsafe fn invoke(program: &Kernel, body: Body, frame: &Frame<'_>) {
+    let ranks = frame.views.iter().map(|view| view.strides.len());
+    debug_assert!(ranks.eq(program.operands.iter().map(|it| it.core.len())));
+    debug_assert!(frame.count > 0 && frame.dims.len() == program.dims.len());
+    // SAFETY: those are the conditions under which generated code is sound.
+    unsafe { body(frame) }
+}
+
+/// Calls `run` on the `count` elements of an elementwise line, in one piece or two, so that most of
+/// the last output starts at a cache line. A vector that straddles two costs about double, and the
+/// other arrays usually gain too, since large allocations start at the same offset in theirs.
+#[inline]
+pub(super) fn split_aligned(
+    program: &Kernel,
+    views: &mut [FrameView<'_>],
+    count: usize,
+    mut run: impl FnMut(&[FrameView<'_>], usize),
+) {
+    // Failures and random numbers depend on an element's position in the frame.
+    let may_split = count >= SHORTEST_SPLIT && !program.can_fail() && !program.random;
+    let mut pairs = views.iter().zip(program.operands).filter(|_| may_split);
+    let output = pairs.rfind(|(view, operand)| view.step != 0 && operand.role != Role::In);
+    let head = output.map_or(0, |(view, operand)| {
+        view.ptr.addr().wrapping_neg() % CACHE_LINE / operand.dtype.size()
+    });
+    if head == 0 {
+        return run(views, count);
+    }
+    run(views, head);
+    advance(program, views, head as isize);
+    run(views, count - head);
+    advance(program, views, -(head as isize));
+}
+
+/// Moves the views on by some elements or rows.
+#[inline]
+pub(super) fn advance(program: &Kernel, views: &mut [FrameView<'_>], elements: isize) {
+    for (view, operand) in views.iter_mut().zip(program.operands) {
+        view.ptr = at(view.ptr, elements * view.step, operand.dtype.size());
+    }
+}
+
+/// The error that a call is to give: the failure with the lowest index, unless there is an error without one.
+pub(crate) struct FirstFailure {
+    /// That index plus one; 0 for an error without one, and `usize::MAX` for no error.
+    rank: AtomicUsize,
+    error: Mutex<Option<Error>>,
+}
+
+impl FirstFailure {
+    pub(crate) fn new() -> Self {
+        Self {
+            rank: AtomicUsize::new(usize::MAX),
+            error: Mutex::new(None),
+        }
+    }
+
+    #[cold]
+    pub(super) fn report(&self, index: Option<usize>, error: impl FnOnce() -> Error) {
+        let rank = index.map_or(0, |index| index + 1);
+        if rank < self.rank.load(Relaxed) {
+            let mut first = lock(&self.error);
+            if rank < self.rank.fetch_min(rank, Relaxed) {
+                *first = Some(error());
+            }
+        }
+    }
+
+    /// Gives the error and forgets it. No thread may be reporting one.
+    #[inline]
+    pub(crate) fn take(&self) -> Result<(), Error> {
+        if self.rank.load(Relaxed) == usize::MAX {
+            return Ok(());
+        }
+        self.rank.store(usize::MAX, Relaxed);
+        lock(&self.error).take().map_or(Ok(()), Err)
+    }
+}
+
+/// The elements or rows of one call of a body, as that body's [`Launcher`].
+pub(crate) struct Line<'l> {
+    pub(super) program: &'l Kernel,
+    pub(super) failure: &'l FirstFailure,
+    /// Without a plan, the elements have consecutive indices.
+    pub(super) plan: Option<&'l Plan>,
+    /// The row-major index of the first element.
+    pub(super) first: usize,
+    /// The threads that the body may use within one row.
+    pub(super) threads: Threads<'l>,
+}
+
+impl<'l> Line<'l> {
+    /// All the elements of a call that has no plan, on the calling thread.
+    pub(crate) fn whole(program: &'l Kernel, failure: &'l FirstFailure) -> Self {
+        Self {
+            program,
+            failure,
+            plan: None,
+            first: 0,
+            threads: Threads::One,
+        }
+    }
+
+    /// The row-major index of one of its elements.
+    pub(super) fn index(&self, position: usize) -> usize {
+        self.first + (self.plan).map_or(position, |plan| plan.index_in_line(position))
+    }
+}
+
+impl Launcher for Line<'_> {
+    fn fail(&self, position: usize, code: u32) {
+        let index = self.index(position);
+        let error = || Error::failed(self.program, code, index);
+        self.failure.report(Some(index), error);
+    }
+
+    fn spread(&self, tasks: usize, work: u64, task: &(dyn Fn(usize) + Sync)) {
+        let threads = if work < THREADED_WORK {
+            Threads::One
+        } else {
+            self.threads
+        };
+        threads.share(threads.count(), tasks, work, &|claims| {
+            claims.flatten().for_each(task)
+        });
+    }
+}

@@ -1,0 +1,71 @@
+//! Runs a dense call with no plan: one line, straight from the arguments.
+
+use std::mem::MaybeUninit;
+use std::{ptr, slice};
+
+use super::body::{FirstFailure, Line, invoke, split_aligned};
+use super::{HostCall, Launched};
+use crate::abi::{Frame, FrameView, MAX_LANES};
+use crate::buffer::Buffer;
+use crate::call::ArgKind;
+use crate::cpu::plan::{CACHE_BYTES, MAX_DENSE_OPERANDS, PREFETCH_DISTANCE};
+use crate::simd::{Detected, per_level};
+
+const DISTANCES: &[isize] = &[PREFETCH_DISTANCE as isize; MAX_DENSE_OPERANDS];
+
+/// Room for a copy of a scalar in every lane, whatever its size.
+#[repr(align(64))]
+struct Lanes(#[expect(dead_code, reason = "used through a pointer")] [u64; MAX_LANES]);
+
+/// Fills [`Lanes`] with the scalar of `size` bytes at `from`.
+static SPLAT: [unsafe fn(*mut u8, *const u8, usize); 3] = per_level!([x1, x1, x1] fn(to: *mut u8, from: *const u8, size: usize) {
+    match size {
+        1 => to.cast::<[u8; MAX_LANES]>().write([*from; MAX_LANES]),
+        2 => to.cast::<[u16; MAX_LANES]>().write([*from.cast(); MAX_LANES]),
+        4 => to.cast::<[u32; MAX_LANES]>().write([*from.cast(); MAX_LANES]),
+        _ => to.cast::<[u64; MAX_LANES]>().write([*from.cast(); MAX_LANES]),
+    }
+});
+
+/// # Safety
+/// [`admit`](crate::cpu::plan::admit) gave `shape` and `count` for this call.
+#[inline]
+pub(super) unsafe fn run(
+    call: &HostCall<'_, '_>,
+    shape: &[usize],
+    count: usize,
+    level: Detected,
+) -> Launched {
+    let mut views = [const { MaybeUninit::<FrameView<'_>>::uninit() }; MAX_DENSE_OPERANDS];
+    let mut scalars = [const { MaybeUninit::<Lanes>::uninit() }; MAX_DENSE_OPERANDS];
+    let mut buffers = Vec::new();
+    for ((arg, view), lanes) in call.args.iter().zip(&mut views).zip(&mut scalars) {
+        view.write(match arg.kind() {
+            ArgKind::Absent => FrameView::elements(ptr::null_mut(), 0),
+            ArgKind::Value | ArgKind::Shared if arg.shape().iter().all(|&len| len == 1) => {
+                let lanes = lanes.as_mut_ptr().cast();
+                // SAFETY: the argument is one scalar of that size, and the lanes have room for any.
+                unsafe { level.pick(&SPLAT)(lanes, arg.first(), arg.ty().dtype.size()) };
+                FrameView::elements(lanes, 0)
+            }
+            ArgKind::Fresh => {
+                // SAFETY: the body writes all of it, or else the call fails and drops it.
+                buffers.push(unsafe { Buffer::new(arg.ty(), shape, false) }?);
+                FrameView::elements(buffers[buffers.len() - 1].address(), 1)
+            }
+            _ => FrameView::elements(arg.address(), 1),
+        });
+    }
+    // SAFETY: the loop has written one for each argument.
+    let views = unsafe { slice::from_raw_parts_mut(views.as_mut_ptr().cast(), call.args.len()) };
+    let is_large = count.saturating_mul(views.len()) >= CACHE_BYTES / size_of::<f32>();
+    let (kernel, failure) = (call.kernel, FirstFailure::new());
+    let line = Line::whole(kernel, &failure);
+    split_aligned(kernel, views, count, |views, count| {
+        let mut frame = Frame::new(count, views, &line);
+        frame.prefetch_distances = if is_large { DISTANCES } else { &[] };
+        // SAFETY: every view is `count` adjacent scalars of its operand's type, or copies of one.
+        unsafe { invoke(kernel, level.pick(&kernel.across), &frame) };
+    });
+    failure.take().map(|()| buffers)
+}

@@ -1,0 +1,216 @@
+//! Runs a call: finds or makes its plan, allocates its results, and shares its tasks among threads.
+
+mod body;
+mod cache;
+mod dense;
+mod partials;
+mod plain;
+mod prefetch;
+mod reducer;
+mod region;
+mod threads;
+mod worker;
+
+use std::mem::MaybeUninit;
+
+pub(crate) use self::body::{FirstFailure, Line, invoke};
+use self::cache::{Claim, Key};
+use self::region::{Arena, Region, Stack};
+use self::threads::Claims;
+pub use self::threads::Threads;
+use self::worker::Worker;
+use super::plan::{Grid, Plan, Strategy, THREADED_WORK, admit};
+use super::transfer::CACHE_LINE;
+use crate::buffer::Buffer;
+use crate::call::{ArgKind, Call, HostMemory};
+use crate::error::Error;
+use crate::shape::footprint::Footprint;
+use crate::shape::{BoundCall, PerOperand, bind};
+use crate::simd::Detected;
+
+/// Enough that a thread which starts late, or is slow, holds no one up for long.
+const TASKS_PER_THREAD: usize = 32;
+
+type HostCall<'c, 'a> = Call<'c, 'a, HostMemory>;
+/// A buffer for each fresh argument.
+type Launched = Result<Vec<Buffer>, Error>;
+
+#[inline]
+pub(super) fn level() -> Result<Detected, Error> {
+    Detected::current().map_err(|error| Error::Argument(error.to_string()))
+}
+
+pub(super) fn launch(
+    call: &mut HostCall<'_, '_>,
+    threads: Threads<'_>,
+    strategy: Strategy,
+) -> Launched {
+    let level = level()?;
+    match admit(call, !matches!(threads, Threads::One)) {
+        // SAFETY: `admit` gave the shape and the count.
+        Some((shape, count)) if strategy == Strategy::Fast => unsafe {
+            dense::run(call, shape, count, level)
+        },
+        _ => launch_planned(
+            call,
+            Machine {
+                threads,
+                strategy,
+                level,
+            },
+        ),
+    }
+}
+
+/// What a call runs on.
+#[derive(Clone, Copy)]
+struct Machine<'p> {
+    threads: Threads<'p>,
+    strategy: Strategy,
+    level: Detected,
+}
+
+#[inline(never)]
+fn launch_planned(call: &mut HostCall<'_, '_>, machine: Machine<'_>) -> Launched {
+    let mut key = Key::new();
+    let key = key
+        .describe(call)
+        .filter(|_| machine.strategy == Strategy::Fast);
+    let claim = key.and_then(Claim::new);
+    match claim.as_ref().and_then(Claim::plan) {
+        // SAFETY: the key holds all that a plan depends on, so this is the call's plan.
+        Some(plan) => unsafe { run(plan, call, machine) },
+        None => plan_and_run(call, machine, claim),
+    }
+}
+
+/// It is apart so that a call with a cached plan needs no stack for one.
+#[inline(never)]
+fn plan_and_run(
+    call: &mut HostCall<'_, '_>,
+    machine: Machine<'_>,
+    claim: Option<Claim<'_>>,
+) -> Launched {
+    let bound = bind(call)?;
+    if machine.strategy == Strategy::Reference && call.program().reference.is_none() {
+        let message = "`Reference` runs the plain function, which has no gradient";
+        return Err(call.kernel.error(Error::Argument, message));
+    }
+    if bound.count == 0 {
+        let mut arrays = PerOperand::new();
+        let buffers = locate(call, &bound, &mut arrays)?;
+        // SAFETY: the regions are those of the call's arguments, which it borrows.
+        unsafe { partials::store_identities(call, &bound, &arrays, machine.level) };
+        return Ok(buffers);
+    }
+    let plan = Plan::new(call, bound, machine.strategy);
+    // SAFETY: the plan was made for this call.
+    let launched = unsafe { run(&plan, call, machine) };
+    if let Some(claim) = claim {
+        claim.store(plan);
+    }
+    launched
+}
+
+/// Lists the memory of each argument in `arrays`, and gives the buffers that it allocates for fresh ones.
+#[inline]
+fn locate(
+    call: &mut HostCall<'_, '_>,
+    bound: &BoundCall,
+    arrays: &mut PerOperand<Region>,
+) -> Launched {
+    let mut buffers = Vec::new();
+    for position in 0..call.args.len() {
+        let arg = &call.args[position];
+        arrays.push(match arg.kind() {
+            ArgKind::Fresh => {
+                let shape = bound.result_shape(call, position);
+                // SAFETY: the call writes all of it, or else fails and drops it.
+                let buffer = unsafe { Buffer::new(arg.ty(), &shape, false) }?;
+                let region = Region::new(buffer.address(), buffer.bytes());
+                buffers.push(buffer);
+                region
+            }
+            ArgKind::Value => Region::of(call.args[position].value_mut()),
+            _ => Region::of_array(arg.address(), Footprint::of(arg, 0)),
+        });
+    }
+    Ok(buffers)
+}
+
+/// What the threads of one call share.
+struct Job<'j> {
+    plan: &'j Plan,
+    grid: &'j Grid,
+    /// The memory of each argument, at its first element.
+    arrays: &'j [Region],
+    /// The memory of the partials that outlive their tasks.
+    shared_arena: Region,
+    seed: [u64; 2],
+    level: Detected,
+    /// The threads that a body may use within one row.
+    nested_threads: Threads<'j>,
+    failure: FirstFailure,
+}
+
+// SAFETY: the regions are raw pointers, through which each task writes only its own part of the
+// arrays and of the shared arena.
+unsafe impl Sync for Job<'_> {}
+
+/// # Safety
+/// The plan is for a call of this kind, with these types, shapes and strides.
+#[inline]
+unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) -> Launched {
+    let mut arrays = PerOperand::new();
+    let buffers = locate(call, &plan.bound, &mut arrays)?;
+    let useful = match machine.strategy {
+        Strategy::ForceAllPaths => usize::MAX,
+        _ => (plan.work / (THREADED_WORK / 2))
+            .try_into()
+            .unwrap_or(usize::MAX),
+    };
+    let threads = if useful < 2 {
+        1
+    } else {
+        machine.threads.count().min(useful)
+    };
+    let even = (threads > 1 && plan.partials.is_empty())
+        .then(|| Grid::even(&plan.space, &plan.tile, threads * TASKS_PER_THREAD));
+    let grid = even.as_ref().unwrap_or(&plan.grid);
+    let has_idle_threads = threads > 1 && grid.tasks() < 2 * threads;
+
+    let mut stack = MaybeUninit::<Stack<{ 8 << 10 }>>::uninit();
+    let shared_arena = Arena::new(&mut stack, plan.shared_arena.bytes, 0)?;
+    let job = Job {
+        plan,
+        grid,
+        arrays: &arrays,
+        shared_arena: shared_arena.region,
+        seed: [call.seed.key, call.seed.offset],
+        level: machine.level,
+        nested_threads: if has_idle_threads {
+            machine.threads
+        } else {
+            Threads::One
+        },
+        failure: FirstFailure::new(),
+    };
+    // Rounded down, so that the arena stays aligned for any scalar.
+    let offset_in_line = |output: usize| arrays[output].address() % CACHE_LINE / 16 * 16;
+    let misalignment = plan.align_to_operand.map_or(0, offset_in_line);
+    let work = |claims: &mut Claims<'_>| {
+        let mut stack = MaybeUninit::<Stack<{ 48 << 10 }>>::uninit();
+        match Arena::new(&mut stack, plan.arena.bytes, misalignment) {
+            // SAFETY: the arena is this thread's own, and each task is claimed once.
+            Ok(arena) => unsafe { Worker::new(&job, arena.region).run(claims) },
+            Err(error) => job.failure.report(None, || error),
+        }
+    };
+    machine
+        .threads
+        .share(threads, grid.tasks(), plan.work, &work);
+    job.failure.take()?;
+    // SAFETY: `share` has returned, and without a failure, so every task is done.
+    unsafe { job.merge_partials() };
+    Ok(buffers)
+}

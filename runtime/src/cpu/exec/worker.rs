@@ -1,0 +1,335 @@
+//! Runs tasks on one thread: each task tile by tile, and each tile line by line.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::ptr;
+
+use smallvec::SmallVec;
+
+use super::body::{Line, invoke, split_aligned};
+use super::partials::store;
+use super::region::Region;
+use super::threads::Claims;
+use super::{Job, plain, prefetch};
+use crate::abi::{Body, Frame, FrameView, HoistBuffer, KernelKind};
+use crate::cpu::plan::{Access, Mode, OperandPlan, Partials, PartialsLocation, Task, Tile};
+use crate::cpu::transfer::{Conversion, CopyLoops, Fence};
+use crate::shape::{List, PerOperand};
+use crate::simd::per_level;
+
+/// Writes `len` numbers that rise from `first` by `step`.
+static SEQUENCE: [unsafe fn(*mut u64, usize, u64, u64); 3] = per_level!([x1, x1, x1] fn(to: *mut u64, len: usize, first: u64, step: u64) {
+    let mut index = first;
+    for i in 0..len {
+        *to.add(i) = index;
+        index = index.wrapping_add(step);
+    }
+});
+
+pub(super) struct Worker<'w> {
+    job: &'w Job<'w>,
+    arena: Region,
+    body: Body,
+    /// The shape of the current tile.
+    tile: Tile,
+    /// Whether that is cut short by the end of the task, and so needs `edge_loops`.
+    at_edge: bool,
+    /// The last such shape, and each operand's copy loops for it.
+    edge: Option<Tile>,
+    edge_loops: PerOperand<CopyLoops>,
+    /// For each operand, where the current tile starts in its array.
+    arrays: PerOperand<Region>,
+    views: PerOperand<FrameView<'w>>,
+}
+
+impl<'w> Worker<'w> {
+    #[inline]
+    pub(super) fn new(job: &'w Job<'w>, arena: Region) -> Self {
+        let (plan, program) = (job.plan, job.plan.program);
+        let body = match plan.mode {
+            Mode::Across => Some(job.level.pick(&program.across)),
+            Mode::Along => program.along.as_ref().map(|along| job.level.pick(along)),
+            Mode::Plain => program.reference,
+        };
+        Self {
+            job,
+            arena,
+            body: body.expect("a mode is chosen only if the kernel has its body"),
+            tile: plan.tile,
+            at_edge: false,
+            edge: None,
+            edge_loops: PerOperand::new(),
+            arrays: PerOperand::new(),
+            views: PerOperand::new(),
+        }
+    }
+
+    /// Runs the tasks that it claims.
+    ///
+    /// # Safety
+    /// The job's arrays are those of a call that has its plan. The tasks and the arena are this
+    /// thread's own, and the arena is as large as the plan asks.
+    pub(super) unsafe fn run(&mut self, claims: &mut Claims<'_>) {
+        let Job { plan, grid, .. } = *self.job;
+        let mut _fence = None;
+        for operand in &plan.operands {
+            self.arrays.push(Region::NULL);
+            self.views.push(operand.view());
+            if operand.is_zeroed {
+                let tile = self.arena.part(&operand.tile).slice(operand.tile.len());
+                // SAFETY: the tile is part of this thread's arena.
+                unsafe { &mut *tile }.fill(MaybeUninit::new(0u8));
+            }
+            if operand.access == Access::NonTemporal {
+                _fence.get_or_insert_with(|| Fence);
+            }
+        }
+        for Range { mut start, end } in claims {
+            while start < end {
+                // Tasks with partials cannot be joined, since each has its own.
+                let most = if plan.partials.is_empty() {
+                    end - start
+                } else {
+                    1
+                };
+                let count = grid.adjacent(start).min(most);
+                // SAFETY: this thread has claimed these tasks.
+                unsafe { self.run_task(start, &grid.task(&plan.space, start, count)) };
+                start += count;
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], and `task` starts with task `number` of the job's grid.
+    unsafe fn run_task(&mut self, number: usize, task: &Task) {
+        let (job, plan, arena) = (self.job, self.job.plan, self.arena);
+        let accumulators = |partials: &Partials| job.accumulators(partials, number, arena);
+        // For each summed output: how many tiles the body has added up, and the accumulators that they are for.
+        let mut pending = SmallVec::<[_; 6]>::new();
+        for partials in &plan.partials {
+            let identity = MaybeUninit::new(job.reducer(partials).identity());
+            // SAFETY: these accumulators are the task's own.
+            unsafe { &mut *accumulators(partials).slice(partials.len) }.fill(identity);
+            pending.push((0, Region::NULL));
+        }
+        let (mut corner, lines) = (List::new(), plan.tile.collapsed_axes);
+        task.iter().for_each(|range| corner.push(range.start));
+        let step = |axis: usize| match plan.unbounded_tile {
+            true if axis <= lines => task[axis].len(),
+            _ => plan.tile.extent(axis),
+        };
+        loop {
+            let mut tile = self.tile;
+            for axis in [lines - 1, lines] {
+                tile.extents[axis] = step(axis).min(task[axis].end - corner[axis]);
+            }
+            for (partials, (tiles, target)) in plan.partials.iter().zip(&mut pending) {
+                let axes = corner.iter().zip(task).zip(&partials.strides);
+                let offsets =
+                    axes.map(|((at, range), stride)| (at - range.start) as isize * stride);
+                let next = accumulators(partials).offset(offsets.sum(), size_of::<u64>());
+                let is_done =
+                    tile != self.tile || next != *target || *tiles == partials.tiles_per_combine;
+                if *tiles != 0 && is_done {
+                    // SAFETY: the previous tile is written, and `target` was found for it.
+                    unsafe { job.combine(partials, self.loops(partials.operand), arena, *target) };
+                    *tiles = 0;
+                }
+                self.views[partials.operand].adds = *tiles != 0;
+                (*tiles, *target) = (*tiles + 1, next);
+            }
+            self.reshape(tile);
+            // SAFETY: the tile at this corner is part of the task.
+            unsafe { self.run_tile(&corner) };
+
+            let has_room = |&axis: &usize| corner[axis] + step(axis) < task[axis].end;
+            let Some(next) = (lines - 1..task.len()).find(has_room) else {
+                break;
+            };
+            (lines - 1..next).for_each(|axis| corner[axis] = task[axis].start);
+            corner[next] += step(next);
+        }
+        for (partials, (_, target)) in plan.partials.iter().zip(pending) {
+            // SAFETY: the last tile is written, and `target` was found for it. Partials are in a
+            // thread's arena only if no other task has their part of the output.
+            unsafe {
+                job.combine(partials, self.loops(partials.operand), arena, target);
+                if let PartialsLocation::Thread(_) = partials.location {
+                    job.store_results(partials, task, accumulators(partials));
+                }
+            }
+        }
+    }
+
+    /// Makes this the shape of the current tile.
+    fn reshape(&mut self, tile: Tile) {
+        let plan = self.job.plan;
+        if std::mem::replace(&mut self.tile, tile) == tile || plan.unbounded_tile {
+            return;
+        }
+        // A tile of another shape must be loaded again, even from the same place.
+        self.arrays.fill(Region::NULL);
+        self.at_edge = tile != plan.tile;
+        if self.at_edge && self.edge.replace(tile) != Some(tile) {
+            self.edge_loops.clear();
+            self.edge_loops.extend(plan.copy_loops(&tile));
+        }
+    }
+
+    /// An operand's copy loops for the current tile.
+    fn loops(&self, position: usize) -> &CopyLoops {
+        match self.at_edge {
+            true => &self.edge_loops[position],
+            false => &self.job.plan.loops[position],
+        }
+    }
+
+    /// Loads the tile that starts at `corner`, runs the body on each line, and stores the tile.
+    ///
+    /// # Safety
+    /// As for [`Self::run`], and the current tile at that corner is inside one of this thread's tasks.
+    unsafe fn run_tile(&mut self, corner: &[usize]) {
+        let (job, plan, arena) = (self.job, self.job.plan, self.arena);
+        for (position, operand) in plan.operands.iter().enumerate() {
+            // SAFETY: the tile is inside the task, and so inside the array.
+            self.views[position].ptr = unsafe { self.load(position, operand, corner) };
+        }
+        let mut line = Line {
+            plan: Some(plan),
+            first: plan.space.index(corner),
+            threads: job.nested_threads,
+            ..Line::whole(plan.program, &job.failure)
+        };
+        let mut hoisted = SmallVec::<[_; 8]>::new();
+        for bytes in &plan.hoist_buffers {
+            let buffer = |bytes: &Range<usize>| arena.part(bytes).slice::<u8>(bytes.len()).cast();
+            let ptr = bytes.as_ref().map_or(ptr::null_mut(), buffer);
+            hoisted.push(HoistBuffer {
+                ptr,
+                is_filled: false,
+            });
+        }
+        for number in 0..self.tile.lines() {
+            if number != 0 {
+                (hoisted.iter_mut()).for_each(|buffer| buffer.is_filled = !buffer.ptr.is_null());
+                line.first += plan.space.index_stride(self.tile.collapsed_axes);
+                for (view, operand) in self.views.iter_mut().zip(&plan.operands) {
+                    view.ptr = view.ptr.wrapping_offset(operand.line_pitch(&self.tile));
+                }
+            }
+            if plan.prefetches_tiles {
+                prefetch::next_line(plan, &self.views, self.tile.count());
+                if !self.at_edge {
+                    prefetch::next_tile(plan, corner, &self.arrays, number);
+                }
+            }
+            // SAFETY: the views are at this line of the tile, whose inputs are loaded.
+            unsafe { self.run_line(&line, &hoisted) };
+            for (position, operand) in plan.operands.iter().enumerate() {
+                if operand.access == Access::NonTemporal {
+                    let (loops, size) = (self.loops(position), operand.dtype.size());
+                    let pitch = plan.space.stride(self.tile.collapsed_axes, position);
+                    let array = self.arrays[position].offset(number as isize * pitch, size);
+                    let array = array.checked(size, || loops.in_array());
+                    let from = arena.part(&operand.tile).checked(size, || loops.in_tile());
+                    // SAFETY: the loops are for one line of this tile, and `run` holds a fence.
+                    unsafe { loops.store_non_temporal(job.level, operand.dtype, array, from) };
+                }
+            }
+        }
+        for (position, operand) in plan.operands.iter().enumerate() {
+            if let (Access::Staged, Some(conversion)) = (operand.access, operand.store) {
+                let (array, tile) = (self.arrays[position], arena.part(&operand.tile));
+                // SAFETY: the loops are for a tile of this shape, which is inside the task.
+                unsafe { store(job.level, self.loops(position), conversion, array, tile) };
+            }
+        }
+    }
+
+    /// Gives the address at which the body finds an operand's first line, after loading its tile if need be.
+    ///
+    /// # Safety
+    /// As for [`Self::run_tile`].
+    #[inline]
+    unsafe fn load(&mut self, position: usize, operand: &OperandPlan, corner: &[usize]) -> *mut u8 {
+        let (job, plan, size) = (self.job, self.job.plan, operand.dtype.size());
+        let mut region = self.arena.part(&operand.tile);
+        if operand.access == Access::Absent {
+            return ptr::null_mut();
+        } else if !matches!(operand.access, Access::Scratch | Access::Summed) {
+            let offset = plan.space.offset(corner.iter().copied(), position);
+            let array = job.arrays[position].offset(offset, operand.stored.size());
+            // The tile of a broadcast input may still hold this part of the array.
+            let is_loaded = self.arrays[position] == array && operand.store.is_none();
+            self.arrays[position] = array;
+            if operand.access == Access::Direct {
+                region = array;
+            } else if operand.loads && !is_loaded {
+                let (loops, widen) = (
+                    self.loops(position),
+                    Conversion::new(operand.stored, operand.dtype),
+                );
+                let from = array.checked(operand.stored.size(), || loops.in_array());
+                // SAFETY: the loops are for a tile of this shape, which is inside the array and fits the arena.
+                unsafe {
+                    loops.load(
+                        job.level,
+                        widen,
+                        from,
+                        region.checked(size, || loops.in_tile()),
+                    )
+                };
+            }
+        }
+        let count = match (operand.access, plan.mode) {
+            (Access::Scratch, Mode::Along) => plan.rows_per_group,
+            _ => self.tile.count(),
+        };
+        region.checked(size, || operand.viewed_axes(&self.tile, count))
+    }
+
+    /// # Safety
+    /// The views are those of `line`, which is one of the current tile's.
+    #[inline]
+    unsafe fn run_line(&mut self, line: &Line<'_>, hoist_buffers: &[HoistBuffer]) {
+        let (job, plan, count) = (self.job, self.job.plan, self.tile.count());
+        let indices = self.arena.part(&plan.indices);
+        let indices = indices.slice::<u64>(if plan.program.random { count } else { 0 });
+        let (run, step) = (plan.tile.extents[0], plan.space.index_stride(0) as u64);
+        let mut start = 0;
+        while start < indices.len() {
+            let (len, first) = (run.min(count - start), line.index(start) as u64);
+            // SAFETY: the run is part of the line, for whose indices the arena has room.
+            unsafe {
+                job.level.pick(&SEQUENCE)(indices.cast::<u64>().add(start), len, first, step)
+            };
+            start += run;
+        }
+        let run = |views: &[FrameView<'_>], count| {
+            let frame = Frame {
+                dims: &plan.bound.dims,
+                seed: job.seed,
+                indices: indices.cast(),
+                hoist_buffers,
+                rows_per_group: plan.rows_per_group,
+                prefetch_distances: &plan.prefetch_distances,
+                ..Frame::new(count, views, line)
+            };
+            // SAFETY: the plan gave each view the layout that this body needs, and room to the hoist buffers.
+            unsafe {
+                match plan.mode {
+                    Mode::Plain => plain::run(self.body, &frame, line),
+                    _ => invoke(plan.program, self.body, &frame),
+                }
+            }
+        };
+        // A hoist buffer is indexed by the position in a whole line.
+        let is_elementwise = plan.program.kind == KernelKind::Elementwise;
+        if plan.mode == Mode::Across && is_elementwise && hoist_buffers.is_empty() {
+            split_aligned(plan.program, &mut self.views, count, run);
+        } else {
+            run(&self.views, count);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Recognises the calls that need no plan: elementwise, on one thread, with arrays of one shape and no gaps.
+//!
+//! This repeats the checks of [`bind`](crate::shape::bind) for those calls, in a tenth of the time.
+
+use super::THREADED_WORK;
+use crate::abi::KernelKind;
+use crate::call::{ArgKind, Call, CallKind, ElementType, HostMemory};
+use crate::shape::MAX_RANK;
+
+pub(in crate::cpu) const MAX_DENSE_OPERANDS: usize = 16;
+
+/// The call's broadcast shape and number of elements, if it is valid and dense. A call that `has_threads`
+/// must also be too small for them.
+#[inline]
+pub(in crate::cpu) fn admit<'c>(
+    call: &'c Call<'_, '_, HostMemory>,
+    has_threads: bool,
+) -> Option<(&'c [usize], usize)> {
+    let (kernel, args) = (call.kernel, &*call.args);
+    let is_simple = matches!(call.kind, CallKind::Map | CallKind::Update)
+        && kernel.kind == KernelKind::Elementwise
+        && !kernel.random
+        && args.len() == kernel.operands.len()
+        && args.len() <= MAX_DENSE_OPERANDS
+        && kernel.shadowed.get() == Some(&None);
+    is_simple.then_some(())?;
+    // The first array that is written, or has several elements, decides the shape.
+    let (mut decided, mut rank, mut cost) = (None, 0, u64::from(kernel.cost[0]));
+    for (operand, arg) in kernel.operands.iter().zip(args) {
+        if !arg.is_present() {
+            operand.optional.then_some(())?;
+            continue;
+        }
+        let is_scalar = !operand.complex && operand.fixed.is_empty();
+        if !is_scalar || !arg.kind().serves(operand.role) || arg.ty() != ElementType::of(operand) {
+            return None;
+        }
+        cost += operand.dtype.size() as u64;
+        if matches!(arg.kind(), ArgKind::Value | ArgKind::Fresh) {
+            continue;
+        }
+        let (shape, is_read, mut count) = (arg.shape(), arg.kind() == ArgKind::Shared, 1);
+        for (&len, &stride) in shape.iter().zip(arg.strides()).rev() {
+            (len == 1 || stride == count as isize).then_some(())?;
+            count *= len;
+        }
+        match decided {
+            _ if count == 1 && is_read => rank = rank.max(shape.len()),
+            None => decided = Some((shape, count)),
+            // Only leading axes of length 1 may be missing, and only from what is read.
+            Some((first, all)) => {
+                let has_rank = shape.len() == first.len() || (shape.len() < first.len() && is_read);
+                let mut lens = first.iter().rev().zip(shape.iter().rev());
+                (has_rank && count == all && lens.all(|(a, b)| a == b)).then_some(())?;
+            }
+        }
+    }
+    let (shape, count) = decided?;
+    let is_alone = !has_threads || cost.saturating_mul(count as u64) < THREADED_WORK;
+    let is_valid = count != 0 && (rank..=MAX_RANK).contains(&shape.len());
+    (is_alone && is_valid).then_some((shape, count))
+}

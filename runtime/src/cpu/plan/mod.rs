@@ -1,0 +1,188 @@
+//! Decides how a call runs on the CPU. [`Plan::new`] is a chain of pure functions.
+//!
+//! A plan depends on the types, shapes and strides of the arguments. It does not depend on their
+//! addresses, the SIMD level or the threads, and so neither do the bits of a sum.
+
+#![forbid(unsafe_code)]
+
+mod access;
+mod dense;
+mod grid;
+mod large;
+mod nest;
+mod operand;
+mod partials;
+mod tile;
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+pub(super) use self::access::Access;
+pub(super) use self::dense::{MAX_DENSE_OPERANDS, admit};
+pub(super) use self::grid::{Grid, Task};
+pub(super) use self::large::{CACHE_BYTES, PREFETCH_DISTANCE};
+use self::nest::LoopNest;
+pub(super) use self::nest::Mode;
+pub(super) use self::operand::OperandPlan;
+pub(super) use self::partials::{Partials, PartialsLocation};
+pub(super) use self::tile::Tile;
+use super::transfer::{CACHE_LINE, CopyLoops};
+use crate::abi::{HoistedGroup, Kernel, MAX_LANES};
+use crate::call::{Call, HostMemory};
+use crate::shape::{BoundCall, IterationSpace, PerOperand};
+
+/// The least work that is worth waking a thread for, in the unit of `Kernel::cost`: some 40 microseconds.
+pub(super) const THREADED_WORK: u64 = 1 << 22;
+
+/// What the back end asks of a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    /// The fastest code.
+    Fast,
+    /// Threads, small tiles, prefetching and non-temporal stores, even for little work. For tests.
+    ForceAllPaths,
+    /// The plain function.
+    Reference,
+}
+
+/// All that is decided about a call before it runs.
+pub(super) struct Plan {
+    pub(super) program: &'static Kernel,
+    pub(super) bound: BoundCall,
+    pub(super) mode: Mode,
+    pub(super) space: IterationSpace,
+    /// The estimate for the whole call, in the unit of [`Kernel::cost`].
+    pub(super) work: u64,
+    pub(super) tile: Tile,
+    /// Whether a tile may be as large as its task, since no working memory grows with it.
+    pub(super) unbounded_tile: bool,
+    pub(super) operands: PerOperand<OperandPlan>,
+    /// The [copy loops](Self::copy_loops) of each operand, for a whole tile.
+    pub(super) loops: PerOperand<CopyLoops>,
+    /// The tasks of a call that has partials. Any other call has one, which is split among the threads at run time.
+    pub(super) grid: Grid,
+    /// One for each output that is combined over axes.
+    pub(super) partials: SmallVec<[Partials; 6]>,
+    /// As [`Frame::rows_per_group`](crate::abi::Frame::rows_per_group).
+    pub(super) rows_per_group: usize,
+    /// As [`Frame::prefetch_distances`](crate::abi::Frame::prefetch_distances).
+    pub(super) prefetch_distances: PerOperand<isize>,
+    /// Whether to prefetch the next line and tile, which the CPU cannot foresee in a large transposition.
+    pub(super) prefetches_tiles: bool,
+    /// The output whose offset in a cache line each arena takes on.
+    pub(super) align_to_operand: Option<usize>,
+    /// Where in an arena a random kernel's indices are.
+    pub(super) indices: Range<usize>,
+    /// Where in an arena the results of each [`HoistedGroup`] are, if the lines of a tile share them.
+    /// Empty if they share none.
+    pub(super) hoist_buffers: SmallVec<[Option<Range<usize>>; 8]>,
+    /// The size of each thread's working memory.
+    pub(super) arena: ArenaLayout,
+    /// The size of the memory for the partials that outlive their tasks.
+    pub(super) shared_arena: ArenaLayout,
+}
+
+impl Plan {
+    /// Plans a call whose broadcast shape is not empty.
+    #[inline(never)]
+    pub(super) fn new(
+        call: &Call<'_, '_, HostMemory>,
+        bound: BoundCall,
+        strategy: Strategy,
+    ) -> Self {
+        let nest = LoopNest::new(call, &bound, strategy);
+        let (cached, align_to_operand) = access::choose(&nest);
+        let accesses = large::with_non_temporal_stores(&nest, &cached);
+        // The tile fixes the order of a sum, which must not depend on whether the machine has such stores.
+        let tile = tile::choose(&nest, if nest.has_sums() { &cached } else { &accesses });
+        let grid = partials::partition(&nest, &tile);
+
+        let (mut arena, mut shared_arena) = Default::default();
+        let lay_out = |(info, &access)| OperandPlan::new(&nest, info, access, &tile, &mut arena);
+        let operands: PerOperand<_> = nest.operands.iter().zip(&accesses).map(lay_out).collect();
+        let words = |count: usize| count * size_of::<u64>();
+        let indices = arena.reserve(words(tile.count()) * usize::from(nest.program.random));
+        let hoist_buffer = |group: &HoistedGroup| {
+            let bytes = words(tile.count().next_multiple_of(MAX_LANES) * group.values);
+            nest.is_line_invariant(group).then(|| arena.reserve(bytes))
+        };
+        let groups = nest.program.hoisted.iter().filter(|_| nest.hoists());
+        let hoist_buffers = groups.map(hoist_buffer).collect();
+        let arenas = [&mut arena, &mut shared_arena];
+        let partials = partials::lay_out(&nest, &operands, &grid, arenas);
+
+        let mut plan = Self {
+            program: nest.program,
+            mode: nest.mode,
+            work: nest.work(),
+            unbounded_tile: tile::may_be_unbounded(&nest, &accesses, &tile),
+            rows_per_group: access::rows_per_group(&nest),
+            prefetch_distances: large::prefetch_distances(&nest, &cached),
+            prefetches_tiles: large::is_large(&nest) && tile::is_far_transposition(&nest),
+            loops: PerOperand::new(),
+            space: nest.space,
+            bound,
+            tile,
+            operands,
+            grid,
+            partials,
+            align_to_operand,
+            indices,
+            hoist_buffers,
+            arena,
+            shared_arena,
+        };
+        plan.loops = plan.copy_loops(&tile).collect();
+        plan
+    }
+
+    /// For each operand, the loops that move a tile of this shape to or from its array or its partials.
+    pub(super) fn copy_loops(&self, tile: &Tile) -> impl Iterator<Item = CopyLoops> {
+        self.operands.iter().enumerate().map(|(position, operand)| {
+            match self.partials.iter().find(|it| it.operand == position) {
+                Some(partials) => partials.combining_loops(operand, tile),
+                None if operand.access.is_copied() => {
+                    let axes = operand.tile_axes(tile, |axis| self.space.stride(axis, position));
+                    CopyLoops::for_moving(axes.chain(operand.inner_axes.iter().copied()))
+                }
+                None => CopyLoops::default(),
+            }
+        })
+    }
+
+    /// The row-major index of an element of a line, less that of the line's first element.
+    pub(super) fn index_in_line(&self, mut position: usize) -> usize {
+        let (last, mut index) = (self.tile.collapsed_axes - 1, 0);
+        for (axis, extent) in self.tile.extents[..last].iter().enumerate() {
+            index += position % extent * self.space.index_stride(axis);
+            position /= extent;
+        }
+        index + position * self.space.index_stride(last)
+    }
+
+    /// Whether any of its lists may be on the heap. A list of a type that is not tested here is
+    /// no longer than one that is.
+    pub(super) fn owns_memory(&self) -> bool {
+        let BoundCall { shape, dims, .. } = &self.bound;
+        (shape.spilled() || dims.spilled() || self.space.spilled())
+            || (self.operands.spilled() || self.partials.spilled() || self.hoist_buffers.spilled())
+            || self.operands.iter().any(|it| it.inner_axes.spilled())
+            || self.loops.iter().any(CopyLoops::spilled)
+    }
+}
+
+/// Gives out the parts of a block of working memory, each of which starts at a cache line.
+#[derive(Default)]
+pub(super) struct ArenaLayout {
+    /// It saturates, and then the block cannot be allocated.
+    pub(super) bytes: usize,
+}
+
+impl ArenaLayout {
+    fn reserve(&mut self, bytes: usize) -> Range<usize> {
+        let part = self.bytes..self.bytes.saturating_add(bytes);
+        self.bytes = part.end.div_ceil(CACHE_LINE).saturating_mul(CACHE_LINE);
+        part
+    }
+}

@@ -1,0 +1,263 @@
+//! The first step of planning: which body runs, and in what order it visits the broadcast shape.
+
+use smallvec::SmallVec;
+
+use super::Strategy;
+use crate::abi::{DType, HoistedGroup, Kernel, KernelKind, Operand};
+use crate::call::{ArgKind, Call, HostMemory, Reduction};
+use crate::cpu::transfer::{Axis, CACHE_LINE};
+use crate::shape::{BoundCall, IterationSpace, PerOperand, Strides, Usage};
+
+/// The most axes of the iteration space that one call of the body covers.
+pub(super) const MAX_COLLAPSED_AXES: usize = 3;
+/// Rows up to this long leave too many lanes idle if the lanes run along them.
+const SHORT_ROW: usize = 56;
+/// The fewest rows that are worth transposing into lanes.
+pub(super) const FEW_ROWS: usize = 8;
+/// The most bytes in a tile of rows.
+pub(super) const ROWS_TILE_LIMIT: usize = 16 << 20;
+/// A call of the body on fewer elements than this costs more than copying them into a longer line.
+pub(super) const SHORT_LINE: usize = 128;
+/// The same limit where a longer line needs no more copying.
+const SHORT_FREE_LINE: usize = 1024;
+
+/// Which of a kernel's bodies runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::cpu) enum Mode {
+    /// Each lane is an element, or a row.
+    Across,
+    /// Each lane is a position in one row.
+    Along,
+    /// The plain function.
+    Plain,
+}
+
+/// What planning needs to know of one operand.
+pub(super) struct OperandInfo {
+    pub(super) position: usize,
+    pub(super) operand: &'static Operand,
+    pub(super) usage: Usage,
+    /// Whether the call allocates its array.
+    pub(super) is_fresh: bool,
+    /// Whether its results are combined over some axes, through partials.
+    pub(super) is_summed: bool,
+    /// The type of the scalars in its array.
+    pub(super) stored: DType,
+    /// The axes inside one element or row, with their strides in the array: first the core
+    /// dimensions, then those of the components.
+    pub(super) inner_axes: SmallVec<[Axis; 3]>,
+}
+
+impl OperandInfo {
+    /// The number of scalars in one element or row.
+    pub(super) fn scalars(&self) -> usize {
+        let lens = self.inner_axes.iter().map(|axis| axis.len);
+        lens.fold(1, usize::saturating_mul)
+    }
+
+    /// The bytes of one element or row, as the body sees it.
+    pub(super) fn bytes(&self) -> usize {
+        self.scalars().saturating_mul(self.operand.dtype.size())
+    }
+
+    /// The last core dimension, along which the lanes run in [`Mode::Along`].
+    pub(super) fn row(&self) -> Option<&Axis> {
+        self.inner_axes[..self.operand.core.len()].last()
+    }
+
+    pub(super) fn has_array(&self) -> bool {
+        !matches!(self.usage, Usage::Absent | Usage::Scratch)
+    }
+}
+
+/// The loops of a call, before they are tiled.
+pub(super) struct LoopNest {
+    pub(super) program: &'static Kernel,
+    pub(super) strategy: Strategy,
+    /// The number of elements or rows.
+    pub(super) count: usize,
+    /// How summed outputs are combined.
+    pub(super) reduction: Option<Reduction>,
+    pub(super) operands: PerOperand<OperandInfo>,
+    pub(super) mode: Mode,
+    /// The estimate for one element or row, in the unit of [`Kernel::cost`].
+    pub(super) cost: u64,
+    /// It has at least one more axis than those that are collapsed.
+    pub(super) space: IterationSpace,
+    /// How many of its first axes one call of the body covers. Such a run of elements is a line.
+    pub(super) collapsed_axes: usize,
+    /// If an operand is densest from line to line, and so is transposed into lanes: its stride there, in bytes.
+    pub(super) transposed: Option<usize>,
+}
+
+impl LoopNest {
+    pub(super) fn new(
+        call: &Call<'_, '_, HostMemory>,
+        bound: &BoundCall,
+        strategy: Strategy,
+    ) -> Self {
+        let program = call.program();
+        let strides = Strides::of_each(call, bound);
+        let mut space = match strategy {
+            // The plain function may panic anywhere.
+            Strategy::Reference => IterationSpace::with_index(call, bound, &strides, true),
+            _ => IterationSpace::new(call, bound, &strides),
+        };
+        let describe = |(position, strides): (usize, &Strides)| {
+            let (operand, usage) = (&program.operands[position], bound.usages[position]);
+            let arg = call.args.get(position);
+            let core = operand.core.iter().map(|&dim| bound.dims[dim]);
+            let core = core.zip(strides.core.iter().copied());
+            let inner_axes = core.chain(strides.components.iter().copied());
+            let is_broadcast = || space.axes(position).any(|axis| matches!(axis, (2.., 0)));
+            OperandInfo {
+                position,
+                operand,
+                usage,
+                is_fresh: arg.is_some_and(|arg| arg.kind() == ArgKind::Fresh),
+                is_summed: usage == Usage::Reduce
+                    || (matches!(usage, Usage::Gradient { .. }) && is_broadcast()),
+                stored: arg.map_or(operand.dtype, |arg| arg.ty().dtype),
+                inner_axes: inner_axes.map(|(len, at)| Axis::new(len, at, 0)).collect(),
+            }
+        };
+        let operands: PerOperand<_> = strides.iter().enumerate().map(describe).collect();
+
+        let longest_row = bound.dims.iter().copied().max().unwrap_or(0);
+        let mode = match strategy {
+            Strategy::Reference => Mode::Plain,
+            _ => choose_mode(program, &operands, bound.count, longest_row),
+        };
+        let collapsed_axes = match mode {
+            Mode::Across => collapsed_axes(&space, &operands),
+            _ => 1,
+        };
+        space.pad(collapsed_axes + 1);
+        let transposed = transposed_axis(&space, &operands, collapsed_axes);
+        if let Some((axis, _)) = transposed {
+            space.promote(axis, collapsed_axes);
+        }
+        Self {
+            program,
+            strategy,
+            count: bound.count,
+            reduction: bound.reduction,
+            cost: estimate_cost(program, &operands, mode, longest_row),
+            operands,
+            mode,
+            space,
+            collapsed_axes,
+            transposed: transposed.and_then(|(_, bytes)| (mode == Mode::Across).then_some(bytes)),
+        }
+    }
+
+    /// The estimate for the whole call, in the unit of [`Kernel::cost`].
+    pub(super) fn work(&self) -> u64 {
+        self.cost.saturating_mul(self.count as u64)
+    }
+
+    /// Whether the body may leave outputs unwritten.
+    pub(super) fn can_fail(&self) -> bool {
+        self.mode == Mode::Plain || self.program.can_fail()
+    }
+
+    pub(super) fn has_sums(&self) -> bool {
+        self.operands.iter().any(|info| info.is_summed)
+    }
+
+    /// Whether the body must find an output's old values in its tile, since a failed element keeps them.
+    pub(super) fn preserves(&self, info: &OperandInfo) -> bool {
+        matches!(info.usage, Usage::Write | Usage::Replace { .. })
+            && self.program.kind == KernelKind::Elementwise
+            && self.can_fail()
+            && !info.is_fresh
+    }
+
+    /// Whether all the elements or rows of a tile can share one copy of the operand.
+    pub(super) fn has_one_copy(&self, info: &OperandInfo) -> bool {
+        matches!(info.usage, Usage::Read | Usage::Scratch)
+            && !self.space.moves(..self.collapsed_axes + 1, info.position)
+    }
+
+    /// Whether the group's results differ along a line, but not from one line to the next.
+    pub(super) fn is_line_invariant(&self, group: &HoistedGroup) -> bool {
+        let positions = 0..self.operands.len().min(u128::BITS as usize);
+        let mut inputs = positions.filter(|position| group.operands >> position & 1 == 1);
+        (inputs.clone()).all(|input| self.space.stride(self.collapsed_axes, input) == 0)
+            && inputs.any(|input| self.space.moves(..self.collapsed_axes, input))
+    }
+
+    /// Whether the lines of a tile share the results of any hoisted group.
+    pub(super) fn hoists(&self) -> bool {
+        self.mode == Mode::Across
+            && self.space.lens[self.collapsed_axes] > 1
+            && (self.program.hoisted.iter()).any(|group| self.is_line_invariant(group))
+    }
+}
+
+fn choose_mode(
+    program: &Kernel,
+    operands: &[OperandInfo],
+    rows: usize,
+    longest_row: usize,
+) -> Mode {
+    let present = operands.iter().filter(|info| info.usage != Usage::Absent);
+    let bytes = present
+        .map(OperandInfo::bytes)
+        .fold(0, usize::saturating_add);
+    let fills_lanes = rows >= FEW_ROWS && bytes <= ROWS_TILE_LIMIT / (2 * FEW_ROWS);
+    match program.kind {
+        KernelKind::Elementwise => Mode::Across,
+        KernelKind::Rows if fills_lanes && (program.scans || longest_row <= SHORT_ROW) => {
+            Mode::Across
+        }
+        KernelKind::Rows => Mode::Along,
+    }
+}
+
+fn estimate_cost(
+    program: &Kernel,
+    operands: &[OperandInfo],
+    mode: Mode,
+    longest_row: usize,
+) -> u64 {
+    let is_scalar = mode == Mode::Plain || (mode == Mode::Along && program.scans);
+    let arithmetic = (program.cost_at(longest_row)).saturating_mul(if is_scalar { 16 } else { 1 });
+    // Moving a byte takes about as long as an addition in one lane.
+    let arrays = operands.iter().filter(|info| info.has_array());
+    let bytes = arrays.map(|info| info.bytes() as u64);
+    bytes.fold(arithmetic, u64::saturating_add).max(1)
+}
+
+/// How many axes make a line long enough to be worth a call of the body.
+fn collapsed_axes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
+    let (mut axes, mut count) = (1, space.lens[0]);
+    while axes < space.lens.len().min(MAX_COLLAPSED_AXES) {
+        let is_free = operands.iter().all(|info| {
+            (!info.has_array() || info.is_summed || space.continues(axes, info.position))
+                || (info.usage == Usage::Read && space.stride(axes, info.position) == 0)
+        });
+        if count >= if is_free { SHORT_FREE_LINE } else { SHORT_LINE } {
+            break;
+        }
+        count *= space.lens[axes];
+        axes += 1;
+    }
+    axes
+}
+
+/// An axis outside the line along which some operand is dense, and that operand's stride in bytes.
+fn transposed_axis(
+    space: &IterationSpace,
+    operands: &[OperandInfo],
+    collapsed: usize,
+) -> Option<(usize, usize)> {
+    let mut arrays = operands.iter().filter(|info| !info.is_summed);
+    arrays.find_map(|info| {
+        let strides = space.axes(info.position).map(|(_, at)| at.unsigned_abs());
+        let (stride, axis) = strides.zip(0..).filter(|&(at, _)| at != 0).min()?;
+        let bytes = stride * info.stored.size();
+        let is_dense = axis >= collapsed && bytes < CACHE_LINE;
+        (is_dense && space.moves(..collapsed, info.position)).then_some((axis, bytes))
+    })
+}
