@@ -70,12 +70,4 @@ fn long_recurrence(mut x: f32) -> f32 {
     x
 }
 
-#[fused_kernel(grad)]
-fn overwrites_then_doubles(x: &[f64], #[out] y: &mut [f64]) {
-    for i in 0..x.len() {
-        y[0] = x[i];
-        y[0] += y[0];
-    }
-}
-
 fn main() {}

@@ -1,7 +1,8 @@
-//! The reverse of a loop whose iterations are independent, apart from reductions.
+//! The reverse of a loop in which no iteration uses another's values, apart from reductions.
 //!
 //! The loop is *replayed*: each iteration is computed again, and reversed at once. What it adds to the
-//! adjoints of outer values is summed over the iterations.
+//! adjoints of outer values is summed over the iterations. Their order matters only if one may overwrite
+//! another's output: the last store counts, so the replay then runs from the last iteration to the first.
 //!
 //! A term's part in a `min`, `max` or product depends on how it compares with the other terms, which
 //! an earlier copy of the loop computed. Such a loop is [`SerialLoop::reproducible`], so that every copy
@@ -80,15 +81,17 @@ struct Reversible<'f> {
     serial: &'f SerialLoop,
     /// For each part of the state: its reducer if it is active, and `None` if it needs no derivative.
     reducers: Vec<Option<Reducer>>,
+    /// Whether the replay starts at the last iteration.
+    descends: bool,
 }
 
 impl Differentiator<'_> {
-    /// The loop's [`Reversible::reducers`], or what kind of loop it is, which cannot be reversed, and what to do.
-    fn reducers(
+    /// How to reverse the loop; or else what kind of loop it is, and what the user can do.
+    fn reversible<'f>(
         &self,
-        inst: &Inst,
-        serial: &SerialLoop,
-    ) -> Result<Vec<Option<Reducer>>, (String, &'static str)> {
+        inst: &'f Inst,
+        serial: &'f SerialLoop,
+    ) -> Result<Reversible<'f>, (String, &'static str)> {
         if self.literals[serial.goes_on().index()] != Some(1) {
             let help = "bound it with literals, as in `for _ in 0..20`, or move it into a helper with its own `vjp`";
             return Err(("a loop whose exit depends on data".into(), help));
@@ -96,17 +99,21 @@ impl Differentiator<'_> {
         let help = "write it with `map`, `sum`, `product` or a `min` or `max` fold, or give the tape a backward closure for it";
         let memory = Memory::of([inst]);
         // An inner loop is replayed after the rest of the iteration, which must leave what it reads alone.
-        let mut inner_reads = memory
-            .sites
-            .iter()
-            .filter(|site| !site.writes() && site.loops().count() > 1);
+        let rereads = |depth: usize| {
+            memory.sites.iter().any(|site| {
+                !site.writes()
+                    && site.loops().count() >= depth
+                    && memory.writes(site.access.operand)
+            })
+        };
         let is_ordered = |row: usize| {
             self.operands.plans[row].adjoint.is_some()
                 && memory.to(row).any(|site| site.kind != AccessKind::Combine)
         };
-        if conflicts(inst, &self.literals).into_iter().any(is_ordered)
-            || inner_reads.any(|site| memory.writes(site.access.operand))
-        {
+        let descends = conflicts(inst, &self.literals).into_iter().any(is_ordered);
+        // State that needs no derivative is carried through the replay, which must then run in the original order.
+        let carries_state = serial.state.iter().any(|state| !self.activity.has(*state));
+        if rereads(2) || (descends && (rereads(1) || carries_state)) {
             return Err((
                 "a loop whose iterations depend on each other through an output row".into(),
                 help,
@@ -127,7 +134,18 @@ impl Differentiator<'_> {
                 ))
             }
         };
-        serial.state.iter().enumerate().map(reducer).collect()
+        let reducers = serial
+            .state
+            .iter()
+            .enumerate()
+            .map(reducer)
+            .collect::<Result<_, _>>()?;
+        Ok(Reversible {
+            inst,
+            serial,
+            reducers,
+            descends,
+        })
     }
 
     pub(super) fn reverse_loop(
@@ -147,8 +165,8 @@ impl Differentiator<'_> {
         if !matters && seeds.iter().all(Option::is_none) {
             return;
         }
-        match (self.reducers(inst, serial), self.literals[inst.trip_count().index()]) {
-            (Ok(reducers), _) => self.reverse_iterations(b, &Reversible { inst, serial, reducers }, seeds),
+        match (self.reversible(inst, serial), self.literals[inst.trip_count().index()]) {
+            (Ok(reversible), _) => self.reverse_iterations(b, &reversible, seeds),
             // A loop with a literal bound is only still here because it could not be unrolled.
             (Err(_), Some(count)) if count < u64::MAX => self.refuse(
                 inst,
@@ -247,11 +265,7 @@ impl Differentiator<'_> {
         reversed: &Reversible,
         terms: impl FnOnce(&mut Self, &mut Builder) -> Vec<(Reducer, Value)>,
     ) -> Vec<Value> {
-        let Reversible {
-            inst,
-            serial,
-            reducers,
-        } = reversed;
+        let (inst, serial) = (reversed.inst, reversed.serial);
         for (row, snapshot) in self.operands.snapshots(inst) {
             copy_row(b, snapshot, row);
         }
@@ -259,7 +273,7 @@ impl Differentiator<'_> {
             (Vec::new(), Vec::new(), vec![serial.goes_on()]);
         for (at, original) in serial.state.iter().enumerate() {
             let ty = self.function.ty(*original);
-            if let Some(reducer) = reducers[at] {
+            if let Some(reducer) = reversed.reducers[at] {
                 self.copies
                     .define(&[*original], &[b.literal(reducer.identity(ty), ty)]);
             } else {
@@ -270,7 +284,7 @@ impl Differentiator<'_> {
         }
         // The primal run made the writes. They are repeated only where the loop reads them back, and
         // then the row has just been restored.
-        let (memory, mut replayed) = (Memory::of([*inst]), serial.body.clone());
+        let (memory, mut replayed) = (Memory::of([inst]), serial.body.clone());
         let is_needed = |inst: &Inst| {
             inst.access()
                 .is_none_or(|(access, ..)| memory.has(access.operand, AccessKind::Read))
@@ -281,7 +295,11 @@ impl Differentiator<'_> {
             Vec::new(),
             HashMap::new(),
         );
-        let (index, body) = b.loop_body(count, |b, index| {
+        let (index, body) = b.loop_body(count, |b, mut index| {
+            if reversed.descends {
+                let last = b.op_with(Op::Sub, count, 1);
+                index = b.op(Op::Sub, &[last, index]);
+            }
             self.copies.define(&[serial.index], &[index]);
             self.primal(b, &replayed);
             let mut yields = self.copies.all(&carried);

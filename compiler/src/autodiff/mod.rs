@@ -1,8 +1,8 @@
 //! Reverse-mode automatic differentiation, from IR to IR.
 //!
 //! The gradient runs the kernel again (`primal.rs`), and then goes through it backwards (`reverse.rs`).
-//! A branch keeps the values that it computed, as further results. A loop keeps nothing: its iterations
-//! must be independent, so each is replayed and reversed on the spot, in any order (`loops.rs`).
+//! A branch keeps the values that it computed, as further results. A loop keeps nothing: no iteration
+//! may use another's values, so each is replayed and reversed on the spot (`loops.rs`).
 //!
 //! ```text
 //! a = load x                  a = load x
@@ -40,12 +40,13 @@ pub(crate) fn differentiate(
     opaques: &[Opaque],
 ) -> Result<Function, NotDifferentiable> {
     loops::mark_reproducible(&mut function);
-    let operands = Operands::new(&function, signature, inputs);
+    let activity = Activity::of(&function, inputs);
+    let operands = Operands::new(&function, &activity, signature, inputs);
     let mut this = Differentiator {
         function: &function,
         copies: Rewriter::new(&function, &operands),
         literals: function.literals(),
-        activity: Activity::of(&function, inputs),
+        activity,
         operands: &operands,
         adjoints: Adjoints::default(),
         opaques,

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::activity::Activity;
 use super::adjoint::adjoint_type;
-use crate::analysis::memory::Memory;
+use crate::analysis::memory::{Memory, Site, conflicts};
 use crate::ir::{
     Access, AccessKind, Function, Inst, InstKind, Operand, Role, Signature, SystemValue, Value,
 };
@@ -68,9 +69,21 @@ pub(super) struct Operands {
 
 impl Operands {
     /// Plans the operands, and turns the kernel's signature into the gradient's, with the working memory that they need.
-    pub(super) fn new(function: &Function, signature: &mut Signature, inputs: &[usize]) -> Self {
+    pub(super) fn new(
+        function: &Function,
+        activity: &Activity,
+        signature: &mut Signature,
+        inputs: &[usize],
+    ) -> Self {
         let kernel = std::mem::replace(signature, self::signature(signature, inputs)).operands;
-        let memory = Memory::of(&function.body.insts);
+        let (memory, literals) = (Memory::of(&function.body.insts), function.literals());
+        // Whether the site writes an active value that another iteration may overwrite.
+        let repeats = |site: &Site| {
+            let clashes = |inst| conflicts(inst, &literals).contains(&site.access.operand);
+            site.writes()
+                && activity.has(site.inst.args[site.indices.len()])
+                && site.loops().any(clashes)
+        };
         let first_gradient = signature.operands.len() - inputs.len();
         let (mut primals, mut cotangents) = (
             0..,
@@ -92,7 +105,7 @@ impl Operands {
             let read_back = memory.has(operand, AccessKind::Read);
             let overwritten = !info.core.is_empty()
                 && memory.has(operand, AccessKind::Write)
-                && memory.has_several_writers(operand);
+                && (memory.has_several_writers(operand) || memory.to(operand).any(repeats));
             let mut scratch =
                 |needed: bool, scalar| needed.then(|| signature.add_scratch(info, scalar));
             OperandPlan {

@@ -52,6 +52,11 @@ impl Inst {
         Some((access, kind, &self.args[..self.args.len() - values]))
     }
 
+    /// Whether this instruction, or any nested in it, writes this component of any element.
+    pub(crate) fn writes(&self, access: Access) -> bool {
+        self.contains(&|inst| matches!(inst.kind, InstKind::Store(to) | InstKind::Combine(to, _) if to == access))
+    }
+
     /// Whether this instruction, or any nested in it, reads or writes the operand.
     pub(crate) fn touches(&self, operand: usize) -> bool {
         self.contains(&|inst| {

@@ -7,7 +7,7 @@
 //! store y k, b
 //! ```
 
-use crate::ir::{AccessKind, Function, Inst, InstKind, Op, Reducer, Value};
+use crate::ir::{Function, Inst, InstKind, Op, Reducer, Value};
 
 pub(super) fn form_combines(mut function: Function) -> Function {
     let (uses, mut body) = (function.use_counts(), std::mem::take(&mut function.body));
@@ -39,17 +39,9 @@ fn additions(before: &[Inst], store: &Inst, uses: &[u32]) -> Option<Vec<(Op, Vec
     let (access, _, indices) = store
         .access()
         .filter(|(_, _, indices)| !indices.is_empty())?;
-    let overwrites = |inst: &Inst| {
-        inst.access()
-            .is_some_and(|(to, kind, _)| to == access && kind != AccessKind::Read)
-    };
     // Each entry is a value that may be a running total of the element, with the terms added after it.
     let mut totals = vec![(*store.args.last()?, Vec::new())];
-    for inst in before
-        .iter()
-        .rev()
-        .take_while(|inst| !inst.contains(&overwrites))
-    {
+    for inst in before.iter().rev().take_while(|inst| !inst.writes(access)) {
         let Some(position) = totals
             .iter()
             .position(|(total, _)| inst.results == [*total])
@@ -72,6 +64,9 @@ fn additions(before: &[Inst], store: &Inst, uses: &[u32]) -> Option<Vec<(Op, Vec
             (InstKind::Op(Op::Sub), &[a, b]) => follow(a, Op::Neg, &[b]),
             (InstKind::Op(Op::MulAdd), &[a, b, c]) => follow(c, Op::Mul, &[a, b]),
             _ => {}
+        }
+        if totals.is_empty() {
+            break;
         }
     }
     None

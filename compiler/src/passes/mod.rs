@@ -8,6 +8,7 @@ mod blocked_sum;
 mod contract;
 mod drop_custom_vjps;
 mod form_combines;
+mod forward_stores;
 mod fuse_loops;
 mod if_convert;
 mod inline;
@@ -51,6 +52,9 @@ pub(crate) fn backward(
         observer,
     );
     flatten(&mut p, "unroll_recurrences", &Unroll::Recurrences);
+    p.run("forward_stores", |f, signature| {
+        forward_stores::forward_stores(f, signature)
+    });
     p.run("form_combines", |f, _| form_combines::form_combines(f));
     p.try_run("differentiate", |f, signature| {
         autodiff::differentiate(f, signature, inputs, &lowered.opaques)

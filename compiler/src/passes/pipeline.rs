@@ -13,10 +13,6 @@ pub(super) struct Pipeline<'a> {
     pub(super) function: Function,
     pub(super) signature: Signature,
     /// The rules that the verifier holds the next pass's result to.
-    #[cfg_attr(
-        not(feature = "testing"),
-        expect(dead_code, reason = "only tests verify")
-    )]
     pub(super) level: IrLevel,
     observer: Observer<'a>,
     /// Follows each pass's name, to tell a fork's passes from the original's.

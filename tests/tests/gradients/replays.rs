@@ -85,3 +85,27 @@ fn an_element_may_be_added_to_itself_and_additions_keep_their_order() {
     });
     assert_eq!(slope, array![6.0, 12.0].into_dyn());
 }
+
+#[fused_kernel(grad)]
+fn last_doubled(x: &[f64], #[out] y: &mut [f64]) {
+    for i in 0..x.len() {
+        y[0] = x[i];
+        y[0] += y[0];
+    }
+}
+
+#[fused_kernel(grad)]
+fn last_of_each_pair(x: &[f64], #[out] y: &mut [f64]) {
+    for i in 0..x.len() {
+        y[i / 2] = x[i] * x[i];
+    }
+}
+
+#[test]
+fn the_last_store_to_an_element_gets_its_gradient() {
+    let x = [1.0, 2.0, 3.0];
+    let slope = same_everywhere(|on| last_doubled::on(on).vjp(&x, 1.0).unwrap());
+    assert_eq!(slope, array![0.0, 0.0, 2.0].into_dyn());
+    let slope = same_everywhere(|on| last_of_each_pair::on(on).vjp(&x, 1.0).unwrap());
+    assert_eq!(slope, array![0.0, 4.0, 6.0].into_dyn());
+}
