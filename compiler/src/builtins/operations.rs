@@ -37,13 +37,15 @@ pub(crate) struct Operation {
     pub(crate) domain: Domain,
     pub(crate) params: &'static [Slot],
     pub(crate) results: &'static [Slot],
-    /// What floats and integers lower to. Otherwise it is the library's `name_f32` (and so on), or
-    /// else its `name_float` or `name_int`.
+    /// The primitive that it lowers to, for floats and for integers. Without one, it is a call of the
+    /// library's function for that type, such as `NAME_f32`, or else of `NAME_float` or `NAME_int`.
     pub(crate) primitive: [Option<Op>; 2],
-    /// For each argument, its share of the cotangent `g`, in the kernel language, where the
-    /// arguments are `a`, `b` and `c` and the result is `y`. An empty rule is zero. After `if`
-    /// comes the condition without which the argument had no part in the result. An operation with
-    /// no rules is differentiated through its definition in the library.
+    /// For each argument, its gradient, as an expression in the kernel language: `a`, `b` and `c` are the
+    /// arguments, `y` is the result and `g` is its cotangent. An empty rule is zero. A rule that ends in
+    /// `if CONDITION` is exactly zero where that is false, even if the expression is infinite or NaN.
+    ///
+    /// An operation with no rules is differentiated through its definition in the library, whose special
+    /// cases must then have the right slope as well as the right value.
     pub(crate) derivative: &'static [&'static str],
 }
 
@@ -76,45 +78,38 @@ const fn number(name: &'static str, params: &'static [Slot]) -> Operation {
 }
 
 impl Operation {
-    const fn prelude(self) -> Self {
-        Self {
-            spelling: Spelling::Prelude,
-            ..self
-        }
+    /// The operation is called as a function of the prelude.
+    const fn prelude(mut self) -> Self {
+        self.spelling = Spelling::Prelude;
+        self
     }
 
-    const fn internal(self) -> Self {
-        Self {
-            spelling: Spelling::Internal,
-            ..self
-        }
+    const fn internal(mut self) -> Self {
+        self.spelling = Spelling::Internal;
+        self
     }
 
     const fn gives(self, results: &'static [Slot]) -> Self {
         Self { results, ..self }
     }
 
-    const fn is(self, op: Op) -> Self {
-        Self {
-            primitive: [Some(op); 2],
-            ..self
-        }
+    /// Both floats and integers lower to this primitive.
+    const fn is(mut self, op: Op) -> Self {
+        self.primitive = [Some(op); 2];
+        self
     }
 
-    const fn float_is(self, op: Op) -> Self {
-        Self {
-            primitive: [Some(op), None],
-            ..self
-        }
+    const fn float_is(mut self, op: Op) -> Self {
+        self.primitive = [Some(op), None];
+        self
     }
 
-    const fn int_is(self, op: Op) -> Self {
-        Self {
-            primitive: [None, Some(op)],
-            ..self
-        }
+    const fn int_is(mut self, op: Op) -> Self {
+        self.primitive = [None, Some(op)];
+        self
     }
 
+    /// Sets the derivative rules.
     const fn d(self, derivative: &'static [&'static str]) -> Self {
         Self { derivative, ..self }
     }
@@ -124,6 +119,7 @@ impl Operation {
     }
 }
 
+// An argument gets a gradient unless it lost: by being beaten, or by being a NaN that was passed over.
 const GREATER: &[&str] = &[
     "g * tie(a, b) if !(a < b) & !(a.is_nan() & !y.is_nan())",
     "g * tie(a, b) if !(b < a) & !(b.is_nan() & !y.is_nan())",

@@ -163,12 +163,12 @@ impl Emitter<'_> {
     }
 
     pub(super) fn serial_loop(self, inst: &Inst, serial: &SerialLoop, body: &[Step<'_>]) -> String {
-        let (m, state, index) = (
-            self.control(),
-            self.names(&serial.state),
-            self.name(serial.index),
-        );
-        let (count, again, next) = (inst.args[0], serial.goes_on(), serial.next_state());
+        let m = self.control();
+        let state = self.names(&serial.state);
+        let index = self.name(serial.index);
+        let count = inst.trip_count();
+        let again = serial.goes_on();
+        let next = serial.next_state();
         let diverges = self.plan.uniformity.diverges(serial, count);
         let iterations = self.counted_loop([serial.index, count], diverges, |inner, mask| {
             let next = tuple(zip(next, &serial.state), |(value, &state)| match mask {
@@ -184,10 +184,8 @@ impl Emitter<'_> {
             format!("{steps} let again = {test}; {state} = {next}; {index} = {index}.wrapping_add(1); {exit}")
         });
         let mutable = tuple(&serial.state, |state| format!("mut {}", self.name(*state)));
-        let (results, first) = (
-            self.names(&inst.results),
-            self.yields(inst.initial_state(), &serial.state),
-        );
+        let results = self.names(&inst.results);
+        let first = self.yields(inst.initial_state(), &serial.state);
         format!("let {results} = {{ let {mutable} = {first}; {iterations} {state} }};")
     }
 }

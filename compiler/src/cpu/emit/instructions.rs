@@ -134,10 +134,8 @@ impl Emitter<'_> {
                 format!("call_opaque::<{count}>(OPAQUES_{variant}[{number}], &[{words}])")
             }
             InstKind::Call(call) => {
-                let (name, args) = (
-                    &call.name,
-                    tuple(words, |word| format!("from_word({word})")),
-                );
+                let name = &call.name;
+                let args = tuple(words, |word| format!("from_word({word})"));
                 let parts = tuple(0..count, |n| format!("part{n}"));
                 let pattern = if count == 1 { "part0" } else { &parts };
                 let words = each(0..count, |n| format!("to_word(part{n}), "));

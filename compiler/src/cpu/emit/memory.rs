@@ -45,10 +45,8 @@ impl Emitter<'_> {
         let across = self.plan.uniformity.is_across();
         let (mut pointer, mut is_dense, mut offsets) = (pointer(access), across, Vec::new());
         for (axis, &index) in indices.iter().enumerate().rev() {
-            let (stride, name) = (
-                format!("view{}.strides[{axis}]", access.operand),
-                self.name(index),
-            );
+            let stride = format!("view{}.strides[{axis}]", access.operand);
+            let name = self.name(index);
             let has_unit_stride = !across && axis + 1 == indices.len();
             match self.plan.uniformity.variation(index) {
                 Variation::Uniform | Variation::Linear if has_unit_stride => {
@@ -173,11 +171,9 @@ impl Emitter<'_> {
         if !self.can_add[access.operand] {
             return vector;
         }
-        let (n, stored, old) = (
-            access.operand,
-            self.stored(access),
-            self.load(access, indices),
-        );
+        let n = access.operand;
+        let stored = self.stored(access);
+        let old = self.load(access, indices);
         format!("if view{n}.adds {{ add_{stored}({old}, {vector}) }} else {{ {vector} }}")
     }
 

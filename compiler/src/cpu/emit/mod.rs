@@ -42,10 +42,8 @@ pub(crate) struct Body {
 
 /// The Rust of each of the schedule's bodies, for the kernel's variant with this number.
 pub(crate) fn bodies(schedule: &Schedule<'_>, variant: usize) -> Vec<Body> {
-    let (program, operands) = (
-        schedule.program,
-        0..schedule.program.signature.operands.len(),
-    );
+    let program = schedule.program;
+    let operands = 0..program.signature.operands.len();
     let definitions = program.on_cpu().definitions();
     let can_add: Vec<_> = operands
         .map(|operand| crate::analysis::memory::can_add(program, operand))
@@ -108,11 +106,8 @@ impl Emitter<'_> {
             format!("let dim{n} = dim(frame, {n});")
         });
         let hoisted = each(self.schedule.hoisted.iter().enumerate(), |(n, group)| {
-            let steps = group
-                .operands
-                .iter()
-                .map(|operand| format!("view{operand}.step"));
-            let steps = Vec::from_iter(steps).join(" | ");
+            let step = |operand| format!("view{operand}.step");
+            let steps = Vec::from_iter(group.operands.iter().map(step)).join(" | ");
             format!("let hoist{n} = hoist_buffer(frame, {n}); let is_scalar{n} = ({steps}) == 0;")
         });
         let loops = self.nest(nest);

@@ -10,15 +10,10 @@ impl Emitter<'_> {
     pub(super) fn nest(self, nest: &Nest<'_>) -> String {
         match nest {
             Nest::Single(steps) => self.single_loop(steps),
-            Nest::Fission {
-                invariant,
-                buffers,
-                phases,
-            } => self.steps(invariant) + &self.batches(buffers, phases),
-            Nest::Rows {
-                segments,
-                prefetched,
-            } => self.row_groups(segments, prefetched),
+            Nest::Fission(invariant, buffers, phases) => {
+                self.steps(invariant) + &self.batches(buffers, phases)
+            }
+            Nest::Rows(segments, prefetched) => self.row_groups(segments, prefetched),
         }
     }
 
@@ -72,10 +67,8 @@ impl Emitter<'_> {
 
     /// No lane has failed yet when a hoisted group runs, so it computes every lane.
     pub(super) fn hoisted(self, n: usize, steps: &[Step<'_>]) -> String {
-        let (results, steps) = (
-            self.names(&self.schedule.hoisted[n].results),
-            self.steps(steps),
-        );
+        let results = self.names(&self.schedule.hoisted[n].results);
+        let steps = self.steps(steps);
         format!(
             "let {results} = if is_scalar{n} && at != 0 {{ *hoisted{n} }}
             else if hoist{n}.is_filled {{ hoist{n}.read(at / LANES) }}
@@ -89,11 +82,7 @@ impl Emitter<'_> {
 
     fn batches(self, buffers: &[Buffer], phases: &[Phase<'_>]) -> String {
         let delayed = each(phases, |phase| self.delayed_stores(&phase.steps));
-        let slots = buffers
-            .iter()
-            .map(|buffer| buffer.slot + 1)
-            .max()
-            .unwrap_or(0);
+        let slots = buffers.iter().fold(0, |slots, own| slots.max(own.slot + 1));
         let buffers = each(buffers, |buffer| {
             let (value, own) = (buffer.value.0, format!("buffers.add({})", buffer.slot));
             match buffer.hoisted {
@@ -103,13 +92,11 @@ impl Emitter<'_> {
                 None => format!("let buffer{value} = {own};"),
             }
         });
-        let (pointers, inner) = (
-            self.pointers(),
-            Self {
-                has_lanes: true,
-                ..self
-            },
-        );
+        let pointers = self.pointers();
+        let inner = Self {
+            has_lanes: true,
+            ..self
+        };
         let phases = each(phases, |phase| {
             // A group of scalars runs for the frame's first vector only, whose results stand for all.
             let stop = phase.group.map_or("end".to_owned(), |n| {
@@ -141,16 +128,12 @@ impl Emitter<'_> {
 
     fn row_groups(self, segments: &[Segment<'_>], prefetched: &[usize]) -> String {
         let program = self.schedule.program;
-        let rows = if segments.len() > 1 {
-            "frame.rows_per_group"
-        } else {
-            "1usize"
+        let rows = match segments {
+            [_] => "1usize",
+            _ => "frame.rows_per_group",
         };
-        let code = if program.failures.is_empty() {
-            "Never"
-        } else {
-            "u32"
-        };
+        let can_fail = !program.failures.is_empty();
+        let code = if can_fail { "u32" } else { "Never" };
         let distances = each(prefetched, |&n| {
             let operand = &program.signature.operands[n];
             let (stored, dim) = (in_memory(operand.scalar), operand.core[0]);
@@ -173,15 +156,11 @@ impl Emitter<'_> {
         let live_in = each(before, |n| {
             format!("let {} = state?;", self.names(&segments[n].live_out))
         });
-        let (steps, live_out) = (
-            self.steps(&segments[n].steps),
-            self.names(&segments[n].live_out),
-        );
+        let steps = self.steps(&segments[n].steps);
+        let live_out = self.names(&segments[n].live_out);
         let report = "if let Err(code) = outcome { frame.launcher.fail(at, u32::from(code)); }";
-        let (pointers, report) = (
-            self.pointers(),
-            if n + 1 == segments.len() { report } else { "" },
-        );
+        let pointers = self.pointers();
+        let report = if n + 1 == segments.len() { report } else { "" };
         format!(
             "let mut states{n} = row_states();
             for at in first..end {{

@@ -149,10 +149,8 @@ impl Emitter<'_> {
 
     /// The iterations of one block, from the loop's index to `end`, which give the block's totals.
     fn block(self, parallel: &ParallelLoop, plan: &VectorLoop, body: &[Step<'_>]) -> String {
-        let (index, vector) = (
-            self.name(parallel.index),
-            self.iterations_in_lanes(parallel, body),
-        );
+        let index = self.name(parallel.index);
+        let vector = self.iterations_in_lanes(parallel, body);
         let [prefetch, prefetch_64] =
             ["LANES", "64"].map(|lanes| prefetch_rows(&plan.prefetched, &index, lanes));
         let mut loops = format!(
@@ -205,10 +203,8 @@ impl Emitter<'_> {
                 total{n}[part] = {running}{combine}(total{n}[part], term);"
             )
         });
-        let (steps, index) = (
-            self.one_vector(body, can_fail, fail),
-            self.name(parallel.index),
-        );
+        let steps = self.one_vector(body, can_fail, fail);
+        let index = self.name(parallel.index);
         format!("{steps} {updates} {index} += LANES as u64;")
     }
 }

@@ -81,11 +81,8 @@ impl<'p> Scheduler<'p, '_> {
             let group = group_of[ranges[number].start];
             phases.push(Phase { group, steps });
         }
-        Some(Nest::Fission {
-            invariant: self.steps(invariant),
-            buffers: buffers.into_values().map(|(_, buffer)| buffer).collect(),
-            phases,
-        })
+        let buffers = buffers.into_values().map(|(_, buffer)| buffer).collect();
+        Some(Nest::Fission(self.steps(invariant), buffers, phases))
     }
 }
 

@@ -36,10 +36,8 @@ pub(super) struct Section<'p> {
 impl<'p> Scheduler<'p, '_> {
     /// The inputs that each instruction depends on. `None` if it depends on more, or must stay in place.
     fn dependencies(&self) -> Vec<Option<Operands>> {
-        let (operands, can_fail) = (
-            &self.program.signature.operands,
-            !self.program.failures.is_empty(),
-        );
+        let operands = &self.program.signature.operands;
+        let can_fail = !self.program.failures.is_empty();
         let own = |inst: &Inst| match inst.kind {
             InstKind::Load(access) if operands[access.operand].role == Role::In => {
                 Operands::checked_shl(1, access.operand as u32)

@@ -55,21 +55,16 @@ impl<'p> Scheduler<'p, '_> {
         let ty = |value: &Value| self.function.ty(*value);
         let mut ops = self.function.body.flatten();
         ops.retain(|inst| matches!(inst.kind, InstKind::Op(_)) && varies(&&inst.results[0]));
-        let vote = |inst: &&Inst| match inst.kind {
-            InstKind::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Select) => {
-                if ty(&inst.args[1]).bits() == 64 {
-                    1
-                } else {
-                    -1
-                }
-            }
-            _ => 0,
+        let has_mask = |inst: &&&Inst| {
+            matches!(
+                inst.kind,
+                InstKind::Op(Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Select)
+            )
         };
-        let control = if ops.iter().map(vote).sum::<i32>() > 0 {
-            64
-        } else {
-            32
-        };
+        let voters = ops.iter().filter(has_mask);
+        let wide = voters.clone().filter(|inst| ty(&inst.args[1]).bits() == 64);
+        let is_mostly_wide = 2 * wide.count() > voters.count();
+        let control = if is_mostly_wide { 64 } else { 32 };
         let mut of_values = vec![control; self.function.values.len()];
         for inst in ops {
             let first = inst.args.iter().find(varies).expect("the result varies");

@@ -46,10 +46,8 @@ impl<'p> Schedule<'p> {
         let across = scheduler(Vectorization::Across);
         let (bodies, hoisted) = if has_rows {
             let along = scheduler(Vectorization::Along);
-            (
-                vec![across.across_rows(scans), along.along_rows()],
-                Vec::new(),
-            )
+            let bodies = vec![across.across_rows(scans), along.along_rows()];
+            (bodies, Vec::new())
         } else {
             let (sections, groups) = across.hoist();
             (vec![across.elementwise(&sections, &groups)], groups)

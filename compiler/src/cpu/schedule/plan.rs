@@ -49,19 +49,11 @@ pub(crate) struct Masks {
 pub(crate) enum Nest<'p> {
     /// One loop, which takes a vector of elements or rows at a time.
     Single(Vec<Step<'p>>),
-    /// Several loops over each batch of elements.
-    Fission {
-        /// What is the same for all elements, and runs before the loops.
-        invariant: Vec<Step<'p>>,
-        buffers: Vec<Buffer>,
-        phases: Vec<Phase<'p>>,
-    },
-    /// Several loops over each group of rows, which take one row at a time.
-    Rows {
-        segments: Vec<Segment<'p>>,
-        /// The operands whose next rows a loop may prefetch.
-        prefetched: Vec<usize>,
-    },
+    /// Work that is the same for all elements, and then several loops over each batch of elements.
+    Fission(Vec<Step<'p>>, Vec<Buffer>, Vec<Phase<'p>>),
+    /// Several loops over each group of rows, which take one row at a time; and the operands whose next rows
+    /// they may prefetch.
+    Rows(Vec<Segment<'p>>, Vec<usize>),
 }
 
 /// One of the loops that fission makes.

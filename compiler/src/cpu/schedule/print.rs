@@ -32,29 +32,25 @@ fn values(values: &[Value]) -> String {
 }
 
 impl Schedule<'_> {
-    fn operands(&self, operands: impl IntoIterator<Item = usize>) -> String {
-        let name = |operand: usize| &*self.program.signature.operands[operand].name;
-        Vec::from_iter(operands.into_iter().map(name)).join(", ")
+    fn operands(&self, operands: &[usize]) -> String {
+        let name = |operand: &usize| &*self.program.signature.operands[*operand].name;
+        Vec::from_iter(operands.iter().map(name)).join(", ")
     }
 
     fn hoisted(&self, group: usize) -> String {
-        let operands = self.operands(self.hoisted[group].operands.clone());
-        format!("hoisted while {operands} are broadcast")
+        let operands = self.operands(&self.hoisted[group].operands);
+        format!("hoisted while broadcast: {operands}")
     }
 
     fn nest(&self, nest: &Nest<'_>) -> String {
         match nest {
             Nest::Single(steps) => self.steps(steps),
-            Nest::Fission { phases, .. } => String::from_iter(phases.iter().map(|phase| {
-                let hoisted = phase
-                    .group
-                    .map(|group| format!("phase, {}", self.hoisted(group)));
-                nested(
-                    hoisted.as_deref().unwrap_or("phase"),
-                    &self.steps(&phase.steps),
-                )
+            Nest::Fission(_, _, phases) => String::from_iter(phases.iter().map(|phase| {
+                let hoisted = phase.group.map(|group| self.hoisted(group));
+                let head = hoisted.map_or("phase".into(), |text| format!("phase, {text}"));
+                nested(&head, &self.steps(&phase.steps))
             })),
-            Nest::Rows { segments, .. } => String::from_iter(segments.iter().map(|segment| {
+            Nest::Rows(segments, _) => String::from_iter(segments.iter().map(|segment| {
                 let head = format!("segment, giving [{}]", values(&segment.live_out));
                 nested(&head, &self.steps(&segment.steps))
             })),
@@ -62,63 +58,62 @@ impl Schedule<'_> {
     }
 
     fn steps(&self, steps: &[Step<'_>]) -> String {
-        let is_plain =
-            |step: &Step| matches!(step, Step::Let(_) | Step::Assign(_) | Step::Declare(_));
+        let is_plain = |step: &Step| matches!(step, Step::Let(_) | Step::Assign(_));
         let runs = steps.chunk_by(|a, b| is_plain(a) && is_plain(b));
-        runs.map(|run| self.run(run)).collect()
+        runs.map(|run| self.step(&run[0], run.len())).collect()
     }
 
-    /// Several plain instructions, or one other step.
-    fn run(&self, run: &[Step<'_>]) -> String {
-        let (head, body): (String, &[Step<'_>]) = match &run[0] {
-            Step::Let(_) | Step::Assign(_) | Step::Declare(_) => {
-                (format!("{} instructions", run.len()), &[])
-            }
+    /// One step, or the first of `count` plain instructions.
+    fn step(&self, step: &Step<'_>, count: usize) -> String {
+        let line = match step {
             Step::Branch(inst, arms) | Step::MaskedBranch(inst, arms) => {
                 return String::from_iter(arms.iter().map(|arm| {
                     let mut head = format!("if {} is {}", values(&inst.args), arm.holds);
-                    if matches!(run[0], Step::MaskedBranch(..)) {
+                    if matches!(step, Step::MaskedBranch(..)) {
                         head += &format!(", masked, {:?}", arm.guard);
                     }
                     nested(&head, &self.steps(&arm.steps))
                 }));
             }
             Step::SerialLoop(_, serial, body) => {
-                (format!("serial loop {}", values(&[serial.index])), body)
+                return nested(
+                    &format!("serial loop %{}", serial.index.0),
+                    &self.steps(body),
+                );
             }
             Step::ParallelLoop(_, parallel, iterations, body) => {
-                let (index, how) = (values(&[parallel.index]), self.iterations(iterations));
-                (format!("parallel loop {index}, {how}"), body)
+                let (index, how) = (parallel.index.0, self.iterations(iterations));
+                return nested(&format!("parallel loop %{index}, {how}"), &self.steps(body));
             }
-            Step::Hoisted(group, body) => (self.hoisted(*group), body),
-            Step::Prefetch(inputs) => (format!("prefetch {}", self.operands(inputs.clone())), &[]),
-            Step::PrefetchBatch(operand) => {
-                (format!("prefetch {}", self.operands([*operand])), &[])
-            }
-            Step::DelayStore(to, _) => (
-                format!("delay a store to {}", self.operands([to.operand])),
-                &[],
-            ),
-            Step::FlushStores(_) => ("flush the delayed stores".into(), &[]),
-            Step::Spill(buffer) => (
-                format!("spill %{} to slot {}", buffer.value.0, buffer.slot),
-                &[],
-            ),
-            Step::Reload(buffer) => (format!("reload %{}", buffer.value.0), &[]),
+            Step::Hoisted(group, body) => return nested(&self.hoisted(*group), &self.steps(body)),
+            Step::Let(_) | Step::Assign(_) => format!("instructions: {count}"),
+            Step::Declare(values) => format!("declare {} values", values.len()),
+            Step::Prefetch(inputs) => format!("prefetch {}", self.operands(inputs)),
+            Step::PrefetchBatch(operand) => format!("prefetch {}", self.operands(&[*operand])),
+            Step::DelayStore(to, _) => format!("delay a store to {}", self.operands(&[to.operand])),
+            Step::FlushStores(_) => "flush the delayed stores".into(),
+            Step::Spill(buffer) => format!("spill %{} to slot {}", buffer.value.0, buffer.slot),
+            Step::Reload(buffer) => format!("reload %{}", buffer.value.0),
         };
-        nested(&head, &self.steps(body))
+        line + "\n"
     }
 
     fn iterations(&self, iterations: &Iterations) -> String {
-        match iterations {
-            Iterations::InOrder => "in order".into(),
-            Iterations::Threaded(_) => "on threads".into(),
-            Iterations::Vectorized(vector) => format!(
-                "on lanes{}, aligned to [{}], prefetching [{}]",
-                if vector.is_unrolled { ", unrolled" } else { "" },
-                self.operands(vector.aligned_to.map(|row| row.operand)),
-                self.operands(vector.prefetched.clone()),
-            ),
+        let vector = match iterations {
+            Iterations::InOrder => return "in order".into(),
+            Iterations::Threaded(_) => return "on threads".into(),
+            Iterations::Vectorized(vector) => vector,
+        };
+        let mut text = String::from("on lanes");
+        if vector.is_unrolled {
+            text += ", unrolled";
         }
+        if let Some(row) = vector.aligned_to {
+            text += &format!(", aligned to {}", self.operands(&[row.operand]));
+        }
+        if !vector.prefetched.is_empty() {
+            text += &format!(", prefetching {}", self.operands(&vector.prefetched));
+        }
+        text
     }
 }

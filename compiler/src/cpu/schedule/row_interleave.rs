@@ -52,10 +52,6 @@ impl<'p> Scheduler<'p, '_> {
             });
             start = end;
         }
-        let prefetched = self.input_rows().collect();
-        Nest::Rows {
-            segments,
-            prefetched,
-        }
+        Nest::Rows(segments, self.input_rows().collect())
     }
 }
