@@ -1,7 +1,8 @@
 // Steps that the float functions share, and the conventions of this folder:
 //
-// - A function named `NAME_fN` is a template: the compiler makes `NAME_f32` and `NAME_f64` of it, by
-//   replacing `fN` and `_FN`. Where the two differ, both are written out, and share the first's comment.
+// - A function named `NAME_fN` is a template, of which the compiler makes `NAME_f32` and `NAME_f64`. The `N`
+//   of `fN`, `uN`, `iN` and `_FN` becomes 32 or 64, and `by_type!(a, b)` becomes the literal `a` or `b`.
+//   Where the two types need different steps, both are written out, and share the first one's comment.
 // - `NAME_reduce` is a range reduction, and `NAME_join` builds the result from the reduced argument.
 // - A double-word number, or *unevaluated sum*, is a pair `(hi, lo)` that stands for `hi + lo`.
 //   Functions named `wide_` give one, and a constant's `_LO` twin is its low word.

@@ -3,38 +3,21 @@
 // With |x| = k ln(2) / 2 + r, t = tanh(r) and h = 2^(k - 1), the addition formula gives
 // tanh |x| = 1 + (t - 1) / (h + 1/2 + t (h - 1/2)). That cancels below 0.55, where r is |x| and t
 // is the result.
-pub fn tanh_f32(x: f32) -> f32 {
-    let a = at_most_f32(x.abs(), 10.0);
-    let biased = a.mul_add(2.0 * LOG2_E_F32, ROUNDER_F32 + 126.0);
-    let k = biased - (ROUNDER_F32 + 126.0);
-    let h = f32::from_bits(biased.to_bits() << 23);
+pub fn tanh_fN(x: fN) -> fN {
+    let a = at_most_fN(x.abs(), by_type!(10.0, 20.0));
+    let biased = a.mul_add(2.0 * LOG2_E_FN, ROUNDER_FN + by_type!(126.0, 1022.0));
+    let k = biased - (ROUNDER_FN + by_type!(126.0, 1022.0));
+    let h = fN::from_bits(biased.to_bits() << by_type!(23, 52));
     let large = a > 0.55;
     let r = if large {
-        k.mul_add(-0.5 * LN_2_F32, a)
+        k.mul_add(-0.5 * LN_2_FN, a)
     } else {
         a
     };
     let z = r * r;
-    let t = horner_f32(z, &TANH_F32).mul_add(z * r, r);
+    let t = horner_fN(z, &TANH_FN).mul_add(z * r, r);
     let far = 1.0 + (t - 1.0) / t.mul_add(h - 0.5, h + 0.5);
-    with_sign_f32(if large { far } else { t }, x)
-}
-
-pub fn tanh_f64(x: f64) -> f64 {
-    let a = at_most_f64(x.abs(), 20.0);
-    let biased = a.mul_add(2.0 * LOG2_E_F64, ROUNDER_F64 + 1022.0);
-    let k = biased - (ROUNDER_F64 + 1022.0);
-    let h = f64::from_bits(biased.to_bits() << 52);
-    let large = a > 0.55;
-    let r = if large {
-        k.mul_add(-0.5 * LN_2_F64, a)
-    } else {
-        a
-    };
-    let z = r * r;
-    let t = horner_f64(z, &TANH_F64).mul_add(z * r, r);
-    let far = 1.0 + (t - 1.0) / t.mul_add(h - 0.5, h + 0.5);
-    with_sign_f64(if large { far } else { t }, x)
+    with_sign_fN(if large { far } else { t }, x)
 }
 
 // sinh(k ln 2 + r), by the addition formula. Half of it is computed and then doubled, so that 2^k cannot overflow.
@@ -83,15 +66,9 @@ pub fn sinh_f64(x: f64) -> f64 {
     }
 }
 
-pub fn cosh_f32(x: f32) -> f32 {
-    let (k, r) = exp_reduce_f32(at_most_f32(x.abs(), 90.0));
-    let half = scale_f32(exp_slope_f32(r).mul_add(r, 1.0), k - 1.0);
-    half + 0.25 / half
-}
-
-pub fn cosh_f64(x: f64) -> f64 {
-    let (k, r) = exp_reduce_f64(at_most_f64(x.abs(), 711.0));
-    let half = scale_f64(exp_slope_f64(r).mul_add(r, 1.0), k - 1.0);
+pub fn cosh_fN(x: fN) -> fN {
+    let (k, r) = exp_reduce_fN(at_most_fN(x.abs(), by_type!(90.0, 711.0)));
+    let half = scale_fN(exp_slope_fN(r).mul_add(r, 1.0), k - 1.0);
     half + 0.25 / half
 }
 
@@ -104,49 +81,38 @@ fn ln_corrected_fN(ordinary: bool, u: fN, correction: fN, x: fN) -> fN {
 
 // ln(a + s) for s = sqrt(a^2 + 1), corrected for the rounding of both the root and the sum.
 // 1 / (a + s) is s - a, and 1 / 2s is close to v (1 - v / 2).
-pub fn asinh_f32(x: f32) -> f32 {
+pub fn asinh_fN(x: fN) -> fN {
     let a = x.abs();
     let s = a.mul_add(a, 1.0).sqrt();
     let (u, v) = (s + a, s - a);
     let residual = a.mul_add(a, s.mul_add(-s, 1.0));
     let lost = (residual * v).mul_add(v.mul_add(-0.5, 1.0), (s - u) + a);
-    ln_corrected_f32(a < 1024.0, u, lost * v, a).copysign(x)
+    ln_corrected_fN(a < by_type!(1024.0, 33_554_432.0), u, lost * v, a).copysign(x)
 }
 
-pub fn asinh_f64(x: f64) -> f64 {
-    let a = x.abs();
-    let s = a.mul_add(a, 1.0).sqrt();
-    let (u, v) = (s + a, s - a);
-    let residual = a.mul_add(a, s.mul_add(-s, 1.0));
-    let lost = (residual * v).mul_add(v.mul_add(-0.5, 1.0), (s - u) + a);
-    ln_corrected_f64(a < 33_554_432.0, u, lost * v, a).copysign(x)
-}
-
-pub fn acosh_f32(x: f32) -> f32 {
+pub fn acosh_fN(x: fN) -> fN {
     let square = x.mul_add(x, -1.0);
     let s = square.sqrt();
     let u = x + s;
     let lost = s.mul_add(-s, square) / s.mul_add(2.0, 1e-30) + ((x - u) + s);
-    ln_corrected_f32(x > -1.0 && x < 1024.0, u, lost * (x - s), x)
-}
-
-pub fn acosh_f64(x: f64) -> f64 {
-    let square = x.mul_add(x, -1.0);
-    let s = square.sqrt();
-    let u = x + s;
-    let lost = s.mul_add(-s, square) / s.mul_add(2.0, 1e-30) + ((x - u) + s);
-    ln_corrected_f64(x > -1.0 && x < 33_554_432.0, u, lost * (x - s), x)
+    ln_corrected_fN(
+        x > -1.0 && x < by_type!(1024.0, 33_554_432.0),
+        u,
+        lost * (x - s),
+        x,
+    )
 }
 
 // atanh(a) = e ln(2) / 2 + atanh(s), where (1 + s) / (1 - s) = 2^-e (1 + a) / (1 - a).
 // The difference of two floats' bits estimates e; the bias keeps e zero up to a = 1/4.
-pub fn atanh_f32(x: f32) -> f32 {
+pub fn atanh_fN(x: fN) -> fN {
     let a = x.abs();
     let gap = 1.0 - a;
     let estimate = (1.0 + a).to_bits().wrapping_sub(gap.to_bits());
-    let field = estimate.wrapping_add(0x3f9e_0000) >> 23;
-    let power = f32::from_bits(field << 23);
-    let e = f32::from_bits(field | ROUNDER_F32.to_bits()) - (ROUNDER_F32 + 127.0);
+    let field =
+        estimate.wrapping_add(by_type!(0x3f9e_0000, 0x3ff3_c000_0000_0000)) >> by_type!(23, 52);
+    let power = fN::from_bits(field << by_type!(23, 52));
+    let e = fN::from_bits(field | ROUNDER_FN.to_bits()) - (ROUNDER_FN + by_type!(127.0, 1023.0));
     // 1 - 2^e (1 - a), in the form that is exact.
     let t = if a < 0.5 {
         a.mul_add(power, 1.0 - power)
@@ -155,28 +121,8 @@ pub fn atanh_f32(x: f32) -> f32 {
     };
     let s = (a + t) / ((a - t) + 2.0);
     let z = s * s;
-    let tail = horner_f32(z, &ATANH_F32).mul_add(z * s, e * (0.5 * LN_2_LO_F32));
-    let value = e.mul_add(0.5 * LN_2_F32, s + tail);
-    let edge = if a == 1.0 { f32::INFINITY } else { f32::NAN };
-    (if a < 1.0 { value } else { edge }).copysign(x)
-}
-
-pub fn atanh_f64(x: f64) -> f64 {
-    let a = x.abs();
-    let gap = 1.0 - a;
-    let estimate = (1.0 + a).to_bits().wrapping_sub(gap.to_bits());
-    let field = estimate.wrapping_add(0x3ff3_c000_0000_0000) >> 52;
-    let power = f64::from_bits(field << 52);
-    let e = f64::from_bits(field | ROUNDER_F64.to_bits()) - (ROUNDER_F64 + 1023.0);
-    let t = if a < 0.5 {
-        a.mul_add(power, 1.0 - power)
-    } else {
-        gap.mul_add(-power, 1.0)
-    };
-    let s = (a + t) / ((a - t) + 2.0);
-    let z = s * s;
-    let tail = horner_f64(z, &ATANH_F64).mul_add(z * s, e * (0.5 * LN_2_LO_F64));
-    let value = e.mul_add(0.5 * LN_2_F64, s + tail);
-    let edge = if a == 1.0 { f64::INFINITY } else { f64::NAN };
+    let tail = horner_fN(z, &ATANH_FN).mul_add(z * s, e * (0.5 * LN_2_LO_FN));
+    let value = e.mul_add(0.5 * LN_2_FN, s + tail);
+    let edge = if a == 1.0 { fN::INFINITY } else { fN::NAN };
     (if a < 1.0 { value } else { edge }).copysign(x)
 }

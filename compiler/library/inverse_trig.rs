@@ -53,9 +53,9 @@ pub fn atan_fN(x: fN) -> fN {
     atan_join_fN(j, above / below).copysign(x)
 }
 
-pub fn atan2_f32(y: f32, x: f32) -> f32 {
+pub fn atan2_fN(y: fN, x: fN) -> fN {
     let (a, b) = (y.abs(), x.abs());
-    let (small, large) = (at_most_f32(a, b), at_least_f32(b, a));
+    let (small, large) = (at_most_fN(a, b), at_least_fN(b, a));
     let diagonal = small >= 0.55 * large && small > 0.0;
     // Halving keeps the sum finite, but would round a denormal.
     let factor = if large > 1.0 { 0.5 } else { 1.0 };
@@ -68,32 +68,10 @@ pub fn atan2_f32(y: f32, x: f32) -> f32 {
     let t = if a == b { 0.0 } else { ratio };
     let j = if diagonal { 1.0 } else { 0.0 };
     let (j, t) = if a > b { (2.0 - j, -t) } else { (j, t) };
-    let (j, t) = if (x.to_bits() as i32) < 0 {
+    let (j, t) = if (x.to_bits() as iN) < 0 {
         (4.0 - j, -t)
     } else {
         (j, t)
     };
-    atan_join_f32(j, t).copysign(y)
-}
-
-pub fn atan2_f64(y: f64, x: f64) -> f64 {
-    let (a, b) = (y.abs(), x.abs());
-    let (small, large) = (at_most_f64(a, b), at_least_f64(b, a));
-    let diagonal = small >= 0.55 * large && small > 0.0;
-    let factor = if large > 1.0 { 0.5 } else { 1.0 };
-    let rotated = (
-        small.mul_add(factor, -(large * factor)),
-        small.mul_add(factor, large * factor),
-    );
-    let (above, below) = if diagonal { rotated } else { (small, large) };
-    let ratio = above / below;
-    let t = if a == b { 0.0 } else { ratio };
-    let j = if diagonal { 1.0 } else { 0.0 };
-    let (j, t) = if a > b { (2.0 - j, -t) } else { (j, t) };
-    let (j, t) = if (x.to_bits() as i64) < 0 {
-        (4.0 - j, -t)
-    } else {
-        (j, t)
-    };
-    atan_join_f64(j, t).copysign(y)
+    atan_join_fN(j, t).copysign(y)
 }

@@ -34,16 +34,16 @@ fn wide_half_ln_f64(e: f64, f: f64) -> (f64, f64) {
     (sum, lost + e.mul_add(0.5 * LN_2_LO_F64, lo))
 }
 
-pub fn powf_f32(x: f32, y: f32) -> f32 {
-    let (e, f) = log_reduce_f32(x.abs());
-    let (hi, lo) = wide_half_ln_f32(e, f);
+pub fn powf_fN(x: fN, y: fN) -> fN {
+    let (e, f) = log_reduce_fN(x.abs());
+    let (hi, lo) = wide_half_ln_fN(e, f);
     let twice = y + y;
-    let k = nearest_f32(twice * hi, LOG2_E_F32);
-    let r = twice.mul_add(hi, k * -SHORT_LN_2_F32) + twice.mul_add(lo, k * -SHORT_LN_2_LO_F32);
-    let mut power = scale_f32(exp_slope_f32(r).mul_add(r, 1.0), k);
-    let in_range = k.abs() < 160.0;
+    let k = nearest_fN(twice * hi, LOG2_E_FN);
+    let r = twice.mul_add(hi, k * -SHORT_LN_2_FN) + twice.mul_add(lo, k * -SHORT_LN_2_LO_FN);
+    let mut power = scale_fN(exp_slope_fN(r).mul_add(r, 1.0), k);
+    let in_range = k.abs() < by_type!(160.0, 1100.0);
     if !(in_range && x > 0.0) {
-        power = powf_edges_f32(x, y, in_range, power);
+        power = powf_edges_fN(x, y, in_range, power);
     }
     power
 }
@@ -64,20 +64,6 @@ fn powf_edges_fN(x: fN, y: fN, in_range: bool, power: fN) -> fN {
     let undefined = x.is_nan() || y.is_nan() || (x < 0.0 && a < fN::INFINITY && !whole);
     let value = if undefined { fN::NAN } else { signed };
     if x == 1.0 || y == 0.0 { 1.0 } else { value }
-}
-
-pub fn powf_f64(x: f64, y: f64) -> f64 {
-    let (e, f) = log_reduce_f64(x.abs());
-    let (hi, lo) = wide_half_ln_f64(e, f);
-    let twice = y + y;
-    let k = nearest_f64(twice * hi, LOG2_E_F64);
-    let r = twice.mul_add(hi, k * -SHORT_LN_2_F64) + twice.mul_add(lo, k * -SHORT_LN_2_LO_F64);
-    let mut power = scale_f64(exp_slope_f64(r).mul_add(r, 1.0), k);
-    let in_range = k.abs() < 1100.0;
-    if !(in_range && x > 0.0) {
-        power = powf_edges_f64(x, y, in_range, power);
-    }
-    power
 }
 
 // Squaring doubles a relative error, so beyond the fourth power the product needs more bits.
@@ -182,38 +168,22 @@ pub fn cbrt_f64(x: f64) -> f64 {
 }
 
 // The arguments are sorted first, so that their order cannot change the rounding.
-pub fn hypot_f32(x: f32, y: f32) -> f32 {
+pub fn hypot_fN(x: fN, y: fN) -> fN {
     let (a, b) = (x.abs(), y.abs());
-    let (small, large) = (at_most_f32(a, b), at_least_f32(b, a));
+    let (small, large) = (at_most_fN(a, b), at_least_fN(b, a));
     let square = large.mul_add(large, small * small);
     let mut length = square.sqrt();
-    if !(square > 1e-30 && square < f32::INFINITY) {
+    if !(square > by_type!(1e-30, 1e-280) && square < fN::INFINITY) {
         // 2^-90 and 2^90.
-        let (down, up) = (f32::from_bits(37 << 23), f32::from_bits(217 << 23));
+        let (down, up) = (
+            fN::from_bits(by_type!(37, 423) << by_type!(23, 52)),
+            fN::from_bits(by_type!(217, 1623) << by_type!(23, 52)),
+        );
         let (factor, undo) = if large > 1.0 { (down, up) } else { (up, down) };
         let (small, large) = (small * factor, large * factor);
         let scaled = large.mul_add(large, small * small).sqrt() * undo;
-        length = if a == f32::INFINITY || b == f32::INFINITY {
-            f32::INFINITY
-        } else {
-            scaled
-        };
-    }
-    length
-}
-
-pub fn hypot_f64(x: f64, y: f64) -> f64 {
-    let (a, b) = (x.abs(), y.abs());
-    let (small, large) = (at_most_f64(a, b), at_least_f64(b, a));
-    let square = large.mul_add(large, small * small);
-    let mut length = square.sqrt();
-    if !(square > 1e-280 && square < f64::INFINITY) {
-        let (down, up) = (f64::from_bits(423 << 52), f64::from_bits(1623 << 52));
-        let (factor, undo) = if large > 1.0 { (down, up) } else { (up, down) };
-        let (small, large) = (small * factor, large * factor);
-        let scaled = large.mul_add(large, small * small).sqrt() * undo;
-        length = if a == f64::INFINITY || b == f64::INFINITY {
-            f64::INFINITY
+        length = if a == fN::INFINITY || b == fN::INFINITY {
+            fN::INFINITY
         } else {
             scaled
         };

@@ -16,23 +16,16 @@ fn rem_step_fN(a: fN, b: fN) -> fN {
 }
 
 // Long division, by multiples of the divisor that take 21 bits (f64: 50) off at a time.
-pub fn rem_f32(x: f32, y: f32) -> f32 {
+pub fn rem_fN(x: fN, y: fN) -> fN {
     let b = y.abs();
     let mut a = x.abs();
-    while a > b * 4_194_304.0 && b > 0.0 && a < f32::INFINITY {
-        a = rem_step_f32(a, scale_f32(mantissa_f32(b), exponent_f32(a) - 21.0));
+    while a > b * by_type!(4_194_304.0, 2_251_799_813_685_248.0) && b > 0.0 && a < fN::INFINITY {
+        a = rem_step_fN(
+            a,
+            scale_fN(mantissa_fN(b), exponent_fN(a) - by_type!(21.0, 50.0)),
+        );
     }
-    let r = rem_step_f32(a, b);
-    (if a < b { a } else { r }).copysign(x)
-}
-
-pub fn rem_f64(x: f64, y: f64) -> f64 {
-    let b = y.abs();
-    let mut a = x.abs();
-    while a > b * 2_251_799_813_685_248.0 && b > 0.0 && a < f64::INFINITY {
-        a = rem_step_f64(a, scale_f64(mantissa_f64(b), exponent_f64(a) - 50.0));
-    }
-    let r = rem_step_f64(a, b);
+    let r = rem_step_fN(a, b);
     (if a < b { a } else { r }).copysign(x)
 }
 

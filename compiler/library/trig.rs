@@ -81,19 +81,11 @@ fn flip_f64(value: f64, bits: u64) -> f64 {
 }
 
 // The sine and cosine of x, from those of r.
-fn rotate_f32(x: f32, q: u32, sin: f32, cos: f32) -> (f32, f32) {
+fn rotate_fN(x: fN, q: uN, sin: fN, cos: fN) -> (fN, fN) {
     let (first, second) = if q & 1 == 0 { (sin, cos) } else { (cos, sin) };
     (
-        flip_f32(first, (q << 30) ^ x.to_bits()),
-        flip_f32(second, q.wrapping_add(1) << 30),
-    )
-}
-
-fn rotate_f64(x: f64, q: u64, sin: f64, cos: f64) -> (f64, f64) {
-    let (first, second) = if q & 1 == 0 { (sin, cos) } else { (cos, sin) };
-    (
-        flip_f64(first, (q << 62) ^ x.to_bits()),
-        flip_f64(second, q.wrapping_add(1) << 62),
+        flip_fN(first, (q << by_type!(30, 62)) ^ x.to_bits()),
+        flip_fN(second, q.wrapping_add(1) << by_type!(30, 62)),
     )
 }
 

@@ -49,19 +49,34 @@ fn items(source: &&str) -> Vec<(String, Item)> {
         };
         let code = line.split("//").next().unwrap_or(line).trim_end();
         if (is_function && code == "}") || (!is_function && code.ends_with(';')) {
+            let text = &source[start..end];
             let mut add = |name, text| items.push((name, Item { text, is_cold }));
             if name.ends_with("_fN") {
-                for (ty, suffix) in [("f32", "_F32"), ("f64", "_F64")] {
-                    let text = source[start..end].replace("fN", ty).replace("_FN", suffix);
-                    add(name.replace("fN", ty), text);
+                for bits in ["32", "64"] {
+                    add(instantiate(name, bits), instantiate(text, bits));
                 }
             } else {
-                add(name.to_owned(), source[start..end].to_owned());
+                add(name.to_owned(), text.to_owned());
             }
             (open, is_cold) = (None, false);
         }
     }
     items
+}
+
+/// A template for the floats of this many bits. `library/arithmetic.rs` describes the notation.
+fn instantiate(template: &str, bits: &str) -> String {
+    let mut text = template.to_owned();
+    for stem in ["f", "u", "i", "_F"] {
+        text = text.replace(&format!("{stem}N"), &format!("{stem}{bits}"));
+    }
+    while let Some((before, rest)) = text.split_once("by_type!(")
+        && let Some((single, rest)) = rest.split_once(',')
+        && let Some((double, after)) = rest.split_once(')')
+    {
+        text = [before, if bits == "32" { single } else { double }, after].concat();
+    }
+    text
 }
 
 pub(crate) fn has(name: &str) -> bool {
