@@ -5,6 +5,9 @@ use crate::ir::{Block, Function, Inst, InstKind, Op, Scalar, Value};
 
 /// The iterations assumed of a loop whose length depends on data.
 const TYPICAL_TRIPS: u32 = 16;
+/// The instructions assumed of a math function that is not yet inlined, and of a loop beyond its body.
+const CALL_SIZE: usize = 32;
+const LOOP_SIZE: usize = 128;
 
 /// A time, in additions of 32-bit numbers, as a polynomial in the length of a row: the constant term first.
 pub(crate) type Work = [u32; 3];
@@ -47,7 +50,7 @@ impl<'f> WorkModel<'f> {
         let is_double = values.any(|value| self.function.ty(*value) == Scalar::F64);
         let time = (time << u32::from(is_double)).saturating_mul(times);
         work[degree] = work[degree].saturating_add(time);
-        let count = || u32::try_from(self.literals[inst.args[0].index()]?).ok();
+        let count = || u32::try_from(self.literals[inst.trip_count().index()]?).ok();
         let (degree, times) = match inst.kind {
             InstKind::SerialLoop(_) | InstKind::ParallelLoop(_) => match count() {
                 None if self.has_rows => ((degree + 1).min(2), times),
@@ -59,6 +62,28 @@ impl<'f> WorkModel<'f> {
             self.add(nested, degree, times, work);
         }
     }
+}
+
+/// The time of a block, in additions, if it is plain arithmetic that may run whether or not it is needed.
+pub(crate) fn speculation_time(block: &Block) -> Option<u32> {
+    let time = |inst: &Inst| match inst.kind {
+        InstKind::Op(op) => Some(op.cost()),
+        InstKind::LiteralTable(_) => Some(2),
+        _ => None,
+    };
+    block.insts.iter().map(time).sum()
+}
+
+/// The instructions that a block will have, once its calls are inlined.
+pub(crate) fn inlined_size(block: &Block) -> usize {
+    let is_math = |name: &str| name.ends_with("_f32") || name.ends_with("_f64");
+    let size = |inst: &Inst| match &inst.kind {
+        InstKind::Literal(_) | InstKind::Assume => 0,
+        InstKind::Call(call) if is_math(&call.name) => CALL_SIZE,
+        InstKind::SerialLoop(_) | InstKind::ParallelLoop(_) => LOOP_SIZE,
+        _ => 1,
+    };
+    block.flatten().into_iter().map(size).sum()
 }
 
 /// The machine instructions, and their latency in cycles, for one register on AVX2.

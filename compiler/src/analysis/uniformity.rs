@@ -101,7 +101,7 @@ impl Uniformity {
             }
             (InstKind::SerialLoop(serial), _) => {
                 self.block(&serial.body, has_lanes);
-                let diverges = self.diverges(serial, inst.args[0]);
+                let diverges = self.diverges(serial, inst.trip_count());
                 for (at, state) in serial.state.iter().enumerate() {
                     let carried = self.varies(inst.initial_state()[at])
                         || self.varies(serial.next_state()[at]);

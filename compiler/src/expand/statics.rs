@@ -54,9 +54,9 @@ fn descriptor(
         source.name(),
         &program.signature,
     );
-    let operands = signature.operands.iter().enumerate();
-    let operands = operands
-        .map(|(position, info)| operand(info, crate::analysis::memory::can_add(program, position)));
+    let schedule = cpu::Schedule::of(program);
+    let operands = signature.operands.iter().zip(&schedule.can_add);
+    let operands = operands.map(|(info, can_add)| operand(info, *can_add));
     let dims = &signature.dims;
     let kind = format_ident!("{}", format!("{:?}", signature.kind));
     let failures = program.failures.iter().map(
@@ -73,7 +73,6 @@ fn descriptor(
         !program.opaques.is_empty(),
         format_ident!("CONSTANTS_{variant}"),
     );
-    let schedule = cpu::Schedule::of(program);
     let (cost, scans, bodies) = (
         schedule.work,
         schedule.scans,

@@ -7,6 +7,7 @@
 //! }
 //! ```
 
+use crate::analysis::cost::inlined_size;
 use crate::analysis::recurrence::is_float_recurrence;
 use crate::ir::{Inst, InstKind, SerialLoop, Value};
 use crate::rewrite::{Builder, Rewrite, Rewriter};
@@ -15,8 +16,6 @@ use crate::syntax::limits;
 /// A loop of at most this many iterations is unrolled, if that gives at most [`SMALL`] instructions.
 const SHORT: u64 = 16;
 const SMALL: usize = 512;
-/// The instructions assumed of a math function that is not yet inlined.
-const CALL: usize = 32;
 
 /// Which loops are unrolled.
 pub(super) enum Unroll {
@@ -42,7 +41,7 @@ impl Rewrite for Unroll {
             return None;
         };
         let count = b.bits(args[0])?;
-        let size = (count as usize).saturating_mul(iteration_size(serial));
+        let size = (count as usize).saturating_mul(1 + inlined_size(&serial.body));
         let fits = b.value_count().saturating_add(size) <= 4 * limits::OPERATIONS;
         let extracts = || inst.contains(&|inst| matches!(inst.kind, InstKind::DynamicExtract));
         let is_wanted = || {
@@ -53,16 +52,6 @@ impl Rewrite for Unroll {
         (count <= 1 || (fits && !serial.reproducible && is_wanted()))
             .then(|| unrolled(r, b, serial, count, &args[1..]))
     }
-}
-
-fn iteration_size(serial: &SerialLoop) -> usize {
-    let size = |inst: &Inst| match &inst.kind {
-        InstKind::Literal(_) | InstKind::Assume => 0,
-        InstKind::Call(call) if call.name.ends_with("_f32") || call.name.ends_with("_f64") => CALL,
-        InstKind::SerialLoop(_) | InstKind::ParallelLoop(_) => SMALL / 4,
-        _ => 1,
-    };
-    1 + serial.body.flatten().into_iter().map(size).sum::<usize>()
 }
 
 /// Each copy of the body stands in a branch on whether the loop is still running, which usually folds.

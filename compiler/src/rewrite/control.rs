@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builder::Builder;
+use crate::analysis::cost::speculation_time;
 use crate::analysis::ranges::{Def, Interval};
 use crate::ir::{Block, Inst, InstKind, Op, Scalar, SerialLoop, Value};
 
@@ -13,13 +14,8 @@ const MOST_CONSEQUENCES: usize = 32;
 
 /// Whether an arm of a branch is pure arithmetic, and so little of it that it may as well always run.
 pub(crate) fn is_cheap(arm: &Block) -> bool {
-    let cost = |inst: &Inst| match inst.kind {
-        InstKind::Op(op) => op.cost(),
-        InstKind::LiteralTable(_) => 2,
-        _ => CHEAP_ARM + 1,
-    };
     arm.insts.len() <= 2 * CHEAP_ARM as usize
-        && arm.insts.iter().map(cost).sum::<u32>() <= CHEAP_ARM
+        && speculation_time(arm).is_some_and(|time| time <= CHEAP_ARM)
 }
 
 impl Builder<'_> {

@@ -168,7 +168,7 @@ impl Emitter<'_> {
             ),
             _ => self.vector(value),
         };
-        if !self.can_add[access.operand] {
+        if !self.schedule.can_add[access.operand] {
             return vector;
         }
         let n = access.operand;
@@ -182,7 +182,7 @@ impl Emitter<'_> {
         let (stored, (pointer, lanes)) = (self.stored(access), self.address(access, indices));
         let (scalar, vector) = (self.name(value), self.stored_vector(access, indices, value));
         let statement = match lanes {
-            Lanes::Single if self.can_add[access.operand] => {
+            Lanes::Single if self.schedule.can_add[access.operand] => {
                 let (n, old) = (access.operand, self.load(access, indices));
                 format!(
                     "*{pointer} = (if view{n}.adds {{ ({old}) + {scalar} }} else {{ {scalar} }}) as {stored}"

@@ -42,19 +42,14 @@ pub(crate) struct Body {
 
 /// The Rust of each of the schedule's bodies, for the kernel's variant with this number.
 pub(crate) fn bodies(schedule: &Schedule<'_>, variant: usize) -> Vec<Body> {
-    let program = schedule.program;
-    let operands = 0..program.signature.operands.len();
-    let definitions = program.on_cpu().definitions();
-    let can_add: Vec<_> = operands
-        .map(|operand| crate::analysis::memory::can_add(program, operand))
-        .collect();
+    let definitions = schedule.program.on_cpu().definitions();
     let print = |plan| {
         let emitter = Emitter {
             schedule,
             plan,
             variant,
             definitions: &definitions,
-            can_add: &can_add,
+
             has_lanes: false,
             can_fail: false,
             masks: 0,
@@ -76,8 +71,7 @@ struct Emitter<'e> {
     plan: &'e BodyPlan<'e>,
     variant: usize,
     definitions: &'e [Option<&'e Inst>],
-    /// For each operand, whether the frame may ask for its values to be added to memory.
-    can_add: &'e [bool],
+
     /// Whether this is vector code, where `rest` is defined.
     has_lanes: bool,
     /// Whether lanes can fail here, and `failed` and `codes` are defined.

@@ -52,7 +52,7 @@ impl Emitter<'_> {
         how: &Iterations,
         body: &[Step<'_>],
     ) -> String {
-        let (results, count) = (self.names(&inst.results), inst.args[0]);
+        let (results, count) = (self.names(&inst.results), inst.trip_count());
         match how {
             Iterations::InOrder => format!(
                 "let {results} = {{ {} }};",

@@ -13,7 +13,7 @@
 
 use super::plan::Step;
 use super::{Scheduler, is_load};
-use crate::ir::{Inst, InstKind};
+use crate::ir::{Access, InstKind};
 
 /// More would not stay in registers.
 const MAX_DELAYED: usize = 4;
@@ -33,14 +33,12 @@ impl<'p> Scheduler<'p, '_> {
 
     /// Delays the stores among the steps, if that pays, until step `flush` of the next iteration.
     pub(super) fn delay_stores_until(&self, steps: &mut Vec<Step<'p>>, flush: usize) {
-        let target = |inst: &Inst| match inst.kind {
-            InstKind::Store(access) => Some(access),
-            _ => None,
-        };
         let body = &self.function.body;
-        let delayed: Vec<_> = body.insts.iter().filter_map(target).collect();
-        let all: Vec<_> = body.flatten().into_iter().filter_map(target).collect();
-        let is_stored_once = |access| all.iter().filter(|to| *to == access).count() == 1;
+        let stores = self.memory.sites.iter().filter(|site| site.writes());
+        let outside_branches = stores.clone().filter(|site| site.path.is_empty());
+        let delayed: Vec<_> = outside_branches.map(|site| site.access).collect();
+        let is_stored_once =
+            |to: &Access| stores.clone().filter(|site| site.access == *to).count() == 1;
         let pays = (1..=MAX_DELAYED).contains(&delayed.len())
             && body.insts.iter().any(is_load)
             && self.work.of(&body.insts)[0] >= MIN_WORK;
@@ -49,7 +47,7 @@ impl<'p> Scheduler<'p, '_> {
         }
         for step in steps.iter_mut() {
             if let Step::Let(inst) = step
-                && let Some(access) = target(inst)
+                && let InstKind::Store(access) = inst.kind
             {
                 *step = Step::DelayStore(access, inst.args[0]);
             }

@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::plan::HoistedGroup;
 use super::{LONG_BLOCK, Scheduler, is_load};
-use crate::ir::{Inst, InstKind, Role, SystemValue, Value};
+use crate::ir::{Effect, Inst, InstKind, Role, SystemValue, Value};
 
 /// The least work, for each result of a group, that pays for a branch and a reload.
 const MIN_WORK: u32 = 8;
@@ -43,21 +43,17 @@ impl<'p> Scheduler<'p, '_> {
                 Operands::checked_shl(1, access.operand as u32)
             }
             InstKind::Load(_) | InstKind::SystemValue(SystemValue::Index) => None,
-            // These must not run ahead of a check that keeps an index in range, or a loop short.
-            InstKind::LoadConst(_) | InstKind::SerialLoop(_) | InstKind::ParallelLoop(_)
-                if can_fail =>
-            {
+            // A table look-up or a loop must not run ahead of a check that bounds its index or its length.
+            _ if can_fail && (inst.effect() == Effect::Reads || inst.loop_index().is_some()) => {
                 None
             }
             _ => (!inst.has_side_effect()).then_some(0),
         };
         let mut of_value = vec![Some(0); self.function.values.len()];
         let of_inst = |inst: &Inst| {
-            let mut all = own(inst);
+            let mut all = Some(0);
             let mut add = |more: Option<Operands>| all = all.zip(more).map(|(a, b)| a | b);
-            for block in inst.blocks() {
-                block.walk(&mut |nested| add(own(nested)));
-            }
+            inst.walk(&mut |nested| add(own(nested)));
             inst.uses(&mut |value| add(of_value[value.index()]));
             for result in &inst.results {
                 of_value[result.index()] = all;

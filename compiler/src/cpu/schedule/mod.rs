@@ -17,8 +17,9 @@ use self::hoist::Section;
 pub(crate) use self::plan::Schedule;
 use self::plan::{BodyPlan, Nest, Step};
 use crate::analysis::cost::WorkModel;
+use crate::analysis::memory::{Memory, can_add};
 use crate::analysis::uniformity::{Uniformity, Vectorization};
-use crate::ir::{Block, Function, Inst, InstKind, Program, Role, Value};
+use crate::ir::{Block, Function, Inst, InstKind, KernelKind, Program, Role, Value};
 
 /// The longest block that gets a `let` for each value, or is reordered or split. With debug info, rustc
 /// nests a scope for each `let`, and overflows its stack on thousands.
@@ -29,15 +30,15 @@ const SMALL_TABLE: usize = 32;
 
 impl<'p> Schedule<'p> {
     pub(crate) fn of(program: &'p Program) -> Self {
-        let (function, has_rows) = (
-            program.on_cpu(),
-            program.signature.kind == crate::ir::KernelKind::Rows,
-        );
+        let function = program.on_cpu();
+        let has_rows = program.signature.kind == KernelKind::Rows;
+        let memory = Memory::of(&function.body.insts);
         let work = WorkModel::new(function, has_rows);
         let scheduler = |vectorization| Scheduler {
             program,
             function,
             work: &work,
+            memory: &memory,
             uniformity: Uniformity::of(function, vectorization),
             second_loop: parallel_loops::second_loop(&function.body),
             unrolls: false,
@@ -56,6 +57,7 @@ impl<'p> Schedule<'p> {
         let register_tables = tables
             .map(|table| table.len <= Some(SMALL_TABLE) && table.scalar.bits() >= 32)
             .collect();
+        let operands = 0..program.signature.operands.len();
         Self {
             program,
             bodies,
@@ -63,6 +65,7 @@ impl<'p> Schedule<'p> {
             scans,
             hoisted,
             register_tables,
+            can_add: operands.map(|operand| can_add(program, operand)).collect(),
         }
     }
 }
@@ -72,6 +75,7 @@ struct Scheduler<'p, 's> {
     program: &'p Program,
     function: &'p Function,
     work: &'s WorkModel<'p>,
+    memory: &'s Memory<'p>,
     uniformity: Uniformity,
     /// The index of the loop that prefetches the next rows.
     second_loop: Option<Value>,

@@ -10,6 +10,7 @@
 
 use super::plan::{Iterations, VectorLoop};
 use super::{Scheduler, is_parallel_loop};
+use crate::analysis::memory::{Memory, Site};
 use crate::ir::{Access, Block, Inst, InstKind, ParallelLoop, Value};
 
 /// The most instructions in a light loop.
@@ -23,11 +24,7 @@ pub(super) fn is_light(inst: &Inst) -> bool {
     };
     let is_branch = |inst: &Inst| matches!(inst.kind, InstKind::If(_));
     let is_heavy = |inst: &Inst| {
-        !is_branch(inst)
-            && !matches!(
-                inst.kind,
-                InstKind::Op(_) | InstKind::Load(_) | InstKind::Store(_)
-            )
+        !is_branch(inst) && !matches!(inst.kind, InstKind::Op(_)) && inst.access().is_none()
     };
     (!parallel.reducers.is_empty() || parallel.body.contains(&is_branch))
         && parallel.body.size() <= LIGHT
@@ -46,16 +43,13 @@ pub(super) fn has_scan(block: &Block) -> bool {
 /// The row to align the loop to, since a store that straddles cache lines costs about double. A loop with
 /// reductions has none: peeling would change the order of its sums.
 fn aligned_row(parallel: &ParallelLoop) -> Option<Access> {
-    let dense_store = |inst: &Inst| match (&inst.kind, &inst.args[..]) {
-        (InstKind::Store(access), [index, _]) if *index == parallel.index => Some(*access),
-        _ => None,
-    };
-    let row = parallel
-        .body
-        .flatten()
-        .into_iter()
-        .rev()
-        .find_map(dense_store);
+    let is_dense_store = |site: &&Site| site.writes() && site.indices == [parallel.index];
+    let memory = Memory::of(&parallel.body.insts);
+    let row = memory
+        .sites
+        .iter()
+        .rfind(is_dense_store)
+        .map(|site| site.access);
     row.filter(|_| parallel.reducers.is_empty())
 }
 
@@ -80,10 +74,10 @@ impl Scheduler<'_, '_> {
 
     /// The inputs with one core dimension that the body uses.
     pub(super) fn input_rows(&self) -> impl Iterator<Item = usize> {
-        let (operands, body) = (&self.program.signature.operands, &self.function.body);
-        self.inputs().filter(|&at| {
-            operands[at].core.len() == 1 && body.insts.iter().any(|inst| inst.touches(at))
-        })
+        let operands = &self.program.signature.operands;
+        let is_used = |at: usize| self.memory.to(at).next().is_some();
+        self.inputs()
+            .filter(move |&at| operands[at].core.len() == 1 && is_used(at))
     }
 }
 

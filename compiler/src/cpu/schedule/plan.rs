@@ -17,6 +17,8 @@ pub(crate) struct Schedule<'p> {
     pub(crate) hoisted: Vec<HoistedGroup>,
     /// For each named constant, whether a look-up in it is a permutation of registers, and not a gather.
     pub(crate) register_tables: Vec<bool>,
+    /// For each operand, whether a frame may ask for its values to be added to what memory holds.
+    pub(crate) can_add: Vec<bool>,
 }
 
 /// Costly work that depends on only some inputs, and is not repeated while those are broadcast.

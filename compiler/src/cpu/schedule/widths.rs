@@ -19,7 +19,7 @@ impl Scheduler<'_, '_> {
     pub(super) fn widths(&self) -> [u32; 3] {
         let (body, uniformity) = (&self.function.body, &self.uniformity);
         let is_vector = |inst: &&Inst| inst.results.iter().any(|value| uniformity.varies(*value));
-        let diverges = |inst: &Inst| matches!(&inst.kind, InstKind::SerialLoop(serial) if uniformity.diverges(serial, inst.args[0]));
+        let diverges = |inst: &Inst| matches!(&inst.kind, InstKind::SerialLoop(serial) if uniformity.diverges(serial, inst.trip_count()));
         match register_pressure(self.function, uniformity) {
             _ if body.flatten().into_iter().filter(is_vector).count() > LARGE => [1, 1, 1],
             // In a divergent loop, the slowest lane keeps all the others waiting.
