@@ -2,7 +2,7 @@
 
 use std::hint::black_box;
 
-use fused_kernel::ndarray::Array3;
+use fused_kernel::ndarray::{Array2, Array3};
 use fused_kernel::prelude::*;
 use fused_kernel_tests::*;
 
@@ -47,6 +47,25 @@ fn many_sums_fit_the_stack_that_the_guide_states() {
             let call = move || drop(black_box(moments::on(on).map(&points).unwrap()));
             let thread = std::thread::Builder::new().stack_size(STACK).spawn(call);
             thread.unwrap().join().unwrap();
+        }
+    }
+}
+
+/// Its scan makes the runtime vectorise it across rows, where there are enough of them.
+#[fused_kernel]
+fn totals_and_level(x: &[f32]) -> [f32; 3] {
+    let level = x.iter().fold(0.0, |level, v| 0.5 * level + v);
+    [x.iter().sum(), x.iter().map(|v| v * v).sum(), level]
+}
+
+#[test]
+fn sums_of_several_blocks_have_the_same_bits_across_rows_and_along_one() {
+    let x: Array2<f32> = noise((16, 3 * 4096 + 70), 2);
+    for on in On::cpus() {
+        let together = totals_and_level::on(on).map(&x).unwrap();
+        for (row, found) in x.outer_iter().zip(together.outer_iter()) {
+            let alone = totals_and_level::on(on).map(row).unwrap();
+            assert_same(&found.to_owned(), &alone);
         }
     }
 }
