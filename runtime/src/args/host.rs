@@ -12,87 +12,38 @@ use crate::args::ArrayMemory;
 use crate::call::{Arg, ArgKind, Element, HostMemory, elements};
 use crate::error::Error;
 
-impl<T: Element> Sealed for [T] {}
+/// Makes an argument of each array type. `$arg` describes `$array`, given the kind of borrow and its first element.
+macro_rules! arrays {
+    ($([$($generics:tt)*] $ty:ty: |$array:ident, $kind:ident, $first:ident| $arg:expr;)*) => {$(
+        impl<T: Element, $($generics)*> Sealed for $ty {}
 
-impl<T: Element> Data for [T] {
-    type Memory = HostMemory;
-    type Elem = T;
+        impl<T: Element, $($generics)*> Data for $ty {
+            type Memory = HostMemory;
+            type Elem = T;
 
-    #[inline]
-    fn arg(&self) -> Arg<'_, HostMemory> {
-        // SAFETY: the slice is borrowed.
-        unsafe { Arg::dense(ArgKind::Shared, T::TYPE, self.as_ptr().cast(), self.len()) }
-    }
-}
-
-impl<T: Element> DataMut for [T] {
-    #[inline]
-    fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
-        let len = self.len();
-        // SAFETY: the slice is borrowed uniquely.
-        unsafe { Arg::dense(ArgKind::Unique, T::TYPE, self.as_mut_ptr().cast(), len) }
-    }
-}
-
-impl<T: Element, const N: usize> Sealed for [[T; N]] {}
-
-impl<T: Element, const N: usize> Data for [[T; N]] {
-    type Memory = HostMemory;
-    type Elem = T;
-
-    #[inline]
-    fn arg(&self) -> Arg<'_, HostMemory> {
-        // SAFETY: the slice is borrowed.
-        unsafe { Arg::packed::<N>(ArgKind::Shared, T::TYPE, self.as_ptr().cast(), self.len()) }
-    }
-}
-
-impl<T: Element, const N: usize> DataMut for [[T; N]] {
-    #[inline]
-    fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
-        let len = self.len();
-        // SAFETY: the slice is borrowed uniquely.
-        unsafe { Arg::packed::<N>(ArgKind::Unique, T::TYPE, self.as_mut_ptr().cast(), len) }
-    }
-}
-
-impl<T: Element, D: Dimension> Sealed for ArrayRef<T, D> {}
-
-impl<T: Element, D: Dimension> Data for ArrayRef<T, D> {
-    type Memory = HostMemory;
-    type Elem = T;
-
-    #[inline]
-    fn arg(&self) -> Arg<'_, HostMemory> {
-        let address = self.as_ptr().cast();
-        // SAFETY: the array is borrowed.
-        unsafe {
-            Arg::strided(
-                ArgKind::Shared,
-                T::TYPE,
-                address,
-                self.shape(),
-                self.strides(),
-            )
+            #[inline]
+            fn arg(&self) -> Arg<'_, HostMemory> {
+                let ($kind, $first, $array) = (ArgKind::Shared, self.as_ptr().cast(), self);
+                // SAFETY: the array is borrowed.
+                unsafe { $arg }
+            }
         }
-    }
+
+        impl<T: Element, $($generics)*> DataMut for $ty {
+            #[inline]
+            fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
+                let ($kind, $first, $array) = (ArgKind::Unique, self.as_mut_ptr().cast(), &*self);
+                // SAFETY: the array is borrowed uniquely, and ndarray too keeps a mutable array's elements distinct.
+                unsafe { $arg }
+            }
+        }
+    )*};
 }
 
-impl<T: Element, D: Dimension> DataMut for ArrayRef<T, D> {
-    #[inline]
-    fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
-        let address = self.as_mut_ptr().cast();
-        // SAFETY: the array is borrowed uniquely, and ndarray keeps a mutable array's elements distinct.
-        unsafe {
-            Arg::strided(
-                ArgKind::Unique,
-                T::TYPE,
-                address,
-                self.shape(),
-                self.strides(),
-            )
-        }
-    }
+arrays! {
+    [] [T]: |slice, kind, first| Arg::dense(kind, T::TYPE, first, slice.len());
+    [const N: usize] [[T; N]]: |slice, kind, first| Arg::packed::<N>(kind, T::TYPE, first, slice.len());
+    [D: Dimension] ArrayRef<T, D>: |array, kind, first| Arg::strided(kind, T::TYPE, first, array.shape(), array.strides());
 }
 
 /// Makes an argument of each type that borrows as `$target`.
@@ -214,11 +165,7 @@ fn ascending<T>(arg: &Arg<'_, HostMemory>) -> (StrideShape<IxDyn>, *mut T) {
     }
     let mut strides = shape.clone();
     for (axis, &stride) in arg.strides().iter().enumerate() {
-        strides[axis] = if shape[axis] > 1 {
-            stride.unsigned_abs()
-        } else {
-            0
-        };
+        strides[axis] = stride.unsigned_abs() * usize::from(shape[axis] > 1);
         lowest = lowest.wrapping_offset(stride.min(0) * (shape[axis] as isize - 1));
     }
     (shape.strides(strides), lowest)

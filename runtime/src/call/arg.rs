@@ -5,7 +5,7 @@ use std::{ptr, slice};
 use super::{Element, ElementType, Memory};
 use crate::abi::Role;
 
-/// Where the values of an argument are.
+/// Where an argument's values are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ArgKind {
     /// Nowhere: it is optional, and was not given.
@@ -46,7 +46,7 @@ enum Axes<'a> {
 pub struct Arg<'a, M: Memory> {
     kind: ArgKind,
     ty: ElementType,
-    /// The scalars in one unit of a stride.
+    /// How many scalars a stride of 1 stands for.
     unit: u8,
     /// The element at index zero. With a handle, this is its distance from the handle's address.
     address: *mut u8,
@@ -86,14 +86,11 @@ impl<'a, M: Memory> Arg<'a, M> {
     /// A result for the back end to allocate, if `wanted`.
     #[inline]
     pub fn fresh_if(wanted: bool, ty: ElementType) -> Self {
-        Self::new(
-            if wanted {
-                ArgKind::Fresh
-            } else {
-                ArgKind::Absent
-            },
-            ty,
-        )
+        if wanted {
+            Self::fresh(ty)
+        } else {
+            Self::absent()
+        }
     }
 
     /// A scalar.

@@ -95,11 +95,8 @@ impl Scalar {
     /// Its position among the values of its type: an integer's is itself.
     fn rank(self) -> i128 {
         let bits = 8 * self.dtype.size() as u32;
-        let unsigned = i128::from(if cfg!(target_endian = "big") {
-            self.word >> (64 - bits)
-        } else {
-            self.word
-        });
+        let shift = (64 - bits) * u32::from(cfg!(target_endian = "big"));
+        let unsigned = i128::from(self.word >> shift);
         let (sign, negative) = (1 << (bits - 1), unsigned >> (bits - 1) == 1);
         match self.dtype {
             DType::I8 | DType::I16 | DType::I32 | DType::I64 | DType::Isize if negative => {

@@ -182,10 +182,8 @@ impl CExport {
         // SAFETY: the caller passes that entry.
         let seed = unsafe { *args.add(self.inner.slots.len()) };
         if seed.is_null() {
-            return Err(self
-                .inner
-                .kernel
-                .error(Error::Argument, "the seed is a null pointer"));
+            let message = "the seed is a null pointer";
+            return Err(self.inner.kernel.error(Error::Argument, message));
         }
         // SAFETY: it points to the key and the offset.
         let [key, offset] = unsafe { seed.cast::<[u64; 2]>().read_unaligned() };

@@ -5,6 +5,7 @@
 //! the bytes from element to element for each argument, then those along each argument's core axes.
 
 use std::fmt::Display;
+use std::iter::once;
 use std::{ptr, slice};
 
 use smallvec::SmallVec;
@@ -110,13 +111,11 @@ impl UfuncLoop {
                 self.dims.len() - 1
             })
         });
-        let narrow = storage.filter(|_| operand.narrow && !operand.complex);
+        let mut ty = ElementType::of(operand);
+        ty.dtype = (storage.filter(|_| operand.narrow && !operand.complex)).unwrap_or(ty.dtype);
         let slot = Slot {
             operand: position,
-            ty: ElementType {
-                dtype: narrow.unwrap_or(operand.dtype),
-                complex: operand.complex,
-            },
+            ty,
             reads,
             writes,
             axes: axes.collect(),
@@ -178,14 +177,9 @@ impl UfuncLoop {
         let mut core_steps = core_steps.iter();
         for ((slot, &address), step) in self.slots.iter().zip(args).zip(outer_steps) {
             let core = slot.axes.iter().map(|&dim| dimensions[1 + dim]);
-            let axes = [(dimensions[0], step)]
-                .into_iter()
-                .chain(core.zip(core_steps.by_ref()));
-            let mut view = ByteView::new(
-                address,
-                slot.ty,
-                axes.map(|(len, &step)| (len as usize, step)),
-            );
+            let axes = once((dimensions[0], step)).chain(core.zip(core_steps.by_ref()));
+            let axes = axes.map(|(len, &step)| (len as usize, step));
+            let mut view = ByteView::new(address, slot.ty, axes);
             let operand = self.operand(slot);
             if address.is_null() && operand.optional {
                 views.push(None);

@@ -92,24 +92,17 @@ const char *{library}_last_error(void);
         for (position, slot) in inner.slots.iter().enumerate() {
             let operand = inner.operand(slot);
             let (name, ty) = (operand.name, c_type(slot.ty));
-            let axes = slot
-                .axes
-                .iter()
-                .map(|&dim| format!("[{}]", inner.dims[dim]));
+            let axes = slot.axes.iter().map(|&dim| &inner.dims[dim]);
             let access = match (slot.reads, slot.writes) {
                 (true, true) => "updated",
                 (true, false) => "read",
                 _ => "written",
             };
             let optional = if operand.optional { ", or NULL" } else { "" };
-            let axes: String = axes.collect();
-            entry(
-                "args",
-                position,
-                format!("{ty} {name}{axes}: {access}{optional}"),
-            );
-            let along = |&dim: &usize| format!("{name}, along {}", inner.dims[dim]);
-            steps.extend(slot.axes.iter().map(along));
+            let lens: String = axes.clone().map(|dim| format!("[{dim}]")).collect();
+            let meaning = format!("{ty} {name}{lens}: {access}{optional}");
+            entry("args", position, meaning);
+            steps.extend(axes.map(|dim| format!("{name}, along {dim}")));
         }
         if inner.kernel.random {
             let meaning = "uint64_t seed[2]: the key and the offset. It has no step";

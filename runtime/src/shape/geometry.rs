@@ -52,10 +52,8 @@ impl Geometry {
     pub(crate) fn reshape(&self, shape: &[usize]) -> Result<Self, Error> {
         self.require_standard("reshape")?;
         if checked_len(shape, 1)? != self.len() {
-            return self.refuse(
-                "reshape",
-                &format!("{shape:?} has another number of elements"),
-            );
+            let why = format!("{shape:?} has another number of elements");
+            return self.refuse("reshape", &why);
         }
         Ok(Self {
             offset: self.offset,
@@ -72,10 +70,8 @@ impl Geometry {
     ) -> Result<Self, Error> {
         self.require_standard("restride")?;
         let refuse = |why: &str| {
-            self.refuse(
-                "restride",
-                &format!("offset {offset}, shape {shape:?} and strides {strides:?} {why}"),
-            )
+            let why = format!("offset {offset}, shape {shape:?} and strides {strides:?} {why}");
+            self.refuse("restride", &why)
         };
         if shape.len() != strides.len() {
             return refuse("differ in rank");
@@ -83,16 +79,13 @@ impl Geometry {
         if checked_len(shape, 1)? == 0 {
             return Ok(Self::standard(shape));
         }
-        let reach =
-            super::footprint::reach(shape.iter().copied().zip(strides.iter().copied()), 1, 1);
+        let axes = shape.iter().copied().zip(strides.iter().copied());
+        let reach = super::footprint::reach(axes.clone(), 1, 1);
         let (lowest, highest) = (offset as i128 + reach.start, offset as i128 + reach.end - 1);
         if lowest < 0 || highest >= self.len() as i128 {
             return refuse(&format!("reach from element {lowest} to {highest}"));
         }
-        let strides = shape
-            .iter()
-            .zip(strides)
-            .map(|(&len, &stride)| if len > 1 { stride } else { 0 });
+        let strides = axes.map(|(len, stride)| if len > 1 { stride } else { 0 });
         Ok(Self {
             offset: self.offset + offset as isize,
             shape: shape.into(),
@@ -125,15 +118,11 @@ impl Geometry {
         if axes.len() != rank || !(0..rank).all(|axis| axes.contains(&axis)) {
             return self.refuse("permute", &format!("{axes:?} does not list each axis once"));
         }
-        let (shape, strides) = axes
-            .iter()
-            .map(|&axis| (self.shape[axis], self.strides[axis]))
-            .unzip();
-        Ok(Self {
-            offset: self.offset,
-            shape,
-            strides,
-        })
+        let mut permuted = self.clone();
+        for (to, &from) in axes.iter().enumerate() {
+            (permuted.shape[to], permuted.strides[to]) = (self.shape[from], self.strides[from]);
+        }
+        Ok(permuted)
     }
 
     pub(crate) fn reversed(mut self) -> Self {
@@ -156,23 +145,14 @@ impl Geometry {
         if cuts.iter().filter(|cut| !cut.is_new_axis()).count() != self.shape.len() {
             return self.refuse("slice", "each axis needs one range or index");
         }
-        let mut sliced = Self {
-            offset: self.offset,
-            shape: List::new(),
-            strides: List::new(),
-        };
+        let mut sliced = Self::standard(&[]);
+        sliced.offset = self.offset;
         let mut axes = self.axes();
         for cut in cuts {
             let (len, stride) =
                 if cut.is_new_axis() { None } else { axes.next() }.unwrap_or((1, 0));
             let len = len as isize;
-            let from_start = |position: isize| {
-                if position < 0 {
-                    position + len
-                } else {
-                    position
-                }
-            };
+            let from_start = |at: isize| if at < 0 { at + len } else { at };
             let (start, end, step) = match *cut {
                 SliceInfoElem::Slice { start, end, step } => {
                     (from_start(start), end.map_or(len, from_start), step)
@@ -183,10 +163,8 @@ impl Geometry {
                 SliceInfoElem::NewAxis => (0, 1, 1),
             };
             if step == 0 || !(0..=len).contains(&start) || !(0..=len).contains(&end) {
-                return self.refuse(
-                    "slice",
-                    &format!("`{cut}` does not fit an axis of length {len}"),
-                );
+                let why = format!("`{cut}` does not fit an axis of length {len}");
+                return self.refuse("slice", &why);
             }
             let count = ((end - start).max(0) as usize).div_ceil(step.unsigned_abs());
             if count > 0 {
@@ -194,9 +172,8 @@ impl Geometry {
             }
             if !cut.is_index() {
                 sliced.shape.push(count);
-                sliced
-                    .strides
-                    .push(if count > 1 { stride * step } else { 0 });
+                let stride = if count > 1 { stride * step } else { 0 };
+                sliced.strides.push(stride);
             }
         }
         Ok(sliced)

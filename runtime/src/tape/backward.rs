@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::Root;
-use super::graph::{
-    Closure, KernelCall, Key, Node, Operand, Reduced, Source, Step, Tensor, Value, is_float,
-};
+use super::graph::{Closure, KernelCall, Key, Node, Operand, Source, Step, Tensor, Value};
 use super::kernels;
 use super::sums::{Arrays, GradientSums};
-use super::view::{ErasedView, launch};
-use crate::abi::{self, Role};
+use super::view::{ErasedView, ViewOn, launch};
+use crate::abi::Role;
 use crate::args::ArrayMemory;
 use crate::backend::Backend;
 use crate::call::{Arg, CallKind, ElementType, Reduction};
@@ -29,11 +27,13 @@ pub(super) fn source_of<M: ArrayMemory>(tensor: &Tensor<M>) -> Result<&Source<M>
 
 /// A backward pass that has been checked.
 pub(super) struct Pass<M: ArrayMemory> {
-    /// Each with its cotangent, if one is given.
+    /// The roots, each with its cotangent if one is given.
     roots: Vec<(Source<M>, Option<ErasedView<M>>)>,
     /// The steps that lie between the chosen arrays and the roots, oldest first.
     steps: Vec<Arc<Node<M>>>,
+    /// The ids of those steps.
     between: HashSet<u64>,
+    /// The outputs whose gradients are asked for.
     pub(super) chosen: HashSet<Key>,
     /// Whether every variable is chosen, and not just those reached.
     pub(super) all: bool,
@@ -44,10 +44,7 @@ impl<M: ArrayMemory> Pass<M> {
         roots: Vec<Root<M>>,
         variables: Vec<Option<Tensor<M>>>,
     ) -> Result<Self, Error> {
-        let keys = variables
-            .iter()
-            .flatten()
-            .map(|tensor| source_of(tensor).map(Source::key));
+        let keys = (variables.iter().flatten()).map(|it| source_of(it).map(Source::key));
         let mut pass = Self {
             roots: Vec::new(),
             steps: Vec::new(),
@@ -56,12 +53,9 @@ impl<M: ArrayMemory> Pass<M> {
             all: variables.iter().any(Option::is_none),
         };
         for Root { tensor, cotangent } in roots {
-            let shape = tensor.window.shape();
-            if let Some(given) = cotangent
-                .as_ref()
-                .map(ErasedView::shape)
-                .filter(|given| *given != shape)
-            {
+            let shape = tensor.elements.shape();
+            let given = cotangent.as_ref().map_or(shape, ErasedView::shape);
+            if given != shape {
                 return Err(Error::Shape(format!(
                     "a root has shape {shape:?}, but its cotangent has {given:?}"
                 )));
@@ -71,11 +65,7 @@ impl<M: ArrayMemory> Pass<M> {
         }
 
         let mut nodes = BTreeMap::new();
-        let mut pending: Vec<_> = pass
-            .roots
-            .iter()
-            .map(|(source, _)| source.node.clone())
-            .collect();
+        let mut pending: Vec<_> = pass.roots.iter().map(|it| it.0.node.clone()).collect();
         while let Some(node) = pending.pop() {
             if nodes.insert(node.id, node.clone()).is_none() {
                 pending.extend(node.sources().map(|source| source.node.clone()));
@@ -116,19 +106,13 @@ impl<M: ArrayMemory> Pass<M> {
         let mut kept = Vec::new();
         let outcome = self.gather(&mut sums, &mut kept);
         kept.extend(sums.gathered.extract_if(|key, _| self.chosen.contains(key)));
-        let added = kept
-            .into_iter()
-            .map(|(key, gradient)| match results.get_mut(&key) {
-                Some(total) => kernels::add(
-                    backend,
-                    (total, &Geometry::standard(gradient.shape())),
-                    &gradient,
-                    1,
-                ),
-                None => sums
-                    .own(gradient)
-                    .map(|gradient| drop(results.insert(key, gradient))),
-            });
+        let added = kept.into_iter().map(|(key, gradient)| {
+            let whole = Geometry::standard(gradient.shape());
+            match results.get_mut(&key) {
+                Some(total) => kernels::add(backend, (total, &whole), &gradient, 1),
+                None => sums.own(gradient).map(|own| drop(results.insert(key, own))),
+            }
+        });
         added.fold(outcome, Result::and)
     }
 
@@ -153,11 +137,8 @@ impl<M: ArrayMemory> Pass<M> {
                 Some(cotangent)
             });
             let cotangents = cotangents.collect();
-            let sources = node
-                .inputs
-                .iter()
-                .map(|input| input.source.as_ref().filter(|source| self.wants(source)));
-            let sources: Vec<_> = sources.collect();
+            let sources = node.inputs.iter().map(|input| input.source.as_ref());
+            let sources: Vec<_> = sources.map(|it| it.filter(|it| self.wants(it))).collect();
             match &node.step {
                 Step::Kernel(call) => {
                     let operands = kernel_operands(sums.backend, &node, call, cotangents)?;
@@ -176,51 +157,31 @@ fn kernel_operands<B: Backend>(
     backend: B,
     node: &Node<B::Memory>,
     call: &KernelCall,
-    cotangents: Vec<Option<ErasedView<B::Memory>>>,
+    cotangents: Vec<Option<ViewOn<B>>>,
 ) -> Result<Vec<Operand<B::Memory>>, Error> {
     let mut operands = node.operands()?;
-    let mut values = match call.reduced.as_ref().map(|reduced| reduced.reduction) {
-        None | Some(Reduction::Sum | Reduction::Mean) => Vec::new(),
-        Some(_) => unreduced(backend, call, &operands)?,
-    }
-    .into_iter();
-    let outputs = call
-        .kernel
-        .operands
-        .iter()
-        .filter(|operand| operand.role == Role::Out);
+    let mut values = unreduced(backend, call, &operands)?.into_iter();
+    let outputs = (call.kernel.operands.iter()).filter(|operand| operand.role == Role::Out);
     for ((operand, base), cotangent) in outputs.zip(&node.outputs).zip(cotangents) {
         let value = values.next();
-        if !is_float(operand.dtype) {
+        if !operand.dtype.is_float() {
             continue;
         }
-        let ty = if call.reduced.is_some() {
-            computed(operand)
-        } else {
-            base.ty
-        };
+        // A reduction's result may be wider than the kernel's output.
+        let ty = (call.reduced.as_ref()).map_or(base.ty, |_| ElementType::of(operand));
         operands.push(Value::Array(match (cotangent, &call.reduced) {
             (None, _) => {
-                let outer = base.shape.len() - operand.core.len() - operand.fixed.len();
-                ErasedView::zeros(backend, ty, &[])?.repeated(&base.shape[outer..])
+                let inner = &base.shape[base.shape.len() - operand.inner_rank()..];
+                ErasedView::zeros(backend, ty, &[])?.repeated(inner)
             }
             (Some(cotangent), None) => cotangent,
-            (
-                Some(cotangent),
-                Some(Reduced {
-                    reduction,
-                    axes,
-                    count,
-                }),
-            ) => {
-                let cotangent = kernels::with_axes(cotangent, axes);
-                match (reduction, value) {
-                    (_, Some(value)) => {
-                        kernels::shares(backend, *reduction, axes, &value, &cotangent)?
-                    }
-                    (Reduction::Mean, _) => kernels::copy(backend, &cotangent, ty, *count)?,
-                    _ if cotangent.ty != ty => kernels::copy(backend, &cotangent, ty, 1)?,
-                    _ => cotangent,
+            (Some(cotangent), Some(reduced)) => {
+                let g = kernels::with_axes(cotangent, &reduced.axes);
+                match (reduced.reduction, value) {
+                    (kind, Some(y)) => kernels::shares(backend, kind, &reduced.axes, &y, &g)?,
+                    (Reduction::Mean, _) => kernels::copy(backend, &g, ty, reduced.count)?,
+                    _ if g.ty != ty => kernels::copy(backend, &g, ty, 1)?,
+                    _ => g,
                 }
             }
         }));
@@ -228,59 +189,42 @@ fn kernel_operands<B: Backend>(
     Ok(operands)
 }
 
-/// The type of an output as the kernel gives it, however arrays are stored.
-fn computed(operand: &abi::Operand) -> ElementType {
-    ElementType {
-        dtype: operand.dtype,
-        complex: operand.complex,
-    }
-}
-
-/// The values that a `reduce` combined, for each output.
+/// For each output, the values that a `reduce` combined, if its gradient depends on them.
 fn unreduced<B: Backend>(
     backend: B,
     call: &KernelCall,
     inputs: &[Operand<B::Memory>],
-) -> Result<Vec<ErasedView<B::Memory>>, Error> {
-    let mut inputs = inputs.iter();
-    let args = call
-        .kernel
-        .operands
-        .iter()
-        .filter_map(|operand| match operand.role {
-            Role::In => inputs.next().map(Operand::arg),
-            Role::Out => Some(Arg::fresh(computed(operand))),
-            _ => None,
-        });
-    launch(
-        backend,
-        call.kernel,
-        CallKind::Map,
-        call.seed,
-        &mut args.collect::<Vec<_>>(),
-    )
+) -> Result<Vec<ViewOn<B>>, Error> {
+    let reduction = call.reduced.as_ref().map(|reduced| reduced.reduction);
+    if let None | Some(Reduction::Sum | Reduction::Mean) = reduction {
+        return Ok(Vec::new());
+    }
+    let (mut inputs, operands) = (inputs.iter(), call.kernel.operands.iter());
+    let args = operands.filter_map(|operand| match operand.role {
+        Role::In => inputs.next().map(Operand::arg),
+        Role::Out => Some(Arg::fresh(ElementType::of(operand))),
+        _ => None,
+    });
+    let mut args: Vec<_> = args.collect();
+    launch(backend, call.kernel, CallKind::Map, call.seed, &mut args)
 }
 
+/// Runs the backward function of an outside operation, and adds what it gives to the sums.
 fn outside<B: Backend>(
     sums: &mut GradientSums<B>,
     node: &Node<B::Memory>,
     closure: &Closure<B::Memory>,
-    mut cotangents: Vec<Option<ErasedView<B::Memory>>>,
+    mut cotangents: Vec<Option<ViewOn<B>>>,
     sources: &[Option<&Source<B::Memory>>],
 ) -> Result<(), Error> {
-    let mut cotangent = cotangents
-        .remove(0)
-        .expect("a later step or a root gave it one");
+    let mut cotangent = (cotangents.remove(0)).expect("a later step or a root gave it one");
     if !cotangent.geometry.is_standard() {
         cotangent = sums.own(cotangent)?;
     }
-    let arrays = node
-        .operands()?
-        .into_iter()
-        .filter_map(|operand| match operand {
-            Value::Array(window) => Some(window),
-            _ => None,
-        });
+    let arrays = node.operands()?.into_iter().filter_map(|it| match it {
+        Value::Array(array) => Some(array),
+        _ => None,
+    });
     let wanted: Vec<_> = sources.iter().map(Option::is_some).collect();
     let gradients = closure(&arrays.collect::<Vec<_>>(), &cotangent, &wanted)?;
     drop(cotangent);
@@ -291,11 +235,10 @@ fn outside<B: Backend>(
                 "an outside operation gave no gradient for input {input}, which is wanted"
             )));
         };
-        if *gradient.shape() != *source.part.shape {
+        let (given, shape) = (gradient.shape(), &*source.part.shape);
+        if given != shape {
             return Err(Error::Shape(format!(
-                "an outside operation gave a gradient of shape {:?} for input {input}, which has {:?}",
-                gradient.shape(),
-                source.part.shape
+                "an outside operation gave a gradient of shape {given:?} for input {input}, which has {shape:?}"
             )));
         }
         sums.add(source, gradient)?;

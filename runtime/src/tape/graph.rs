@@ -1,23 +1,18 @@
-//! What is recorded. Each call holds those that made its inputs, so it lives as long as a result may need it.
+//! The graph of recorded calls. Each node holds the nodes that made its inputs, and so lives as long as a result may need it.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::view::{ErasedView, Saved};
-use crate::abi::{DType, Kernel};
+use crate::abi::Kernel;
 use crate::args::ArrayMemory;
 use crate::call::{Arg, ElementType, Reduction, Seed};
 use crate::error::Error;
 use crate::shape::{Geometry, List};
 
-/// Whether arrays of this type have gradients.
-pub(super) const fn is_float(dtype: DType) -> bool {
-    matches!(dtype, DType::F16 | DType::Bf16 | DType::F32 | DType::F64)
-}
-
 /// A [`Var`](super::Var) whose element type is erased.
 pub struct Tensor<M: ArrayMemory> {
-    pub(super) window: ErasedView<M>,
+    pub(super) elements: ErasedView<M>,
     /// A constant has none.
     pub(super) source: Option<Source<M>>,
 }
@@ -25,32 +20,32 @@ pub struct Tensor<M: ArrayMemory> {
 impl<M: ArrayMemory> Clone for Tensor<M> {
     fn clone(&self) -> Self {
         Self {
-            window: self.window.clone(),
+            elements: self.elements.clone(),
             source: self.source.clone(),
         }
     }
 }
 
 impl<M: ArrayMemory> Tensor<M> {
-    pub(super) fn constant(window: ErasedView<M>) -> Self {
+    pub(super) fn constant(elements: ErasedView<M>) -> Self {
         Self {
-            window,
+            elements,
             source: None,
         }
     }
 
     pub(super) fn input(&self) -> Input<M> {
         Input {
-            value: Value::Array(self.window.save()),
+            value: Value::Array(self.elements.save()),
             source: self.source.clone(),
         }
     }
 }
 
-/// One output of one node.
+/// One output of one node: the node's id, and the output's position.
 pub(super) type Key = (u64, usize);
 
-/// Where a gradient goes: to part of that of an output, which is in standard layout.
+/// Where a tensor's gradient goes: into part of the gradient of a node's output, which is in standard layout.
 pub(super) struct Source<M: ArrayMemory> {
     pub(super) node: Arc<Node<M>>,
     output: usize,
@@ -115,12 +110,12 @@ impl<M: ArrayMemory> Operand<M> {
             Self::Absent => Arg::absent(),
             // SAFETY: the two come from one scalar argument.
             Self::Scalar(ty, value) => unsafe { Arg::from_value(*ty, *value) },
-            Self::Array(window) => window.arg(),
+            Self::Array(elements) => elements.arg(),
         }
     }
 }
 
-/// From the inputs, the cotangent and which gradients are wanted, to those gradients.
+/// The backward function of an outside operation. It takes the inputs, the cotangent and which gradients are wanted.
 pub(super) type Closure<M> = dyn Fn(&[ErasedView<M>], &ErasedView<M>, &[bool]) -> Result<Vec<Option<ErasedView<M>>>, Error>
     + Send
     + Sync;
@@ -163,13 +158,13 @@ impl<M: ArrayMemory> Node<M> {
             inputs,
             outputs: results.iter().map(base).collect(),
         });
-        let tensor = |(output, window): (usize, ErasedView<M>)| Tensor {
-            source: is_float(window.ty.dtype).then(|| Source {
+        let tensor = |(output, elements): (usize, ErasedView<M>)| Tensor {
+            source: elements.ty.dtype.is_float().then(|| Source {
                 node: node.clone(),
                 output,
-                part: Geometry::standard(window.shape()),
+                part: Geometry::standard(elements.shape()),
             }),
-            window,
+            elements,
         };
         results.into_iter().enumerate().map(tensor).collect()
     }
@@ -185,10 +180,9 @@ impl<M: ArrayMemory> Node<M> {
     /// The inputs, as they were when the step was recorded.
     pub(super) fn operands(&self) -> Result<Vec<Operand<M>>, Error> {
         let operand = |(position, input): (usize, &Input<M>)| match &input.value {
-            Value::Array(saved) => saved
-                .window()
-                .map(Value::Array)
-                .ok_or_else(|| self.overwritten(position)),
+            Value::Array(saved) => {
+                (saved.restore().map(Value::Array)).ok_or_else(|| self.overwritten(position))
+            }
             Value::Scalar(ty, value) => Ok(Value::Scalar(*ty, *value)),
             Value::Absent => Ok(Value::Absent),
         };
@@ -210,7 +204,7 @@ impl<M: ArrayMemory> Node<M> {
 }
 
 impl<M: ArrayMemory> Drop for Node<M> {
-    // By a loop, since recursion along a long chain would overflow the stack.
+    // Frees the nodes before it in a loop, since recursion along a long chain would overflow the stack.
     fn drop(&mut self) {
         self.step = Step::Variable;
         let mut pending = std::mem::take(&mut self.inputs);

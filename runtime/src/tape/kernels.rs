@@ -1,7 +1,7 @@
 //! The little arithmetic that the tape does itself, as kernels, so that it runs on every back end.
 
-use super::view::{ErasedView, launch, part, real_geometry, real_type};
-use crate::abi::{DType, Kernel};
+use super::view::{ErasedView, ViewOn, launch, part, real_geometry};
+use crate::abi::DType;
 use crate::args::ArrayMemory;
 use crate::backend::{Backend, Variant};
 use crate::call::{Arg, CallKind, ElementType, Memory, Reduction, Seed};
@@ -14,7 +14,7 @@ fn tape_add(total: &mut Real, term: Real, divisor: Real) {
     *total += term / divisor;
 }
 
-/// One where `y` is `mark`. Elsewhere `y` itself if it is `kept`, or else zero.
+/// Maps `mark` to 1. Any other `y` stays if `kept`, and otherwise becomes 0, so that a sum counts the marks.
 #[fused_kernel(types(Real = [f32, f64]), storage(f16, bf16), reduce)]
 fn tape_mark(y: Real, mark: Real, kept: bool) -> Real {
     if y == mark || (y.is_nan() && mark.is_nan()) {
@@ -44,19 +44,6 @@ fn tape_share(y: Real, g: Real, total: Real, count: Real, product: bool) -> Real
     }
 }
 
-/// The type that arrays of `ty` are computed in.
-fn wide(ty: ElementType) -> ElementType {
-    let dtype = if ty.dtype == DType::F64 {
-        DType::F64
-    } else {
-        DType::F32
-    };
-    ElementType {
-        dtype,
-        complex: false,
-    }
-}
-
 fn scalar<'a, M: Memory>(ty: ElementType, value: f64) -> Arg<'a, M> {
     match ty.dtype {
         DType::F64 => Arg::scalar(value),
@@ -64,55 +51,45 @@ fn scalar<'a, M: Memory>(ty: ElementType, value: f64) -> Arg<'a, M> {
     }
 }
 
-fn variant<K: Variant<(f32, f32)> + Variant<(f64, f64)>>(ty: ElementType) -> &'static Kernel {
-    match ty.dtype {
+/// Runs the variant of kernel `K` that computes with arrays of `ty`, and gives its fresh results.
+fn run<K: Variant<(f32, f32)> + Variant<(f64, f64)>, B: Backend>(
+    backend: B,
+    ty: ElementType,
+    kind: CallKind<'_>,
+    args: &mut [Arg<'_, B::Memory>],
+) -> Result<Vec<ViewOn<B>>, Error> {
+    let kernel = match ty.dtype {
         DType::F64 => <K as Variant<(f64, f64)>>::kernel(),
         _ => <K as Variant<(f32, f32)>>::kernel(),
-    }
+    };
+    launch(backend, kernel, kind, Seed::default(), args)
 }
-
-const NO_SEED: Seed = Seed::new(0, 0);
 
 /// Adds `term / divisor` to a part of `total`, which is [its own](ErasedView::is_own).
 pub(super) fn add<B: Backend>(
     backend: B,
-    (total, place): (&mut ErasedView<B::Memory>, &Geometry),
-    term: &ErasedView<B::Memory>,
+    (total, place): (&mut ViewOn<B>, &Geometry),
+    term: &ViewOn<B>,
     divisor: usize,
 ) -> Result<(), Error> {
-    let (ty, place, term) = (
-        real_type(total.ty),
-        real_geometry(total.ty, place),
-        term.real(),
-    );
+    let (ty, term) = (ElementType::real(total.ty.dtype), term.real());
+    let place = real_geometry(total.ty, place);
     // SAFETY: a part lies inside its array, and its elements are distinct.
     let total = unsafe { part(&total.whole_mut(), ty, &place) };
     let mut args = [total, term.arg(), scalar(ty, divisor as f64)];
-    launch(
-        backend,
-        variant::<tape_add>(ty),
-        CallKind::Map,
-        NO_SEED,
-        &mut args,
-    )
-    .map(drop)
+    run::<tape_add, B>(backend, ty, CallKind::Map, &mut args).map(drop)
 }
 
 /// `array / divisor`, as an array of its own of type `ty`.
 pub(super) fn copy<B: Backend>(
     backend: B,
-    array: &ErasedView<B::Memory>,
+    array: &ViewOn<B>,
     ty: ElementType,
     divisor: usize,
-) -> Result<ErasedView<B::Memory>, Error> {
+) -> Result<ViewOn<B>, Error> {
     let mut copy = ErasedView::zeros(backend, ty, array.shape())?;
-    add(
-        backend,
-        (&mut copy, &Geometry::standard(array.shape())),
-        array,
-        divisor,
-    )?;
-    Ok(copy)
+    let whole = Geometry::standard(array.shape());
+    add(backend, (&mut copy, &whole), array, divisor).map(|()| copy)
 }
 
 /// An array of ones, which takes the memory of one element.
@@ -120,21 +97,13 @@ pub(super) fn ones<B: Backend>(
     backend: B,
     ty: ElementType,
     shape: &[usize],
-) -> Result<ErasedView<B::Memory>, Error> {
+) -> Result<ViewOn<B>, Error> {
     let mut one = ErasedView::zeros(backend, ty, &[])?;
-    let (real, first) = (real_type(ty), Geometry::standard(&[]));
-    {
-        // SAFETY: that is the element's first scalar.
-        let total = unsafe { part(&one.whole_mut(), real, &first) };
-        let mut args = [total, scalar(real, 1.0), scalar(real, 1.0)];
-        launch(
-            backend,
-            variant::<tape_add>(real),
-            CallKind::Map,
-            NO_SEED,
-            &mut args,
-        )?;
-    }
+    let (real, first) = (ElementType::real(ty.dtype), Geometry::standard(&[]));
+    // SAFETY: that is the element's first scalar.
+    let total = unsafe { part(&one.whole_mut(), real, &first) };
+    let args = [total, scalar(real, 1.0), scalar(real, 1.0)];
+    run::<tape_add, B>(backend, real, CallKind::Map, &mut { args })?;
     Ok(one.repeated(shape))
 }
 
@@ -152,34 +121,22 @@ pub(super) fn shares<B: Backend>(
     backend: B,
     reduction: Reduction,
     axes: &[usize],
-    y: &ErasedView<B::Memory>,
-    g: &ErasedView<B::Memory>,
-) -> Result<ErasedView<B::Memory>, Error> {
+    y: &ViewOn<B>,
+    g: &ViewOn<B>,
+) -> Result<ViewOn<B>, Error> {
     let (ty, product) = (y.ty, reduction == Reduction::Prod);
-    let marked = |reduction, mark: Option<&ErasedView<B::Memory>>, otherwise: f64, kept: bool| {
+    let marked = |reduction, mark: Option<&ViewOn<B>>, otherwise: f64, kept: bool| {
         let mark = mark.map_or_else(|| scalar(ty, otherwise), ErasedView::arg);
-        let mut args = [y.arg(), mark, Arg::scalar(kept), Arg::fresh(wide(ty))];
-        let op = CallKind::Reduce(reduction, Some(axes));
-        let mut results = launch(backend, variant::<tape_mark>(ty), op, NO_SEED, &mut args)?;
+        let result = Arg::fresh(ElementType::real(ty.dtype.widened()));
+        let mut args = [y.arg(), mark, Arg::scalar(kept), result];
+        let kind = CallKind::Reduce(reduction, Some(axes));
+        let mut results = run::<tape_mark, B>(backend, ty, kind, &mut args)?;
         Ok::<_, Error>(with_axes(results.remove(0), axes))
     };
-    // To mark the ones changes nothing.
+    // A product leaves out its zeros. An extreme leaves out nothing, since a mark of 1 maps 1 to itself.
     let total = marked(reduction, None, if product { 0.0 } else { 1.0 }, true)?;
     let count = marked(Reduction::Sum, (!product).then_some(&total), 0.0, false)?;
-    let mut args = [
-        y.arg(),
-        g.arg(),
-        total.arg(),
-        count.arg(),
-        Arg::scalar(product),
-        Arg::fresh(ty),
-    ];
-    Ok(launch(
-        backend,
-        variant::<tape_share>(ty),
-        CallKind::Map,
-        NO_SEED,
-        &mut args,
-    )?
-    .remove(0))
+    let [y, g, total, count] = [y, g, &total, &count].map(ErasedView::arg);
+    let mut args = [y, g, total, count, Arg::scalar(product), Arg::fresh(ty)];
+    Ok(run::<tape_share, B>(backend, ty, CallKind::Map, &mut args)?.remove(0))
 }

@@ -23,7 +23,7 @@ impl<M: ArrayMemory> Root<M> {
 
 impl<M: ArrayMemory> fmt::Debug for Root<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shape = self.tensor.window.shape();
+        let shape = self.tensor.elements.shape();
         f.debug_struct("Root")
             .field("shape", &shape)
             .finish_non_exhaustive()

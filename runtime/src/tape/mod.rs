@@ -46,7 +46,7 @@ use ndarray::ArrayD;
 
 use self::backward::Pass;
 pub use self::grads::Grads;
-use self::graph::{Node, Step, Tensor, is_float};
+use self::graph::{Node, Step, Tensor};
 pub use self::lists::{Root, Roots, Variables};
 pub use self::record::Outside;
 pub use self::var::{IntoArray, Taped, Var};
@@ -84,18 +84,12 @@ impl<B: Backend> Tape<B> {
     pub fn variable<T: Element>(&self, array: impl IntoArray<B::Array<T>>) -> Var<T, B::Memory> {
         const {
             assert!(
-                is_float(T::TYPE.dtype),
+                T::TYPE.dtype.is_float(),
                 "a variable holds floats; use `Tape::constant` for other types"
             )
         };
-        Var::new(
-            Node::record(
-                Step::Variable,
-                Vec::new(),
-                vec![ErasedView::new(array.into_array())],
-            )
-            .remove(0),
-        )
+        let elements = vec![ErasedView::new(array.into_array())];
+        Var::new(Node::record(Step::Variable, Vec::new(), elements).remove(0))
     }
 
     /// Takes an array that has no gradient. Nothing is copied.
@@ -105,7 +99,7 @@ impl<B: Backend> Tape<B> {
 
     /// A copy on the host, in standard layout. For a view, a GPU sends all of its base.
     pub fn download<T: Element>(&self, var: &Var<T, B::Memory>) -> Result<ArrayD<T>, Error> {
-        var.tensor.window.download(self.backend)
+        var.tensor.elements.download(self.backend)
     }
 
     /// Runs `body` with nothing recorded: every result is a constant, and any kernel takes variables.

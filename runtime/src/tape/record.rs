@@ -1,9 +1,9 @@
 //! How a kernel's call, or an outside operation, gets on the tape.
 
-use super::graph::{Input, KernelCall, Node, Reduced, Step, Tensor, Value, is_float};
-use super::view::{ErasedView, launch};
+use super::graph::{Input, KernelCall, Node, Reduced, Step, Tensor, Value};
+use super::view::{ErasedView, ViewOn, launch};
 use super::{Tape, Taped, Var};
-use crate::abi::{Kernel, Role};
+use crate::abi::{Kernel, Operand, Role};
 use crate::args::ArrayMemory;
 use crate::backend::{Backend, Results, Target};
 use crate::call::{Arg, ArgKind, Call, CallKind, Element, Sealed};
@@ -18,45 +18,37 @@ impl<B: Backend> Target for &Tape<B> {
     type Scalar<T: Element> = Var<T, B::Memory>;
     type Buffer = Tensor<B::Memory>;
 
-    fn run(self, call: Call<'_, '_, Self::Memory>) -> Result<Vec<Self::Buffer>, Error> {
+    fn run<'a>(self, call: Call<'_, 'a, Self::Memory>) -> Result<Vec<Self::Buffer>, Error> {
         let recorded = self.recording.get() && needs_gradient(&call)?;
-        let inputs = || {
-            let pairs = call.program().operands.iter().zip(&*call.args);
-            pairs
-                .filter(|(operand, _)| operand.role == Role::In)
-                .map(|(_, arg)| arg)
+        let untaped = |(operand, arg): (&Operand, &Arg<'a, Self::Memory>)| match arg.handle() {
+            Some(&tensor) => tensor.elements.arg(),
+            // A total stays in an array, for which a GPU need not be waited for.
+            None if arg.kind() == ArgKind::Value && operand.role == Role::Out => {
+                Arg::fresh(arg.ty())
+            }
+            None => arg.in_other_memory(),
         };
-        let mut args: Vec<_> = (call.program().operands.iter().zip(&*call.args))
-            .map(|(operand, arg)| match arg.handle() {
-                Some(tensor) => tensor.window.arg(),
-                // A total stays in an array, for which a GPU need not be waited for.
-                None if arg.kind() == ArgKind::Value && operand.role == Role::Out => {
-                    Arg::fresh(arg.ty())
-                }
-                None => arg.in_other_memory(),
-            })
-            .collect();
+        let mut args: Vec<_> = call.pairs().map(untaped).collect();
         let results = launch(self.backend, call.kernel, call.kind, call.seed, &mut args)?;
         if !recorded {
             return Ok(results.into_iter().map(Tensor::constant).collect());
         }
-        let input = |arg: &Arg<'_, Self::Memory>| match (arg.handle(), arg.kind()) {
-            (Some(tensor), _) => tensor.input(),
-            (None, ArgKind::Value) => Input {
-                value: Value::Scalar(arg.ty(), arg.value()),
-                source: None,
-            },
-            (None, _) => Input {
-                value: Value::Absent,
-                source: None,
-            },
-        };
+        let inputs = call.pairs().filter(|(operand, _)| operand.role == Role::In);
+        let inputs = inputs.map(|(_, arg)| {
+            let value = match (arg.handle(), arg.kind()) {
+                (Some(tensor), _) => Value::Array(tensor.elements.save()),
+                (None, ArgKind::Value) => Value::Scalar(arg.ty(), arg.value()),
+                (None, _) => Value::Absent,
+            };
+            let source = arg.handle().and_then(|tensor| tensor.source.clone());
+            Input { value, source }
+        });
         let step = Step::Kernel(KernelCall {
             kernel: call.kernel,
             seed: call.seed,
             reduced: reduced(&call)?,
         });
-        Ok(Node::record(step, inputs().map(input).collect(), results))
+        Ok(Node::record(step, inputs.collect(), results))
     }
 
     fn array<T: Element>(buffer: Self::Buffer) -> Self::Array<T> {
@@ -77,17 +69,11 @@ impl<B: Backend> Target for &Tape<B> {
 
 /// Whether a float result depends on a variable. It is an error if no gradient could then reach that.
 fn needs_gradient<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<bool, Error> {
-    let operands = call.program().operands;
-    if !operands
-        .iter()
-        .any(|operand| operand.role == Role::Out && is_float(operand.dtype))
-    {
+    let is_float_output = |it: &Operand| it.role == Role::Out && it.dtype.is_float();
+    if !call.program().operands.iter().any(is_float_output) {
         return Ok(false);
     }
-    let inputs = operands
-        .iter()
-        .zip(&*call.args)
-        .filter(|(operand, _)| operand.role == Role::In);
+    let inputs = call.pairs().filter(|(operand, _)| operand.role == Role::In);
     let mut needed = false;
     for (position, (operand, arg)) in inputs.enumerate() {
         if arg.handle().is_none_or(|tensor| tensor.source.is_none()) {
@@ -95,11 +81,7 @@ fn needs_gradient<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<bool,
         }
         let (name, gradients) = (operand.name, call.program().vjp.map(|vjp| vjp.operands));
         let (problem, remedy) = match gradients {
-            Some(gradients)
-                if gradients
-                    .iter()
-                    .any(|gradient| gradient.gradient_of == Some(position)) =>
-            {
+            Some(all) if all.iter().any(|it| it.gradient_of == Some(position)) => {
                 needed = true;
                 continue;
             }
@@ -110,10 +92,10 @@ fn needs_gradient<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<bool,
             ),
             None => ("the kernel has no gradient", "add the `grad` option"),
         };
-        return Err(Error::Argument(format!(
-            "kernel `{}`: `{name}` depends on a variable, but {problem}; {remedy}, or pass `{name}.detach()`",
-            call.kernel.name
-        )));
+        let message = format!(
+            "`{name}` depends on a variable, but {problem}; {remedy}, or pass `{name}.detach()`"
+        );
+        return Err(call.kernel.error(Error::Argument, message));
     }
     Ok(needed)
 }
@@ -123,10 +105,9 @@ fn reduced<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<Option<Reduc
         return Ok(None);
     };
     let bound = bind(call)?;
-    let axes = (0..bound.shape.len()).filter(|axis| bound.reduced >> axis & 1 == 1);
     Ok(Some(Reduced {
         reduction,
-        axes: axes.collect(),
+        axes: bound.reduced_axes().collect(),
         count: bound.reduced_count(),
     }))
 }
@@ -178,9 +159,7 @@ impl<B: Backend> Tape<B> {
         if !self.recording.get() || inputs.iter().all(|input| input.is_constant()) {
             return self.constant(result);
         }
-        let erased = move |inputs: &[ErasedView<B::Memory>],
-                           cotangent: &ErasedView<B::Memory>,
-                           wanted: &[bool]| {
+        let erased = move |inputs: &[ViewOn<B>], cotangent: &ViewOn<B>, wanted: &[bool]| {
             let gradients = backward(Outside {
                 inputs: std::array::from_fn(|input| inputs[input].view()),
                 cotangent: cotangent.view(),
@@ -191,11 +170,8 @@ impl<B: Backend> Tape<B> {
                 .into())
         };
         let inputs = inputs.map(|input| input.tensor.input()).into();
-        let mut results = Node::record(
-            Step::Outside(Box::new(erased)),
-            inputs,
-            vec![ErasedView::new(result)],
-        );
+        let step = Step::Outside(Box::new(erased));
+        let mut results = Node::record(step, inputs, vec![ErasedView::new(result)]);
         Var::new(results.remove(0))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::graph::{KernelCall, Key, Operand, Source};
 use super::kernels;
-use super::view::{ErasedView, launch, part};
+use super::view::{ErasedView, ViewOn, launch, part};
 use crate::abi::Role;
 use crate::args::ArrayMemory;
 use crate::backend::Backend;
@@ -17,9 +17,9 @@ type Numbered<M> = Vec<(usize, ErasedView<M>)>;
 
 pub(super) struct GradientSums<B: Backend> {
     pub(super) backend: B,
-    /// Each has its output's shape. One with a single term may be that term, in any layout.
+    /// The sums so far, each in its output's shape. A sum of one term may be that term itself, in any layout.
     pub(super) gathered: Arrays<B::Memory>,
-    /// Arrays of their own, for gradients to overwrite.
+    /// Unshared arrays from an earlier pass, which gradients may overwrite.
     pub(super) spare: Arrays<B::Memory>,
 }
 
@@ -35,7 +35,7 @@ enum Destination {
 
 impl<B: Backend> GradientSums<B> {
     /// The array, or a copy if it is shared or not in standard layout.
-    pub(super) fn own(&self, array: ErasedView<B::Memory>) -> Result<ErasedView<B::Memory>, Error> {
+    pub(super) fn own(&self, array: ViewOn<B>) -> Result<ViewOn<B>, Error> {
         if array.is_own() {
             return Ok(array);
         }
@@ -43,7 +43,7 @@ impl<B: Backend> GradientSums<B> {
     }
 
     /// Takes out the sum, ready to be added to.
-    fn open(&mut self, source: &Source<B::Memory>) -> Result<ErasedView<B::Memory>, Error> {
+    fn open(&mut self, source: &Source<B::Memory>) -> Result<ViewOn<B>, Error> {
         self.spare.remove(&source.key());
         match self.gathered.remove(&source.key()) {
             Some(sum) => self.own(sum),
@@ -51,14 +51,15 @@ impl<B: Backend> GradientSums<B> {
         }
     }
 
+    /// Whether a term for this source would be the whole sum so far.
+    fn is_first(&self, source: &Source<B::Memory>) -> bool {
+        source.is_whole() && !self.gathered.contains_key(&source.key())
+    }
+
     /// Adds a term that has the shape of the source's part.
-    pub(super) fn add(
-        &mut self,
-        source: &Source<B::Memory>,
-        term: ErasedView<B::Memory>,
-    ) -> Result<(), Error> {
+    pub(super) fn add(&mut self, source: &Source<B::Memory>, term: ViewOn<B>) -> Result<(), Error> {
         let key = source.key();
-        if source.is_whole() && !self.gathered.contains_key(&key) {
+        if self.is_first(source) {
             self.spare.remove(&key);
             self.gathered.insert(key, term);
             return Ok(());
@@ -95,15 +96,9 @@ impl<B: Backend> GradientSums<B> {
         call: &KernelCall,
         given: &[Operand<B::Memory>],
         sources: &[Option<&Source<B::Memory>>],
-        held: &mut Vec<(Key, ErasedView<B::Memory>)>,
+        held: &mut Vec<(Key, ViewOn<B>)>,
     ) -> Result<Numbered<B::Memory>, Error> {
-        let is_first = |this: &Self, source: &Source<_>| {
-            source.is_whole() && !this.gathered.contains_key(&source.key())
-        };
-        let add = !sources
-            .iter()
-            .flatten()
-            .all(|source| is_first(self, source));
+        let add = !sources.iter().flatten().all(|it| self.is_first(it));
         let mut destinations = Vec::new();
         for (gradient, source) in sources.iter().enumerate() {
             let Some(source) = source else {
@@ -112,25 +107,17 @@ impl<B: Backend> GradientSums<B> {
             };
             let key = source.key();
             let known = held.iter().position(|(other, _)| *other == key);
-            destinations.push(
-                if sources[..gradient]
-                    .iter()
-                    .flatten()
-                    .any(|other| overlap(source, other))
-                {
-                    Destination::Apart
-                } else if let Some(known) = known {
-                    Destination::Held(known)
-                } else if !is_first(self, source) {
-                    held.push((key, self.open(source)?));
-                    Destination::Held(held.len() - 1)
-                } else if let Some(spare) = self.spare.remove(&key).filter(|_| !add) {
-                    held.push((key, spare));
-                    Destination::Held(held.len() - 1)
-                } else {
-                    Destination::Apart
-                },
-            );
+            let mut hold = |sum| {
+                held.push((key, sum));
+                Destination::Held(held.len() - 1)
+            };
+            let mut earlier = sources[..gradient].iter().flatten();
+            destinations.push(match known {
+                _ if earlier.any(|other| overlap(source, other)) => Destination::Apart,
+                Some(known) => Destination::Held(known),
+                None if !self.is_first(source) => hold(self.open(source)?),
+                None => (self.spare.remove(&key).filter(|_| !add)).map_or(Destination::Apart, hold),
+            });
         }
 
         let wholes: Vec<_> = held.iter_mut().map(|(_, sum)| sum.whole_mut()).collect();
@@ -143,13 +130,8 @@ impl<B: Backend> GradientSums<B> {
             (Some(source), _) => Arg::fresh(source.base().ty),
             (None, _) => Arg::absent(),
         }));
-        let terms = launch(
-            self.backend,
-            call.kernel,
-            CallKind::Vjp { add },
-            call.seed,
-            &mut args,
-        )?;
+        let kind = CallKind::Vjp { add };
+        let terms = launch(self.backend, call.kernel, kind, call.seed, &mut args)?;
         let apart =
             (0..sources.len()).filter(|&gradient| destinations[gradient] == Destination::Apart);
         Ok(apart.zip(terms).collect())

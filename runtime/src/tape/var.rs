@@ -41,21 +41,21 @@ impl<M: ArrayMemory> Memory for Taped<M> {
 /// ```
 pub struct Var<T, M: ArrayMemory = HostMemory> {
     pub(super) tensor: Tensor<M>,
-    elements: PhantomData<T>,
+    ty: PhantomData<T>,
 }
 
 impl<T: Element, M: ArrayMemory> Var<T, M> {
     pub(super) fn new(tensor: Tensor<M>) -> Self {
-        assert_eq!(tensor.window.ty, T::TYPE, "an array keeps its type");
+        assert_eq!(tensor.elements.ty, T::TYPE, "an array keeps its type");
         Self {
             tensor,
-            elements: PhantomData,
+            ty: PhantomData,
         }
     }
 
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
-        self.tensor.window.shape()
+        self.tensor.elements.shape()
     }
 
     /// Whether it depends on no variable, as far as was recorded.
@@ -65,7 +65,7 @@ impl<T: Element, M: ArrayMemory> Var<T, M> {
 
     /// Its elements, for any call that is not to be recorded.
     pub fn value(&self) -> M::View<'_, T> {
-        self.tensor.window.view()
+        self.tensor.elements.view()
     }
 
     /// The elements of a variable or a constant, for an update in place such as an optimiser's.
@@ -73,7 +73,7 @@ impl<T: Element, M: ArrayMemory> Var<T, M> {
     /// Calls that were recorded with the old elements can no longer run backward, and give an error
     /// if asked to. This fails for a recorded result, and while a clone or a view shares the elements.
     pub fn value_mut(&mut self) -> Result<M::ViewMut<'_, T>, Error> {
-        let Tensor { window, source } = &mut self.tensor;
+        let Tensor { elements, source } = &mut self.tensor;
         let refuse = |why: &str| Error::Argument(format!("cannot change {why}"));
         if source
             .as_ref()
@@ -83,19 +83,19 @@ impl<T: Element, M: ArrayMemory> Var<T, M> {
                 "the result of a recorded call, whose gradient would then be wrong",
             ));
         }
-        window.view_mut().ok_or_else(|| {
+        elements.view_mut().ok_or_else(|| {
             refuse("a `Var` whose elements a clone or a view shares; drop that first")
         })
     }
 
     /// The same elements as a constant, through which no gradient passes.
     pub fn detach(&self) -> Self {
-        Self::new(Tensor::constant(self.tensor.window.clone()))
+        Self::new(Tensor::constant(self.tensor.elements.clone()))
     }
 
     /// This as a root of [`backward`](super::Tape::backward), with a cotangent of its shape in place of ones.
     pub fn with_cotangent(&self, cotangent: &Self) -> Root<M> {
-        Root::new(self.tensor.clone(), Some(cotangent.tensor.window.clone()))
+        Root::new(self.tensor.clone(), Some(cotangent.tensor.elements.clone()))
     }
 
     /// The transpose: the view with the axes in reverse order.
@@ -123,7 +123,7 @@ impl<T: Element, M: ArrayMemory> Var<T, M> {
     /// Selects the same indices of the elements and of their gradient.
     fn viewed(&self, select: impl Fn(&Geometry) -> Result<Geometry, Error>) -> Result<Self, Error> {
         let mut tensor = self.tensor.clone();
-        tensor.window.geometry = select(&tensor.window.geometry)?;
+        tensor.elements.geometry = select(&tensor.elements.geometry)?;
         if let Some(source) = &mut tensor.source {
             source.part = select(&source.part)?;
         }
@@ -185,7 +185,7 @@ impl<T: Element, M: ArrayMemory> Data for Var<T, M> {
     type Elem = T;
 
     fn arg(&self) -> Arg<'_, Taped<M>> {
-        let Geometry { shape, strides, .. } = &self.tensor.window.geometry;
+        let Geometry { shape, strides, .. } = &self.tensor.elements.geometry;
         // SAFETY: a tape reaches the elements only through the handle.
         unsafe { Arg::strided(ArgKind::Shared, T::TYPE, ptr::null(), shape, strides) }
             .with_handle(&self.tensor)

@@ -15,7 +15,7 @@ use crate::cpu::Serial;
 use crate::error::{Error, lock};
 use crate::shape::Geometry;
 
-/// A back end's array.
+/// A back end's array, of any element type.
 trait Array<M: ArrayMemory>: Any + Send + Sync {
     fn shared(&self) -> Arg<'_, M>;
     fn unique(&mut self) -> Arg<'_, M>;
@@ -36,7 +36,8 @@ struct Storage<M: ArrayMemory> {
     lease: Mutex<Weak<Lease<M>>>,
 }
 
-/// The one reference to a storage that all recorded calls share. A write takes it from them.
+/// The one reference to a storage that all recorded calls share. A write to the array empties it, and
+/// so those calls learn that their input is gone.
 struct Lease<M: ArrayMemory>(Mutex<Option<Arc<Storage<M>>>>);
 
 /// Some of the elements of an array. The geometry starts at the array's index zero, and stays inside it.
@@ -46,6 +47,9 @@ pub(super) struct ErasedView<M: ArrayMemory> {
     pub(super) geometry: Geometry,
 }
 
+/// A view in the memory of back end `B`.
+pub(super) type ViewOn<B> = ErasedView<<B as Backend>::Memory>;
+
 impl<M: ArrayMemory> Clone for ErasedView<M> {
     fn clone(&self) -> Self {
         self.with(self.geometry.clone())
@@ -54,10 +58,10 @@ impl<M: ArrayMemory> Clone for ErasedView<M> {
 
 impl<M: ArrayMemory> ErasedView<M> {
     pub(super) fn new(array: impl DataMut<Memory = M> + Send + Sync + 'static) -> Self {
-        let (ty, geometry) = {
-            let arg = array.arg();
-            (arg.ty(), geometry_of(&arg))
-        };
+        let arg = array.arg();
+        let (ty, mut geometry) = (arg.ty(), Geometry::standard(arg.shape()));
+        geometry.strides = arg.strides().into();
+        drop(arg);
         let storage = Arc::new(Storage {
             array: Box::new(array),
             lease: Mutex::default(),
@@ -77,7 +81,7 @@ impl<M: ArrayMemory> ErasedView<M> {
         struct Zeros<'a, B>(B, &'a [usize]);
 
         impl<B: Backend> WithElement for Zeros<'_, B> {
-            type Output = Result<ErasedView<B::Memory>, Error>;
+            type Output = Result<ViewOn<B>, Error>;
 
             fn call<T: Element>(self) -> Self::Output {
                 self.0.zeros::<T>(self.1).map(ErasedView::new)
@@ -108,7 +112,7 @@ impl<M: ArrayMemory> ErasedView<M> {
         &self.geometry.shape
     }
 
-    /// Whether it shows its whole array, as that is.
+    /// Whether it shows its whole array, in that array's own layout.
     pub(super) fn is_whole(&self) -> bool {
         let whole = self.storage.array.shared();
         self.geometry.offset == 0
@@ -123,10 +127,8 @@ impl<M: ArrayMemory> ErasedView<M> {
 
     /// The whole array. Panics unless it is an `A`.
     pub(super) fn array<A: Any>(&self) -> &A {
-        let array: &dyn Any = &*self.storage.array;
-        array
-            .downcast_ref()
-            .expect("the back ends of one memory have one type of array")
+        let array = (&*self.storage.array as &dyn Any).downcast_ref();
+        array.expect("the back ends of one memory have one type of array")
     }
 
     pub(super) fn arg(&self) -> Arg<'_, M> {
@@ -136,11 +138,9 @@ impl<M: ArrayMemory> ErasedView<M> {
 
     /// The same scalars, in an array that has an axis for the parts of complex numbers.
     pub(super) fn real(&self) -> Self {
-        Self {
-            storage: self.storage.clone(),
-            ty: real_type(self.ty),
-            geometry: real_geometry(self.ty, &self.geometry),
-        }
+        let mut real = self.with(real_geometry(self.ty, &self.geometry));
+        real.ty.complex = false;
+        real
     }
 
     /// The whole array, for writing. Panics if anything else refers to it.
@@ -155,7 +155,7 @@ impl<M: ArrayMemory> ErasedView<M> {
         unsafe { M::view(self.arg()) }
     }
 
-    /// Takes the array from the recorded calls, unless another window shows it. It must not be [`Self::repeated`].
+    /// Takes the array from the recorded calls, unless another view shows it. It must not be [`Self::repeated`].
     pub(super) fn view_mut<T: Element>(&mut self) -> Option<M::ViewMut<'_, T>> {
         assert_eq!(self.ty, T::TYPE);
         let lease = lock(&self.storage.lease).upgrade();
@@ -202,7 +202,7 @@ impl<M: ArrayMemory> ErasedView<M> {
     }
 }
 
-/// A window that keeps its array alive, but does not keep it from being written.
+/// A elements that keeps its array alive, but does not keep it from being written.
 pub(super) struct Saved<M: ArrayMemory> {
     lease: Arc<Lease<M>>,
     ty: ElementType,
@@ -211,7 +211,7 @@ pub(super) struct Saved<M: ArrayMemory> {
 
 impl<M: ArrayMemory> Saved<M> {
     /// `None` if the array has been written since.
-    pub(super) fn window(&self) -> Option<ErasedView<M>> {
+    pub(super) fn restore(&self) -> Option<ErasedView<M>> {
         Some(ErasedView {
             storage: lock(&self.lease.0).clone()?,
             ty: self.ty,
@@ -220,28 +220,12 @@ impl<M: ArrayMemory> Saved<M> {
     }
 }
 
-fn geometry_of<M: ArrayMemory>(arg: &Arg<'_, M>) -> Geometry {
-    Geometry {
-        offset: 0,
-        shape: arg.shape().into(),
-        strides: arg.strides().into(),
-    }
-}
-
-pub(super) fn real_type(ty: ElementType) -> ElementType {
-    ElementType {
-        complex: false,
-        ..ty
-    }
-}
-
+/// The geometry of the scalars of an array of `ty`, with a last axis for the parts of a complex number.
 pub(super) fn real_geometry(ty: ElementType, geometry: &Geometry) -> Geometry {
     let mut real = geometry.clone();
     if ty.complex {
         real.offset *= 2;
-        real.strides
-            .iter_mut()
-            .for_each(|stride| *stride = stride.wrapping_mul(2));
+        real.strides = real.strides.iter().map(|at| at.wrapping_mul(2)).collect();
         real.shape.push(2);
         real.strides.push(1);
     }
@@ -258,21 +242,17 @@ pub(super) unsafe fn part<'a, M: ArrayMemory>(
     ty: ElementType,
     geometry: &'a Geometry,
 ) -> Arg<'a, M> {
-    let first = if geometry.len() == 0 {
-        0
-    } else {
-        geometry.offset
-    };
-    let address = whole.address().wrapping_offset(first * ty.size() as isize);
-    // SAFETY: the caller's promise.
+    let Geometry {
+        offset,
+        shape,
+        strides,
+    } = geometry;
+    // An empty view's offset may lie outside the array.
+    let bytes = offset * ty.size() as isize * isize::from(geometry.len() != 0);
+    let address = whole.address().wrapping_offset(bytes);
+    // SAFETY: the part is inside the array, and what is written through it is accessed in no other way.
     unsafe {
-        let arg = Arg::strided(
-            whole.kind(),
-            ty,
-            address,
-            &geometry.shape,
-            &geometry.strides,
-        );
+        let arg = Arg::strided(whole.kind(), ty, address, shape, strides);
         match whole.handle() {
             Some(handle) => arg.with_handle(M::duplicate(handle)),
             None => arg,
@@ -287,25 +267,18 @@ pub(super) fn launch<B: Backend>(
     kind: CallKind<'_>,
     seed: Seed,
     args: &mut [Arg<'_, B::Memory>],
-) -> Result<Vec<ErasedView<B::Memory>>, Error> {
+) -> Result<Vec<ViewOn<B>>, Error> {
     struct Typed<B: Backend>(B::Buffer);
 
     impl<B: Backend> WithElement for Typed<B> {
-        type Output = ErasedView<B::Memory>;
+        type Output = ViewOn<B>;
 
         fn call<T: Element>(self) -> Self::Output {
             ErasedView::new(B::typed::<T>(self.0))
         }
     }
-    let buffers = backend.launch(Call {
-        kernel,
-        kind,
-        seed,
-        args,
-    })?;
+    let buffers = backend.launch(Call::new(kernel, kind, seed, args))?;
     let fresh = args.iter().filter(|arg| arg.kind() == ArgKind::Fresh);
-    Ok(fresh
-        .zip(buffers)
-        .map(|(arg, buffer)| arg.ty().with(Typed::<B>(buffer)))
-        .collect())
+    let typed = |(arg, buffer): (&Arg<'_, _>, _)| arg.ty().with(Typed::<B>(buffer));
+    Ok(fresh.zip(buffers).map(typed).collect())
 }

@@ -59,9 +59,7 @@ impl Conversion {
     unsafe fn add_narrow(self, level: Detected, to: *mut u8, from: *const u8, len: usize) {
         const PIECE: usize = 256;
         let mut buffers = [[MaybeUninit::<f32>::uninit(); PIECE]; 2];
-        let [sum, wide] = buffers
-            .each_mut()
-            .map(|buffer| buffer.as_mut_ptr().cast::<u8>());
+        let [sum, wide] = buffers.each_mut().map(|it| it.as_mut_ptr().cast::<u8>());
         for start in (0..len).step_by(PIECE) {
             let len = PIECE.min(len - start);
             // SAFETY: the piece is part of both lines, and fits the buffers.
@@ -110,11 +108,8 @@ static NARROW_BF16: PerLevel = line!(|to: u16, from: f32, n| {
     let odd = and_u32(shr_by_u32(bits, 16), splat_u32(1));
     let rounded = add_u32(add_u32(bits, splat_u32(0x7fff)), odd);
     let quiet_nan = or_u32(bits, splat_u32(0x0040_0000));
-    store_u16(
-        to,
-        n,
-        shr_by_u32(select_u32(eq_f32(value, value), rounded, quiet_nan), 16),
-    )
+    let bits = select_u32(eq_f32(value, value), rounded, quiet_nan);
+    store_u16(to, n, shr_by_u32(bits, 16))
 });
 static ADD_F32: PerLevel =
     line!(|to: f32, from: f32, n| store_f32(to, n, add_f32(load_f32(to, n), load_f32(from, n))));
