@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{BoundCall, List, PerOperand};
+use super::{BoundCall, List};
 use crate::call::{ArgKind, Call, Memory};
 
 /// The strides of one operand of a valid call, in scalars. They are all 0 if it has no array.
@@ -22,9 +22,8 @@ impl Strides {
     pub(crate) fn of_each<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &BoundCall,
-    ) -> PerOperand<Self> {
-        let of = |position| Self::new(call, bound, position);
-        (0..bound.usages.len()).map(of).collect()
+    ) -> impl Iterator<Item = Self> {
+        (0..bound.usages.len()).map(|position| Self::new(call, bound, position))
     }
 
     /// Those of the operand at `position`. A fresh result has standard layout.

@@ -40,8 +40,9 @@ pub(super) fn split_aligned(
 ) {
     // Failures and random numbers depend on an element's position in the frame.
     let may_split = count >= SHORTEST_SPLIT && !program.can_fail() && !program.random;
-    let mut pairs = views.iter().zip(program.operands).filter(|_| may_split);
-    let output = pairs.rfind(|(view, operand)| view.step != 0 && operand.role != Role::In);
+    let mut pairs = views.iter().zip(program.operands);
+    let last = || pairs.rfind(|(view, operand)| view.step != 0 && operand.role != Role::In);
+    let output = may_split.then(last).flatten();
     let head = output.map_or(0, |(view, operand)| {
         view.ptr.addr().wrapping_neg() % CACHE_LINE / operand.dtype.size()
     });

@@ -111,6 +111,7 @@ impl<'k> Claim<'k> {
 
     /// Keeps the plan for the key, unless it owns heap memory: the call that replaced it would have
     /// to free that, and may be one that must not.
+    #[inline(always)]
     pub(super) fn store(self, plan: Plan) {
         if plan.owns_memory() {
             return;

@@ -16,7 +16,7 @@ fn prefetch(start: usize, bytes: usize) {
 pub(super) fn next_line(plan: &Plan, views: &[FrameView<'_>], count: usize) {
     for (view, operand) in views.iter().zip(&plan.operands) {
         if operand.access == Access::Direct {
-            let next = view.ptr.wrapping_offset(operand.line_pitch(&plan.tile));
+            let next = view.ptr.wrapping_offset(operand.line_pitch);
             prefetch(next.addr(), count * operand.dtype.size());
         }
     }

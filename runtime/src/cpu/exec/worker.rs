@@ -12,7 +12,9 @@ use super::region::Region;
 use super::threads::Claims;
 use super::{Job, plain, prefetch};
 use crate::abi::{Body, Frame, FrameView, HoistBuffer, KernelKind};
-use crate::cpu::plan::{Access, Mode, OperandPlan, Partials, PartialsLocation, Task, Tile};
+use crate::cpu::plan::{
+    Access, Mode, OperandPlan, Partials, PartialsLocation, Task, Tile, copy_loops,
+};
 use crate::cpu::transfer::{Conversion, CopyLoops, Fence};
 use crate::shape::{List, PerOperand};
 use crate::simd::per_level;
@@ -40,6 +42,8 @@ pub(super) struct Worker<'w> {
     /// For each operand, where the current tile starts in its array.
     arrays: PerOperand<Region>,
     views: PerOperand<FrameView<'w>>,
+    /// It is there if any output is stored past the caches.
+    fence: Option<Fence>,
 }
 
 impl<'w> Worker<'w> {
@@ -61,6 +65,7 @@ impl<'w> Worker<'w> {
             edge_loops: PerOperand::new(),
             arrays: PerOperand::new(),
             views: PerOperand::new(),
+            fence: None,
         }
     }
 
@@ -71,7 +76,6 @@ impl<'w> Worker<'w> {
     /// thread's own, and the arena is as large as the plan asks.
     pub(super) unsafe fn run(&mut self, claims: &mut Claims<'_>) {
         let Job { plan, grid, .. } = *self.job;
-        let mut _fence = None;
         for operand in &plan.operands {
             self.arrays.push(Region::NULL);
             self.views.push(operand.view());
@@ -81,7 +85,7 @@ impl<'w> Worker<'w> {
                 unsafe { &mut *tile }.fill(MaybeUninit::new(0u8));
             }
             if operand.access == Access::NonTemporal {
-                _fence.get_or_insert_with(|| Fence);
+                self.fence.get_or_insert_with(|| Fence);
             }
         }
         for Range { mut start, end } in claims {
@@ -173,7 +177,8 @@ impl<'w> Worker<'w> {
         self.at_edge = tile != plan.tile;
         if self.at_edge && self.edge.replace(tile) != Some(tile) {
             self.edge_loops.clear();
-            self.edge_loops.extend(plan.copy_loops(&tile));
+            let loops = copy_loops(&plan.space, &plan.operands, &plan.partials, &tile);
+            self.edge_loops.extend(loops);
         }
     }
 
@@ -210,32 +215,26 @@ impl<'w> Worker<'w> {
                 is_filled: false,
             });
         }
+        let count = self.tile.count();
         for number in 0..self.tile.lines() {
             if number != 0 {
                 (hoisted.iter_mut()).for_each(|buffer| buffer.is_filled = !buffer.ptr.is_null());
                 line.first += plan.space.index_stride(self.tile.collapsed_axes);
                 for (view, operand) in self.views.iter_mut().zip(&plan.operands) {
-                    view.ptr = view.ptr.wrapping_offset(operand.line_pitch(&self.tile));
+                    view.ptr = view.ptr.wrapping_offset(operand.line_pitch);
                 }
             }
             if plan.prefetches_tiles {
-                prefetch::next_line(plan, &self.views, self.tile.count());
+                prefetch::next_line(plan, &self.views, count);
                 if !self.at_edge {
                     prefetch::next_tile(plan, corner, &self.arrays, number);
                 }
             }
             // SAFETY: the views are at this line of the tile, whose inputs are loaded.
-            unsafe { self.run_line(&line, &hoisted) };
-            for (position, operand) in plan.operands.iter().enumerate() {
-                if operand.access == Access::NonTemporal {
-                    let (loops, size) = (self.loops(position), operand.dtype.size());
-                    let pitch = plan.space.stride(self.tile.collapsed_axes, position);
-                    let array = self.arrays[position].offset(number as isize * pitch, size);
-                    let array = array.checked(size, || loops.in_array());
-                    let from = arena.part(&operand.tile).checked(size, || loops.in_tile());
-                    // SAFETY: the loops are for one line of this tile, and `run` holds a fence.
-                    unsafe { loops.store_non_temporal(job.level, operand.dtype, array, from) };
-                }
+            unsafe { self.run_line(&line, count, &hoisted) };
+            if self.fence.is_some() {
+                // SAFETY: the body has just written this line.
+                unsafe { self.store_non_temporal(number) };
             }
         }
         for (position, operand) in plan.operands.iter().enumerate() {
@@ -243,6 +242,25 @@ impl<'w> Worker<'w> {
                 let (array, tile) = (self.arrays[position], arena.part(&operand.tile));
                 // SAFETY: the loops are for a tile of this shape, which is inside the task.
                 unsafe { store(job.level, self.loops(position), conversion, array, tile) };
+            }
+        }
+    }
+
+    /// Stores line `number` of the current tile past the caches, for each output that is stored so.
+    ///
+    /// # Safety
+    /// As for [`Self::run_tile`], and the body has written that line.
+    unsafe fn store_non_temporal(&self, number: usize) {
+        let (job, plan, arena) = (self.job, self.job.plan, self.arena);
+        for (position, operand) in plan.operands.iter().enumerate() {
+            if operand.access == Access::NonTemporal {
+                let (loops, size) = (self.loops(position), operand.dtype.size());
+                let pitch = plan.space.stride(self.tile.collapsed_axes, position);
+                let array = self.arrays[position].offset(number as isize * pitch, size);
+                let array = array.checked(size, || loops.in_array());
+                let from = arena.part(&operand.tile).checked(size, || loops.in_tile());
+                // SAFETY: the loops are for one line of this tile, and the worker holds a fence.
+                unsafe { loops.store_non_temporal(job.level, operand.dtype, array, from) };
             }
         }
     }
@@ -290,21 +308,22 @@ impl<'w> Worker<'w> {
     }
 
     /// # Safety
-    /// The views are those of `line`, which is one of the current tile's.
+    /// The views are those of `line`, which is one of the current tile's and has `count` elements.
     #[inline]
-    unsafe fn run_line(&mut self, line: &Line<'_>, hoist_buffers: &[HoistBuffer]) {
-        let (job, plan, count) = (self.job, self.job.plan, self.tile.count());
+    unsafe fn run_line(&mut self, line: &Line<'_>, count: usize, hoist_buffers: &[HoistBuffer]) {
+        let (job, plan) = (self.job, self.job.plan);
         let indices = self.arena.part(&plan.indices);
         let indices = indices.slice::<u64>(if plan.program.random { count } else { 0 });
-        let (run, step) = (plan.tile.extents[0], plan.space.index_stride(0) as u64);
         let mut start = 0;
         while start < indices.len() {
-            let (len, first) = (run.min(count - start), line.index(start) as u64);
+            let (len, step) = (
+                plan.tile.extents[0].min(count - start),
+                plan.space.index_stride(0),
+            );
+            let (to, first) = (indices.cast::<u64>().wrapping_add(start), line.index(start));
             // SAFETY: the run is part of the line, for whose indices the arena has room.
-            unsafe {
-                job.level.pick(&SEQUENCE)(indices.cast::<u64>().add(start), len, first, step)
-            };
-            start += run;
+            unsafe { job.level.pick(&SEQUENCE)(to, len, first as u64, step as u64) };
+            start += len;
         }
         let run = |views: &[FrameView<'_>], count| {
             let frame = Frame {

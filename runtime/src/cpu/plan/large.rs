@@ -15,18 +15,8 @@ const LONG_LINE: usize = 32 * PREFETCH_DISTANCE;
 /// The most bytes in a row that is stored past the caches. It must first fit the first-level one.
 const LONGEST_NON_TEMPORAL_ROW: usize = 16 << 10;
 
-/// How many bytes the arrays hold, as the body sees them.
-pub(super) fn moved_bytes(nest: &LoopNest) -> usize {
-    let arrays = nest.operands.iter().filter(|info| info.has_array());
-    let moved = arrays.map(|info| {
-        let own = nest.space.axes(info.position).filter(|&(_, at)| at != 0);
-        own.fold(info.bytes(), |bytes, (len, _)| bytes.saturating_mul(len))
-    });
-    moved.fold(0, usize::saturating_add)
-}
-
 pub(super) fn is_large(nest: &LoopNest) -> bool {
-    nest.strategy == Strategy::ForceAllPaths || moved_bytes(nest) >= CACHE_BYTES
+    nest.strategy == Strategy::ForceAllPaths || nest.moved_bytes >= CACHE_BYTES
 }
 
 /// The prefetch distance of each operand, in bytes, or none at all. What follows a short line may

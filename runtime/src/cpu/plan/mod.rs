@@ -58,7 +58,7 @@ pub(super) struct Plan {
     /// Whether a tile may be as large as its task, since no working memory grows with it.
     pub(super) unbounded_tile: bool,
     pub(super) operands: PerOperand<OperandPlan>,
-    /// The [copy loops](Self::copy_loops) of each operand, for a whole tile.
+    /// The [`copy_loops`] of each operand, for a whole tile.
     pub(super) loops: PerOperand<CopyLoops>,
     /// The tasks of a call that has partials. Any other call has one, which is split among the threads at run time.
     pub(super) grid: Grid,
@@ -99,8 +99,11 @@ impl Plan {
         let grid = partials::partition(&nest, &tile);
 
         let (mut arena, mut shared_arena) = Default::default();
-        let lay_out = |(info, &access)| OperandPlan::new(&nest, info, access, &tile, &mut arena);
-        let operands: PerOperand<_> = nest.operands.iter().zip(&accesses).map(lay_out).collect();
+        // The long lists are filled in place, since `collect` would copy kilobytes of spare room.
+        let (mut operands, mut loops) = (PerOperand::new(), PerOperand::new());
+        for (info, &access) in nest.operands.iter().zip(&accesses) {
+            operands.push(OperandPlan::new(&nest, info, access, &tile, &mut arena));
+        }
         let words = |count: usize| count * size_of::<u64>();
         let indices = arena.reserve(words(tile.count()) * usize::from(nest.program.random));
         let hoist_buffer = |group: &HoistedGroup| {
@@ -111,8 +114,9 @@ impl Plan {
         let hoist_buffers = groups.map(hoist_buffer).collect();
         let arenas = [&mut arena, &mut shared_arena];
         let partials = partials::lay_out(&nest, &operands, &grid, arenas);
+        loops.extend(copy_loops(&nest.space, &operands, &partials, &tile));
 
-        let mut plan = Self {
+        Self {
             program: nest.program,
             mode: nest.mode,
             work: nest.work(),
@@ -120,11 +124,11 @@ impl Plan {
             rows_per_group: access::rows_per_group(&nest),
             prefetch_distances: large::prefetch_distances(&nest, &cached),
             prefetches_tiles: large::is_large(&nest) && tile::is_far_transposition(&nest),
-            loops: PerOperand::new(),
             space: nest.space,
             bound,
             tile,
             operands,
+            loops,
             grid,
             partials,
             align_to_operand,
@@ -132,23 +136,7 @@ impl Plan {
             hoist_buffers,
             arena,
             shared_arena,
-        };
-        plan.loops = plan.copy_loops(&tile).collect();
-        plan
-    }
-
-    /// For each operand, the loops that move a tile of this shape to or from its array or its partials.
-    pub(super) fn copy_loops(&self, tile: &Tile) -> impl Iterator<Item = CopyLoops> {
-        self.operands.iter().enumerate().map(|(position, operand)| {
-            match self.partials.iter().find(|it| it.operand == position) {
-                Some(partials) => partials.combining_loops(operand, tile),
-                None if operand.access.is_copied() => {
-                    let axes = operand.tile_axes(tile, |axis| self.space.stride(axis, position));
-                    CopyLoops::for_moving(axes.chain(operand.inner_axes.iter().copied()))
-                }
-                None => CopyLoops::default(),
-            }
-        })
+        }
     }
 
     /// The row-major index of an element of a line, less that of the line's first element.
@@ -170,6 +158,25 @@ impl Plan {
             || self.operands.iter().any(|it| it.inner_axes.spilled())
             || self.loops.iter().any(CopyLoops::spilled)
     }
+}
+
+/// For each operand, the loops that move a tile of this shape to or from its array or its partials.
+pub(super) fn copy_loops(
+    space: &IterationSpace,
+    operands: &[OperandPlan],
+    partials: &[Partials],
+    tile: &Tile,
+) -> impl Iterator<Item = CopyLoops> {
+    operands.iter().enumerate().map(|(position, operand)| {
+        match partials.iter().find(|it| it.operand == position) {
+            Some(partials) => partials.combining_loops(operand, tile),
+            None if operand.access.is_copied() => {
+                let axes = operand.tile_axes(tile, |axis| space.stride(axis, position));
+                CopyLoops::for_moving(axes.chain(operand.inner_axes.iter().copied()))
+            }
+            None => CopyLoops::default(),
+        }
+    })
 }
 
 /// Gives out the parts of a block of working memory, each of which starts at a cache line.

@@ -82,6 +82,8 @@ pub(super) struct LoopNest {
     pub(super) mode: Mode,
     /// The estimate for one element or row, in the unit of [`Kernel::cost`].
     pub(super) cost: u64,
+    /// How many bytes the arrays hold, as the body sees them.
+    pub(super) moved_bytes: usize,
     /// It has at least one more axis than those that are collapsed.
     pub(super) space: IterationSpace,
     /// How many of its first axes one call of the body covers. Such a run of elements is a line.
@@ -91,26 +93,29 @@ pub(super) struct LoopNest {
 }
 
 impl LoopNest {
+    #[inline(always)]
     pub(super) fn new(
         call: &Call<'_, '_, HostMemory>,
         bound: &BoundCall,
         strategy: Strategy,
     ) -> Self {
         let program = call.program();
-        let strides = Strides::of_each(call, bound);
+        let mut strides = PerOperand::new();
+        strides.extend(Strides::of_each(call, bound));
         let mut space = match strategy {
             // The plain function may panic anywhere.
             Strategy::Reference => IterationSpace::with_index(call, bound, &strides, true),
             _ => IterationSpace::new(call, bound, &strides),
         };
-        let describe = |(position, strides): (usize, &Strides)| {
+        let mut operands = PerOperand::new();
+        for (position, strides) in strides.iter().enumerate() {
             let (operand, usage) = (&program.operands[position], bound.usages[position]);
             let arg = call.args.get(position);
             let core = operand.core.iter().map(|&dim| bound.dims[dim]);
             let core = core.zip(strides.core.iter().copied());
             let inner_axes = core.chain(strides.components.iter().copied());
             let is_broadcast = || space.axes(position).any(|axis| matches!(axis, (2.., 0)));
-            OperandInfo {
+            operands.push(OperandInfo {
                 position,
                 operand,
                 usage,
@@ -119,9 +124,8 @@ impl LoopNest {
                     || (matches!(usage, Usage::Gradient { .. }) && is_broadcast()),
                 stored: arg.map_or(operand.dtype, |arg| arg.ty().dtype),
                 inner_axes: inner_axes.map(|(len, at)| Axis::new(len, at, 0)).collect(),
-            }
-        };
-        let operands: PerOperand<_> = strides.iter().enumerate().map(describe).collect();
+            });
+        }
 
         let longest_row = bound.dims.iter().copied().max().unwrap_or(0);
         let mode = match strategy {
@@ -143,6 +147,7 @@ impl LoopNest {
             count: bound.count,
             reduction: bound.reduction,
             cost: estimate_cost(program, &operands, mode, longest_row),
+            moved_bytes: moved_bytes(&space, &operands),
             operands,
             mode,
             space,
@@ -227,6 +232,15 @@ fn estimate_cost(
     let arrays = operands.iter().filter(|info| info.has_array());
     let bytes = arrays.map(|info| info.bytes() as u64);
     bytes.fold(arithmetic, u64::saturating_add).max(1)
+}
+
+fn moved_bytes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
+    let arrays = operands.iter().filter(|info| info.has_array());
+    let moved = arrays.map(|info| {
+        let own = space.axes(info.position).filter(|&(_, at)| at != 0);
+        own.fold(info.bytes(), |bytes, (len, _)| bytes.saturating_mul(len))
+    });
+    moved.fold(0, usize::saturating_add)
 }
 
 /// How many axes make a line long enough to be worth a call of the body.

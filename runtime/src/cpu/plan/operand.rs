@@ -29,6 +29,8 @@ pub(in crate::cpu) struct OperandPlan {
     pub(in crate::cpu) inner_axes: SmallVec<[Axis; 3]>,
     /// The tile's bytes in the arena.
     pub(in crate::cpu) tile: Range<usize>,
+    /// The distance in bytes from one line of a tile to the next, where the body works.
+    pub(in crate::cpu) line_pitch: isize,
     /// The strides along the tile's axes, in the tile or, if the access is direct, in the array.
     /// They are 0 where one copy serves.
     strides: [isize; TILE_AXES],
@@ -94,6 +96,7 @@ impl OperandPlan {
             inner_strides: inner_axes.iter().map(seen).collect(),
             inner_axes,
             tile,
+            line_pitch: strides[nest.collapsed_axes].wrapping_mul(dtype.size() as isize),
             strides,
             rank: info.operand.core.len(),
         }
@@ -108,11 +111,6 @@ impl OperandPlan {
             component: self.inner_strides.last().copied().unwrap_or(0),
             adds: self.access == Access::Direct && self.store.is_some_and(|store| store.add),
         }
-    }
-
-    /// The distance in bytes from one line of a tile to the next, where the body works.
-    pub(in crate::cpu) fn line_pitch(&self, tile: &Tile) -> isize {
-        self.strides[tile.collapsed_axes].wrapping_mul(self.dtype.size() as isize)
     }
 
     /// The length and stride of each axis along which the body moves in one tile, where a line has `count` elements.

@@ -13,7 +13,6 @@
 //!             :  extents [3, 64, 2, 1]    :              :
 //! ```
 
-use super::large::moved_bytes;
 use super::nest::{FEW_ROWS, LoopNest, MAX_COLLAPSED_AXES, Mode, OperandInfo, ROWS_TILE_LIMIT};
 use super::{Access, Strategy};
 use crate::abi::MAX_LANES;
@@ -69,7 +68,7 @@ impl Tile {
 
 pub(super) fn is_far_transposition(nest: &LoopNest) -> bool {
     let run = |stride| nest.space.lens[nest.collapsed_axes] * stride;
-    nest.transposed.map_or(0, run) > FEW_CACHE_LINES * CACHE_LINE && moved_bytes(nest) > FAR_BYTES
+    nest.transposed.map_or(0, run) > FEW_CACHE_LINES * CACHE_LINE && nest.moved_bytes > FAR_BYTES
 }
 
 pub(super) fn choose(nest: &LoopNest, accesses: &[Access]) -> Tile {
