@@ -53,7 +53,7 @@ fn bind_agrees_with_every_call_that_is_admitted() {
     let (kernel, state) = (<each_role as Variant<f32>>::kernel(), &mut 7);
     assert_eq!(kernel.shadowed_helper(), None);
     let (mut admitted, mut invalid) = (0, 0);
-    for _ in 0..if cfg!(miri) { 100 } else { 30_000 } {
+    for _ in 0..30_000 {
         let common = choose(state, SHAPES.len());
         let mut arrays = [(); 4].map(|()| {
             let shape = [common, choose(state, SHAPES.len())][choose(state, 3) / 2];
@@ -97,7 +97,7 @@ fn bind_agrees_with_every_call_that_is_admitted() {
         }
     }
     assert!(
-        admitted > 5 && invalid > 5,
+        admitted > 1000 && invalid > 1000,
         "{admitted} admitted, {invalid} invalid"
     );
 }

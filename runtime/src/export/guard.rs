@@ -21,11 +21,20 @@ unsafe extern "C" {
 /// `FE_ALL_EXCEPT` differs between platforms, whose C libraries all mask with it.
 const ALL_FLAGS: c_int = -1;
 
+/// The floating-point flags that are raised. Miri has none.
+fn flags() -> c_int {
+    if cfg!(miri) {
+        0
+    } else {
+        fetestexcept(ALL_FLAGS)
+    }
+}
+
 pub(super) fn guarded(kernel: &str, run: impl FnOnce() -> Result<(), Error>) -> Result<(), Fault> {
-    let before = fetestexcept(ALL_FLAGS);
+    let before = flags();
     let outcome = panic::catch_unwind(AssertUnwindSafe(run));
     // Padding and untaken branches raise flags that the function itself would not.
-    let raised = fetestexcept(ALL_FLAGS) & !before;
+    let raised = flags() & !before;
     if raised != 0 {
         feclearexcept(raised);
     }
