@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::activity::Activity;
 use super::adjoint::adjoint_type;
-use crate::analysis::memory::{Memory, Site, conflicts};
+use crate::analysis::memory::{Memory, Site};
 use crate::ir::{
     Access, AccessKind, Function, Inst, InstKind, Operand, Role, Signature, SystemValue, Value,
 };
@@ -77,13 +77,8 @@ impl Operands {
     ) -> Self {
         let kernel = std::mem::replace(signature, self::signature(signature, inputs)).operands;
         let (memory, literals) = (Memory::of(&function.body.insts), function.literals());
-        // Whether the site writes an active value that another iteration may overwrite.
-        let repeats = |site: &Site| {
-            let clashes = |inst| conflicts(inst, &literals).contains(&site.access.operand);
-            site.writes()
-                && activity.has(site.inst.args[site.indices.len()])
-                && site.loops().any(clashes)
-        };
+        let writes_active =
+            |site: &Site| site.writes() && activity.has(site.inst.args[site.indices.len()]);
         let first_gradient = signature.operands.len() - inputs.len();
         let (mut primals, mut cotangents) = (
             0..,
@@ -103,9 +98,13 @@ impl Operands {
             }
             let adjoint = info.scalar.is_float().then(|| cotangents.next()).flatten();
             let read_back = memory.has(operand, AccessKind::Read);
+            let repeats = || {
+                memory.to(operand).any(writes_active)
+                    && !memory.conflicting_loops(operand, &literals).is_empty()
+            };
             let overwritten = !info.core.is_empty()
                 && memory.has(operand, AccessKind::Write)
-                && (memory.has_several_writers(operand) || memory.to(operand).any(repeats));
+                && (memory.has_several_writers(operand) || repeats());
             let mut scratch =
                 |needed: bool, scalar| needed.then(|| signature.add_scratch(info, scalar));
             OperandPlan {

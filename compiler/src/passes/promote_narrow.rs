@@ -10,7 +10,7 @@
 //! ```
 
 use crate::analysis::memory::Memory;
-use crate::ir::{AccessKind, Function, Scalar, Signature};
+use crate::ir::{AccessKind, Function, Inst, Scalar, Signature};
 use crate::rewrite::rows::redirect;
 
 /// The most terms that one instruction may add to an `f32` element, one by one. A blocked sum has runs of this length too.
@@ -24,10 +24,16 @@ pub(super) fn promote_narrow(mut function: Function, signature: &mut Signature) 
             continue;
         }
         let (memory, literals) = (Memory::of(&function.body.insts), function.literals());
-        let sums = memory
+        let mut sums: Vec<_> = memory
             .to(operand)
-            .filter(|site| site.kind == AccessKind::Combine);
-        let scalar = match sums.map(|site| site.visits_per_element(&literals)).max() {
+            .filter(|site| site.kind == AccessKind::Combine)
+            .collect();
+        sums.dedup_by_key(|site| (site.indices, site.loops().last().map(Inst::loop_index)));
+        let scalar = match sums
+            .iter()
+            .map(|site| site.visits_per_element(&literals))
+            .max()
+        {
             Some(terms) if terms > MOST_TERMS_IN_F32 => Scalar::F64,
             Some(_) if info.scalar.is_half() => Scalar::F32,
             // A row that may be stored narrow must not be rounded between a write and a read.

@@ -12,7 +12,7 @@
 //! ```
 
 use crate::analysis::memory::Memory;
-use crate::ir::{Access, Function, Inst, InstKind, Op, Role, Scalar, Signature};
+use crate::ir::{Access, Function, Inst, InstKind, Role, Scalar, Signature};
 use crate::rewrite::rows::for_each_element;
 
 pub(super) fn zero_init(mut function: Function, signature: &Signature) -> Function {
@@ -21,8 +21,9 @@ pub(super) fn zero_init(mut function: Function, signature: &Signature) -> Functi
         if info.core.is_empty() || !matches!(info.role, Role::Out | Role::Scratch) {
             continue;
         }
-        let coverage = Memory::of(&function.body.insts).coverage(&function, operand, info);
-        let Some(unwritten) = coverage else {
+        let memory = Memory::of(&function.body.insts);
+        let is_promoted = info.scalar.is_half() && memory.has_several_writers(operand);
+        let Some(unwritten) = memory.coverage(&function, operand, info) else {
             let zero = function.emit(&mut head, InstKind::Literal(0), &[], info.scalar);
             head.extend(for_each_element(
                 &mut function,
@@ -48,16 +49,17 @@ pub(super) fn zero_init(mut function: Function, signature: &Signature) -> Functi
                 _ if !is_site || unwritten.next() != Some(true) => {}
                 InstKind::Load(_) => (inst.kind, inst.args) = (InstKind::Literal(zero), Vec::new()),
                 InstKind::Combine(access, reducer) => {
-                    let term = inst.args.pop().expect("a store has a value");
-                    let term = function.emit(insts, InstKind::Op(Op::Cast), &[term], info.scalar);
+                    let (term, indices) = inst.args.split_last().expect("a store has a value");
                     let zero = function.emit(insts, InstKind::Literal(zero), &[], info.scalar);
-                    let total = function.emit(
-                        insts,
-                        InstKind::Op(reducer.op()),
-                        &[zero, term],
-                        info.scalar,
-                    );
-                    inst = Inst::store(access, &inst.args, total);
+                    if is_promoted {
+                        // The row will be summed in `f32`, so its first term must not be rounded either.
+                        insts.push(Inst::store(access, indices, zero));
+                    } else {
+                        let terms = [zero, function.cast(insts, *term, info.scalar)];
+                        let total =
+                            function.emit(insts, InstKind::Op(reducer.op()), &terms, info.scalar);
+                        inst = Inst::store(access, indices, total);
+                    }
                 }
                 _ => {}
             }

@@ -115,7 +115,7 @@ fn every_operation_on_floats_has_a_case() {
     let cases: Vec<_> = cases.split_once('}').unwrap().0.trim().lines().collect();
     assert_eq!(cases.len(), usize::from(CASES));
 
-    let rows = include_str!("../../../compiler/src/ops.rs").lines();
+    let rows = include_str!("../../../compiler/src/builtins/operations.rs").lines();
     let rows = rows.filter_map(|row| {
         row.trim()
             .strip_prefix("float(\"")

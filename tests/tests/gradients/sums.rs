@@ -46,6 +46,21 @@ fn a_half_precision_row_does_not_stall() {
     assert_eq!(slope[2].to_f32(), 2050.0);
 }
 
+#[fused_kernel(grad)]
+fn two_totals(x: &[bf16]) -> (f32, f32) {
+    let total = || x.iter().map(|v| v.to_f32()).sum::<f32>();
+    (total(), total())
+}
+
+#[test]
+fn terms_that_cancel_are_not_rounded_first() {
+    for cotangents in [(257.0, -256.0), (-256.0, 257.0)] {
+        let slope =
+            same_everywhere(|on| two_totals::on(on).vjp(&[bf16::ONE; 3], cotangents).unwrap());
+        assert_eq!(slope, Array1::from_elem(3, bf16::ONE).into_dyn());
+    }
+}
+
 #[fused_kernel(grad(weights))]
 fn weighted(#[dim(m)] weights: &[f32], x: &[f32]) -> f32 {
     x.iter().map(|v| v * weights[1]).sum()

@@ -6,8 +6,10 @@
 mod coverage;
 mod dependence;
 
+use std::collections::BTreeMap;
+
 pub(crate) use self::dependence::{conflicts, loop_variant};
-use crate::ir::{Access, AccessKind, Inst, InstKind, Program, Role, Scalar, Value};
+use crate::ir::{Access, AccessKind, Inst, Program, Role, Scalar, Value};
 
 /// Whether the CPU's code can add this output to what memory holds, in place of storing it.
 pub(crate) fn can_add(program: &Program, operand: usize) -> bool {
@@ -104,11 +106,25 @@ impl<'f> Memory<'f> {
         })
     }
 
+    /// The indices of the loops in which one iteration may write an element of the operand that another uses.
+    pub(crate) fn conflicting_loops(&self, operand: usize, literals: &[Option<u64>]) -> Vec<Value> {
+        let around = self
+            .to(operand)
+            .filter(|site| site.writes())
+            .flat_map(Site::loops);
+        let mut loops: BTreeMap<_, _> = around
+            .filter_map(|inst| Some((inst.loop_index()?, inst)))
+            .collect();
+        loops.retain(|_, inst| conflicts(inst, literals).contains(&operand));
+        loops.into_keys().collect()
+    }
+
     /// Whether a read of the operand, or a store that combines, can see an earlier write.
     pub(crate) fn reads_after_write(&self, operand: usize, literals: &[Option<u64>]) -> bool {
+        let conflicting = self.conflicting_loops(operand, literals);
         let carries_write = |inst: &Inst| {
-            matches!(inst.kind, InstKind::SerialLoop(_))
-                && conflicts(inst, literals).contains(&operand)
+            inst.loop_index()
+                .is_some_and(|index| conflicting.contains(&index))
         };
         let mut written = false;
         self.to(operand).any(|site| {
