@@ -28,4 +28,4 @@ pub use driver::dump::DUMP_VARIABLE;
 pub use expand::{Environment, expand, resume};
 pub use hash::content_hash;
 pub use syntax::limits::{check_depth, with_large_stack};
-pub use syntax::{Marked, Marker};
+pub use syntax::{AnnotatedItem, Marker};

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use fused_kernel_compiler::{Environment, Marked, Marker, expand};
+use fused_kernel_compiler::{AnnotatedItem, Environment, Marker, expand};
 use proc_macro2::{Span, TokenStream};
 
 #[derive(Default)]
@@ -22,7 +22,7 @@ impl Environment for Listing {
 /// The kernel's expansion, and its IR.
 fn expansion(options: &str, source: &str) -> (String, String) {
     let listing = Listing::default();
-    let marked = Marked {
+    let marked = AnnotatedItem {
         marker: Marker::Kernel,
         options: options.parse().unwrap(),
         item: source.parse().unwrap(),

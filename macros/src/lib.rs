@@ -8,7 +8,7 @@
 mod dump;
 mod fatbin;
 
-use fused_kernel_compiler::{Environment, Marked, Marker};
+use fused_kernel_compiler::{AnnotatedItem, Environment, Marker};
 use proc_macro::TokenStream;
 
 struct Build;
@@ -35,7 +35,7 @@ impl Environment for Build {
 }
 
 fn expand(marker: Marker, options: TokenStream, item: TokenStream) -> TokenStream {
-    let marked = Marked {
+    let marked = AnnotatedItem {
         marker,
         options: options.into(),
         item: item.into(),

@@ -9,7 +9,7 @@ mod files;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use fused_kernel_compiler::{Marked, Marker, check_depth, cuda_sources, with_large_stack};
+use fused_kernel_compiler::{AnnotatedItem, Marker, check_depth, cuda_sources, with_large_stack};
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 
 use attributes::Attribute;
@@ -174,7 +174,7 @@ impl Scan {
         None
     }
 
-    fn marked(&self) -> Vec<Marked> {
+    fn marked(&self) -> Vec<AnnotatedItem> {
         let mut marked = Vec::new();
         for (attributes, item) in &self.functions {
             for attribute in attributes {
@@ -183,7 +183,7 @@ impl Scan {
                         .and(check_depth(&attribute.arguments))
                         .is_ok()
                 {
-                    marked.push(Marked {
+                    marked.push(AnnotatedItem {
                         marker,
                         options: attribute.arguments.clone(),
                         item: item.clone(),

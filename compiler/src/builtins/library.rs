@@ -20,8 +20,12 @@ const PLAIN: &[&str] = sources!(
 
 /// These are generic over `T` without declaring it, so only this compiler can read them.
 const GENERIC: &[&str] = sources!(
-    "generic/complex" "generic/complex_math" "generic/float" "generic/half" "generic/integer"
+    "generic/float" "generic/half" "generic/integer"
 );
+
+/// These hold `impl` blocks: the methods, operators and constants of the built-in types.
+const IMPLS: &[&str] =
+    sources!("impls/complex" "impls/complex_math" "impls/number" "impls/option" "impls/slice");
 
 /// A function or a constant.
 struct Item {
@@ -40,7 +44,7 @@ fn items(source: &&str) -> Vec<(String, Item)> {
         let header = line.strip_prefix("pub ").unwrap_or(line);
         is_cold |= line.starts_with("#[cold]");
         if let Some(rest) = header.strip_prefix("fn ").or(header.strip_prefix("const ")) {
-            let name = rest.split(['(', ':']).next().unwrap_or(rest);
+            let name = rest.split(['(', ':', '<']).next().unwrap_or(rest);
             open = Some((name, end, header.starts_with("fn ")));
         }
         end += line.len();
@@ -91,6 +95,28 @@ pub(crate) fn is_cold(name: &str) -> bool {
 /// The source of a function or constant.
 pub(crate) fn text(name: &str) -> Option<&'static str> {
     Some(&ITEMS.get(name)?.text)
+}
+
+/// The source of each `impl` block that has an item of this name, with that item alone.
+pub(crate) fn impls(name: &str) -> &'static [String] {
+    static BLOCKS: LazyLock<HashMap<String, Vec<String>>> = LazyLock::new(|| {
+        let mut blocks = HashMap::<_, Vec<_>>::new();
+        for block in IMPLS
+            .iter()
+            .flat_map(|source| source.split("\nimpl").skip(1))
+        {
+            let (header, body) = block.split_once('\n').expect("a block has several lines");
+            let inside = body.lines().filter_map(|line| line.strip_prefix("    "));
+            for (name, item) in items(&&*inside.flat_map(|line| [line, "\n"]).collect::<String>()) {
+                blocks
+                    .entry(name)
+                    .or_default()
+                    .push(format!("impl{header} {} }}", item.text));
+            }
+        }
+        blocks
+    });
+    BLOCKS.get(name).map_or(&[], |blocks| blocks)
 }
 
 /// The part of the library that is plain Rust, for the runtime's scalar functions.

@@ -6,17 +6,20 @@
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
-use crate::syntax::{Marked, Marker, Source, last_name};
+use crate::syntax::{AnnotatedItem, Marker, ParsedFn, last_name};
 
 /// The most ways of resolving one function's helpers that are tried.
 const MOST_CHOICES: usize = 64;
 
 /// The name and CUDA source of every kernel that can be compiled. `renames` has `(a, b)` for each
 /// `use a as b` in the crate.
-pub fn cuda_sources(items: &[Marked], renames: &[(String, String)]) -> Vec<(String, String)> {
+pub fn cuda_sources(
+    items: &[AnnotatedItem],
+    renames: &[(String, String)],
+) -> Vec<(String, String)> {
     let parsed: Vec<_> = items
         .iter()
-        .filter_map(|marked| Source::parse(marked.clone()).ok())
+        .filter_map(|marked| ParsedFn::parse(marked.clone()).ok())
         .collect();
     let mut resolver = Resolver {
         parsed: &parsed,
@@ -37,16 +40,16 @@ pub fn cuda_sources(items: &[Marked], renames: &[(String, String)]) -> Vec<(Stri
 }
 
 struct Resolver<'a> {
-    parsed: &'a [Source],
+    parsed: &'a [ParsedFn],
     renames: &'a [(String, String)],
-    resolved: HashMap<usize, Vec<Rc<Source>>>,
+    resolved: HashMap<usize, Vec<Rc<ParsedFn>>>,
     /// The functions being resolved, none of which can be its own helper.
     open: Vec<usize>,
 }
 
 impl Resolver<'_> {
     /// The function, with each way of resolving its helpers.
-    fn choices(&mut self, item: usize) -> Vec<Rc<Source>> {
+    fn choices(&mut self, item: usize) -> Vec<Rc<ParsedFn>> {
         if let Some(choices) = self.resolved.get(&item) {
             return choices.clone();
         }
@@ -63,7 +66,7 @@ impl Resolver<'_> {
                 .into_iter()
                 .flat_map(|other| self.choices(other))
                 .collect();
-            let extend = |list: &Vec<Rc<Source>>| {
+            let extend = |list: &Vec<Rc<ParsedFn>>| {
                 callees
                     .iter()
                     .map(|callee| [&list[..], std::slice::from_ref(callee)].concat())
@@ -75,7 +78,7 @@ impl Resolver<'_> {
         let choices: Vec<_> = lists
             .into_iter()
             .map(|callees| {
-                Rc::new(Source {
+                Rc::new(ParsedFn {
                     callees,
                     ..source.clone()
                 })

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::ir::{InstKind, Kernel, Listing, Program};
-use crate::syntax::Source;
+use crate::syntax::ParsedFn;
 use crate::{cpu, driver};
 
 /// The environment variable that names the folder for dumps.
@@ -14,7 +14,7 @@ pub const DUMP_VARIABLE: &str = "FUSED_KERNEL_DUMP";
 pub(crate) type Dump = Vec<(String, String)>;
 
 /// The final IR, with how each loop runs; the CPU schedule; the Rust; the CUDA C; and the IR after each pass.
-pub(crate) fn forms(source: &Rc<Source>, kernel: &Kernel, cuda: Option<&str>) -> Dump {
+pub(crate) fn forms(source: &Rc<ParsedFn>, kernel: &Kernel, cuda: Option<&str>) -> Dump {
     let [mut ir, mut schedules, mut rust] = [const { String::new() }; 3];
     for (number, variant) in kernel.variants.iter().enumerate() {
         let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
@@ -55,7 +55,7 @@ pub(crate) fn forms(source: &Rc<Source>, kernel: &Kernel, cuda: Option<&str>) ->
 }
 
 /// Compiles the kernel again, to list each program's IR after each pass: `/vjp/03-differentiate.ir`.
-fn passes(source: &Rc<Source>) -> Dump {
+fn passes(source: &Rc<ParsedFn>) -> Dump {
     let files = RefCell::new(Dump::new());
     let _ = driver::observed_kernel(source, &|program, pass, function, signature| {
         let (mut files, folder) = (files.borrow_mut(), format!("/{program}/"));

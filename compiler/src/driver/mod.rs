@@ -8,20 +8,20 @@ use std::rc::Rc;
 use crate::ir::{Function, Kernel, Program, Scalar, Signature, Variant};
 use crate::lower::{self, Lowered};
 use crate::syntax::error::refuse_at;
-use crate::syntax::{Marker, Source};
+use crate::syntax::{Marker, ParsedFn};
 use crate::{autodiff, lower::gradient, passes, syntax::limits};
 
 /// Is shown a program's name and a pass's name, and what the pass made of the program.
 pub(crate) type Observer<'a> = &'a dyn Fn(&str, &str, &Function, &Signature);
 
 /// The kernel, and its function as the front end left it, for each choice of types.
-pub(crate) fn kernel(source: &Rc<Source>) -> syn::Result<(Kernel, Vec<Lowered>)> {
+pub(crate) fn kernel(source: &Rc<ParsedFn>) -> syn::Result<(Kernel, Vec<Lowered>)> {
     observed_kernel(source, &|_, _, _, _| {})
 }
 
 /// As [`kernel`], and shows each pass's result to the observer.
 pub(crate) fn observed_kernel(
-    source: &Rc<Source>,
+    source: &Rc<ParsedFn>,
     observer: Observer,
 ) -> syn::Result<(Kernel, Vec<Lowered>)> {
     let mut all = Vec::new();
@@ -59,7 +59,7 @@ pub(crate) fn observed_kernel(
     Ok((kernel, all))
 }
 
-pub(crate) fn helper(source: &Rc<Source>) -> syn::Result<Vec<Lowered>> {
+pub(crate) fn helper(source: &Rc<ParsedFn>) -> syn::Result<Vec<Lowered>> {
     source
         .options
         .variants()
@@ -69,7 +69,7 @@ pub(crate) fn helper(source: &Rc<Source>) -> syn::Result<Vec<Lowered>> {
 }
 
 /// A kernel with signatures but no code, whose calls can be declared although its body was refused.
-pub(crate) fn outline(source: &Source) -> Option<Kernel> {
+pub(crate) fn outline(source: &ParsedFn) -> Option<Kernel> {
     let empty = |signature| Program {
         signature,
         ..Program::default()
@@ -85,7 +85,7 @@ pub(crate) fn outline(source: &Source) -> Option<Kernel> {
 }
 
 fn with_variants(
-    source: &Source,
+    source: &ParsedFn,
     mut programs: impl FnMut(&[Scalar], Signature) -> syn::Result<(Program, Option<Program>)>,
 ) -> syn::Result<Kernel> {
     let variants = source.options.variants().into_iter().map(|types| {

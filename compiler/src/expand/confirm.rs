@@ -7,9 +7,9 @@ use quote::{ToTokens, quote, quote_spanned};
 
 use super::{generated, plain};
 use crate::lower::{Assumption, Lowered};
-use crate::syntax::Source;
+use crate::syntax::ParsedFn;
 
-pub(super) fn assumptions(source: &Source, lowered: &[Lowered]) -> TokenStream {
+pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream {
     let support = quote!(::fused_kernel::__private::support);
     let (mut seen, mut statements, mut methods) = (BTreeSet::new(), Vec::new(), Vec::new());
     for assumption in lowered.iter().flat_map(|each| &each.assumptions) {

@@ -7,11 +7,10 @@ use quote::{format_ident, quote};
 
 use super::with_types;
 use crate::lower::Lowered;
-use crate::syntax::Source;
-use crate::syntax::shape::Shape;
+use crate::syntax::ParsedFn;
 
 /// `lowered` has the function for each choice of its types.
-pub(super) fn description(source: &Source, lowered: &[Lowered]) -> TokenStream {
+pub(super) fn description(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream {
     let (name, text) = (&source.function.sig.ident, source.name());
     let declared: BTreeMap<_, _> = lowered
         .iter()
@@ -25,7 +24,7 @@ pub(super) fn description(source: &Source, lowered: &[Lowered]) -> TokenStream {
             unsafe { ::fused_kernel::__private::Constant::new(#key, __VALUE) }
         })
     });
-    let identity = |path: &dyn quote::ToTokens, of: &Source| {
+    let identity = |path: &dyn quote::ToTokens, of: &ParsedFn| {
         let function = with_types(path, &of.options.variants()[0]);
         quote!(|| ::fused_kernel::__private::support::type_of(#function))
     };
@@ -59,12 +58,12 @@ pub(super) fn description(source: &Source, lowered: &[Lowered]) -> TokenStream {
     }
 }
 
-fn opaque(source: &Source) -> TokenStream {
+fn opaque(source: &ParsedFn) -> TokenStream {
     let signature = &source.function.sig;
     let (name, positions) = (&signature.ident, 0..signature.inputs.len());
-    let (results, pattern) = match Shape::returned(&signature.output, &[]) {
-        Ok(Shape::Tuple(fields)) => {
-            let results: Vec<_> = (0..fields.len())
+    let (results, pattern) = match crate::lower::returned_fields(&signature.output) {
+        Some(fields) => {
+            let results: Vec<_> = (0..fields)
                 .map(|position| format_ident!("__result{position}"))
                 .collect();
             (results.clone(), quote!((#(#results,)*)))

@@ -18,7 +18,8 @@ use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 
 use crate::ir::Scalar;
-use crate::syntax::{Marked, Marker, Source, bundle};
+use crate::lower::type_tokens;
+use crate::syntax::{AnnotatedItem, Marker, ParsedFn, bundle};
 use crate::{DUMP_VARIABLE, driver, driver::dump, with_large_stack};
 
 /// What an expansion needs from the world outside the compiler.
@@ -36,8 +37,8 @@ pub trait Environment {
 }
 
 /// Expands an attribute.
-pub fn expand(marked: Marked, environment: &dyn Environment) -> TokenStream {
-    with_large_stack(|| match Source::parse(marked.clone()) {
+pub fn expand(marked: AnnotatedItem, environment: &dyn Environment) -> TokenStream {
+    with_large_stack(|| match ParsedFn::parse(marked.clone()) {
         Ok(source) => {
             let (plain, calls) = (plain::function(&source), declared_calls(&source));
             let rest = fetch_or_finish(&Rc::new(source.clone()), &[], environment);
@@ -55,7 +56,7 @@ pub fn expand(marked: Marked, environment: &dyn Environment) -> TokenStream {
 pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream {
     let read = |input: ParseStream| {
         let is_32_bit = input.parse::<Option<syn::LitInt>>()?.is_some();
-        let (mut source, mut bundles) = (Source::parse(bundle::read_marked(input)?)?, Vec::new());
+        let (mut source, mut bundles) = (ParsedFn::parse(bundle::read_marked(input)?)?, Vec::new());
         source.is_32_bit = is_32_bit;
         while !input.is_empty() {
             bundles.push(bundle::read_group(input)?);
@@ -77,7 +78,7 @@ pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream 
 }
 
 fn fetch_or_finish(
-    source: &Rc<Source>,
+    source: &Rc<ParsedFn>,
     bundles: &[TokenStream],
     environment: &dyn Environment,
 ) -> TokenStream {
@@ -130,7 +131,7 @@ fn hidden_from_clippy(items: TokenStream, environment: &dyn Environment) -> Toke
 }
 
 /// Replaces `::fused_kernel` by the path that the option `crate` gives.
-fn with_crate_path(tokens: TokenStream, source: &Source) -> TokenStream {
+fn with_crate_path(tokens: TokenStream, source: &ParsedFn) -> TokenStream {
     let Some(path) = &source.options.crate_path else {
         return tokens;
     };
@@ -183,7 +184,7 @@ fn generated(name: &Ident) -> Ident {
 }
 
 /// The function's visibility, with the macro's own context.
-fn visibility(source: &Source) -> TokenStream {
+fn visibility(source: &ParsedFn) -> TokenStream {
     match &source.function.vis {
         syn::Visibility::Public(_) => quote!(pub),
         syn::Visibility::Restricted(syn::VisRestricted { in_token, path, .. }) => {
@@ -194,7 +195,7 @@ fn visibility(source: &Source) -> TokenStream {
 }
 
 fn kernel(
-    source: &Rc<Source>,
+    source: &Rc<ParsedFn>,
     environment: &dyn Environment,
 ) -> syn::Result<(TokenStream, Vec<crate::lower::Lowered>)> {
     let (kernel, lowered) = driver::kernel(source)?;
@@ -236,7 +237,7 @@ fn kernel(
 }
 
 /// The calls come before the helpers are fetched, so that a refusal causes no errors in callers.
-fn declared_calls(source: &Source) -> Option<TokenStream> {
+fn declared_calls(source: &ParsedFn) -> Option<TokenStream> {
     let (name, kernel) = (&source.function.sig.ident, driver::outline(source)?);
     let calls = calls::calls(&source.function, &kernel);
     let described = described::described(&source.function, &kernel);
@@ -255,7 +256,7 @@ fn declared_calls(source: &Source) -> Option<TokenStream> {
 }
 
 /// The macro that hands this function's source to its callers.
-fn export(source: &Source) -> TokenStream {
+fn export(source: &ParsedFn) -> TokenStream {
     let (name, bundle) = (generated(&source.function.sig.ident), bundle::write(source));
     // An exported macro lives at the crate's root, where its name must be unique.
     let (start, call) = (name.span().start(), Span::call_site().start());
@@ -281,16 +282,6 @@ fn export(source: &Source) -> TokenStream {
         }
         #[doc(hidden)]
         #visibility use #unique as #name;
-    }
-}
-
-/// A number type, by a path that no user's name can hide.
-pub(crate) fn type_tokens(ty: Scalar) -> TokenStream {
-    let name = Ident::new(ty.name(), Span::call_site());
-    if ty.is_half() {
-        quote!(::fused_kernel::half::#name)
-    } else {
-        quote!(::core::primitive::#name)
     }
 }
 

@@ -7,7 +7,7 @@ use syn::{Attribute, FnArg, ItemFn, Meta, MetaList, Pat};
 use super::{generated, type_tokens, visibility};
 use crate::ir::Scalar;
 use crate::syntax::bundle::spelling;
-use crate::syntax::{Marker, Source, params};
+use crate::syntax::{Marker, ParsedFn, params};
 
 /// Removes `#[out]` and `#[dim]`, which rustc does not know.
 fn stripped(mut function: ItemFn) -> ItemFn {
@@ -38,7 +38,7 @@ fn idioms() -> TokenStream {
     quote!(#[allow(clippy::manual_contains, clippy::needless_range_loop, clippy::too_many_arguments, reason = "kernels are written so")])
 }
 
-pub(super) fn function(source: &Source) -> TokenStream {
+pub(super) fn function(source: &ParsedFn) -> TokenStream {
     let function = stripped(source.function.clone());
     let (visibility, name) = (visibility(source), generated(&function.sig.ident));
     let documentation = match source.marked.marker {
@@ -83,7 +83,7 @@ pub(super) fn lint_levels(function: &ItemFn) -> impl Iterator<Item = TokenStream
 /// A function `__call` with the signature of the user's and this body, for one choice of `types(..)`.
 /// `place` puts it in an `impl`, if need be.
 pub(super) fn copy(
-    source: &Source,
+    source: &ParsedFn,
     types: &[Scalar],
     body: &TokenStream,
     place: impl FnOnce(TokenStream) -> TokenStream,
@@ -116,7 +116,7 @@ pub(super) fn copy(
 
 /// A generic function that forwards, through a trait, to a copy of the body for each choice of types.
 /// rustc then checks each copy with real types, and literals need no conversion.
-fn forwarding(source: &Source, function: &ItemFn) -> TokenStream {
+fn forwarding(source: &ParsedFn, function: &ItemFn) -> TokenStream {
     let ItemFn {
         attrs,
         vis,

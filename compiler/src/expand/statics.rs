@@ -5,21 +5,21 @@ use quote::{format_ident, quote};
 
 use super::with_types;
 use crate::cpu;
-use crate::ir::{Failure, Kernel, Operand, Program, Role, Route, Variant};
-use crate::syntax::Source;
+use crate::ir::{CalleePath, Failure, Kernel, Operand, Program, Role, Variant};
+use crate::syntax::ParsedFn;
 
-pub(super) fn statics(source: &Source, kernel: &Kernel) -> TokenStream {
+pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
     let variants = kernel.variants.iter().enumerate().map(|(number, variant)| {
         let [forward, gradient, constants, opaques] = ["KERNEL", "GRADIENT", "CONSTANTS", "OPAQUES"].map(|stem| format_ident!("{stem}_{number}"));
-        let item = |route: &Route| {
+        let item = |callee_path: &CalleePath| {
             let name = &source.function.sig.ident;
-            quote!(#name::__FUSED_ITEM #(.callees[#route].0)*)
+            quote!(#name::__FUSED_ITEM #(.callees[#callee_path].0)*)
         };
         let named = variant.forward.constants.iter().map(|constant| {
-            let (item, key) = (item(&constant.route), constant.key);
+            let (item, key) = (item(&constant.callee_path), constant.key);
             quote!(#item.constant(#key))
         });
-        let helpers = variant.forward.opaques.iter().map(|opaque| item(&opaque.route));
+        let helpers = variant.forward.opaques.iter().map(|opaque| item(&opaque.callee_path));
         let reference = reference(source, variant, &forward);
         let vjp = option(variant.vjp.as_ref().map(|_| quote!(&#gradient)));
         let described = descriptor(source, &variant.forward, number, quote!(reference: #reference, vjp: #vjp, gradient: false));
@@ -44,7 +44,7 @@ fn option(value: Option<TokenStream>) -> TokenStream {
 }
 
 fn descriptor(
-    source: &Source,
+    source: &ParsedFn,
     program: &Program,
     variant: usize,
     other_fields: TokenStream,
@@ -152,7 +152,7 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
 }
 
 /// The plain function in a plain loop.
-fn reference(source: &Source, variant: &Variant, kernel: &Ident) -> TokenStream {
+fn reference(source: &ParsedFn, variant: &Variant, kernel: &Ident) -> TokenStream {
     let (signature, support) = (
         &variant.forward.signature,
         quote!(::fused_kernel::__private::support),

@@ -55,7 +55,7 @@ impl Program {
 }
 
 /// The way from a kernel to one of its helpers: which callee to take, at each step.
-pub(crate) type Route = Vec<usize>;
+pub(crate) type CalleePath = Vec<usize>;
 
 /// A constant that the source names, and whose value the compiler never sees.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +64,7 @@ pub(crate) struct Constant {
     /// The number of scalars, if it is an array.
     pub(crate) len: Option<usize>,
     /// The item that names it.
-    pub(crate) route: Route,
+    pub(crate) callee_path: CalleePath,
     /// Identifies it within that item.
     pub(crate) key: u64,
 }
@@ -73,7 +73,7 @@ pub(crate) struct Constant {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Opaque {
     pub(crate) name: String,
-    pub(crate) route: Route,
+    pub(crate) callee_path: CalleePath,
     /// The parameters, all scalars.
     pub(crate) params: Vec<(String, Scalar)>,
     /// One scalar, or those of a tuple.

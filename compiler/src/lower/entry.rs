@@ -2,211 +2,196 @@
 
 use std::rc::Rc;
 
-use proc_macro2::Span;
-use syn::ItemFn;
-
-use super::place::{Place, Root};
-use super::scope::Frame;
-use super::val::{Row, Val};
-use super::{Lowered, Lowerer, Res};
+use super::{
+    AdtDef, InlineFrame, Lowered, Lowerer, Place, Res, Root, Slot, SymValue, Ty, TyConstraint,
+    control::skip,
+};
 use crate::ir::{Operand, Role, Scalar, Signature, SystemValue, Value};
-use crate::syntax::shape::{Number, Shape};
-use crate::syntax::{Source, params};
+use crate::syntax::{ParsedFn, params};
 
 /// The kernel as a function that loads its operands and stores its results.
 pub(crate) fn lower_kernel(
-    source: &Rc<Source>,
+    kernel: &Rc<ParsedFn>,
     types: &[Scalar],
     signature: Signature,
 ) -> syn::Result<Lowered> {
-    let mut lowerer = Lowerer::new(source.function.sig.ident.span());
-    lowerer.signature = signature;
-    lowerer.is_32_bit = source.is_32_bit;
-    lowerer.with_rules = source.options.grad.is_some();
-    let frame = lowerer.frame(Some(source.clone()), source.options.generic_names(), types);
-    lowerer.finish(Vec::new(), |this| {
-        this.in_frame(&frame, |this| this.kernel(source))
-            .map(|()| Vec::new())
-    })
-}
-
-/// The helper on its own, for its errors and the constants that it names.
-pub(crate) fn lower_helper(source: &Rc<Source>, types: &[Scalar]) -> syn::Result<Lowered> {
-    let mut lowerer = Lowerer::new(source.function.sig.ident.span());
-    lowerer.with_rules = true;
-    let frame = lowerer.frame(Some(source.clone()), source.options.generic_names(), types);
-    lowerer.finish(Vec::new(), |this| {
-        this.in_frame(&frame, |this| {
-            let args =
-                params(&source.function.sig).map(|param| this.any_value(&this.shape(&param.ty)?));
-            let args = args.collect::<Res<_>>()?;
-            this.enter(source, args).map(|_| Vec::new())
-        })
-    })
-}
-
-/// A library function on scalars, where `T` stands for `ty`, and `U` and `S` for its integer twins.
-pub(crate) fn lower_library(function: &ItemFn, ty: Scalar) -> syn::Result<Lowered> {
-    let mut lowerer = Lowerer::new(Span::call_site());
-    let names = ["T", "U", "S"].map(String::from).into();
-    let frame = lowerer.frame(None, names, &[ty, ty.unsigned(), ty.signed()]);
-    let open = |_| {
-        let var = lowerer.types.fresh(super::infer::Class::Any);
-        lowerer.new_value(var)
+    let (with_rules, is_32_bit) = (kernel.options.grad.is_some(), kernel.is_32_bit);
+    let lowerer = Lowerer {
+        signature,
+        with_rules,
+        is_32_bit,
+        ..Lowerer::default()
     };
-    let params: Vec<_> = function.sig.inputs.iter().map(open).collect();
-    let args = params.iter().copied().map(Val::Scalar).collect();
-    lowerer.finish(params, |this| {
-        Ok(this
-            .in_frame(&frame, |this| this.inline(function, args))?
-            .scalars())
+    lowerer.run(
+        Some(kernel),
+        kernel.options.generic_names(),
+        types,
+        |this| this.kernel(kernel).map(|()| Default::default()),
+    )
+}
+
+/// The helper on its own, for its errors and the constants that it names. This IR is never compiled.
+pub(crate) fn lower_helper(helper: &Rc<ParsedFn>, types: &[Scalar]) -> syn::Result<Lowered> {
+    let lowerer = Lowerer {
+        with_rules: true,
+        ..Lowerer::default()
+    };
+    lowerer.run(
+        Some(helper),
+        helper.options.generic_names(),
+        types,
+        |this| {
+            let args =
+                params(&helper.function.sig).map(|param| this.any_value(&this.ty(&param.ty)?));
+            let args = args.collect::<Res<_>>()?;
+            this.enter(helper, args).map(|_| Default::default())
+        },
+    )
+}
+
+/// A library function on numbers, where `T` stands for `ty`, and `U` and `S` for the unsigned and
+/// signed integers of its size.
+pub(crate) fn lower_library(function: &syn::ItemFn, ty: Scalar) -> syn::Result<Lowered> {
+    let (names, types) = (
+        ["T", "U", "S"].map(String::from),
+        [ty, ty.unsigned(), ty.signed()],
+    );
+    Lowerer::default().run(None, names.into(), &types, |this| {
+        let vars =
+            Vec::from_iter(params(&function.sig).map(|_| this.types.fresh(TyConstraint::Number)));
+        let params = Vec::from_iter(vars.into_iter().map(|var| this.new_value(var)));
+        let args = params.iter().copied().map(SymValue::from).collect();
+        let result = this.inline(&function.sig, &function.block, args)?;
+        Ok([params, result.scalars()])
     })
 }
 
 impl Lowerer {
-    fn frame(
-        &mut self,
-        source: Option<Rc<Source>>,
-        generic_names: Vec<String>,
+    /// Lowers a function in which the generic `names` have these `types`. `body` gives the IR's
+    /// parameters and yields.
+    fn run(
+        mut self,
+        function: Option<&Rc<ParsedFn>>,
+        names: Vec<String>,
         types: &[Scalar],
-    ) -> Rc<Frame> {
-        let generics = types.iter().map(|ty| self.var_of(*ty)).collect();
-        Rc::new(Frame {
-            source,
-            route: Vec::new(),
-            generic_names,
-            generics,
-        })
+        body: impl FnOnce(&mut Self) -> Res<[Vec<Value>; 2]>,
+    ) -> syn::Result<Lowered> {
+        let whole = function.map(|parsed| parsed.function.sig.ident.span());
+        self.blocks.push(Vec::new());
+        self.boolean(false);
+        let types = types.iter().map(|ty| Ty::Var(self.types.exactly(*ty)));
+        let (function, generics) = (function.cloned(), names.into_iter().zip(types).collect());
+        self.span = whole;
+        let outcome = self.in_frame(
+            InlineFrame {
+                function,
+                generics,
+                callee_path: Vec::new(),
+            },
+            body,
+        );
+        let [params, yields] = outcome.map_err(|stop| self.note(stop)).unwrap_or_default();
+        self.span = whole;
+        self.finish(params, yields)
     }
 
-    fn kernel(&mut self, source: &Source) -> Res<()> {
-        let parameters =
-            source.function.sig.inputs.len() - usize::from(self.signature.rng.is_some());
-        let mut updated = Vec::new();
-        let mut args = (0..parameters)
-            .map(|operand| self.argument(operand, &mut updated))
-            .collect::<Res<Vec<_>>>()?;
-        if let Some(position) = self.signature.rng {
-            args.insert(position, self.generator());
+    fn kernel(&mut self, kernel: &ParsedFn) -> Res<()> {
+        let (function, rng) = (&kernel.function, self.signature.rng);
+        let (count, mut updated) = (
+            function.sig.inputs.len() - usize::from(rng.is_some()),
+            Vec::new(),
+        );
+        let args = (0..count).map(|operand| self.argument(operand, &mut updated));
+        let mut args = args.collect::<Res<Vec<_>>>()?;
+        if let Some(position) = rng {
+            let fresh = self.ascribe(
+                SymValue::Unset,
+                &Ty::Adt(AdtDef::builtin("Rng"), Vec::new()),
+            )?;
+            args.insert(
+                position,
+                Place::at(Root::Slot(self.slots.add(fresh))).borrow(),
+            );
         }
-        let result = self.inline(&source.function, args)?;
+        let result = self.inline(&function.sig, &function.block, args)?;
+        let store = |this: &mut Self, operand, value: &SymValue| {
+            let element = this.operand_view(operand);
+            this.store(&element, value, &[]);
+            skip(this)
+        };
         for (operand, slot, present) in updated {
-            let mut store = |this: &mut Self| {
-                this.store(operand, &[], &this.slots[slot].clone(), &[]);
-                Ok(Val::unit())
-            };
+            let mut store = |this: &mut Self| store(this, operand, &this.slots[slot].clone());
             match present {
-                Some(present) => self.branch(present, &mut store, &mut |_| Ok(Val::unit()))?,
+                Some(present) => self.branch(present, &mut store, &mut skip)?,
                 None => store(self)?,
             };
         }
-        let results = match result {
-            Val::Tuple(fields) => fields.to_vec(),
-            single => vec![single],
+        let results = match &result {
+            SymValue::Tuple(fields) => &fields[..],
+            single => std::slice::from_ref(single),
         };
-        for (operand, result) in (parameters..).zip(results) {
-            self.store(operand, &[], &result, &[]);
-        }
-        Ok(())
+        (count..)
+            .zip(results)
+            .try_for_each(|(operand, result)| store(self, operand, result).map(drop))
     }
 
-    fn generator(&mut self) -> Val {
-        let drawn = self.integer(0, Scalar::U32);
-        Val::Rng(self.new_slot(Val::Scalar(drawn)))
-    }
-
-    fn view(&mut self, operand: usize) -> Val {
-        if self.signature.operands[operand].core.len() == 2 {
-            return Val::Matrix(operand);
-        }
-        Val::Row(Row {
-            operand,
-            outer: None,
-            start: self.size(0),
-            len: self.core_len(operand, 0),
-        })
-    }
-
-    /// What the function receives for an operand. An element that it may update lives in a slot.
+    /// What the function receives for an operand. An element that it may change lives in a slot, which is
+    /// added to `updated` with the operand and whether that is present.
     fn argument(
         &mut self,
         operand: usize,
-        updated: &mut Vec<(usize, usize, Option<Value>)>,
-    ) -> Res<Val> {
-        let info = self.signature.operands[operand].clone();
-        let present = info
-            .optional
-            .then(|| self.context(SystemValue::Present(operand), Scalar::Bool));
-        let mut value = match (info.core.is_empty(), present) {
-            (false, _) => self.view(operand),
-            (true, None) => self.load(operand, &[]),
-            (true, Some(present)) => self.branch(
-                present,
-                &mut |this| Ok(this.load(operand, &[])),
-                &mut |_| Ok(Val::Unset),
-            )?,
+        updated: &mut Vec<(usize, Slot, Option<Value>)>,
+    ) -> Res<SymValue> {
+        let Operand {
+            name,
+            role,
+            optional,
+            ..
+        } = self.signature.operands[operand].clone();
+        let present =
+            optional.then(|| self.system_value(SystemValue::Present(operand), Scalar::Bool));
+        let view = self.operand_view(operand);
+        let mut value = match present {
+            _ if view.rank() > 0 => SymValue::View(view.clone()),
+            None => self.load(&view)?,
+            Some(present) => self.branch(present, &mut |this| this.load(&view), &mut |_| {
+                Ok(SymValue::Unset)
+            })?,
         };
-        if let Val::Scalar(scalar) = value {
-            self.values[scalar.index()].name = Some(info.name.as_str().into());
+        if let SymValue::Scalar(scalar) = value {
+            self.values[scalar.index()].name = Some(name.into());
         }
-        if info.core.is_empty() && info.role == Role::InOut {
-            let slot = self.new_variable(value);
-            updated.push((operand, slot.index, present));
-            value = Val::Ref(Rc::new(Place::at(Root::Slot(slot))));
+        if view.rank() == 0 && role == Role::InOut {
+            let slot = self.slots.add(value);
+            updated.push((operand, slot, present));
+            value = Place::at(Root::Slot(slot)).borrow();
         }
-        Ok(present.map_or(value.clone(), |present| {
-            Val::Option(present, Rc::new(value))
-        }))
+        Ok(present.map_or(value.clone(), |present| SymValue::option(present, value)))
     }
 
     /// A value of this type about which nothing else is known.
-    fn any_value(&mut self, shape: &Shape) -> Res<Val> {
-        Ok(match shape {
-            Shape::Rng => self.generator(),
-            Shape::Mut(target) if matches!(**target, Shape::Row(..) | Shape::Rng) => {
-                self.any_value(target)?
+    fn any_value(&mut self, ty: &Ty) -> Res<SymValue> {
+        self.build(ty, &mut |this, ty| match ty {
+            Ty::Mut(target) => Ok(match this.any_value(target)? {
+                view @ SymValue::View(_) => view,
+                value => Place::at(Root::Slot(this.slots.add(value))).borrow(),
+            }),
+            Ty::View(element, rank) => {
+                let number = |ty: &Ty| this.types.number(ty).map(|var| this.types.resolve(var));
+                let Ok((operand, _)) = element.as_operand(String::new(), Role::InOut, number)
+                else {
+                    return this.error(
+                        "a row cannot hold rows",
+                        "take `&[[T; N]]`, or a two-dimensional view",
+                    );
+                };
+                let core = vec![0; *rank];
+                this.signature.operands.push(Operand { core, ..operand });
+                Ok(SymValue::View(
+                    this.operand_view(this.signature.operands.len() - 1),
+                ))
             }
-            Shape::Mut(target) => {
-                let value = self.any_value(target)?;
-                Val::Ref(Rc::new(Place::at(Root::Slot(self.new_variable(value)))))
-            }
-            Shape::Option(content) => {
-                let present = self.any_value(&Shape::Number(Number::Known(Scalar::Bool)))?;
-                Val::Option(self.scalar(present)?, Rc::new(self.any_value(content)?))
-            }
-            Shape::Tuple(fields) => Val::tuple(
-                fields
-                    .iter()
-                    .map(|field| self.any_value(field))
-                    .collect::<Res<_>>()?,
-            ),
-            Shape::Array(element, Some(len)) => Val::array(
-                (0..*len)
-                    .map(|_| self.any_value(element))
-                    .collect::<Res<_>>()?,
-            ),
-            Shape::Row(element, rank) => self.any_row(element, *rank)?,
-            _ => self.results(shape, |this, vars| {
-                vars.iter().map(|var| this.new_value(*var)).collect()
-            })?,
+            _ => this.build_numbers(ty, &mut Self::new_value),
         })
-    }
-
-    fn any_row(&mut self, element: &Shape, rank: usize) -> Res<Val> {
-        let (lengths, complex, var) = self.table_layout(element)?;
-        let Some(fixed) = lengths.into_iter().collect() else {
-            return self.error(
-                "a row cannot hold rows",
-                "take `&[[T; N]]`, or a two-dimensional view",
-            );
-        };
-        let operand = Operand {
-            core: vec![0; rank],
-            fixed,
-            complex,
-            ..Operand::new(String::new(), Role::InOut, self.types.resolve(var))
-        };
-        self.signature.operands.push(operand);
-        Ok(self.view(self.signature.operands.len() - 1))
     }
 }

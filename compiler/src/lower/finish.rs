@@ -1,240 +1,219 @@
 //! The end of lowering: types are resolved, and with them literals, constants and calls.
 
-use std::sync::Arc;
+use std::mem::take;
 
-use super::infer::Class;
-use super::literal::Literal;
-use super::{Assumption, Lowered, Lowerer, Res};
-use crate::ir::{Block, Call, Function, Inst, InstKind, Op, Scalar, Value, ValueInfo};
-use crate::syntax::error::{gather, refuse_at};
-use crate::{builtins::library, builtins::operations, syntax::limits};
+use super::expr::Literal;
+use super::{Assumption, Declared, Lowered, Lowerer, TyConstraint};
+use crate::builtins::{library, operations};
+use crate::ir::{Block, Call, Constant, Function, Inst, InstKind, Op, Scalar, Value, ValueInfo};
+use crate::syntax::error::gather;
+use crate::syntax::limits;
 
 impl Lowerer {
-    /// Lowers a body that gives the function's yields.
-    pub(super) fn finish(
-        mut self,
-        params: Vec<Value>,
-        body: impl FnOnce(&mut Self) -> Res<Vec<Value>>,
-    ) -> syn::Result<Lowered> {
-        let whole = self.span;
-        let outcome = body(&mut self);
-
-        let yields = outcome.map_err(|stop| self.note(stop)).unwrap_or_default();
-        if self.is_spent() {
-            return Err(limits::too_large(whole));
+    pub(super) fn finish(mut self, params: Vec<Value>, yields: Vec<Value>) -> syn::Result<Lowered> {
+        if self.is_over_budget() {
+            return Err(limits::too_large(self.blamed()));
         }
+        gather(take(&mut self.errors))?;
+        self.infer_conversions();
+        self.classify_number_methods();
+        let insts = self.blocks.pop().expect("the body is always open");
+        let mut body = Block { insts, yields };
+        self.rewrite(&mut body, &mut Self::wrap_to_constant);
+        let (mut constants, mut declared) = (Vec::new(), Vec::new());
+        let numbers = self.resolve_constants(&mut constants, &mut declared)?;
+        self.rewrite(&mut body, &mut |this, inst| this.resolve(inst, &numbers));
+        gather(take(&mut self.errors).into_iter().take(1))?;
 
-        gather(std::mem::take(&mut self.errors))?;
-        self.span = whole;
-
-        self.settle_conversions();
-        self.check_number_methods();
-        let mut body = Block {
-            insts: self.blocks.pop().expect("the body is always open"),
-            yields,
+        let info = |value: &super::emit::PendingValue| ValueInfo {
+            ty: self.types.resolve(value.var),
+            name: value.name.clone(),
         };
-        body.edit(&mut |block| {
-            for inst in std::mem::take(&mut block.insts) {
-                self.wrap_to_constant(inst, &mut block.insts);
-            }
-        });
-        let (mut constants, mut numbers, mut declared) =
-            (Vec::new(), Vec::new(), Vec::<super::Declared>::new());
-        for number in 0..self.constants.len() {
-            let (constant, declaration) = self.resolve_constant(number)?;
-            numbers.push(
-                constants
-                    .iter()
-                    .position(|known| *known == constant)
-                    .unwrap_or(constants.len()),
-            );
-            if numbers[number] == constants.len() {
-                declared.extend(constant.route.is_empty().then_some(declaration));
-                constants.push(constant);
-            }
+        let values = self.values.iter().map(info).collect();
+        let mut signature = take(&mut self.signature);
+        for operand in &mut signature.operands {
+            operand.scalar = self.on_target(operand.scalar);
         }
-
-        body.edit(&mut |block| {
-            for inst in std::mem::take(&mut block.insts) {
-                self.resolve(inst, &numbers, &mut block.insts);
-            }
-            block
-                .yields
-                .iter_mut()
-                .for_each(|value| *value = self.unaliased(*value));
-        });
-        gather(std::mem::take(&mut self.errors).into_iter().take(1))?;
-        let info = |draft: &super::Draft| ValueInfo {
-            ty: self.types.resolve(draft.var),
-            name: draft.name.clone(),
-        };
-        let function = Function {
-            values: self.values.iter().map(info).collect(),
-            params,
-            body,
-        };
-        for operand in 0..self.signature.operands.len() {
-            self.signature.operands[operand].scalar =
-                self.on_target(self.signature.operands[operand].scalar);
-        }
-        self.assumptions.extend(self.scopes.guesses.take());
         Ok(Lowered {
-            signature: self.signature,
-            function,
+            signature,
+            function: Function {
+                values,
+                params,
+                body,
+            },
             constants,
             opaques: self.opaques,
             fast_math: false,
             declared,
-            assumptions: self.assumptions,
+            assumptions: [self.assumptions, self.scopes.guesses.take()].concat(),
         })
     }
 
+    /// Hands each instruction to `replace`, which emits what takes its place. Aliases are resolved first.
+    fn rewrite(&mut self, body: &mut Block, replace: &mut dyn FnMut(&mut Self, Inst)) {
+        body.edit(&mut |block| {
+            self.blocks.push(Vec::new());
+            for mut inst in take(&mut block.insts) {
+                self.resolve_aliases(&mut inst.args);
+                self.span = inst.span;
+                replace(self, inst);
+            }
+            self.resolve_aliases(&mut block.yields);
+            block.insts = self.blocks.pop().expect("a block is open");
+        });
+    }
+
+    fn resolve_aliases(&self, values: &mut [Value]) {
+        for value in values {
+            while let Some(alias) = self.values[value.index()].alias {
+                *value = alias;
+            }
+        }
+    }
+
     /// Where only one type of a literal's kind converts to the target, rustc infers that type.
-    fn settle_conversions(&mut self) {
-        for (source, target) in std::mem::take(&mut self.conversions) {
-            let only = matches!(
-                (self.types.class(source), self.types.known(target)),
-                (Class::Int, Some(Scalar::U8 | Scalar::I8)) | (Class::Float, Some(Scalar::F32))
-            );
-            if only {
-                let _ = self.types.unify(target, source);
+    fn infer_conversions(&mut self) {
+        for (source, target) in take(&mut self.conversions) {
+            if let (TyConstraint::Int, Some(Scalar::U8 | Scalar::I8))
+            | (TyConstraint::Float, Some(Scalar::F32)) =
+                (self.types.constraint(source), self.types.known(target))
+            {
+                let _ = self.types.unify_vars(target, source);
             }
         }
     }
 
-    /// Notes the calls for which rustc could pick a trait's method.
-    fn check_number_methods(&mut self) {
-        for (name, var, by_reference) in std::mem::take(&mut self.number_methods) {
+    /// Finds the calls for which rustc could pick a trait's method.
+    fn classify_number_methods(&mut self) {
+        for (name, var, may_be_reference) in take(&mut self.number_methods) {
             let (ty, text) = (self.types.resolve(var), name.to_string());
-            match text.as_str() {
-                _ if ty.is_half() || operations::find(&text).is_none() => {}
-                "div_ceil" | "next_multiple_of" | "is_multiple_of" | "is_power_of_two"
-                | "next_power_of_two"
-                    if ty.is_signed() =>
-                {
-                    self.assumptions.push(Assumption::TraitMethod(name))
-                }
-                "abs" | "signum" | "is_negative" | "is_positive"
-                    if ty.is_int() && !ty.is_signed() =>
-                {
-                    self.assumptions.push(Assumption::TraitMethod(name))
-                }
+            let is_missing_from_std = match text.as_str() {
+                _ if ty.is_half() || operations::find(&text).is_none() => continue,
                 // On a reference these are the methods of `Ord`, which agree.
-                "min" | "max" | "clamp" if !ty.is_float() => {}
-                _ if by_reference => self.assumptions.push(Assumption::StdMethod(name)),
-                _ => {}
+                "min" | "max" | "clamp" if !ty.is_float() => continue,
+                "div_ceil" | "next_multiple_of" | "is_multiple_of" | "is_power_of_two"
+                | "next_power_of_two" => ty.is_signed(),
+                "abs" | "signum" | "is_negative" | "is_positive" => ty.is_int() && !ty.is_signed(),
+                _ => false,
+            };
+            if is_missing_from_std {
+                self.assumptions.push(Assumption::TraitMethod(name));
+            } else if may_be_reference {
+                self.assumptions.push(Assumption::StdMethod(name));
             }
         }
     }
 
-    fn unaliased(&self, mut value: Value) -> Value {
-        while let Some(alias) = self.values[value.index()].alias {
-            value = alias;
-        }
-        value
+    /// Lists each distinct constant once, and gives the position there of each use.
+    fn resolve_constants(
+        &mut self,
+        constants: &mut Vec<Constant>,
+        declared: &mut Vec<Declared>,
+    ) -> syn::Result<Vec<usize>> {
+        // An integer that is only compared, counted to or cast is the same in any type that holds it.
+        let uses = take(&mut self.constants);
+        let widened = Vec::from_iter(uses.iter().map(|each| self.types.is_any_integer(each.var)));
+        let resolve = |(each, widened): (&super::expr::PendingConstant, bool)| {
+            if widened {
+                let _ = self
+                    .types
+                    .constrain(each.var, TyConstraint::Is(Scalar::I64));
+            }
+            let (constant, declaration) = self.resolve_constant(each, widened)?;
+            if constant.callee_path.is_empty() && !constants.contains(&constant) {
+                declared.push(declaration);
+            }
+            Ok(crate::lower::intern(constants, constant))
+        };
+        uses.iter().zip(widened).map(resolve).collect()
     }
 
-    fn resolved(&self, value: Value) -> Scalar {
+    pub(super) fn resolved_type(&self, value: Value) -> Scalar {
         self.types.resolve(self.var(value))
     }
 
-    fn resolve(&mut self, mut inst: Inst, constants: &[usize], block: &mut Vec<Inst>) {
-        inst.args
-            .iter_mut()
-            .for_each(|arg| *arg = self.unaliased(*arg));
-        let widening = self.narrow(&mut inst, block);
-        match &mut inst.kind {
-            InstKind::Constant(number) | InstKind::LoadConst(number) => {
+    fn resolve(&mut self, mut inst: Inst, constants: &[usize]) {
+        let widened = self.narrow(&mut inst);
+        let [first, result] = [&inst.args, &inst.results]
+            .map(|values| values.first().map(|value| self.resolved_type(*value)));
+        match (&mut inst.kind, first, result) {
+            (InstKind::Constant(number) | InstKind::LoadConst(number), ..) => {
                 *number = constants[*number]
             }
-            InstKind::Literal(bits) => {
-                let (result, ty) = (inst.results[0], self.resolved(inst.results[0]));
-                let literal = self.values[result.index()]
-                    .literal
-                    .clone()
-                    .expect("it was emitted as one");
-                *bits = literal.bits(ty);
-                if ty.is_half() && !matches!(literal, Literal::Associated(_)) {
-                    let single = self.var_of(Scalar::F32);
-                    let wide = self.new_value(single);
-                    block.push(Inst::new(
-                        InstKind::Literal(literal.bits(Scalar::F32)),
-                        &[],
-                        &[wide],
-                    ));
-                    inst = Inst::new(InstKind::Op(Op::Cast), &[wide], &[result]);
+            (InstKind::Literal(bits), _, Some(ty)) => match self.values[inst.results[0].index()]
+                .literal
+                .clone()
+            {
+                Some(literal @ (Literal::Int(_) | Literal::Float(_))) if ty.is_half() => {
+                    let single = self.types.exactly(Scalar::F32);
+                    inst.args =
+                        vec![self.emit(InstKind::Literal(literal.bits(Scalar::F32)), &[], single)];
+                    inst.kind = InstKind::Op(Op::Cast);
                 }
+                literal => *bits = literal.expect("it was emitted as one").bits(ty),
+            },
+            (InstKind::Call(call), Some(first), Some(result)) => {
+                inst.kind = self.resolve_call(call.clone(), first, result)
             }
-            InstKind::Call(call) => {
-                let call = call.clone();
-                inst.kind = self.resolve_call(call, &inst);
-            }
-            InstKind::Op(op) => self.check_operand(*op, inst.args[0], inst.results[0]),
+            (InstKind::Op(op), Some(first), Some(result)) => self.check_operand(*op, first, result),
             _ => {}
         }
-        block.push(inst);
-        block.extend(widening);
+        self.push(inst.kind, inst.args, inst.results);
+        for (narrow, wide) in widened {
+            self.push(InstKind::Op(Op::Cast), vec![narrow], vec![wide]);
+        }
     }
 
-    /// rustc reports these too. They must not reach the passes.
-    fn check_operand(&mut self, op: Op, operand: Value, result: Value) {
-        let (ty, to) = (self.resolved(operand), self.resolved(result));
+    fn refuse_late(&mut self, problem: String, help: &str) {
+        self.errors.push(crate::syntax::error::refuse_at(
+            self.blamed(),
+            problem,
+            help,
+        ));
+    }
+
+    /// rustc reports these mistakes too, but they must not reach the passes.
+    fn check_operand(&mut self, op: Op, ty: Scalar, result: Scalar) {
         let fits = match op {
             Op::And | Op::Or | Op::Xor | Op::Not => !ty.is_float(),
             Op::Neg | Op::Add | Op::Mul => ty != Scalar::Bool,
             Op::Div | Op::Rem => ty.is_int(),
-            Op::Cast => to != Scalar::Bool || ty == to,
+            Op::Cast => result != Scalar::Bool || ty == result,
             _ => true,
         };
         if !fits {
-            self.errors.push(refuse_at(
-                self.span,
-                format!("`{}` does not apply to `{ty}`", op.name()),
-                "convert with `as`, or compare",
-            ));
+            let problem = format!("`{}` does not apply to `{ty}`", op.name());
+            self.refuse_late(problem, "convert with `as`, or compare");
         }
     }
 
-    fn resolve_call(&mut self, call: Call, inst: &Inst) -> InstKind {
-        let operation = operations::find(&call.name);
-        if operation.is_none() && library::has(&call.name) {
+    /// Chooses the primitive or the library function for a call. An operation goes by the type of its
+    /// first argument, and a random draw by that of its result.
+    fn resolve_call(&mut self, mut call: Call, first: Scalar, result: Scalar) -> InstKind {
+        let (operation, name) = (operations::find(&call.name), call.name.clone());
+        if operation.is_none() && library::has(&name) {
             return InstKind::Call(call);
         }
-        let ty = self.resolved(if operation.is_some() {
-            inst.args[0]
-        } else {
-            inst.results[0]
-        });
-        let ordered = ty != Scalar::Bool || matches!(&*call.name, "min" | "max");
+        let ty = if operation.is_some() { first } else { result };
         let class = if ty.is_float() { "float" } else { "int" };
-        let names = [
-            format!("{}_{ty}", call.name),
-            format!("{}_{class}", call.name),
-        ];
+        let candidates = [format!("{name}_{ty}"), format!("{name}_{class}")];
+        let function = || candidates.into_iter().find(|name| library::has(name));
         match (
+            ty,
             operation.and_then(|operation| operation.primitive_for(ty)),
-            names.into_iter().find(|name| library::has(name)),
         ) {
-            (Some(Op::Min), _) if ty == Scalar::Bool => InstKind::Op(Op::And),
-            (Some(Op::Max), _) if ty == Scalar::Bool => InstKind::Op(Op::Or),
-            (Some(op), _) if ordered => InstKind::Op(op),
-            (_, Some(name)) if ordered => InstKind::Call(Call {
-                name: Arc::from(name),
-                ..call
-            }),
-            _ => {
-                let problem = format!(
-                    "`{}` is not available for `{ty}` (line {})",
-                    call.name,
-                    inst.span.map_or(0, |span| span.start().line)
-                );
-                self.errors.push(refuse_at(
-                    self.span,
-                    problem,
-                    "convert to another type first",
-                ));
-                InstKind::Call(call)
-            }
+            (Scalar::Bool, Some(Op::Min)) => return InstKind::Op(Op::And),
+            (Scalar::Bool, Some(Op::Max)) => return InstKind::Op(Op::Or),
+            (_, Some(op)) if ty != Scalar::Bool => return InstKind::Op(op),
+            _ => {}
         }
+        match function().filter(|_| ty != Scalar::Bool) {
+            Some(function) => call.name = function.into(),
+            None => self.refuse_late(
+                format!("`{name}` is not available for `{ty}`"),
+                "convert to another type first",
+            ),
+        }
+        InstKind::Call(call)
     }
 }

@@ -2,10 +2,10 @@
 
 use crate::ir::{Role, Signature};
 use crate::syntax::error::refuse;
-use crate::syntax::{Source, params};
+use crate::syntax::{ParsedFn, params};
 
 /// The operands to differentiate by, if the kernel has the option.
-pub(crate) fn inputs(source: &Source, signature: &Signature) -> syn::Result<Option<Vec<usize>>> {
+pub(crate) fn inputs(source: &ParsedFn, signature: &Signature) -> syn::Result<Option<Vec<usize>>> {
     let Some((option, names)) = &source.options.grad else {
         return Ok(None);
     };

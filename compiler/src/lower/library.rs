@@ -19,6 +19,13 @@ pub(super) fn constant(name: &str) -> Option<ItemConst> {
     syn::parse_str(text(name)?).ok()
 }
 
+/// The `impl` blocks that have an item of this name, each with that item alone.
+pub(super) fn impls(name: &str) -> impl Iterator<Item = syn::ItemImpl> {
+    crate::builtins::library::impls(name)
+        .iter()
+        .map(|text| syn::parse_str(text).expect("the library is Rust"))
+}
+
 /// A library function on scalars, where `T` is `ty`.
 pub(crate) fn lowered(name: &str, ty: Scalar) -> Rc<Function> {
     lowered_text(text(name).expect("the front end checked the name"), ty)

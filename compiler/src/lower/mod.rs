@@ -1,59 +1,47 @@
 //! The front end: from a function's syntax to IR.
 //!
-//! It interprets the body once, over [`Val`]s. Closures and helpers are inlined where they are
-//! called, and aggregates become their scalars. Number types are variables until the end, when
-//! [`finish`] resolves them and picks each operation's lowering.
+//! It is a symbolic interpreter. It runs the body once over [`SymValue`]s, which are Rust values whose
+//! numbers are SSA values, and emits an instruction for each operation on those. So closures, helpers
+//! and methods are inlined where they are called, and aggregates never reach the IR.
+//!
+//! rustc checks the user's function too, so lowering need only agree with it on programs that it
+//! accepts. Number types are inference variables until [`finish`] resolves them.
 
-mod ascribe;
-mod associated;
-mod branch;
-mod call;
-mod constant;
-mod consume;
+mod control;
 mod emit;
 mod entry;
 mod expr;
 mod finish;
-mod flow;
 pub(crate) mod gradient;
-mod helper;
-mod index;
-mod infer;
 mod iter;
 pub(crate) mod library;
-mod literal;
-mod loops;
-mod macros;
-mod method;
-mod operator;
-mod pattern;
 mod place;
 mod scope;
-mod sequence;
 mod signature;
-mod slot;
-mod stmt;
-mod val;
-mod width;
+mod slots;
+mod ty;
+mod value;
+mod view;
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use proc_macro2::Span;
+use proc_macro2::{Ident, Span, TokenStream};
 
 use crate::ir::{Constant, Function, Inst, Opaque, Signature, Value};
 use crate::syntax::error::{refuse, refuse_at};
-use crate::syntax::shape::Shape;
-pub(crate) use constant::Declared;
 pub(crate) use entry::{lower_helper, lower_kernel};
-use infer::{Types, Var};
-pub(crate) use macros::matches_as_match;
-use scope::{Env, Frame, Scopes};
+use place::{Place, Root, Step};
+use scope::{Binding, Env, InlineFrame};
 pub(crate) use signature::signature;
-use val::Val;
+use slots::Slot;
+use ty::{AdtDef, Ty, TyConstraint, TyVar};
+pub(crate) use ty::{returned_fields, type_tokens};
+use value::{Range, SymValue};
+use view::{Storage, View};
 
-/// A function fresh from the front end.
+/// A function as the front end leaves it.
 #[derive(Clone)]
 pub(crate) struct Lowered {
     pub(crate) signature: Signature,
@@ -66,27 +54,35 @@ pub(crate) struct Lowered {
     pub(crate) assumptions: Vec<Assumption>,
 }
 
+/// A constant for the expansion to define beside the function that names it.
+#[derive(Clone)]
+pub(crate) struct Declared {
+    pub(crate) key: u64,
+    pub(crate) ty: TokenStream,
+    pub(crate) value: TokenStream,
+}
+
 /// What lowering took a name to mean. Only rustc can tell, so the expansion has it check each one.
 #[derive(Clone, Debug)]
 pub(crate) enum Assumption {
     /// This bare name is the prelude's function.
-    Prelude(syn::Ident),
+    Prelude(Ident),
     /// This name in a pattern is a new variable, and not a constant.
-    Variable(syn::Ident),
+    Variable(Ident),
     /// Whether these identifiers from different macro expansions name one variable.
-    Hygiene([syn::Ident; 2], bool),
+    Hygiene([Ident; 2], bool),
     /// No trait's method hides this one of std, although the receiver may be a reference.
-    StdMethod(syn::Ident),
+    StdMethod(Ident),
     /// std has no such method for this type, and the trait that has it means the usual thing.
-    TraitMethod(syn::Ident),
+    TraitMethod(Ident),
 }
 
 /// Why lowering an expression gave no value.
 enum Stop {
     Refused(syn::Error),
-    /// Control never gets past it.
+    /// Control never gets past the expression.
     Diverged,
-    /// It uses something that was refused already.
+    /// The expression uses something that was refused already.
     Poisoned,
 }
 
@@ -98,150 +94,138 @@ impl From<syn::Error> for Stop {
 
 type Res<T> = Result<T, Stop>;
 
-/// An SSA value whose type may be open.
-struct Draft {
-    var: Var,
-    name: Option<Arc<str>>,
-    literal: Option<literal::Literal>,
-    /// The value that it turned out to equal.
-    alias: Option<Value>,
-    /// Whether it wraps around to the width of its type, which the target or a constant may decide.
-    wraps: bool,
+/// Code to lower, such as an arm of a branch.
+type Lower<'a> = &'a mut dyn FnMut(&mut Lowerer) -> Res<SymValue>;
+
+/// Code to lower for an item of an iterator.
+type Consume<'a> = &'a mut dyn FnMut(&mut Lowerer, SymValue) -> Res<SymValue>;
+
+/// The literal `false`, which every function emits first. A jump's flag that holds it is certainly clear.
+const FALSE: Value = Value(0);
+
+const OUTLIVES: &str = "this outlives the variable that it borrows";
+const USE_OPAQUE: &str = "move it into a `#[fused_fn(opaque)]` helper";
+
+/// The item's position in the list, to which it is added if it is new.
+fn intern<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
+    list.iter()
+        .position(|known| *known == item)
+        .unwrap_or_else(|| {
+            list.push(item);
+            list.len() - 1
+        })
 }
 
+#[derive(Default)]
 struct Lowerer {
-    types: Types,
-    values: Vec<Draft>,
+    // What has been emitted.
+    types: ty::Types,
+    values: Vec<emit::PendingValue>,
     /// The blocks being built, outermost first.
     blocks: Vec<Vec<Inst>>,
-    /// The current value of each variable that can change.
-    slots: Vec<Val>,
-    /// The variable in each slot that holds one.
-    slot_names: HashMap<usize, Arc<str>>,
-    /// The id of each slot.
-    slot_ids: Vec<usize>,
-    slots_made: usize,
-    /// How many slots must outlive their blocks, since a variable may name them.
-    pinned_slots: usize,
-    flow: flow::Flow,
-    scopes: Scopes,
-    env: Env,
-    /// The token to blame, where no better one is at hand.
-    span: Span,
-    /// The literal `false`, which marks a jump as certainly not taken.
-    no: Value,
     signature: Signature,
-    constants: Vec<constant::Pending>,
-    /// The types of integer constants that nothing pinned down, and that are read as `i64`.
-    widened: Vec<Var>,
+    constants: Vec<expr::PendingConstant>,
     opaques: Vec<Opaque>,
-    assumptions: Vec<Assumption>,
-    /// Each call of a number's method, the number's type, and whether the receiver may be a reference.
-    number_methods: Vec<(syn::Ident, Var, bool)>,
+
+    // The interpreter's state.
+    slots: slots::Slots,
+    flow: control::Flow,
+    scopes: scope::Scopes,
+    env: Env,
+    /// The user's token to blame for an error or a failure. `None` in a library function that is
+    /// compiled on its own, whose caller supplies one.
+    span: Option<Span>,
     /// The outcomes of the cases of each or-pattern in the current `match` arm.
     or_cases: Vec<Vec<Value>>,
-    /// The error to report if a poisoned value is used although nothing was refused.
-    deferred: Option<syn::Error>,
-    is_32_bit: bool,
-    /// The sources and targets of `from` and `into`.
-    conversions: Vec<(Var, Var)>,
-    /// Whether helpers' own derivatives are wanted.
+    /// The library's `impl` blocks that have been parsed, by the name of their item.
+    impls: HashMap<String, Vec<Rc<syn::ItemImpl>>>,
+    /// Whether hand-written derivatives are wanted.
     with_rules: bool,
-    /// Whether the pattern being lowered may fail to match.
-    refutable: bool,
-    /// The type written for the next expression, which gives `array::from_fn` its length.
-    expected: Option<Shape>,
-    /// The same for the result of the next closure call.
-    result_hint: Option<Shape>,
+    is_32_bit: bool,
+
+    // What waits for the end of type inference.
+    /// The source and target types of each `from` and `into`.
+    conversions: Vec<(TyVar, TyVar)>,
+    /// Each call of a number's method, the number's type, and whether the receiver may be a reference.
+    number_methods: Vec<(Ident, TyVar, bool)>,
+    assumptions: Vec<Assumption>,
+
+    // Limits and errors.
     /// How many expressions have been lowered, inlined copies included.
     steps: usize,
-    /// How many calls are being inlined.
+    /// How many calls and `if`s enclose the current expression.
     depth: usize,
     errors: Vec<syn::Error>,
+    /// The error to report if a poisoned value is used although nothing was refused.
+    deferred: Option<syn::Error>,
 }
 
 impl Lowerer {
-    fn new(span: Span) -> Self {
-        let mut scopes = Scopes::default();
-        let env = scopes.root(Rc::new(Frame::default()));
-        let mut lowerer = Self {
-            types: Types::default(),
-            values: Vec::new(),
-            blocks: vec![Vec::new()],
-            slots: Vec::new(),
-            slot_names: HashMap::new(),
-            flow: flow::Flow::default(),
-            scopes,
-            env,
-            span,
-            no: Value(0),
-            signature: Signature::default(),
-            constants: Vec::new(),
-            widened: Vec::new(),
-            opaques: Vec::new(),
-            assumptions: Vec::new(),
-            number_methods: Vec::new(),
-            or_cases: Vec::new(),
-            deferred: None,
-            is_32_bit: false,
-            slot_ids: Vec::new(),
-            slots_made: 0,
-            pinned_slots: 0,
-            conversions: Vec::new(),
-            with_rules: false,
-            refutable: false,
-            expected: None,
-            result_hint: None,
-            steps: 0,
-            depth: 0,
-            errors: Vec::new(),
-        };
-        lowerer.no = lowerer.boolean(false);
-        lowerer
-    }
-
     fn in_library(&self) -> bool {
-        self.env.frame.source.is_none()
+        self.env.frame.function.is_none()
     }
 
+    /// Records an assumption of the function under the attribute. A helper's own expansion checks its.
     fn assume_name(&mut self, assumption: Assumption) {
         if self.env.frame.is_outermost() {
             self.assumptions.push(assumption);
         }
     }
 
-    /// Runs `lower` in a new scope inside `env`.
-    fn within<T>(&mut self, env: &Env, lower: impl FnOnce(&mut Self) -> T) -> T {
-        let inner = self.scopes.child(env);
-        let outer = std::mem::replace(&mut self.env, inner);
-        let result = lower(self);
-        self.env = outer;
-        result
+    /// Inside the library, the user's call of it keeps the blame.
+    fn blame(&mut self, span: Span) {
+        if !self.in_library() {
+            self.span = Some(span);
+        }
     }
 
-    fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
-        self.within(&self.env.clone(), lower)
+    fn blamed(&self) -> Span {
+        self.span.unwrap_or_else(Span::call_site)
     }
 
-    fn error<T>(&self, problem: impl std::fmt::Display, help: &str) -> Res<T> {
-        Err(refuse_at(self.span, problem, help).into())
+    fn error<T>(&self, problem: impl Display, help: &str) -> Res<T> {
+        Err(refuse_at(self.blamed(), problem, help).into())
+    }
+
+    fn unavailable<T>(&self, what: impl Display, help: &str) -> Res<T> {
+        self.error(format!("{what} is not available in a kernel"), help)
+    }
+
+    /// As [`Self::unavailable`], and blames these tokens if they are the user's.
+    fn unsupported<T>(&self, at: impl quote::ToTokens, what: &str, help: &str) -> Res<T> {
+        if self.in_library() {
+            return self.unavailable(what, help);
+        }
+        Err(refuse(at, format!("{what} is not available in a kernel"), help).into())
     }
 
     /// Refuses a value of the wrong kind.
-    fn unexpected<T>(&self, wanted: &str, found: &Val) -> Res<T> {
+    fn unexpected<T>(&self, wanted: &str, found: &SymValue) -> Res<T> {
         let help = match found {
-            Val::Poison => return Err(Stop::Poisoned),
-            Val::Path(_) => constant::ANNOTATE,
-            Val::Unset => "write the variable's type where it is declared",
+            SymValue::Poison => return Err(Stop::Poisoned),
+            SymValue::Path(_) => expr::ANNOTATE,
+            SymValue::Unset => "write the variable's type where it is declared",
             _ => "see the manual's page on the kernel language for what each type can do",
         };
-        self.error(
-            format!("expected {wanted}, found {}", found.describe()),
-            help,
-        )
+        let found = found.describe();
+        self.error(format!("expected {wanted}, found {found}"), help)
     }
-}
 
-fn unsupported<T>(tokens: impl quote::ToTokens, what: &str, help: &str) -> Res<T> {
-    Err(refuse(tokens, format!("{what} is not available in a kernel"), help).into())
+    /// Records why a statement was skipped, so that lowering can go on and find more errors.
+    fn note(&mut self, stop: Stop) {
+        const MAX_ERRORS: usize = 32;
+        let outlives = || refuse_at(self.blamed(), OUTLIVES, "use the value");
+        let error = match stop {
+            Stop::Refused(error) if self.errors.len() < MAX_ERRORS => error,
+            Stop::Poisoned if self.errors.is_empty() => {
+                self.deferred.clone().unwrap_or_else(outlives)
+            }
+            _ => return,
+        };
+        // An inlined or unrolled body is lowered more than once.
+        let key = |error: &syn::Error| (error.to_string(), error.span().start());
+        if self.errors.iter().all(|known| key(known) != key(&error)) {
+            self.errors.push(error);
+        }
+    }
 }

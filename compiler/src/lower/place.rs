@@ -4,49 +4,52 @@ use std::rc::Rc;
 
 use syn::{Expr, Member, UnOp};
 
-use super::scope::Binding;
-use super::slot::Slot;
-use super::val::Val;
-use super::{Lowerer, Res, Stop};
-use crate::ir::{Access, InstKind, Op, Role, Value};
+use super::value::either;
+use super::{Binding, Lowerer, OUTLIVES, Res, Slot, Stop, SymValue, View};
+use crate::ir::{InstKind, Op, Value};
 
+/// A variable, temporary or element, and the way from there to one of its parts.
 #[derive(Clone)]
 pub(super) struct Place {
     pub(super) root: Root,
-    pub(super) path: Vec<Step>,
+    path: Vec<Step>,
 }
 
 #[derive(Clone)]
 pub(super) enum Root {
     /// A temporary, or a variable that cannot change.
-    Value(Val),
+    Value(SymValue),
     Slot(Slot),
-    /// An element of an operand, by its core indices.
-    Element(usize, Vec<Value>),
+    /// An element in memory: a view with every axis fixed.
+    Element(View),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Step {
-    /// A field, an element at a known index, or the content of an `Option`.
+    /// A field, or an array's element at a literal index.
     Part(usize),
+    /// An array's element at an index that is computed at run time.
     Index(Value),
 }
 
 impl Place {
     pub(super) fn at(root: Root) -> Self {
-        Self {
-            root,
-            path: Vec::new(),
-        }
+        let path = Vec::new();
+        Self { root, path }
     }
 
-    pub(super) fn of(value: Val) -> Self {
-        Self::at(Root::Value(value))
+    pub(super) fn of(value: impl Into<SymValue>) -> Self {
+        Self::at(Root::Value(value.into()))
     }
 
     pub(super) fn then(mut self, step: Step) -> Self {
         self.path.push(step);
         self
+    }
+
+    /// A `&mut` to this place.
+    pub(super) fn borrow(self) -> SymValue {
+        SymValue::Ref(Rc::new(self))
     }
 
     pub(super) fn slot(&self) -> Option<Slot> {
@@ -56,11 +59,12 @@ impl Place {
         }
     }
 
-    /// Whether no SSA value goes into naming it.
+    /// Whether it is a fixed part of a variable, so that no SSA value goes into naming it.
     pub(super) fn is_static(&self) -> bool {
         self.slot().is_some() && self.path.iter().all(|step| matches!(step, Step::Part(_)))
     }
 
+    /// A quick test that two places are identical. It may miss some that are.
     pub(super) fn is(self: &Rc<Self>, other: &Rc<Self>) -> bool {
         Rc::ptr_eq(self, other)
             || (self.slot().is_some() && self.slot() == other.slot() && self.path == other.path)
@@ -72,20 +76,14 @@ impl Lowerer {
         match expr {
             Expr::Paren(inner) => self.place(&inner.expr),
             Expr::Group(inner) => self.place(&inner.expr),
-            Expr::Path(path) => match self.variable(path) {
-                Some(Binding::Slot(slot)) => Ok(Place::at(Root::Slot(slot))),
-                _ => self
-                    .spend()
-                    .and_then(|()| self.path_expr(path))
-                    .map(Place::of),
-            },
+            Expr::Path(path) => self.path_place(path),
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => {
                 let place = self.place(&unary.expr)?;
-                Ok(self.target(&place).unwrap_or(place))
+                Ok(self.pointee(&place).unwrap_or(place))
             }
             Expr::Field(field) => {
                 let base = self.place(&field.base)?;
-                self.span = field.dot_token.span;
+                self.blame(field.dot_token.span);
                 self.field(base, &field.member)
             }
             Expr::Index(index) => self.index_expr(index),
@@ -93,140 +91,118 @@ impl Lowerer {
         }
     }
 
-    /// Where the `&mut` that is held in this place points.
-    pub(super) fn target(&self, place: &Place) -> Option<Place> {
-        let mut value = match &place.root {
-            Root::Value(value) => value,
-            Root::Slot(slot) => self.slot_value(*slot)?,
-            Root::Element(..) => return None,
-        };
-        for step in &place.path {
-            value = match (value, step) {
-                (Val::Tuple(parts) | Val::Array(parts), Step::Part(part)) => parts.get(*part)?,
-                (Val::Option(_, content), _) => content,
-                _ => return None,
-            };
-        }
-        match value {
-            Val::Ref(target) => Some((**target).clone()),
+    /// What a variable holds, without emitting anything.
+    pub(super) fn peek<'a>(&'a self, binding: &'a Binding) -> Option<&'a SymValue> {
+        match binding {
+            Binding::Value(value) => Some(value),
+            Binding::Slot(slot) => self.slots.get(*slot),
             _ => None,
         }
     }
 
-    /// The place after automatic dereferencing.
-    pub(super) fn followed(&mut self, mut place: Place) -> Res<Place> {
+    /// If the place holds a `&mut`, where that points.
+    pub(super) fn pointee(&self, place: &Place) -> Option<Place> {
+        let root = match &place.root {
+            Root::Value(value) => value,
+            Root::Slot(slot) => self.slots.get(*slot)?,
+            Root::Element(_) => return None,
+        };
+        let value = place.path.iter().try_fold(root, |value, step| match step {
+            Step::Part(part) => value.parts()?.get(*part),
+            Step::Index(_) => None,
+        });
+        match value? {
+            SymValue::Ref(target) => Some((**target).clone()),
+            _ => None,
+        }
+    }
+
+    /// Follows every `&mut`, as `.` and `[]` do. Gives the final place, and its value.
+    pub(super) fn autoderef(&mut self, mut place: Place) -> Res<(Place, SymValue)> {
         for _ in 0..crate::syntax::limits::NESTING {
-            match self.target(&place) {
+            match self.pointee(&place) {
                 Some(target) => place = target,
-                None => return Ok(place),
+                None => return self.read(&place).map(|value| (place, value)),
             }
         }
         self.error("this reference points to itself", "use the value")
     }
 
     fn field(&mut self, base: Place, member: &Member) -> Res<Place> {
-        let base = self.followed(base)?;
-        let value = self.read(&base)?;
-        let part = match (self.plain(value)?, member) {
-            (Val::Tuple(fields), Member::Unnamed(index))
-                if (index.index as usize) < fields.len() =>
-            {
-                index.index as usize
+        let (base, value) = self.autoderef(base)?;
+        let value = self.deref_value(value)?;
+        let part = match (&value, member) {
+            (SymValue::Tuple(fields), Member::Unnamed(at)) => {
+                Some(at.index as usize).filter(|at| *at < fields.len())
             }
-            (Val::Complex(..), Member::Named(name)) if name == "re" || name == "im" => {
-                usize::from(name == "im")
-            }
-            (other, _) => {
-                return self.unexpected("a tuple or complex number with this field", &other);
-            }
+            (SymValue::Adt(def, _), _) if !def.is_enum() => def.field(0, member),
+            _ => None,
         };
-        Ok(base.then(Step::Part(part)))
+        match part {
+            Some(part) => Ok(base.then(Step::Part(part))),
+            None => self.unexpected("a tuple or complex number with this field", &value),
+        }
     }
 
-    fn read_root(&mut self, root: &Root) -> Res<Val> {
-        match root {
-            Root::Value(value) => Ok(value.clone()),
-            Root::Slot(slot) => match self.slot_value(*slot) {
-                Some(value) => Ok(value.clone()),
-                None => self.error(
-                    "this outlives the variable that it borrows",
-                    "use the value",
-                ),
+    pub(super) fn read(&mut self, place: &Place) -> Res<SymValue> {
+        let root = match &place.root {
+            Root::Value(value) => value.clone(),
+            Root::Slot(slot) => match self.slots.get(*slot) {
+                Some(value) => value.clone(),
+                None => return self.error(OUTLIVES, "use the value"),
             },
-            Root::Element(operand, indices) => Ok(self.load(*operand, indices)),
-        }
-    }
-
-    pub(super) fn read(&mut self, place: &Place) -> Res<Val> {
-        let root = self.read_root(&place.root)?;
-        place
-            .path
-            .iter()
-            .try_fold(root, |value, step| self.project(value, *step))
-    }
-
-    fn project(&mut self, value: Val, step: Step) -> Res<Val> {
-        match (self.plain(value)?, step) {
-            (Val::Tuple(parts) | Val::Array(parts), Step::Part(part)) if part < parts.len() => {
-                Ok(parts[part].clone())
+            Root::Element(element) => self.load(element)?,
+        };
+        place.path.iter().try_fold(root, |value, step| {
+            let value = self.deref_value(value)?;
+            match (value.parts(), *step) {
+                (Some(parts), Step::Part(part)) if part < parts.len() => Ok(parts[part].clone()),
+                (Some(elements), Step::Index(index)) => self.extract(index, elements),
+                _ => self.unexpected("a tuple or array", &value),
             }
-            (Val::Array(elements), Step::Index(index)) => self.pick(index, &elements),
-            (Val::Complex(re, im), Step::Part(part)) => {
-                Ok(Val::Scalar(if part == 0 { re } else { im }))
-            }
-            (Val::Option(_, content), _) => Ok((*content).clone()),
-            (other, _) => self.unexpected("a tuple or array", &other),
-        }
+        })
     }
 
-    fn pick(&mut self, index: Value, elements: &[Val]) -> Res<Val> {
+    /// The element of a small array at a computed index, chosen scalar by scalar.
+    fn extract(&mut self, index: Value, elements: &[SymValue]) -> Res<SymValue> {
         // Nothing gets past the bounds check of an empty array.
         let first = elements.first().ok_or(Stop::Diverged)?;
-        let columns: Vec<_> = elements.iter().map(Val::scalars).collect();
-        let same_layout = elements
-            .iter()
-            .all(|element| first.zip(element, &mut |_, _| index).is_ok());
-        let mut position = 0;
-        let picked = (same_layout
-            && columns
+        let scalars: Vec<_> = elements.iter().map(SymValue::scalars).collect();
+        let alike = scalars.iter().all(|each| each.len() == scalars[0].len())
+            && elements
                 .iter()
-                .all(|column| column.len() == columns[0].len()))
-        .then(|| {
-            first.map(&mut |like| {
-                let args: Vec<_> = std::iter::once(index)
-                    .chain(columns.iter().map(|column| column[position]))
-                    .collect();
-                position += 1;
-                self.emit(InstKind::DynamicExtract, &args, self.var(like))
-            })
-        });
-        self.steps += elements.len() * position;
-        match picked {
-            Some(Ok(picked)) => Ok(picked),
-            _ => self.error(
-                format!("an index cannot choose {} in a kernel", first.describe()),
-                "index with a literal",
-            ),
-        }
+                .all(|each| first.zip(each, &mut |_, _| index).is_some());
+        self.steps += elements.len() * scalars[0].len();
+        let mut positions = 0..;
+        let mut choose = |like| {
+            let position = positions.next().unwrap_or_default();
+            let choices = scalars.iter().map(|element| element[position]);
+            let args = Vec::from_iter([index].into_iter().chain(choices));
+            self.emit(InstKind::DynamicExtract, &args, self.var(like))
+        };
+        let chosen = alike.then(|| first.map(&mut choose)).flatten();
+        let problem = format!("an index cannot choose {} in a kernel", first.describe());
+        chosen.map_or_else(|| self.error(problem, "index with a literal"), Ok)
     }
 
-    pub(super) fn write(&mut self, place: &Place, value: Val) -> Res<()> {
-        let value = self.settle(value)?;
+    /// Assigns to a place, and gives `()`.
+    pub(super) fn write(&mut self, place: &Place, value: SymValue) -> Res<SymValue> {
+        let value = self.materialize(value)?;
         match &place.root {
-            Root::Slot(slot) if self.slot_value(*slot).is_some() => {
+            Root::Slot(slot) if self.slots.get(*slot).is_some() => {
                 let value = self.copied(value)?;
                 if value.names_slots() {
-                    self.pinned_slots = self.slots.len();
+                    self.slots.pinned = self.slots.values.len();
                 }
-                let old = std::mem::replace(&mut self.slots[slot.index], Val::Poison);
-                self.slots[slot.index] = self.updated(old, &place.path, &value)?;
+                let old = std::mem::replace(&mut self.slots[*slot], SymValue::Poison);
+                self.slots[*slot] = self.updated(old, &place.path, &value)?;
             }
-            Root::Element(operand, indices) if self.is_mutable(*operand) => {
-                let old = self.load(*operand, indices);
+            Root::Element(element) if self.is_mutable(element) => {
+                let old = self.load(element)?;
                 let new = self.updated(old.clone(), &place.path, &value)?;
-                self.store(*operand, indices, &new, &old.scalars());
+                self.store(element, &new, &old.scalars());
             }
-            Root::Value(Val::Poison) => return Err(Stop::Poisoned),
+            Root::Value(SymValue::Poison) => return Err(Stop::Poisoned),
             _ => {
                 return self.error(
                     "this cannot be assigned to",
@@ -234,150 +210,96 @@ impl Lowerer {
                 );
             }
         }
-        Ok(())
+        Ok(SymValue::unit())
     }
 
-    fn updated(&mut self, mut old: Val, path: &[Step], value: &Val) -> Res<Val> {
-        let Some((step, rest)) = path.split_first() else {
-            let value = match (&old, value) {
-                (Val::Scalar(_) | Val::Complex(..) | Val::Array(_), Val::Ref(_)) => {
-                    self.plain(value.clone())?
-                }
-                _ => value.clone(),
-            };
-            self.unify_vals(&old, &value)?;
-            // `None` keeps the layout of what it replaces, so that a loop can carry it.
-            return match old.zip(&value, &mut |old, new| {
-                new.or(old).expect("one side is set")
-            }) {
-                Ok(merged) => Ok(merged),
-                Err(_)
-                    if std::mem::discriminant(&old) == std::mem::discriminant(&value)
-                        || matches!(old, Val::Unset) =>
-                {
-                    Ok(value)
-                }
-                Err(_) => self.unexpected(old.describe(), &value),
-            };
-        };
-        match (&mut old, *step) {
-            (Val::Tuple(parts) | Val::Array(parts), Step::Part(part)) if part < parts.len() => {
-                let parts = Rc::make_mut(parts);
-                parts[part] = self.updated(
-                    std::mem::replace(&mut parts[part], Val::Poison),
-                    rest,
-                    value,
-                )?;
+    /// `old`, with the part at `path` replaced by `value`.
+    fn updated(&mut self, mut old: SymValue, path: &[Step], value: &SymValue) -> Res<SymValue> {
+        use SymValue::{Adt, Array, Tuple};
+        match (&mut old, path) {
+            (_, []) => return self.overwritten(old, value.clone()),
+            (Tuple(parts) | Array(parts) | Adt(_, parts), [Step::Part(at), rest @ ..])
+                if *at < parts.len() =>
+            {
+                let part = &mut Rc::make_mut(parts)[*at];
+                *part = self.updated(std::mem::take(part), rest, value)?;
             }
-            (Val::Array(elements), Step::Index(index)) => {
+            (Array(elements), [Step::Index(index), rest @ ..]) => {
                 self.steps += elements.len();
                 for (position, element) in Rc::make_mut(elements).iter_mut().enumerate() {
                     let new = self.updated(element.clone(), rest, value)?;
-                    let position = self.size(position);
-                    let here = self.op(Op::Eq, &[index, position]);
-                    *element = self.select(here, &new, element)?;
+                    let is_here = self.op_by(Op::Eq, *index, position);
+                    *element = self.select(is_here, &new, element)?;
                 }
-            }
-            (Val::Complex(re, im), Step::Part(part)) => {
-                let part = if part == 0 { re } else { im };
-                let new = self.updated(Val::Scalar(*part), rest, value)?;
-                *part = self.scalar(new)?;
-            }
-            (Val::Option(_, content), _) => {
-                *content = Rc::new(self.updated((**content).clone(), rest, value)?)
             }
             _ => return self.unexpected("a tuple or array", &old),
         }
         Ok(old)
     }
 
-    pub(super) fn select(&mut self, condition: Value, then: &Val, otherwise: &Val) -> Res<Val> {
-        self.unify_vals(then, otherwise)?;
-        let chosen = then.zip(otherwise, &mut |a, b| match (a, b) {
-            (Some(a), Some(b)) if a != b => self.op(Op::Select, &[condition, a, b]),
-            _ => a.or(b).expect("one side is set"),
-        });
-        chosen.or_else(|_| self.unexpected(then.describe(), otherwise))
-    }
-
-    pub(super) fn is_mutable(&self, operand: usize) -> bool {
-        self.signature.operands[operand].role != Role::In
-    }
-
-    /// Nests flat scalars as arrays of these lengths.
-    pub(super) fn assemble(
-        lengths: &[usize],
-        complex: bool,
-        next: &mut dyn FnMut() -> Value,
-    ) -> Val {
-        match lengths.split_first() {
-            Some((len, inner)) => Val::array(
-                (0..*len)
-                    .map(|_| Self::assemble(inner, complex, next))
-                    .collect(),
-            ),
-            None if complex => Val::Complex(next(), next()),
-            None => Val::Scalar(next()),
+    fn overwritten(&mut self, old: SymValue, mut new: SymValue) -> Res<SymValue> {
+        // A `&mut` coerces to the shared reference that the variable holds.
+        if matches!(old, SymValue::Scalar(_)) || old.parts().is_some() {
+            new = self.deref_value(new)?;
+        }
+        self.unify_values(&old, &new)?;
+        // An enum keeps the fields of its other variants, so that a loop can carry them.
+        match old.zip(&new, &mut |old, new| either(new, old)) {
+            Some(merged) => Ok(merged),
+            None if old.is_unset()
+                || std::mem::discriminant(&old) == std::mem::discriminant(&new) =>
+            {
+                Ok(new)
+            }
+            None => self.unexpected(old.describe(), &new),
         }
     }
 
-    pub(super) fn load(&mut self, operand: usize, indices: &[Value]) -> Val {
-        let info = self.signature.operands[operand].clone();
-        let var = self.var_of(info.scalar);
-        let mut components = 0..;
-        Self::assemble(&info.fixed, info.complex, &mut || {
-            let component = components.next().unwrap_or_default();
-            self.emit(InstKind::Load(Access { operand, component }), indices, var)
-        })
-    }
-
-    /// Stores the components of `value`, except those that are still what `loaded` says.
-    pub(super) fn store(
+    pub(super) fn select(
         &mut self,
-        operand: usize,
-        indices: &[Value],
-        value: &Val,
-        loaded: &[Value],
-    ) {
-        for (component, scalar) in value.scalars().into_iter().enumerate() {
-            if loaded.get(component) != Some(&scalar) {
-                self.push(
-                    InstKind::Store(Access { operand, component }),
-                    [indices, &[scalar]].concat(),
-                    Vec::new(),
-                );
-            }
-        }
+        holds: Value,
+        then: &SymValue,
+        other: &SymValue,
+    ) -> Res<SymValue> {
+        self.unify_values(then, other)?;
+        let chosen = then.zip(other, &mut |a, b| match (a, b) {
+            (Some(a), Some(b)) if a != b => self.op(Op::Select, &[holds, a, b]),
+            _ => either(a, b),
+        });
+        chosen.map_or_else(|| self.unexpected(then.describe(), other), Ok)
     }
 
-    /// Follows references, and reads a constant table.
-    pub(super) fn plain(&mut self, value: Val) -> Res<Val> {
+    /// Follows references, and reads all of a constant table.
+    pub(super) fn deref_value(&mut self, value: SymValue) -> Res<SymValue> {
         match value {
-            Val::Ref(place) => {
-                let place = self.followed((*place).clone())?;
-                let value = self.read(&place)?;
-                self.plain(value)
+            SymValue::Ref(place) => {
+                let (_, value) = self.autoderef((*place).clone())?;
+                self.deref_value(value)
             }
-            Val::Table(table) => Ok(self.read_table(&table)),
-            Val::Poison => Err(Stop::Poisoned),
+            SymValue::View(table) if table.is_constant() => self.load(&table),
+            SymValue::Poison => Err(Stop::Poisoned),
             other => Ok(other),
         }
     }
 
-    /// Reads the constants in a value, so that it can be stored, or chosen by control flow.
-    pub(super) fn settle(&mut self, value: Val) -> Res<Val> {
+    /// Reads a named constant into SSA values, so that it can be stored, or chosen by control flow.
+    pub(super) fn materialize(&mut self, value: SymValue) -> Res<SymValue> {
         match &value {
-            Val::Table(_) => self.plain(value),
-            Val::Path(named) if named.looks_constant() => self.scalar(value).map(Val::Scalar),
+            SymValue::View(_) => self.deref_value(value),
+            SymValue::Path(path) if path.looks_constant() => Ok(self.read_constant(path).into()),
             _ => Ok(value),
         }
     }
 
-    pub(super) fn scalar(&mut self, value: Val) -> Res<Value> {
-        match self.plain(value)? {
-            Val::Scalar(value) => Ok(value),
-            Val::Path(named) => Ok(self.read_constant(&named)),
+    pub(super) fn scalar(&mut self, value: SymValue) -> Res<Value> {
+        match self.deref_value(value)? {
+            SymValue::Scalar(value) => Ok(value),
+            SymValue::Path(path) => Ok(self.read_constant(&path)),
             other => self.unexpected("a number", &other),
         }
+    }
+
+    pub(super) fn scalars(&mut self, values: Vec<SymValue>) -> Res<Vec<Value>> {
+        values.into_iter().map(|value| self.scalar(value)).collect()
     }
 }

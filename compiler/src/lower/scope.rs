@@ -1,39 +1,36 @@
-//! Variables, and the function whose body is being lowered.
+//! Name resolution: the scopes of variables, and the function whose body is being lowered.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use syn::Ident;
+use proc_macro2::Ident;
 use syn::ext::IdentExt;
 
-use super::Assumption;
-use super::infer::Var;
-use super::slot::Slot;
-use super::val::Val;
-use crate::ir::Route;
-use crate::syntax::{Source, hygiene};
+use super::{Assumption, Lowerer, Res, Slot, SymValue, Ty};
+use crate::ir::CalleePath;
+use crate::syntax::{ParsedFn, hygiene};
 
 /// One inlined call of a kernel, helper or library function.
 #[derive(Default)]
-pub(super) struct Frame {
+pub(super) struct InlineFrame {
     /// `None` in the library.
-    pub(super) source: Option<Rc<Source>>,
-    pub(super) route: Route,
-    pub(super) generic_names: Vec<String>,
-    pub(super) generics: Vec<Var>,
+    pub(super) function: Option<Rc<ParsedFn>>,
+    pub(super) callee_path: CalleePath,
+    /// The type that each generic name, and `Self`, stands for.
+    pub(super) generics: Vec<(String, Ty)>,
 }
 
-impl Frame {
+impl InlineFrame {
     /// Whether this is the function under the attribute, rather than one that it calls.
     pub(super) fn is_outermost(&self) -> bool {
-        self.source.is_some() && self.route.is_empty()
+        self.function.is_some() && self.callee_path.is_empty()
     }
 }
 
 #[derive(Clone)]
 pub(super) enum Binding {
-    Value(Val),
+    Value(SymValue),
     /// A variable that can be assigned to.
     Slot(Slot),
     /// A `const` item in the body.
@@ -50,73 +47,58 @@ impl Binding {
 }
 
 /// A point in the source, for looking names up. A closure keeps the one where it was written.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Env {
-    pub(super) frame: Rc<Frame>,
+    pub(super) frame: Rc<InlineFrame>,
     scope: usize,
-    /// Bindings numbered from here on come later in the source.
-    horizon: usize,
+    /// Bindings are numbered in order, and those from this number on come later in the source.
+    visible_before: usize,
 }
 
+#[derive(Default)]
 struct Scope {
-    parent: Option<(usize, usize)>,
+    parent: Option<Env>,
+    /// The bindings of each spelling, with their numbers, oldest first.
     names: HashMap<String, Vec<(usize, Ident, Binding)>>,
-    /// The horizon after its items, and before its variables.
-    items: usize,
+    /// The number after the block's items, which are bound before its variables.
+    items_end: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Scopes {
     scopes: Vec<Scope>,
-    bindings: usize,
+    /// How many names have been bound so far.
+    pub(super) bindings: usize,
     /// The guesses about hygiene that look-ups have made.
     pub(super) guesses: RefCell<Vec<Assumption>>,
 }
 
 impl Scopes {
-    fn open(&mut self, frame: Rc<Frame>, parent: Option<(usize, usize)>) -> Env {
-        self.scopes.push(Scope {
-            parent,
-            names: HashMap::new(),
-            items: 0,
-        });
+    pub(super) fn open(&mut self, frame: Rc<InlineFrame>, parent: Option<Env>) -> Env {
+        let (scope, visible_before) = (self.scopes.len(), self.bindings);
+        self.scopes.push(Scope::default());
+        self.scopes[scope].parent = parent;
         Env {
             frame,
-            scope: self.scopes.len() - 1,
-            horizon: self.bindings,
+            scope,
+            visible_before,
         }
     }
 
-    pub(super) fn root(&mut self, frame: Rc<Frame>) -> Env {
-        self.open(frame, None)
-    }
-
-    pub(super) fn child(&mut self, env: &Env) -> Env {
-        self.open(env.frame.clone(), Some((env.scope, env.horizon)))
-    }
-
     pub(super) fn bind(&mut self, env: &mut Env, name: &Ident, binding: Binding) {
-        self.scopes[env.scope]
-            .names
-            .entry(name.unraw().to_string())
-            .or_default()
-            .push((self.bindings, name.clone(), binding));
+        let scope = &mut self.scopes[env.scope];
+        if binding.is_item() {
+            scope.items_end = self.bindings + 1;
+        }
+        let bindings = scope.names.entry(name.unraw().to_string()).or_default();
+        bindings.push((self.bindings, name.clone(), binding));
         self.bindings += 1;
-        env.horizon = self.bindings;
-    }
-
-    /// How many names have been bound so far.
-    pub(super) fn bindings(&self) -> usize {
-        self.bindings
+        env.visible_before = self.bindings;
     }
 
     /// Whether the innermost scope itself has this name.
-    pub(super) fn binds(&self, env: &Env, name: &Ident) -> bool {
-        self.scopes[env.scope].names.contains_key(&name.to_string())
-    }
-
-    pub(super) fn seal_items(&mut self, env: &Env) {
-        self.scopes[env.scope].items = env.horizon;
+    pub(super) fn binds(&self, env: &Env, name: &str) -> bool {
+        self.scopes[env.scope].names.contains_key(name)
     }
 
     pub(super) fn find(&self, env: &Env, name: &Ident) -> Option<&Binding> {
@@ -127,39 +109,59 @@ impl Scopes {
     pub(super) fn locate(&self, env: &Env, name: &Ident) -> Option<(&Binding, Env)> {
         let text = name.unraw().to_string();
         let is_meant = |bound: &Ident| {
-            let Some(same) = env
+            let guess = env
                 .frame
-                .source
+                .function
                 .as_ref()
-                .and_then(|_| hygiene::guess(bound, name))
-            else {
-                return true;
-            };
-            if env.frame.is_outermost() {
+                .and_then(|_| hygiene::guess(bound, name));
+            if let (Some(same), true) = (guess, env.frame.is_outermost()) {
+                let pair = [bound.clone(), name.clone()];
                 self.guesses
                     .borrow_mut()
-                    .push(Assumption::Hygiene([bound.clone(), name.clone()], same));
+                    .push(Assumption::Hygiene(pair, same));
             }
-            same
+            guess.unwrap_or(true)
         };
-        let mut next = Some((env.scope, env.horizon));
-        while let Some((at, horizon)) = next {
-            let scope = &self.scopes[at];
-            let mut shadowing = scope.names.get(&text).into_iter().flatten().rev();
-            if let Some((.., binding)) = shadowing.find(|(number, bound, binding)| {
-                *number < horizon && (binding.is_item() || is_meant(bound))
-            }) {
-                return Some((
-                    binding,
-                    Env {
-                        frame: env.frame.clone(),
-                        scope: at,
-                        horizon: scope.items,
-                    },
-                ));
-            }
-            next = scope.parent;
-        }
-        None
+        let mut enclosing =
+            std::iter::successors(Some(env), |env| self.scopes[env.scope].parent.as_ref());
+        enclosing.find_map(|env| {
+            let scope = &self.scopes[env.scope];
+            let (.., binding) =
+                scope
+                    .names
+                    .get(&text)?
+                    .iter()
+                    .rfind(|(number, bound, binding)| {
+                        *number < env.visible_before && (binding.is_item() || is_meant(bound))
+                    })?;
+            let mut after_items = env.clone();
+            after_items.visible_before = scope.items_end;
+            Some((binding, after_items))
+        })
+    }
+}
+
+impl Lowerer {
+    /// Runs `lower` in a new scope inside `env`.
+    pub(super) fn within<T>(&mut self, env: &Env, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let inner = self.scopes.open(env.frame.clone(), Some(env.clone()));
+        let outer = std::mem::replace(&mut self.env, inner);
+        let result = lower(self);
+        self.env = outer;
+        result
+    }
+
+    pub(super) fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.within(&self.env.clone(), lower)
+    }
+
+    /// Runs `lower` with the generics of `frame`, and no variables.
+    pub(super) fn in_frame<T>(
+        &mut self,
+        frame: impl Into<Rc<InlineFrame>>,
+        lower: impl FnOnce(&mut Self) -> Res<T>,
+    ) -> Res<T> {
+        let env = self.scopes.open(frame.into(), None);
+        self.deeper(|this| this.within(&env, lower))
     }
 }

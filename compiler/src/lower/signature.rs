@@ -1,100 +1,88 @@
-//! A kernel's operands, read from its parameter types.
+//! A kernel's operands, read from the types of its parameters and result.
 
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
-use syn::{Ident, Pat, PatType, Token};
+use syn::{Attribute, Ident, Pat, PatType, Token};
 
-use crate::ir::{Operand, Role, Scalar, Signature};
+use super::Ty;
+use crate::ir::{KernelKind, Operand, Role, Scalar, Signature};
 use crate::syntax::error::{gather, refuse};
-use crate::syntax::limits;
-use crate::syntax::shape::{Number, Shape};
-use crate::syntax::{Source, params};
+use crate::syntax::limits::OPERANDS;
+use crate::syntax::{ParsedFn, params};
 
-/// The signature of a kernel, for one choice of its types.
-pub(crate) fn signature(source: &Source, types: &[Scalar]) -> syn::Result<Signature> {
+/// The signature of a kernel, for one choice of its `types(..)`.
+pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Signature> {
+    let (header, options) = (&kernel.function.sig, &kernel.options);
+    // `Full` is read as one more generic name, which tells it from `f32`.
+    let names = options.generic_names().into_iter().chain(["Full".into()]);
     let mut reader = Reader {
-        source,
-        types,
-        generics: source.options.generic_names(),
+        generics: names.zip((0..).map(Ty::Param)).collect(),
+        types: [types, &[Scalar::F32]].concat(),
+        has_storage: !options.storage.is_empty(),
         signature: Signature::default(),
     };
-    let header = &source.function.sig;
-    let mut errors: Vec<_> = params(header)
-        .enumerate()
-        .filter_map(|(position, param)| reader.param(position, param).err())
-        .collect();
-    errors.extend(reader.results(&header.output).err());
-    gather(errors)?;
+    let params = params(header).enumerate();
+    let errors =
+        Vec::from_iter(params.filter_map(|(position, param)| reader.param(position, param).err()));
+    gather(
+        errors
+            .into_iter()
+            .chain(reader.results(&header.output).err()),
+    )?;
 
     let operands = &reader.signature.operands;
-    if operands.len() > limits::OPERANDS {
-        let problem = format!(
-            "this kernel has more operands than the limit of {}",
-            limits::OPERANDS
-        );
-        return Err(refuse(
-            &header.ident,
-            problem,
-            "group some into arrays, `[T; N]`",
-        ));
-    }
-    if operands.iter().all(|operand| operand.role == Role::In) {
-        return Err(refuse(
-            &header.ident,
+    let has = |test: fn(&Operand) -> bool| operands.iter().any(test);
+    let too_many = format!("this kernel has more operands than the limit of {OPERANDS}");
+    let (problem, help) = match &options.reduce {
+        _ if operands.len() > OPERANDS => (&*too_many, "group some into arrays, `[T; N]`"),
+        _ if !has(|operand| operand.role != Role::In) => (
             "this kernel has no output",
             "return a value, or take a `&mut` parameter",
-        ));
-    }
-    if !source.options.storage.is_empty()
-        && !types.iter().any(|ty| *ty != Scalar::F32)
-        && !operands.iter().any(|operand| operand.narrow)
-    {
-        return Err(refuse(
-            &header.ident,
-            "`storage` has no `f32` operand to apply to",
-            "remove the option",
-        ));
-    }
-    if let (Some(option), true) = (
-        &source.options.reduce,
-        operands.iter().all(|operand| operand.role != Role::Out),
-    ) {
-        return Err(refuse(
-            option,
-            "`reduce` has no result to reduce",
-            "return a value",
-        ));
-    }
-    Ok(reader.signature)
+        ),
+        _ if reader.has_storage
+            && types.iter().all(|ty| *ty == Scalar::F32)
+            && !has(|operand| operand.narrow) =>
+        {
+            (
+                "`storage` has no `f32` operand to apply to",
+                "remove the option",
+            )
+        }
+        Some(option) if !has(|operand| operand.role == Role::Out) => {
+            return Err(refuse(
+                option,
+                "`reduce` has no result to reduce",
+                "return a value",
+            ));
+        }
+        _ => return Ok(reader.signature),
+    };
+    Err(refuse(&header.ident, problem, help))
 }
 
-struct Reader<'a> {
-    source: &'a Source,
-    types: &'a [Scalar],
-    generics: Vec<String>,
+struct Reader {
+    /// Each name stands for a `Ty::Param`, whose type is at that position in `types`.
+    generics: Vec<(String, Ty)>,
+    types: Vec<Scalar>,
+    has_storage: bool,
     signature: Signature,
 }
 
-impl Reader<'_> {
+impl Reader {
     fn param(&mut self, position: usize, param: &PatType) -> syn::Result<()> {
-        let mut shape = &Shape::parse(&param.ty, &self.generics)?;
-        let (mut optional, mut mutable, mut rank) = (false, false, 0);
-        if let Shape::Option(inner) = shape {
-            (optional, shape) = (true, inner);
+        let mut ty = &Ty::parse(&param.ty, &self.generics)?;
+        let (optional, mut mutable, mut rank) = (ty.is_adt("Option"), false, 0);
+        if optional {
+            ty = &ty.args()[0];
         }
-        if let Shape::Mut(inner) = shape {
-            (mutable, shape) = (true, inner);
+        if let Ty::Mut(inner) = ty {
+            (mutable, ty) = (true, inner);
         }
-        if let Shape::Row(inner, dimensions) = shape {
-            (rank, shape) = (*dimensions, inner);
+        if let Ty::View(inner, dimensions) = ty {
+            (rank, ty) = (*dimensions, inner);
         }
-        let attribute = |name: &str| {
-            param
-                .attrs
-                .iter()
-                .find(|attribute| attribute.path().is_ident(name))
-        };
+        let attribute = |name: &str| param.attrs.iter().find(|each| each.path().is_ident(name));
         if let Some(cfg) = attribute("cfg") {
             return Err(refuse(
                 cfg,
@@ -114,12 +102,16 @@ impl Reader<'_> {
             (None, true) => Role::InOut,
             (None, false) => Role::In,
         };
-        let core = self.core(attribute("dim"), rank, param)?;
-        if *shape == Shape::Rng {
+        if rank > 0 {
+            self.signature.kind = KernelKind::Rows;
+        }
+        let core = self.core_dimensions(attribute("dim"), rank, param)?;
+        if ty.is_adt("Rng") {
             if optional || !mutable || rank > 0 || self.signature.rng.replace(position).is_some() {
+                let problem = "a kernel takes its generator once, as `&mut Rng`";
                 return Err(refuse(
                     &param.ty,
-                    "a kernel takes its generator once, as `&mut Rng`",
+                    problem,
                     "draw every number from that one",
                 ));
             }
@@ -129,130 +121,80 @@ impl Reader<'_> {
             Pat::Ident(variable) => variable.ident.unraw().to_string(),
             _ => format!("argument_{position}"),
         };
-        let operand = self.element(name, role, shape, &param.ty)?;
-        if rank > 0 {
-            self.signature.kind = crate::ir::KernelKind::Rows;
-        }
-        self.signature.operands.push(Operand {
-            core,
-            optional,
-            ..operand
-        });
+        let operand = self.add_operand(name, role, ty, &param.ty)?;
+        (operand.core, operand.optional) = (core, optional);
         Ok(())
     }
 
-    fn core(
+    /// The dimensions that `#[dim(..)]` names. Without it, a row's is `n`.
+    fn core_dimensions(
         &mut self,
-        attribute: Option<&syn::Attribute>,
+        dim: Option<&Attribute>,
         rank: usize,
         param: &PatType,
     ) -> syn::Result<Vec<usize>> {
-        let names: Vec<_> = match attribute {
-            Some(dim) => dim
-                .parse_args_with(Punctuated::<Ident, Token![,]>::parse_terminated)?
-                .iter()
-                .map(|name| name.unraw().to_string())
-                .collect(),
-            None => ["n".to_owned()].into_iter().take(rank).collect(),
+        let names = match dim
+            .map(|dim| dim.parse_args_with(Punctuated::<Ident, Token![,]>::parse_terminated))
+        {
+            Some(names) => Vec::from_iter(names?.iter().map(|name| name.unraw().to_string())),
+            None => vec!["n".to_owned(); rank.min(1)],
         };
-        if names.len() != rank {
-            let at = attribute.map_or(param.ty.to_token_stream(), ToTokens::to_token_stream);
-            return Err(match rank {
-                0 => refuse(
-                    at,
-                    "only a row has a core dimension",
-                    "take `&[T]`, or remove `#[dim]`",
-                ),
-                1 => refuse(
-                    at,
-                    "a row has one core dimension",
-                    "name it alone, as in `#[dim(m)]`",
-                ),
-                _ => refuse(
-                    at,
-                    "a two-dimensional view has two core dimensions",
-                    "name them, as in `#[dim(m, n)]`",
-                ),
-            });
-        }
-        let dims = &mut self.signature.dims;
-        let number = |name: String| {
-            dims.iter()
-                .position(|known| *known == name)
-                .unwrap_or_else(|| {
-                    dims.push(name);
-                    dims.len() - 1
-                })
+        let (problem, help) = match rank {
+            _ if names.len() == rank => {
+                let dims = &mut self.signature.dims;
+                return Ok(Vec::from_iter(
+                    names
+                        .into_iter()
+                        .map(|name| crate::lower::intern(dims, name)),
+                ));
+            }
+            0 => (
+                "only a row has a core dimension",
+                "take `&[T]`, or remove `#[dim]`",
+            ),
+            1 => (
+                "a row has one core dimension",
+                "name it alone, as in `#[dim(m)]`",
+            ),
+            _ => (
+                "a two-dimensional view has two core dimensions",
+                "name them, as in `#[dim(m, n)]`",
+            ),
         };
-        Ok(names.into_iter().map(number).collect())
+        let at = dim.map_or(param.ty.to_token_stream(), ToTokens::to_token_stream);
+        Err(refuse(at, problem, help))
     }
 
     fn results(&mut self, output: &syn::ReturnType) -> syn::Result<()> {
-        let syn::ReturnType::Type(_, ty) = output else {
+        let syn::ReturnType::Type(_, written) = output else {
             return Ok(());
         };
-        let named = match Shape::parse(ty, &self.generics)? {
-            Shape::Tuple(fields) => {
-                self.signature.returns_tuple = !fields.is_empty();
-                fields
-                    .into_iter()
-                    .enumerate()
-                    .map(|(position, field)| (format!("result_{position}"), field))
-                    .collect()
-            }
-            single => vec![("result".to_owned(), single)],
-        };
-        if crate::syntax::bundle::spelling(ty.to_token_stream()).contains('&') {
-            return Err(refuse(
-                ty,
-                "a kernel cannot return a reference",
-                "return the value, or write into an `#[out]` row",
-            ));
+        let ty = Ty::parse(written, &self.generics)?;
+        if crate::syntax::bundle::spelling(written.to_token_stream()).contains('&') {
+            let help = "return the value, or write into an `#[out]` row";
+            return Err(refuse(written, "a kernel cannot return a reference", help));
         }
-        for (name, shape) in named {
-            let operand = self.element(name, Role::Out, &shape, ty)?;
-            self.signature.operands.push(operand);
+        for (position, field) in ty.fields().iter().enumerate() {
+            self.signature.returns_tuple = matches!(ty, Ty::Tuple(_));
+            let suffix = self.signature.returns_tuple.then(|| format!("_{position}"));
+            self.add_operand(
+                format!("result{}", suffix.unwrap_or_default()),
+                Role::Out,
+                field,
+                written,
+            )?;
         }
         Ok(())
     }
 
-    fn element(
-        &self,
+    fn add_operand(
+        &mut self,
         mut name: String,
         role: Role,
-        mut shape: &Shape,
+        element: &Ty,
         written: &syn::Type,
-    ) -> syn::Result<Operand> {
-        let mut fixed = Vec::new();
-        while let Shape::Array(inner, Some(len @ 1..)) = shape {
-            fixed.push(*len);
-            shape = inner;
-        }
-        let (Shape::Number(number) | Shape::Complex(number)) = shape else {
-            let help = match shape {
-                Shape::Tuple(_) => "use separate parameters or results, or an array `[T; N]`",
-                Shape::Option(_) if role == Role::Out => "return a `bool` beside the value",
-                _ => {
-                    "an element is a number, a `bool`, a `Complex`, or a non-empty array `[T; N]` of those"
-                }
-            };
-            return Err(refuse(
-                written,
-                "an array cannot hold elements of this type",
-                help,
-            ));
-        };
-        let complex = matches!(shape, Shape::Complex(_));
-        let scalar = number
-            .resolve(self.types)
-            .filter(|ty| !complex || matches!(ty, Scalar::F32 | Scalar::F64));
-        let scalar = scalar.ok_or_else(|| {
-            refuse(
-                written,
-                "an array cannot hold elements of this type",
-                "write the number type; `Complex` takes `f32` or `f64`",
-            )
-        })?;
+    ) -> syn::Result<&mut Operand> {
+        let refusal = |help| refuse(written, "an array cannot hold elements of this type", help);
         while self
             .signature
             .operands
@@ -261,20 +203,41 @@ impl Reader<'_> {
         {
             name.push('_');
         }
-        let full = *number == Number::Full;
-        Ok(Operand {
-            generic: match number {
-                Number::Generic(position) => Some(self.generics[*position].clone()),
-                _ => None,
-            },
-            complex,
-            fixed,
-            full,
-            narrow: !self.source.options.storage.is_empty()
-                && scalar == Scalar::F32
-                && !full
-                && !complex,
-            ..Operand::new(name, role, scalar)
-        })
+        let number = |ty: &Ty| match ty {
+            Ty::Scalar(ty) => Some(*ty),
+            Ty::Param(position) => Some(self.types[*position]),
+            _ => None,
+        };
+        const ELEMENTS: &str =
+            "an element is a number, a `bool`, a `Complex`, or a non-empty array `[T; N]` of those";
+        let (mut operand, number) = element.as_operand(name, role, number).map_err(|inner| {
+            refusal(match inner {
+                Ty::Tuple(_) => "use separate parameters or results, or an array `[T; N]`",
+                _ if inner.is_adt("Option") && role == Role::Out => {
+                    "return a `bool` beside the value"
+                }
+                _ => ELEMENTS,
+            })
+        })?;
+        if operand.fixed.contains(&0) {
+            return Err(refusal(ELEMENTS));
+        }
+        if operand.complex && !matches!(operand.scalar, Scalar::F32 | Scalar::F64) {
+            return Err(refusal(
+                "write the number type; `Complex` takes `f32` or `f64`",
+            ));
+        }
+        if let Ty::Param(position) = number {
+            operand.full = position + 1 == self.generics.len();
+            operand.generic = (!operand.full).then(|| self.generics[*position].0.clone());
+        }
+        operand.narrow =
+            self.has_storage && operand.scalar == Scalar::F32 && !operand.full && !operand.complex;
+        self.signature.operands.push(operand);
+        Ok(self
+            .signature
+            .operands
+            .last_mut()
+            .expect("it was just added"))
     }
 }

@@ -9,9 +9,9 @@ use proc_macro2::{Delimiter, Literal, TokenStream, TokenTree};
 use quote::quote;
 use syn::parse::{ParseStream, Parser};
 
-use super::{Marked, Marker, Source};
+use super::{AnnotatedItem, Marker, ParsedFn};
 
-pub(crate) fn write(root: &Source) -> TokenStream {
+pub(crate) fn write(root: &ParsedFn) -> TokenStream {
     let mut writer = Writer::default();
     writer.add(root);
     writer
@@ -24,11 +24,11 @@ pub(crate) fn write(root: &Source) -> TokenStream {
 #[derive(Default)]
 struct Writer {
     entries: Vec<(String, TokenStream)>,
-    visited: Vec<(*const Source, usize)>,
+    visited: Vec<(*const ParsedFn, usize)>,
 }
 
 impl Writer {
-    fn add(&mut self, source: &Source) -> usize {
+    fn add(&mut self, source: &ParsedFn) -> usize {
         if let Some((_, position)) = self
             .visited
             .iter()
@@ -56,11 +56,11 @@ impl Writer {
 }
 
 pub(crate) fn write_marked(
-    Marked {
+    AnnotatedItem {
         marker,
         options,
         item,
-    }: &Marked,
+    }: &AnnotatedItem,
 ) -> TokenStream {
     match marker {
         Marker::Kernel => quote!(kernel (#options) {#item}),
@@ -68,9 +68,9 @@ pub(crate) fn write_marked(
     }
 }
 
-pub(crate) fn read_marked(input: ParseStream) -> syn::Result<Marked> {
+pub(crate) fn read_marked(input: ParseStream) -> syn::Result<AnnotatedItem> {
     let marker: syn::Ident = input.parse()?;
-    Ok(Marked {
+    Ok(AnnotatedItem {
         marker: if marker == "kernel" {
             Marker::Kernel
         } else {
@@ -85,11 +85,11 @@ pub(crate) fn read_group(input: ParseStream) -> syn::Result<TokenStream> {
     Ok(input.parse::<proc_macro2::Group>()?.stream())
 }
 
-pub(crate) fn read(tokens: TokenStream) -> syn::Result<Rc<Source>> {
+pub(crate) fn read(tokens: TokenStream) -> syn::Result<Rc<ParsedFn>> {
     let entries = |input: ParseStream| {
-        let mut sources: Vec<Rc<Source>> = Vec::new();
+        let mut sources: Vec<Rc<ParsedFn>> = Vec::new();
         while !input.is_empty() {
-            let mut source = Source::parse(read_marked(input)?)?;
+            let mut source = ParsedFn::parse(read_marked(input)?)?;
             for position in read_group(input)? {
                 let callee = position
                     .to_string()

@@ -1,11 +1,11 @@
 //! Finds the helpers that a function calls, so that their source can be fetched before lowering.
 
-use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
-use syn::{Expr, ItemFn, Path, Token};
+use syn::{Expr, ItemFn, Path};
 
 use super::Options;
 use super::hygiene::same_name;
+use super::macros::{arguments, matches_as_match, tested_arguments};
 use super::path::{Callee, classify, names};
 use crate::syntax::error::refuse;
 
@@ -171,19 +171,14 @@ impl Visit<'_> for Finder<'_> {
     }
 
     fn visit_macro(&mut self, call: &syn::Macro) {
-        let parsed = call.parse_body_with(Punctuated::<Expr, Token![,]>::parse_terminated);
-        let evaluated = match super::last_name(&call.path).as_str() {
-            "assert" => 1,
-            "assert_eq" | "assert_ne" => 2,
-            _ => 0,
-        };
-        parsed
-            .iter()
-            .flatten()
-            .take(evaluated)
-            .for_each(|arg| self.visit_expr(arg));
-        if call.path.is_ident("matches")
-            && let Ok(test) = crate::lower::matches_as_match(call)
+        let tested = tested_arguments(&super::last_name(&call.path));
+        for arg in arguments(call).iter().flatten().take(tested) {
+            self.visit_expr(arg);
+        }
+        if let Some(Ok(test)) = call
+            .path
+            .is_ident("matches")
+            .then(|| matches_as_match(call))
         {
             self.visit_expr_match(&test);
         }

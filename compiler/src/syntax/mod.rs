@@ -5,9 +5,9 @@ mod callees;
 pub(crate) mod error;
 pub(crate) mod hygiene;
 pub(crate) mod limits;
+pub(crate) mod macros;
 mod options;
 pub(crate) mod path;
-pub(crate) mod shape;
 
 use std::rc::Rc;
 
@@ -30,7 +30,7 @@ pub enum Marker {
 
 /// A function with one of our attributes.
 #[derive(Clone, Debug)]
-pub struct Marked {
+pub struct AnnotatedItem {
     /// The attribute.
     pub marker: Marker,
     /// The tokens between its parentheses.
@@ -40,20 +40,20 @@ pub struct Marked {
 }
 
 #[derive(Clone)]
-pub(crate) struct Source {
-    pub(crate) marked: Marked,
+pub(crate) struct ParsedFn {
+    pub(crate) marked: AnnotatedItem,
     pub(crate) function: ItemFn,
     pub(crate) options: Options,
     /// The paths by which it calls helpers, each once.
     pub(crate) calls: Vec<Path>,
     /// The helper for each of those paths, once they are known.
-    pub(crate) callees: Vec<Rc<Source>>,
+    pub(crate) callees: Vec<Rc<ParsedFn>>,
     /// Whether it is compiled for a target whose `usize` has 32 bits.
     pub(crate) is_32_bit: bool,
 }
 
-impl Source {
-    pub(crate) fn parse(mut marked: Marked) -> syn::Result<Self> {
+impl ParsedFn {
+    pub(crate) fn parse(mut marked: AnnotatedItem) -> syn::Result<Self> {
         check_depth(&marked.item)?;
         check_depth(&marked.options)?;
         marked.item = hygiene::parenthesise_fragments(marked.item);
@@ -76,7 +76,7 @@ impl Source {
     }
 
     /// The position and source of the helper that `path` calls.
-    pub(crate) fn callee(&self, path: &Path) -> Option<(usize, &Rc<Source>)> {
+    pub(crate) fn callee(&self, path: &Path) -> Option<(usize, &Rc<ParsedFn>)> {
         let wanted = path::names(path);
         let position = self
             .calls

@@ -7,12 +7,11 @@ use crate::builtins::operations::{self, Operation, Spelling};
 use crate::ir::Scalar;
 
 pub(crate) enum Callee {
-    /// A function of the prelude. `true` if a bare name, which the user's own function could hide.
-    Prelude(&'static Operation, bool),
+    Prelude(&'static Operation),
     /// A function of a type or of std, with the last name before its own.
     Associated(String, String),
     /// `Some`, or any other constructor.
-    Constructor(String),
+    Constructor,
     Helper,
 }
 
@@ -38,10 +37,10 @@ pub(crate) fn classify(path: &Path, options: Option<&super::Options>) -> Callee 
         .map_or(vec!["fused_kernel".into()], self::names);
     let prelude = |name: &str| operations::find(name).filter(|op| op.spelling == Spelling::Prelude);
     match &names[..] {
-        [.., name] if name.starts_with(char::is_uppercase) => Callee::Constructor(name.clone()),
-        [name] => prelude(name).map_or(Callee::Helper, |op| Callee::Prelude(op, true)),
+        [.., name] if name.starts_with(char::is_uppercase) => Callee::Constructor,
+        [name] => prelude(name).map_or(Callee::Helper, Callee::Prelude),
         [_, .., name] if names.starts_with(&root) && prelude(name).is_some() => {
-            prelude(name).map_or(Callee::Helper, |op| Callee::Prelude(op, false))
+            prelude(name).map_or(Callee::Helper, Callee::Prelude)
         }
         [.., owner, name] if is_type(owner) || is_std(&names[0]) || owner == "array" => {
             Callee::Associated(owner.clone(), name.clone())

@@ -9,12 +9,12 @@ use quote::ToTokens;
 pub use self::interpreter::{
     Arguments, Executable, Finished, OpaqueHelpers, Parameter, Stop, Variant,
 };
-use crate::syntax::{Marked, Marker, Source, last_name};
+use crate::syntax::{AnnotatedItem, Marker, ParsedFn, last_name};
 use crate::{cuda, driver, driver::dump};
 
-fn last_function(text: &str) -> syn::Result<Rc<Source>> {
+fn last_function(text: &str) -> syn::Result<Rc<ParsedFn>> {
     let file: syn::File = syn::parse_str(text)?;
-    let mut sources: Vec<Rc<Source>> = Vec::new();
+    let mut sources: Vec<Rc<ParsedFn>> = Vec::new();
     for item in file.items {
         let syn::Item::Fn(mut function) = item else {
             continue;
@@ -22,7 +22,7 @@ fn last_function(text: &str) -> syn::Result<Rc<Source>> {
         let Some(attribute) = function.attrs.pop() else {
             continue;
         };
-        let mut source = Source::parse(Marked {
+        let mut source = ParsedFn::parse(AnnotatedItem {
             marker: match attribute.path().is_ident("fused_kernel") {
                 true => Marker::Kernel,
                 false => Marker::Helper,

@@ -1,7 +1,7 @@
 //! The compiler may accept or refuse a damaged kernel, but must not panic or hang.
 
 use fastrand::Rng;
-use fused_kernel_compiler::{Environment, Marked, Marker, cuda_sources, expand};
+use fused_kernel_compiler::{AnnotatedItem, Environment, Marker, cuda_sources, expand};
 use fused_random::Family;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use std::mem::discriminant;
@@ -123,7 +123,7 @@ fn mutate(tokens: TokenStream, rng: &mut Rng) -> TokenStream {
 }
 
 /// A random kernel's functions, with a few changes.
-fn mutant(seed: u64) -> Vec<Marked> {
+fn mutant(seed: u64) -> Vec<AnnotatedItem> {
     let source = Family::General.program(seed / 8).source();
     let split = |item: &str| {
         let (attribute, item) = item.strip_prefix("#[fused_")?.split_once("]\n")?;
@@ -135,7 +135,7 @@ fn mutant(seed: u64) -> Vec<Marked> {
         let options = attribute
             .split_once('(')
             .map_or("", |(_, rest)| &rest[..rest.len() - 1]);
-        Some(Marked {
+        Some(AnnotatedItem {
             marker,
             options: parse(options),
             item: parse(item),
@@ -156,7 +156,7 @@ fn mutant(seed: u64) -> Vec<Marked> {
 }
 
 /// Whether the compiler accepts the kernel.
-fn compile(functions: &[Marked]) -> bool {
+fn compile(functions: &[AnnotatedItem]) -> bool {
     for function in functions {
         expand(function.clone(), &NoBuild);
     }

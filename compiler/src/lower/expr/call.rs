@@ -1,0 +1,355 @@
+//! Calls of closures and of functions. Each is inlined, but for the library's functions on numbers.
+
+use std::rc::Rc;
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{
+    Block, Expr, ExprCall, ExprClosure, ExprPath, FnArg, GenericArgument, Ident, Pat, Path,
+    PathArguments, Signature,
+};
+
+use crate::builtins::operations;
+use crate::ir::{Scalar, Value};
+use crate::lower::control::Jump;
+use crate::lower::library;
+use crate::lower::ty::{array_len, type_arguments, unavailable};
+use crate::lower::value::Closure;
+use crate::lower::{Assumption, Binding, Lowerer, Place, Res, SymValue, Ty};
+use crate::syntax::hygiene::same_name;
+use crate::syntax::path::{Callee, classify};
+use crate::syntax::{last_name, params};
+
+impl Lowerer {
+    pub(super) fn closure(&mut self, closure: &ExprClosure) -> Res<SymValue> {
+        let mut captures = Vec::new();
+        if closure.capture.is_some() {
+            identifiers(closure.body.to_token_stream(), &mut captures);
+            captures
+                .retain(|name| matches!(self.scopes.find(&self.env, name), Some(Binding::Slot(_))));
+        }
+        let (expr, signature) = (Rc::new(closure.clone()), Rc::default());
+        let env = self.capture(&self.env.clone(), &captures)?;
+        Ok(SymValue::Closure(Rc::new(Closure {
+            expr,
+            env,
+            captures,
+            signature,
+        })))
+    }
+
+    pub(super) fn call_expr(&mut self, call: &ExprCall, expected: &Ty) -> Res<SymValue> {
+        let function = self.place(&call.func).and_then(|place| self.read(&place))?;
+        let (span, mut types) = (self.span, self.written_params(&function).into_iter());
+        let arg = |arg| self.expr_as(arg, &types.next().flatten().unwrap_or(Ty::Infer));
+        let args = call.args.iter().map(arg).collect::<Res<_>>()?;
+        self.span = span;
+        let is_closure = !matches!(function, SymValue::Path(_));
+        self.apply(
+            &function,
+            args,
+            if is_closure { &Ty::Infer } else { expected },
+        )
+    }
+
+    /// The types that a closure or helper writes for its parameters.
+    fn written_params(&self, function: &SymValue) -> Vec<Option<Ty>> {
+        if let SymValue::Closure(closure) = function {
+            let written = |input: &Pat| match input {
+                Pat::Type(typed) => Ty::parse(&typed.ty, &closure.env.frame.generics).ok(),
+                _ => None,
+            };
+            return closure.expr.inputs.iter().map(written).collect();
+        }
+        if let SymValue::Path(function) = function
+            && let (Expr::Path(path), Some(caller)) = (&function.expr, &function.env.frame.function)
+            && let Some((_, helper)) = caller.callee(&path.path)
+        {
+            let generics = helper
+                .options
+                .generic_names()
+                .into_iter()
+                .map(|name| (name, Ty::Infer));
+            let generics = Vec::from_iter(generics);
+            return Vec::from_iter(
+                params(&helper.function.sig).map(|param| Ty::parse(&param.ty, &generics).ok()),
+            );
+        }
+        Vec::new()
+    }
+
+    /// Calls a closure or a function. `output` is the result's type, if the callee does not write one.
+    pub(crate) fn apply(
+        &mut self,
+        function: &SymValue,
+        args: Vec<SymValue>,
+        output: &Ty,
+    ) -> Res<SymValue> {
+        let span = self.span;
+        let result = match self.deref_value(function.clone())? {
+            SymValue::Closure(closure) => self.deeper(|this| {
+                this.within(&closure.env, |this| {
+                    this.call_closure(&closure, args, output)
+                })
+            }),
+            SymValue::Path(function) => match &function.expr {
+                Expr::Path(path) => {
+                    self.within(&function.env, |this| this.call_path(path, args, output))
+                }
+                other => {
+                    self.unsupported(other, "this function", "use a closure or a `#[fused_fn]`")
+                }
+            },
+            other => self.unexpected("a closure or a function", &other),
+        };
+        self.span = span;
+        result
+    }
+
+    pub(crate) fn apply_test(&mut self, predicate: &SymValue, item: SymValue) -> Res<Value> {
+        let holds = self.apply(predicate, vec![item], &Ty::Infer)?;
+        self.scalar_of(&holds, Scalar::Bool)
+    }
+
+    fn check_arity(&self, expected: usize, found: usize) -> Res<()> {
+        if expected == found {
+            return Ok(());
+        }
+        let problem = format!("expected {expected} arguments, found {found}");
+        self.error(problem, "see the function's signature")
+    }
+
+    fn call_closure(
+        &mut self,
+        closure: &Closure,
+        mut args: Vec<SymValue>,
+        output: &Ty,
+    ) -> Res<SymValue> {
+        self.check_arity(closure.expr.inputs.len(), args.len())?;
+        let output = match &closure.expr.output {
+            syn::ReturnType::Default => output.clone(),
+            syn::ReturnType::Type(_, ty) => self.ty(ty)?,
+        };
+        let result = self.catch(Jump::Return(output.clone()), &mut |this| {
+            for (pattern, arg) in closure.expr.inputs.iter().zip(&args) {
+                this.bind(pattern, arg.clone())?;
+            }
+            this.expr_as(&closure.expr.body, &output)
+        })?;
+        args.push(result.clone());
+        let found = self.type_of(&SymValue::tuple(args));
+        let mut first = closure.signature.borrow_mut();
+        self.unify_types(first.get_or_insert_with(|| found.clone()), &found)?;
+        Ok(result)
+    }
+
+    fn call_path(
+        &mut self,
+        function: &ExprPath,
+        args: Vec<SymValue>,
+        output: &Ty,
+    ) -> Res<SymValue> {
+        if function.qself.is_some() {
+            return self.unsupported(
+                function,
+                "a qualified path",
+                "call it as a method, or as `f32::name`",
+            );
+        }
+        let (path, caller) = (&function.path, self.env.frame.function.as_ref());
+        match classify(path, caller.map(|caller| &caller.options)) {
+            Callee::Prelude(operation) => {
+                if path.segments.len() == 1 {
+                    self.assume_name(Assumption::Prelude(path.segments[0].ident.clone()));
+                }
+                let (args, ty) = (self.scalars(args)?, self.turbofish(last_arguments(path))?);
+                args.first()
+                    .map(|first| self.ascribe((*first).into(), &ty))
+                    .transpose()?;
+                self.operation(operation, &args)
+            }
+            Callee::Constructor => match self.variant_at(path)? {
+                Some((ty, variant)) => self.construct(
+                    &ty,
+                    variant,
+                    (0..).map(syn::Member::from).zip(args).collect(),
+                ),
+                None => Err(unavailable(path, last_name(path)).into()),
+            },
+            Callee::Associated(owner, name) => match self.path_type(path, 1)? {
+                Some(owner) => self.associated_function(&owner, &name, args),
+                None if owner.starts_with(char::is_uppercase) => {
+                    Err(unavailable(&path.segments[path.segments.len() - 2].ident, owner).into())
+                }
+                None => self.std_function(path, &format!("{owner}::{name}"), &args, output),
+            },
+            Callee::Helper if self.in_library() => self.library_function(&last_name(path), args),
+            Callee::Helper => self.helper(path, args),
+        }
+    }
+
+    /// The first type between angle brackets.
+    pub(super) fn turbofish(&self, arguments: &PathArguments) -> Res<Ty> {
+        type_arguments(arguments)
+            .next()
+            .map_or(Ok(Ty::Infer), |ty| self.ty(ty))
+    }
+
+    fn std_function(
+        &mut self,
+        path: &Path,
+        name: &str,
+        args: &[SymValue],
+        output: &Ty,
+    ) -> Res<SymValue> {
+        match (name, args) {
+            ("cmp::min" | "cmp::max", [a, b]) => self.method(
+                Place::of(a.clone()),
+                &name["cmp::".len()..],
+                vec![b.clone()],
+                &Ty::Infer,
+            ),
+            ("iter::zip", [a, b]) => {
+                let (a, b) = (self.iterator(a.clone())?, self.iterator(b.clone())?);
+                self.zip(&a, b).map(|pairs| SymValue::Iter(Rc::new(pairs)))
+            }
+            ("mem::replace", [SymValue::Ref(place), new]) => {
+                let old = self.read(place)?;
+                self.write(place, new.clone()).map(|_| old)
+            }
+            ("mem::swap", [SymValue::Ref(a), SymValue::Ref(b)]) => {
+                let (first, second) = (self.read(a)?, self.read(b)?);
+                self.write(a, second).and_then(|_| self.write(b, first))
+            }
+            ("array::from_fn", [element]) => {
+                self.array_from_fn(last_arguments(path), element, output)
+            }
+            _ => self.unsupported(
+                path,
+                &format!("`{name}`"),
+                "move the call into a `#[fused_fn(opaque)]` helper",
+            ),
+        }
+    }
+
+    /// The length comes from a turbofish, or else from the type that the result is expected to have.
+    fn array_from_fn(
+        &mut self,
+        turbofish: &PathArguments,
+        function: &SymValue,
+        output: &Ty,
+    ) -> Res<SymValue> {
+        let mut output = self.types.shallow(output).into_owned();
+        if let PathArguments::AngleBracketed(written) = turbofish
+            && let Some(GenericArgument::Const(len)) = written.args.get(1)
+        {
+            output = Ty::array(self.turbofish(turbofish)?, array_len(len)?);
+        }
+        let Some((element, len)) = output.as_array() else {
+            let help = "bind it with its type: `let a: [f32; 8] = …;`";
+            return self.error("the length of this array is not known here", help);
+        };
+        let indices = Vec::from_iter((0..len).map(|index| self.size(index).into()));
+        self.collect(function, &indices, element)
+    }
+
+    /// The arguments, coerced to the function's parameter types. The current frame is the callee's.
+    pub(super) fn typed_args(
+        &mut self,
+        signature: &Signature,
+        args: Vec<SymValue>,
+    ) -> Res<Vec<SymValue>> {
+        self.check_arity(signature.inputs.len(), args.len())?;
+        let typed = signature
+            .inputs
+            .iter()
+            .zip(args)
+            .map(|(input, arg)| match input {
+                FnArg::Typed(param) => self.ascribe(arg, &self.ty(&param.ty)?),
+                // Finding the method has matched the receiver's type.
+                FnArg::Receiver(_) => Ok(arg),
+            });
+        typed.collect()
+    }
+
+    /// Lowers a function's body. The current frame is the callee's.
+    pub(crate) fn inline(
+        &mut self,
+        signature: &Signature,
+        body: &Block,
+        args: Vec<SymValue>,
+    ) -> Res<SymValue> {
+        let args = self.typed_args(signature, args)?;
+        let output = Ty::returned(&signature.output, &self.env.frame.generics)?;
+        self.catch(Jump::Return(output.clone()), &mut |this| {
+            for (input, arg) in signature.inputs.iter().zip(args.clone()) {
+                match input {
+                    FnArg::Typed(param) => this.bind(&param.pat, arg)?,
+                    FnArg::Receiver(receiver) => {
+                        let binding = match receiver.mutability {
+                            Some(_) => Binding::Slot(this.slots.add(arg)),
+                            None => Binding::Value(arg),
+                        };
+                        this.scopes
+                            .bind(&mut this.env, &receiver.self_token.into(), binding);
+                    }
+                }
+            }
+            this.block(body, &output)
+        })
+    }
+
+    /// A call from one library function to another. One on numbers of written types stays a call until
+    /// the inlining pass, so that equal calls can be merged first.
+    fn library_function(&mut self, name: &str, args: Vec<SymValue>) -> Res<SymValue> {
+        let Some(function) = library::function(name) else {
+            let Some(operation) = operations::implemented_by(name).or(operations::find(name))
+            else {
+                return self.error(format!("the library has no `{name}`"), "define it");
+            };
+            if let (Some(ty), [first, ..]) = (
+                name.rsplit('_').next().and_then(Scalar::from_name),
+                &args[..],
+            ) {
+                self.scalar_of(first, ty)?;
+            }
+            return self
+                .scalars(args)
+                .and_then(|args| self.operation(operation, &args));
+        };
+        let is_number =
+            |param: &syn::PatType| matches!(Ty::parse(&param.ty, &[]), Ok(Ty::Scalar(_)));
+        let stays = !args.is_empty() && params(&function.sig).all(is_number);
+        self.in_frame(self.env.frame.clone(), |this| {
+            let (true, Ok(output)) = (stays, Ty::returned(&function.sig.output, &[])) else {
+                return this.inline(&function.sig, &function.block, args);
+            };
+            let args = this
+                .typed_args(&function.sig, args)
+                .and_then(|args| this.scalars(args))?;
+            let results = this.build_numbers(&output, &mut Self::new_value)?;
+            this.call_named(name, args, results.scalars());
+            Ok(results)
+        })
+    }
+}
+
+/// What is between the angle brackets at the end of a path.
+pub(super) fn last_arguments(path: &Path) -> &PathArguments {
+    path.segments
+        .last()
+        .map_or(&PathArguments::None, |last| &last.arguments)
+}
+
+/// Adds each name among the tokens, once.
+fn identifiers(tokens: TokenStream, found: &mut Vec<Ident>) {
+    for token in tokens {
+        match token {
+            TokenTree::Group(group) => identifiers(group.stream(), found),
+            TokenTree::Ident(name) if !found.iter().any(|known| same_name(known, &name)) => {
+                found.push(name)
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! The methods that run an iterator.
+
+use std::mem::replace;
+
+use super::Iter;
+use crate::ir::{InstKind, Op, Reducer, Scalar, Value};
+use crate::lower::control::Jump;
+use crate::lower::expr::Literal;
+use crate::lower::{FALSE, Lowerer, Res, SymValue, Ty, TyConstraint};
+
+/// An unrolled sum adds its terms in blocks of this many, which keeps its rounding error small.
+const BLOCK: usize = 64;
+
+pub(crate) const USE_FOLD: &str = "use `fold`, as in `.fold(f32::NEG_INFINITY, f32::max)`";
+
+/// Gives the next state of a fold, from the state and an item.
+type Fold<'a> = &'a mut dyn FnMut(&mut Lowerer, SymValue, SymValue) -> Res<SymValue>;
+
+fn pair(scalars: [Value; 2]) -> SymValue {
+    SymValue::tuple(scalars.map(SymValue::from).into())
+}
+
+impl Lowerer {
+    /// Runs the consumer of this name, if there is one.
+    pub(super) fn consume(
+        &mut self,
+        iter: &Iter,
+        name: &str,
+        args: &[SymValue],
+        turbofish: &Ty,
+    ) -> Res<Option<SymValue>> {
+        let unroll = args.iter().any(|arg| self.closure_indexes_array(arg));
+        Ok(Some(match (name, args) {
+            ("sum", []) => self
+                .reduce(iter, Reducer::Add)
+                .and_then(|sum| self.ascribe(sum, turbofish))?,
+            ("product", []) => self
+                .reduce(iter, Reducer::Mul)
+                .and_then(|all| self.ascribe(all, turbofish))?,
+            ("count", []) => {
+                let zero = self.size(0).into();
+                self.fold(iter, false, zero, &mut |this, count, _| {
+                    Ok(this.op_by(Op::Add, count.scalars()[0], 1).into())
+                })?
+            }
+            ("min" | "max", []) => self.extreme(iter, name)?,
+            ("len", []) => iter.count.into(),
+            ("fold", [first, step]) => {
+                self.fold(iter, unroll, first.clone(), &mut |this, state, item| {
+                    let ty = this.type_of(&state);
+                    this.apply(step, vec![state, item], &ty)
+                })?
+            }
+            ("for_each", [action]) => self.for_each(iter, unroll, &mut |this, item| {
+                this.apply(action, vec![item], &Ty::Infer)
+            })?,
+            ("any" | "all" | "position", [test]) => {
+                match self.search(iter, unroll, test, name == "all")? {
+                    [found, before] if name == "position" => SymValue::option(found, before),
+                    [found, _] => self.negated_if(name == "all", found).into(),
+                }
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn fold(&mut self, iter: &Iter, unroll: bool, first: SymValue, step: Fold) -> Res<SymValue> {
+        let first = self.materialize(first)?;
+        let state = self.slots.add(first);
+        self.for_each(iter, unroll, &mut |this, item| {
+            let next = step(this, this.slots[state].clone(), item)?;
+            this.set_slot(state, next)
+        })?;
+        Ok(self.slots.take(state))
+    }
+
+    /// The least or the greatest of some integers, if there are any.
+    fn extreme(&mut self, iter: &Iter, name: &str) -> Res<SymValue> {
+        let var = self.types.fresh(TyConstraint::Int);
+        let worst = Literal::Associated(if name == "min" { "MAX" } else { "MIN" });
+        let (worst, zero) = (self.literal(worst, var), self.size(0));
+        let found = self.fold(
+            iter,
+            false,
+            pair([zero, worst]),
+            &mut |this, state, item| {
+                let (state, item) = (state.scalars(), this.scalar(item)?);
+                if this.known_type(item).is_some_and(Scalar::is_float) {
+                    return this.error(format!("floats have no `{name}` of an iterator"), USE_FOLD);
+                }
+                let count = this.op_by(Op::Add, state[0], 1).into();
+                Ok(SymValue::tuple(vec![
+                    count,
+                    this.operation_named(name, &[state[1], item])?,
+                ]))
+            },
+        )?;
+        let found = found.scalars();
+        Ok(SymValue::option(
+            self.op(Op::Lt, &[zero, found[0]]),
+            found[1],
+        ))
+    }
+
+    /// Whether some item passes the test, or with `negate` fails it, and how many items come before it.
+    fn search(
+        &mut self,
+        iter: &Iter,
+        unroll: bool,
+        test: &SymValue,
+        negate: bool,
+    ) -> Res<[Value; 2]> {
+        let zero = self.size(0);
+        let (found, before) = (self.slots.add(FALSE), self.slots.add(zero));
+        let mut step = |this: &mut Self, item| {
+            let holds = this.apply_test(test, item)?;
+            let hit = this.negated_if(negate, holds);
+            this.slots[found] = hit.into();
+            this.branch(hit, &mut Self::leave_loop, &mut |this| {
+                let count = this.op_by(Op::Add, this.slots[before].scalars()[0], 1);
+                this.set_slot(before, count.into())
+            })
+        };
+        self.catch(Jump::Break(None), &mut |this| {
+            this.for_each(iter, unroll, &mut step)
+        })?;
+        Ok([found, before].map(|slot| self.slots.take(slot).scalars()[0]))
+    }
+
+    /// `sum` or `product`, in an order of the compiler's choosing. Narrow floats are totalled in `f32`.
+    ///
+    /// Only the loop's body shows whether an item is one number or a struct of two, as a `Complex` is.
+    /// So there are always two totals, and the second may stay at the identity, which is dead code.
+    fn reduce(&mut self, iter: &Iter, reducer: Reducer) -> Res<SymValue> {
+        let var = self.types.fresh(TyConstraint::Number);
+        self.types.mark_computed(var);
+        // A float sum starts at -0.
+        let mut identity = self.literal(Literal::Int((reducer == Reducer::Mul).into()), var);
+        if reducer == Reducer::Add {
+            identity = self.op(Op::Neg, &[identity]);
+        }
+        let (empty, mut first_item) = (pair([identity; 2]), None);
+        let totals = self.slots.add(empty.clone());
+        let combine = |this: &mut Self, kind: &InstKind, totals: &SymValue, terms: &SymValue| {
+            let (totals, terms) = (totals.scalars(), terms.scalars());
+            pair([0, 1].map(|at| this.emit(kind.clone(), &[totals[at], terms[at]], var)))
+        };
+        let mut add = |this: &mut Self, index: Value, kind: &InstKind| {
+            let terms = this.slots.add(empty.clone());
+            this.item(iter, index, &mut |this, item| {
+                let (item, scalars) = this.terms(item, reducer, identity)?;
+                first_item = Some(item);
+                this.set_slot(terms, pair(scalars))
+            })?;
+            let (so_far, terms) = (this.slots.take(totals), this.slots.take(terms));
+            this.slots[totals] = combine(this, kind, &so_far, &terms);
+            Ok(SymValue::unit())
+        };
+        let (in_order, mut all) = (InstKind::Op(reducer.op()), empty.clone());
+        if let Some(count) = self.unrolled_count(iter, false) {
+            for position in 0..count {
+                let index = self.size(position);
+                add(self, index, &in_order)?;
+                if (position + 1) % BLOCK == 0 || position + 1 == count {
+                    let block = replace(&mut self.slots[totals], empty.clone());
+                    all = combine(self, &in_order, &all, &block);
+                }
+            }
+        } else {
+            self.repeat(iter.count, &mut |this, index| {
+                add(this, index, &InstKind::ReassocOp(reducer))
+            })?;
+            all = self.slots.take(totals);
+        }
+        let all = all.scalars();
+        Ok(match first_item {
+            // num-complex's sum starts at +0.
+            Some(item @ SymValue::Adt(..)) => {
+                let zero = self.zero(var);
+                item.with_parts(
+                    all.iter()
+                        .map(|total| self.op(Op::Add, &[zero, *total]).into())
+                        .collect(),
+                )
+            }
+            Some(SymValue::Scalar(item))
+                if self.is_32_bit || self.known_type(item).is_some_and(Scalar::is_half) =>
+            {
+                let total = self.cast(all[0], self.var(item));
+                self.wrapping(total).into()
+            }
+            _ => all[0].into(),
+        })
+    }
+
+    /// An item of a sum or product, and what it adds to each of the two totals.
+    fn terms(
+        &mut self,
+        item: SymValue,
+        reducer: Reducer,
+        identity: Value,
+    ) -> Res<(SymValue, [Value; 2])> {
+        let item = self.deref_value(item)?;
+        if let SymValue::Adt(def, _) = &item
+            && let (false, Ok(parts)) = (def.is_enum(), item.scalars().try_into())
+        {
+            return match reducer {
+                Reducer::Add => Ok((item, parts)),
+                _ => self.unavailable("`product` of complex numbers", "multiply them with `fold`"),
+            };
+        }
+        let number = self.scalar(item)?;
+        let is_half = self.known_type(number).is_some_and(Scalar::is_half);
+        let term = if is_half {
+            self.cast_to(number, Scalar::F32)
+        } else {
+            number
+        };
+        Ok((number.into(), [term, identity]))
+    }
+}

@@ -1,0 +1,172 @@
+//! Between values and types: the type of a value, a value of a type, and giving a value a type.
+
+use std::rc::Rc;
+
+use super::infer::Unified;
+use super::{Ty, TyConstraint, TyVar};
+use crate::ir::Value;
+use crate::lower::{FALSE, Lowerer, Res, SymValue};
+
+/// Makes a value of a type that has no parts.
+type Leaf<'a> = &'a mut dyn FnMut(&mut Lowerer, &Ty) -> Res<SymValue>;
+
+impl Lowerer {
+    /// A type that is written in the current function. The library may also write `impl Fn(..)`.
+    pub(crate) fn ty(&self, ty: &syn::Type) -> Res<Ty> {
+        match ty {
+            syn::Type::ImplTrait(_) if self.in_library() => Ok(Ty::Infer),
+            _ => Ok(Ty::parse(ty, &self.env.frame.generics)?),
+        }
+    }
+
+    /// The type that a path names, once its last `dropped` segments are removed.
+    pub(crate) fn path_type(&self, path: &syn::Path, dropped: usize) -> Res<Option<Ty>> {
+        let segment = path.segments.iter().nth_back(dropped);
+        let ty = segment.map(|segment| Ty::named(segment, &self.env.frame.generics));
+        Ok(ty.transpose()?.flatten())
+    }
+
+    pub(crate) fn type_of(&mut self, value: &SymValue) -> Ty {
+        match value {
+            SymValue::Scalar(value) => Ty::Var(self.var(*value)),
+            SymValue::Path(path) => Ty::Var(path.var),
+            SymValue::Tuple(fields) => {
+                Ty::Tuple(fields.iter().map(|each| self.type_of(each)).collect())
+            }
+            SymValue::Array(elements) => {
+                let element = elements.first().map(|first| self.type_of(first));
+                Ty::array(element.unwrap_or(Ty::Infer), elements.len())
+            }
+            SymValue::Adt(def, parts) => {
+                let args = self.types.instantiate(def, &[]);
+                for (field, part) in def.field_types(&args).zip(parts.iter()) {
+                    let found = self.type_of(part);
+                    let _ = self.types.unify(&field, &found);
+                }
+                Ty::Adt(def.clone(), args)
+            }
+            SymValue::View(view) => self.view_type(view),
+            _ => Ty::Infer,
+        }
+    }
+
+    /// A value with the structure of this type.
+    pub(crate) fn build(&mut self, ty: &Ty, leaf: Leaf) -> Res<SymValue> {
+        let ty = self.types.shallow(ty);
+        let mut parts = |types: &mut dyn Iterator<Item = &Ty>| {
+            types
+                .map(|ty| self.build(ty, leaf))
+                .collect::<Res<_>>()
+                .map(Rc::new)
+        };
+        match (&*ty, ty.as_array()) {
+            (Ty::Tuple(fields), _) => parts(&mut fields.iter()).map(SymValue::Tuple),
+            (_, Some((element, len))) => {
+                parts(&mut std::iter::repeat_n(element, len)).map(SymValue::Array)
+            }
+            (Ty::Adt(def, args), _) => {
+                let fields = Vec::from_iter(def.field_types(args));
+                Ok(SymValue::Adt(def.clone(), parts(&mut fields.iter())?))
+            }
+            (other, _) => leaf(self, other),
+        }
+    }
+
+    /// As [`Self::build`], with each number made from its type, and whatever else left unset.
+    pub(crate) fn build_numbers(
+        &mut self,
+        ty: &Ty,
+        number: &mut dyn FnMut(&mut Self, TyVar) -> Value,
+    ) -> Res<SymValue> {
+        self.build(ty, &mut |this, ty| {
+            let var = this.types.number(ty);
+            Ok(var.map_or(SymValue::Unset, |var| number(this, var).into()))
+        })
+    }
+
+    /// Coerces a value to a written type, and unifies their types. A `&mut` is dereferenced, a named
+    /// constant is read, and zeros stand in for what is unset.
+    pub(crate) fn ascribe(&mut self, value: SymValue, ty: &Ty) -> Res<SymValue> {
+        let ty = &*self.types.shallow(ty);
+        let is_generic =
+            matches!(ty, Ty::Var(var) if self.types.constraint(*var) == TyConstraint::Any);
+        let value = match (ty, value) {
+            (Ty::Infer, value) => return Ok(value),
+            (_, SymValue::Unset) => return self.build_numbers(ty, &mut Self::zero),
+            (Ty::Mut(target), value) => {
+                let pointee = self.deref_value(value.clone())?;
+                return self.ascribe(pointee, target).map(|_| value);
+            }
+            (Ty::Array(_) | Ty::Adt(..), SymValue::Path(path)) => {
+                return self.constant_of_type(&path, ty);
+            }
+            (Ty::Array(_) | Ty::View(..), SymValue::View(table)) if table.is_constant() => {
+                SymValue::View(table)
+            }
+            (_, value) if is_generic => value,
+            (Ty::Scalar(_) | Ty::Var(_), value) => self.scalar(value)?.into(),
+            (_, value) => self.deref_value(value)?,
+        };
+        let types = match (ty, &value) {
+            (Ty::Tuple(types), SymValue::Tuple(fields)) if types.len() == fields.len() => {
+                types.clone()
+            }
+            (Ty::Array(_) | Ty::View(_, 1), SymValue::Array(elements))
+                if ty.as_array().is_none_or(|(_, len)| len == elements.len()) =>
+            {
+                self.steps += elements.len();
+                vec![ty.args()[0].clone()]
+            }
+            (Ty::Adt(def, args), SymValue::Adt(found, _)) if def.name == found.name => {
+                def.field_types(args).collect()
+            }
+            (Ty::Array(_), SymValue::View(view)) if !view.is_constant() => {
+                return self.unexpected("the written type", &value);
+            }
+            (Ty::Scalar(_) | Ty::Var(_), _) | (Ty::Array(_) | Ty::View(..), SymValue::View(_)) => {
+                let found = self.type_of(&value);
+                return self.unify_types(ty, &found).map(|()| value);
+            }
+            _ => return self.unexpected("the written type", &value),
+        };
+        let parts = value.parts().into_iter().flat_map(|parts| parts.iter());
+        let parts = parts
+            .zip(types.iter().cycle())
+            .map(|(part, ty)| self.ascribe(part.clone(), ty));
+        Ok(value.with_parts(parts.collect::<Res<_>>()?))
+    }
+
+    fn report(&self, outcome: Unified) -> Res<()> {
+        outcome
+            .or_else(|types| self.error(format!("mismatched types: {types}"), "convert with `as`"))
+    }
+
+    pub(crate) fn constrain(&mut self, value: Value, constraint: TyConstraint) -> Res<Value> {
+        let outcome = self.types.constrain(self.var(value), constraint);
+        self.report(outcome).map(|()| value)
+    }
+
+    pub(crate) fn unify_types(&mut self, expected: &Ty, found: &Ty) -> Res<()> {
+        let outcome = self.types.unify(expected, found);
+        self.report(outcome)
+    }
+
+    pub(crate) fn unify_vars(&mut self, expected: TyVar, found: TyVar) -> Res<()> {
+        let outcome = self.types.unify_vars(expected, found);
+        self.report(outcome)
+    }
+
+    pub(crate) fn unify(&mut self, expected: Value, found: Value) -> Res<()> {
+        self.unify_vars(self.var(expected), self.var(found))
+    }
+
+    /// Gives two values one type, as far as they have one structure.
+    pub(crate) fn unify_values(&mut self, expected: &SymValue, found: &SymValue) -> Res<()> {
+        let mut pairs = Vec::new();
+        expected.zip(found, &mut |a, b| {
+            pairs.extend(a.zip(b));
+            FALSE
+        });
+        pairs.into_iter().try_for_each(|(a, b)| self.unify(a, b))
+    }
+}
