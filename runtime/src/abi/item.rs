@@ -16,7 +16,7 @@ pub struct Constant {
 /// An opaque helper, on its arguments and results as words.
 pub type OpaqueFn = fn(&[u64], &mut [u64]);
 
-/// Gives the type of a function item, which is not yet a constant expression.
+/// Gives the `TypeId` of a function item. It is a function because the minimum Rust has no constant `TypeId`.
 pub type TypeOf = fn() -> TypeId;
 
 /// What callers need from a kernel or helper, beyond its tokens.
@@ -28,7 +28,7 @@ pub struct Item {
     pub function: TypeOf,
     /// The constants that its body names.
     pub constants: &'static [Constant],
-    /// Each helper that it calls, and the type of the function that the same path gives there.
+    /// Each helper that it calls, with the type of the function that the call resolves to in plain Rust.
     pub callees: &'static [(&'static Item, TypeOf)],
     /// The function itself, if it is opaque.
     pub opaque: Option<OpaqueFn>,

@@ -98,7 +98,7 @@ pub trait Target: Copy + Sealed {
     #[doc(hidden)]
     fn array<T: Element>(buffer: Self::Buffer) -> Self::Array<T>;
 
-    /// The result for an output that is a `ArgKind::Value`.
+    /// The result for an output that is an `ArgKind::Value`.
     #[doc(hidden)]
     fn scalar<T: Element>(
         results: &mut Results<Self>,
@@ -138,13 +138,13 @@ impl<B: Backend> Target for B {
 pub struct Results<B: Target>(std::vec::IntoIter<B::Buffer>);
 
 impl<B: Target> Results<B> {
-    /// The next one.
+    /// The next of them, in the order of the arguments.
     pub fn array<T: Element>(&mut self) -> B::Array<T> {
         B::array(self.0.next().expect("each fresh argument has a buffer"))
     }
 }
 
-/// What every generated call comes to.
+/// The entry to the runtime from every generated call.
 #[inline]
 pub fn launch<B: Target>(
     target: B,

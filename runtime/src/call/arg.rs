@@ -10,7 +10,7 @@ use crate::abi::Role;
 pub enum ArgKind {
     /// Nowhere: it is optional, and was not given.
     Absent,
-    /// In the argument itself. As an output, of a reduction over all axes, the back end puts it there.
+    /// In the argument itself: a scalar input, or the result of a reduction over all axes.
     Value,
     /// In an array that may only be read.
     Shared,
@@ -48,10 +48,10 @@ pub struct Arg<'a, M: Memory> {
     ty: ElementType,
     /// How many scalars a stride of 1 stands for.
     unit: u8,
-    /// The element at index zero. With a handle, this is its distance from the handle's address.
+    /// The address of the element at index zero or, with a handle, its offset in bytes from the handle's address.
     address: *mut u8,
     layout: Axes<'a>,
-    /// The bytes of a [`ArgKind::Value`].
+    /// The bytes of an [`ArgKind::Value`].
     value: [u64; 2],
     /// What else the back end needs to know of an array, such as the buffer that owns it.
     handle: Option<M::Handle<'a>>,
@@ -153,7 +153,7 @@ impl<'a, M: Memory> Arg<'a, M> {
         }
     }
 
-    /// The same array once more, as the output of an [`CallKind::Update`](super::CallKind::Update). It has no handle.
+    /// The same array once more, as the output of a [`CallKind::Update`](super::CallKind::Update). It has no handle.
     ///
     /// # Safety
     /// If the array is `Unique`, the two are used only as the input and the output of such a call.
@@ -271,7 +271,7 @@ impl<'a, M: Memory> Arg<'a, M> {
         self.kind != ArgKind::Absent
     }
 
-    /// The scalar of a [`ArgKind::Value`].
+    /// The scalar of an [`ArgKind::Value`].
     #[inline]
     pub(crate) fn get<T: Element>(&self) -> T {
         assert!(self.kind == ArgKind::Value && self.ty == T::TYPE);

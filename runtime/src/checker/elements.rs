@@ -12,12 +12,12 @@ use crate::shape::standard_strides;
 pub(super) struct Snapshot {
     pub(super) ty: ElementType,
     pub(super) shape: Vec<usize>,
-    /// Words, for their alignment.
+    /// The bytes, held as words so that they are aligned for any scalar.
     words: Vec<u64>,
 }
 
 impl Snapshot {
-    /// `arg` is neither absent nor fresh.
+    /// Copies an argument that is neither absent nor fresh.
     pub(super) fn new(arg: &Arg<'_, HostMemory>) -> Self {
         let (size, len) = (arg.ty().size(), arg.shape().iter().product::<usize>());
         let mut words = vec![0u64; (len * size).div_ceil(8)];
@@ -60,7 +60,7 @@ impl Snapshot {
 #[derive(Clone, Copy)]
 pub(super) struct Scalar {
     dtype: DType,
-    /// Its bytes, first in memory.
+    /// Its bytes are the first of this word in memory.
     word: u64,
 }
 
@@ -92,7 +92,7 @@ impl Scalar {
         }
     }
 
-    /// Its position among the values of its type: an integer's is itself.
+    /// Its position among the ordered values of its type, so that a difference of ranks counts ULP.
     fn rank(self) -> i128 {
         let bits = 8 * self.dtype.size() as u32;
         let shift = (64 - bits) * u32::from(cfg!(target_endian = "big"));
@@ -107,7 +107,7 @@ impl Scalar {
         }
     }
 
-    /// How many values of the type lie from one to the other. NaN is near only to NaN.
+    /// How many values of the type lie from one to the other. From NaN to a number it is `u64::MAX`.
     pub(super) fn distance(self, other: Self) -> u64 {
         match (self.to_f64().is_nan(), other.to_f64().is_nan()) {
             (true, true) => 0,

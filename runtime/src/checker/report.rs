@@ -23,7 +23,7 @@ pub struct Report {
     pub expected: f64,
     /// The distance between the two, in ULP. It is `u64::MAX` if just one is NaN.
     pub ulps: u64,
-    /// All that, with each number written as its own type would be.
+    /// The text for `Display`, in which each number is formatted as its own type.
     text: String,
 }
 

@@ -1,10 +1,12 @@
-//! Holds the dense path to the checks of `bind`, which it repeats.
+//! Tests that need calls or kernels which the macro does not write.
 
-use ndarray::{ArrayD, ShapeBuilder};
+use ndarray::{Array4, ArrayD, ShapeBuilder};
 
+use super::Serial;
 use super::plan::admit;
+use crate::abi::{Addressing, Frame, Kernel, KernelKind, Operand, Role};
 use crate::args::{Data, DataMut};
-use crate::backend::Variant;
+use crate::backend::{Backend, Variant};
 use crate::call::{Arg, ArgKind, Call, CallKind, Element, HostMemory, Seed};
 use crate::shape::{Strides, bind};
 
@@ -100,4 +102,75 @@ fn bind_agrees_with_every_call_that_is_admitted() {
         admitted > 1000 && invalid > 1000,
         "{admitted} admitted, {invalid} invalid"
     );
+}
+
+/// With `x` and `y` of `[m, p, n]` and a scratch operand `s` of `[m, m, n]`: sets `s[i, j, k]` to
+/// `x[i, 0, k] * x[j, 1, k]`, and then `y[i, j, k]` to `x[i, j, k] + s[i, m - 1 - i, k]`.
+///
+/// # Safety
+/// The frame is for those operands, laid out for `across` or for `along`.
+unsafe fn rank_three<const ACROSS: bool>(frame: &Frame<'_>) {
+    let &[m, p, n] = frame.dims else {
+        panic!("there are three dimensions")
+    };
+    for row in 0..frame.count {
+        let at = |operand: usize, index: [usize; 3]| {
+            let view = frame.views[operand];
+            let first = view.at::<f32>(if operand == 2 && !ACROSS { 0 } else { row });
+            let offsets = index.iter().zip(view.strides).map(|(&i, s)| i as isize * s);
+            first.wrapping_offset(offsets.sum())
+        };
+        // SAFETY: each index is inside its operand's core dimensions.
+        unsafe {
+            for (i, j, k) in ndarray::indices((m, m, n)) {
+                *at(2, [i, j, k]) = *at(0, [i, 0, k]) * *at(0, [j, 1, k]);
+            }
+            for (i, j, k) in ndarray::indices((m, p, n)) {
+                *at(1, [i, j, k]) = *at(0, [i, j, k]) + *at(2, [i, m - 1 - i, k]);
+            }
+        }
+    }
+}
+
+#[test]
+fn operands_and_scratch_may_have_any_core_dimensions() {
+    let like = <each_role as Variant<f32>>::kernel();
+    let operand = |role, core| Operand {
+        role,
+        addressing: Addressing::PerRow,
+        core,
+        ..like.operands[0]
+    };
+    let kernel = Box::leak(Box::new(Kernel {
+        kind: KernelKind::Rows,
+        operands: vec![
+            operand(Role::In, &[0, 1, 2]),
+            operand(Role::Out, &[0, 1, 2]),
+            operand(Role::Scratch, &[0, 0, 2]),
+        ]
+        .leak(),
+        dims: &["m", "p", "n"],
+        across: [rank_three::<true>; 3],
+        along: Some([rank_three::<false>; 3]),
+        hoisted: &[],
+        shadowed: Default::default(),
+        ..*like
+    }));
+    // Many short rows go across the lanes, and few go along them. Each layout is direct in one of the two.
+    for (rows, is_transposed) in [(20, false), (20, true), (3, false), (3, true)] {
+        let x = Array4::from_shape_fn((rows, 3, 2, 5).set_f(is_transposed), |(r, i, j, k)| {
+            (r * 30 + i * 10 + j * 5 + k) as f32
+        });
+        let expected = Array4::from_shape_fn(x.dim(), |(r, i, j, k)| {
+            x[[r, i, j, k]] + x[[r, i, 0, k]] * x[[r, 2 - i, 1, k]]
+        });
+        let mut y = Array4::<f32>::zeros(x.dim().set_f(is_transposed));
+        let args = [x.arg(), y.arg_mut()];
+        Serial
+            .launch(Call::new(kernel, CallKind::Map, Seed::default(), &mut {
+                args
+            }))
+            .unwrap();
+        assert_eq!(y, expected, "{rows} rows, transposed: {is_transposed}");
+    }
 }

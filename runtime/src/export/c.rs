@@ -60,6 +60,8 @@ macro_rules! export_c {
         };
 
         $(const _: () = {
+            /// # Safety
+            /// The lists and the arrays are as the header says.
             #[unsafe(export_name = ::core::stringify!($name))]
             unsafe extern "C" fn __export(
                 args: *const *mut u8,

@@ -31,6 +31,7 @@ pub(super) struct UfuncLoop {
     pub(super) pairs: Vec<SlotPair>,
 }
 
+/// One entry of `args`.
 #[derive(Debug)]
 pub(super) struct Slot {
     /// An index into the kernel's operands.

@@ -14,7 +14,7 @@ use crate::call::{Arg, ArgKind, Call, CallKind, Seed};
 use crate::cpu::Parallel;
 use crate::error::Error;
 
-/// The staged arrays of a block share this much: enough work for several threads.
+/// The bytes that the staged arrays of a block share: enough work for several threads.
 const BLOCK_BYTES: usize = 2 << 20;
 /// For fewer elements than this, a launch costs more than taking them one by one.
 const SHORT_BLOCK: usize = 16;
@@ -22,7 +22,7 @@ const SHORT_BLOCK: usize = 16;
 struct Staging {
     /// The most consecutive elements of which none needs another's result.
     independent: usize,
-    /// One for each operand.
+    /// For each operand, whether it passes through a buffer.
     staged: PerSlot<bool>,
 }
 

@@ -11,7 +11,7 @@ use crate::cpu::{FirstFailure, Line, invoke};
 use crate::error::Error;
 use crate::simd::Detected;
 
-/// Up to this [`cost`](crate::abi::Kernel::cost), the baseline's code beats one lane of a vector.
+/// Up to this [`cost`](crate::abi::Kernel::cost), a single element runs faster in the baseline's code than in a wider level's.
 const CHEAP: u32 = 24;
 
 /// The level to run at, if each of the loop's elements is one number and a launch would not refuse it.

@@ -15,7 +15,7 @@ pub(super) struct ByteView {
     pub(super) address: *mut u8,
     pub(super) ty: ElementType,
     pub(super) shape: PerAxis<usize>,
-    /// In bytes; 0 for an axis that has no second position.
+    /// The stride of each axis, in bytes; 0 if its length is at most 1.
     pub(super) steps: PerAxis<isize>,
 }
 

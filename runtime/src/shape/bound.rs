@@ -1,6 +1,6 @@
 //! What is known of a call once it is checked: its shapes, and what it does with each operand.
 
-use super::{List, PerOperand};
+use super::{List, PerOperand, ToList};
 use crate::abi::{Operand, Role};
 use crate::call::{Arg, ArgKind, Call, CallKind, Memory, Reduction};
 
@@ -48,7 +48,7 @@ impl Usage {
             }
         };
         let operands = call.program().operands.iter();
-        operands.enumerate().map(usage).collect()
+        operands.enumerate().map(usage).to_list()
     }
 }
 
@@ -99,6 +99,6 @@ impl BoundCall {
         let outer = self.kept_axes(position).map(|axis| self.shape[axis]);
         let core = operand.core.iter().map(|&dim| self.dims[dim]);
         let fixed = operand.fixed.iter().copied();
-        outer.chain(core).chain(fixed).collect()
+        outer.chain(core).chain(fixed).to_list()
     }
 }

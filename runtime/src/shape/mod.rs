@@ -24,6 +24,18 @@ pub(crate) type List<T> = smallvec::SmallVec<[T; 8]>;
 /// One value for each operand, on the stack for all but the largest kernels.
 pub(crate) type PerOperand<T> = smallvec::SmallVec<[T; 16]>;
 
+/// Collects short lists. `SmallVec`'s own `collect` costs a hundred instructions before the first item.
+pub(crate) trait ToList: Iterator + Sized {
+    #[inline(always)]
+    fn to_list<A: smallvec::Array<Item = Self::Item>>(self) -> smallvec::SmallVec<A> {
+        let mut list = smallvec::SmallVec::new();
+        self.for_each(|item| list.push(item));
+        list
+    }
+}
+
+impl<I: Iterator> ToList for I {}
+
 /// The most axes that an argument may have.
 pub(crate) const MAX_RANK: usize = 64;
 

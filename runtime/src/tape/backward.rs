@@ -95,7 +95,8 @@ impl<M: ArrayMemory> Pass<M> {
         results: &mut Arrays<M>,
         spare: Arrays<M>,
     ) -> Result<(), Error> {
-        // The gradient of a step that runs is also its cotangent, so it must start from nothing.
+        // Earlier results are added to in place, except those of a step that runs: its gradient is
+        // also its cotangent, and so must hold only this pass's terms.
         let resumed = results
             .extract_if(|key, _| self.chosen.contains(key) && !self.between.contains(&key.0));
         let mut sums = GradientSums {

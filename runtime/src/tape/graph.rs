@@ -13,7 +13,7 @@ use crate::shape::{Geometry, List};
 /// A [`Var`](super::Var) whose element type is erased.
 pub struct Tensor<M: ArrayMemory> {
     pub(super) elements: ErasedView<M>,
-    /// A constant has none.
+    /// Where its gradient goes. A constant has no source.
     pub(super) source: Option<Source<M>>,
 }
 
@@ -83,7 +83,7 @@ pub(super) struct Base {
 }
 
 pub(super) struct Node<M: ArrayMemory> {
-    /// Greater than that of every node that it depends on.
+    /// Unique, and greater than the id of every node that it depends on.
     pub(super) id: u64,
     pub(super) step: Step<M>,
     pub(super) inputs: Vec<Input<M>>,
@@ -134,7 +134,7 @@ pub(super) struct KernelCall {
 
 pub(super) struct Reduced {
     pub(super) reduction: Reduction,
-    /// In ascending order.
+    /// The reduced axes, in ascending order.
     pub(super) axes: List<usize>,
     /// How many values went into each result.
     pub(super) count: usize,

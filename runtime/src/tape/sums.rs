@@ -29,7 +29,7 @@ enum Destination {
     Nowhere,
     /// In a new array, which is then added to the sum.
     Apart,
-    /// In this one of the arrays that the call holds.
+    /// Directly in a sum: the one at this position among those that the launch holds.
     Held(usize),
 }
 
@@ -90,7 +90,8 @@ impl<B: Backend> GradientSums<B> {
         })
     }
 
-    /// Moves the sums that the kernel writes to `held`. Gives the other terms, and which gradient each is.
+    /// Launches the gradient. The sums that it writes in place are moved to `held`. Its other results
+    /// are returned, each with its position in `sources`.
     fn launch_vjp(
         &mut self,
         call: &KernelCall,

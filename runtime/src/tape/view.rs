@@ -98,7 +98,7 @@ impl<M: ArrayMemory> ErasedView<M> {
         }
     }
 
-    /// Its first element at every index of `shape`.
+    /// The view that broadcasts its first element to `shape`.
     pub(super) fn repeated(&self, shape: &[usize]) -> Self {
         assert!(self.geometry.len() > 0);
         self.with(Geometry {
@@ -155,7 +155,8 @@ impl<M: ArrayMemory> ErasedView<M> {
         unsafe { M::view(self.arg()) }
     }
 
-    /// Takes the array from the recorded calls, unless another view shows it. It must not be [`Self::repeated`].
+    /// A mutable view, unless another view shares the array. Recorded calls lose their lease on it.
+    /// This view must not be [`Self::repeated`].
     pub(super) fn view_mut<T: Element>(&mut self) -> Option<M::ViewMut<'_, T>> {
         assert_eq!(self.ty, T::TYPE);
         let lease = lock(&self.storage.lease).upgrade();
@@ -202,7 +203,7 @@ impl<M: ArrayMemory> ErasedView<M> {
     }
 }
 
-/// A elements that keeps its array alive, but does not keep it from being written.
+/// A view that keeps its array alive, but does not keep it from being written.
 pub(super) struct Saved<M: ArrayMemory> {
     lease: Arc<Lease<M>>,
     ty: ElementType,

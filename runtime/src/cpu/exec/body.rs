@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Threads;
-use crate::abi::{Body, Frame, FrameView, Kernel, Launcher, Role};
+use crate::abi::{Body, Frame, FrameView, Kernel, KernelKind, Launcher, Role};
 use crate::cpu::plan::{Plan, THREADED_WORK};
 use crate::cpu::transfer::{CACHE_LINE, at};
 use crate::error::{Error, lock};
+use crate::shape::PerOperand;
 
 /// Lines of fewer elements lose more to a second call than they gain from alignment.
 const SHORTEST_SPLIT: usize = 2048;
@@ -19,40 +20,54 @@ const SHORTEST_SPLIT: usize = 2048;
 /// The body is one of the program's, for a level that the machine has. The views are valid for
 /// `frame.count` elements or rows, in the layout that [`OperandView`](crate::abi::OperandView)
 /// describes for that body. The indices and the hoist buffers have room for as many.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn invoke(program: &Kernel, body: Body, frame: &Frame<'_>) {
     let ranks = frame.views.iter().map(|view| view.strides.len());
     debug_assert!(ranks.eq(program.operands.iter().map(|it| it.core.len())));
     debug_assert!(frame.count > 0 && frame.dims.len() == program.dims.len());
+    // Failures, random numbers and hoist buffers depend on an element's position in the frame.
+    let may_split = frame.count >= SHORTEST_SPLIT
+        && program.kind == KernelKind::Elementwise
+        && !(program.can_fail() || program.random)
+        && frame.hoist_buffers.is_empty();
     // SAFETY: those are the conditions under which generated code is sound.
-    unsafe { body(frame) }
+    unsafe {
+        if may_split {
+            invoke_aligned(program, body, frame)
+        } else {
+            body(frame)
+        }
+    }
 }
 
-/// Calls `run` on the `count` elements of an elementwise line, in one piece or two, so that most of
-/// the last output starts at a cache line. A vector that straddles two costs about double, and the
-/// other arrays usually gain too, since large allocations start at the same offset in theirs.
-#[inline]
-pub(super) fn split_aligned(
-    program: &Kernel,
-    views: &mut [FrameView<'_>],
-    count: usize,
-    mut run: impl FnMut(&[FrameView<'_>], usize),
-) {
-    // Failures and random numbers depend on an element's position in the frame.
-    let may_split = count >= SHORTEST_SPLIT && !program.can_fail() && !program.random;
-    let mut pairs = views.iter().zip(program.operands);
-    let last = || pairs.rfind(|(view, operand)| view.step != 0 && operand.role != Role::In);
-    let output = may_split.then(last).flatten();
+/// Runs a long line in two pieces, so that most of the last output starts at a cache line. A vector
+/// that straddles two costs about double. The other arrays usually gain too, since large allocations
+/// start at the same offset in theirs.
+///
+/// # Safety
+/// As for [`invoke`], and an element's results do not depend on its position in the frame.
+#[inline(never)]
+unsafe fn invoke_aligned(program: &Kernel, body: Body, frame: &Frame<'_>) {
+    let mut pairs = frame.views.iter().zip(program.operands);
+    let output = pairs.rfind(|(view, operand)| view.step != 0 && operand.role != Role::In);
     let head = output.map_or(0, |(view, operand)| {
         view.ptr.addr().wrapping_neg() % CACHE_LINE / operand.dtype.size()
     });
-    if head == 0 {
-        return run(views, count);
+    let mut views = PerOperand::new();
+    frame.views.iter().for_each(|&view| views.push(view));
+    advance(program, &mut views, head as isize);
+    for (views, count) in [(frame.views, head), (&views, frame.count - head)] {
+        if count != 0 {
+            // SAFETY: the piece is part of the frame.
+            unsafe {
+                body(&Frame {
+                    views,
+                    count,
+                    ..*frame
+                })
+            };
+        }
     }
-    run(views, head);
-    advance(program, views, head as isize);
-    run(views, count - head);
-    advance(program, views, -(head as isize));
 }
 
 /// Moves the views on by some elements or rows.

@@ -53,12 +53,12 @@ impl Key {
             let ty = arg.ty().dtype as u8 * 2 + u8::from(arg.ty().complex);
             let bytes = [arg.kind() as u8, ty, arg.unit(), arg.shape().len() as u8];
             push(u32::from_le_bytes(bytes) as usize);
-            for (axis, &len) in arg.shape().iter().enumerate() {
+            for (&len, &stride) in arg.shape().iter().zip(arg.strides()) {
                 push(len);
-                push(arg.strides()[axis] as usize);
+                push(stride as usize);
             }
         }
-        // SAFETY: that many words are written.
+        // SAFETY: that many words are written, since an argument has a stride for each axis.
         unsafe { self.0.set_len(len) };
         Some(&self.0)
     }

@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
-use super::body::{FirstFailure, Line, invoke, split_aligned};
+use super::body::{FirstFailure, Line, invoke};
 use super::{HostCall, Launched};
 use crate::abi::{Frame, FrameView, MAX_LANES};
 use crate::buffer::Buffer;
@@ -57,15 +57,13 @@ pub(super) unsafe fn run(
         });
     }
     // SAFETY: the loop has written one for each argument.
-    let views = unsafe { slice::from_raw_parts_mut(views.as_mut_ptr().cast(), call.args.len()) };
+    let views = unsafe { slice::from_raw_parts(views.as_ptr().cast(), call.args.len()) };
     let is_large = count.saturating_mul(views.len()) >= CACHE_BYTES / size_of::<f32>();
     let (kernel, failure) = (call.kernel, FirstFailure::new());
     let line = Line::whole(kernel, &failure);
-    split_aligned(kernel, views, count, |views, count| {
-        let mut frame = Frame::new(count, views, &line);
-        frame.prefetch_distances = if is_large { DISTANCES } else { &[] };
-        // SAFETY: every view is `count` adjacent scalars of its operand's type, or copies of one.
-        unsafe { invoke(kernel, level.pick(&kernel.across), &frame) };
-    });
+    let mut frame = Frame::new(count, views, &line);
+    frame.prefetch_distances = if is_large { DISTANCES } else { &[] };
+    // SAFETY: every view is `count` adjacent scalars of its operand's type, or copies of one.
+    unsafe { invoke(kernel, level.pick(&kernel.across), &frame) };
     failure.take().map(|()| buffers)
 }

@@ -113,7 +113,7 @@ fn plan_and_run(
 }
 
 /// Lists the memory of each argument in `arrays`, and gives the buffers that it allocates for fresh ones.
-#[inline]
+#[inline(always)]
 fn locate(
     call: &mut HostCall<'_, '_>,
     bound: &BoundCall,

@@ -1,10 +1,12 @@
 //! Combines tiles into partials, merges those, and stores the results.
 
+use std::ops::Range;
+
 use super::reducer::Reducer;
 use super::region::Region;
 use super::{HostCall, Job};
 use crate::call::ArgKind;
-use crate::cpu::plan::{Partials, PartialsLocation, Task};
+use crate::cpu::plan::{Partials, PartialsLocation};
 use crate::cpu::transfer::{Axis, CACHE_LINE, Conversion, CopyLoops, at};
 use crate::shape::{BoundCall, Usage, standard_strides};
 use crate::simd::Detected;
@@ -75,7 +77,7 @@ impl Job<'_> {
     pub(super) unsafe fn store_results(
         &self,
         partials: &Partials,
-        task: &Task,
+        task: &[Range<usize>],
         accumulators: Region,
     ) {
         let (space, position) = (&self.plan.space, partials.operand);

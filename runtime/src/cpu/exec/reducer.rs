@@ -188,7 +188,7 @@ macro_rules! floats {
     ($($float:ty: $signed:ty),*) => {$(
         rule!(Sum<$float> in f64, 0, |value, _| value as f64, |a, b| a + b, |total, _, divisor| (total / divisor) as $float);
         rule!(Product<$float> in f64, 1f64.to_bits(), |value, _| value as f64, |a, b| a * b, |total, _, _| total as $float);
-        // Floats order as their bits do, once those of negative ones are reversed. NaN is above all.
+        // Floats order as their bits do, once a negative one's magnitude is inverted. NaN is the greatest.
         rule!(Greatest<$float> in i64, i64::MIN as u64,
             |value: $float, flip: i64| {
                 let bits = value.to_bits() as $signed;
@@ -230,7 +230,7 @@ unsafe fn plane<R: Combiner>(
     const MOST: usize = 4 * LANES;
     // SAFETY: the offsets are those of the plane, and `lanes` has room for `width` totals.
     unsafe {
-        // Short lines that go into the same totals would wait for each other: join several into one.
+        // Short runs into the same totals form one dependency chain, so several are joined into a wider run.
         if (a.array, a.tile, b.array, b.tile) == (1, 1, 0, a.len as isize)
             && a.len < LANES
             && b.len >= LANES
@@ -296,7 +296,7 @@ unsafe fn all<R: Combiner>(values: *const R::Value, len: usize, flip: u64) -> R:
                 each::<R>(lanes.as_mut_ptr(), values.add(done), LANES, flip);
                 done += LANES;
             }
-            // Seeing the tree, the optimiser would use vectors of two lanes in the loop too.
+            // Hides the pairwise tree below, which would make the optimiser use 2-lane vectors in the loop above.
             let lanes = std::hint::black_box(&lanes);
             let pair = |lane| R::combine(lanes[lane], lanes[lane + 2 * FEW]);
             few = std::array::from_fn(|lane| R::combine(pair(lane), pair(lane + FEW)));

@@ -48,11 +48,15 @@ impl Threads<'_> {
 
     /// Does each task below `tasks` once, on at most `threads` threads. A panic on any of them is
     /// resumed here, once all have stopped. `cost` is for all tasks, in the unit of `Kernel::cost`.
+    #[inline(always)]
     pub(super) fn share(self, threads: usize, tasks: usize, cost: u64, work: &Work<'_>) {
-        let threads = threads.min(tasks);
-        if threads <= 1 {
-            return work(&mut iter::once(0..tasks));
+        match threads.min(tasks) {
+            0 | 1 => work(&mut iter::once(0..tasks)),
+            threads => self.share_with_helpers(threads, tasks, cost, work),
         }
+    }
+
+    fn share_with_helpers(self, threads: usize, tasks: usize, cost: u64, work: &Work<'_>) {
         let boundary = |share: usize| (tasks as u128 * share as u128 / threads as u128) as usize;
         let share = |share| Share {
             next: AtomicUsize::new(boundary(share)),

@@ -6,17 +6,15 @@ use std::ptr;
 
 use smallvec::SmallVec;
 
-use super::body::{Line, invoke, split_aligned};
+use super::body::{Line, invoke};
 use super::partials::store;
 use super::region::Region;
 use super::threads::Claims;
 use super::{Job, plain, prefetch};
-use crate::abi::{Body, Frame, FrameView, HoistBuffer, KernelKind};
-use crate::cpu::plan::{
-    Access, Mode, OperandPlan, Partials, PartialsLocation, Task, Tile, copy_loops,
-};
+use crate::abi::{Body, Frame, FrameView, HoistBuffer};
+use crate::cpu::plan::{Access, Mode, OperandPlan, Partials, PartialsLocation, Tile, copy_loops};
 use crate::cpu::transfer::{Conversion, CopyLoops, Fence};
-use crate::shape::{List, PerOperand};
+use crate::shape::{List, PerOperand, ToList};
 use crate::simd::per_level;
 
 /// Writes `len` numbers that rise from `first` by `step`.
@@ -106,7 +104,7 @@ impl<'w> Worker<'w> {
 
     /// # Safety
     /// As for [`Self::run`], and `task` starts with task `number` of the job's grid.
-    unsafe fn run_task(&mut self, number: usize, task: &Task) {
+    unsafe fn run_task(&mut self, number: usize, task: &[Range<usize>]) {
         let (job, plan, arena) = (self.job, self.job.plan, self.arena);
         let accumulators = |partials: &Partials| job.accumulators(partials, number, arena);
         // For each summed output: how many tiles the body has added up, and the accumulators that they are for.
@@ -117,8 +115,8 @@ impl<'w> Worker<'w> {
             unsafe { &mut *accumulators(partials).slice(partials.len) }.fill(identity);
             pending.push((0, Region::NULL));
         }
-        let (mut corner, lines) = (List::new(), plan.tile.collapsed_axes);
-        task.iter().for_each(|range| corner.push(range.start));
+        let mut corner: List<_> = task.iter().map(|range| range.start).to_list();
+        let (corner, lines) = (&mut *corner, plan.tile.collapsed_axes);
         let step = |axis: usize| match plan.unbounded_tile {
             true if axis <= lines => task[axis].len(),
             _ => plan.tile.extent(axis),
@@ -145,7 +143,7 @@ impl<'w> Worker<'w> {
             }
             self.reshape(tile);
             // SAFETY: the tile at this corner is part of the task.
-            unsafe { self.run_tile(&corner) };
+            unsafe { self.run_tile(corner) };
 
             let has_room = |&axis: &usize| corner[axis] + step(axis) < task[axis].end;
             let Some(next) = (lines - 1..task.len()).find(has_room) else {
@@ -310,7 +308,7 @@ impl<'w> Worker<'w> {
     /// # Safety
     /// The views are those of `line`, which is one of the current tile's and has `count` elements.
     #[inline]
-    unsafe fn run_line(&mut self, line: &Line<'_>, count: usize, hoist_buffers: &[HoistBuffer]) {
+    unsafe fn run_line(&self, line: &Line<'_>, count: usize, hoist_buffers: &[HoistBuffer]) {
         let (job, plan) = (self.job, self.job.plan);
         let indices = self.arena.part(&plan.indices);
         let indices = indices.slice::<u64>(if plan.program.random { count } else { 0 });
@@ -325,30 +323,21 @@ impl<'w> Worker<'w> {
             unsafe { job.level.pick(&SEQUENCE)(to, len, first as u64, step as u64) };
             start += len;
         }
-        let run = |views: &[FrameView<'_>], count| {
-            let frame = Frame {
-                dims: &plan.bound.dims,
-                seed: job.seed,
-                indices: indices.cast(),
-                hoist_buffers,
-                rows_per_group: plan.rows_per_group,
-                prefetch_distances: &plan.prefetch_distances,
-                ..Frame::new(count, views, line)
-            };
-            // SAFETY: the plan gave each view the layout that this body needs, and room to the hoist buffers.
-            unsafe {
-                match plan.mode {
-                    Mode::Plain => plain::run(self.body, &frame, line),
-                    _ => invoke(plan.program, self.body, &frame),
-                }
-            }
+        let frame = Frame {
+            dims: &plan.bound.dims,
+            seed: job.seed,
+            indices: indices.cast(),
+            hoist_buffers,
+            rows_per_group: plan.rows_per_group,
+            prefetch_distances: &plan.prefetch_distances,
+            ..Frame::new(count, &self.views, line)
         };
-        // A hoist buffer is indexed by the position in a whole line.
-        let is_elementwise = plan.program.kind == KernelKind::Elementwise;
-        if plan.mode == Mode::Across && is_elementwise && hoist_buffers.is_empty() {
-            split_aligned(plan.program, &mut self.views, count, run);
-        } else {
-            run(&self.views, count);
+        // SAFETY: the plan gave each view the layout that this body needs, and room to the hoist buffers.
+        unsafe {
+            match plan.mode {
+                Mode::Plain => plain::run(self.body, &frame, line),
+                _ => invoke(plan.program, self.body, &frame),
+            }
         }
     }
 }

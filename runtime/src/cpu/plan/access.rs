@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::nest::{LoopNest, Mode, OperandInfo};
 use crate::abi::{KernelKind, MAX_ROWS_PER_GROUP, SHORTEST_ALIGNED};
 use crate::cpu::transfer::{Axis, CACHE_LINE};
-use crate::shape::{PerOperand, Usage};
+use crate::shape::{PerOperand, ToList, Usage};
 
 /// The bytes of the rows that a body interleaves. They share the first-level cache with the next ones.
 const GROUP_BYTES: usize = 17 << 10;
@@ -50,7 +50,7 @@ impl Access {
 /// the output's rows start at one offset in a cache line, the tiles are put at that offset too, and
 /// the inputs that all rows share are copied into tiles.
 pub(super) fn choose(nest: &LoopNest) -> (PerOperand<Access>, Option<usize>) {
-    let mut accesses: PerOperand<_> = nest.operands.iter().map(|it| by_layout(nest, it)).collect();
+    let mut accesses: PerOperand<_> = nest.operands.iter().map(|it| by_layout(nest, it)).to_list();
     let strides = |info: &OperandInfo| nest.space.axes(info.position).map(|(_, stride)| stride);
     let has_long_rows = |info: &&OperandInfo| {
         by_layout(nest, info) == Access::Direct && ALIGNED_BYTES.contains(&info.bytes())

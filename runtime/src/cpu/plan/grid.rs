@@ -3,10 +3,7 @@
 use std::ops::Range;
 
 use super::Tile;
-use crate::shape::{IterationSpace, List};
-
-/// The range of one task along each axis of the iteration space.
-pub(in crate::cpu) type Task = List<Range<usize>>;
+use crate::shape::{IterationSpace, List, ToList};
 
 pub(in crate::cpu) struct Grid {
     /// A task's extent along each axis. The last task along an axis may be shorter.
@@ -52,14 +49,14 @@ impl Grid {
         parts.map_or(1, |parts| parts - number % parts)
     }
 
-    /// The box of `count` [adjacent](Self::adjacent) tasks, from task `number` on.
+    /// The range along each axis of `count` [adjacent](Self::adjacent) tasks, from task `number` on.
     #[inline]
     pub(in crate::cpu) fn task(
         &self,
         space: &IterationSpace,
         mut number: usize,
         mut count: usize,
-    ) -> Task {
+    ) -> List<Range<usize>> {
         let range = |((&parts, &span), &len): ((&usize, &usize), &usize)| {
             if parts == 1 {
                 return 0..len;
@@ -69,7 +66,7 @@ impl Grid {
             start..len.min(start + spans * span)
         };
         let axes = self.parts.iter().zip(&self.spans).zip(&space.lens);
-        axes.map(range).collect()
+        axes.map(range).to_list()
     }
 
     /// The first task that differs from task `number` only along axes whose stride is 0.

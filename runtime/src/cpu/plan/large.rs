@@ -4,7 +4,7 @@ use super::nest::{LoopNest, Mode, OperandInfo, SHORT_LINE};
 use super::{Access, Strategy};
 use crate::abi::KernelKind;
 use crate::cpu::transfer::HAS_NON_TEMPORAL_STORES;
-use crate::shape::{PerOperand, Usage};
+use crate::shape::{PerOperand, ToList, Usage};
 
 /// Calls that move more bytes than this do not fit the last-level cache.
 pub(in crate::cpu) const CACHE_BYTES: usize = 48 << 20;
@@ -37,7 +37,7 @@ pub(super) fn prefetch_distances(nest: &LoopNest, accesses: &[Access]) -> PerOpe
     };
     let is_wanted = is_large(nest) && nest.transposed.is_none();
     let operands = nest.operands.iter().zip(accesses).filter(|_| is_wanted);
-    operands.map(distance).collect()
+    operands.map(distance).to_list()
 }
 
 /// The accesses, with non-temporal stores for each large output that is simply overwritten.
@@ -63,5 +63,5 @@ pub(super) fn with_non_temporal_stores(nest: &LoopNest, accesses: &[Access]) -> 
             _ => access,
         }
     };
-    nest.operands.iter().zip(accesses).map(choose).collect()
+    nest.operands.iter().zip(accesses).map(choose).to_list()
 }

@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 
 pub(super) use self::access::Access;
 pub(super) use self::dense::{MAX_DENSE_OPERANDS, admit};
-pub(super) use self::grid::{Grid, Task};
+pub(super) use self::grid::Grid;
 pub(super) use self::large::{CACHE_BYTES, PREFETCH_DISTANCE};
 use self::nest::LoopNest;
 pub(super) use self::nest::Mode;
@@ -30,7 +30,7 @@ pub(super) use self::tile::Tile;
 use super::transfer::{CACHE_LINE, CopyLoops};
 use crate::abi::{HoistedGroup, Kernel, MAX_LANES};
 use crate::call::{Call, HostMemory};
-use crate::shape::{BoundCall, IterationSpace, PerOperand};
+use crate::shape::{BoundCall, IterationSpace, PerOperand, ToList};
 
 /// The least work that is worth waking a thread for, in the unit of `Kernel::cost`: some 40 microseconds.
 pub(super) const THREADED_WORK: u64 = 1 << 22;
@@ -99,7 +99,7 @@ impl Plan {
         let grid = partials::partition(&nest, &tile);
 
         let (mut arena, mut shared_arena) = Default::default();
-        // The long lists are filled in place, since `collect` would copy kilobytes of spare room.
+        // The long lists are filled in place, since moving one would copy kilobytes of spare room.
         let (mut operands, mut loops) = (PerOperand::new(), PerOperand::new());
         for (info, &access) in nest.operands.iter().zip(&accesses) {
             operands.push(OperandPlan::new(&nest, info, access, &tile, &mut arena));
@@ -111,10 +111,10 @@ impl Plan {
             nest.is_line_invariant(group).then(|| arena.reserve(bytes))
         };
         let groups = nest.program.hoisted.iter().filter(|_| nest.hoists());
-        let hoist_buffers = groups.map(hoist_buffer).collect();
+        let hoist_buffers = groups.map(hoist_buffer).to_list();
         let arenas = [&mut arena, &mut shared_arena];
         let partials = partials::lay_out(&nest, &operands, &grid, arenas);
-        loops.extend(copy_loops(&nest.space, &operands, &partials, &tile));
+        copy_loops(&nest.space, &operands, &partials, &tile).for_each(|it| loops.push(it));
 
         Self {
             program: nest.program,

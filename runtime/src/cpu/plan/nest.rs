@@ -6,7 +6,7 @@ use super::Strategy;
 use crate::abi::{DType, HoistedGroup, Kernel, KernelKind, Operand};
 use crate::call::{ArgKind, Call, HostMemory, Reduction};
 use crate::cpu::transfer::{Axis, CACHE_LINE};
-use crate::shape::{BoundCall, IterationSpace, PerOperand, Strides, Usage};
+use crate::shape::{BoundCall, IterationSpace, PerOperand, Strides, ToList, Usage};
 
 /// The most axes of the iteration space that one call of the body covers.
 pub(super) const MAX_COLLAPSED_AXES: usize = 3;
@@ -101,7 +101,7 @@ impl LoopNest {
     ) -> Self {
         let program = call.program();
         let mut strides = PerOperand::new();
-        strides.extend(Strides::of_each(call, bound));
+        Strides::of_each(call, bound).for_each(|it| strides.push(it));
         let mut space = match strategy {
             // The plain function may panic anywhere.
             Strategy::Reference => IterationSpace::with_index(call, bound, &strides, true),
@@ -123,7 +123,7 @@ impl LoopNest {
                 is_summed: usage == Usage::Reduce
                     || (matches!(usage, Usage::Gradient { .. }) && is_broadcast()),
                 stored: arg.map_or(operand.dtype, |arg| arg.ty().dtype),
-                inner_axes: inner_axes.map(|(len, at)| Axis::new(len, at, 0)).collect(),
+                inner_axes: inner_axes.map(|(len, at)| Axis::new(len, at, 0)).to_list(),
             });
         }
 

@@ -10,7 +10,7 @@ use super::tile::TILE_AXES;
 use super::{Access, ArenaLayout, Tile};
 use crate::abi::{DType, FrameView, MAX_LANES};
 use crate::cpu::transfer::{Axis, CACHE_LINE, Conversion};
-use crate::shape::Usage;
+use crate::shape::{ToList, Usage};
 
 /// How one operand reaches the body. Strides count scalars.
 pub(in crate::cpu) struct OperandPlan {
@@ -93,7 +93,7 @@ impl OperandPlan {
             loads,
             store,
             is_zeroed: is_widened || (nest.can_fail() && store.is_some() && !loads),
-            inner_strides: inner_axes.iter().map(seen).collect(),
+            inner_strides: inner_axes.iter().map(seen).to_list(),
             inner_axes,
             tile,
             line_pitch: strides[nest.collapsed_axes].wrapping_mul(dtype.size() as isize),

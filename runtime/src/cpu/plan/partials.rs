@@ -12,7 +12,7 @@ use super::nest::{LoopNest, Mode};
 use super::{ArenaLayout, Grid, OperandPlan, THREADED_WORK, Tile};
 use crate::call::Reduction;
 use crate::cpu::transfer::{Axis, CopyLoops};
-use crate::shape::List;
+use crate::shape::{List, ToList};
 
 /// The work in a task: about ten microseconds.
 const TASK_WORK: u64 = 1 << 20;
@@ -116,7 +116,7 @@ pub(super) fn lay_out(
             stride
         };
         // The accumulators are in the order of the tile, so that its dense runs are dense in them too.
-        let mut order: List<usize> = (0..inner_axes.len()).collect();
+        let mut order: List<usize> = (0..inner_axes.len()).to_list();
         order.sort_unstable_by_key(|&inner| inner_axes[inner].tile);
         let inner_at = if nest.mode == Mode::Across {
             nest.collapsed_axes + 1
@@ -150,5 +150,5 @@ pub(super) fn lay_out(
             },
         }
     });
-    partials.collect()
+    partials.to_list()
 }

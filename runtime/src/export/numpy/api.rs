@@ -70,7 +70,7 @@ pub(super) fn types(of: &UfuncLoop) -> Option<Vec<Type>> {
     of.slots.iter().map(|slot| Type::of(slot.ty)).collect()
 }
 
-/// There is a loop, and NumPy has the types of each.
+/// Makes the ufunc. `loops` is not empty, and NumPy has the types of each.
 pub(super) fn new_ufunc<'py>(
     py: Python<'py>,
     name: &str,

@@ -14,7 +14,7 @@ use crate::export::view::ByteView;
 pub(super) type InnerLoop =
     unsafe extern "C" fn(*const *mut u8, *const isize, *const isize, *const UfuncLoop);
 
-/// NumPy keeps the GIL for up to this many elements, however long their rows are.
+/// NumPy keeps the GIL during a loop of up to this many elements, however long their rows are.
 const FEW_ELEMENTS: isize = 500;
 /// About a millisecond, in the unit of `Kernel::cost`. Less is not worth a wait for the GIL.
 const LONG_WORK: u64 = 1 << 26;
