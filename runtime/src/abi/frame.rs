@@ -32,7 +32,7 @@ pub type Body = unsafe fn(&Frame<'_>);
 pub struct OperandView<Strides> {
     /// Aligned to the scalar. Null if the operand is absent.
     pub ptr: *mut u8,
-    /// From one element or row to the next.
+    /// From one element or row to the next. 0 if the operand is absent.
     pub step: isize,
     /// One for each core dimension, outermost first, even if the operand is absent.
     pub strides: Strides,

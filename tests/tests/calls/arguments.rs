@@ -174,3 +174,18 @@ fn slices_of_arrays_have_two_axes() {
     let totals = mixed::reduce(Sum, fused_kernel::ndarray::Axis(0), &pixels, 1).unwrap();
     assert_eq!(totals.as_slice().unwrap(), [12, 9]);
 }
+
+#[fused_kernel]
+fn biased(x: f32, by: f32, bias: Option<f32>) -> f32 {
+    x * by + bias.unwrap_or(0.5)
+}
+
+/// A long line runs in two pieces, of which the second starts at a cache line of the output.
+#[test]
+fn an_absent_argument_stays_absent_along_a_long_line() {
+    let (x, by) = (vec![[1.0f32; 2501]; 2], [[2.0f32], [3.0]]);
+    for on in On::all() {
+        let y = biased::on(on).map(&x, &by, Absent).unwrap();
+        assert_eq!(y.sum(), 2501.0 * (2.5 + 3.5), "{on}");
+    }
+}

@@ -32,7 +32,7 @@ pub(in crate::cpu) struct OperandPlan {
     /// The distance in bytes from one line of a tile to the next, where the body works.
     pub(in crate::cpu) line_pitch: isize,
     /// The strides along the tile's axes, in the tile or, if the access is direct, in the array.
-    /// They are 0 where one copy serves.
+    /// They are 0 where one copy serves, and for an absent operand, whose pointer must stay null.
     strides: [isize; TILE_AXES],
     /// The strides along `inner_axes`, in the same memory.
     inner_strides: SmallVec<[isize; 3]>,
@@ -55,7 +55,7 @@ impl OperandPlan {
             let scalars;
             (strides, scalars) = pack(nest, info, access, tile, &mut inner_axes);
             bytes = scalars.saturating_mul(dtype.size());
-        } else {
+        } else if access == Access::Direct {
             (0..=tile.collapsed_axes)
                 .for_each(|axis| strides[axis] = nest.space.stride(axis, info.position));
             // The only element of a line has stride 0 in the array.
