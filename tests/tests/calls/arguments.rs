@@ -4,7 +4,7 @@ use fused_kernel::ndarray::{Array1, Array2, ArrayD, arr0, array};
 use fused_kernel::prelude::*;
 use fused_kernel::rayon::ThreadPoolBuilder;
 use fused_kernel::{Error, bounds::Data};
-use fused_kernel_tests::{assert_same, like_plain};
+use fused_kernel_tests::{On, assert_same, like_plain};
 
 use crate::kernels::{add, blend};
 
@@ -176,7 +176,7 @@ fn slices_of_arrays_have_two_axes() {
 }
 
 #[fused_kernel]
-fn biased(x: f32, by: f32, bias: Option<f32>) -> f32 {
+fn scale_and_bias(x: f32, by: f32, bias: Option<f32>) -> f32 {
     x * by + bias.unwrap_or(0.5)
 }
 
@@ -185,7 +185,7 @@ fn biased(x: f32, by: f32, bias: Option<f32>) -> f32 {
 fn an_absent_argument_stays_absent_along_a_long_line() {
     let (x, by) = (vec![[1.0f32; 2501]; 2], [[2.0f32], [3.0]]);
     for on in On::all() {
-        let y = biased::on(on).map(&x, &by, Absent).unwrap();
+        let y = scale_and_bias::on(on).map(&x, &by, Absent).unwrap();
         assert_eq!(y.sum(), 2501.0 * (2.5 + 3.5), "{on}");
     }
 }
