@@ -5,6 +5,7 @@
 
 #[cfg(feature = "compiler")]
 mod campaign;
+mod differences;
 mod differentiable;
 mod generate;
 #[cfg(feature = "compiler")]
@@ -14,6 +15,7 @@ mod scalar;
 
 #[cfg(feature = "compiler")]
 pub use campaign::{Campaign, Finding, Report};
+pub use differences::{Precision, Verdict, is_close, weighted_sum};
 #[cfg(feature = "compiler")]
 pub use interpret::{Inputs, Tally};
 pub use program::{Family, Program, Reduction, Role};

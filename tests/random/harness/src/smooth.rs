@@ -4,11 +4,8 @@
 use crate::argument::{Argument, elements, lay_out};
 use crate::{Calls, Case, Operand, Reduction, Role, Scalar, Target, Values, panics};
 use fastrand::Rng;
-use fused_random::Bits;
+use fused_random::{Bits, Precision, Verdict, is_close, weighted_sum};
 use std::hash::{Hash, Hasher};
-
-/// The step of the central difference.
-const STEP: f64 = 1e-6;
 
 /// The real numbers in each operand, with real and imaginary parts in turn.
 type Numbers = Vec<Vec<f64>>;
@@ -22,7 +19,7 @@ pub(crate) struct SmoothTrial {
     direction: Numbers,
     /// What the plain function leaves in each operand.
     wanted: Numbers,
-    is_f32: bool,
+    precision: Precision,
 }
 
 fn to_numbers(bits: &[Bits], ty: Scalar) -> Vec<f64> {
@@ -43,20 +40,6 @@ fn numbers_in(argument: &Argument) -> Vec<f64> {
 
 fn is_float(operand: &Operand) -> bool {
     operand.stored.float(0).is_some()
-}
-
-/// Whether two numbers differ by at most `tolerance`, or are the same infinity, or both NaN.
-fn is_close(got: f64, wanted: f64, tolerance: f64) -> bool {
-    match wanted.is_finite() {
-        true => (got - wanted).abs() <= tolerance,
-        false => got == wanted || got.is_nan() && wanted.is_nan(),
-    }
-}
-
-/// The products of the numbers whose weight is not zero with those weights.
-fn weighted(values: &[f64], weights: &[f64]) -> Vec<f64> {
-    let pairs = values.iter().zip(weights).filter(|pair| *pair.1 != 0.0);
-    pairs.map(|(value, weight)| value * weight).collect()
 }
 
 impl SmoothTrial {
@@ -81,8 +64,13 @@ impl SmoothTrial {
             let speed = |_| if moves { modest(rng) } else { 0.0 };
             numbers_in(argument).into_iter().map(speed).collect()
         }));
+        let is_f32 = (case.operands.iter()).any(|operand| operand.stored == Scalar::F32);
         let mut trial = Self {
-            is_f32: (case.operands.iter()).any(|operand| operand.stored == Scalar::F32),
+            precision: if is_f32 {
+                Precision::Single
+            } else {
+                Precision::Double
+            },
             case,
             shape,
             arguments,
@@ -173,16 +161,11 @@ impl SmoothTrial {
         })
     }
 
-    /// How much a result may be off, as a share of one plus its magnitude. In `f32` that covers the
-    /// bounds of `fast_math`.
-    fn tolerance(&self) -> f64 {
-        if self.is_f32 { 1e-3 } else { 1e-9 }
-    }
-
     fn compare(&self, call: &str, got: &Numbers, wanted: &Numbers) -> Result<(), String> {
-        let differ = |got: &f64, wanted: &f64| {
-            !is_close(*got, *wanted, self.tolerance() * (1.0 + wanted.abs()))
-        };
+        let is_f32 = self.precision == Precision::Single;
+        // In `f32` this also covers the bounds of `fast_math`.
+        let tolerance = if is_f32 { 1e-3 } else { 1e-9 };
+        let differ = |got: &f64, wanted: &f64| !is_close(*got, *wanted, tolerance);
         // Rounding to `f32` can cross a jump that is very near.
         let is_near_jump = || {
             [1e-5, -1e-5].into_iter().any(|step| {
@@ -192,7 +175,7 @@ impl SmoothTrial {
         };
         for ((operand, got), wanted) in self.case.operands.iter().zip(got).zip(wanted) {
             let at = got.iter().zip(wanted).position(|(a, b)| differ(a, b));
-            if let Some(at) = at.filter(|_| !(self.is_f32 && is_near_jump())) {
+            if let Some(at) = at.filter(|_| !(is_f32 && is_near_jump())) {
                 let (name, got, wanted) = (operand.name, got[at], wanted[at]);
                 return Err(format!(
                     "after `{call}`, number {at} of `{name}` is {got}, not {wanted}"
@@ -233,7 +216,7 @@ impl SmoothTrial {
         let calls = self.case.vjp.as_ref().expect("it is differentiable");
         let gradients = call(target, calls, &arguments, |at| at >= count, rng)?;
         let each = gradients[count..].iter().zip(&inputs);
-        let terms = each.flat_map(|(gradient, at)| weighted(gradient, &self.direction[*at]));
+        let terms = each.map(|(gradient, at)| weighted_sum(gradient, &self.direction[*at]));
         let got: f64 = terms.sum();
 
         let loss = |step| {
@@ -242,25 +225,15 @@ impl SmoothTrial {
             };
             let each = operands.iter().zip(&self.arguments);
             let outputs = each.filter(|(_, argument)| argument.operand.role == Role::Out);
-            let terms = outputs.flat_map(|(values, output)| weighted(values, &numbers_in(output)));
+            let terms = outputs.map(|(values, output)| weighted_sum(values, &numbers_in(output)));
             terms.sum()
         };
-        let wanted = (loss(STEP) - loss(-STEP)) / (2.0 * STEP);
-        let (tolerance, step) = if self.is_f32 {
-            (3e-3, 1e-4)
-        } else {
-            (1e-5, STEP)
-        };
-        let tolerance = tolerance * (1.0 + wanted.abs());
-        if (got - wanted).abs() <= tolerance {
-            return Ok(usize::from(wanted != 0.0));
-        }
-        // Near a kink or a jump, the slopes on either side differ from the central one.
-        let here = loss(0.0);
-        let agrees = |step: f64| ((loss(step) - here) / step - wanted).abs() <= tolerance / 2.0;
-        match [step, -step, step / 4.0].into_iter().all(agrees) {
-            true => Err(format!("after `vjp`, a slope is {got}, not {wanted}")),
-            false => Ok(0),
+        match self.precision.judge(got, loss) {
+            Verdict::Right => Ok(1),
+            Verdict::Zero | Verdict::NotSmooth => Ok(0),
+            Verdict::Wrong { wanted } => {
+                Err(format!("after `vjp`, a slope is {got}, not {wanted}"))
+            }
         }
     }
 }

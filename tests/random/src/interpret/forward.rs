@@ -2,6 +2,7 @@
 
 use super::Tally;
 use super::trial::{Inputs, Trial, numbers, scalar};
+use crate::is_close;
 use fastrand::Rng;
 use fused_kernel_compiler::testing::{Finished, Stop};
 
@@ -39,20 +40,13 @@ fn unequal(trial: &Trial<'_>, got: &Finished, wanted: &Finished) -> Option<Strin
 
 /// Describes the first scalar that differs by more than rounding explains.
 fn far_apart(trial: &Trial<'_>, got: &Finished, wanted: &Finished) -> Option<String> {
-    let (tolerance, _) = trial.tolerance_and_step();
+    let tolerance = trial.precision().tolerance();
     first_difference(trial, got, wanted, |ty, got, wanted| {
         match ty.float(got).zip(ty.float(wanted)) {
             Some((got, wanted)) => !is_close(got, wanted, tolerance),
             None => got != wanted,
         }
     })
-}
-
-fn is_close(got: f64, wanted: f64, tolerance: f64) -> bool {
-    match wanted.is_finite() {
-        true => (got - wanted).abs() <= tolerance * (1.0 + wanted.abs()),
-        false => got == wanted || got.is_nan() && wanted.is_nan(),
-    }
 }
 
 fn first_difference(
@@ -78,10 +72,13 @@ fn jumps(trial: &Trial<'_>, rng: &mut Rng) -> bool {
         return false;
     };
     let wanted = numbers(&trial.parameters, &wanted.arguments).concat();
-    let (tolerance, step) = trial.tolerance_and_step();
+    let (tolerance, step) = (
+        trial.precision().tolerance(),
+        trial.precision().nudge() / 10.0,
+    );
     let direction = trial.direction(rng, |_| true);
     [step, -step].into_iter().any(|step| {
-        trial.moved(&direction, step / 10.0).is_none_or(|moved| {
+        trial.moved(&direction, step).is_none_or(|moved| {
             let mut pairs = moved.concat().into_iter().zip(&wanted);
             pairs.any(|(moved, wanted)| !is_close(moved, *wanted, tolerance))
         })

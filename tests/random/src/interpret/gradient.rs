@@ -5,11 +5,9 @@
 
 use super::Tally;
 use super::trial::{Numbers, Trial, modest, numbers, scalar};
+use crate::{Verdict, weighted_sum};
 use fastrand::Rng;
 use fused_kernel_compiler::testing::{Arguments, Parameter};
-
-/// The step of the central difference, in `f64`.
-const STEP: f64 = 1e-6;
 
 /// A cotangent for each scalar of each float output. Some are zero, and so are all those of values
 /// that are not finite.
@@ -82,14 +80,20 @@ pub(super) fn check(trial: &Trial<'_>, rng: &mut Rng, tally: &mut Tally) -> Resu
         }
         let mut verdict = |moves: &dyn Fn(usize) -> bool| {
             let direction = trial.direction(rng, |at| moves(at) && !gradients[at].is_empty());
-            compare(trial, &cotangents, &gradients, &direction)
+            let loss = |step| {
+                let outputs = trial.moved(&direction, step);
+                outputs.map_or(f64::NAN, |outputs| dot(&outputs, &cotangents))
+            };
+            let slope = dot(&gradients, &direction);
+            (slope, trial.precision().judge(slope, loss))
         };
         match verdict(&|_| true) {
-            Verdict::Agree { is_zero } => tally.gradients += usize::from(!is_zero),
-            Verdict::NotSmooth => tally.skipped += 1,
-            Verdict::Differ { got, wanted } => {
+            (_, Verdict::Right) => tally.gradients += 1,
+            (_, Verdict::Zero) => {}
+            (_, Verdict::NotSmooth) => tally.skipped += 1,
+            (got, Verdict::Wrong { wanted }) => {
                 let is_wrong =
-                    |at: &usize| matches!(verdict(&|it| it == *at), Verdict::Differ { .. });
+                    |at: &usize| matches!(verdict(&|it| it == *at).1, Verdict::Wrong { .. });
                 let wrong = inputs.into_iter().filter(is_wrong);
                 let wrong =
                     wrong.map(|at| format!("`{}` {:?}", trial.parameters[at].name, gradients[at]));
@@ -105,52 +109,9 @@ pub(super) fn check(trial: &Trial<'_>, rng: &mut Rng, tally: &mut Tally) -> Resu
     Ok(())
 }
 
-enum Verdict {
-    Agree {
-        is_zero: bool,
-    },
-    Differ {
-        got: f64,
-        wanted: f64,
-    },
-    /// There is a kink or a jump so near that finite differences say nothing.
-    NotSmooth,
-}
-
-/// The products of the numbers whose weight is not zero with those weights.
-fn weighted<'a>(values: &'a Numbers, weights: &'a Numbers) -> impl Iterator<Item = f64> + 'a {
-    let pairs = values
-        .iter()
-        .zip(weights)
-        .flat_map(|(a, b)| a.iter().zip(b));
-    pairs.filter_map(|(value, weight)| (*weight != 0.0).then_some(value * weight))
-}
-
-fn compare(
-    trial: &Trial<'_>,
-    cotangents: &Numbers,
-    gradients: &Numbers,
-    direction: &Numbers,
-) -> Verdict {
-    let loss = |step| match trial.moved(direction, step) {
-        Some(outputs) => weighted(&outputs, cotangents).sum(),
-        None => f64::NAN,
-    };
-    let got: f64 = weighted(gradients, direction).sum();
-    let wanted = (loss(STEP) - loss(-STEP)) / (2.0 * STEP);
-    let (tolerance, step) = trial.tolerance_and_step();
-    let tolerance = tolerance * (1.0 + wanted.abs());
-    if (got - wanted).abs() <= tolerance {
-        return Verdict::Agree {
-            is_zero: wanted == 0.0,
-        };
-    }
-    // The slopes on either side must agree with the central one. A jump exactly here makes both
-    // sides steep alike, but changes with the step.
-    let here = loss(0.0);
-    let mut sides = [step, -step, step / 4.0].into_iter();
-    match sides.all(|step| ((loss(step) - here) / step - wanted).abs() <= tolerance / 2.0) {
-        true => Verdict::Differ { got, wanted },
-        false => Verdict::NotSmooth,
-    }
+fn dot(values: &Numbers, weights: &Numbers) -> f64 {
+    let pairs = values.iter().zip(weights);
+    pairs
+        .map(|(values, weights)| weighted_sum(values, weights))
+        .sum()
 }

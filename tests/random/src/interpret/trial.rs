@@ -1,7 +1,7 @@
 //! One set of random arguments, and what the front end's IR makes of them.
 
-use crate::Scalar;
 use crate::differentiable::opaque_helper;
+use crate::{Precision, Scalar};
 use fastrand::Rng;
 use fused_kernel_compiler::testing::{Arguments, Executable, Finished, Parameter, Stop, Variant};
 use std::fmt;
@@ -137,12 +137,10 @@ impl<'a> Trial<'a> {
         (self.wanted.as_ref()).is_ok_and(|wanted| wanted.peak <= MODEST)
     }
 
-    /// The error that rounding may cause, as a share of one plus a result's magnitude, and a change
-    /// of the inputs that is well beyond their rounding.
-    pub(super) fn tolerance_and_step(&self) -> (f64, f64) {
+    pub(super) fn precision(&self) -> Precision {
         match std::ptr::eq(self.variant, self.widest) {
-            true => (1e-5, 1e-6),
-            false => (3e-3, 1e-4),
+            true => Precision::Double,
+            false => Precision::Single,
         }
     }
 
