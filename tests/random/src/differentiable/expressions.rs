@@ -291,7 +291,12 @@ impl Generator {
         tuple(&Vec::from_iter(returned.map(|result| match result.name {
             "value" => {
                 let depth = self.rng.u8(1..=2);
-                self.float(depth)
+                let value = self.float(depth);
+                // Most variables get a share in the result, so that few loops are dead code.
+                let shares = self.scope.floats[1..]
+                    .iter()
+                    .filter(|_| self.rng.u8(..5) > 0);
+                shares.fold(value, |sum, variable| format!("{sum} + 0.3 * {variable}"))
             }
             "wave" => self.complex(1),
             "pole" => self.singular(),

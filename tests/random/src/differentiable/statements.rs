@@ -52,6 +52,9 @@ impl Generator {
         if self.percent(12) {
             return self.binding();
         }
+        if depth == 0 && self.has("counts") && self.percent(15) {
+            return self.counting_nest();
+        }
         if depth < 3 && self.percent(if depth == 0 { 60 } else { 20 }) {
             return self.for_loop();
         }
@@ -129,6 +132,30 @@ impl Generator {
         }
     }
 
+    /// An inner loop with a total and a side effect, in an outer loop that uses both. The gradient
+    /// needs the total again, but must not repeat the effect.
+    fn counting_nest(&mut self) -> String {
+        let [outer, inner, i, j] = ["s", "s", "i", "i"].map(|prefix| self.name(prefix));
+        let body = self.scoped(|this| {
+            this.scope.indices.push((i.clone(), "n"));
+            let inner_body = this.scoped(|this| {
+                this.scope.indices.push((j.clone(), "n"));
+                let (counted, term) = (this.index("n"), this.float(1));
+                format!("counts[{counted}] += 1; {inner} += {term};")
+            });
+            block(&[
+                format!("let mut {inner}: Real = 0.0;"),
+                format!("for {j} in 0..n {{ {inner_body} }}"),
+                format!(
+                    "{outer} += {inner} * (0.03 * counts[{}] as Real);",
+                    this.index("n")
+                ),
+            ])
+        });
+        self.scope.floats.push(outer.clone());
+        format!("let mut {outer}: Real = 0.0;\nfor {i} in 0..n {body}")
+    }
+
     /// Decides what the nest whose outermost loop has this index does with each output.
     fn plan_uses(&mut self, index: &str, length: &str) {
         for output in self.parameters_used(Use::Write) {
@@ -172,7 +199,13 @@ impl Generator {
             }
             this.scope.indices.push((index.clone(), length));
             this.scope.totals.extend(totals.clone());
+            let outer_floats = this.scope.floats.len();
             let mut statements = this.statements(3);
+            // What the body computed should reach a result, or its gradient is never built.
+            if let Some(sum) = this.scope.totals.iter().find(|total| total.operator == "+") {
+                let locals = this.scope.floats[outer_floats..].iter();
+                statements.extend(locals.map(|local| format!("{} += 0.3 * {local};", sum.name)));
+            }
             statements.extend(totals.iter().map(|total| this.update(total)));
             statements.extend(counter.map(|counter| match this.rng.bool() {
                 true => format!("{counter} += 1;"),
