@@ -4,12 +4,12 @@ use fused_random::{Campaign, Family};
 use std::fs;
 use std::path::Path;
 
-/// A file, a text in it, and the fault that replaces that.
+/// A folder, a text in one of its files, and the fault that replaces that.
 const FAULTS: [[&str; 3]; 2] = [
     // The CPU's emitter calls the SIMD function of this name.
-    ["compiler/src/ir/op.rs", "Le \"le\"", "Le \"lt\""],
+    ["compiler/src/ir", "Le \"le\"", "Le \"lt\""],
     [
-        "compiler/src/emit/cuda/expression.rs",
+        "compiler/src/cuda",
         "Op::Sub if wraps => infix(\"-\")",
         "Op::Sub if wraps => infix(\"+\")",
     ],
@@ -30,6 +30,17 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
+/// Replaces the text in the files under `path`, and gives the number of those that held it.
+fn plant(path: &Path, text: &str, fault: &str) -> usize {
+    if let Ok(entries) = fs::read_dir(path) {
+        let paths = entries.map(|entry| entry.unwrap().path());
+        return paths.map(|path| plant(&path, text, fault)).sum();
+    }
+    let source = fs::read_to_string(path).unwrap();
+    fs::write(path, source.replace(text, fault)).unwrap();
+    usize::from(source.contains(text))
+}
+
 #[test]
 #[ignore = "slow: builds a second copy of the product"]
 fn a_fault_in_each_back_end_is_found() {
@@ -40,10 +51,9 @@ fn a_fault_in_each_back_end_is_found() {
         .with_file_name("planted-workspace");
     _ = fs::remove_dir_all(&workspace);
     copy(&campaign.workspace, &workspace);
-    for [file, text, fault] in FAULTS {
-        let source = fs::read_to_string(workspace.join(file)).unwrap();
-        assert!(source.contains(text), "{file} no longer holds `{text}`");
-        fs::write(workspace.join(file), source.replace(text, fault)).unwrap();
+    for [folder, text, fault] in FAULTS {
+        let changed = plant(&workspace.join(folder), text, fault);
+        assert_eq!(changed, 1, "one file in {folder} must hold `{text}`");
     }
     campaign.workspace = workspace;
     let findings = campaign.run(Family::General, 0..40).unwrap().findings;
