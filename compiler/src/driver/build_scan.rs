@@ -19,7 +19,7 @@ pub fn cuda_sources(
 ) -> Vec<(String, String)> {
     let parsed: Vec<_> = items
         .iter()
-        .filter_map(|marked| ParsedFn::parse(marked.clone()).ok())
+        .filter_map(|annotated| ParsedFn::parse(annotated.clone()).ok())
         .collect();
     let mut resolver = Resolver {
         parsed: &parsed,
@@ -28,7 +28,8 @@ pub fn cuda_sources(
         open: Vec::new(),
     };
     let mut sources = BTreeSet::new();
-    for kernel in (0..parsed.len()).filter(|item| parsed[*item].marked.marker == Marker::Kernel) {
+    for kernel in (0..parsed.len()).filter(|item| parsed[*item].annotated.marker == Marker::Kernel)
+    {
         for choice in resolver.choices(kernel) {
             let compiled = crate::driver::kernel(&choice).ok();
             sources.extend(compiled.and_then(|(kernel, _)| {

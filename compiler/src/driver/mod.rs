@@ -81,7 +81,7 @@ pub(crate) fn outline(source: &ParsedFn) -> Option<Kernel> {
     });
     kernel
         .ok()
-        .filter(|_| source.marked.marker == Marker::Kernel)
+        .filter(|_| source.annotated.marker == Marker::Kernel)
 }
 
 fn with_variants(

@@ -8,6 +8,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use super::{generated, plain};
 use crate::lower::{Assumption, Lowered};
 use crate::syntax::ParsedFn;
+use crate::syntax::hygiene::regrouped;
 
 pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream {
     let support = quote!(::fused_kernel::__private::support);
@@ -55,12 +56,10 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
 
 /// Whether anything in the function could make a reference to a number.
 fn has_references(tokens: TokenStream) -> bool {
-    const SOURCES: [&str; 8] = [
-        "ref", "iter", "get", "first", "last", "filter", "as_ref", "row",
-    ];
+    let sources = "ref iter get first last filter as_ref row";
     tokens.into_iter().any(|token| match token {
         TokenTree::Group(group) => has_references(group.stream()),
-        TokenTree::Ident(word) => SOURCES.iter().any(|source| word == source),
+        TokenTree::Ident(word) => sources.split(' ').any(|source| word == source),
         TokenTree::Punct(punct) => punct.as_char() == '&',
         TokenTree::Literal(_) => false,
     })
@@ -72,10 +71,8 @@ fn with_probes(tokens: TokenStream, methods: &[Ident]) -> TokenStream {
     for (at, token) in tokens.iter().enumerate() {
         match &tokens[at..] {
             [TokenTree::Group(group), ..] => {
-                let mut probed =
-                    Group::new(group.delimiter(), with_probes(group.stream(), methods));
-                probed.set_span(group.span());
-                output.extend([TokenTree::Group(probed)]);
+                let inner = with_probes(group.stream(), methods);
+                output.extend([regrouped(group, group.delimiter(), inner)]);
                 continue;
             }
             [TokenTree::Ident(name), TokenTree::Group(args), ..]
@@ -128,8 +125,8 @@ fn probe(method: &Ident, args: &Group) -> TokenStream {
     quote! {
         __fused_probe(|#receiver| {
             trait __Probe { fn #name(&self, #(#params),*) -> #probe::Unclaimed { #probe::Unclaimed } }
-            impl<T: ::fused_kernel::Element> __Probe for &T {}
-            impl<T: ::fused_kernel::Element> __Probe for &mut T {}
+            impl<T: #probe::Number> __Probe for &T {}
+            impl<T: #probe::Number> __Probe for &mut T {}
             let #receiver = #probe::Reference(#receiver).single();
             let #result = #receiver.#name #args;
             #probe::Call(#receiver, #result).#verdict();

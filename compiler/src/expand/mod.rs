@@ -13,14 +13,16 @@ mod statics;
 
 use std::rc::Rc;
 
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 
+use crate::driver::{self, dump, dump::DUMP_VARIABLE};
 use crate::ir::Scalar;
 use crate::lower::type_tokens;
+use crate::syntax::hygiene::regrouped;
+use crate::syntax::limits::with_large_stack;
 use crate::syntax::{AnnotatedItem, Marker, ParsedFn, bundle};
-use crate::{DUMP_VARIABLE, driver, driver::dump, with_large_stack};
 
 /// What an expansion needs from the world outside the compiler.
 pub trait Environment {
@@ -37,15 +39,18 @@ pub trait Environment {
 }
 
 /// Expands an attribute.
-pub fn expand(marked: AnnotatedItem, environment: &dyn Environment) -> TokenStream {
-    with_large_stack(|| match ParsedFn::parse(marked.clone()) {
+pub fn expand(annotated: AnnotatedItem, environment: &dyn Environment) -> TokenStream {
+    with_large_stack(|| match ParsedFn::parse(annotated.clone()) {
         Ok(source) => {
             let (plain, calls) = (plain::function(&source), declared_calls(&source));
             let rest = fetch_or_finish(&Rc::new(source.clone()), &[], environment);
             with_crate_path(quote!(#plain #calls #rest), &source)
         }
         Err(error) => {
-            let (error, plain) = (error.into_compile_error(), plain::unprocessed(marked.item));
+            let (error, plain) = (
+                error.into_compile_error(),
+                plain::unprocessed(annotated.item),
+            );
             quote!(#error #plain)
         }
     })
@@ -56,38 +61,34 @@ pub fn expand(marked: AnnotatedItem, environment: &dyn Environment) -> TokenStre
 pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream {
     let read = |input: ParseStream| {
         let is_32_bit = input.parse::<Option<syn::LitInt>>()?.is_some();
-        let (mut source, mut bundles) = (ParsedFn::parse(bundle::read_marked(input)?)?, Vec::new());
+        let (mut source, mut bundles) = (ParsedFn::parse(bundle::read_item(input)?)?, Vec::new());
         source.is_32_bit = is_32_bit;
         while !input.is_empty() {
             bundles.push(bundle::read_group(input)?);
         }
         if bundles.len() == source.calls.len() {
-            source.callees = bundles
-                .iter()
-                .cloned()
-                .map(bundle::read)
-                .collect::<syn::Result<_>>()?;
+            let callees = bundles.iter().cloned().map(bundle::read);
+            source.callees = callees.collect::<syn::Result<_>>()?;
         }
         let source = Rc::new(source);
-        Ok(with_crate_path(
-            fetch_or_finish(&source, &bundles, environment),
-            &source,
-        ))
+        let rest = fetch_or_finish(&source, &bundles, environment);
+        Ok(with_crate_path(rest, &source))
     };
     with_large_stack(|| read.parse2(state)).unwrap_or_else(syn::Error::into_compile_error)
 }
 
+/// Asks for the next helper's source, or compiles the function once all are there.
 fn fetch_or_finish(
     source: &Rc<ParsedFn>,
     bundles: &[TokenStream],
     environment: &dyn Environment,
 ) -> TokenStream {
-    let marked = bundle::write_marked(&source.marked);
-    let state = quote!(#marked #({#bundles})*);
+    let annotated = bundle::write_item(&source.annotated);
+    let state = quote!(#annotated #({#bundles})*);
     if let Some(helper) = source.calls.get(bundles.len()) {
         return quote!(#helper! { @fused_source [::fused_kernel::__private::resume] #state });
     }
-    let compiled = match source.marked.marker {
+    let compiled = match source.annotated.marker {
         Marker::Kernel => kernel(source, environment),
         Marker::Helper => driver::helper(source).map(|lowered| (TokenStream::new(), lowered)),
     };
@@ -97,7 +98,7 @@ fn fetch_or_finish(
     }
     // A macro cannot see the target, so a kernel that uses `usize` is compiled again for a narrow one.
     let mut values = lowered.iter().flat_map(|each| &each.function.values);
-    let for_32_bits = (source.marked.marker == Marker::Kernel
+    let for_32_bits = (source.annotated.marker == Marker::Kernel
         && values.any(|value| matches!(value.ty, Scalar::Usize | Scalar::Isize)))
     .then(|| {
         quote! {
@@ -136,43 +137,31 @@ fn with_crate_path(tokens: TokenStream, source: &ParsedFn) -> TokenStream {
         return tokens;
     };
     let mut output = Vec::new();
-    let mut tokens = tokens.into_iter().peekable();
-    while let Some(token) = tokens.next() {
-        let is_colon =
-            |token: &TokenTree| matches!(token, TokenTree::Punct(punct) if punct.as_char() == ':');
-        match (&token, &output[..]) {
-            (TokenTree::Ident(name), [.., first, second])
-                if name == "fused_kernel"
-                    && is_colon(first)
-                    && is_colon(second)
-                    && tokens.peek().is_some_and(is_colon)
-                    && starts_path(&output) =>
-            {
+    for token in tokens {
+        match token {
+            TokenTree::Ident(name) if name == "fused_kernel" && starts_absolute_path(&output) => {
                 output.truncate(output.len() - 2);
                 output.extend(quote!(#path));
             }
-            (TokenTree::Group(group), _) => {
-                let mut rewritten =
-                    Group::new(group.delimiter(), with_crate_path(group.stream(), source));
-                rewritten.set_span(group.span());
-                output.push(rewritten.into());
-            }
-            _ => output.push(token),
+            TokenTree::Group(group) => output.push(regrouped(
+                &group,
+                group.delimiter(),
+                with_crate_path(group.stream(), source),
+            )),
+            other => output.push(other),
         }
     }
     output.into_iter().collect()
 }
 
-/// Whether `::fused_kernel`, whose colons end `before`, starts a path.
-fn starts_path(before: &[TokenTree]) -> bool {
-    match before {
-        [.., TokenTree::Ident(word), _, _] => {
-            ["impl", "use", "as", "for", "mut", "static", "const"]
-                .iter()
-                .any(|keyword| word == keyword)
-        }
-        _ => true,
-    }
+/// Whether the tokens end in a `::` that follows no other segment of a path.
+fn starts_absolute_path(tokens: &[TokenTree]) -> bool {
+    let [rest @ .., TokenTree::Punct(first), TokenTree::Punct(second)] = tokens else {
+        return false;
+    };
+    let keywords = ["impl", "use", "as", "for", "mut", "static", "const"];
+    let is_segment = matches!(rest, [.., TokenTree::Ident(word)] if keywords.iter().all(|keyword| word != keyword));
+    [first.as_char(), second.as_char()] == [':', ':'] && !is_segment
 }
 
 /// The name with the macro's own context. rustc's lints skip what a macro of another crate
@@ -292,5 +281,31 @@ fn with_types(path: impl quote::ToTokens, types: &[Scalar]) -> TokenStream {
         quote!(#path)
     } else {
         quote!(#path::<#(#arguments),*>)
+    }
+}
+
+/// The variant of the runtime's enum `ty` that has the name of this variant of the compiler's.
+fn mirrored(ty: &str, variant: impl std::fmt::Debug) -> TokenStream {
+    let [ty, variant] = [ty, &format!("{variant:?}")].map(|name| format_ident!("{name}"));
+    quote!(::fused_kernel::__private::#ty::#variant)
+}
+
+/// A variable for each value that the function returns, and the pattern that binds them.
+fn result_pattern(source: &ParsedFn) -> (Vec<Ident>, TokenStream) {
+    let count = match &source.function.sig.output {
+        syn::ReturnType::Type(_, ty) => tuple_len(ty),
+        syn::ReturnType::Default => Some(0),
+    };
+    let results = Vec::from_iter((0..count.unwrap_or(1)).map(|at| format_ident!("__result{at}")));
+    let pattern = count.map_or(quote!(#(#results)*), |_| quote!((#(#results,)*)));
+    (results, pattern)
+}
+
+fn tuple_len(ty: &syn::Type) -> Option<usize> {
+    match ty {
+        syn::Type::Paren(inner) => tuple_len(&inner.elem),
+        syn::Type::Group(inner) => tuple_len(&inner.elem),
+        syn::Type::Tuple(tuple) => Some(tuple.elems.len()),
+        _ => None,
     }
 }

@@ -13,19 +13,16 @@ use crate::syntax::{Marker, ParsedFn, params};
 fn stripped(mut function: ItemFn) -> ItemFn {
     for input in &mut function.sig.inputs {
         if let FnArg::Typed(param) = input {
-            param.attrs.retain(|attribute| {
-                !["out", "dim"]
-                    .iter()
-                    .any(|ours| attribute.path().is_ident(ours))
-            });
+            param.attrs.retain(|each| !is_one_of(each, &["out", "dim"]));
         }
     }
     function
 }
 
-/// An item that was refused, so that its users still resolve. One that is too deep is dropped.
+/// The item alone, once it is refused, so that its callers still compile. One that nests too deeply
+/// to parse is dropped.
 pub(super) fn unprocessed(item: TokenStream) -> TokenStream {
-    match crate::check_depth(&item).map(|()| syn::parse2(item.clone())) {
+    match crate::syntax::limits::check_depth(&item).map(|()| syn::parse2(item.clone())) {
         Ok(Ok(function)) => stripped(function).into_token_stream(),
         Ok(Err(_)) => item,
         Err(_) => TokenStream::new(),
@@ -41,7 +38,7 @@ fn idioms() -> TokenStream {
 pub(super) fn function(source: &ParsedFn) -> TokenStream {
     let function = stripped(source.function.clone());
     let (visibility, name) = (visibility(source), generated(&function.sig.ident));
-    let documentation = match source.marked.marker {
+    let documentation = match source.annotated.marker {
         Marker::Kernel => {
             let text = format!("Runs [`{name}()`] on arrays.");
             quote!(#[doc = #text])
@@ -60,24 +57,24 @@ pub(super) fn function(source: &ParsedFn) -> TokenStream {
     quote!(#plain #documentation #visibility struct #name {} const _: () = { let _ = #used; };)
 }
 
-fn is_lint_level(attribute: &Attribute) -> bool {
-    ["allow", "expect", "warn", "deny"]
-        .iter()
-        .any(|level| attribute.path().is_ident(level))
+const LINT_LEVELS: &[&str] = &["allow", "expect", "warn", "deny"];
+
+fn is_one_of(attribute: &Attribute, names: &[&str]) -> bool {
+    names.iter().any(|name| attribute.path().is_ident(name))
 }
 
-/// The function's lint levels, for code that may not meet what they expect.
+/// The function's lint attributes, for a copy of its code. A lint that it expects may not fire there.
 pub(super) fn lint_levels(function: &ItemFn) -> impl Iterator<Item = TokenStream> {
-    function
+    let levels = function
         .attrs
         .iter()
-        .filter(|attribute| is_lint_level(attribute))
-        .map(|attribute| match &attribute.meta {
-            Meta::List(MetaList { path, tokens, .. }) if path.is_ident("expect") => {
-                quote!(#[allow(#tokens)])
-            }
-            _ => quote!(#attribute),
-        })
+        .filter(|each| is_one_of(each, LINT_LEVELS));
+    levels.map(|attribute| match &attribute.meta {
+        Meta::List(MetaList { path, tokens, .. }) if path.is_ident("expect") => {
+            quote!(#[allow(#tokens)])
+        }
+        _ => quote!(#attribute),
+    })
 }
 
 /// A function `__call` with the signature of the user's and this body, for one choice of `types(..)`.
@@ -89,20 +86,16 @@ pub(super) fn copy(
     place: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
     let function = stripped(source.function.clone());
-    let (lifetimes, inputs, output) = (
-        &function.sig.generics.params,
-        &function.sig.inputs,
-        &function.sig.output,
-    );
+    let (sig, idioms) = (&function.sig, idioms());
+    let (lifetimes, inputs, output) = (&sig.generics.params, &sig.inputs, &sig.output);
     let generics = source
         .options
         .types
         .iter()
         .map(|(generic, _)| generated(generic));
-    let (chosen, lints, idioms) = (
+    let (chosen, lints) = (
         types.iter().copied().map(type_tokens),
         lint_levels(&function),
-        idioms(),
     );
     // Another of the listed types needs the digits, or the cast.
     let casts = (!types.is_empty() && spelling(body.clone()).contains(" as "))
@@ -117,13 +110,7 @@ pub(super) fn copy(
 /// A generic function that forwards, through a trait, to a copy of the body for each choice of types.
 /// rustc then checks each copy with real types, and literals need no conversion.
 fn forwarding(source: &ParsedFn, function: &ItemFn) -> TokenStream {
-    let ItemFn {
-        attrs,
-        vis,
-        sig,
-        block,
-        ..
-    } = function;
+    let (vis, sig, block) = (&function.vis, &function.sig, &function.block);
     let (name, output, lifetimes) = (&sig.ident, &sig.output, &sig.generics.params);
     let listed = format_ident!("__{}_types", source.name());
     let generics = Vec::from_iter(source.options.types.iter().map(|(generic, _)| generic));
@@ -137,7 +124,10 @@ fn forwarding(source: &ParsedFn, function: &ItemFn) -> TokenStream {
             _ => format_ident!("argument_{position}"),
         });
     let names: Vec<_> = names.collect();
-    let others = attrs.iter().filter(|attribute| !is_lint_level(attribute));
+    let others = function
+        .attrs
+        .iter()
+        .filter(|each| !is_one_of(each, LINT_LEVELS));
     let copies = source.options.variants().into_iter().map(|variant| {
         copy(
             source,

@@ -3,9 +3,10 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::with_types;
+use super::{mirrored, with_types};
+use crate::analysis::memory::can_add;
 use crate::cpu;
-use crate::ir::{CalleePath, Failure, Kernel, Operand, Program, Role, Variant};
+use crate::ir::{CalleePath, Kernel, Operand, Program, Role, Signature, Variant};
 use crate::syntax::ParsedFn;
 
 pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
@@ -37,42 +38,40 @@ pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
 }
 
 fn option(value: Option<TokenStream>) -> TokenStream {
-    value.map_or(
-        quote!(::core::option::Option::None),
-        |value| quote!(::core::option::Option::Some(#value)),
-    )
+    let variant = value.map_or(quote!(None), |value| quote!(Some(#value)));
+    quote!(::core::option::Option::#variant)
 }
 
+/// The runtime's `Kernel`, but for `other_fields`.
 fn descriptor(
     source: &ParsedFn,
     program: &Program,
     variant: usize,
     other_fields: TokenStream,
 ) -> TokenStream {
-    let (function, name, signature) = (
-        &source.function.sig.ident,
-        source.name(),
-        &program.signature,
+    let (function, name) = (&source.function.sig.ident, source.name());
+    let Signature {
+        operands,
+        dims,
+        kind,
+        rng,
+        ..
+    } = &program.signature;
+    let operands = operands
+        .iter()
+        .enumerate()
+        .map(|(position, info)| operand(info, can_add(program, position)));
+    let failures = program.failures.iter().map(|(failure, span)| {
+  let (file, line) = span.map(|span| (span.file(), span.start().line as u32)).unwrap_or_default();
+  let (kind, cause) = (mirrored("FailureKind", failure.kind), &*failure.cause);
+  quote!(::fused_kernel::__private::Failure { kind: #kind, cause: #cause, file: #file, line: #line })
+ });
+    let (kind, random, opaque) = (
+        mirrored("KernelKind", kind),
+        rng.is_some(),
+        !program.opaques.is_empty(),
     );
     let schedule = cpu::Schedule::of(program);
-    let operands = signature.operands.iter().zip(&schedule.can_add);
-    let operands = operands.map(|(info, can_add)| operand(info, *can_add));
-    let dims = &signature.dims;
-    let kind = format_ident!("{}", format!("{:?}", signature.kind));
-    let failures = program.failures.iter().map(
-        |(Failure { kind, cause, .. }, span)| {
-            let (file, line) = span.map_or((String::new(), 0), |span| (span.file(), span.start().line as u32));
-            let cause = &**cause;
-            let kind = format_ident!("{}", format!("{kind:?}"));
-            let kind = quote!(::fused_kernel::__private::FailureKind::#kind);
-            quote!(::fused_kernel::__private::Failure { kind: #kind, cause: #cause, file: #file, line: #line })
-        },
-    );
-    let (random, opaque, constants) = (
-        signature.rng.is_some(),
-        !program.opaques.is_empty(),
-        format_ident!("CONSTANTS_{variant}"),
-    );
     let (cost, scans, bodies) = (
         schedule.work,
         schedule.scans,
@@ -84,11 +83,11 @@ fn descriptor(
         quote!(::fused_kernel::__private::HoistedGroup { operands: #operands, values: #values })
     });
     let (across, along) = (per_level(&bodies[0]), option(bodies.get(1).map(per_level)));
-    let variant = variant as u32;
+    let (constants, variant) = (format_ident!("CONSTANTS_{variant}"), variant as u32);
     quote! {
         ::fused_kernel::__private::Kernel {
             name: #name,
-            kind: ::fused_kernel::__private::KernelKind::#kind,
+            kind: #kind,
             operands: &[#(#operands),*],
             dims: &[#(#dims),*],
             random: #random,
@@ -109,6 +108,7 @@ fn descriptor(
     }
 }
 
+/// An array of functions, one for each SIMD level.
 fn per_level(body: &cpu::Body) -> TokenStream {
     let ([avx512, avx2, baseline], code) = (body.widths, &body.code);
     let own = (body.on_avx2.as_ref()).map_or(String::new(), |code| format!("avx2 {{ {code} }}"));
@@ -119,27 +119,20 @@ fn per_level(body: &cpu::Body) -> TokenStream {
 }
 
 fn operand(operand: &Operand, can_add: bool) -> TokenStream {
-    let Operand {
-        name,
-        complex,
-        core,
-        fixed,
-        optional,
-        narrow,
-        ..
-    } = operand;
+    let (name, core, fixed) = (&operand.name, &operand.core, &operand.fixed);
+    let (complex, optional, narrow) = (operand.complex, operand.optional, operand.narrow);
     let (role, dtype) = (
-        format_ident!("{}", format!("{:?}", operand.role)),
-        format_ident!("{}", format!("{:?}", operand.scalar)),
+        mirrored("Role", operand.role),
+        mirrored("DType", operand.scalar),
     );
-    let addressing = format_ident!("{}", format!("{:?}", operand.addressing()));
+    let addressing = mirrored("Addressing", operand.addressing());
     let gradient_of = option(operand.gradient_of.map(|input| quote!(#input)));
     quote! {
         ::fused_kernel::__private::Operand {
             name: #name,
-            role: ::fused_kernel::__private::Role::#role,
-            addressing: ::fused_kernel::__private::Addressing::#addressing,
-            dtype: ::fused_kernel::__private::DType::#dtype,
+            role: #role,
+            addressing: #addressing,
+            dtype: #dtype,
             complex: #complex,
             core: &[#(#core),*],
             fixed: &[#(#fixed),*],
@@ -151,43 +144,26 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
     }
 }
 
-/// The plain function in a plain loop.
+/// The scalar reference: a loop that calls the user's own function on each element.
 fn reference(source: &ParsedFn, variant: &Variant, kernel: &Ident) -> TokenStream {
-    let (signature, support) = (
-        &variant.forward.signature,
-        quote!(::fused_kernel::__private::support),
+    let signature = &variant.forward.signature;
+    let support = quote!(::fused_kernel::__private::support);
+    // The operands are the parameters, then the returned values, then working memory.
+    let params = source.function.sig.inputs.len() - usize::from(signature.rng.is_some());
+    let operands = signature
+        .operands
+        .iter()
+        .filter(|operand| operand.role != Role::Scratch);
+    let returned = Vec::from_iter(params..operands.count());
+    let mut args = Vec::from_iter(
+        (0..params).map(|operand| quote!(#support::parameter(&#kernel, __frame, #operand, __at))),
     );
-    let is_returned = |operand: &Operand| operand.role == Role::Out && operand.core.is_empty();
-    let positions = |wanted: bool| {
-        let visible = signature
-            .operands
-            .iter()
-            .enumerate()
-            .filter(|(_, operand)| operand.role != Role::Scratch);
-        visible
-            .filter(move |(_, operand)| is_returned(operand) == wanted)
-            .map(|(position, _)| position)
-    };
-    let mut args: Vec<_> = positions(false)
-        .map(|operand| quote!(#support::parameter(&#kernel, __frame, #operand, __at)))
-        .collect();
     if let Some(position) = signature.rng {
         let seed = quote!(::fused_kernel::Seed::new(__frame.seed[0], __frame.seed[1]));
-        args.insert(
-            position,
-            quote!(&mut ::fused_kernel::Rng::new(#seed, *__frame.indices.add(__at))),
-        );
+        let rng = quote!(&mut ::fused_kernel::Rng::new(#seed, *__frame.indices.add(__at)));
+        args.insert(position, rng);
     }
-    let returned: Vec<_> = positions(true).collect();
-    let results: Vec<_> = returned
-        .iter()
-        .map(|operand| format_ident!("__result{operand}"))
-        .collect();
-    let pattern = if results.len() == 1 && !signature.returns_tuple {
-        quote!(#(#results)*)
-    } else {
-        quote!((#(#results,)*))
-    };
+    let (results, pattern) = super::result_pattern(source);
     let function = with_types(&source.function.sig.ident, &variant.types);
     option(Some(quote! {
         |__frame| for __at in 0..__frame.count {

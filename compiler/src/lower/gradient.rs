@@ -1,6 +1,8 @@
 //! The `grad` option: which inputs it names.
 
-use crate::ir::{Role, Signature};
+use quote::ToTokens;
+
+use crate::ir::{Role, Scalar, Signature};
 use crate::syntax::error::refuse;
 use crate::syntax::{ParsedFn, params};
 
@@ -9,68 +11,40 @@ pub(crate) fn inputs(source: &ParsedFn, signature: &Signature) -> syn::Result<Op
     let Some((option, names)) = &source.options.grad else {
         return Ok(None);
     };
-    let operands = &signature.operands;
-    if let Some(operand) = operands
-        .iter()
-        .position(|operand| operand.role == Role::InOut)
-    {
+    let (operands, types) = (&signature.operands, &source.options.types);
+    let refusal = |at: &dyn ToTokens, problem: &str, help| Err(refuse(at, problem, help));
+    if let Some(operand) = operands.iter().position(|each| each.role == Role::InOut) {
         let position = operand + usize::from(signature.rng.is_some_and(|rng| rng <= operand));
-        let help = "take the value and return the new one, or mark a row `#[out]`";
-        let param = params(&source.function.sig)
+        let ty = params(&source.function.sig)
             .nth(position)
             .map(|param| &param.ty);
-        return Err(refuse(
-            param,
-            "a kernel that updates a parameter in place cannot be differentiated",
-            help,
-        ));
+        let problem = "a kernel that updates a parameter in place cannot be differentiated";
+        let help = "take the value and return the new one, or mark a row `#[out]`";
+        return refusal(&ty, problem, help);
     }
-    if source.options.types.iter().any(|(_, listed)| {
-        listed
-            .iter()
-            .any(|ty| ty.is_float() != listed[0].is_float())
-    }) {
-        return Err(refuse(
-            option,
-            "`grad` needs a list of types to be all floats, or none",
-            "write a second kernel for the integers",
-        ));
+    let is_mixed = |list: &[Scalar]| list.iter().any(|ty| ty.is_float() != list[0].is_float());
+    if types.iter().any(|(_, list)| is_mixed(list)) {
+        let problem = "`grad` needs a list of types to be all floats, or none";
+        return refusal(option, problem, "write a second kernel for the integers");
     }
-    let is_float = |operand: &usize, role: Role| {
-        operands[*operand].role == role && operands[*operand].scalar.is_float()
+    let floats = |role| {
+        (0..operands.len())
+            .filter(move |at| operands[*at].role == role && operands[*at].scalar.is_float())
     };
-    let mut inputs = Vec::new();
+    let mut inputs = Vec::from_iter(floats(Role::In).filter(|_| names.is_empty()));
     for name in names {
-        let named = (0..operands.len()).find(|operand| {
-            *name == operands[*operand].name && operands[*operand].role == Role::In
-        });
-        match named {
-            Some(input) if inputs.contains(&input) => {
-                return Err(refuse(
-                    name,
-                    format!("`{name}` is listed twice"),
-                    "remove one",
-                ));
-            }
-            Some(input) if is_float(&input, Role::In) => inputs.push(input),
-            _ => {
-                return Err(refuse(
-                    name,
-                    format!("`{name}` is not a float input of this kernel"),
-                    "list parameters that hold floats",
-                ));
-            }
+        let Some(input) = floats(Role::In).find(|at| *name == operands[*at].name) else {
+            let problem = format!("`{name}` is not a float input of this kernel");
+            return refusal(name, &problem, "list parameters that hold floats");
+        };
+        if inputs.contains(&input) {
+            return refusal(name, &format!("`{name}` is listed twice"), "remove one");
         }
+        inputs.push(input);
     }
-    if names.is_empty() {
-        inputs.extend((0..operands.len()).filter(|operand| is_float(operand, Role::In)));
+    if inputs.is_empty() || floats(Role::Out).next().is_none() {
+        let problem = "`grad` needs a float input and a float output";
+        return refusal(option, problem, "remove the option");
     }
-    match !inputs.is_empty() && (0..operands.len()).any(|operand| is_float(&operand, Role::Out)) {
-        true => Ok(Some(inputs)),
-        false => Err(refuse(
-            option,
-            "`grad` needs a float input and a float output",
-            "remove the option",
-        )),
-    }
+    Ok(Some(inputs))
 }

@@ -36,8 +36,8 @@ use place::{Place, Root, Step};
 use scope::{Binding, Env, InlineFrame};
 pub(crate) use signature::signature;
 use slots::Slot;
+pub(crate) use ty::type_tokens;
 use ty::{AdtDef, Ty, TyConstraint, TyVar};
-pub(crate) use ty::{returned_fields, type_tokens};
 use value::{Range, SymValue};
 use view::{Storage, View};
 

@@ -3,6 +3,7 @@
 //! A bundle is a list of entries, callees first, each `marker (options) {function} [callees]`, where
 //! the callees are positions in the list. A helper that is reached twice is listed once.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use proc_macro2::{Delimiter, Literal, TokenStream, TokenTree};
@@ -14,68 +15,49 @@ use super::{AnnotatedItem, Marker, ParsedFn};
 pub(crate) fn write(root: &ParsedFn) -> TokenStream {
     let mut writer = Writer::default();
     writer.add(root);
-    writer
-        .entries
-        .into_iter()
-        .map(|(_, tokens)| tokens)
-        .collect()
+    writer.tokens
 }
 
 #[derive(Default)]
 struct Writer {
-    entries: Vec<(String, TokenStream)>,
-    visited: Vec<(*const ParsedFn, usize)>,
+    tokens: TokenStream,
+    /// The position of each entry, by its text.
+    positions: HashMap<String, usize>,
+    /// The position of each function that has been added. Two copies of one function share an entry.
+    visited: HashMap<*const ParsedFn, usize>,
 }
 
 impl Writer {
-    fn add(&mut self, source: &ParsedFn) -> usize {
-        if let Some((_, position)) = self
-            .visited
-            .iter()
-            .find(|(seen, _)| std::ptr::eq(*seen, source))
-        {
+    fn add(&mut self, function: &ParsedFn) -> usize {
+        if let Some(position) = self.visited.get(&std::ptr::from_ref(function)) {
             return *position;
         }
-        let callees: Vec<_> = source
-            .callees
-            .iter()
-            .map(|callee| self.add(callee))
-            .collect();
-        let callees = callees.into_iter().map(Literal::usize_unsuffixed);
-        let marked = write_marked(&source.marked);
-        let tokens = quote!(#marked [#(#callees)*]);
-        let text = spelling(tokens.clone());
-        let position = self.entries.iter().position(|(known, _)| *known == text);
-        let position = position.unwrap_or_else(|| {
-            self.entries.push((text, tokens));
-            self.entries.len() - 1
-        });
-        self.visited.push((source, position));
+        let item = write_item(&function.annotated);
+        let callees = function.callees.iter().map(|callee| self.add(callee));
+        let callees = callees.map(Literal::usize_unsuffixed);
+        let (entry, next) = (quote!(#item [#(#callees)*]), self.positions.len());
+        let position = *self
+            .positions
+            .entry(spelling(entry.clone()))
+            .or_insert(next);
+        self.tokens.extend((position == next).then_some(entry));
+        self.visited.insert(function, position);
         position
     }
 }
 
-pub(crate) fn write_marked(
-    AnnotatedItem {
-        marker,
-        options,
-        item,
-    }: &AnnotatedItem,
-) -> TokenStream {
-    match marker {
+pub(crate) fn write_item(annotated: &AnnotatedItem) -> TokenStream {
+    let (options, item) = (&annotated.options, &annotated.item);
+    match annotated.marker {
         Marker::Kernel => quote!(kernel (#options) {#item}),
         Marker::Helper => quote!(helper (#options) {#item}),
     }
 }
 
-pub(crate) fn read_marked(input: ParseStream) -> syn::Result<AnnotatedItem> {
-    let marker: syn::Ident = input.parse()?;
+pub(crate) fn read_item(input: ParseStream) -> syn::Result<AnnotatedItem> {
+    let is_kernel = input.parse::<syn::Ident>()? == "kernel";
     Ok(AnnotatedItem {
-        marker: if marker == "kernel" {
-            Marker::Kernel
-        } else {
-            Marker::Helper
-        },
+        marker: [Marker::Helper, Marker::Kernel][usize::from(is_kernel)],
         options: read_group(input)?,
         item: read_group(input)?,
     })
@@ -87,24 +69,17 @@ pub(crate) fn read_group(input: ParseStream) -> syn::Result<TokenStream> {
 
 pub(crate) fn read(tokens: TokenStream) -> syn::Result<Rc<ParsedFn>> {
     let entries = |input: ParseStream| {
-        let mut sources: Vec<Rc<ParsedFn>> = Vec::new();
+        let mut functions: Vec<Rc<ParsedFn>> = Vec::new();
+        let malformed = || input.error("malformed helper");
         while !input.is_empty() {
-            let mut source = ParsedFn::parse(read_marked(input)?)?;
+            let mut function = ParsedFn::parse(read_item(input)?)?;
             for position in read_group(input)? {
-                let callee = position
-                    .to_string()
-                    .parse()
-                    .ok()
-                    .and_then(|at: usize| sources.get(at));
-                source.callees.push(
-                    callee
-                        .ok_or_else(|| input.error("malformed helper"))?
-                        .clone(),
-                );
+                let callee = functions.get(position.to_string().parse().unwrap_or(usize::MAX));
+                function.callees.push(callee.ok_or_else(malformed)?.clone());
             }
-            sources.push(Rc::new(source));
+            functions.push(Rc::new(function));
         }
-        sources.pop().ok_or_else(|| input.error("malformed helper"))
+        functions.pop().ok_or_else(malformed)
     };
     entries.parse2(tokens)
 }

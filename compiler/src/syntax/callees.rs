@@ -10,18 +10,8 @@ use super::path::{Callee, classify, names};
 use crate::syntax::error::refuse;
 
 /// The methods whose last argument is a function.
-const TAKES_FUNCTION: [&str; 10] = [
-    "map",
-    "filter",
-    "fold",
-    "any",
-    "all",
-    "for_each",
-    "position",
-    "partition_point",
-    "map_or",
-    "is_some_and",
-];
+const TAKES_FUNCTION: &str =
+    "map filter fold any all for_each position partition_point map_or is_some_and";
 
 pub(super) fn find(function: &ItemFn, options: &Options) -> syn::Result<Vec<Path>> {
     let mut finder = Finder {
@@ -35,20 +25,15 @@ pub(super) fn find(function: &ItemFn, options: &Options) -> syn::Result<Vec<Path
     }
     finder.locals.clear();
     options.vjp.iter().for_each(|rule| finder.note(rule));
-    if let Some(own) = finder
-        .calls
-        .iter()
-        .find(|call| call.is_ident(&function.sig.ident))
-    {
-        return Err(refuse(
-            own,
-            "a kernel or helper cannot call itself",
-            "use a loop",
-        ));
+    let name = &function.sig.ident;
+    if let Some(own) = finder.calls.iter().find(|call| call.is_ident(name)) {
+        let problem = "a kernel or helper cannot call itself";
+        return Err(refuse(own, problem, "use a loop"));
     }
     Ok(finder.calls)
 }
 
+/// Collects calls. It tracks the variables in scope, since calling a closure fetches nothing.
 struct Finder<'a> {
     options: &'a Options,
     locals: Vec<syn::Ident>,
@@ -112,10 +97,9 @@ impl Visit<'_> for Finder<'_> {
     }
 
     fn visit_local(&mut self, local: &syn::Local) {
-        local
-            .init
-            .iter()
-            .for_each(|init| self.visit_local_init(init));
+        if let Some(init) = &local.init {
+            self.visit_local_init(init);
+        }
         self.visit_pat(&local.pat);
     }
 
@@ -129,10 +113,9 @@ impl Visit<'_> for Finder<'_> {
             finder.visit_expr(&choice.cond);
             finder.visit_block(&choice.then_branch);
         });
-        choice
-            .else_branch
-            .iter()
-            .for_each(|(_, otherwise)| self.visit_expr(otherwise));
+        if let Some((_, otherwise)) = &choice.else_branch {
+            self.visit_expr(otherwise);
+        }
     }
 
     fn visit_expr_while(&mut self, repeat: &syn::ExprWhile) {
@@ -165,7 +148,7 @@ impl Visit<'_> for Finder<'_> {
 
     fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
         visit::visit_expr_method_call(self, call);
-        if TAKES_FUNCTION.iter().any(|name| call.method == name) {
+        if TAKES_FUNCTION.split(' ').any(|name| call.method == name) {
             self.note_function(call.args.last());
         }
     }

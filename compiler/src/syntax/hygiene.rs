@@ -43,9 +43,7 @@ pub(crate) fn parenthesise_fragments(tokens: TokenStream) -> TokenStream {
             }
             delimiter => delimiter,
         };
-        let mut rewritten = Group::new(delimiter, parenthesise_fragments(group.stream()));
-        rewritten.set_span(group.span());
-        rewritten.into()
+        regrouped(group, delimiter, parenthesise_fragments(group.stream()))
     });
     rewritten.collect()
 }
@@ -93,4 +91,11 @@ fn needs_parentheses(fragment: &Group, before: &[TokenTree], after: &[TokenTree]
         Expr::Binary(_) | Expr::Cast(_) | Expr::Range(_) | Expr::Assign(_) => true,
         _ => false,
     }
+}
+
+/// A group in the place of `old`, with its span.
+pub(crate) fn regrouped(old: &Group, delimiter: Delimiter, tokens: TokenStream) -> TokenTree {
+    let mut group = Group::new(delimiter, tokens);
+    group.set_span(old.span());
+    group.into()
 }

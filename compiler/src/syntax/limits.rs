@@ -4,9 +4,13 @@ use proc_macro2::{Spacing, TokenStream, TokenTree};
 
 use crate::syntax::error::refuse_at;
 
+/// The depth of brackets, and of branches and inlined calls.
 pub(crate) const NESTING: usize = 256;
+/// The length of a chain of binary operators or method calls.
 pub(crate) const CHAIN: usize = 4096;
+/// IR instructions, once helpers are inlined.
 pub(crate) const OPERATIONS: usize = 65_536;
+/// Scalars in a fixed-size array.
 pub(crate) const ARRAY: usize = 4096;
 pub(crate) const OPERANDS: usize = 64;
 
@@ -73,11 +77,8 @@ fn check_group(tokens: TokenStream, outer_depth: usize, outer_chain: usize) -> s
         };
         if outer_depth + prefixes + rightward > NESTING {
             let problem = format!("nesting is deeper than the limit of {NESTING}");
-            return Err(refuse_at(
-                token.span(),
-                problem,
-                "name the inner parts with `let`",
-            ));
+            let help = "name the inner parts with `let`";
+            return Err(refuse_at(token.span(), problem, help));
         }
         if chain > CHAIN {
             let problem = format!("this chain of operators is longer than the limit of {CHAIN}");
@@ -91,9 +92,6 @@ pub(crate) fn too_large(kernel: proc_macro2::Span) -> syn::Error {
     let problem = format!(
         "with its helpers inlined, this has more operations than the limit of {OPERATIONS}"
     );
-    refuse_at(
-        kernel,
-        problem,
-        "use loops and rows in place of repeated code, or split the kernel",
-    )
+    let help = "use loops and rows in place of repeated code, or split the kernel";
+    refuse_at(kernel, problem, help)
 }

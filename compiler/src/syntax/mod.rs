@@ -39,9 +39,10 @@ pub struct AnnotatedItem {
     pub item: TokenStream,
 }
 
+/// An annotated function, with its options and the helpers that it calls.
 #[derive(Clone)]
 pub(crate) struct ParsedFn {
-    pub(crate) marked: AnnotatedItem,
+    pub(crate) annotated: AnnotatedItem,
     pub(crate) function: ItemFn,
     pub(crate) options: Options,
     /// The paths by which it calls helpers, each once.
@@ -53,16 +54,16 @@ pub(crate) struct ParsedFn {
 }
 
 impl ParsedFn {
-    pub(crate) fn parse(mut marked: AnnotatedItem) -> syn::Result<Self> {
-        check_depth(&marked.item)?;
-        check_depth(&marked.options)?;
-        marked.item = hygiene::parenthesise_fragments(marked.item);
-        let function: ItemFn = syn::parse2(marked.item.clone())?;
-        let options = Options::parse(marked.marker, marked.options.clone())?;
+    pub(crate) fn parse(mut annotated: AnnotatedItem) -> syn::Result<Self> {
+        check_depth(&annotated.item)?;
+        check_depth(&annotated.options)?;
+        annotated.item = hygiene::parenthesise_fragments(annotated.item);
+        let function: ItemFn = syn::parse2(annotated.item.clone())?;
+        let options = Options::parse(annotated.marker, annotated.options.clone())?;
         check_header(&function.sig)?;
         let calls = callees::find(&function, &options)?;
         Ok(Self {
-            marked,
+            annotated,
             function,
             options,
             calls,
@@ -78,10 +79,8 @@ impl ParsedFn {
     /// The position and source of the helper that `path` calls.
     pub(crate) fn callee(&self, path: &Path) -> Option<(usize, &Rc<ParsedFn>)> {
         let wanted = path::names(path);
-        let position = self
-            .calls
-            .iter()
-            .position(|call| path::names(call) == wanted)?;
+        let mut calls = self.calls.iter().map(path::names);
+        let position = calls.position(|call| call == wanted)?;
         Some((position, self.callees.get(position)?))
     }
 }
@@ -99,31 +98,26 @@ pub(crate) fn last_name(path: &Path) -> String {
 }
 
 fn check_header(signature: &syn::Signature) -> syn::Result<()> {
-    let mut errors = Vec::new();
-    if let Some(token) = signature.asyncness {
-        errors.push(refuse(
-            token,
-            "a kernel or helper cannot be `async`",
-            "remove `async`",
-        ));
+    let (mut errors, ours) = (Vec::new(), "a kernel or helper cannot be");
+    let mut report = |at: &dyn quote::ToTokens, what, help| {
+        errors.push(refuse(at, format!("{ours} {what}"), help))
+    };
+    if let Some(token) = &signature.asyncness {
+        report(token, "`async`", "remove `async`");
     }
-    if let syn::Safety::Unsafe(token) = signature.safety {
+    if let syn::Safety::Unsafe(token) = &signature.safety {
         let help = "put unsafe code in the body of a `#[fused_fn(opaque)]` helper";
-        errors.push(refuse(token, "a kernel or helper cannot be `unsafe`", help));
+        report(token, "`unsafe`", help);
     }
     for param in &signature.generics.params {
         if !matches!(param, syn::GenericParam::Lifetime(_)) {
             let help = "list the types in the attribute, as in `types(Real = [f32, f64])`";
-            errors.push(refuse(param, "a kernel or helper cannot be generic", help));
+            report(param, "generic", help);
         }
     }
-    if let Some(FnArg::Receiver(receiver)) = signature.inputs.first() {
+    if let Some(receiver) = signature.receiver() {
         let help = "make it a free function, and pass the fields that it needs";
-        errors.push(refuse(
-            receiver,
-            "a kernel or helper cannot be a method",
-            help,
-        ));
+        report(receiver, "a method", help);
     }
     gather(errors)
 }

@@ -8,9 +8,9 @@ use syn::{LitStr, Path, Token};
 
 use super::Marker;
 use crate::ir::Scalar;
-use crate::syntax::error::refuse;
+use crate::syntax::error::{refuse, refuse_at};
 
-const MOST_VARIANTS: usize = 64;
+const MAX_VARIANTS: usize = 64;
 
 #[derive(Clone, Default)]
 pub(crate) struct Options {
@@ -34,11 +34,8 @@ impl Options {
         let parser = syn::meta::parser(|meta| {
             let name = meta.path.require_ident()?.clone();
             if seen.contains(&name) {
-                return Err(refuse(
-                    &name,
-                    format!("`{name}` is given twice"),
-                    "remove one",
-                ));
+                let problem = format!("`{name}` is given twice");
+                return Err(refuse(&name, problem, "remove one"));
             }
             seen.push(name.clone());
             options.parse_one(marker, name, &meta)
@@ -102,11 +99,7 @@ impl Options {
         let taken = Scalar::from_name(&text).is_some() || text == "Full";
         if taken || self.types.iter().any(|(other, _)| *other == name) {
             let problem = format!("`{name}` already names a type");
-            return Err(refuse(
-                &name,
-                problem,
-                "choose another name, such as `Real`",
-            ));
+            return Err(refuse(name, problem, "choose another name, such as `Real`"));
         }
         let list;
         let value = entry.value()?;
@@ -114,39 +107,28 @@ impl Options {
         let help = "list number types, as in `types(Real = [f32, f64])`";
         self.types
             .push((name.clone(), type_list(&list, |_| true, help)?));
-        if self
-            .types
-            .iter()
-            .map(|(_, list)| list.len())
-            .product::<usize>()
-            > MOST_VARIANTS
-        {
+        let counts = self.types.iter().map(|(_, list)| list.len());
+        if counts.product::<usize>() > MAX_VARIANTS {
             let problem =
-                format!("these types combine in more ways than the limit of {MOST_VARIANTS}");
+                format!("these types combine in more ways than the limit of {MAX_VARIANTS}");
             return Err(refuse(name, problem, "list fewer types"));
         }
         Ok(())
     }
 
     pub(crate) fn generic_names(&self) -> Vec<String> {
-        self.types
-            .iter()
-            .map(|(name, _)| name.unraw().to_string())
-            .collect()
+        Vec::from_iter(self.types.iter().map(|(name, _)| name.unraw().to_string()))
     }
 
     /// Every choice of one type for each name in `types(..)`.
     pub(crate) fn variants(&self) -> Vec<Vec<Scalar>> {
-        self.types
-            .iter()
-            .fold(vec![Vec::new()], |chosen, (_, list)| {
-                let extend = |prefix: &Vec<Scalar>| {
-                    list.iter()
-                        .map(|ty| [&prefix[..], &[*ty]].concat())
-                        .collect::<Vec<_>>()
-                };
-                chosen.iter().flat_map(extend).collect()
-            })
+        let mut variants = vec![Vec::new()];
+        for (_, list) in &self.types {
+            let extend =
+                |chosen: Vec<Scalar>| list.iter().map(move |ty| [&chosen[..], &[*ty]].concat());
+            variants = variants.into_iter().flat_map(extend).collect();
+        }
+        variants
     }
 }
 
@@ -158,30 +140,21 @@ fn type_list(
     let mut types = Vec::new();
     for path in input.parse_terminated(Path::parse, Token![,])? {
         let name = super::last_name(&path);
-        match Scalar::from_name(&name) {
-            Some(ty) if types.contains(&ty) => {
-                return Err(refuse(
-                    path,
-                    format!("`{name}` is listed twice"),
-                    "remove one",
-                ));
-            }
-            Some(ty) if allowed(ty) => types.push(ty),
-            _ => {
-                return Err(refuse(
-                    path,
-                    format!("`{name}` cannot be listed here"),
-                    help,
-                ));
-            }
+        let Some(ty) = Scalar::from_name(&name).filter(|ty| allowed(*ty)) else {
+            return Err(refuse(
+                path,
+                format!("`{name}` cannot be listed here"),
+                help,
+            ));
+        };
+        if types.contains(&ty) {
+            let problem = format!("`{name}` is listed twice");
+            return Err(refuse(path, problem, "remove one"));
         }
+        types.push(ty);
     }
     if types.is_empty() {
-        return Err(crate::syntax::error::refuse_at(
-            input.span(),
-            "no type is listed",
-            help,
-        ));
+        return Err(refuse_at(input.span(), "no type is listed", help));
     }
     Ok(types)
 }

@@ -4,7 +4,7 @@
 //! of the body that is never run. Before each such call, it makes the same call with a probe trait in
 //! scope, whose method on the reference ranks below the user's and above std's, and gives [`Unclaimed`].
 
-use crate::Element;
+pub use super::word::Word as Number;
 
 /// What the probe trait's method gives.
 #[derive(Debug)]
@@ -47,7 +47,7 @@ impl<T> Single<T> for Reference<T> {
 #[derive(Debug)]
 pub struct Call<R, T>(pub R, pub T);
 
-impl<R: Element, T> Call<R, T> {
+impl<R: Number, T> Call<R, T> {
     /// On a number itself, std's method wins.
     pub fn hides_std(self) {}
 }

@@ -1,4 +1,4 @@
-//! The typed calls of a kernel: `map` and its kin, and `on`.
+//! The typed calls of a kernel: `map`, `reduce`, `vjp` and their other forms, and `on`.
 
 mod methods;
 mod types;
@@ -6,31 +6,18 @@ mod types;
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use self::methods::{Method, methods};
+use self::methods::methods;
 use self::types::Types;
 use crate::ir::{Kernel, Role};
 
-/// The calls on `struct name {}`. Its function `__fused_kernels` lists the variants.
+/// The calls on `struct name {}`. That type also has `__fused_kernels`, which lists the variants.
 pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
     let name = &function.sig.ident;
     let types = Types::new(kernel);
     let target = types.unused("B");
     let variants = types.variant_impls();
 
-    let on_host = methods(function, kernel, &types, None);
-    let on_host = on_host.iter().map(|method| {
-        let Method { name, params, .. } = method;
-        let (generics, _) = &method.generics;
-        let names = params.iter().map(|(name, _)| name);
-        let header = method.header(None);
-        quote!(#header { __On(::fused_kernel::Parallel).#name::<#(#generics),*>(#(#names),*) })
-    });
-    let on_target = methods(function, kernel, &types, Some(&target));
-    let on_target = on_target.iter().map(|method| {
-        let (header, body) = (method.header(Some(quote!(self,))), &method.body);
-        quote!(#header { #body })
-    });
-
+    let [on_host, on_target] = [None, Some(&target)].map(|target| methods(kernel, &types, target));
     let [missing, missing_on_target] =
         [quote!(), quote!(self,)].map(|receiver| missing(function, kernel, &receiver));
 
@@ -45,7 +32,7 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
         #variants
 
         impl #name {
-            #(#on_host)*
+            #on_host
             #missing
 
             /// The same calls on another back end.
@@ -55,7 +42,7 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
         }
 
         impl<#target: ::fused_kernel::bounds::Target> __On<#target> {
-            #(#on_target)*
+            #on_target
             #missing_on_target
 
             /// Does now what the first call would have to, such as loading the code on a GPU.

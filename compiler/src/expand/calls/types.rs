@@ -4,6 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 
 use crate::ir::{Kernel, Operand, Scalar, Variant};
+use crate::lower::type_tokens;
 
 pub(super) struct Types<'k> {
     kernel: &'k Kernel,
@@ -14,31 +15,30 @@ pub(super) struct Types<'k> {
 
 impl<'k> Types<'k> {
     pub(super) fn new(kernel: &'k Kernel) -> Self {
-        let mut types = Self {
-            kernel,
-            stored: Vec::new(),
-        };
-        for operand in kernel.variants.iter().flat_map(narrow_operands) {
-            if types
-                .stored
-                .iter()
-                .all(|(written, _)| *written != operand.generic)
-            {
-                let name = format!("Stored{}", operand.generic.as_deref().unwrap_or_default());
-                types
-                    .stored
-                    .push((operand.generic.clone(), types.unused(&name)));
+        let stored = Vec::new();
+        let mut types = Self { kernel, stored };
+        let operands = kernel
+            .variants
+            .iter()
+            .flat_map(|variant| &variant.forward.signature.operands);
+        for Operand { generic, .. } in operands.filter(|operand| operand.narrow) {
+            if types.stored.iter().all(|(written, _)| written != generic) {
+                let name =
+                    types.unused(&format!("Stored{}", generic.as_deref().unwrap_or_default()));
+                types.stored.push((generic.clone(), name));
             }
         }
         types
     }
 
+    fn operands(&self) -> std::slice::Iter<'_, Operand> {
+        self.kernel.variants[0].forward.signature.operands.iter()
+    }
+
     /// An identifier like `name` that is not one of the kernel's own.
     pub(super) fn unused(&self, name: &str) -> Ident {
-        let operands = &self.kernel.variants[0].forward.signature.operands;
         let mut name = name.to_owned();
-        while self.kernel.generics.contains(&name)
-            || operands.iter().any(|operand| operand.name == name)
+        while self.kernel.generics.contains(&name) || self.operands().any(|each| each.name == name)
         {
             name.push('0');
         }
@@ -48,20 +48,15 @@ impl<'k> Types<'k> {
     /// The type parameters of every call, and their bounds.
     pub(super) fn generics(&self) -> (Vec<Ident>, Vec<TokenStream>) {
         let names = self.parameters();
-        let mut bounds: Vec<_> = names
+        let complex = self.kernel.generics.iter().filter_map(|name| {
+            self.operands()
+                .find(|each| each.complex && each.generic.as_ref() == Some(name))
+        });
+        let elements = names
             .iter()
-            .map(|name| quote!(#name: ::fused_kernel::Element))
-            .collect();
-        for name in &self.kernel.generics {
-            let operands = &self.kernel.variants[0].forward.signature.operands;
-            if let Some(operand) = operands
-                .iter()
-                .find(|o| o.complex && o.generic.as_ref() == Some(name))
-            {
-                let complex = self.written(operand);
-                bounds.push(quote!(#complex: ::fused_kernel::Element));
-            }
-        }
+            .map(|name| quote!(#name))
+            .chain(complex.map(|operand| self.written(operand)));
+        let mut bounds = Vec::from_iter(elements.map(|ty| quote!(#ty: ::fused_kernel::Element)));
         if !names.is_empty() {
             let choice = tuple(&names);
             bounds.push(quote!(__Kernel: ::fused_kernel::bounds::Variant<#choice>));
@@ -76,7 +71,7 @@ impl<'k> Types<'k> {
             .collect()
     }
 
-    /// The static that the type parameters choose.
+    /// An expression for the runtime's `Kernel` that the type parameters choose.
     pub(super) fn chosen(&self) -> TokenStream {
         let names = self.parameters();
         if names.is_empty() {
@@ -89,45 +84,40 @@ impl<'k> Types<'k> {
     /// One `impl Variant` for each valid choice of the type parameters.
     pub(super) fn variant_impls(&self) -> TokenStream {
         let mut impls = TokenStream::new();
-        if self.parameters().is_empty() {
-            return impls;
-        }
-        for (position, variant) in self.kernel.variants.iter().enumerate() {
-            let wide = |written: &Option<String>| {
-                let generic = self
-                    .kernel
-                    .generics
-                    .iter()
-                    .position(|name| Some(name) == written.as_ref());
-                generic.map_or(Scalar::F32, |generic| variant.types[generic])
+        let variants = self
+            .kernel
+            .variants
+            .iter()
+            .filter(|_| !self.parameters().is_empty());
+        for (position, variant) in variants.enumerate() {
+            // The type in which the kernel computes each type that may be stored narrow.
+            let computed = |(written, _): &(Option<String>, Ident)| {
+                let mut generics = self.kernel.generics.iter().zip(&variant.types);
+                generics
+                    .find(|(name, _)| Some(*name) == written.as_ref())
+                    .map_or(Scalar::F32, |(_, ty)| *ty)
             };
             // Beside `f64` arrays, an `f32` scalar would leave the storage type open to inference.
-            let mut generic = self
+            let has_generics = self.stored.iter().any(|(written, _)| written.is_some());
+            let mut deciding = self
                 .stored
                 .iter()
-                .filter(|(written, _)| written.is_some())
-                .peekable();
-            let narrows = !self.stored.is_empty()
-                && (generic.peek().is_none()
-                    || generic.any(|(written, _)| wide(written) == Scalar::F32));
-            let narrow = self
-                .kernel
-                .storage
+                .filter(|(written, _)| written.is_some() == has_generics);
+            let narrows = deciding.any(|stored| computed(stored) == Scalar::F32);
+            for &storage in [Scalar::F32]
                 .iter()
-                .filter(|&&storage| narrows && storage != Scalar::F32);
-            for &storage in [Scalar::F32].iter().chain(narrow) {
-                let stored = self.stored.iter().map(|(written, _)| match wide(written) {
-                    Scalar::F32 => storage,
-                    other => other,
-                });
-                let choice = variant.types.iter().copied().chain(stored).map(scalar);
-                let choice = tuple(&choice.collect::<Vec<_>>());
-                let kernel = quote!(__Kernel::__fused_variant(#position));
+                .chain(self.kernel.storage.iter().filter(|_| narrows))
+            {
+                let stored = self
+                    .stored
+                    .iter()
+                    .map(computed)
+                    .map(|ty| if ty == Scalar::F32 { storage } else { ty });
+                let choice = variant.types.iter().copied().chain(stored).map(type_tokens);
+                let choice = tuple(&Vec::from_iter(choice));
                 impls.extend(quote! {
                     impl ::fused_kernel::bounds::Variant<#choice> for __Kernel {
-                        fn kernel() -> &'static ::fused_kernel::__private::Kernel {
-                            #kernel
-                        }
+                        fn kernel() -> &'static ::fused_kernel::__private::Kernel { __Kernel::__fused_variant(#position) }
                     }
                 });
             }
@@ -139,7 +129,7 @@ impl<'k> Types<'k> {
     pub(super) fn written(&self, operand: &Operand) -> TokenStream {
         let part = match &operand.generic {
             Some(name) => identifier(name).into_token_stream(),
-            None => scalar(operand.scalar),
+            None => type_tokens(operand.scalar),
         };
         if operand.complex {
             quote!(::fused_kernel::num_complex::Complex<#part>)
@@ -151,20 +141,12 @@ impl<'k> Types<'k> {
     /// The type of an element in the caller's array.
     pub(super) fn stored(&self, operand: &Operand) -> TokenStream {
         // A name from `types(..)` is narrow only in the variants where it is `f32`.
-        let may_narrow = !operand.complex
-            && if operand.generic.is_some() {
-                !operand.full
-            } else {
-                operand.narrow
-            };
-        match self
+        let may_narrow = operand.narrow || (operand.generic.is_some() && !operand.complex);
+        let stored = self
             .stored
             .iter()
-            .find(|(written, _)| may_narrow && *written == operand.generic)
-        {
-            Some((_, name)) => quote!(#name),
-            None => self.written(operand),
-        }
+            .find(|(written, _)| may_narrow && *written == operand.generic);
+        stored.map_or_else(|| self.written(operand), |(_, name)| quote!(#name))
     }
 
     /// The type of an output once it is reduced.
@@ -175,15 +157,10 @@ impl<'k> Types<'k> {
             Some(_) if self.kernel.variants.iter().any(has_half) => {
                 quote!(<#written as ::fused_kernel::Element>::Total)
             }
-            None if operand.scalar.is_half() => scalar(Scalar::F32),
+            None if operand.scalar.is_half() => type_tokens(Scalar::F32),
             _ => written,
         }
     }
-}
-
-fn narrow_operands(variant: &Variant) -> impl Iterator<Item = &Operand> {
-    let operands = variant.forward.signature.operands.iter();
-    operands.filter(|operand| operand.narrow && !operand.complex)
 }
 
 /// A tuple, unless there is just one member.
@@ -194,16 +171,7 @@ pub(super) fn tuple(members: &[impl ToTokens]) -> TokenStream {
     }
 }
 
-fn scalar(ty: Scalar) -> TokenStream {
-    let name = identifier(ty.name());
-    if ty.is_half() {
-        quote!(::fused_kernel::half::#name)
-    } else {
-        quote!(::core::primitive::#name)
-    }
-}
-
-/// Raw, if it has to be.
+/// An identifier, which is raw if the name is a keyword.
 pub(super) fn identifier(name: &str) -> Ident {
     match syn::parse_str::<Ident>(name) {
         Ok(_) if name != "gen" => Ident::new(name, Span::call_site()),

@@ -246,14 +246,6 @@ pub(crate) fn type_tokens(ty: Scalar) -> TokenStream {
     }
 }
 
-/// How many fields the result has, if it is a tuple.
-pub(crate) fn returned_fields(output: &syn::ReturnType) -> Option<usize> {
-    let Ty::Tuple(fields) = Ty::returned(output, &[]).ok()? else {
-        return None;
-    };
-    Some(fields.len())
-}
-
 /// The types between angle brackets.
 pub(super) fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {
     let written = match arguments {
