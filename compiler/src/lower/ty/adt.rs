@@ -218,3 +218,49 @@ impl Lowerer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::InstKind;
+
+    /// No built-in enum has more than two variants.
+    #[test]
+    fn an_enum_of_three_variants_has_a_numbered_tag_and_fields_side_by_side() {
+        let item = syn::parse_quote!(
+            enum Ray<T> {
+                Miss,
+                Hit { depth: T, steps: u32 },
+                Inside(T),
+            }
+        );
+        let def = Rc::new(AdtDef::parse(&item, "a ray", "").unwrap());
+        let mut lowerer = Lowerer::default();
+        lowerer.blocks.push(Vec::new());
+        let content = lowerer.integer(7, Scalar::I16);
+        let (ty, inside) = (
+            Ty::Adt(def.clone(), vec![Ty::Infer]),
+            def.variant("Inside").unwrap(),
+        );
+        let ray = lowerer
+            .construct(&ty, inside, vec![(Member::from(0), content.into())])
+            .ok()
+            .unwrap();
+
+        let unset = ray.parts().unwrap().iter().map(SymValue::is_unset);
+        assert_eq!(Vec::from_iter(unset), [false, true, true, false]);
+        let Ty::Var(argument) = lowerer.type_of(&ray).args()[0] else {
+            panic!("the argument is inferred")
+        };
+        assert_eq!(lowerer.types.known(argument), Some(Scalar::I16));
+
+        let tag = ray.scalars()[0];
+        lowerer.is_variant(tag, 1);
+        let test = lowerer.blocks[0].last().unwrap();
+        assert!(matches!(test.kind, InstKind::Op(Op::Eq)));
+        assert_eq!(
+            [test.args[0], test.args[1]].map(|side| lowerer.known(side)),
+            [Some(2), Some(1)]
+        );
+    }
+}
