@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::{Error, cargo};
 
@@ -15,11 +15,8 @@ pub(crate) fn contents(headers: &[PathBuf], folders: &[PathBuf]) -> Result<Strin
     let (mut all, mut seen) = (String::new(), BTreeSet::new());
     let mut pending = headers.to_vec();
     while let Some(header) = pending.pop() {
-        if !seen.insert(
-            header
-                .canonicalize()
-                .map_err(Error::io("find the header", &header))?,
-        ) {
+        let real = header.canonicalize();
+        if !seen.insert(real.map_err(Error::io("find the header", &header))?) {
             continue;
         }
         cargo::watch(&header);
@@ -27,13 +24,12 @@ pub(crate) fn contents(headers: &[PathBuf], folders: &[PathBuf]) -> Result<Strin
         for line in String::from_utf8_lossy(&bytes).lines() {
             all.extend([line, "\n"]);
             if let Some(name) = included(line) {
-                let places = header
-                    .parent()
-                    .into_iter()
-                    .chain(folders.iter().map(PathBuf::as_path));
+                let files = folders.iter().map(|folder| folder.join(name));
+                let beside = header.parent().map(|folder| folder.join(name));
                 pending.extend(
-                    places
-                        .map(|folder: &Path| folder.join(name))
+                    beside
+                        .into_iter()
+                        .chain(files)
                         .filter(|file| file.is_file()),
                 );
             }

@@ -10,6 +10,8 @@
 //!
 //! The sources and fatbins stay in `$OUT_DIR/fused-kernel`.
 
+#![forbid(unsafe_code)]
+
 mod cargo;
 mod error;
 mod headers;
@@ -41,7 +43,7 @@ pub struct Build {
 }
 
 impl Build {
-    /// The defaults.
+    /// A build with the default settings.
     pub fn new() -> Self {
         Self::default()
     }
@@ -110,7 +112,7 @@ impl Build {
     /// Takes fatbins from a folder that is committed with the package, so that its users need no nvcc.
     ///
     /// A build with `FUSED_KERNEL_PREBUILD` set to the package's name brings the folder up to date.
-    /// Any other only reads it, and never uses a fatbin of another source, header or flag.
+    /// Any other build only reads it, and never uses a fatbin of another source, header or flag.
     pub fn prebuilt(mut self, folder: impl Into<PathBuf>) -> Self {
         self.prebuilt = Some(folder.into());
         self
@@ -124,7 +126,7 @@ impl Build {
         }
     }
 
-    /// As [`Self::compile`], but gives the error.
+    /// As [`Self::compile`], but returns the error.
     pub fn try_compile(self) -> Result<(), Error> {
         pipeline::run(&self)
     }

@@ -7,20 +7,21 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use fused_kernel_compiler::content_hash;
+use fused_kernel_compiler::{CudaSource, content_hash};
 
 use crate::store::{Fatbin, Store};
 use crate::targets::Request;
 use crate::{Build, Error, cargo};
 
-/// These make arithmetic that of Rust, and defeat `--use_fast_math`.
+/// The flags that make arithmetic match Rust's. They come last, so as to override `--use_fast_math`.
 const EXACT: [&str; 4] = [
     "-fmad=false",
     "-ftz=false",
     "-prec-div=true",
     "-prec-sqrt=true",
 ];
-/// The guard of the header that nvcc includes unasked, and spends most of its start-up on.
+/// Defines the include guard of `cuda_runtime.h`. nvcc always includes that, and spends most of its
+/// start-up on it.
 const WITHOUT_HEADERS: &str = "-D__CUDA_RUNTIME_H__";
 
 /// nvcc's path, or why there is none.
@@ -56,7 +57,7 @@ pub(crate) fn find() -> Result<PathBuf, String> {
         .or_else(|| on_path(program.as_ref()))
         .or_else(usual)
         .ok_or_else(|| {
-            // It differs between a terminal and an editor, so it is watched only when it could help.
+            // `PATH` differs between a terminal and an editor, so it is watched only when a change could help.
             cargo::variable("PATH");
             "nvcc was not found; install the CUDA toolkit, or set NVCC or CUDA_HOME".to_owned()
         })
@@ -68,21 +69,23 @@ pub(crate) struct Nvcc {
     flags: Vec<OsString>,
     /// The arguments for kernels with the user's CUDA C. They hold paths.
     header_flags: Vec<OsString>,
+    /// `NVCC_APPEND_FLAGS`, which nvcc puts after its arguments.
     appended: Option<OsString>,
+    /// The host compiler, if the user named one.
     ccbin: Option<OsString>,
     host_compiler: OnceLock<Option<cc::Tool>>,
     description: String,
-    /// Stands for the version and all arguments but those with paths.
+    /// The hash of nvcc's version, and of all arguments but those with paths.
     pub(crate) identity: u128,
 }
 
 impl Nvcc {
-    /// `build`'s paths are absolute. What nvcc says about itself is remembered in `memory`.
+    /// `build`'s paths are absolute. nvcc's version and architectures are kept in `cache`.
     pub(crate) fn new(
         path: PathBuf,
         build: &Build,
         request: &Request,
-        memory: &Store,
+        cache: &Store,
     ) -> Result<Self, Error> {
         // nvcc looks for its parts beside the path by which it is called.
         let path = match path.canonicalize() {
@@ -90,7 +93,7 @@ impl Nvcc {
             _ => path,
         };
         cargo::watch(&path);
-        let about = about(&path, memory)?;
+        let about = about(&path, cache)?;
         let release = about
             .split("release ")
             .nth(1)
@@ -159,20 +162,15 @@ impl Nvcc {
         self.host_compiler.get_or_init(find).as_ref()
     }
 
-    /// Compiles `STEM.cu` of the folder. The error is nvcc's own message.
+    /// Compiles a source's `.cu` file in the folder. The error is nvcc's own message.
     pub(crate) fn compile(
         &self,
         folder: &Store,
-        stem: &str,
-        has_user_code: bool,
+        source: &CudaSource,
         threads: usize,
     ) -> Result<Fatbin, String> {
         let mut command = Command::new(&self.path);
-        let tool = if self.ccbin.is_none() {
-            self.host_compiler()
-        } else {
-            None
-        };
+        let tool = self.ccbin.is_none().then(|| self.host_compiler()).flatten();
         if let Some(host) = tool.map(cc::Tool::to_command) {
             command.envs(
                 host.get_envs()
@@ -188,12 +186,10 @@ impl Nvcc {
             command.arg("-ccbin").arg(host);
         }
         if let Some(appended) = &self.appended {
-            command.env(
-                "NVCC_APPEND_FLAGS",
-                format!("{} {}", appended.to_string_lossy(), EXACT.join(" ")),
-            );
+            let flags = format!("{} {}", appended.to_string_lossy(), EXACT.join(" "));
+            command.env("NVCC_APPEND_FLAGS", flags);
         }
-        if has_user_code {
+        if source.has_user_code {
             command.args(&self.header_flags);
         } else {
             command.arg(WITHOUT_HEADERS);
@@ -209,23 +205,16 @@ impl Nvcc {
             .args(&self.flags)
             .arg("-o")
             .arg(output)
-            .arg(format!("{stem}.cu"));
+            .arg(source.stem() + ".cu");
 
         let result = run(&mut command)
             .and_then(|_| fs::read(&draft).map_err(|error| format!("it wrote no fatbin: {error}")));
         let _ = fs::remove_file(&draft);
         let bytes = result.map_err(|mut message| {
             let host = host.unwrap_or("the default".as_ref()).display().to_string();
-            if [
-                "host compiler",
-                "host_config.h",
-                "unsupported GNU",
-                "unsupported clang",
-                &format!("{host}: "),
-            ]
-            .iter()
-            .any(|sign| message.contains(sign))
-            {
+            let signs = "host compiler|host_config.h|unsupported GNU|unsupported clang";
+            let failed_to_run = message.contains(&format!("{host}: "));
+            if failed_to_run || signs.split('|').any(|sign| message.contains(sign)) {
                 message += &format!(
                     "\nnvcc's host compiler was `{host}`; name one that it accepts in NVCC_CCBIN"
                 );
@@ -240,10 +229,10 @@ impl Nvcc {
 }
 
 /// nvcc's version and architectures, asked again only when its file changes.
-fn about(path: &Path, memory: &Store) -> Result<String, Error> {
+fn about(path: &Path, cache: &Store) -> Result<String, Error> {
     let file = fs::metadata(path).map_err(Error::io("read", path))?;
     let stamp = format!("{path:?} {} {:?}\n", file.len(), file.modified().ok());
-    let remembered = fs::read_to_string(memory.path("nvcc", "txt")).unwrap_or_default();
+    let remembered = fs::read_to_string(cache.path("nvcc", "txt")).unwrap_or_default();
     if let Some(about) = remembered.strip_prefix(&stamp) {
         return Ok(about.to_owned());
     }
@@ -257,7 +246,7 @@ fn about(path: &Path, memory: &Store) -> Result<String, Error> {
         run(Command::new(path).arg(flag)).map_err(failed)
     };
     let about = ask("--version")? + &ask("--list-gpu-code")?;
-    memory.write("nvcc", "txt", (stamp + &about).as_bytes())?;
+    cache.write("nvcc", "txt", (stamp + &about).as_bytes())?;
     Ok(about)
 }
 

@@ -1,7 +1,7 @@
 //! From the package's sources to a folder of fatbins that the macro can find.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 use std::{fs, panic, thread};
 
 use fused_kernel_compiler::{CudaSource, content_hash};
@@ -13,10 +13,10 @@ use crate::targets::Request;
 use crate::{Build, Error, headers, scan};
 
 /// One kernel, and what is known of its fatbin.
-struct Job<'a> {
-    source: CudaSource<'a>,
+struct Job {
+    source: CudaSource,
     stem: String,
-    /// Stands for the user's flags and headers. With the stem, that is all that gives it its meaning.
+    /// The hash of the user's flags and headers. With the source, they decide what the fatbin does.
     recipe: u128,
     fatbin: Option<Fatbin>,
     /// nvcc's message.
@@ -46,8 +46,7 @@ pub(crate) fn run(build: &Build) -> Result<(), Error> {
     }
 
     let build = &with_absolute_paths(build, &package);
-    let sources = scan::kernels(&package.folder);
-    let mut jobs = jobs(build, &sources)?;
+    let mut jobs = jobs(build, scan::kernels(&package.folder))?;
     for job in &jobs {
         out.write(&job.stem, "cu", job.source.text.as_bytes())?;
     }
@@ -73,37 +72,31 @@ fn with_absolute_paths(build: &Build, package: &Package) -> Build {
     build
 }
 
-fn jobs<'a>(build: &Build, sources: &'a [(String, String)]) -> Result<Vec<Job<'a>>, Error> {
+fn jobs(build: &Build, sources: Vec<CudaSource>) -> Result<Vec<Job>, Error> {
     let flags = format!("{:?}", build.flags);
     let with_headers = flags.clone() + &headers::contents(&build.headers, &build.includes)?;
-    let sources = sources.iter().map(|(name, text)| CudaSource { name, text });
-    let distinct: BTreeMap<_, _> = sources.map(|source| (source.stem(), source)).collect();
-    let job = |(stem, source): (String, CudaSource<'a>)| {
-        let recipe = content_hash(
-            if source.has_user_code() {
-                &with_headers
-            } else {
-                &flags
-            }
-            .as_bytes(),
-        );
-        Job {
-            source,
-            stem,
-            recipe,
-            fatbin: None,
-            failure: None,
-        }
+    let [flags, with_headers] = [flags, with_headers].map(|text| content_hash(text.as_bytes()));
+    let distinct = BTreeMap::from_iter(sources.into_iter().map(|source| (source.stem(), source)));
+    let job = |(stem, source): (String, CudaSource)| Job {
+        recipe: if source.has_user_code {
+            with_headers
+        } else {
+            flags
+        },
+        source,
+        stem,
+        fatbin: None,
+        failure: None,
     };
     Ok(distinct.into_iter().map(job).collect())
 }
 
-/// Gets the fatbins: prebuilt, cached or new. Gives the reason if some are missing for want of nvcc.
+/// Gets the fatbins: prebuilt, cached or new. Returns the reason if some are missing for want of nvcc.
 fn obtain(
     build: &Build,
     package: &Package,
     out: &Store,
-    jobs: &mut [Job<'_>],
+    jobs: &mut [Job],
 ) -> Result<Option<String>, Error> {
     let request = Request::new(build)?;
     let nvcc = nvcc::find();
@@ -130,24 +123,17 @@ fn obtain(
         Ok(path) => {
             let local = Store(package.out.join("fused-kernel-cache"));
             let nvcc = Nvcc::new(path, build, &request, &local)?;
-            compile(
-                &nvcc,
-                out,
-                &local,
-                build.cache.clone().map(Store).as_ref(),
-                jobs,
-            )?;
+            let shared = build.cache.clone().map(Store);
+            compile(&nvcc, out, &local, shared.as_ref(), jobs)?;
         }
         Err(why) => {
-            let why = if prebuilt.is_some() {
-                format!("no prebuilt fatbin is up to date, and {why}")
-            } else {
-                why
+            let why = match prebuilt {
+                Some(_) => format!("no prebuilt fatbin is up to date, and {why}"),
+                None => why,
             };
-            let others = if missing.len() > 1 {
-                format!(" and {} more", missing.len() - 1)
-            } else {
-                String::new()
+            let others = match missing.len() - 1 {
+                0 => String::new(),
+                more => format!(" and {more} more"),
             };
             let message = format!("no GPU code for kernel {}{others}: {why}", missing[0]);
             // With prebuilt fatbins, the missing ones may be unused. The macro refuses those that are not.
@@ -177,28 +163,22 @@ fn compile(
     out: &Store,
     local: &Store,
     shared: Option<&Store>,
-    jobs: &mut [Job<'_>],
+    jobs: &mut [Job],
 ) -> Result<(), Error> {
-    let key = |job: &Job<'_>| {
-        let hash =
-            content_hash(format!("{} {} {}", job.stem, job.recipe, nvcc.identity).as_bytes());
-        format!(
-            "{}-{hash:032x}",
-            job.stem.rsplit_once('-').map_or("", |(name, _)| name)
-        )
+    let key = |job: &Job| {
+        let inputs = format!("{} {} {}", job.stem, job.recipe, nvcc.identity);
+        let (name, _) = job.stem.rsplit_once('-').unwrap_or_default();
+        format!("{name}-{:032x}", content_hash(inputs.as_bytes()))
     };
     let keys: Vec<_> = jobs.iter().map(key).collect();
     local.retain(|name| keys.iter().any(|key| key == name))?;
     let mut pending = Vec::new();
-    for (job, key) in jobs
-        .iter_mut()
-        .zip(&keys)
-        .filter(|(job, _)| job.fatbin.is_none())
-    {
-        job.fatbin = [local]
-            .into_iter()
-            .chain(shared)
-            .find_map(|cache| cache.get(key, job.recipe));
+    for (job, key) in jobs.iter_mut().zip(&keys) {
+        let cached = |cache: &Store| cache.get(key, job.recipe);
+        job.fatbin = job
+            .fatbin
+            .take()
+            .or_else(|| cached(local).or_else(|| cached(shared?)));
         if job.fatbin.is_none() {
             pending.push((job, key));
         }
@@ -207,38 +187,28 @@ fn compile(
     // The longest go first, so that no core is left with one at the end.
     pending.sort_by_key(|(job, _)| job.source.text.len());
     let workers = cargo::jobs().min(pending.len());
-    let (pending, unshared) = (Mutex::new(pending), Mutex::new(None));
-    let next = || {
-        pending
-            .lock()
-            .expect("no worker panics with the lock")
-            .pop()
-    };
+    let (pending, unshared) = (Mutex::new(pending), OnceLock::new());
+    let next = || pending.lock().ok()?.pop();
     let work = || {
         while let Some((job, key)) = next() {
-            match nvcc.compile(
-                out,
-                &job.stem,
-                job.source.has_user_code(),
-                cargo::jobs() / workers,
-            ) {
+            match nvcc.compile(out, &job.source, cargo::jobs() / workers) {
                 Ok(fatbin) => {
                     local.put(key, job.recipe, &fatbin)?;
                     if let Some(Err(error)) =
                         shared.map(|cache| cache.put(key, job.recipe, &fatbin))
                     {
-                        *unshared.lock().expect("no worker panics with the lock") = Some(error);
+                        unshared.get_or_init(|| error);
                     }
                     job.fatbin = Some(fatbin);
                 }
                 Err(message) => {
-                    let (name, file) = (job.source.name, out.path(&job.stem, "cu"));
+                    let (name, file) = (&job.source.name, out.path(&job.stem, "cu"));
                     let message = format!(
                         "nvcc failed on kernel `{name}`, in {}:\n{message}",
                         file.display()
                     );
                     // The scan ignores `cfg`, so the user's CUDA C is at fault only if the macro meets it.
-                    if !job.source.has_user_code() {
+                    if !job.source.has_user_code {
                         return Err(Error(message));
                     }
                     job.failure = Some(message);
@@ -249,19 +219,16 @@ fn compile(
     };
     thread::scope(|scope| {
         let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
-        workers.into_iter().try_for_each(|worker| {
-            worker
-                .join()
-                .unwrap_or_else(|panic| panic::resume_unwind(panic))
-        })
+        let mut ends = workers.into_iter().map(|worker| worker.join());
+        ends.try_for_each(|end| end.unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })?;
-    if let Ok(Some(error)) = unshared.into_inner() {
+    if let Some(error) = unshared.get() {
         cargo::warn(&format!("the shared cache was not updated: {error}"));
     }
     Ok(())
 }
 
-fn publish(out: &Store, jobs: &[Job<'_>]) -> Result<(), Error> {
+fn publish(out: &Store, jobs: &[Job]) -> Result<(), Error> {
     let mut digest = String::new();
     for job in jobs {
         if let Some(fatbin) = &job.fatbin {

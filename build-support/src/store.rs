@@ -1,4 +1,4 @@
-//! A folder of fatbins. Anything may have happened to it, so nothing in it is taken on trust.
+//! A folder of fatbins. It may be damaged or stale, so every entry is checked when it is read.
 //!
 //! An entry is `NAME.fatbin` and `NAME.targets`. The lines of the second describe the fatbin, and
 //! give a checksum of that, of the fatbin and of the recipe from which it was made.
@@ -60,7 +60,7 @@ impl Store {
         self.write(name, "targets", record.as_bytes())
     }
 
-    /// Readers see the old file or the new one. A file that is right already keeps its time.
+    /// Replaces a file atomically. One that is already right keeps its modification time.
     pub(crate) fn write(&self, name: &str, extension: &str, bytes: &[u8]) -> Result<(), Error> {
         let path = self.path(name, extension);
         if fs::read(&path).is_ok_and(|held| held == bytes) {
@@ -74,21 +74,15 @@ impl Store {
             .map_err(Error::io("write", &path))
     }
 
-    /// A path that no other writer has. Builds in separate containers can have one process id.
+    /// A temporary path that no other writer has. Builds in separate containers can have one process id.
     pub(crate) fn draft(&self) -> PathBuf {
         static DRAFTS: AtomicU32 = AtomicU32::new(0);
         let time = SystemTime::now()
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default()
             .as_nanos();
-        self.path(
-            &format!(
-                "{}-{time}-{}",
-                process::id(),
-                DRAFTS.fetch_add(1, Ordering::Relaxed)
-            ),
-            "draft",
-        )
+        let number = DRAFTS.fetch_add(1, Ordering::Relaxed);
+        self.path(&format!("{}-{time}-{number}", process::id()), "draft")
     }
 
     /// Removes the entries that fail the test. Files that are not ours stay.
@@ -103,7 +97,7 @@ impl Store {
     }
 }
 
-/// Our names end in a hash.
+/// The name of the entry that a file belongs to, if it is ours. Our names end in a hash.
 fn entry_name(path: &Path) -> Option<&str> {
     let (name, extension) = path.file_name()?.to_str()?.rsplit_once('.')?;
     let (_, hash) = name.rsplit_once('-')?;

@@ -33,27 +33,19 @@ impl Target {
     }
 
     pub(crate) fn name(&self) -> String {
-        format!(
-            "{}_{}{}",
-            if self.ptx { "compute" } else { "sm" },
-            self.number,
-            self.suffix
-        )
+        let prefix = if self.ptx { "compute" } else { "sm" };
+        format!("{prefix}_{}{}", self.number, self.suffix)
     }
 
     pub(crate) fn flag(&self) -> String {
-        format!(
-            "-gencode=arch=compute_{}{},code={}",
-            self.number,
-            self.suffix,
-            self.name()
-        )
+        let (number, suffix, name) = (self.number, &self.suffix, self.name());
+        format!("-gencode=arch=compute_{number}{suffix},code={name}")
     }
 }
 
 /// What the user asked for, before nvcc is known.
 pub(crate) struct Request {
-    /// Who chose the targets, and which, unless they are the defaults.
+    /// The method or variable that chose the targets, and those targets. `None` for the defaults.
     chosen: Option<(&'static str, Vec<Target>)>,
     ptx: bool,
     any_gpu: bool,
@@ -80,6 +72,7 @@ impl Request {
         }
     }
 
+    /// Adds any PTX that was asked for, and sorts the targets.
     fn complete(&self, mut targets: Vec<Target>) -> Vec<Target> {
         let highest = targets
             .iter()

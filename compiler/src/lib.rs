@@ -22,7 +22,7 @@ mod syntax;
 pub mod testing;
 
 pub use builtins::library::library_source;
-pub use cuda::CudaSource;
+pub use cuda::{CUDA_LAYOUT, CudaSource};
 pub use driver::build_scan::cuda_sources;
 pub use driver::dump::DUMP_VARIABLE;
 pub use expand::{Environment, expand, resume};

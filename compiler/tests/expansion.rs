@@ -2,14 +2,14 @@
 
 use std::cell::RefCell;
 
-use fused_kernel_compiler::{AnnotatedItem, Environment, Marker, expand};
+use fused_kernel_compiler::{AnnotatedItem, CudaSource, Environment, Marker, expand};
 use proc_macro2::{Span, TokenStream};
 
 #[derive(Default)]
 struct Listing(RefCell<String>);
 
 impl Environment for Listing {
-    fn cuda_image(&self, _: &str, _: Span, _: Option<&str>) -> TokenStream {
+    fn cuda_image(&self, _: &str, _: Span, _: Option<&CudaSource>) -> TokenStream {
         TokenStream::new()
     }
 

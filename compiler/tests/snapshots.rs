@@ -75,6 +75,7 @@ fn each_pass_and_each_emitter_gives_its_snapshot() {
                 assert_snapshot(&format!("{name}-plan"), text(".ir"));
                 assert_snapshot(&format!("{name}-schedule"), text(".schedule"));
                 assert_snapshot(&format!("{name}-rust"), text(".rs"));
+                assert_snapshot(&format!("{name}-cuda-schedule"), text(".cuda-schedule"));
                 // The prelude, which comes first, is the same for every kernel.
                 let (_, own) = text(".cu").rsplit_once("namespace fk {\n").unwrap();
                 assert_snapshot(&format!("{name}-cuda"), own);

@@ -12,7 +12,7 @@ const NO_BUILD_SCRIPT: &str = "its crate does not compile kernels for the GPU; a
 const NOT_SEEN: &str = "the build script did not find it; write it and its helpers directly in a module of this crate, not in a `macro_rules!`, a doctest or another crate, and touch build.rs if its folder is new";
 
 /// A constant expression of type `CudaImage`. `source` is `None` if the kernel has no CUDA C.
-pub(crate) fn embed(name: &str, at: Span, source: Option<&str>) -> TokenStream {
+pub(crate) fn embed(name: &str, at: Span, source: Option<&CudaSource>) -> TokenStream {
     let variable = |name: &str| env::var(name).unwrap_or_default();
     let scripted =
         env::var(CudaSource::PACKAGE_VARIABLE).is_ok_and(|own| own == variable("CARGO_PKG_NAME"));
@@ -20,9 +20,9 @@ pub(crate) fn embed(name: &str, at: Span, source: Option<&str>) -> TokenStream {
         // Its author chose that, so it is no error even when CUDA is required.
         None => missing(NO_CUDA),
         Some(_) if !scripted => missing(NO_BUILD_SCRIPT),
-        Some(text) => {
+        Some(source) => {
             let folder = variable(CudaSource::FOLDER_VARIABLE);
-            built(CudaSource { name, text }, Path::new(&folder), at).unwrap_or_else(|| {
+            built(source, Path::new(&folder), at).unwrap_or_else(|| {
                 let skipped = variable(CudaSource::SKIPPED_VARIABLE);
                 let reason = if skipped.is_empty() {
                     NOT_SEEN
@@ -51,7 +51,7 @@ fn missing(reason: &str) -> TokenStream {
     quote!(::fused_kernel::__private::CudaImage::Missing(#reason))
 }
 
-fn built(source: CudaSource<'_>, folder: &Path, at: Span) -> Option<TokenStream> {
+fn built(source: &CudaSource, folder: &Path, at: Span) -> Option<TokenStream> {
     let stem = source.stem();
     let read =
         |extension: &str| fs::read_to_string(folder.join(format!("{stem}.{extension}"))).ok();
@@ -61,19 +61,14 @@ fn built(source: CudaSource<'_>, folder: &Path, at: Span) -> Option<TokenStream>
     let record = read("targets")?;
     let targets = record.lines().next()?;
     let (folder, file) = (CudaSource::FOLDER_VARIABLE, format!("/{stem}.fatbin"));
-    let entries = source.entries().map(|fields| {
-        let fields: TokenStream = fields
-            .parse()
-            .expect("the compiler writes the fields as Rust");
-        quote!(CudaEntry { #fields })
-    });
+    let entries = source.entries();
     Some(quote!({
-        use ::fused_kernel::__private::{Aligned, CudaEntry, CudaImage, DType, Fatbin};
+        use ::fused_kernel::__private::{Aligned, CudaEntry, CudaImage, DType, EntryKind, Fatbin};
         use ::core::option::Option::{None, Some};
         static FATBIN: Fatbin = Fatbin {
             bytes: &Aligned(*::core::include_bytes!(::core::concat!(::core::env!(#folder), #file))),
             targets: #targets,
-            entries: &[#(#entries),*],
+            entries: #entries,
         };
         CudaImage::built(&FATBIN)
     }))

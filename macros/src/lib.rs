@@ -8,7 +8,7 @@
 mod dump;
 mod fatbin;
 
-use fused_kernel_compiler::{AnnotatedItem, Environment, Marker};
+use fused_kernel_compiler::{AnnotatedItem, CUDA_LAYOUT, CudaSource, Environment, Marker};
 use proc_macro::TokenStream;
 
 struct Build;
@@ -18,7 +18,7 @@ impl Environment for Build {
         &self,
         kernel: &str,
         at: proc_macro2::Span,
-        source: Option<&str>,
+        source: Option<&CudaSource>,
     ) -> proc_macro2::TokenStream {
         fatbin::embed(kernel, at, source)
     }
@@ -63,4 +63,12 @@ pub fn resume(state: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn library(_: TokenStream) -> TokenStream {
     fused_kernel_compiler::library_source().into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn cuda_layout(_: TokenStream) -> TokenStream {
+    CUDA_LAYOUT
+        .parse()
+        .expect("the compiler includes it as Rust")
 }

@@ -68,7 +68,7 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    /// That of a root, a `mod.rs`, or a file that is named by its path.
+    /// The scope of a root, a `mod.rs`, or a file that is named by its path.
     pub(super) fn beside(file: &Path) -> Self {
         let folder = file.parent().unwrap_or(file).to_owned();
         Self {
@@ -78,7 +78,7 @@ impl Scope {
         }
     }
 
-    /// Those that `mod name { .. }` may have, given its `#[path]`s.
+    /// The scopes that `mod name { .. }` may have, given its `#[path]`s.
     pub(super) fn inline(&self, name: &str, paths: &[String]) -> impl Iterator<Item = Self> {
         let folders = paths
             .iter()

@@ -1,7 +1,8 @@
 //! Finds a package's kernels and helpers.
 //!
 //! It walks tokens and not syntax, so it has no limit on nesting, and sees into the arguments of
-//! macros. It evaluates no `cfg`. What it finds in error is harmless: only the macro's hash picks.
+//! macros. It evaluates no `cfg`. A kernel that it finds in error is harmless: the macro embeds
+//! only the fatbin whose name has the hash of its own CUDA source.
 
 mod attributes;
 mod files;
@@ -9,14 +10,16 @@ mod files;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use fused_kernel_compiler::{AnnotatedItem, Marker, check_depth, cuda_sources, with_large_stack};
+use fused_kernel_compiler::{
+    AnnotatedItem, CudaSource, Marker, check_depth, cuda_sources, with_large_stack,
+};
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 
 use attributes::Attribute;
 use files::Scope;
 
-/// The name and the CUDA source of each kernel.
-pub(crate) fn kernels(package: &Path) -> Vec<(String, String)> {
+/// The CUDA source of each kernel.
+pub(crate) fn kernels(package: &Path) -> Vec<CudaSource> {
     with_large_stack(|| {
         let mut scan = Scan::default();
         for root in files::roots(package) {
@@ -33,7 +36,7 @@ pub(crate) fn kernels(package: &Path) -> Vec<(String, String)> {
 struct Scan {
     seen: BTreeSet<(PathBuf, PathBuf)>,
     pending: Vec<(TokenStream, Scope)>,
-    /// Each function that has attributes: those, and the rest of it.
+    /// Each function that has attributes: its attributes, and its remaining tokens.
     functions: Vec<(Vec<Attribute>, TokenStream)>,
     renames: Vec<(String, String)>,
 }
@@ -52,7 +55,7 @@ fn is_braces(token: &TokenTree) -> bool {
 
 impl Scan {
     fn open(&mut self, file: &Path, scope: Scope) {
-        // A file may be several modules, whose own modules are in different folders.
+        // One file may be included as several modules, each with its own folder for submodules.
         let Ok(real) = file.canonicalize() else {
             return;
         };

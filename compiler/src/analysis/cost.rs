@@ -114,6 +114,19 @@ pub(crate) fn size_and_latency(function: &Function, inst: &Inst) -> (u32, u32) {
     }
 }
 
+/// The instructions in a block, for deciding how many lanes a GPU thread takes. A serial loop counts
+/// for several iterations, since its copies for each lane cannot be interleaved.
+pub(crate) fn code_size(block: &Block) -> usize {
+    let of = |inst: &Inst| match &inst.kind {
+        InstKind::Literal(_) | InstKind::SystemValue(_) => 0,
+        InstKind::SerialLoop(serial) => {
+            code_size(&serial.body).saturating_mul(TYPICAL_TRIPS as usize)
+        }
+        _ => inst.blocks().map(code_size).fold(1, usize::saturating_add),
+    };
+    block.insts.iter().map(of).fold(0, usize::saturating_add)
+}
+
 /// The registers that a vector of this value takes, where one of 32-bit lanes takes one.
 pub(crate) fn registers(function: &Function, value: Value) -> u32 {
     function.ty(value).bits().div_ceil(32)

@@ -21,7 +21,7 @@ use self::activity::Activity;
 use self::adjoint::Adjoints;
 use self::operands::Operands;
 pub(crate) use self::operands::signature;
-use crate::ir::{Function, Opaque, Signature, SourceSpan};
+use crate::ir::{Function, IrLevel, Opaque, Signature, SourceSpan};
 use crate::rewrite::{Builder, Rewriter, Simplify, inline, rows};
 
 /// Why a kernel cannot be differentiated.
@@ -82,6 +82,6 @@ struct Differentiator<'f> {
 
 fn copy_row(b: &mut Builder, from: usize, to: usize) {
     let mut function = Function::default();
-    function.body.insts = rows::copy_row(&mut function, b.signature, to, [from, to]);
+    function.body.insts = rows::copy_row(&mut function, b.signature, to, [from, to], IrLevel::High);
     inline(b, &function, &[], &Simplify);
 }

@@ -1,68 +1,54 @@
 //! The CUDA back end: one self-contained source for a kernel, its variants and their gradients.
 //!
-//! Each program becomes a `struct` that lists its operands and has a `body`. The templates in
-//! `prelude/` run that body, and each entry point is one instantiation of them.
+//! `schedule` makes every decision, and `emit` prints the result. Each program becomes a C++ `struct`
+//! that lists its operands and has a `body`. The templates in `prelude/` run that body over a grid,
+//! and each entry point is one instantiation of them.
 
-mod barriers;
-mod body;
-mod entries;
-mod expression;
-mod manifest;
+mod emit;
 mod names;
-mod opaque;
-mod staging;
-mod sweep;
-mod text;
-mod unit;
+mod parameter;
+mod schedule;
+#[cfg(test)]
+mod tests;
 
-pub use manifest::CudaSource;
-
+pub use self::parameter::CUDA_LAYOUT;
+pub(crate) use self::schedule::{Entry, Schedule};
+use crate::hash::content_hash;
 use crate::ir::Kernel;
-use text::{Text, emit};
-use unit::Unit;
 
-/// The `.cu` text, or `None` if an opaque helper has no CUDA C.
-///
-/// It holds no source location, so that moving a kernel leaves its hash as it is.
-pub(crate) fn source(kernel: &Kernel) -> Option<String> {
-    let units = Unit::all(kernel);
-    let helpers = opaque::Helpers::new(&units)?;
+/// A kernel's generated CUDA C.
+#[derive(Clone, Debug)]
+pub struct CudaSource {
+    /// The kernel's name.
+    pub name: String,
+    /// The text of the `.cu` file. It holds no source location, so moving a kernel does not change it.
+    pub text: String,
+    /// Whether it holds CUDA C from an opaque helper, and so needs CUDA's headers and the user's.
+    pub has_user_code: bool,
+    pub(crate) entries: Vec<Entry>,
+}
 
-    let mut text = Text::default();
-    emit!(
-        text,
-        "// Kernel `{}`, from fused-kernel {}.",
-        names::ascii(&kernel.name),
-        env!("CARGO_PKG_VERSION")
-    );
-    emit!(
-        text,
-        "// It needs: nvcc -std=c++17 -fmad=false -ftz=false -prec-div=true -prec-sqrt=true\n"
-    );
-    let rows = units.iter().any(Unit::has_rows);
-    let folds = units.iter().any(|unit| unit.folds);
-    let prelude = [
-        (true, include_str!("prelude/scalars.cuh")),
-        (true, include_str!("prelude/call.cuh")),
-        (true, include_str!("prelude/memory.cuh")),
-        (rows || folds, include_str!("prelude/groups.cuh")),
-        (!rows || folds, include_str!("prelude/elements.cuh")),
-        (folds, include_str!("prelude/folds.cuh")),
-        (rows, include_str!("prelude/rows.cuh")),
-    ];
-    for (_, part) in prelude.into_iter().filter(|(needed, _)| *needed) {
-        // Going by lines undoes a checkout that changed their endings.
-        part.lines().chain([""]).for_each(|line| text.line(line));
+impl CudaSource {
+    /// Names the folder where the build script leaves `STEM.cu`, and then `STEM.fatbin` with its
+    /// description in the first line of `STEM.targets`, or else nvcc's message in `STEM.error`.
+    pub const FOLDER_VARIABLE: &str = "FUSED_KERNEL_FOLDER";
+    /// Names the package whose build script set these variables, since child processes inherit them.
+    pub const PACKAGE_VARIABLE: &str = "FUSED_KERNEL_PACKAGE";
+    /// Says why the build script compiled nothing, or is empty.
+    pub const SKIPPED_VARIABLE: &str = "FUSED_KERNEL_SKIPPED";
+    /// Is `true` if a kernel without a fatbin is a compile error.
+    pub const REQUIRED_VARIABLE: &str = "FUSED_KERNEL_REQUIRED";
+    /// Changes with the set of fatbins, which compiler caches cannot otherwise see.
+    pub const DIGEST_VARIABLE: &str = "FUSED_KERNEL_DIGEST";
+
+    /// `None` if an opaque helper has no CUDA C.
+    pub(crate) fn of(kernel: &Kernel) -> Option<Self> {
+        emit::source(&Schedule::of(kernel))
     }
-    helpers.define(&mut text);
 
-    emit!(text, "namespace fk {{\n");
-    let mut listed = Vec::new();
-    for unit in &units {
-        body::define(&mut text, unit, &helpers);
-        listed.extend(entries::define(&mut text, kernel, unit));
+    /// The name of its files, without the extension. It ends in the hash of the text.
+    pub fn stem(&self) -> String {
+        let hash = content_hash(self.text.as_bytes());
+        format!("{}-{hash:032x}", names::ascii(&self.name))
     }
-    listed.extend(entries::define_finishers(&mut text, kernel, &units));
-    emit!(text, "}}  // namespace fk\n");
-    Some(text.finish() + &manifest::manifest(&listed))
 }

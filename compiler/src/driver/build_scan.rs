@@ -3,20 +3,18 @@
 //! Only rustc can tell which helper a path names. So each marked function of that name is tried, and
 //! the macro later finds the right source by its hash.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::rc::Rc;
 
+use crate::cuda::CudaSource;
 use crate::syntax::{AnnotatedItem, Marker, ParsedFn, last_name};
 
 /// The most ways of resolving one function's helpers that are tried.
 const MOST_CHOICES: usize = 64;
 
-/// The name and CUDA source of every kernel that can be compiled. `renames` has `(a, b)` for each
+/// The CUDA source of every kernel that can be compiled. `renames` has `(a, b)` for each
 /// `use a as b` in the crate.
-pub fn cuda_sources(
-    items: &[AnnotatedItem],
-    renames: &[(String, String)],
-) -> Vec<(String, String)> {
+pub fn cuda_sources(items: &[AnnotatedItem], renames: &[(String, String)]) -> Vec<CudaSource> {
     let parsed: Vec<_> = items
         .iter()
         .filter_map(|annotated| ParsedFn::parse(annotated.clone()).ok())
@@ -27,17 +25,15 @@ pub fn cuda_sources(
         resolved: HashMap::new(),
         open: Vec::new(),
     };
-    let mut sources = BTreeSet::new();
+    let mut sources = Vec::new();
     for kernel in (0..parsed.len()).filter(|item| parsed[*item].annotated.marker == Marker::Kernel)
     {
         for choice in resolver.choices(kernel) {
             let compiled = crate::driver::kernel(&choice).ok();
-            sources.extend(compiled.and_then(|(kernel, _)| {
-                Some((kernel.name.clone(), crate::cuda::source(&kernel)?))
-            }));
+            sources.extend(compiled.and_then(|(kernel, _)| CudaSource::of(&kernel)));
         }
     }
-    sources.into_iter().collect()
+    sources
 }
 
 struct Resolver<'a> {

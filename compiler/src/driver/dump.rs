@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use crate::cuda::{self, CudaSource};
 use crate::ir::{InstKind, Kernel, Listing, Program};
 use crate::syntax::ParsedFn;
 use crate::{cpu, driver};
@@ -13,8 +14,9 @@ pub const DUMP_VARIABLE: &str = "FUSED_KERNEL_DUMP";
 /// Pairs of a file's name, less the kernel's own, and its text.
 pub(crate) type Dump = Vec<(String, String)>;
 
-/// The final IR, with how each loop runs; the CPU schedule; the Rust; the CUDA C; and the IR after each pass.
-pub(crate) fn forms(source: &Rc<ParsedFn>, kernel: &Kernel, cuda: Option<&str>) -> Dump {
+/// The final IR, with how each loop runs; the CPU schedule; the Rust; the CUDA C and its
+/// schedule; and the IR after each pass.
+pub(crate) fn forms(source: &Rc<ParsedFn>, kernel: &Kernel, cuda: Option<&CudaSource>) -> Dump {
     let [mut ir, mut schedules, mut rust] = [const { String::new() }; 3];
     for (number, variant) in kernel.variants.iter().enumerate() {
         let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
@@ -48,7 +50,8 @@ pub(crate) fn forms(source: &Rc<ParsedFn>, kernel: &Kernel, cuda: Option<&str>) 
     }
     [("ir", ir), ("schedule", schedules), ("rs", rust)]
         .into_iter()
-        .chain(cuda.map(|cuda| ("cu", cuda.to_owned())))
+        .chain(cuda.map(|cuda| ("cu", cuda.text.clone())))
+        .chain([("cuda-schedule", cuda::Schedule::of(kernel).to_string())])
         .map(|(extension, text)| (format!(".{extension}"), text))
         .chain(passes(source))
         .collect()

@@ -6,6 +6,7 @@
 
 mod calls;
 mod confirm;
+mod cuda_entries;
 mod described;
 mod item;
 mod plain;
@@ -17,6 +18,7 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 
+use crate::cuda::CudaSource;
 use crate::driver::{self, dump, dump::DUMP_VARIABLE};
 use crate::ir::Scalar;
 use crate::lower::type_tokens;
@@ -27,7 +29,7 @@ use crate::syntax::{AnnotatedItem, Marker, ParsedFn, bundle};
 /// What an expansion needs from the world outside the compiler.
 pub trait Environment {
     /// An expression for the GPU code of the kernel with this name and CUDA source. Its errors point `at` that.
-    fn cuda_image(&self, kernel: &str, at: Span, source: Option<&str>) -> TokenStream;
+    fn cuda_image(&self, kernel: &str, at: Span, source: Option<&CudaSource>) -> TokenStream;
 
     /// Offers readable forms of a kernel, to whoever wants them.
     fn dump(&self, kernel: &str, forms: &dyn Fn() -> Vec<(String, String)>) -> Result<(), String>;
@@ -188,15 +190,15 @@ fn kernel(
     environment: &dyn Environment,
 ) -> syn::Result<(TokenStream, Vec<crate::lower::Lowered>)> {
     let (kernel, lowered) = driver::kernel(source)?;
-    let cuda = crate::cuda::source(&kernel);
+    let cuda = CudaSource::of(&kernel);
     let dumped = environment.dump(&kernel.name, &|| {
-        dump::forms(source, &kernel, cuda.as_deref())
+        dump::forms(source, &kernel, cuda.as_ref())
     });
     dumped.map_err(|problem| syn::Error::new(source.function.sig.ident.span(), problem))?;
 
     let name = &source.function.sig.ident;
-    let image = environment.cuda_image(&kernel.name, name.span(), cuda.as_deref());
-    let cuda = cuda.unwrap_or_default();
+    let image = environment.cuda_image(&kernel.name, name.span(), cuda.as_ref());
+    let cuda = cuda.map(|source| source.text).unwrap_or_default();
     let statics = statics::statics(source, &kernel);
     let variants = (0..kernel.variants.len()).map(|variant| format_ident!("KERNEL_{variant}"));
     let code = quote! {

@@ -47,3 +47,14 @@ pub(crate) enum IrLevel {
     /// Only the types and instructions of the back ends remain.
     Legal,
 }
+
+impl IrLevel {
+    /// The type that a value of source type `ty` has at this level.
+    pub(crate) fn value_type(self, ty: Scalar) -> Scalar {
+        if self == Self::Legal {
+            ty.register()
+        } else {
+            ty
+        }
+    }
+}

@@ -116,6 +116,11 @@ impl Operand {
         }
     }
 
+    /// The number of its axes that are not broadcast: core axes, fixed axes and complex parts.
+    pub(crate) fn inner_rank(&self) -> usize {
+        self.core.len() + self.fixed.len() + usize::from(self.complex)
+    }
+
     /// The number of scalars in one element.
     pub(crate) fn components(&self) -> usize {
         self.fixed.iter().product::<usize>() * if self.complex { 2 } else { 1 }

@@ -55,14 +55,6 @@ impl Verifier<'_> {
         known.map(|info| info.ty).collect()
     }
 
-    /// The type that values of source type `ty` have at this level.
-    fn held(&self, ty: Scalar) -> Scalar {
-        match self.level {
-            IrLevel::Legal => ty.register(),
-            _ => ty,
-        }
-    }
-
     fn define(&mut self, values: &[Value]) -> Verdict {
         for value in values {
             let scope = self.scope.get(value.index());
@@ -73,7 +65,7 @@ impl Verifier<'_> {
             );
             let ty = self.function.ty(*value);
             require!(
-                self.held(ty) == ty,
+                self.level.value_type(ty) == ty,
                 "%{} is `{ty}`, which no register holds",
                 value.0
             );
@@ -120,7 +112,7 @@ impl Verifier<'_> {
     fn inst(&mut self, inst: &Inst) -> Verdict {
         use Scalar::{Bool, U32, U64, Usize};
         let (args, results) = (self.types(&inst.args), self.types(&inst.results));
-        let (args, results, size) = (&args[..], &results[..], self.held(Usize));
+        let (args, results, size) = (&args[..], &results[..], self.level.value_type(Usize));
         let reads = matches!(inst.kind, InstKind::Load(_) | InstKind::Check(_));
         require!(
             !(reads && self.stored_element),
@@ -237,11 +229,11 @@ impl Verifier<'_> {
             .ok_or("no such operand")?;
         require!(access.component < info.components(), "no such component");
         require!(
-            indices == vec![self.held(Scalar::Usize); info.core.len()],
+            indices == vec![self.level.value_type(Scalar::Usize); info.core.len()],
             "`{}` needs one index for each core dimension",
             info.name
         );
-        Ok(self.held(info.scalar))
+        Ok(self.level.value_type(info.scalar))
     }
 
     /// Whether the operation takes these types, and gives `to`.

@@ -10,7 +10,7 @@
 //! ```
 
 use crate::analysis::memory::Memory;
-use crate::ir::{AccessKind, Function, Inst, Scalar, Signature};
+use crate::ir::{AccessKind, Function, Inst, IrLevel, Scalar, Signature};
 use crate::rewrite::rows::redirect;
 
 /// The most terms that one instruction may add to an `f32` element, one by one. A blocked sum has runs of this length too.
@@ -40,7 +40,7 @@ pub(super) fn promote_narrow(mut function: Function, signature: &mut Signature) 
             _ if info.narrow && memory.reads_after_write(operand, &literals) => Scalar::F32,
             _ => continue,
         };
-        redirect(&mut function, signature, operand, scalar);
+        redirect(&mut function, signature, operand, scalar, IrLevel::High);
     }
     function
 }

@@ -12,7 +12,7 @@
 //! ```
 
 use crate::analysis::memory::Memory;
-use crate::ir::{Access, Function, Inst, InstKind, Role, Scalar, Signature};
+use crate::ir::{Access, Function, Inst, InstKind, IrLevel, Role, Scalar, Signature};
 use crate::rewrite::rows::for_each_element;
 
 pub(super) fn zero_init(mut function: Function, signature: &Signature) -> Function {
@@ -29,6 +29,7 @@ pub(super) fn zero_init(mut function: Function, signature: &Signature) -> Functi
                 &mut function,
                 signature,
                 operand,
+                IrLevel::High,
                 |_, insts, indices, component| {
                     insts.push(Inst::store(Access { operand, component }, indices, zero));
                 },

@@ -1,8 +1,8 @@
 //! Loops over a whole operand, and moving an operand's accesses to working memory.
 
 use crate::ir::{
-    Access, Block, Function, Inst, InstKind, Op, Role, Scalar, SerialLoop, Signature, SystemValue,
-    Value,
+    Access, Block, Function, Inst, InstKind, IrLevel, Op, ParallelLoop, Role, Scalar, SerialLoop,
+    Signature, SystemValue, Value,
 };
 
 /// Makes the body work on a new scratch row of type `scalar` in place of `operand`. The row is copied
@@ -12,6 +12,7 @@ pub(crate) fn redirect(
     signature: &mut Signature,
     operand: usize,
     scalar: Scalar,
+    level: IrLevel,
 ) {
     let info = signature.operands[operand].clone();
     let scratch = signature.add_scratch(&info, scalar);
@@ -22,20 +23,21 @@ pub(crate) fn redirect(
         {
             access.operand = scratch;
             if let Some(value) = inst.args.get_mut(info.core.len()) {
-                *value = function.cast(insts, *value, scalar);
+                *value = function.cast(insts, *value, level.value_type(scalar));
             } else if scalar != info.scalar {
-                inst.args = vec![function.emit(insts, inst.kind, &inst.args, scalar)];
+                inst.args =
+                    vec![function.emit(insts, inst.kind, &inst.args, level.value_type(scalar))];
                 inst.kind = InstKind::Op(Op::Cast);
             }
         }
         insts.push(inst);
     });
     if info.role == Role::InOut {
-        let copy = copy_row(function, signature, operand, [operand, scratch]);
+        let copy = copy_row(function, signature, operand, [operand, scratch], level);
         function.body.insts.splice(0..0, copy);
     }
     if info.role != Role::Scratch {
-        let copy = copy_row(function, signature, operand, [scratch, operand]);
+        let copy = copy_row(function, signature, operand, [scratch, operand], level);
         let stores_element =
             |inst: &Inst| matches!(inst.kind, InstKind::Store(_)) && inst.args.len() == 1;
         let insts = &mut function.body.insts;
@@ -53,23 +55,16 @@ pub(crate) fn copy_row(
     signature: &Signature,
     layout: usize,
     [from, to]: [usize; 2],
+    level: IrLevel,
 ) -> Vec<Inst> {
-    for_each_element(
-        function,
-        signature,
-        layout,
-        |function, insts, indices, component| {
-            let [source, target] = [from, to].map(|operand| Access { operand, component });
-            let value = function.emit(
-                insts,
-                InstKind::Load(source),
-                indices,
-                signature.operands[from].scalar,
-            );
-            let value = function.cast(insts, value, signature.operands[to].scalar);
-            insts.push(Inst::store(target, indices, value));
-        },
-    )
+    let [source, target] = [from, to].map(|at| level.value_type(signature.operands[at].scalar));
+    let copy = |function: &mut Function, insts: &mut Vec<Inst>, indices: &[Value], component| {
+        let [from, to] = [from, to].map(|operand| Access { operand, component });
+        let value = function.emit(insts, InstKind::Load(from), indices, source);
+        let value = function.cast(insts, value, target);
+        insts.push(Inst::store(to, indices, value));
+    };
+    for_each_element(function, signature, layout, level, copy)
 }
 
 /// Loops over an operand's core dimensions, which run if it is present. `visit` appends the
@@ -78,35 +73,38 @@ pub(crate) fn for_each_element(
     function: &mut Function,
     signature: &Signature,
     operand: usize,
+    level: IrLevel,
     mut visit: impl FnMut(&mut Function, &mut Vec<Inst>, &[Value], usize),
 ) -> Vec<Inst> {
-    let info = &signature.operands[operand];
+    let (info, index_type) = (
+        &signature.operands[operand],
+        level.value_type(Scalar::Usize),
+    );
     let indices: Vec<_> = info
         .core
         .iter()
-        .map(|_| function.new_value(Scalar::Usize))
+        .map(|_| function.new_value(index_type))
         .collect();
     let mut insts = Vec::new();
     (0..info.components()).for_each(|component| visit(function, &mut insts, &indices, component));
-    for (dim, index) in info.core.iter().zip(indices).rev() {
-        let inner = std::mem::take(&mut insts);
-        let count = function.emit(
-            &mut insts,
-            InstKind::SystemValue(SystemValue::Dim(*dim)),
-            &[],
-            Scalar::Usize,
-        );
-        let again = function.emit(&mut insts, InstKind::Literal(1), &[], Scalar::Bool);
-        let body = Block {
-            insts: inner,
-            yields: vec![again],
+    for (depth, (dim, index)) in info.core.iter().zip(indices).rev().enumerate() {
+        let mut body = Block::default();
+        std::mem::swap(&mut body.insts, &mut insts);
+        let length = InstKind::SystemValue(SystemValue::Dim(*dim));
+        let count = function.emit(&mut insts, length, &[], index_type);
+        // No pass parallelises legal IR, so there the loops start out parallel. Those nest two deep.
+        let kind = if level == IrLevel::Legal && depth < 2 {
+            let reducers = Vec::new();
+            InstKind::ParallelLoop(Box::new(ParallelLoop {
+                index,
+                reducers,
+                body,
+            }))
+        } else {
+            body.yields = vec![function.emit(&mut insts, InstKind::Literal(1), &[], Scalar::Bool)];
+            InstKind::SerialLoop(Box::new(SerialLoop::new(index, Vec::new(), body)))
         };
-        let serial = SerialLoop::new(index, Vec::new(), body);
-        insts.push(Inst::new(
-            InstKind::SerialLoop(Box::new(serial)),
-            &[count],
-            &[],
-        ));
+        insts.push(Inst::new(kind, &[count], &[]));
     }
     if info.optional {
         let then = Block {

@@ -47,6 +47,6 @@ fn last_function(text: &str) -> syn::Result<Rc<ParsedFn>> {
 pub fn dump(text: &str) -> syn::Result<Vec<(String, String)>> {
     let source = last_function(text)?;
     let (kernel, _) = driver::kernel(&source)?;
-    let cuda = cuda::source(&kernel);
-    Ok(dump::forms(&source, &kernel, cuda.as_deref()))
+    let cuda = cuda::CudaSource::of(&kernel);
+    Ok(dump::forms(&source, &kernel, cuda.as_ref()))
 }

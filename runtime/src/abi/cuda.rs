@@ -38,30 +38,43 @@ pub struct Fatbin {
 #[repr(C, align(16))]
 pub struct Aligned<Bytes: ?Sized>(pub Bytes);
 
+/// What an entry point does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EntryKind {
+    /// Runs an elementwise body, and stores each result.
+    Map,
+    /// Runs an elementwise body, and can reduce its outputs or add them to what memory holds.
+    Reduce,
+    /// Runs a row kernel's body. With `reduce`, or for a gradient, it can also reduce its outputs.
+    Rows,
+    /// Combines the partial results of another entry. It serves every variant and gradient.
+    Finish,
+}
+
 /// One `__global__` function. Its parameter is the `Call` of the CUDA source.
 #[derive(Debug)]
 pub struct CudaEntry {
     /// Its symbol.
     pub name: &'static str,
+    /// What it does.
+    pub kind: EntryKind,
     /// As [`Kernel::variant`](super::Kernel::variant).
     pub variant: u32,
     /// As [`Kernel::gradient`](super::Kernel::gradient).
     pub gradient: bool,
-    /// Whether it can combine its outputs, across positions or with what memory holds.
-    pub folds: bool,
-    /// If it has no body, and only combines the partial results of another entry, their type.
-    pub finishes: Option<DType>,
     /// The type in which it accesses narrow arrays by vectors. Without one, it accesses all arrays
-    /// by scalars, and narrow ones in any type.
+    /// by scalars, and narrow ones in any type. For `Finish`, the type of the partial results.
     pub storage: Option<DType>,
     /// The consecutive elements, or positions in a row, that a thread takes at a time.
     pub lanes: u32,
     /// Whether several threads may share a row.
     pub shares_rows: bool,
     /// The outputs that it first writes to a scratch row. Those rows follow the kernel's operands.
-    pub staged: &'static [usize],
-    /// The axes that its `Call` has room for.
-    pub axes: usize,
-    /// Whether the `Call` is too large for a parameter, which is then its address on the device.
+    pub redirected: &'static [usize],
+    /// The most axes that its `Call` can describe.
+    pub max_axes: usize,
+    /// The size of its `Call`.
+    pub parameter_bytes: usize,
+    /// Whether the `Call` is too large for a parameter, which then holds its device address.
     pub spilled: bool,
 }

@@ -12,9 +12,8 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 use super::memory::Handle;
 use super::order::Uses;
 use super::{DeviceView, DeviceViewMut, allocating, refuse_capture};
-use crate::backend::Backend;
+use crate::buffer::Buffer as HostBuffer;
 use crate::call::{Element, ElementType};
-use crate::cpu::Serial;
 use crate::error::Error;
 use crate::shape::{Geometry, checked_len};
 
@@ -90,8 +89,8 @@ impl Buffer {
 
 /// An array on a GPU, in standard layout, that owns its memory.
 ///
-/// A kernel's `map` gives one, and so do a stream's [`upload`](Backend::upload) and
-/// [`zeros`](Backend::zeros). Dropping it frees the memory once the work on it is done.
+/// A kernel's `map` gives one, and so do a stream's [`upload`](crate::Backend::upload) and
+/// [`zeros`](crate::Backend::zeros). Dropping it frees the memory once the work on it is done.
 ///
 /// ```
 /// use fused_kernel::prelude::*;
@@ -170,7 +169,9 @@ impl<T: Element> DeviceArray<T> {
         array: &ArrayRef<T, D>,
     ) -> Result<Self, Error> {
         let Some(elements) = array.as_slice() else {
-            return Self::upload(stream, &Serial.upload(array)?);
+            let mut copy = HostBuffer::zeros(array.shape())?;
+            copy.assign(array);
+            return Self::upload(stream, &copy);
         };
         refuse_capture(stream, || "`upload` copies from the host".to_owned())?;
         // SAFETY: no element type has padding.
@@ -193,7 +194,7 @@ impl<T: Element> DeviceArray<T> {
                 "cannot download an array of another CUDA context".to_owned(),
             ));
         }
-        let mut array = Serial.zeros::<T>(self.shape())?;
+        let mut array = HostBuffer::zeros::<T>(self.shape())?;
         let len = array.len() * size_of::<T>();
         let (mut uses, memory) = (Uses::new(stream), &self.buffer.bytes);
         let address = uses.add(memory.stream(), memory.device_ptr(stream))?;

@@ -19,7 +19,7 @@ impl Memory for DeviceMemory {
     type Handle<'a> = Handle<'a>;
 }
 
-/// The start of an array's memory.
+/// Borrows an array's memory: its start address, its home stream, and cudarc's events for it.
 #[derive(Debug)]
 pub struct Handle<'a>(Owner<'a>);
 
@@ -35,12 +35,12 @@ impl<'a> Handle<'a> {
     pub(super) fn shared<T>(view: &CudaView<'a, T>) -> Self {
         // SAFETY: no bytes are viewed. Only the address and the events are kept.
         let bytes = unsafe { view.transmute(0) };
-        Self(Owner::Shared(bytes.expect("nothing fits anywhere")))
+        Self(Owner::Shared(bytes.expect("zero bytes always fit")))
     }
 
     pub(super) fn unique<T>(mut view: CudaViewMut<'a, T>) -> Self {
-        // SAFETY: as above.
-        let bytes = unsafe { view.transmute_mut::<u8>(0) }.expect("nothing fits anywhere");
+        // SAFETY: no bytes are viewed. Only the address and the events are kept.
+        let bytes = unsafe { view.transmute_mut::<u8>(0) }.expect("zero bytes always fit");
         // SAFETY: it holds copies of the references in `view`, which last for `'a`, and none to `view`.
         Self(Owner::Unique(unsafe {
             mem::transmute::<CudaViewMut<'_, u8>, CudaViewMut<'a, u8>>(bytes)
@@ -51,15 +51,11 @@ impl<'a> Handle<'a> {
         Self(Owner::Raw(address, PhantomData))
     }
 
-    /// Another handle. The views that hold them keep apart what they write.
+    /// A second handle to the same memory. The views that hold the two must not write the same element.
     pub(crate) fn duplicate(&self) -> Self {
         const { assert!(!mem::needs_drop::<Self>()) };
         // SAFETY: a cudarc view is an address and shared references, and this one has no elements.
         unsafe { ptr::read(self) }
-    }
-
-    pub(super) fn is_raw(&self) -> bool {
-        matches!(self.0, Owner::Raw(..))
     }
 
     /// The stream that allocated the memory, unless that is raw.

@@ -20,7 +20,7 @@
 
 mod args;
 mod array;
-mod call;
+mod check;
 mod driver;
 mod launch;
 mod memory;
@@ -41,8 +41,10 @@ pub use view::{DeviceView, DeviceViewMut};
 
 use crate::abi::Kernel;
 use crate::backend::Backend;
-use crate::call::{Call, Element, Sealed};
+use crate::call::{Element, Sealed};
 use crate::error::Error;
+
+type Call<'c, 'a> = crate::call::Call<'c, 'a, DeviceMemory>;
 
 /// The default stream of GPU number `device`.
 ///
@@ -110,7 +112,7 @@ impl Backend for &Arc<CudaStream> {
         array.download(self)
     }
 
-    fn launch(self, call: Call<'_, '_, DeviceMemory>) -> Result<Vec<Self::Buffer>, Error> {
+    fn launch(self, call: Call<'_, '_>) -> Result<Vec<Self::Buffer>, Error> {
         launch::launch(self, call)
     }
 

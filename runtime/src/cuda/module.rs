@@ -1,6 +1,6 @@
 //! Loads each fatbin, and each table of constants, once per context.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -10,20 +10,22 @@ use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
 use super::driver::context_id;
 use super::{allocating, refuse_capture};
-use crate::abi::{Constant, CudaImage, Fatbin, Kernel};
+use crate::abi::{Constant, CudaImage, EntryKind, Fatbin, Kernel};
 use crate::error::Error;
+use crate::shape::List;
 
 /// The modules of one context of the driver, by the address of their fatbin. The driver unloads them
 /// when the context ends, and may then give a new context the same handle.
-struct Loaded {
-    handle: usize,
+#[derive(Default)]
+struct ContextModules {
     id: Option<u64>,
-    /// Without an id the two could not be told apart, so the context is kept alive.
-    _pinned: Option<Arc<CudaContext>>,
-    modules: HashMap<usize, Arc<Module>>,
+    /// Without an id the two contexts could not be told apart, so this one is kept alive.
+    pinned: Option<Arc<CudaContext>>,
+    modules: BTreeMap<usize, Arc<Module>>,
 }
 
-static CONTEXTS: Mutex<Vec<Loaded>> = Mutex::new(Vec::new());
+/// By the handle of the context.
+static CONTEXTS: Mutex<BTreeMap<usize, ContextModules>> = Mutex::new(BTreeMap::new());
 
 pub(super) struct Module {
     pub(super) fatbin: &'static Fatbin,
@@ -32,7 +34,7 @@ pub(super) struct Module {
     /// One for each entry point.
     functions: Vec<OnceLock<usize>>,
     /// The device address of each table, by its address and length on the host.
-    tables: Mutex<HashMap<(usize, usize), u64>>,
+    tables: Mutex<BTreeMap<(usize, usize), u64>>,
 }
 
 impl Module {
@@ -49,30 +51,26 @@ impl Module {
         };
         let context = stream.context();
         context.bind_to_thread()?;
-        let (handle, id) = (context.cu_ctx().addr(), context_id(context)?);
+        let id = context_id(context)?;
 
         let mut contexts = CONTEXTS.lock().unwrap_or_else(PoisonError::into_inner);
-        contexts.retain(|loaded| loaded.handle != handle || loaded.id == id);
-        let position = contexts.iter().position(|loaded| loaded.handle == handle);
-        let position = position.unwrap_or_else(|| {
-            contexts.push(Loaded {
-                handle,
-                id,
-                _pinned: id.is_none().then(|| context.clone()),
-                modules: HashMap::new(),
-            });
-            contexts.len() - 1
-        });
-        let loaded = &mut contexts[position];
+        let loaded = contexts.entry(context.cu_ctx().addr()).or_default();
+        if id.is_none() {
+            loaded.pinned.get_or_insert_with(|| context.clone());
+        } else if std::mem::replace(&mut loaded.id, id) != id {
+            loaded.modules.clear();
+        }
         let key = ptr::from_ref(fatbin).addr();
         if let Some(module) = loaded.modules.get(&key) {
             return Ok(module.clone());
         }
-        let module = Arc::new(
-            Self::load(context, fatbin).map_err(|error| refusal(context, kernel, fatbin, error))?,
-        );
-        loaded.modules.insert(key, module.clone());
-        Ok(module)
+        let module =
+            Self::load(context, fatbin).map_err(|error| refusal(context, kernel, fatbin, error))?;
+        Ok(loaded
+            .modules
+            .entry(key)
+            .or_insert(Arc::new(module))
+            .clone())
     }
 
     fn load(context: &CudaContext, fatbin: &'static Fatbin) -> Result<Self, DriverError> {
@@ -89,7 +87,7 @@ impl Module {
         })
     }
 
-    /// The function of entry point number `entry`. A driver may load its code only now.
+    /// The function of entry point number `entry`. A driver that loads lazily loads its code here.
     pub(super) fn function(
         &self,
         stream: &CudaStream,
@@ -111,12 +109,21 @@ impl Module {
         Ok(function)
     }
 
-    /// The word that stands for a constant: its bytes if they fit, or else their device address.
-    pub(super) fn constant(
+    /// A word for each of the kernel's constants: its bytes if they fit, or else their device address.
+    pub(super) fn constants(
         &self,
         stream: &CudaStream,
         kernel: &Kernel,
-        &Constant { bytes, .. }: &Constant,
+    ) -> Result<List<u64>, Error> {
+        let word = |constant: &Constant| self.constant(stream, kernel, constant.bytes);
+        kernel.constants.iter().map(word).collect()
+    }
+
+    fn constant(
+        &self,
+        stream: &CudaStream,
+        kernel: &Kernel,
+        bytes: &'static [u8],
     ) -> Result<u64, Error> {
         let mut word = [0; 8];
         if let Some(start) = word.get_mut(..bytes.len()) {
@@ -147,16 +154,12 @@ impl Module {
 
     pub(super) fn preload(&self, stream: &CudaStream, kernel: &Kernel) -> Result<(), Error> {
         for (position, entry) in self.fatbin.entries.iter().enumerate() {
-            if entry.variant == kernel.variant || entry.finishes.is_some() {
+            if entry.variant == kernel.variant || entry.kind == EntryKind::Finish {
                 self.function(stream, kernel, position)?;
             }
         }
-        let gradient = kernel.vjp.map_or(&[][..], |vjp| vjp.constants);
-        kernel
-            .constants
-            .iter()
-            .chain(gradient)
-            .try_for_each(|constant| self.constant(stream, kernel, constant).map(drop))
+        let mut programs = [kernel].into_iter().chain(kernel.vjp);
+        programs.try_for_each(|program| self.constants(stream, program).map(drop))
     }
 }
 
@@ -174,12 +177,7 @@ fn refusal(context: &CudaContext, kernel: &Kernel, fatbin: &Fatbin, error: Drive
         | CUresult::CUDA_ERROR_JIT_COMPILER_NOT_FOUND => {
             "update the driver, or build with an older toolkit".to_owned()
         }
-        _ => {
-            return Error::Driver(format!(
-                "kernel `{}`: loading it gave {:?}",
-                kernel.name, error.0
-            ));
-        }
+        code => return kernel.error(Error::Driver, format!("loading it gave {code:?}")),
     };
     let mut version = 0;
     // SAFETY: it writes one integer, or leaves it.

@@ -11,8 +11,6 @@ mod strides;
 
 pub(crate) use self::bind::bind;
 pub(crate) use self::bound::{BoundCall, Usage};
-#[cfg(feature = "cuda")]
-pub(crate) use self::geometry::Footprint;
 pub(crate) use self::geometry::Geometry;
 pub(crate) use self::space::IterationSpace;
 pub(crate) use self::strides::{Strides, standard_strides};

@@ -1,7 +1,7 @@
 //! The compiler may accept or refuse a damaged kernel, but must not panic or hang.
 
 use fastrand::Rng;
-use fused_kernel_compiler::{AnnotatedItem, Environment, Marker, cuda_sources, expand};
+use fused_kernel_compiler::{AnnotatedItem, CudaSource, Environment, Marker, cuda_sources, expand};
 use fused_random::Family;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use std::mem::discriminant;
@@ -166,7 +166,7 @@ fn compile(functions: &[AnnotatedItem]) -> bool {
 struct NoBuild;
 
 impl Environment for NoBuild {
-    fn cuda_image(&self, _: &str, _: proc_macro2::Span, _: Option<&str>) -> TokenStream {
+    fn cuda_image(&self, _: &str, _: proc_macro2::Span, _: Option<&CudaSource>) -> TokenStream {
         TokenStream::new()
     }
 

@@ -1,4 +1,4 @@
-//! What the machine code for sm_90 shows without a GPU. `--nocapture` prints the table in docs/gpu.md.
+//! What the machine code for sm_90 shows without a GPU. `--nocapture` prints a table of registers and instructions.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};

@@ -1,10 +1,10 @@
-// Runs a body on each row. Every thread of a group runs all of it, except that they share out the
-// loops whose iterations are independent.
+// Runs the body `K` on each row. Every thread of a group runs all of it, except that they divide
+// the iterations of its vector loops among them.
 
 namespace fk {
 
 // Registers for `Lanes` adjacent scalars of a row that is `Packed`, or else `Optional` and absent.
-template <class O, int Lanes, bool Optional> struct Stretch : Pack<O, Lanes, true> {
+template <class O, int Lanes, bool Optional> struct RowFragment : Fragment<O, Lanes, true> {
   static constexpr u32 all = (1u << Lanes) - 1;
   u32 stored = 0;
 
@@ -12,12 +12,14 @@ template <class O, int Lanes, bool Optional> struct Stretch : Pack<O, Lanes, tru
     return Vector<typename O::Mem, Lanes>::usable && (row.flags & Packed || (Optional && !(row.flags & Present)));
   }
 
-  FK_INLINE Stretch(const O& row, u64 i, u64 j) : Pack<O, Lanes, true>(row.from(i, O::varies ? j : 0)) {
-    if (!O::varies) this->operand.at += j * sizeof(typename O::Mem);
+  // It starts at index `first` of the last core axis.
+  FK_INLINE RowFragment(const O& row, u64 first) : Fragment<O, Lanes, true>(row) {
+    this->operand.step = row.strides[O::rank - 1];
+    this->operand.address += first * (O::type_varies ? this->operand.step : sizeof(typename O::Mem));
   }
 
   FK_INLINE void load() {
-    if (!Optional || this->operand.flags & Present) this->vector.template load<O::constant>(this->operand.at);
+    if (!Optional || this->operand.flags & Present) this->vector.template load<O::read_only>(this->operand.address);
   }
 
   FK_INLINE typename O::Reg get(int lane) const {
@@ -29,54 +31,63 @@ template <class O, int Lanes, bool Optional> struct Stretch : Pack<O, Lanes, tru
     stored |= 1u << lane;
   }
 
-  FK_INLINE void flush() { stored == all ? this->store_all() : this->store(stored); }
+  FK_INLINE void flush() { stored == all ? this->store_vector() : this->store(stored); }
 };
 
-// An operand of one row. An output that is `Folded` collects all the rows of a slot in memory.
-template <class O, class Call, class Group>
-FK_INLINE O of_row(const Call& call, const Group& group, const Place<Call::operands>& place, bool first) {
-  O operand(call, place);
-  if (O::role == Scratch || ((O::role == Out || O::role == Reduced) && operand.flags & Replaces)) operand.at += group.number() * operand.step;
-  if (O::combines && operand.flags & Folded && !first) operand.flags |= Combines;
+// An operand of one row. An output with `Reduces` accumulates all the rows of a task in memory.
+template <class O, class Call, class Threads>
+FK_INLINE O of_row(const Call& call, const Threads& group, const Position<Call>& position, bool is_first) {
+  O operand(call, position);
+  if (O::role == Scratch || ((O::role == Out || O::role == Reduced) && operand.flags & Replaces)) operand.address += group.number() * operand.step;
+  if (O::can_reduce && operand.flags & Reduces && !is_first) operand.flags |= Accumulates;
   return operand;
 }
 
-// The end of an `update`. Until now, the body may have needed any part of the input's row.
-template <class Group, class Output, class Input>
-FK_INLINE void replace(const Group& group, const Output& output, const Input& input, u64 height, u64 length) {
-  if (!(output.flags & Replaces)) return;
-  using Mem = typename Input::Mem;
-  using Reg = typename Input::Reg;
-  group.wait();
+// Copies the core axes from `Axis` on. The group's threads divide the last of them.
+template <int Axis, class Threads, class From, class To, class... Inner>
+FK_INLINE void copy_row(const Threads& group, const From& from, const To& to, u64 length, Inner... inner) {
+  constexpr bool is_last = sizeof...(Inner) == 0;
 #pragma unroll 1
-  for (u64 i = 0; i < height; ++i) {
-#pragma unroll 1
-    for (u64 j = group.lane; j < length; j += group.width) {
+  for (u64 i = is_last ? group.rank : 0; i < length; i += is_last ? group.width : 1) {
+    if constexpr (is_last) {
 #pragma unroll
-      for (int n = 0; n < Input::components; ++n) {
-        store<Mem>(input.from(i, j).address(0, n), load<Reg, Mem, false>(output.from(i, j).address(0, n)));
+      for (int n = 0; n < To::components; ++n) {
+        store<typename To::Mem>(to.along(Axis, i).address_of(0, n), load<typename To::Reg, typename To::Mem, false>(from.along(Axis, i).address_of(0, n)));
       }
+    } else {
+      copy_row<Axis + 1>(group, from.along(Axis, i), to.along(Axis, i), inner...);
     }
   }
-  group.wait();
 }
 
-template <class K, bool Shared, bool Folds, class... O> FK_INLINE void rows(const typename K::Call& call, List<O...>) {
-  const Group<Shared> group(Shared ? u32(call.width_log2) : 0);
+// Ends an `update`. The output went to a scratch row, as the body may read any part of the input.
+template <class Threads, class Output, class Input, class... Lengths>
+FK_INLINE void replace(const Threads& group, const Output& output, const Input& input, Lengths... lengths) {
+  if (!(output.flags & Replaces)) return;
+  group.sync();
+  copy_row<0>(group, output, input, lengths...);
+  group.sync();
+}
+
+template <class K, class Call, class... O> FK_INLINE void row_tasks(const Call& call, List<O...>) {
+  constexpr bool reduces = (O::can_reduce || ...);
+  const typename K::Threads group(K::Threads::may_fill_block ? call.width_log2 : 0);
 #pragma unroll 1
-  for (u64 slot = group.number(); slot < call.slots; slot += group.count()) {
-    const auto origin = place_of_slot(call, slot);
+  for (u64 task = group.number(); task < call.parallel.count; task += group.count()) {
+    const auto origin = Position<Call>::of_task(call, task);
     u64 term = origin[FirstTerm];
 #pragma unroll 1
     do {
-      const auto place = Folds ? place_of_term(call, origin, term) : origin;
-      const u64 index = place[RowMajorIndex];
-      const u32 code = K::body(call, group, index, of_row<O>(call, group, place, term == origin[FirstTerm])...);
-      if (code != 0 && group.lane == 0) report(call, index, code);
+      const auto position = reduces ? origin.of_term(call, term) : origin;
+      const u64 index = position[RowMajorIndex];
+      const u32 code = K::body(call, group, index, of_row<O>(call, group, position, term == origin[FirstTerm])...);
+      if (code != 0 && group.rank == 0) report(call, index, code);
       // The next row uses the same scratch rows and partial results.
-      if (Folds || ((O::role == Scratch) || ...)) group.wait();
-    } while (Folds && (term += call.term_step) < call.terms);
+      if (reduces || ((O::role == Scratch) || ...)) group.sync();
+    } while (reduces && (term += call.term_step) < call.reduction.count);
   }
 }
+
+template <class K, class Call> FK_INLINE void run_rows(const Call& call) { row_tasks<K>(call, typename K::Operands()); }
 
 }  // namespace fk

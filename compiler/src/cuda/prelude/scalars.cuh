@@ -118,26 +118,4 @@ FK_INLINE u32 f32_to_bf16(f32 x) { return narrow_bf16(x); }
 FK_INLINE u32 f32_to_bf16(f32 x) { return x != x ? 0x7fffu : (to_bits(x) + 0x7fff + (to_bits(x) >> 16 & 1)) >> 16; }
 #endif
 
-// `Min` and `Max` pass over a NaN. `Minimum` and `Maximum` give it.
-enum Reducer : u32 { Add, Mul, Minimum, Maximum, Min, Max };
-
-template <class T> FK_INLINE T combine(Reducer how, T a, T b) {
-  if (how == Add) return add(a, b);
-  if (how == Mul) return mul(a, b);
-  const T extreme = how == Min || how == Minimum ? min(a, b) : max(a, b);
-  return (how == Minimum || how == Maximum) && (a != a || b != b) ? add(a, b) : extreme;
-}
-
-template <class T> FK_INLINE T identity(Reducer how) {
-  const bool least = how == Min || how == Minimum;
-  if (how == Add) return T(-0.0f);
-  if (how == Mul) return T(1);
-  if constexpr (is_float<T>) {
-    return T(from_bits(how == Min || how == Max ? 0x7fc00000u : least ? 0x7f800000u : 0xff800000u));
-  } else {
-    const T highest = same<T, i32> ? T(~0u >> 1) : same<T, i64> ? T(~0ull >> 1) : T(~0ull);
-    return least ? highest : same<T, bool> ? T(0) : T(~u64(highest));
-  }
-}
-
 }  // namespace fk

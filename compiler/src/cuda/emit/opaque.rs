@@ -1,10 +1,9 @@
 //! The user's own CUDA C, from `#[fused_fn(opaque, cuda = "…")]`.
 
 use super::expression::type_name;
-use super::manifest::USER_HEADER;
-use super::names::{ascii, is_usable};
 use super::text::{Text, commas, emit};
-use super::unit::Unit;
+use crate::cuda::names::{ascii, is_usable};
+use crate::cuda::schedule::BodyPlan;
 use crate::ir::{Opaque, Scalar};
 
 /// The distinct opaque helpers of a kernel, and their CUDA C.
@@ -12,14 +11,18 @@ pub(super) struct Helpers<'a>(Vec<(&'a Opaque, &'a str)>);
 
 impl<'a> Helpers<'a> {
     /// `None` if one has no CUDA C.
-    pub(super) fn new(units: &'a [Unit]) -> Option<Self> {
+    pub(super) fn new(bodies: &'a [BodyPlan]) -> Option<Self> {
         let mut helpers = Self(Vec::new());
-        for opaque in units.iter().flat_map(|unit| &unit.program.opaques) {
+        for opaque in bodies.iter().flat_map(|body| &body.program.opaques) {
             if helpers.0.iter().all(|(known, _)| *known != opaque) {
                 helpers.0.push((opaque, opaque.cuda.as_deref()?));
             }
         }
         Some(helpers)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     fn name(&self, opaque: &Opaque) -> String {
@@ -31,8 +34,8 @@ impl<'a> Helpers<'a> {
         )
     }
 
-    /// A call with arguments in registers.
-    pub(super) fn call(&self, opaque: &Opaque, args: &[&str]) -> String {
+    /// The call expression, for arguments of register types.
+    pub(super) fn call(&self, opaque: &Opaque, args: &[String]) -> String {
         let args = opaque
             .params
             .iter()
@@ -45,7 +48,7 @@ impl<'a> Helpers<'a> {
         format!("::{}({})", self.name(opaque), commas(args))
     }
 
-    /// Result number `position`, for a register, of a call whose value is `value`.
+    /// Result number `position` of the call whose value is `value`, as its register type.
     pub(super) fn result(opaque: &Opaque, value: &str, position: usize) -> String {
         let value = if opaque.results.len() == 1 {
             value.to_owned()
@@ -59,12 +62,12 @@ impl<'a> Helpers<'a> {
         }
     }
 
-    /// They are outside the prelude's namespace, so that `sqrt` and the like are CUDA's.
+    /// Defines the helpers outside the prelude's namespace, so that `sqrt` and the like are CUDA's.
     pub(super) fn define(&self, text: &mut Text) {
-        if self.0.is_empty() {
+        if self.is_empty() {
             return;
         }
-        text.line(USER_HEADER);
+        text.line("#include <cuda_runtime.h>");
         for (ty, header) in [(Scalar::F16, "cuda_fp16.h"), (Scalar::Bf16, "cuda_bf16.h")] {
             let uses = |opaque: &Opaque| {
                 opaque.results.contains(&ty) || opaque.params.iter().any(|param| param.1 == ty)
@@ -80,15 +83,7 @@ impl<'a> Helpers<'a> {
                 [] => "void".to_owned(),
                 [ty] => user_type(ty),
                 ref several => {
-                    let fields = several
-                        .iter()
-                        .enumerate()
-                        .map(|(n, &ty)| format!("{} _{n}; ", user_type(ty)));
-                    emit!(
-                        text,
-                        "struct {name}_result {{ {}}};",
-                        fields.collect::<String>()
-                    );
+                    text.result_struct(&name, several.iter().map(|&ty| user_type(ty)));
                     format!("{name}_result")
                 }
             };

@@ -55,7 +55,7 @@ pub(super) fn literal(ty: Scalar, bits: u64) -> String {
 }
 
 /// `op` on `args`, the first of which has type `from`, for a result of type `to`.
-pub(super) fn operation(op: Op, args: &[&str], from: Scalar, to: Scalar) -> String {
+pub(super) fn operation(op: Op, args: &[String], from: Scalar, to: Scalar) -> String {
     let infix = |symbol: &str| format!("{} {symbol} {}", args[0], args[1]);
     let wraps = from.is_float() || !from.is_signed();
     match op {

@@ -1,5 +1,7 @@
 //! Indented lines of C++.
 
+use std::fmt::Display;
+
 /// Appends a formatted line to a [`Text`].
 macro_rules! emit {
     ($text:expr, $($format:tt)*) => {{
@@ -41,6 +43,12 @@ impl Text {
     pub(super) fn close(&mut self, tail: &str) {
         self.depth -= 1;
         self.line(&format!("}}{tail}"));
+    }
+
+    /// Defines `{name}_result`, a struct with a field `_n` for each of a function's results.
+    pub(super) fn result_struct(&mut self, name: &str, types: impl Iterator<Item = impl Display>) {
+        let fields = String::from_iter(types.enumerate().map(|(n, ty)| format!("{ty} _{n}; ")));
+        emit!(self, "struct {name}_result {{ {fields}}};");
     }
 
     pub(super) fn finish(self) -> String {

@@ -1,0 +1,131 @@
+//! Prints a [`Schedule`] as CUDA C++. It makes no decisions, and does not change the IR.
+
+mod body;
+mod control;
+mod expression;
+mod instructions;
+mod opaque;
+mod text;
+mod vector_loop;
+
+use self::expression::type_name;
+use self::opaque::Helpers;
+use self::text::{Text, emit};
+use super::CudaSource;
+use super::names::ascii;
+use super::parameter::DECLARATIONS;
+use super::schedule::{BodyPlan, Entry, EntryKind, Schedule};
+use crate::ir::Scalar;
+
+/// `None` if an opaque helper has no CUDA C.
+pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
+    let Schedule {
+        name,
+        bodies,
+        finishers,
+    } = schedule;
+    let helpers = Helpers::new(bodies)?;
+    let entries = bodies
+        .iter()
+        .flat_map(|body| &body.entries)
+        .chain(finishers);
+
+    let (mut text, version) = (Text::default(), env!("CARGO_PKG_VERSION"));
+    emit!(
+        text,
+        "// Kernel `{}`, from fused-kernel {version}.",
+        ascii(name)
+    );
+    text.line(
+        "// It needs: nvcc -std=c++17 -fmad=false -ftz=false -prec-div=true -prec-sqrt=true\n",
+    );
+    let rows = bodies.iter().any(BodyPlan::has_rows);
+    let reduces = bodies.iter().any(|body| body.program.is_summed);
+    let prelude = [
+        (true, include_str!("../prelude/scalars.cuh")),
+        (
+            true,
+            &format!("namespace fk {{\n\n{DECLARATIONS}\n}}  // namespace fk"),
+        ),
+        (true, include_str!("../prelude/positions.cuh")),
+        (true, include_str!("../prelude/memory.cuh")),
+        (true, include_str!("../prelude/operands.cuh")),
+        (rows || reduces, include_str!("../prelude/groups.cuh")),
+        (!rows || reduces, include_str!("../prelude/map.cuh")),
+        (reduces, include_str!("../prelude/reduce.cuh")),
+        (rows, include_str!("../prelude/rows.cuh")),
+    ];
+    for (_, part) in prelude.into_iter().filter(|(needed, _)| *needed) {
+        // Going by lines undoes a checkout that changed their endings.
+        part.lines().chain([""]).for_each(|line| text.line(line));
+    }
+    helpers.define(&mut text);
+
+    text.line("namespace fk {\n");
+    for body in bodies {
+        let call = define_call(&mut text, &body.name, &body.entries[0]);
+        body::define(&mut text, body, &helpers);
+        for entry in &body.entries {
+            let output = match entry.kind {
+                _ if entry.gradient => "Gradient",
+                EntryKind::Reduce | EntryKind::Rows if body.program.is_summed => "Reduced",
+                _ => "Out",
+            };
+            let narrow = entry.storage.map_or("any", Scalar::name);
+            let instance = format!("{}<{narrow}, {}, {output}>", body.name, entry.lanes);
+            define_entry(&mut text, entry, &call, &instance);
+        }
+    }
+    for entry in finishers {
+        let call = define_call(&mut text, &entry.name, entry);
+        let ty = entry.storage.expect("partial results have a type");
+        let (register, partial) = (type_name(ty.register()), type_name(ty));
+        let result = if ty == Scalar::F32 { "any" } else { partial };
+        define_entry(
+            &mut text,
+            entry,
+            &call,
+            &format!("{register}, {partial}, {result}"),
+        );
+    }
+    text.line("}  // namespace fk");
+    Some(CudaSource {
+        name: name.clone(),
+        text: text.finish(),
+        has_user_code: !helpers.is_empty(),
+        entries: entries.cloned().collect(),
+    })
+}
+
+/// Defines the type of an entry's parameter, and returns its name.
+fn define_call(text: &mut Text, name: &str, entry: &Entry) -> String {
+    emit!(
+        text,
+        "struct {name}_extents {{ enum {{ {} }}; }};",
+        entry.extents
+    );
+    emit!(text, "using {name}_call = Parameter<{name}_extents>::Call;");
+    emit!(
+        text,
+        "static_assert(sizeof({name}_call) == {});\n",
+        entry.parameter_bytes
+    );
+    format!("{name}_call")
+}
+
+/// Defines a `__global__` function that runs the prelude's template for its kind, with `arguments`.
+fn define_entry(text: &mut Text, entry: &Entry, call: &str, arguments: &str) {
+    let blocks = if entry.prefers_registers { ", 1" } else { "" };
+    let (pointer, star) = if entry.spilled {
+        ("* __restrict__", "*")
+    } else {
+        ("", "")
+    };
+    let (name, template) = (&entry.name, format!("{:?}", entry.kind).to_lowercase());
+    emit!(text, "// {entry}");
+    text.open(&format!(
+        "extern \"C\" __global__ void __launch_bounds__(BlockThreads{blocks}) {name}(const {call}{pointer} call)"
+    ));
+    emit!(text, "run_{template}<{arguments}>({star}call);");
+    text.close("\n");
+}

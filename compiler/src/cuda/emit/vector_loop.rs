@@ -1,0 +1,169 @@
+//! A vector loop, whose iterations the threads of a group take `Lanes` at a time.
+//!
+//! Which thread takes an iteration depends on neither strides nor alignment, and so neither do the
+//! bits of a reduction. The body is printed twice: unrolled between vector accesses, and then as a
+//! scalar loop, for the end of a row and for rows that are not packed.
+
+use super::expression::type_name;
+use super::instructions::Writer;
+use super::text::{commas, emit};
+use crate::cuda::schedule::{VectorAccess, VectorLoop};
+use crate::ir::{Inst, InstKind, ParallelLoop, Value};
+
+/// One printing of a vector loop's body.
+#[derive(Clone, Copy)]
+pub(super) struct OpenLoop<'a> {
+    /// Makes the names of its label and its fragments unique.
+    number: usize,
+    /// Each has a `RowFragment` in registers. The scalar loop has none.
+    accesses: &'a [VectorAccess],
+}
+
+impl OpenLoop<'_> {
+    fn fragment_name(&self, position: usize) -> String {
+        format!("fragment{}x{position}", self.number)
+    }
+
+    /// The fragment that a load or a store goes to.
+    pub(super) fn fragment(&self, inst: &Inst) -> Option<String> {
+        let (access, _, indices) = inst.access()?;
+        let serves =
+            |vector: &VectorAccess| vector.operand == access.operand && vector.indices == indices;
+        Some(self.fragment_name(self.accesses.iter().position(serves)?))
+    }
+
+    /// The statement for a failure. A thread takes its iterations in order, so it can skip the rest.
+    pub(super) fn fail(&self, code: u32) -> String {
+        let number = self.number;
+        format!("{{ failure = failure_at(first + lane, {code}); goto done{number}; }}")
+    }
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn vector_loop(
+        &mut self,
+        parallel: &ParallelLoop,
+        plan: &'a VectorLoop,
+        count: &str,
+        results: &[Value],
+    ) {
+        let (number, accesses) = (self.number(), &plan.accesses[..]);
+        let can_fail = parallel
+            .body
+            .contains(&|inst| matches!(inst.kind, InstKind::Check(_)));
+        let reductions = || parallel.reducers.iter().zip(results).enumerate();
+        for &result in results {
+            emit!(self.text, "{};", self.declare(result));
+        }
+        self.text.open("");
+        for (n, (how, &result)) in reductions() {
+            let (ty, levels) = (type_name(self.function.ty(result)), plan.levels[n]);
+            emit!(self.text, "Accumulator<{ty}, {levels}> total{n}({how:?});");
+        }
+        if can_fail {
+            self.text.line("u64 failure = no_failure;");
+        }
+        self.text.line("u64 first = group.rank * Lanes;");
+        self.text.line("u32 steps = 1;");
+        if !accesses.is_empty() {
+            self.vector_steps(parallel, count, OpenLoop { number, accesses });
+        }
+        self.open_steps(count);
+        self.text.line("#pragma unroll 1");
+        let (test, accesses) = (format!("lane < Lanes && first + lane < {count}"), &[]);
+        self.lanes(parallel, &test, OpenLoop { number, accesses });
+        self.close_steps(parallel);
+
+        if can_fail {
+            emit!(
+                self.text,
+                "done{number}: failure = group.reduce(Min, failure);"
+            );
+            self.text
+                .line("if (failure != no_failure) return code_of(failure);");
+        }
+        for (n, (how, &result)) in reductions() {
+            let total = format!("group.reduce({how:?}, total{n}.total({how:?}))");
+            emit!(self.text, "{} = {total};", self.name(result));
+        }
+        self.text.close("");
+    }
+
+    /// The steps over whole vectors, which run if every row is packed.
+    fn vector_steps(&mut self, parallel: &ParallelLoop, count: &str, open: OpenLoop<'a>) {
+        let (mut tests, mut end) = (Vec::new(), count.to_owned());
+        let [mut before, mut loads, mut after] = [const { Vec::new() }; 3];
+        for (position, access) in open.accesses.iter().enumerate() {
+            let (operand, row) = (
+                &self.scope.operands[access.operand],
+                self.scope.operand_name(access.operand),
+            );
+            let ty = format!(
+                "RowFragment<O{}, Lanes, {}>",
+                access.operand, operand.optional
+            );
+            tests.push(format!("{ty}::serves({row})"));
+            // The body may never reach the access, so its indices may be out of range.
+            let (last, dims) = operand.core.split_last().expect("it is a row");
+            let length = format!("call.dims[{last}]");
+            if !end.contains(&length) {
+                end = format!("min({end}, {length})");
+            }
+            let leading = access.indices[..dims.len()]
+                .iter()
+                .map(|&index| self.name(index));
+            let in_range = |(index, dim)| format!("{index} < call.dims[{dim}]");
+            tests.extend(leading.clone().zip(dims).map(in_range));
+            let name = open.fragment_name(position);
+            before.push(format!(
+                "{ty} {name}({row}.at({}), first);",
+                commas(leading)
+            ));
+            loads.extend(access.loads.then(|| format!("{name}.load();")));
+            after.extend(access.stores.then(|| format!("{name}.flush();")));
+        }
+        self.text.open(&format!("if ({})", tests.join(" && ")));
+        self.open_steps(&format!("{end} / Lanes * Lanes"));
+        before
+            .iter()
+            .chain(&loads)
+            .for_each(|line| self.text.line(line));
+        self.text.line("#pragma unroll");
+        self.lanes(parallel, "lane < Lanes", open);
+        after.iter().for_each(|line| self.text.line(line));
+        self.close_steps(parallel);
+        self.text.close("");
+    }
+
+    fn open_steps(&mut self, end: &str) {
+        self.text.line("#pragma unroll 1");
+        let head = format!("for (; first < {end}; first += group.width * Lanes, ++steps)");
+        self.text.open(&head);
+    }
+
+    fn close_steps(&mut self, parallel: &ParallelLoop) {
+        for (n, how) in parallel.reducers.iter().enumerate() {
+            emit!(self.text, "total{n}.carry({how:?}, steps);");
+        }
+        self.text.close("");
+    }
+
+    /// The body, for each lane that passes the test.
+    fn lanes(&mut self, parallel: &ParallelLoop, test: &str, open: OpenLoop<'a>) {
+        self.text
+            .open(&format!("for (int lane = 0; {test}; ++lane)"));
+        self.bind(parallel.index, "first + lane");
+        self.open_loop = Some(open);
+        self.block(&parallel.body);
+        self.open_loop = None;
+        for (n, (how, &term)) in parallel
+            .reducers
+            .iter()
+            .zip(&parallel.body.yields)
+            .enumerate()
+        {
+            emit!(self.text, "total{n}.take({how:?}, {});", self.name(term));
+        }
+        self.text.close("");
+    }
+}

@@ -1,0 +1,182 @@
+// An operand at one position, and the part of it that a thread holds in registers.
+
+namespace fk {
+
+template <class T> FK_INLINE T combine(Reducer how, T a, T b) {
+  if (how == Add) return add(a, b);
+  if (how == Mul) return mul(a, b);
+  const T extreme = how == Min || how == Minimum ? min(a, b) : max(a, b);
+  return (how == Minimum || how == Maximum) && (a != a || b != b) ? add(a, b) : extreme;
+}
+
+template <class T> FK_INLINE T identity(Reducer how) {
+  const bool least = how == Min || how == Minimum;
+  if (how == Add) return T(-0.0f);
+  if (how == Mul) return T(1);
+  if constexpr (is_float<T>) {
+    return T(from_bits(how == Min || how == Max ? 0x7fc00000u : least ? 0x7f800000u : 0xff800000u));
+  } else {
+    const T highest = same<T, i32> ? T(~0u >> 1) : same<T, i64> ? T(~0ull >> 1) : T(~0ull);
+    return least ? highest : same<T, bool> ? T(0) : T(~u64(highest));
+  }
+}
+
+// `Reduced` and `Gradient` are outputs that can be reduced: by the call's reducer, or by addition.
+enum Role { In, InOut, Out, Scratch, Reduced, Gradient };
+
+// One operand at one position. It has `Rank` core axes and then the `Fixed` axes, of which a complex
+// number's parts are the last. Their strides start at `inner_strides[FirstStride]`.
+template <int Column, int FirstStride, Role Is, bool ReadOnly, class Register, class Memory, int Rank, int... Fixed> struct Operand {
+  using Reg = Register;
+  using Mem = Memory;
+  static constexpr Role role = Is;
+  static constexpr int rank = Rank, components = (1 * ... * Fixed), axes = Rank + sizeof...(Fixed);
+  static constexpr bool is_read = Is == In || Is == InOut, can_reduce = Is == Reduced || Is == Gradient;
+  static constexpr bool may_be_immediate = Is == In && Rank == 0 && components <= 2;
+  // Sums stay `f32`, so those outputs are not always in the type of the other arrays.
+  static constexpr bool type_varies = same<Mem, any> || (can_reduce && is_half<Mem>);
+  // Whether no launch writes its memory, which can then be read through the non-coherent cache.
+  static constexpr bool read_only = ReadOnly;
+
+  u64 address, step, strides[axes + 1];
+  u32 flags;
+  Reducer reducer;
+
+  template <class Call> FK_INLINE Operand(const Call& call, const Position<Call>& position)
+      : address(position.columns[Column]), step(call.arrays[Column].step), flags(u32(call.arrays[Column].flags)),
+        reducer(Is == Reduced ? Reducer(call.reducer) : Add) {
+#pragma unroll
+    for (int axis = 0; axis < axes; ++axis) strides[axis] = call.inner_strides[FirstStride + axis];
+  }
+
+  // The operand, moved by `index` along one core axis.
+  FK_INLINE Operand along(int axis, u64 index) const {
+    Operand moved = *this;
+    moved.address += index * strides[axis];
+    return moved;
+  }
+
+  // The operand at the given indices of its leading core axes.
+  template <class... Index> FK_INLINE Operand at(Index... indices) const {
+    Operand moved = *this;
+    int axis = 0;
+    ((moved = moved.along(axis++, indices)), ...);
+    return moved;
+  }
+
+  FK_INLINE u64 address_of(int lane, int component) const {
+    constexpr int lengths[] = {Fixed..., 1};
+    u64 scalar = address + lane * step;
+#pragma unroll
+    for (int axis = axes - 1; axis >= Rank; --axis) {
+      scalar += component % lengths[axis - Rank] * strides[axis];
+      component /= lengths[axis - Rank];
+    }
+    return scalar;
+  }
+
+  FK_INLINE bool is_immediate() const { return may_be_immediate && flags & Immediate; }
+
+  FK_INLINE Reg immediate(int component) const {
+    if constexpr (same<Reg, f32>) return from_bits(u32(component == 0 ? address : step));
+    else return decode<Reg, Mem>(component == 0 ? address : step);
+  }
+
+  FK_INLINE Reg read(u64 from) const {
+    if constexpr (type_varies) {
+      if (!(flags & (IsF16 | IsBf16))) return fk::load<f32, f32, read_only>(from);
+      const u32 bits = fk::load<u32, u16, read_only>(from);
+      return flags & IsF16 ? f16_to_f32(bits) : bf16_to_f32(bits);
+    } else {
+      return fk::load<Reg, Mem, read_only>(from);
+    }
+  }
+
+  FK_INLINE Reg load(int component) const { return is_immediate() ? immediate(component) : read(address_of(0, component)); }
+
+  FK_INLINE void store(int component, Reg value) const {
+    const u64 to = address_of(0, component);
+    if (can_reduce && flags & Accumulates) value = combine(reducer, read(to), value);
+    if constexpr (type_varies) {
+      if (flags & (IsF16 | IsBf16)) fk::store<u16>(to, flags & IsF16 ? f32_to_f16(value) : f32_to_bf16(value));
+      else fk::store<f32>(to, value);
+    } else {
+      fk::store<Mem>(to, value);
+    }
+  }
+};
+
+// The elements of an operand that one thread holds in registers. A mask has a bit for each lane.
+//
+// Loading has two steps, so that all operands' loads are under way before any is waited for.
+template <class O, int Lanes, bool Vectors> struct Fragment {
+  using Reg = typename O::Reg;
+  static constexpr int components = O::components, count = Lanes * components;
+  O operand;
+  Vector<typename O::Mem, count> vector;
+  Reg values[count];
+
+  FK_INLINE Fragment(const O& operand) : operand(operand) {}
+
+  FK_INLINE bool is_vector(u32 mask) const {
+    return Vectors && vector.usable && operand.flags & Packed && mask == (1u << Lanes) - 1;
+  }
+
+  FK_INLINE void start_load(u32 mask) {
+    if (is_vector(mask)) vector.template load<O::read_only>(operand.address);
+  }
+
+  FK_INLINE void finish_load(u32 mask) {
+    if (is_vector(mask)) {
+#pragma unroll
+      for (int n = 0; n < count; ++n) values[n] = vector.template get<Reg>(n);
+    } else if (operand.is_immediate()) {
+#pragma unroll
+      for (int n = 0; n < count; ++n) values[n] = operand.immediate(n % components);
+    } else {
+      if (!(operand.flags & Present)) mask = 0;
+#pragma unroll
+      for (int n = 0; n < count; ++n) {
+        values[n] = mask >> n / components & 1 ? operand.read(operand.address_of(n / components, n % components)) : Reg(0);
+      }
+    }
+  }
+
+  template <class Mem> FK_INLINE void store_as() {
+    Vector<Mem, count> packed;
+    if constexpr (Vector<Mem, count>::usable) {
+      if (O::can_reduce && operand.flags & Accumulates) {
+        packed.template load<false>(operand.address);
+#pragma unroll
+        for (int n = 0; n < count; ++n) values[n] = combine(operand.reducer, packed.template get<Reg>(n), values[n]);
+      }
+      packed.set(values);
+      packed.store(operand.address);
+    }
+  }
+
+  FK_INLINE void store_vector() {
+    if constexpr (O::type_varies) {
+      if (!(operand.flags & (IsF16 | IsBf16))) return store_as<f32>();
+    }
+    store_as<typename O::Mem>();
+  }
+
+  // Stores the lanes in the mask. It leaves the fragment unusable.
+  FK_INLINE void store(u32 mask) {
+    if (is_vector(mask)) return store_vector();
+    if (!(operand.flags & Present)) return;
+    // Registers cannot be indexed, so the lanes move down instead. That keeps this rare path short.
+#pragma unroll 1
+    for (int lane = 0; lane < Lanes && mask != 0; ++lane, mask >>= 1, operand.address += operand.step) {
+      if (mask & 1) {
+#pragma unroll
+        for (int n = 0; n < components; ++n) operand.store(n, values[n]);
+      }
+#pragma unroll
+      for (int n = components; n < count; ++n) values[n - components] = values[n];
+    }
+  }
+};
+
+}  // namespace fk
