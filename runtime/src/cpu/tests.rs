@@ -10,11 +10,17 @@ use crate::backend::{Backend, Variant};
 use crate::call::{Arg, ArgKind, Call, CallKind, Element, HostMemory, Seed};
 use crate::shape::{Strides, bind};
 
-#[crate::fused_kernel(types(T = [f32]))]
-fn each_role(x: T, bias: Option<T>, total: &mut T) -> T {
-    *total += x;
-    x + bias.unwrap_or(0.0)
+/// The build script would compile a kernel that it can read here for the GPU, in every user's build.
+macro_rules! define {
+    ($name:ident) => {
+        #[crate::fused_kernel(types(T = [f32]))]
+        fn $name(x: T, bias: Option<T>, total: &mut T) -> T {
+            *total += x;
+            x + bias.unwrap_or(0.0)
+        }
+    };
 }
+define!(each_role);
 
 const SHAPES: [&[usize]; 10] = [
     &[],

@@ -2,6 +2,7 @@
 
 use ndarray::SliceInfoElem;
 
+use super::footprint::Footprint;
 use super::{List, checked_len, standard_strides};
 use crate::error::Error;
 
@@ -103,8 +104,8 @@ impl Geometry {
     }
 
     /// Its place in the memory, as if each element were one byte.
-    pub(crate) fn footprint(&self) -> super::footprint::Footprint<'_> {
-        super::footprint::Footprint {
+    pub(crate) fn footprint(&self) -> Footprint<'_> {
+        Footprint {
             address: self.offset as u64,
             size: 1,
             unit: 1,
