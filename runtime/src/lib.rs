@@ -51,6 +51,7 @@ pub mod tape;
 /// | `types(Real = [f32, f64])` | one helper for each listed type |
 /// | `opaque`, `cuda = "…"` | any Rust on the CPU, called for each element, and your CUDA C on the GPU |
 /// | `vjp = path` | another helper gives its derivative |
+/// | `crate = path` | the path of this crate, if it is renamed or re-exported |
 ///
 /// ```
 /// use fused_kernel::prelude::*;
@@ -83,6 +84,7 @@ pub use fused_kernel_macros::fused_fn;
 /// | `reduce` | adds `reduce` and `reduce_into` |
 /// | `grad`, `grad(x, w)` | adds `vjp`, `vjp_into` and `vjp_add_into` |
 /// | `fast_math` | trades equal bits for speed |
+/// | `crate = path` | the path of this crate, if it is renamed or re-exported |
 ///
 /// ```
 /// use fused_kernel::prelude::*;

@@ -104,10 +104,15 @@ impl FirstFailure {
         }
     }
 
+    #[inline]
+    pub(super) fn is_set(&self) -> bool {
+        self.rank.load(Relaxed) != usize::MAX
+    }
+
     /// Gives the error and forgets it. No thread may be reporting one.
     #[inline]
     pub(crate) fn take(&self) -> Result<(), Error> {
-        if self.rank.load(Relaxed) == usize::MAX {
+        if !self.is_set() {
             return Ok(());
         }
         self.rank.store(usize::MAX, Relaxed);

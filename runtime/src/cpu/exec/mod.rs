@@ -11,11 +11,9 @@ mod region;
 mod threads;
 mod worker;
 
-use std::mem::MaybeUninit;
-
 pub(crate) use self::body::{FirstFailure, Line, invoke};
 use self::cache::{Claim, Key};
-use self::region::{Arena, Region, Stack};
+use self::region::{Region, with_arena};
 use self::threads::Claims;
 pub use self::threads::Threads;
 use self::worker::Worker;
@@ -150,7 +148,7 @@ struct Job<'j> {
     level: Detected,
     /// The threads that a body may use within one row.
     nested_threads: Threads<'j>,
-    failure: FirstFailure,
+    failure: &'j FirstFailure,
 }
 
 // SAFETY: the regions are raw pointers, through which each task writes only its own part of the
@@ -179,38 +177,40 @@ unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) ->
     let grid = even.as_ref().unwrap_or(&plan.grid);
     let has_idle_threads = threads > 1 && grid.tasks() < 2 * threads;
 
-    let mut stack = MaybeUninit::<Stack<{ 8 << 10 }>>::uninit();
-    let shared_arena = Arena::new(&mut stack, plan.shared_arena.bytes, 0)?;
-    let job = Job {
-        plan,
-        grid,
-        arrays: &arrays,
-        shared_arena: shared_arena.region,
-        seed: [call.seed.key, call.seed.offset],
-        level: machine.level,
-        nested_threads: if has_idle_threads {
-            machine.threads
-        } else {
-            Threads::One
-        },
-        failure: FirstFailure::new(),
+    let nested_threads = if has_idle_threads {
+        machine.threads
+    } else {
+        Threads::One
     };
     // Rounded down, so that the arena stays aligned for any scalar.
     let offset_in_line = |output: usize| arrays[output].address() % CACHE_LINE / 16 * 16;
     let misalignment = plan.align_to_operand.map_or(0, offset_in_line);
-    let work = |claims: &mut Claims<'_>| {
-        let mut stack = MaybeUninit::<Stack<{ 48 << 10 }>>::uninit();
-        match Arena::new(&mut stack, plan.arena.bytes, misalignment) {
+
+    let failure = FirstFailure::new();
+    with_arena::<{ 8 << 10 }>(plan.shared_arena.bytes, 0, &mut |shared_arena| {
+        let job = Job {
+            plan,
+            grid,
+            arrays: &arrays,
+            shared_arena,
+            seed: [call.seed.key, call.seed.offset],
+            level: machine.level,
+            nested_threads,
+            failure: &failure,
+        };
+        let work = |claims: &mut Claims<'_>| {
             // SAFETY: the arena is this thread's own, and each task is claimed once.
-            Ok(arena) => unsafe { Worker::new(&job, arena.region).run(claims) },
-            Err(error) => job.failure.report(None, || error),
+            let mut run = |arena| unsafe { Worker::new(&job, arena).run(claims) };
+            if let Err(error) = with_arena::<{ 48 << 10 }>(plan.arena.bytes, misalignment, &mut run)
+            {
+                job.failure.report(None, || error);
+            }
+        };
+        (machine.threads).share(threads, grid.tasks(), plan.work, &work);
+        if !failure.is_set() {
+            // SAFETY: `share` has returned, and without a failure, so every task is done.
+            unsafe { job.merge_partials() };
         }
-    };
-    machine
-        .threads
-        .share(threads, grid.tasks(), plan.work, &work);
-    job.failure.take()?;
-    // SAFETY: `share` has returned, and without a failure, so every task is done.
-    unsafe { job.merge_partials() };
-    Ok(buffers)
+    })?;
+    failure.take().map(|()| buffers)
 }

@@ -1,6 +1,5 @@
 //! Pointers that know which bytes they may reach, and working memory.
 
-use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Range;
 
@@ -103,35 +102,33 @@ impl Region {
     }
 }
 
-/// Room for an [`Arena`] in a stack frame.
-#[repr(align(64))]
-pub(super) struct Stack<const BYTES: usize>([u8; BYTES]);
-
-/// Working memory that is not initialised: on the stack, unless it is large.
-pub(super) struct Arena<'s> {
-    pub(super) region: Region,
-    _owner: (Option<Allocation>, PhantomData<&'s mut ()>),
+/// Calls `work` with an arena: `bytes` of working memory that are not initialised, and start
+/// `misalignment` bytes into a cache line. They are on the stack if they fit in `STACK`.
+#[inline(always)]
+pub(super) fn with_arena<const STACK: usize>(
+    bytes: usize,
+    misalignment: usize,
+    work: &mut dyn FnMut(Region),
+) -> Result<(), Error> {
+    // A function touches each page of its stack frame on entry, which would show in a small call.
+    const SMALL: usize = 3 << 10;
+    let part = misalignment..bytes.saturating_add(misalignment);
+    if part.end <= SMALL {
+        on_stack::<SMALL>(&part, work);
+    } else if part.end <= STACK {
+        on_stack::<STACK>(&part, work);
+    } else {
+        let heap = Allocation::new(part.end, CACHE_LINE, false)?;
+        work(Region::new(heap.address(), part.end).part(&part));
+    }
+    Ok(())
 }
 
-impl<'s> Arena<'s> {
-    /// `bytes` that start `misalignment` bytes into a cache line.
-    #[inline]
-    pub(super) fn new<const BYTES: usize>(
-        stack: &'s mut MaybeUninit<Stack<BYTES>>,
-        bytes: usize,
-        misalignment: usize,
-    ) -> Result<Self, Error> {
-        let total = bytes.saturating_add(misalignment);
-        let heap = (total > BYTES)
-            .then(|| Allocation::new(total, CACHE_LINE, false))
-            .transpose()?;
-        let whole =
-            (heap.as_ref()).map_or(Region::of(stack), |heap| Region::new(heap.address(), total));
-        Ok(Self {
-            region: whole.part(&(misalignment..total)),
-            _owner: (heap, PhantomData),
-        })
-    }
+#[inline(never)]
+fn on_stack<const BYTES: usize>(part: &Range<usize>, work: &mut dyn FnMut(Region)) {
+    #[repr(align(64))]
+    struct Stack<const BYTES: usize>([u8; BYTES]);
+    work(Region::of(&mut MaybeUninit::<Stack<BYTES>>::uninit()).part(part));
 }
 
 #[cfg(all(test, debug_assertions))]

@@ -202,7 +202,7 @@ impl<'w> Worker<'w> {
             plan: Some(plan),
             first: plan.space.index(corner),
             threads: job.nested_threads,
-            ..Line::whole(plan.program, &job.failure)
+            ..Line::whole(plan.program, job.failure)
         };
         let mut hoisted = SmallVec::<[_; 8]>::new();
         for bytes in &plan.hoist_buffers {
