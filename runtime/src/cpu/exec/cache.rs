@@ -111,7 +111,8 @@ impl<'k> Claim<'k> {
 
     /// Keeps the plan for the key, unless it owns heap memory: the call that replaced it would have
     /// to free that, and may be one that must not.
-    #[inline(always)]
+    // Not `inline(always)`: without optimisation, its copies of the plan would be in the caller's frame while the call runs.
+    #[inline]
     pub(super) fn store(self, plan: Plan) {
         if plan.owns_memory() {
             return;
