@@ -24,6 +24,8 @@ const EXACT: [&str; 4] = [
 /// start-up on it.
 const WITHOUT_HEADERS: &str = "-D__CUDA_RUNTIME_H__";
 
+const USUAL_TOOLKITS: [&str; 3] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"];
+
 /// nvcc's path, or why there is none.
 pub(crate) fn find() -> Result<PathBuf, String> {
     let program = format!("nvcc{EXE_SUFFIX}");
@@ -33,29 +35,20 @@ pub(crate) fn find() -> Result<PathBuf, String> {
             .find(|file| file.is_file())
     };
     if let Some(named) = cargo::variable("NVCC").map(PathBuf::from) {
-        let found = if named.components().count() == 1 {
-            on_path(&named)
-        } else {
-            Some(named.clone())
+        let missing = format!("NVCC names `{}`, which does not exist", named.display());
+        return match named.components().count() {
+            1 => on_path(&named).ok_or(missing),
+            _ => named.is_file().then_some(named).ok_or(missing),
         };
-        return found.filter(|file| file.is_file()).ok_or(format!(
-            "NVCC names `{}`, which does not exist",
-            named.display()
-        ));
     }
-    let in_toolkit =
-        |folder: PathBuf| Some(folder.join("bin").join(&program)).filter(|file| file.is_file());
-    let named = ["CUDA_HOME", "CUDA_PATH"]
-        .into_iter()
-        .find_map(|name| in_toolkit(cargo::variable(name)?.into()));
-    let usual = || {
-        ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"]
-            .into_iter()
-            .find_map(|folder| in_toolkit(folder.into()))
+    let in_toolkit = |folder: OsString| {
+        Some(Path::new(&folder).join("bin").join(&program)).filter(|file| file.is_file())
     };
-    named
+    let named = |name: &&str| in_toolkit(cargo::variable(name)?);
+    let usual = |folder: &&str| in_toolkit(folder.into());
+    (["CUDA_HOME", "CUDA_PATH"].iter().find_map(named))
         .or_else(|| on_path(program.as_ref()))
-        .or_else(usual)
+        .or_else(|| USUAL_TOOLKITS.iter().find_map(usual))
         .ok_or_else(|| {
             // `PATH` differs between a terminal and an editor, so it is watched only when a change could help.
             cargo::variable("PATH");
@@ -94,35 +87,24 @@ impl Nvcc {
         };
         cargo::watch(&path);
         let about = about(&path, cache)?;
-        let release = about
-            .split("release ")
-            .nth(1)
-            .and_then(|rest| rest.split(',').next())
-            .unwrap_or("?");
+        let (_, rest) = about.split_once("release ").unwrap_or(("", "?"));
+        let (release, _) = rest.split_once(',').unwrap_or((rest, ""));
         let name = format!("nvcc {release} ({})", path.display());
-        let known: Vec<u32> = about
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix("sm_")?.parse().ok())
-            .collect();
+        let architecture = |line: &str| line.trim().strip_prefix("sm_")?.parse().ok();
+        let known: Vec<u32> = about.lines().filter_map(architecture).collect();
         let targets = request.resolve(&name, &known)?;
-        let version: Vec<u32> = release
-            .split('.')
-            .filter_map(|part| part.parse().ok())
-            .collect();
+        let version: Vec<u32> = release.split('.').flat_map(str::parse).collect();
         if build.compress && version[..] < [12, 8][..] {
             return Err(Error(format!(
                 "`Build::compress` needs nvcc 12.8 or later, but found {name}"
             )));
         }
 
-        let compression = if build.compress {
-            "--compress-mode=size"
-        } else {
-            "--no-compress"
+        let compression = match build.compress {
+            true => "--compress-mode=size",
+            false => "--no-compress",
         };
-        let mut flags: Vec<OsString> = ["-fatbin", "-std=c++17", "-w", compression]
-            .map(Into::into)
-            .into();
+        let mut flags = Vec::from(["-fatbin", "-std=c++17", "-w", compression].map(OsString::from));
         flags.extend(targets.iter().map(|target| target.flag().into()));
         flags.extend(build.flags.iter().cloned().chain(EXACT.map(Into::into)));
         let headers = build.headers.iter().map(|header| ("-include", header));
@@ -131,14 +113,12 @@ impl Nvcc {
             ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(cargo::variable);
         let names: Vec<_> = targets.iter().map(|target| target.name()).collect();
         cargo::variable("CXX");
+        let identity = format!("{about} {flags:?} {prepended:?} {appended:?}");
+        let header_flags = paths.flat_map(|(flag, path)| [flag.into(), path.into()]);
         Ok(Self {
-            identity: content_hash(
-                format!("{about} {flags:?} {prepended:?} {appended:?}").as_bytes(),
-            ),
+            identity: content_hash(identity.as_bytes()),
             description: format!("{} by nvcc {release}", names.join(", ")),
-            header_flags: paths
-                .flat_map(|(flag, path)| [flag.into(), path.into()])
-                .collect(),
+            header_flags: header_flags.collect(),
             ccbin: cargo::variable("NVCC_CCBIN"),
             host_compiler: OnceLock::new(),
             path,
@@ -172,16 +152,13 @@ impl Nvcc {
         let mut command = Command::new(&self.path);
         let tool = self.ccbin.is_none().then(|| self.host_compiler()).flatten();
         if let Some(host) = tool.map(cc::Tool::to_command) {
-            command.envs(
-                host.get_envs()
-                    .filter_map(|(name, value)| Some((name, value?))),
-            );
+            let set = host
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?)));
+            command.envs(set);
         }
-        let host = self
-            .ccbin
-            .as_deref()
-            .map(Path::new)
-            .or(tool.map(cc::Tool::path));
+        let named = self.ccbin.as_deref().map(Path::new);
+        let host = named.or(tool.map(cc::Tool::path));
         if let Some(host) = host {
             command.arg("-ccbin").arg(host);
         }
@@ -200,12 +177,8 @@ impl Nvcc {
         // nvcc passes paths through a shell, and may put them in the fatbin, so these are relative.
         let draft = folder.draft();
         let output = draft.file_name().expect("a draft is a file");
-        command
-            .current_dir(&folder.0)
-            .args(&self.flags)
-            .arg("-o")
-            .arg(output)
-            .arg(source.stem() + ".cu");
+        command.current_dir(&folder.0).args(&self.flags);
+        command.arg("-o").arg(output).arg(source.stem() + ".cu");
 
         let result = run(&mut command)
             .and_then(|_| fs::read(&draft).map_err(|error| format!("it wrote no fatbin: {error}")));

@@ -13,7 +13,6 @@ const NOT_SEEN: &str = "the build script did not find it; write it and its helpe
 
 /// A constant expression of type `CudaImage`. `source` is `None` if the kernel has no CUDA C.
 pub(crate) fn embed(name: &str, at: Span, source: Option<&CudaSource>) -> TokenStream {
-    let variable = |name: &str| env::var(name).unwrap_or_default();
     let scripted =
         env::var(CudaSource::PACKAGE_VARIABLE).is_ok_and(|own| own == variable("CARGO_PKG_NAME"));
     let image = match source {
@@ -22,22 +21,7 @@ pub(crate) fn embed(name: &str, at: Span, source: Option<&CudaSource>) -> TokenS
         Some(_) if !scripted => missing(NO_BUILD_SCRIPT),
         Some(source) => {
             let folder = variable(CudaSource::FOLDER_VARIABLE);
-            built(source, Path::new(&folder), at).unwrap_or_else(|| {
-                let skipped = variable(CudaSource::SKIPPED_VARIABLE);
-                let reason = if skipped.is_empty() {
-                    NOT_SEEN
-                } else {
-                    &skipped
-                };
-                let refusal = (variable(CudaSource::REQUIRED_VARIABLE) == "true").then(|| {
-                    let message = format!(
-                        "kernel `{name}` has no GPU code, which `require_cuda()` demands: {reason}"
-                    );
-                    quote_spanned!(at=> ::core::compile_error!(#message);)
-                });
-                let image = missing(reason);
-                quote!({ #refusal #image })
-            })
+            built(source, Path::new(&folder), at).unwrap_or_else(|| not_built(name, at))
         }
     };
     let digest = CudaSource::DIGEST_VARIABLE;
@@ -45,6 +29,24 @@ pub(crate) fn embed(name: &str, at: Span, source: Option<&CudaSource>) -> TokenS
         let _ = ::core::option_env!(#digest);
         #image
     })
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_default()
+}
+
+/// The image of a kernel for which the build script made no fatbin.
+fn not_built(name: &str, at: Span) -> TokenStream {
+    let skipped = variable(CudaSource::SKIPPED_VARIABLE);
+    let reason = Some(&*skipped)
+        .filter(|why| !why.is_empty())
+        .unwrap_or(NOT_SEEN);
+    if variable(CudaSource::REQUIRED_VARIABLE) != "true" {
+        return missing(reason);
+    }
+    let message =
+        format!("kernel `{name}` has no GPU code, which `require_cuda()` demands: {reason}");
+    quote_spanned!(at=> ::core::compile_error!(#message))
 }
 
 fn missing(reason: &str) -> TokenStream {

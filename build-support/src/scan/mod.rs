@@ -8,6 +8,7 @@ mod attributes;
 mod files;
 
 use std::collections::BTreeSet;
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use fused_kernel_compiler::{
@@ -59,12 +60,11 @@ impl Scan {
         let Ok(real) = file.canonicalize() else {
             return;
         };
-        if self
-            .seen
-            .insert((real, scope.modules.canonicalize().unwrap_or_default()))
+        let modules = scope.modules.canonicalize().unwrap_or_default();
+        if self.seen.insert((real, modules))
+            && let Some(tokens) = files::read(file)
         {
-            self.pending
-                .extend(files::read(file).map(|tokens| (tokens, scope)));
+            self.pending.push((tokens, scope));
         }
     }
 
@@ -81,39 +81,27 @@ impl Scan {
                     start = at + 1;
                 }
                 [Ident(word), Ident(name), body, ..] if word == "mod" => {
-                    let paths: Vec<_> = attributes
-                        .drain(..)
-                        .filter_map(|attribute| attribute.path())
-                        .collect();
-                    match body {
-                        Group(body) => self.pending.extend(
-                            scope
-                                .inline(&unraw(name), &paths)
-                                .map(|scope| (body.stream(), scope)),
-                        ),
-                        _ => scope
-                            .files(&unraw(name), &paths)
-                            .for_each(|(file, scope)| self.open(&file, scope)),
+                    let paths = Vec::from_iter(attributes.drain(..).filter_map(Attribute::path));
+                    let name = unraw(name);
+                    if let Group(body) = body {
+                        let scopes = scope.inline(&name, &paths);
+                        self.pending
+                            .extend(scopes.map(|scope| (body.stream(), scope)));
+                    } else {
+                        let files = scope.files(&name, &paths);
+                        files.for_each(|(file, scope)| self.open(&file, scope));
                     }
                     at += 2;
                 }
                 [Ident(word), Ident(_), ..] if word == "fn" && !attributes.is_empty() => {
-                    let end = tokens[at..]
-                        .iter()
-                        .position(|token| is_braces(token) || is_punct(token, ';'));
-                    let function = tokens[start..=end.map_or(at, |end| at + end)]
-                        .iter()
-                        .cloned();
-                    self.functions
-                        .push((std::mem::take(&mut attributes), function.collect()));
+                    let ends = |token: &TokenTree| is_braces(token) || is_punct(token, ';');
+                    let end = at + tokens[at..].iter().position(ends).unwrap_or(0);
+                    let function = tokens[start..=end].iter().cloned().collect();
+                    self.functions.push((mem::take(&mut attributes), function));
                 }
                 [Ident(word), rest @ ..] if word == "use" => {
-                    self.note_renames(
-                        rest.iter()
-                            .take_while(|token| !is_punct(token, ';'))
-                            .cloned()
-                            .collect(),
-                    );
+                    let tree = rest.iter().take_while(|token| !is_punct(token, ';'));
+                    self.note_renames(tree.cloned().collect());
                 }
                 [Ident(word), bang, Group(argument), ..]
                     if word == "include" && is_punct(bang, '!') =>
@@ -137,21 +125,15 @@ impl Scan {
     }
 
     fn note_renames(&mut self, tree: Vec<TokenTree>) {
+        use TokenTree::{Group, Ident};
         let mut pending = vec![tree];
         while let Some(tokens) = pending.pop() {
             for at in 0..tokens.len() {
                 match &tokens[at..] {
-                    [
-                        TokenTree::Ident(old),
-                        TokenTree::Ident(word),
-                        TokenTree::Ident(new),
-                        ..,
-                    ] if word == "as" => {
+                    [Ident(old), Ident(word), Ident(new), ..] if word == "as" => {
                         self.renames.push((unraw(old), unraw(new)));
                     }
-                    [TokenTree::Group(group), ..] => {
-                        pending.push(group.stream().into_iter().collect())
-                    }
+                    [Group(group), ..] => pending.push(Vec::from_iter(group.stream())),
                     _ => {}
                 }
             }

@@ -1,56 +1,38 @@
 //! The C++ declarations and the size of an entry point's parameter, from its definition in `layout.rs`.
 
-use std::fmt;
-
 /// The text of `layout.rs`, from which the runtime derives its side of the interface.
 pub const CUDA_LAYOUT: &str = include_str!("layout.rs");
 
-/// The lengths of the lists in one `Call`.
+/// The names that `layout.rs` gives the lengths of its lists.
+const EXTENT_NAMES: &str = "n_operands n_columns n_dims n_constants n_inner_strides n_inner_axes";
+
+/// The lengths of the lists in one `Call`, in the order of [`EXTENT_NAMES`].
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Extents {
-    pub(super) n_operands: usize,
-    pub(super) n_columns: usize,
-    pub(super) n_dims: usize,
-    pub(super) n_constants: usize,
-    pub(super) n_inner_strides: usize,
-    pub(super) n_inner_axes: usize,
-}
+pub(super) struct Extents([usize; 6]);
 
 impl Extents {
-    /// It has room for no inner axes yet. C++ has no empty arrays, so the other lists have at least one item.
-    pub(super) fn new(
-        operands: usize,
-        dims: usize,
-        constants: usize,
-        inner_strides: usize,
-    ) -> Self {
-        Self {
-            n_operands: operands,
-            n_columns: operands + Coordinate::Coordinates as usize,
-            n_dims: dims.max(1),
-            n_constants: constants.max(1),
-            n_inner_strides: inner_strides.max(1),
-            n_inner_axes: 0,
-        }
+    /// C++ has no empty arrays, so each list of words has at least one.
+    pub(super) fn new(operands: usize, words: [usize; 3], inner_axes: usize) -> Self {
+        let [dims, constants, inner_strides] = words.map(|len| len.max(1));
+        let columns = operands + Coordinate::Coordinates as usize;
+        Self([
+            operands,
+            columns,
+            dims,
+            constants,
+            inner_strides,
+            inner_axes,
+        ])
     }
-}
 
-/// As the enumerators of a C++ `enum`.
-impl fmt::Display for Extents {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            n_operands,
-            n_columns,
-            n_dims,
-            n_constants,
-            n_inner_strides,
-            n_inner_axes,
-        } = self;
-        write!(
-            f,
-            "n_operands = {n_operands}, n_columns = {n_columns}, n_dims = {n_dims}, n_constants = {n_constants}, \
-             n_inner_strides = {n_inner_strides}, n_inner_axes = {n_inner_axes}"
-        )
+    /// Each name, and its length.
+    pub(super) fn named(self) -> impl Iterator<Item = (&'static str, usize)> {
+        EXTENT_NAMES.split(' ').zip(self.0)
+    }
+
+    fn get(self, name: &str) -> usize {
+        let found = self.named().find(|(known, _)| *known == name);
+        found.expect("the layout uses only these names").1
     }
 }
 
@@ -81,7 +63,7 @@ macro_rules! layout {
             /// The size in bytes of one of the layout's types.
             pub(super) fn size_of(&self, ty: &str) -> usize {
                 match ty {
-                    $(stringify!($name) => [$(self.size_of(stringify!($ty)) $(* self.$len)?),*].iter().sum(),)*
+                    $(stringify!($name) => [$(self.size_of(stringify!($ty)) $(* self.get(stringify!($len)))?),*].iter().sum(),)*
                     "u32" | "i32" => 4,
                     _ => 8,
                 }

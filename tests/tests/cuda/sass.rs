@@ -178,9 +178,9 @@ fn vectors_no_stack_and_no_division() {
                     "{name} has no {access}"
                 );
             }
-            // A fold has several ways to store, so no one path takes every access.
-            let folds = name.contains("fold") || name.contains("vjp");
-            let each = if folds {
+            // A reduction has several ways to store, so no one path takes every access.
+            let reduces = name.contains("reduce") || name.contains("vjp");
+            let each = if reduces {
                 "".to_owned()
             } else {
                 format!("{:.0}", function.vector_path() as f64 / *lanes as f64)

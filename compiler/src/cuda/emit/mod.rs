@@ -10,7 +10,7 @@ mod vector_loop;
 
 use self::expression::type_name;
 use self::opaque::Helpers;
-use self::text::{Text, emit};
+use self::text::{Text, commas, emit};
 use super::CudaSource;
 use super::names::ascii;
 use super::parameter::DECLARATIONS;
@@ -19,34 +19,23 @@ use crate::ir::Scalar;
 
 /// `None` if an opaque helper has no CUDA C.
 pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
-    let Schedule {
-        name,
-        bodies,
-        finishers,
-    } = schedule;
+    let (name, bodies, finishers) = (&schedule.name, &schedule.bodies, &schedule.finishers);
     let helpers = Helpers::new(bodies)?;
     let entries = bodies
         .iter()
         .flat_map(|body| &body.entries)
         .chain(finishers);
 
-    let (mut text, version) = (Text::default(), env!("CARGO_PKG_VERSION"));
-    emit!(
-        text,
-        "// Kernel `{}`, from fused-kernel {version}.",
-        ascii(name)
-    );
-    text.line(
-        "// It needs: nvcc -std=c++17 -fmad=false -ftz=false -prec-div=true -prec-sqrt=true\n",
-    );
+    let (mut text, id, version) = (Text::default(), ascii(name), env!("CARGO_PKG_VERSION"));
+    let flags = "-std=c++17 -fmad=false -ftz=false -prec-div=true -prec-sqrt=true";
+    emit!(text, "// Kernel `{id}`, from fused-kernel {version}.");
+    emit!(text, "// It needs: nvcc {flags}\n");
+    let layout = format!("namespace fk {{\n\n{DECLARATIONS}\n}}  // namespace fk");
     let rows = bodies.iter().any(BodyPlan::has_rows);
     let reduces = bodies.iter().any(|body| body.program.is_summed);
     let prelude = [
         (true, include_str!("../prelude/scalars.cuh")),
-        (
-            true,
-            &format!("namespace fk {{\n\n{DECLARATIONS}\n}}  // namespace fk"),
-        ),
+        (true, &layout),
         (true, include_str!("../prelude/positions.cuh")),
         (true, include_str!("../prelude/memory.cuh")),
         (true, include_str!("../prelude/operands.cuh")),
@@ -81,12 +70,8 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         let ty = entry.storage.expect("partial results have a type");
         let (register, partial) = (type_name(ty.register()), type_name(ty));
         let result = if ty == Scalar::F32 { "any" } else { partial };
-        define_entry(
-            &mut text,
-            entry,
-            &call,
-            &format!("{register}, {partial}, {result}"),
-        );
+        let types = format!("{register}, {partial}, {result}");
+        define_entry(&mut text, entry, &call, &types);
     }
     text.line("}  // namespace fk");
     Some(CudaSource {
@@ -99,18 +84,17 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
 
 /// Defines the type of an entry's parameter, and returns its name.
 fn define_call(text: &mut Text, name: &str, entry: &Entry) -> String {
-    emit!(
-        text,
-        "struct {name}_extents {{ enum {{ {} }}; }};",
-        entry.extents
+    let extents = commas(
+        entry
+            .extents
+            .named()
+            .map(|(name, len)| format!("{name} = {len}")),
     );
-    emit!(text, "using {name}_call = Parameter<{name}_extents>::Call;");
-    emit!(
-        text,
-        "static_assert(sizeof({name}_call) == {});\n",
-        entry.parameter_bytes
-    );
-    format!("{name}_call")
+    let (call, bytes) = (format!("{name}_call"), entry.parameter_bytes);
+    emit!(text, "struct {name}_extents {{ enum {{ {extents} }}; }};");
+    emit!(text, "using {call} = Parameter<{name}_extents>::Call;");
+    emit!(text, "static_assert(sizeof({call}) == {bytes});\n");
+    call
 }
 
 /// Defines a `__global__` function that runs the prelude's template for its kind, with `arguments`.

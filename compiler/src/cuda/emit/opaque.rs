@@ -87,22 +87,18 @@ impl<'a> Helpers<'a> {
                     format!("{name}_result")
                 }
             };
-            let params = opaque.params.iter().map(|(name, ty)| {
-                let name = if is_usable(name) {
-                    name.clone()
-                } else {
-                    ascii(name) + "_"
-                };
-                format!("{} {name}", user_type(*ty))
-            });
-            text.open(&format!(
-                "static __device__ {result} {name}({})",
-                commas(params)
-            ));
-            let is_body = code
-                .split(|c: char| !c.is_alphanumeric() && c != '_')
-                .any(|word| word == "return");
-            if !is_body {
+            let params = commas(
+                opaque
+                    .params
+                    .iter()
+                    .map(|(name, ty)| match is_usable(name) {
+                        true => format!("{} {name}", user_type(*ty)),
+                        false => format!("{} {}_", user_type(*ty), ascii(name)),
+                    }),
+            );
+            text.open(&format!("static __device__ {result} {name}({params})"));
+            let mut words = code.split(|c: char| !c.is_alphanumeric() && c != '_');
+            if !words.any(|word| word == "return") {
                 text.line("return");
             }
             code.lines().for_each(|line| text.line(line));

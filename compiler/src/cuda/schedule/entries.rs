@@ -56,8 +56,10 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// An entry whose parameter has these lists, and as many axes as fit.
-    fn with_parameter(mut extents: Extents) -> Self {
+    /// An entry whose parameter has as many axes as fit. `words` counts its core dimensions, its
+    /// constants and its inner strides.
+    fn with_parameter(operands: usize, words: [usize; 3]) -> Self {
+        let extents = Extents::new(operands, words, 0);
         let spare = MAX_PARAMETER_BYTES.saturating_sub(extents.size_of("Call"));
         let fitting = OUTERMOST_AXES + spare / extents.size_of("Axis");
         let spilled = fitting < MIN_AXES;
@@ -66,7 +68,7 @@ impl Entry {
         } else {
             fitting.min(MAX_AXES)
         };
-        extents.n_inner_axes = max_axes - OUTERMOST_AXES;
+        let extents = Extents::new(operands, words, max_axes - OUTERMOST_AXES);
         Self {
             lanes: 1,
             max_axes,
@@ -101,12 +103,7 @@ impl BodyPlan {
         }
 
         let strides = operands.iter().map(Operand::inner_rank).sum();
-        let extents = Extents::new(
-            operands.len(),
-            signature.dims.len(),
-            program.constants.len(),
-            strides,
-        );
+        let words = [signature.dims.len(), program.constants.len(), strides];
         for &kind in kinds {
             for &storage in &storages {
                 let suffix = match storage {
@@ -125,7 +122,7 @@ impl BodyPlan {
                     redirected: self.redirected.clone(),
                     // Otherwise ptxas spills a reduction's totals, so as to fit one more block.
                     prefers_registers: kind == EntryKind::Reduce && !gradient,
-                    ..Entry::with_parameter(extents)
+                    ..Entry::with_parameter(operands.len(), words)
                 });
             }
         }
@@ -164,26 +161,17 @@ impl BodyPlan {
 
 /// One entry for each type in which the bodies leave partial results.
 pub(super) fn finishers(kernel: &str, bodies: &[BodyPlan]) -> Vec<Entry> {
-    let programs = bodies
-        .iter()
-        .map(|body| &body.program)
-        .filter(|program| program.is_summed);
-    let operands = programs.flat_map(|program| &program.signature.operands);
-    let partial = |output: &Operand| {
-        if output.scalar.is_half() {
-            Scalar::F32
-        } else {
-            output.scalar
-        }
-    };
-    let types: BTreeSet<_> = operands
-        .filter(|operand| operand.role == Role::Out)
-        .map(partial)
-        .collect();
+    let mut types = BTreeSet::new();
+    for body in bodies.iter().filter(|body| body.program.is_summed) {
+        let operands = body.program.signature.operands.iter();
+        let outputs = operands.filter(|operand| operand.role == Role::Out);
+        let partial = |ty: Scalar| if ty.is_half() { Scalar::F32 } else { ty };
+        types.extend(outputs.map(|output| partial(output.scalar)));
+    }
     let finisher = |ty| Entry {
         name: format!("{}_finish_{ty}", ascii(kernel)),
         storage: Some(ty),
-        ..Entry::with_parameter(Extents::new(2, 0, 0, 0))
+        ..Entry::with_parameter(2, [0; 3])
     };
     types.into_iter().map(finisher).collect()
 }

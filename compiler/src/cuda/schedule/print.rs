@@ -57,17 +57,8 @@ impl fmt::Display for BodyPlan {
 
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            name,
-            lanes,
-            shares_rows,
-            max_axes,
-            spilled,
-            ..
-        } = self;
-        write!(
-            f,
-            "name: {name:?}, lanes: {lanes}, shares_rows: {shares_rows}, max_axes: {max_axes}, spilled: {spilled}"
-        )
+        write!(f, "name: {:?}, lanes: {}, ", self.name, self.lanes)?;
+        write!(f, "shares_rows: {}, ", self.shares_rows)?;
+        write!(f, "max_axes: {}, spilled: {}", self.max_axes, self.spilled)
     }
 }

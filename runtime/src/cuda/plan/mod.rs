@@ -89,6 +89,8 @@ pub(super) struct Launch {
     pub(super) threads: u32,
     /// The threads in a group. A power of two.
     width: u64,
+    /// The terms that a group takes at a time: one for each thread, or one row between them.
+    terms_per_step: u64,
     /// The tasks among which the terms of one result are divided.
     splits: u64,
     domain: Domain,
@@ -272,6 +274,7 @@ impl<'a> Plan<'a> {
         } else {
             BLOCK_THREADS
         };
+        let has_rows = self.entries[entry].kind == EntryKind::Rows;
         let max_blocks = self.multiprocessors * MAX_BLOCKS * BLOCK_THREADS / threads;
         Ok(Launch {
             entry,
@@ -280,6 +283,7 @@ impl<'a> Plan<'a> {
                 .min(max_blocks) as u32,
             threads: threads as u32,
             width,
+            terms_per_step: if has_rows { 1 } else { width },
             splits,
             domain: domain.clone(),
             axes,

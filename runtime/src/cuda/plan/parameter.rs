@@ -77,22 +77,14 @@ impl Plan<'_> {
             EntryKind::Finish => (&[][..], &[][..]),
             _ => (&self.bound.dims[..], constants),
         };
-        // A group takes one row between its threads, or else a term for each thread.
-        let terms_per_step = if entry.kind == EntryKind::Rows {
-            1
-        } else {
-            launch.width
-        };
-        let encoder = AxisEncoder {
-            launch,
-            terms_per_step,
-        };
         let inner_axes = [parallel, reduction].map(|axes| &axes[..axes.len() - 1]);
         let inner_strides = launch.operands.iter().flat_map(|operand| &operand.inner);
+        let all_inner = inner_axes.into_iter().flatten();
+        let array = |operand| array(operand, workspace);
         let call = layout::Call {
-            parallel: encoder.nest(parallel, inner_axes[0].len()),
-            reduction: encoder.nest(reduction, inner_axes[0].len() + inner_axes[1].len()),
-            term_step: (launch.splits * terms_per_step) as u32,
+            parallel: launch.nest(parallel, inner_axes[0].len()),
+            reduction: launch.nest(reduction, inner_axes[0].len() + inner_axes[1].len()),
+            term_step: (launch.splits * launch.terms_per_step) as u32,
             width_log2: launch.width.ilog2(),
             lanes_are_terms: reduction.iter().any(|axis| axis.source == 0).into(),
             reducer: match self.bound.reduction {
@@ -107,19 +99,11 @@ impl Plan<'_> {
             failure: workspace,
             seed_key: self.seed.key,
             seed_offset: self.seed.offset,
-            arrays: launch
-                .operands
-                .iter()
-                .map(|operand| array(operand, workspace))
-                .collect(),
+            arrays: launch.operands.iter().map(array).collect(),
             dims: dims.iter().map(|&dim| dim as u64).collect(),
             constants: constants.into(),
             inner_strides: inner_strides.map(|&(_, stride)| stride).collect(),
-            inner_axes: inner_axes
-                .into_iter()
-                .flatten()
-                .map(|axis| encoder.axis(axis))
-                .collect(),
+            inner_axes: all_inner.map(|axis| launch.axis(axis)).collect(),
         };
         let mut bytes = Bytes::new();
         call.encode(&mut bytes);
@@ -142,17 +126,10 @@ fn array(operand: &OperandPlan, workspace: u64) -> layout::Array {
     }
 }
 
-struct AxisEncoder<'a> {
-    launch: &'a Launch,
-    terms_per_step: u64,
-}
-
-impl AxisEncoder<'_> {
+impl Launch {
     /// The stride of each operand along an axis, and then that of each coordinate.
     fn strides(&self, &Axis { source, scale, .. }: &Axis) -> impl Iterator<Item = i64> {
-        let Launch {
-            domain, operands, ..
-        } = self.launch;
+        let (domain, operands) = (&self.domain, &self.operands);
         let mut coordinates = [0; Coordinate::Coordinates as usize];
         coordinates[Coordinate::RowMajorIndex as usize] =
             domain.index_strides.get(source).copied().unwrap_or(0);
@@ -178,10 +155,9 @@ impl AxisEncoder<'_> {
 
     fn nest(&self, axes: &[Axis], inner_axes_end: usize) -> layout::Nest {
         let outer = axes.last().expect("a nest has an axis");
-        let inner = if axes.len() == 1 {
-            Axis { len: 1, ..*outer }
-        } else {
-            axes[0]
+        let inner = Axis {
+            len: positions(&axes[..axes.len() - 1]),
+            ..axes[0]
         };
         let pairs = || self.strides(&inner).zip(self.strides(outer));
         let fits = |number: i64| i32::try_from(number).is_ok();
@@ -189,16 +165,17 @@ impl AxisEncoder<'_> {
             && i32::try_from(positions(axes)).is_ok()
             && pairs().all(|(inner, outer)| fits(inner) && fits(outer));
         let [magic, shift] = division(inner.len, 31);
-        let narrowed = pairs().map(|(inner, outer)| (inner as i32, outer as i32));
+        let narrow = |(inner, outer)| layout::PlaneStride {
+            inner: inner as i32,
+            outer: outer as i32,
+        };
         layout::Nest {
             count: positions(axes),
             inner_axes_end: inner_axes_end as u32,
             plane_length: if is_plane { inner.len as u32 } else { 0 },
             plane_magic: magic as u32,
             plane_shift: shift as u32,
-            plane_strides: narrowed
-                .map(|(inner, outer)| layout::PlaneStride { inner, outer })
-                .collect(),
+            plane_strides: pairs().map(narrow).collect(),
             outermost: self.axis(outer),
         }
     }
@@ -208,10 +185,8 @@ impl AxisEncoder<'_> {
 /// for any `n` below 2^bits: the multiplier is rounded up by less than 2^shift / `by`.
 fn division(by: u64, bits: u32) -> [u64; 2] {
     let shift = by.next_power_of_two().ilog2();
-    [
-        (1u128 << (bits + shift)).div_ceil(by.max(1).into()) as u64,
-        shift.into(),
-    ]
+    let multiplier = (1u128 << (bits + shift)).div_ceil(by.max(1).into());
+    [multiplier as u64, shift.into()]
 }
 
 #[cfg(test)]
