@@ -19,7 +19,11 @@ pub(super) unsafe fn copy(level: Detected, to: *mut u8, from: *const u8, bytes: 
     unsafe {
         to.copy_from_nonoverlapping(from, head);
         #[cfg(target_arch = "x86_64")]
-        level.pick(&[x86::sse, x86::avx2, x86::avx512])(to.add(head), from.add(head), whole);
+        level.pick::<unsafe fn(_, _, _)>(&[x86::sse, x86::avx2, x86::avx512])(
+            to.add(head),
+            from.add(head),
+            whole,
+        );
         to.add(tail)
             .copy_from_nonoverlapping(from.add(tail), bytes - tail);
     }
