@@ -1,14 +1,13 @@
 //! Operands that the front end cannot yet produce, on hand-written IR.
 
 use super::CudaSource;
-use crate::ir::{IrLevel, Kernel, KernelKind, Operand, Program, Role, Scalar, Variant};
+use crate::ir::{Dim, IrLevel, Kernel, KernelKind, Operand, Program, Role, Scalar, Variant};
 use crate::rewrite::rows::copy_row;
 
 #[test]
 fn operands_have_any_rank_and_scratch_rows_any_extents() {
-    let row = |name: &str, role, core: [usize; 3]| Operand {
-        core: core.into(),
-        ..Operand::new(name.to_owned(), role, Scalar::F32)
+    let row = |name: &str, role, core: [usize; 3]| {
+        Operand::new(name.to_owned(), role, Scalar::F32).with_core(core.into())
     };
     let mut forward = Program::default();
     let Program {
@@ -17,7 +16,7 @@ fn operands_have_any_rank_and_scratch_rows_any_extents() {
         ..
     } = &mut forward;
     signature.kind = KernelKind::Rows;
-    signature.dims = ["l", "m", "n"].map(str::to_owned).into();
+    signature.dims = ["l", "m", "n"].map(Dim::named).into();
     signature.operands = vec![
         row("x", Role::In, [0, 1, 2]),
         row("y", Role::Out, [0, 1, 2]),
@@ -30,9 +29,8 @@ fn operands_have_any_rank_and_scratch_rows_any_extents() {
         storage: Vec::new(),
         reduce: false,
         variants: vec![Variant {
-            types: Vec::new(),
             forward,
-            vjp: None,
+            ..Variant::default()
         }],
     };
     let text = CudaSource::of(&kernel).unwrap().text;

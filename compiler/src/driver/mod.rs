@@ -94,6 +94,7 @@ fn with_variants(
             types,
             forward,
             vjp,
+            ..Variant::default()
         })
     });
     Ok(Kernel {

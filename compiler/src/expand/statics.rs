@@ -57,6 +57,7 @@ fn descriptor(
         rng,
         ..
     } = &program.signature;
+    let dims = dims.iter().map(|dim| &dim.name);
     let operands = operands
         .iter()
         .enumerate()
@@ -125,7 +126,7 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
         mirrored("Role", operand.role),
         mirrored("DType", operand.scalar),
     );
-    let addressing = mirrored("Addressing", operand.addressing());
+    let addressing = mirrored("Addressing", operand.addressing);
     let gradient_of = option(operand.gradient_of.map(|input| quote!(#input)));
     quote! {
         ::fused_kernel::__private::Operand {

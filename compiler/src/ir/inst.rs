@@ -121,6 +121,9 @@ pub(crate) enum InstKind {
     /// Writes the last argument; the others are as for `Load`. Operands without core dimensions
     /// are stored last of all, after every `Load` and `Check`.
     Store(Access),
+    /// A store that combines: the last argument, converted to the operand's type, is combined with
+    /// what the element holds. A pass may widen the operand. Back ends see it only for a `Shared` operand.
+    Combine(Access, Reducer),
     /// Abandons the element or row unless `args[0]` holds.
     Check(Failure),
     /// Calls `Program::opaques[n]`, with arrays and tuples flattened.
@@ -133,9 +136,6 @@ pub(crate) enum InstKind {
     ParallelLoop(Box<ParallelLoop>),
 
     // Back ends never see the rest.
-    /// A store that combines: the last argument, converted to the operand's type, is combined with
-    /// what the element holds. A pass may widen the operand.
-    Combine(Access, Reducer),
     /// `args[1 + args[0]]`, where the index is in range.
     DynamicExtract,
     /// Combines the term `args[1]` into the loop state `args[0]`. The terms may be reassociated.
@@ -164,7 +164,7 @@ pub(crate) enum SystemValue {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Access {
     pub(crate) operand: usize,
-    /// The row-major position among the fixed axes, with real and imaginary parts innermost.
+    /// The row-major position among the fixed axes, with complex parts or a record's fields innermost.
     pub(crate) component: usize,
 }
 

@@ -17,23 +17,27 @@
 //! visible in the rest of its block, nested blocks included. Memory is reached only through the operands
 //! of a [`Signature`], one scalar at a time. `verify.rs` checks these rules, and those of each instruction.
 
+mod dim;
 mod effect;
 mod function;
 mod inst;
 mod op;
 mod print;
 mod program;
+mod record;
 mod scalar;
 mod signature;
 #[cfg(any(test, feature = "testing"))]
 mod verify;
 
+pub(crate) use dim::{Dim, DimExpr};
 pub(crate) use effect::{AccessKind, Effect};
 pub(crate) use function::*;
 pub(crate) use inst::*;
 pub(crate) use op::{Op, Reducer};
 pub(crate) use print::Listing;
 pub(crate) use program::*;
+pub(crate) use record::{Record, RecordField};
 pub(crate) use scalar::Scalar;
 pub(crate) use signature::*;
 #[cfg(feature = "testing")]

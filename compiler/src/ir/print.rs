@@ -71,7 +71,9 @@ impl Printer<'_> {
                 ty => ty.integer(*bits).to_string(),
             },
             InstKind::Op(op) => op.name().into(),
-            InstKind::SystemValue(SystemValue::Dim(dim)) => format!("len {}", self.1.dims[*dim]),
+            InstKind::SystemValue(SystemValue::Dim(dim)) => {
+                format!("len {}", self.1.dims[*dim].name)
+            }
             InstKind::LiteralTable(table) => format!("table[{}]", table.len()),
             InstKind::Load(access) => format!("load {}", operand(access)),
             InstKind::Store(access) => format!("store {}", operand(access)),

@@ -19,13 +19,56 @@ pub(crate) struct Kernel {
     pub(crate) variants: Vec<Variant>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Variant {
     /// The type of each name in [`Kernel::generics`].
     pub(crate) types: Vec<Scalar>,
     pub(crate) forward: Program,
     /// With the `grad` option.
     pub(crate) vjp: Option<Program>,
+    /// With the `jvp` option.
+    pub(crate) jvp: Option<Program>,
+    /// With the `jacobian` option.
+    pub(crate) jacobian: Option<Program>,
+    /// With the `combine` option: the user's operation on two results.
+    pub(crate) combiner: Option<Program>,
+}
+
+/// Which of a [`Variant`]'s programs is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ProgramKind {
+    Forward,
+    Vjp,
+    Jvp,
+    Jacobian,
+    Combiner,
+}
+
+impl ProgramKind {
+    /// What tells the program's names and files from those of the forward one.
+    pub(crate) fn suffix(self) -> &'static str {
+        match self {
+            Self::Forward => "",
+            Self::Vjp => "_vjp",
+            Self::Jvp => "_jvp",
+            Self::Jacobian => "_jacobian",
+            Self::Combiner => "_combiner",
+        }
+    }
+}
+
+impl Variant {
+    /// Every program that it has, the forward one first.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = (ProgramKind, &Program)> {
+        let all = [
+            (ProgramKind::Forward, Some(&self.forward)),
+            (ProgramKind::Vjp, self.vjp.as_ref()),
+            (ProgramKind::Jvp, self.jvp.as_ref()),
+            (ProgramKind::Jacobian, self.jacobian.as_ref()),
+            (ProgramKind::Combiner, self.combiner.as_ref()),
+        ];
+        (all.into_iter()).filter_map(|(kind, program)| Some((kind, program?)))
+    }
 }
 
 /// One function for the back ends to emit.

@@ -1,18 +1,18 @@
 //! What a kernel takes and gives, as the runtime and both back ends see it.
 
-use super::Scalar;
+use super::{Dim, DimExpr, Record, Reducer, Scalar};
 
 /// The signature of one kernel, for one choice of its `types(..)`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Signature {
     pub(crate) kind: KernelKind,
-    /// The parameters in order, less any `Rng`; then the returned values; then scratch rows.
+    /// The parameters in order, less any `Rng`; then the returned values; then scratch rows, with
+    /// the [`Addressing::Local`] ones last.
     ///
     /// For a gradient: the kernel's `In` operands; then one `In` cotangent for each of its float
-    /// outputs; then one optional `Out` gradient for each input that has one; then scratch rows.
+    /// outputs; then one optional `Out` or `Shared` gradient for each input that has one; then scratch rows.
     pub(crate) operands: Vec<Operand>,
-    /// The names of the core dimensions.
-    pub(crate) dims: Vec<String>,
+    pub(crate) dims: Vec<Dim>,
     /// The position of the `&mut Rng` among the function's parameters.
     pub(crate) rng: Option<usize>,
     /// Whether the function returns a tuple, rather than one value or none.
@@ -25,7 +25,7 @@ pub(crate) enum KernelKind {
     /// One element.
     #[default]
     Elementwise,
-    /// One row: its loops run along the core dimensions.
+    /// One row, since some operand is [`Addressing::PerRow`]: its loops run along the core dimensions.
     Rows,
 }
 
@@ -36,6 +36,14 @@ pub(crate) enum Addressing {
     PerElement,
     /// The elements along the operand's core dimensions.
     PerRow,
+    /// All of an array, which is not broadcast. Each axis is a core dimension that no other parameter has.
+    Whole,
+    /// The element's coordinates: `usize`s in no memory. `fixed` is empty or the rank, and a `Load` of
+    /// component `c` gives coordinate `c`.
+    Index,
+    /// `Scratch` with one literal core dimension, private to an element or row. The back end keeps it
+    /// on the stack or in a GPU's local memory, and the runtime never sees it.
+    Local,
 }
 
 #[derive(Clone, Debug)]
@@ -43,8 +51,14 @@ pub(crate) struct Operand {
     /// A Rust identifier without `r#`, unique in the signature.
     pub(crate) name: String,
     pub(crate) role: Role,
-    /// The type of each scalar in it.
+    pub(crate) addressing: Addressing,
+    /// Whether the body reaches it where it lies: at any step and strides, and in its stored type.
+    pub(crate) in_place: bool,
+    /// The type of each scalar in it. A record's scalars differ (see [`Self::scalar_of`]), and this is
+    /// the type of its first float, or else of its first field.
     pub(crate) scalar: Scalar,
+    /// The layout of a struct or enum, which takes the place of one scalar.
+    pub(crate) record: Option<Record>,
     /// The name from `types(..)` that the scalar type was written as.
     pub(crate) generic: Option<String>,
     /// Whether the elements are `Complex<scalar>`.
@@ -74,6 +88,10 @@ pub(crate) enum Role {
     Out,
     /// A row of working memory that the caller never sees, with the same promise as `Out`.
     Scratch,
+    /// An output that several elements or rows may write, and that keeps what it held. With a reducer
+    /// its only accesses are `Combine`s by that reducer, and without one they are `Store`s. They take
+    /// effect as if element by element.
+    Shared(Option<Reducer>),
 }
 
 impl Signature {
@@ -82,12 +100,53 @@ impl Signature {
     pub(crate) fn add_scratch(&mut self, extents: &Operand, scalar: Scalar) -> usize {
         let name = format!("{}_scratch_{}", extents.name, self.operands.len());
         self.operands.push(Operand {
+            addressing: Addressing::of_rank(extents.core.len()),
             complex: extents.complex,
             core: extents.core.clone(),
             fixed: extents.fixed.clone(),
             ..Operand::new(name, Role::Scratch, scalar)
         });
         self.operands.len() - 1
+    }
+
+    /// Adds [`Addressing::Local`] memory for `len` scalars.
+    pub(crate) fn add_local(&mut self, name: &str, scalar: Scalar, len: u64) -> usize {
+        let name = format!("{name}_local_{}", self.operands.len());
+        let dim = self.computed_dim(DimExpr::Literal(len));
+        self.operands.push(Operand {
+            addressing: Addressing::Local,
+            core: vec![dim],
+            ..Operand::new(name, Role::Scratch, scalar)
+        });
+        self.operands.len() - 1
+    }
+
+    /// The dimension with this length, which is added if it is new.
+    pub(crate) fn computed_dim(&mut self, expr: DimExpr) -> usize {
+        if let DimExpr::Dim(dim) = expr {
+            return dim;
+        }
+        let (name, expr) = (expr.text(&self.dims), Some(expr));
+        let known = self.dims.iter().position(|dim| dim.expr == expr);
+        known.unwrap_or_else(|| {
+            self.dims.push(Dim { name, expr });
+            self.dims.len() - 1
+        })
+    }
+
+    /// The length of a dimension, in terms of those that the arguments give.
+    pub(crate) fn dim_expr(&self, dim: usize) -> DimExpr {
+        self.dims[dim].expr.clone().unwrap_or(DimExpr::Dim(dim))
+    }
+}
+
+impl Addressing {
+    /// For an array whose leading axes broadcast, and that has so many core dimensions.
+    pub(crate) fn of_rank(rank: usize) -> Self {
+        match rank {
+            0 => Self::PerElement,
+            _ => Self::PerRow,
+        }
     }
 }
 
@@ -97,7 +156,10 @@ impl Operand {
         Self {
             name,
             role,
+            addressing: Addressing::PerElement,
+            in_place: false,
             scalar,
+            record: None,
             generic: None,
             complex: false,
             core: Vec::new(),
@@ -109,10 +171,34 @@ impl Operand {
         }
     }
 
-    pub(crate) fn addressing(&self) -> Addressing {
-        match self.core.len() {
-            0 => Addressing::PerElement,
-            _ => Addressing::PerRow,
+    /// The same operand, with rows of these core dimensions.
+    pub(crate) fn with_core(self, core: Vec<usize>) -> Self {
+        Self {
+            addressing: Addressing::of_rank(core.len()),
+            core,
+            ..self
+        }
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self.role, Role::Shared(_))
+    }
+
+    /// The type of one scalar of an element.
+    pub(crate) fn scalar_of(&self, component: usize) -> Scalar {
+        match &self.record {
+            Some(record) => record.fields[component % record.fields.len()].scalar,
+            None => self.scalar,
+        }
+    }
+
+    /// Where a scalar lies in an element whose fixed axes are dense, in bytes.
+    pub(crate) fn offset_of(&self, component: usize) -> usize {
+        match &self.record {
+            Some(Record { size, fields, .. }) => {
+                component / fields.len() * size + fields[component % fields.len()].offset
+            }
+            None => component * self.scalar.bits() as usize / 8,
         }
     }
 
@@ -123,6 +209,10 @@ impl Operand {
 
     /// The number of scalars in one element.
     pub(crate) fn components(&self) -> usize {
-        self.fixed.iter().product::<usize>() * if self.complex { 2 } else { 1 }
+        let parts = match &self.record {
+            Some(record) => record.fields.len(),
+            None => 1 + usize::from(self.complex),
+        };
+        self.fixed.iter().product::<usize>() * parts
     }
 }

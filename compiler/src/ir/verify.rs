@@ -2,12 +2,15 @@
 //! instructions. Tests run it after each pass, so that a broken pass fails at that pass.
 
 use super::{Access, Block, Function, Inst, InstKind, IrLevel, Op, Scalar, SystemValue, Value};
-use super::{Role, Signature};
+use super::{Addressing, Operand, Role, Signature};
 
 type Verdict = Result<(), String>;
 
 /// Returns the first broken rule, if there is one.
 pub(crate) fn verify(function: &Function, signature: &Signature, level: IrLevel) -> Verdict {
+    for info in &signature.operands {
+        operand(info, signature).map_err(|problem| format!("`{}` {problem}", info.name))?;
+    }
     let mut verifier = Verifier {
         function,
         signature,
@@ -26,6 +29,32 @@ macro_rules! require {
             return Err(format!($($message)*));
         }
     };
+}
+
+/// Checks that an operand's addressing agrees with its other fields.
+fn operand(info: &Operand, signature: &Signature) -> Verdict {
+    let is_literal = |dim: &usize| signature.dims[*dim].literal().is_some();
+    require!(
+        info.core.iter().all(|dim| *dim < signature.dims.len()),
+        "has an unknown dimension"
+    );
+    let agrees = match info.addressing {
+        Addressing::PerElement => info.core.is_empty(),
+        Addressing::PerRow => !info.core.is_empty(),
+        Addressing::Whole => !info.core.is_empty() && (info.role == Role::In || info.is_shared()),
+        Addressing::Index => {
+            info.core.is_empty() && info.role == Role::In && info.scalar == Scalar::Usize
+        }
+        Addressing::Local => {
+            info.role == Role::Scratch && matches!(&info.core[..], [dim] if is_literal(dim))
+        }
+    };
+    require!(agrees, "cannot be addressed as {:?}", info.addressing);
+    require!(
+        info.in_place || !(info.is_shared() || info.addressing == Addressing::Whole),
+        "must be reached in place"
+    );
+    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -118,14 +147,26 @@ impl Verifier<'_> {
             !(reads && self.stored_element),
             "a load or check follows the store of an element"
         );
-        let is_high = matches!(
-            inst.kind,
+        let role = inst
+            .access()
+            .and_then(|(access, ..)| self.signature.operands.get(access.operand))
+            .map(|info| info.role);
+        if let Some(Role::Shared(reducer)) = role {
+            let fits = match inst.kind {
+                InstKind::Store(_) => reducer.is_none(),
+                InstKind::Combine(_, by) => reducer == Some(by),
+                _ => false,
+            };
+            require!(fits, "a shared output is read, or written in another way");
+        }
+        let is_high = match inst.kind {
+            InstKind::Combine(..) => !matches!(role, Some(Role::Shared(_))),
             InstKind::DynamicExtract
-                | InstKind::Assume
-                | InstKind::ReassocOp(_)
-                | InstKind::Combine(..)
-                | InstKind::CustomVjp(_)
-        );
+            | InstKind::Assume
+            | InstKind::ReassocOp(_)
+            | InstKind::CustomVjp(_) => true,
+            _ => false,
+        };
         let allowed = !is_high || self.level == IrLevel::High;
         require!(
             allowed,
@@ -161,8 +202,7 @@ impl Verifier<'_> {
             InstKind::Store(access) | InstKind::Combine(access, _) => {
                 let (value, indices) = args.split_last().ok_or("a store needs a value")?;
                 let ty = self.access(*access, indices)?;
-                let role = self.signature.operands[access.operand].role;
-                require!(role != Role::In, "an input is written");
+                require!(role != Some(Role::In), "an input is written");
                 self.stored_element |= indices.is_empty();
                 let converts =
                     matches!(inst.kind, InstKind::Combine(..)) && value.is_float() && ty.is_float();
@@ -233,7 +273,7 @@ impl Verifier<'_> {
             "`{}` needs one index for each core dimension",
             info.name
         );
-        Ok(self.level.value_type(info.scalar))
+        Ok(self.level.value_type(info.scalar_of(access.component)))
     }
 
     /// Whether the operation takes these types, and gives `to`.

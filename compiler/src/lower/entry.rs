@@ -185,8 +185,9 @@ impl Lowerer {
                         "take `&[[T; N]]`, or a two-dimensional view",
                     );
                 };
-                let core = vec![0; *rank];
-                this.signature.operands.push(Operand { core, ..operand });
+                this.signature
+                    .operands
+                    .push(operand.with_core(vec![0; *rank]));
                 Ok(SymValue::View(
                     this.operand_view(this.signature.operands.len() - 1),
                 ))

@@ -6,7 +6,7 @@ use syn::punctuated::Punctuated;
 use syn::{Attribute, Ident, Pat, PatType, Token};
 
 use super::Ty;
-use crate::ir::{KernelKind, Operand, Role, Scalar, Signature};
+use crate::ir::{Addressing, Dim, KernelKind, Operand, Role, Scalar, Signature};
 use crate::syntax::error::{gather, refuse};
 use crate::syntax::limits::OPERANDS;
 use crate::syntax::{ParsedFn, params};
@@ -122,6 +122,7 @@ impl Reader {
             _ => format!("argument_{position}"),
         };
         let operand = self.add_operand(name, role, ty, &param.ty)?;
+        operand.addressing = Addressing::of_rank(rank);
         (operand.core, operand.optional) = (core, optional);
         Ok(())
     }
@@ -145,7 +146,7 @@ impl Reader {
                 return Ok(Vec::from_iter(
                     names
                         .into_iter()
-                        .map(|name| crate::lower::intern(dims, name)),
+                        .map(|name| crate::lower::intern(dims, Dim::named(name))),
                 ));
             }
             0 => (

@@ -50,7 +50,7 @@ impl<'a> Memory<'a> {
             match operand.role {
                 Role::Scratch => Some(blanks()),
                 Role::Out => arguments[at].as_ref().map(|_| blanks()),
-                Role::In | Role::InOut => (arguments[at].as_ref())
+                Role::In | Role::InOut | Role::Shared(_) => (arguments[at].as_ref())
                     .map(|values| values.iter().map(|bits| cell(Some(*bits))).collect()),
             }
         });
