@@ -26,18 +26,14 @@ use self::inline::Inline;
 pub(crate) use self::pipeline::Observer;
 use self::pipeline::Pipeline;
 use self::unroll::Unroll;
+use crate::analysis::memory::sparse_rows;
 use crate::autodiff::{self, NotDifferentiable};
 use crate::ir::{Function, IrLevel, Program};
 use crate::lower::Lowered;
 
 /// The kernel itself. `is_summed` says whether `reduce` may sum its outputs.
 pub(crate) fn forward(lowered: &Lowered, is_summed: bool, observer: Observer) -> Program {
-    let p = Pipeline::new(
-        lowered.function.clone(),
-        lowered.signature.clone(),
-        observer,
-    );
-    optimize(p, lowered, is_summed)
+    optimize(start(lowered, observer), lowered, is_summed)
 }
 
 /// The gradient by the operands `inputs`.
@@ -46,11 +42,7 @@ pub(crate) fn backward(
     inputs: &[usize],
     observer: Observer,
 ) -> Result<Program, NotDifferentiable> {
-    let mut p = Pipeline::new(
-        lowered.function.clone(),
-        lowered.signature.clone(),
-        observer,
-    );
+    let mut p = start(lowered, observer);
     flatten(&mut p, "unroll_recurrences", &Unroll::Recurrences);
     p.run("forward_stores", |f, signature| {
         forward_stores::forward_stores(f, signature)
@@ -60,6 +52,15 @@ pub(crate) fn backward(
         autodiff::differentiate(f, signature, inputs, &lowered.opaques)
     })?;
     Ok(optimize(p, lowered, true))
+}
+
+/// The front end's function, with the rows of which it touches only a part marked as reached in place.
+fn start<'a>(lowered: &Lowered, observer: Observer<'a>) -> Pipeline<'a> {
+    let mut signature = lowered.signature.clone();
+    for row in sparse_rows(&lowered.function, &lowered.signature) {
+        signature.operands[row].in_place = true;
+    }
+    Pipeline::new(lowered.function.clone(), signature, observer)
 }
 
 /// Inlining can make a trip count a literal or a body small, so unrolling comes after it as well as before.
