@@ -9,11 +9,13 @@ use crate::ir::Scalar;
 use crate::syntax::bundle::spelling;
 use crate::syntax::{Marker, ParsedFn, params};
 
-/// Removes `#[out]` and `#[dim]`, which rustc does not know.
+/// Removes `#[out]`, `#[dim]` and `#[index]`, which rustc does not know.
 fn stripped(mut function: ItemFn) -> ItemFn {
     for input in &mut function.sig.inputs {
         if let FnArg::Typed(param) = input {
-            param.attrs.retain(|each| !is_one_of(each, &["out", "dim"]));
+            param
+                .attrs
+                .retain(|each| !is_one_of(each, &["out", "dim", "index"]));
         }
     }
     function

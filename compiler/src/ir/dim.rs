@@ -40,6 +40,17 @@ impl Dim {
 }
 
 impl DimExpr {
+    /// The operation, or its result if both sides are literals.
+    pub(crate) fn binary(op: Op, left: Self, right: Self) -> Self {
+        let expr = Self::Binary(op, Box::new([left, right]));
+        expr.evaluate(&[]).map_or(expr, Self::Literal)
+    }
+
+    pub(crate) fn div_ceil(self, divisor: Self) -> Self {
+        let spare = Self::binary(Op::Sub, divisor.clone(), Self::Literal(1));
+        Self::binary(Op::Div, Self::binary(Op::Add, self, spare), divisor)
+    }
+
     /// The length, where dimension `d` has the length `dims[d]`. `None` on overflow or division by zero.
     pub(crate) fn evaluate(&self, dims: &[u64]) -> Option<u64> {
         match self {

@@ -184,6 +184,10 @@ impl Operand {
         matches!(self.role, Role::Shared(_))
     }
 
+    pub(crate) fn is_index(&self) -> bool {
+        self.addressing == Addressing::Index
+    }
+
     /// The type of one scalar of an element.
     pub(crate) fn scalar_of(&self, component: usize) -> Scalar {
         match &self.record {

@@ -182,7 +182,7 @@ impl Lowerer {
                 else {
                     return this.error(
                         "a row cannot hold rows",
-                        "take `&[[T; N]]`, or a two-dimensional view",
+                        "take `&[[T; N]]`, or a view such as `ArrayView2<T>`",
                     );
                 };
                 this.signature

@@ -31,16 +31,22 @@ impl Lowerer {
         };
         let values = self.values.iter().map(info).collect();
         let mut signature = take(&mut self.signature);
-        for operand in &mut signature.operands {
+        for operand in signature
+            .operands
+            .iter_mut()
+            .filter(|each| !each.is_index())
+        {
             operand.scalar = self.on_target(operand.scalar);
         }
+        let mut function = Function {
+            values,
+            params,
+            body,
+        };
+        super::shared::form_updates(&mut function, &mut signature, self.blamed())?;
         Ok(Lowered {
             signature,
-            function: Function {
-                values,
-                params,
-                body,
-            },
+            function,
             constants,
             opaques: self.opaques,
             fast_math: false,

@@ -8,6 +8,7 @@
 //! accepts. Number types are inference variables until [`finish`] resolves them.
 
 mod control;
+mod dims;
 mod emit;
 mod entry;
 mod expr;
@@ -17,6 +18,7 @@ mod iter;
 pub(crate) mod library;
 mod place;
 mod scope;
+mod shared;
 mod signature;
 mod slots;
 mod ty;
@@ -130,6 +132,7 @@ struct Lowerer {
     // The interpreter's state.
     slots: slots::Slots,
     flow: control::Flow,
+    flattened: view::Flattened,
     scopes: scope::Scopes,
     env: Env,
     /// The user's token to blame for an error or a failure. `None` in a library function that is

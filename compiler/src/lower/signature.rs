@@ -2,10 +2,10 @@
 
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::punctuated::Punctuated;
-use syn::{Attribute, Ident, Pat, PatType, Token};
+use syn::{Pat, PatType};
 
 use super::Ty;
+use super::dims::DimReader;
 use crate::ir::{Addressing, Dim, KernelKind, Operand, Role, Scalar, Signature};
 use crate::syntax::error::{gather, refuse};
 use crate::syntax::limits::OPERANDS;
@@ -21,6 +21,7 @@ pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Sign
         types: [types, &[Scalar::F32]].concat(),
         has_storage: !options.storage.is_empty(),
         signature: Signature::default(),
+        dims: DimReader::default(),
     };
     let params = params(header).enumerate();
     let errors =
@@ -30,6 +31,8 @@ pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Sign
             .into_iter()
             .chain(reader.results(&header.output).err()),
     )?;
+
+    reader.dims.check_names(&reader.signature)?;
 
     let operands = &reader.signature.operands;
     let has = |test: fn(&Operand) -> bool| operands.iter().any(test);
@@ -61,17 +64,34 @@ pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Sign
     Err(refuse(&header.ident, problem, help))
 }
 
+/// Whether a parameter's type is written as one of ndarray's views. At rank 1, only that tells it from a slice.
+fn is_ndarray_view(ty: &syn::Type) -> bool {
+    match ty {
+        syn::Type::Paren(inner) => is_ndarray_view(&inner.elem),
+        syn::Type::Group(inner) => is_ndarray_view(&inner.elem),
+        syn::Type::Reference(inner) => is_ndarray_view(&inner.elem),
+        syn::Type::Path(named) => named.path.segments.last().is_some_and(|last| {
+            let mut args = super::ty::type_arguments(&last.arguments);
+            super::view::ndarray_view(&last.ident.to_string()).is_some()
+                || (last.ident == "Option" && args.any(is_ndarray_view))
+        }),
+        _ => false,
+    }
+}
+
 struct Reader {
     /// Each name stands for a `Ty::Param`, whose type is at that position in `types`.
     generics: Vec<(String, Ty)>,
     types: Vec<Scalar>,
     has_storage: bool,
     signature: Signature,
+    dims: DimReader,
 }
 
 impl Reader {
     fn param(&mut self, position: usize, param: &PatType) -> syn::Result<()> {
-        let mut ty = &Ty::parse(&param.ty, &self.generics)?;
+        let whole_type = Ty::parse(&param.ty, &self.generics)?;
+        let mut ty = &whole_type;
         let (optional, mut mutable, mut rank) = (ty.is_adt("Option"), false, 0);
         if optional {
             ty = &ty.args()[0];
@@ -90,7 +110,16 @@ impl Reader {
                 "put it on the whole kernel",
             ));
         }
+        let is_whole = attribute("dim").is_none() && (rank > 1 || is_ndarray_view(&param.ty));
         let role = match (attribute("out"), mutable) {
+            (Some(out), true) if is_whole => {
+                return Err(refuse(
+                    out,
+                    "an `#[out]` view needs core dimensions",
+                    "name them with `#[dim(..)]`, or remove `#[out]` for an output that every element shares",
+                ));
+            }
+            (None, true) if is_whole => Role::Shared(None),
             (Some(_), true) if rank > 0 && !optional => Role::Out,
             (Some(out), _) => {
                 return Err(refuse(
@@ -102,10 +131,26 @@ impl Reader {
             (None, true) => Role::InOut,
             (None, false) => Role::In,
         };
-        if rank > 0 {
+        let name = match &*param.pat {
+            Pat::Ident(variable) => variable.ident.unraw().to_string(),
+            _ if attribute("index").is_some() => "index".to_owned(),
+            _ => format!("argument_{position}"),
+        };
+        let core = if is_whole {
+            let dims = &mut self.signature.dims;
+            let first = dims.len();
+            dims.extend((0..rank).map(|axis| Dim::named(format!("{name}.{axis}"))));
+            Vec::from_iter(first..dims.len())
+        } else {
+            (self.dims).core(&mut self.signature, attribute("dim"), rank)?
+        };
+        if let Some(index) = attribute("index") {
+            index.meta.require_path_only()?;
+            return self.index(name, &whole_type, param);
+        }
+        if rank > 0 && !is_whole {
             self.signature.kind = KernelKind::Rows;
         }
-        let core = self.core_dimensions(attribute("dim"), rank, param)?;
         if ty.is_adt("Rng") {
             if optional || !mutable || rank > 0 || self.signature.rng.replace(position).is_some() {
                 let problem = "a kernel takes its generator once, as `&mut Rng`";
@@ -117,53 +162,38 @@ impl Reader {
             }
             return Ok(());
         }
-        let name = match &*param.pat {
-            Pat::Ident(variable) => variable.ident.unraw().to_string(),
-            _ => format!("argument_{position}"),
-        };
         let operand = self.add_operand(name, role, ty, &param.ty)?;
-        operand.addressing = Addressing::of_rank(rank);
+        operand.addressing = match is_whole {
+            true => Addressing::Whole,
+            false => Addressing::of_rank(rank),
+        };
+        operand.in_place = is_whole;
         (operand.core, operand.optional) = (core, optional);
         Ok(())
     }
 
-    /// The dimensions that `#[dim(..)]` names. Without it, a row's is `n`.
-    fn core_dimensions(
-        &mut self,
-        dim: Option<&Attribute>,
-        rank: usize,
-        param: &PatType,
-    ) -> syn::Result<Vec<usize>> {
-        let names = match dim
-            .map(|dim| dim.parse_args_with(Punctuated::<Ident, Token![,]>::parse_terminated))
+    /// `#[index] i: usize` or `#[index] [y, x]: [usize; 2]`.
+    fn index(&mut self, name: String, ty: &Ty, param: &PatType) -> syn::Result<()> {
+        let (coordinate, rank) = ty.as_array().unwrap_or((ty, 1));
+        if *coordinate != Ty::Scalar(Scalar::Usize)
+            || rank == 0
+            || matches!(*param.ty, syn::Type::Reference(_))
         {
-            Some(names) => Vec::from_iter(names?.iter().map(|name| name.unraw().to_string())),
-            None => vec!["n".to_owned(); rank.min(1)],
-        };
-        let (problem, help) = match rank {
-            _ if names.len() == rank => {
-                let dims = &mut self.signature.dims;
-                return Ok(Vec::from_iter(
-                    names
-                        .into_iter()
-                        .map(|name| crate::lower::intern(dims, Dim::named(name))),
-                ));
-            }
-            0 => (
-                "only a row has a core dimension",
-                "take `&[T]`, or remove `#[dim]`",
-            ),
-            1 => (
-                "a row has one core dimension",
-                "name it alone, as in `#[dim(m)]`",
-            ),
-            _ => (
-                "a two-dimensional view has two core dimensions",
-                "name them, as in `#[dim(m, n)]`",
-            ),
-        };
-        let at = dim.map_or(param.ty.to_token_stream(), ToTokens::to_token_stream);
-        Err(refuse(at, problem, help))
+            return Err(refuse(
+                &param.ty,
+                "an index is a `usize`, or an array of them",
+                "write `#[index] i: usize` or `#[index] [y, x]: [usize; 2]`, and convert with `as`",
+            ));
+        }
+        if self.signature.operands.iter().any(Operand::is_index) {
+            return Err(refuse(
+                &param.pat,
+                "a kernel takes one index",
+                "take all the coordinates at once: `#[index] [y, x]: [usize; 2]`",
+            ));
+        }
+        self.add_operand(name, Role::In, ty, &param.ty)?.addressing = Addressing::Index;
+        Ok(())
     }
 
     fn results(&mut self, output: &syn::ReturnType) -> syn::Result<()> {

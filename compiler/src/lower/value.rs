@@ -155,7 +155,7 @@ impl SymValue {
             (Self::Closure(_) | Self::Iter(_), Self::Unset) => return None,
             (_, Self::Unset) => self.zip(self, &mut |value, _| join(value, None))?,
             (Self::Scalar(a), Self::Scalar(b)) => join(Some(*a), Some(*b)).into(),
-            (Self::View(a), Self::View(b)) if a.storage == b.storage => {
+            (Self::View(a), Self::View(b)) if a.is_like(b) => {
                 let mut view = a.clone();
                 for (axis, b) in view.axes.iter_mut().zip(&b.axes) {
                     axis.start = both(Some(axis.start), Some(b.start))?;
@@ -199,7 +199,7 @@ impl SymValue {
             Self::View(view) => match (view.storage, view.rank()) {
                 (Storage::Constant(_), _) => "an array",
                 (_, 1) => "a row",
-                _ => "a two-dimensional view",
+                _ => "a view",
             },
             Self::Ref(_) => "a reference",
             Self::Closure(_) => "a closure",

@@ -1,6 +1,8 @@
-//! Views: rows, matrices and constant tables, whose elements lie in memory.
+//! Views: rows, ndarray views and constant tables, whose elements lie in memory.
 
-use super::{Lowerer, Res, SymValue, Ty};
+use std::collections::HashMap;
+
+use super::{Lowerer, Place, Res, Root, SymValue, Ty};
 use crate::ir::{Access, InstKind, Op, Role, Scalar, SystemValue, Value};
 
 /// A box-shaped part of an array, of any rank. Indexing fixes an axis, and slicing narrows one. With
@@ -25,6 +27,33 @@ pub(super) struct Axis {
     pub(super) start: Value,
     /// `None` if the axis is fixed at `start`.
     pub(super) len: Option<Value>,
+    /// Whether each item of an iteration has this axis, as a row has the last one.
+    pub(super) in_item: bool,
+}
+
+/// What lets a loop over the items along several axes be a nest of loops, with no division.
+#[derive(Default)]
+pub(super) struct Flattened {
+    /// The lengths whose product is each count of items.
+    shapes: HashMap<Value, Vec<Value>>,
+    /// The lengths and the indices of the nest that computes each row-major position.
+    nests: HashMap<Value, [Vec<Value>; 2]>,
+}
+
+impl Flattened {
+    pub(super) fn shape_of(&self, count: Value) -> Option<Vec<Value>> {
+        self.shapes.get(&count).cloned()
+    }
+}
+
+/// The rank of the ndarray view with this name, and whether it is mutable.
+pub(super) fn ndarray_view(name: &str) -> Option<(usize, bool)> {
+    let rest = name.strip_prefix("ArrayView")?;
+    let digit = rest.strip_prefix("Mut").unwrap_or(rest);
+    let rank = ["1", "2", "3", "4", "5"]
+        .iter()
+        .position(|each| *each == digit)?;
+    Some((rank + 1, digit != rest))
 }
 
 impl View {
@@ -41,6 +70,38 @@ impl View {
         matches!(self.storage, Storage::Constant(_))
     }
 
+    pub(super) fn operand(&self) -> Option<usize> {
+        match self.storage {
+            Storage::Operand(operand) => Some(operand),
+            Storage::Constant(_) => None,
+        }
+    }
+
+    pub(super) fn free_axes(&mut self) -> impl Iterator<Item = &mut Axis> {
+        self.axes.iter_mut().filter(|axis| axis.len.is_some())
+    }
+
+    /// Whether the two differ only in their SSA values, so that control flow can choose between them.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let mut pairs = self.axes.iter().zip(&other.axes);
+        self.storage == other.storage && pairs.all(|(a, b)| a.len.is_some() == b.len.is_some())
+    }
+
+    /// The place of an operand's element, or else a temporary that holds the view.
+    pub(super) fn into_place(self) -> Place {
+        match self.rank() {
+            0 => Place::at(Root::Element(self)),
+            _ => Place::of(SymValue::View(self)),
+        }
+    }
+
+    /// The lengths of the axes that an iteration runs along. A constant is an array of arrays.
+    fn iterated_shape(&self) -> Vec<Value> {
+        let axes = self.axes.iter().filter(|axis| !axis.in_item);
+        let most = if self.is_constant() { 1 } else { usize::MAX };
+        axes.filter_map(|axis| axis.len).take(most).collect()
+    }
+
     fn indices(&self) -> Vec<Value> {
         self.axes.iter().map(|axis| axis.start).collect()
     }
@@ -52,6 +113,7 @@ impl Lowerer {
         let axis = |len| Axis {
             start: self.size(0),
             len: Some(len),
+            in_item: false,
         };
         let axes = shape.into_iter().map(axis).collect();
         View { storage, axes }
@@ -66,19 +128,93 @@ impl Lowerer {
 
     /// Narrows the first axis that is not fixed to `len` elements from `offset`, or fixes it there.
     pub(super) fn subview(&mut self, view: &View, offset: Value, len: Option<Value>) -> View {
+        self.narrowed(view, 0, offset, len)
+    }
+
+    /// As [`Self::subview`], for any of the axes that are not fixed.
+    pub(super) fn narrowed(
+        &mut self,
+        view: &View,
+        axis: usize,
+        offset: Value,
+        len: Option<Value>,
+    ) -> View {
         let mut view = view.clone();
-        if let Some(axis) = view.axes.iter_mut().find(|axis| axis.len.is_some()) {
-            let start = self.op(Op::Add, &[offset, axis.start]);
-            *axis = Axis { start, len };
+        if let Some(axis) = view.free_axes().nth(axis) {
+            (axis.start, axis.len) = (self.op(Op::Add, &[offset, axis.start]), len);
         }
         view
+    }
+
+    /// How many items an iteration over the view has.
+    pub(super) fn item_count(&mut self, view: &View) -> Value {
+        let shape = view.iterated_shape();
+        let product = |count, len| self.op(Op::Mul, &[count, len]);
+        let count = shape.iter().copied().reduce(product);
+        let count = count.unwrap_or_else(|| self.size(1));
+        if shape.len() > 1 {
+            self.flattened.shapes.insert(count, shape);
+        }
+        count
+    }
+
+    /// The item at a row-major position, which is in range.
+    pub(super) fn view_item(&mut self, view: &View, position: Value) -> View {
+        let shape = view.iterated_shape();
+        let indices = match self.flattened.nests.get(&position) {
+            Some([lengths, indices]) if *lengths == shape => indices.clone(),
+            _ => self.unravel(position, &shape),
+        };
+        let (mut item, mut indices) = (view.clone(), indices.into_iter());
+        for axis in item.free_axes() {
+            if !std::mem::take(&mut axis.in_item)
+                && let Some(index) = indices.next()
+            {
+                (axis.start, axis.len) = (self.op(Op::Add, &[index, axis.start]), None);
+            }
+        }
+        item
+    }
+
+    /// The index along each axis of a row-major position.
+    fn unravel(&mut self, mut position: Value, shape: &[Value]) -> Vec<Value> {
+        let mut indices = vec![position; shape.len()];
+        for axis in (1..shape.len()).rev() {
+            indices[axis] = self.op(Op::Rem, &[position, shape[axis]]);
+            position = self.op(Op::Div, &[position, shape[axis]]);
+            indices[0] = position;
+        }
+        indices
+    }
+
+    /// Emits a loop for each axis of `shape` after those whose indices are `outer`, and hands `body`
+    /// the row-major position.
+    pub(super) fn loop_nest(
+        &mut self,
+        shape: &[Value],
+        outer: &[Value],
+        body: &mut dyn FnMut(&mut Self, Value) -> Res<SymValue>,
+    ) -> Res<SymValue> {
+        if let Some(len) = shape.get(outer.len()) {
+            return self.repeat(*len, &mut |this, index| {
+                this.loop_nest(shape, &[outer, &[index]].concat(), body)
+            });
+        }
+        let mut position = outer[0];
+        for (index, len) in outer.iter().zip(shape).skip(1) {
+            let skipped = self.op(Op::Mul, &[position, *len]);
+            position = self.op(Op::Add, &[skipped, *index]);
+        }
+        let nest = [shape.to_vec(), outer.to_vec()];
+        self.flattened.nests.insert(position, nest);
+        body(self, position)
     }
 
     pub(super) fn is_mutable(&self, view: &View) -> bool {
         matches!(view.storage, Storage::Operand(at) if self.signature.operands[at].role != Role::In)
     }
 
-    /// A constant's part is a nested array, and an operand's is a slice, a matrix or an element.
+    /// A constant's part is a nested array, and an operand's is a slice, a view or an element.
     pub(super) fn view_type(&self, view: &View) -> Ty {
         match (view.storage, view.rank()) {
             (Storage::Constant(constant), rank) => {

@@ -33,6 +33,19 @@ pub(super) fn find(function: &ItemFn, options: &Options) -> syn::Result<Vec<Path
     Ok(finder.calls)
 }
 
+/// The `k` of a call such as `view.len_of(Axis(k))`, where `Axis` is ndarray's and no helper.
+pub(crate) fn axis_argument(call: &syn::ExprMethodCall) -> Option<&Expr> {
+    let name = call.method.to_string();
+    let takes_axis = ["len_of", "index_axis", "axis_iter"].contains(&name.trim_end_matches("_mut"));
+    match call.args.first().filter(|_| takes_axis)? {
+        Expr::Call(axis) => match &*axis.func {
+            Expr::Path(path) if super::last_name(&path.path) == "Axis" => axis.args.first(),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
 /// Collects calls. It tracks the variables in scope, since calling a closure fetches nothing.
 struct Finder<'a> {
     options: &'a Options,
@@ -147,7 +160,13 @@ impl Visit<'_> for Finder<'_> {
     }
 
     fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
-        visit::visit_expr_method_call(self, call);
+        match axis_argument(call) {
+            Some(axis) => {
+                let parts = [&*call.receiver, axis].into_iter();
+                (parts.chain(call.args.iter().skip(1))).for_each(|part| self.visit_expr(part));
+            }
+            None => visit::visit_expr_method_call(self, call),
+        }
         if TAKES_FUNCTION.split(' ').any(|name| call.method == name) {
             self.note_function(call.args.last());
         }

@@ -17,6 +17,7 @@ use syn::{FnArg, ItemFn, PatType, Path};
 
 use crate::syntax::error::{gather, refuse};
 use crate::syntax::limits::check_depth;
+pub(crate) use callees::axis_argument;
 pub(crate) use options::Options;
 
 /// Which attribute a function has.

@@ -33,6 +33,9 @@ impl Lowerer {
         count: Value,
         body: &mut dyn FnMut(&mut Self, Value) -> Res<SymValue>,
     ) -> Res<SymValue> {
+        if let Some(shape) = self.flattened.shape_of(count) {
+            return self.loop_nest(&shape, &[], body);
+        }
         let (span, errors) = (self.span, self.errors.len());
         let (before, mut first) = (self.slots.values.clone(), HashMap::new());
         for (slot, value) in before.iter().enumerate() {

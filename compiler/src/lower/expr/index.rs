@@ -4,13 +4,13 @@ use syn::ExprIndex;
 
 use crate::ir::FailureKind::OutOfBounds;
 use crate::ir::{Op, Scalar, Value};
-use crate::lower::{Lowerer, Place, Range, Res, Root, Step, Stop, SymValue, Ty, View};
+use crate::lower::{Lowerer, Place, Range, Res, Step, Stop, SymValue, Ty};
 
 impl Lowerer {
-    /// The length of an array, or of a view's first axis.
+    /// The length of an array, or the number of a view's items.
     pub(crate) fn length(&mut self, sequence: &SymValue) -> Res<Value> {
         let len = match sequence {
-            SymValue::View(view) => view.shape().next(),
+            SymValue::View(view) => Some(self.item_count(view)),
             SymValue::Array(elements) => Some(self.size(elements.len())),
             _ => None,
         };
@@ -23,11 +23,14 @@ impl Lowerer {
         let (base, sequence) = self.autoderef(base)?;
         match (&sequence, &index) {
             (SymValue::View(view), SymValue::Array(indices) | SymValue::Tuple(indices))
-                if indices.len() == view.rank() =>
+                if indices.len() == view.rank() && !view.is_constant() =>
             {
-                indices
-                    .iter()
-                    .try_fold(base, |place, index| self.checked_element(place, index))
+                let mut entry = view.clone();
+                for (index, len) in indices.iter().zip(view.shape()) {
+                    let index = self.checked_index(index, len)?;
+                    entry = self.subview(&entry, index, None);
+                }
+                Ok(entry.into_place())
             }
             (SymValue::Array(_), SymValue::Range(range)) if range.start.or(range.end).is_none() => {
                 Ok(base)
@@ -39,24 +42,27 @@ impl Lowerer {
 
     fn checked_element(&mut self, sequence: Place, index: &SymValue) -> Res<Place> {
         let len = self.read(&sequence).and_then(|whole| self.length(&whole))?;
+        let index = self.checked_index(index, len)?;
+        self.element(sequence, index)
+    }
+
+    /// The index, once it is known to be below `len`.
+    pub(super) fn checked_index(&mut self, index: &SymValue, len: Value) -> Res<Value> {
         let index = self.scalar_of(index, Scalar::Usize)?;
         let known = self.known(index).zip(self.known(len));
         if known.is_none_or(|(index, len)| index >= len) {
             let inside = self.op(Op::Lt, &[index, len]);
             self.check(OutOfBounds, inside, "index out of bounds");
         }
-        self.element(sequence, index)
+        Ok(index)
     }
 
     /// The element at an index that is in range.
     pub(crate) fn element(&mut self, sequence: Place, index: Value) -> Res<Place> {
         Ok(match self.read(&sequence)? {
-            SymValue::View(view) => match self.subview(&view, index, None) {
-                element if element.rank() == 0 && !element.is_constant() => {
-                    Place::at(Root::Element(element))
-                }
-                entry if entry.rank() == 0 => Place::of(self.load(&entry)?),
-                part => Place::of(SymValue::View(part)),
+            SymValue::View(view) => match self.view_item(&view, index) {
+                entry if entry.rank() == 0 && entry.is_constant() => Place::of(self.load(&entry)?),
+                item => item.into_place(),
             },
             SymValue::Array(elements) => {
                 let known = self.known(index).filter(|index| *index < elements.len());
@@ -107,11 +113,18 @@ impl Lowerer {
         name: &str,
         args: &[SymValue],
     ) -> Res<Option<SymValue>> {
-        let len = self.length(sequence)?;
         let row = match sequence {
             SymValue::View(row) if !row.is_constant() => Some(row),
             _ => None,
         };
+        if let Some(view) = row {
+            let result = self.view_method(view, name, args)?;
+            let counts_entries = matches!(name, "len" | "iter" | "iter_mut" | "into_iter");
+            if result.is_some() || (view.rank() > 1 && !counts_entries) {
+                return Ok(result);
+            }
+        }
+        let len = self.length(sequence)?;
         let read = |this: &mut Self, index| {
             this.element(place.clone(), index)
                 .and_then(|element| this.read(&element))
@@ -145,32 +158,6 @@ impl Lowerer {
             ("windows" | "chunks_exact" | "chunks_exact_mut", [size], Some(row)) => {
                 let size = self.scalar_of(size, Scalar::Usize)?;
                 SymValue::Iter(self.pieces(row, len, size, name == "windows"))
-            }
-            _ => return Ok(None),
-        }))
-    }
-
-    /// The methods of an ndarray view.
-    pub(super) fn matrix_method(
-        &mut self,
-        view: &View,
-        name: &str,
-        args: &[SymValue],
-    ) -> Res<Option<SymValue>> {
-        let (whole, shape) = (SymValue::View(view.clone()), Vec::from_iter(view.shape()));
-        let lengths = Vec::from_iter(shape.iter().copied().map(SymValue::from));
-        Ok(Some(match (name, args, &shape[..]) {
-            ("nrows", [], [len, _]) | ("ncols", [], [_, len]) => (*len).into(),
-            ("len", [], [first, rest @ ..]) => rest
-                .iter()
-                .fold(*first, |size, len| self.op(Op::Mul, &[size, *len]))
-                .into(),
-            ("dim", [], _) => SymValue::tuple(lengths),
-            ("shape", [], _) => SymValue::array(lengths),
-            ("view" | "view_mut", [], _) => whole,
-            ("row" | "row_mut", [index], [_, _]) => {
-                let row = self.checked_element(Place::of(whole), index)?;
-                self.read(&row)?
             }
             _ => return Ok(None),
         }))

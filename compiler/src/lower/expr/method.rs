@@ -85,9 +85,9 @@ impl Lowerer {
             self.check(FailureKind::Other, present.scalars()[0], &message);
             return self.method(receiver, "unwrap_unchecked", Vec::new(), &Ty::Infer);
         }
-        let args = call
-            .args
-            .iter()
+        let args = self
+            .method_arguments(&receiver, call)?
+            .into_iter()
             .map(|arg| self.expr(arg))
             .collect::<Res<_>>()?;
         self.blame(call.method.span());
@@ -120,9 +120,6 @@ impl Lowerer {
                 return self.method(Place::of(number), name, args, turbofish);
             }
             (SymValue::Scalar(number), _) => self.number_method(*number, name, &args)?,
-            (SymValue::View(view), _) if view.rank() > 1 && !view.is_constant() => {
-                self.matrix_method(view, name, &args)?
-            }
             (SymValue::View(_) | SymValue::Array(_), _) => {
                 self.sequence_method(&place, &value, name, &args)?
             }

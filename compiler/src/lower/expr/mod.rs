@@ -7,6 +7,7 @@ mod index;
 mod literal;
 mod macros;
 mod method;
+mod ndarray;
 mod number;
 mod operator;
 

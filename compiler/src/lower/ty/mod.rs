@@ -205,12 +205,17 @@ impl Ty {
         if let Some(number) = Scalar::from_name(&name) {
             return Ok(Some(Self::Scalar(number)));
         }
+        if let Some((rank, is_mutable)) = super::view::ndarray_view(&name) {
+            let view = Self::View(Box::new(arg(0)?), rank);
+            return Ok(Some(match is_mutable {
+                true => Self::Mut(Box::new(view)),
+                false => view,
+            }));
+        }
         Ok(Some(match (name.as_str(), AdtDef::find(&name)) {
             ("Full", _) => Self::Scalar(Scalar::F32),
             ("Complex32", _) => complex(Scalar::F32),
             ("Complex64", _) => complex(Scalar::F64),
-            ("ArrayView2", _) => Self::View(Box::new(arg(0)?), 2),
-            ("ArrayViewMut2", _) => Self::Mut(Box::new(Self::View(Box::new(arg(0)?), 2))),
             (_, Some(def)) => {
                 let args = (0..def.bounds.len())
                     .map(arg)

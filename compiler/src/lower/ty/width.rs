@@ -30,6 +30,9 @@ impl Lowerer {
         };
         let indices = match inst.kind {
             _ if !self.is_32_bit => return Vec::new(),
+            InstKind::Load(access) if self.signature.operands[access.operand].is_index() => {
+                return Vec::new();
+            }
             InstKind::Load(_) | InstKind::LoadConst(_) | InstKind::Constant(_) => inst.args.len(),
             InstKind::Store(_) => inst.args.len() - 1,
             _ if matches!(inst.kind, InstKind::Call(_))
