@@ -17,6 +17,6 @@ mod scalar;
 pub use campaign::{Campaign, Finding, Report};
 pub use differences::{Precision, Verdict, is_close, weighted_sum};
 #[cfg(feature = "compiler")]
-pub use interpret::{Inputs, Tally};
+pub use interpret::{Inputs, Tally, kernels_in};
 pub use program::{Family, Program, Reduction, Role};
 pub use scalar::{Bits, Scalar};

@@ -1,6 +1,7 @@
 //! Runs a long campaign, or prints or checks one kernel.
 
-use fused_random::{Campaign, Family, Inputs, Tally};
+use fused_kernel_compiler::with_large_stack;
+use fused_random::{Campaign, Family, Inputs, Tally, kernels_in};
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -8,7 +9,7 @@ const USAGE: &str = "\
 usage: fused-random run FAMILY FIRST_SEED COUNT [OPT_LEVEL]
        fused-random interpret FAMILY FIRST_SEED COUNT
        fused-random show FAMILY SEED
-       fused-random check FILE
+       fused-random check FILE [KERNEL..]
 FAMILY is `general` or `differentiable`.";
 const BATCH: u64 = 100;
 const INTERPRETED_BATCH: u64 = 5000;
@@ -55,24 +56,35 @@ fn interpret(family: Family, first: u64, count: u64) -> bool {
         let seconds = started.elapsed().as_secs();
         eprintln!("seeds {first}..{}: {total}, {seconds} s", seeds.end);
     }
-    for (message, count) in &total.refusals {
-        eprintln!("refused {count} times: {message}");
+    for (count, first) in total.refusals.values() {
+        eprintln!("refused {count} times, as at {first}");
     }
     total.findings.is_empty()
 }
 
-/// Interprets a differentiable kernel from a file, such as a finding that is being cut down.
-fn check(file: &str) -> std::io::Result<bool> {
-    let (source, mut tally) = (std::fs::read_to_string(file)?, Tally::default());
-    (0..25).for_each(|seed| tally.check(&source, Inputs::Modest, seed));
-    match tally.findings.values().chain(tally.refusals.keys()).next() {
-        Some(problem) => println!("{problem}"),
-        None => println!(
-            "{} results and {} gradients agree",
-            tally.values, tally.gradients
-        ),
+/// Interprets the named kernels of a file, or all of them: a finding that is being cut down, say.
+fn check(file: &str, names: &[&str]) -> std::io::Result<bool> {
+    let kernels = kernels_in(&std::fs::read_to_string(file)?);
+    let mut kernels = kernels.map_err(|error| std::io::Error::other(error.to_string()))?;
+    kernels.retain(|(name, _)| names.is_empty() || names.contains(&name.as_str()));
+    if kernels.is_empty() {
+        return Err(std::io::Error::other("found no such kernel"));
     }
-    Ok(tally.findings.is_empty() && tally.refusals.is_empty())
+    let mut is_right = true;
+    for (name, source) in kernels {
+        let mut tally = Tally::default();
+        tally.check_often(&source, Inputs::Modest, 0, 8);
+        let refusals = tally.refusals.values().map(|(_, first)| first);
+        match tally.findings.values().chain(refusals).next() {
+            Some(problem) => println!("{name}: {problem}"),
+            None => println!(
+                "{name}: {} results and {} derivatives agree; {} skipped",
+                tally.values, tally.gradients, tally.skipped
+            ),
+        }
+        is_right &= tally.findings.is_empty() && tally.refusals.is_empty();
+    }
+    Ok(is_right)
 }
 
 fn command(words: &[&str]) -> std::io::Result<bool> {
@@ -98,7 +110,7 @@ fn command(words: &[&str]) -> std::io::Result<bool> {
             print!("{}", family(name)?.program(number(seed)?).source());
             Ok(true)
         }
-        ["check", file] => check(file),
+        ["check", file, ref names @ ..] => with_large_stack(|| check(file, names)),
         _ => Err(usage()),
     }
 }

@@ -8,8 +8,8 @@ use super::arithmetic::{apply, decode, encode, resize};
 use super::memory::Memory;
 use super::{Arguments, Executable, Finished, OpaqueHelpers, Stop};
 use crate::ir::{
-    Block, Call, Function, Inst, InstKind, ParallelLoop, Reducer, Scalar, SerialLoop, SourceSpan,
-    SystemValue, Value,
+    Access, Block, Call, Function, Inst, InstKind, ParallelLoop, Reducer, Scalar, SerialLoop,
+    SourceSpan, SystemValue, Value,
 };
 use crate::lower::library;
 
@@ -104,6 +104,7 @@ impl Machine<'_> {
         let arg_type = |at: usize| function.ty(inst.args[at]);
         let result_type = || function.ty(inst.results[0]);
         let operands = &self.executable.signature.operands;
+        let stored_type = |access: &Access| operands[access.operand].scalar_of(access.component);
         let mut give = |bits| frame.values[inst.results[0].index()] = bits;
         match &inst.kind {
             InstKind::Literal(bits) => {
@@ -135,15 +136,23 @@ impl Machine<'_> {
             },
             InstKind::Load(access) => {
                 let bits = self.memory.load(*access, args)?;
-                give(resize(bits, operands[access.operand].scalar, result_type()));
+                give(resize(bits, stored_type(access), result_type()));
             }
             InstKind::Store(access) => {
                 let last = args.len() - 1;
-                let bits = resize(args[last], arg_type(last), operands[access.operand].scalar);
+                let bits = resize(args[last], arg_type(last), stored_type(access));
                 self.memory.store(*access, &args[..last], bits)?;
             }
-            InstKind::Combine(..) => {
-                return fault("a store that combines is in neither first nor final IR");
+            InstKind::Combine(access, by) => {
+                let (last, ty) = (args.len() - 1, stored_type(access));
+                let term = match arg_type(last) {
+                    from if from.is_float() => encode(decode(args[last], from), ty),
+                    from => resize(args[last], from, ty),
+                };
+                self.may_reorder |= ty.is_float() && *by == Reducer::Add;
+                let update = |held| apply(by.op(), &[held, term], ty, ty);
+                let total = self.memory.combine(*access, &args[..last], update)?;
+                self.observe(total, ty);
             }
             InstKind::Check(_) | InstKind::Assume if args[0] == 1 => {}
             InstKind::Check(failure) => {
@@ -276,7 +285,7 @@ impl Machine<'_> {
         Ok(state)
     }
 
-    /// Runs the iterations backwards, so that a sum is rounded otherwise than by a serial loop, as
+    /// Runs a short loop's iterations backwards, so that a sum is rounded otherwise than by a serial loop, as
     /// it is on every back end.
     fn parallel_loop(
         &mut self,
@@ -290,7 +299,13 @@ impl Machine<'_> {
         let mut totals = Vec::from_iter(reducers.iter().map(|(by, ty)| by.identity(*ty)));
         let mut lowest_failure = None;
         self.memory.begin_parallel_loop();
-        for index in (0..count).rev() {
+        // A count from wild data may be huge, and then only an early failure ends the loop in time.
+        let is_short = count <= 1000;
+        for step in 0..count {
+            if !is_short && lowest_failure.is_some() {
+                break;
+            }
+            let index = if is_short { count - 1 - step } else { step };
             self.memory.begin_iteration();
             frame.values[sweep.index.index()] = index;
             match self.block(frame, &sweep.body) {

@@ -135,6 +135,22 @@ impl<'a> Memory<'a> {
         Ok(())
     }
 
+    /// Updates an element, and gives its new bits. The iterations of a parallel loop may all combine
+    /// into one element of a shared output, but of no other operand.
+    pub(super) fn combine(
+        &mut self,
+        access: Access,
+        indices: &[u64],
+        update: impl Fn(u64) -> u64,
+    ) -> Result<u64, Stop> {
+        let bits = update(self.load(access, indices)?);
+        match self.signature.operands[access.operand].is_shared() {
+            true => self.cell(access, indices)?.bits = Some(bits),
+            false => self.store(access, indices, bits)?,
+        }
+        Ok(bits)
+    }
+
     /// What the caller sees at the end.
     pub(super) fn into_arguments(self) -> Result<Arguments, Stop> {
         let operands = self.signature.operands.iter().zip(self.cells);

@@ -8,28 +8,42 @@ mod machine;
 mod memory;
 #[cfg(test)]
 mod tests;
+mod widen;
 
 use std::sync::Arc;
 
 use super::last_function;
-use crate::ir::{Constant, Function, Opaque, Program, Role, Signature};
+use crate::ir::{Addressing, Constant, Function, Opaque, Program, Role, Scalar, Signature};
 
 /// A kernel's functions, for one choice of its `types(..)`.
 pub struct Variant {
     /// The function as the front end left it.
     pub reference: Executable,
+    /// The same with every float in `f64`, for finite differences.
+    pub widened: Executable,
+    /// Whether the kernel has a float that is narrower than `f64`.
+    pub has_narrow_floats: bool,
     /// The final function, and the CPU's own if it has one.
     pub forward: Vec<Executable>,
     /// The same for the gradient. Empty without the `grad` option.
     pub gradient: Vec<Executable>,
+    /// The same for the `jvp` option.
+    pub jvp: Vec<Executable>,
+    /// The same for the `jacobian` option.
+    pub jacobian: Vec<Executable>,
+    /// The same for the `combine` option.
+    pub combiner: Vec<Executable>,
     /// Whether the kernel has that option.
     pub fast_math: bool,
 }
 
 /// A function that the interpreter can run.
+#[derive(Clone)]
 pub struct Executable {
     /// Which of a kernel's functions this is, for messages.
     pub name: String,
+    /// For a `jvp` or a `jacobian`, the positions of the kernel's parameters that it differentiates by.
+    pub inputs: Vec<usize>,
     function: Function,
     signature: Signature,
     constants: Vec<Constant>,
@@ -42,13 +56,19 @@ pub struct Executable {
 pub struct Parameter {
     /// Its name in the kernel.
     pub name: String,
-    /// The name of the type of each scalar in it.
-    pub scalar: &'static str,
+    /// The name of the type of each scalar in one element.
+    pub scalars: Vec<&'static str>,
+    /// For a struct or an enum, the bits of each of those scalars in a gradient that is zero.
+    pub record_zero: Option<Vec<u64>>,
+    /// Whether it holds the element's coordinates.
+    pub is_index: bool,
+    /// Whether it is an output that keeps what it held, and that other elements may write too.
+    pub is_shared: bool,
     /// Whether each two scalars are a complex number.
     pub is_complex: bool,
     /// The number of scalars.
     pub len: usize,
-    /// Whether the function uses the values that it starts with.
+    /// Whether the function reads the values that it starts with.
     pub is_input: bool,
     /// Whether the function writes it.
     pub is_output: bool,
@@ -97,31 +117,43 @@ impl Variant {
     pub fn compile(text: &str) -> syn::Result<Vec<Self>> {
         let (kernel, lowered) = crate::driver::kernel(&last_function(text)?)?;
         let variants = kernel.variants.into_iter().zip(lowered);
-        let variants = variants.map(|(variant, lowered)| Self {
-            forward: Executable::each_of(variant.forward, "function"),
-            gradient: Vec::from_iter(
-                (variant.vjp.into_iter()).flat_map(|vjp| Executable::each_of(vjp, "gradient")),
-            ),
-            fast_math: lowered.fast_math,
-            reference: Executable {
+        let variants = variants.map(|(variant, lowered)| {
+            let reference = Executable {
                 name: "the front end's function".to_owned(),
+                inputs: Vec::new(),
                 function: lowered.function,
                 signature: lowered.signature,
                 constants: lowered.constants,
                 opaques: lowered.opaques,
                 outlined: None,
-            },
+            };
+            let mut types = reference.function.values.iter().map(|value| value.ty);
+            Self {
+                forward: Executable::each_of(Some(variant.forward), "function"),
+                gradient: Executable::each_of(variant.vjp, "gradient"),
+                jvp: Executable::each_of(variant.jvp, "jvp"),
+                jacobian: Executable::each_of(variant.jacobian, "Jacobian"),
+                combiner: Executable::each_of(variant.combiner, "combiner"),
+                fast_math: lowered.fast_math,
+                has_narrow_floats: types.any(|ty| ty.is_float() && ty != Scalar::F64),
+                widened: widen::widened(reference.clone()),
+                reference,
+            }
         });
         Ok(variants.collect())
     }
 }
 
 impl Executable {
-    fn each_of(program: Program, noun: &str) -> Vec<Self> {
+    fn each_of(program: Option<Program>, noun: &str) -> Vec<Self> {
+        let Some(program) = program else {
+            return Vec::new();
+        };
         let functions = [("final", Some(program.function)), ("CPU's", program.cpu)];
         let executables = functions.into_iter().filter_map(|(adjective, function)| {
             Some(Self {
                 name: format!("the {adjective} {noun}"),
+                inputs: Vec::new(),
                 function: function?,
                 signature: program.signature.clone(),
                 constants: program.constants.clone(),
@@ -132,25 +164,48 @@ impl Executable {
         executables.collect()
     }
 
-    /// The number of core dimensions.
+    /// The number of core dimensions whose lengths the arguments give.
     pub fn dims(&self) -> usize {
-        self.signature.dims.len()
+        let dims = self.signature.dims.iter();
+        dims.filter(|dim| dim.expr.is_none()).count()
     }
 
-    /// The parameters, when the core dimensions have these lengths.
-    pub fn parameters(&self, dims: &[usize]) -> Vec<Parameter> {
+    /// The length of every core dimension. `None` if a computed one overflows or divides by zero.
+    fn lengths(&self, given: &[usize]) -> Option<Vec<usize>> {
+        let (dims, mut given) = (&self.signature.dims, given.iter());
+        let known = Vec::from_iter(dims.iter().map(|dim| match dim.expr {
+            Some(_) => 0,
+            None => *given.next().expect("each free dimension has a length") as u64,
+        }));
+        let lengths = dims.iter().zip(&known).map(|(dim, len)| match &dim.expr {
+            Some(expr) => expr.evaluate(&known).map(|len| len as usize),
+            None => Some(*len as usize),
+        });
+        lengths.collect()
+    }
+
+    /// The parameters, when the [`dims`](Self::dims) have these lengths. `None` if the call is then an error.
+    pub fn parameters(&self, dims: &[usize]) -> Option<Vec<Parameter>> {
+        let lengths = self.lengths(dims)?;
         let operands = self.signature.operands.iter();
         let passed = operands.filter(|operand| operand.role != Role::Scratch);
-        Vec::from_iter(passed.map(|operand| Parameter {
-            name: operand.name.clone(),
-            scalar: operand.scalar.name(),
-            is_complex: operand.complex,
-            len: memory::scalars_in(operand, dims),
-            is_input: operand.role != Role::Out,
-            is_output: operand.role != Role::In,
-            is_optional: operand.optional,
-            gradient_of: operand.gradient_of,
-        }))
+        Some(Vec::from_iter(passed.map(|operand| {
+            let fields = operand.record.as_ref().map(|record| &record.fields);
+            let parts = 0..fields.map_or(1, Vec::len);
+            Parameter {
+                name: operand.name.clone(),
+                scalars: parts.map(|part| operand.scalar_of(part).name()).collect(),
+                record_zero: fields.map(|fields| fields.iter().map(|field| field.zero).collect()),
+                is_index: operand.addressing == Addressing::Index,
+                is_shared: operand.is_shared(),
+                is_complex: operand.complex,
+                len: memory::scalars_in(operand, &lengths),
+                is_input: matches!(operand.role, Role::In | Role::InOut),
+                is_output: operand.role != Role::In,
+                is_optional: operand.optional,
+                gradient_of: operand.gradient_of,
+            }
+        })))
     }
 
     /// Runs at most `steps` instructions. The contents of a pure output's argument are ignored.
@@ -163,6 +218,8 @@ impl Executable {
         helpers: OpaqueHelpers,
         steps: u64,
     ) -> Result<Finished, Stop> {
-        machine::run(self, dims, arguments, helpers, steps)
+        let invalid = || Stop::Fault("the length of a dimension overflows".to_owned());
+        let lengths = self.lengths(dims).ok_or_else(invalid)?;
+        machine::run(self, &lengths, arguments, helpers, steps)
     }
 }

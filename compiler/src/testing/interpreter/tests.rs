@@ -83,3 +83,16 @@ fn iterations_that_write_one_element_are_a_fault() {
         }
     });
 }
+
+#[test]
+fn a_widened_function_keeps_the_digits_of_an_f64() {
+    let text = "#[fused_kernel] fn k(x: f32) -> f32 { (x * 0.5).exp() + f32::from_bits(1 << 30) }";
+    let variant = Variant::compile(text).unwrap().remove(0);
+    let arguments = vec![Some(vec![0.3_f64.to_bits()]), Some(Vec::new())];
+    let finished = variant
+        .widened
+        .run(&[], &arguments, |_, _| Vec::new(), 1000);
+    let result = f64::from_bits(finished.unwrap().arguments[1].as_ref().unwrap()[0]);
+    assert!(variant.has_narrow_floats);
+    assert!((result - (0.15_f64.exp() + 2.0)).abs() < 1e-15, "{result}");
+}

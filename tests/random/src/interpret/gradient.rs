@@ -1,110 +1,48 @@
-//! The gradient against finite differences of the front end's IR.
+//! Derivatives against finite differences of the front end's IR, and against each other.
 //!
 //! The loss is the sum of each output times its cotangent. Its slope along a random direction of
-//! the inputs must be the dot product of that direction and the gradient.
+//! the inputs must be the dot product of that direction and the gradient, and also that of the
+//! cotangents and the tangents which forward mode gives for that direction.
 
-use super::Tally;
-use super::trial::{Numbers, Trial, modest, numbers, scalar};
-use crate::{Verdict, weighted_sum};
+use super::trial::{Numbers, Trial, has_floats, modest, numbers, rounded, scalar, to_bits};
+use super::{Tally, forward};
+use crate::{Precision, Verdict, is_close, weighted_sum};
 use fastrand::Rng;
-use fused_kernel_compiler::testing::{Arguments, Parameter};
+use fused_kernel_compiler::testing::{Arguments, Executable, Parameter};
 
-/// A cotangent for each scalar of each float output. Some are zero, and so are all those of values
-/// that are not finite.
-fn cotangents(trial: &Trial<'_>, rng: &mut Rng) -> Numbers {
-    let values = match &trial.wanted {
-        Ok(wanted) => numbers(&trial.parameters, &wanted.arguments),
-        Err(_) => numbers(&trial.parameters, &trial.arguments),
-    };
-    let each = trial.parameters.iter().zip(values).map(|(output, values)| {
-        if !has_cotangent(output) {
-            return Vec::new();
-        }
-        let (ty, is_unused) = (scalar(output), rng.u8(..10) == 0);
-        let one = |value: &f64| match is_unused || !value.is_finite() || rng.u8(..10) == 0 {
-            true => 0.0,
-            false => ty.float(ty.float_bits(modest(rng))).expect("it is a float"),
-        };
-        values.iter().map(one).collect()
-    });
-    each.collect()
+/// The gradient of the loss by each of the kernel's parameters, empty where there is none.
+struct Gradient<'a> {
+    source: &'a Executable,
+    values: Numbers,
 }
 
-fn has_cotangent(parameter: &Parameter) -> bool {
-    parameter.is_output && scalar(parameter).is_float()
-}
-
-/// The gradient's arguments: the inputs, the cotangents, and the gradients, of which some are absent.
-fn arguments(
-    trial: &Trial<'_>,
-    parameters: &[Parameter],
-    cotangents: &Numbers,
-    rng: &mut Rng,
-) -> Arguments {
-    let inputs =
-        (trial.parameters.iter().zip(&trial.arguments)).filter(|(input, _)| input.is_input);
-    let mut arguments = Vec::from_iter(inputs.map(|(_, bits)| bits.clone()));
-    for (output, values) in trial.parameters.iter().zip(cotangents) {
-        if has_cotangent(output) {
-            let bits = values.iter().map(|x| scalar(output).float_bits(*x));
-            arguments.push(Some(bits.collect()));
-        }
-    }
-    for input in parameters.iter().filter_map(|it| it.gradient_of) {
-        let is_wanted = arguments[input].is_some() && rng.u8(..8) > 0;
-        arguments.push(is_wanted.then(Vec::new));
-    }
-    arguments
+struct Loss<'a> {
+    trial: &'a Trial<'a>,
+    cotangents: Numbers,
+    /// The positions of the kernel's inputs among its parameters.
+    inputs: Vec<usize>,
+    /// The same for its outputs that hold floats.
+    outputs: Vec<usize>,
 }
 
 pub(super) fn check(trial: &Trial<'_>, rng: &mut Rng, tally: &mut Tally) -> Result<(), String> {
-    for executable in &trial.variant.gradient {
-        let parameters = executable.parameters(&trial.dims);
-        let cotangents = cotangents(trial, rng);
-        let arguments = arguments(trial, &parameters, &cotangents, rng);
-        let Some(got) = trial.run(executable, &arguments)? else {
-            continue;
-        };
-        if !trial.is_modest() {
-            tally.skipped += 1;
-            continue;
-        }
-        // The gradient of each of the kernel's parameters, empty where there is none.
-        let mut gradients = vec![Vec::new(); trial.parameters.len()];
-        let inputs =
-            Vec::from_iter((0..gradients.len()).filter(|at| trial.parameters[*at].is_input));
-        for (parameter, values) in parameters.iter().zip(numbers(&parameters, &got.arguments)) {
-            if let Some(input) = parameter.gradient_of {
-                gradients[inputs[input]] = values;
-            }
-        }
-        let mut verdict = |moves: &dyn Fn(usize) -> bool| {
-            let direction = trial.direction(rng, |at| moves(at) && !gradients[at].is_empty());
-            let loss = |step| {
-                let outputs = trial.moved(&direction, step);
-                outputs.map_or(f64::NAN, |outputs| dot(&outputs, &cotangents))
-            };
-            let slope = dot(&gradients, &direction);
-            (slope, trial.precision().judge(slope, loss))
-        };
-        match verdict(&|_| true) {
-            (_, Verdict::Right) => tally.gradients += 1,
-            (_, Verdict::Zero) => {}
-            (_, Verdict::NotSmooth) => tally.skipped += 1,
-            (got, Verdict::Wrong { wanted }) => {
-                let is_wrong =
-                    |at: &usize| matches!(verdict(&|it| it == *at).1, Verdict::Wrong { .. });
-                let wrong = inputs.into_iter().filter(is_wrong);
-                let wrong =
-                    wrong.map(|at| format!("`{}` {:?}", trial.parameters[at].name, gradients[at]));
-                return Err(format!(
-                    "in {}, a slope is {got}, not {wanted}; wrong are the gradients of {}; the cotangents are {:?}",
-                    executable.name,
-                    Vec::from_iter(wrong).join(", "),
-                    cotangents.concat()
-                ));
-            }
-        }
+    let variant = trial.variant;
+    if variant.gradient.is_empty() && variant.jvp.is_empty() && variant.jacobian.is_empty() {
+        return Ok(());
+    }
+    let loss = Loss::new(trial, rng);
+    let mut gradients = Vec::new();
+    for executable in &variant.gradient {
+        gradients.extend(loss.by_reverse_mode(executable, rng)?);
+    }
+    for executable in &variant.jacobian {
+        gradients.extend(loss.by_jacobian(executable, rng, tally)?);
+    }
+    for gradient in &gradients {
+        loss.check_gradient(gradient, rng, tally)?;
+    }
+    for executable in &variant.jvp {
+        loss.check_forward_mode(executable, &gradients, rng, tally)?;
     }
     Ok(())
 }
@@ -114,4 +52,202 @@ fn dot(values: &Numbers, weights: &Numbers) -> f64 {
     pairs
         .map(|(values, weights)| weighted_sum(values, weights))
         .sum()
+}
+
+impl<'a> Loss<'a> {
+    /// Some cotangents are zero, and so are all those of values that are not finite.
+    fn new(trial: &'a Trial<'a>, rng: &mut Rng) -> Self {
+        let positions = |test: fn(&Parameter) -> bool| {
+            Vec::from_iter((0..trial.parameters.len()).filter(|at| test(&trial.parameters[*at])))
+        };
+        let outputs = positions(|it| it.is_output && has_floats(it));
+        let values = match &trial.wanted {
+            Ok(wanted) => numbers(&trial.parameters, &wanted.arguments),
+            Err(_) => numbers(&trial.parameters, &trial.arguments),
+        };
+        let mut cotangents = vec![Vec::new(); values.len()];
+        for &output in &outputs {
+            let is_unused = rng.u8(..10) == 0;
+            let one = |(at, value): (usize, &f64)| match value.is_finite() && rng.u8(..10) > 0 {
+                true if !is_unused => rounded(modest(rng), scalar(&trial.parameters[output], at)),
+                _ => 0.0,
+            };
+            cotangents[output] = values[output].iter().enumerate().map(one).collect();
+        }
+        Self {
+            trial,
+            cotangents,
+            inputs: positions(|it| it.is_input),
+            outputs,
+        }
+    }
+
+    fn input_arguments(&self) -> Arguments {
+        let arguments = self.inputs.iter().map(|at| &self.trial.arguments[*at]);
+        arguments.cloned().collect()
+    }
+
+    fn judge(&self, slope: f64, direction: &Numbers, tally: &mut Tally) -> Verdict {
+        let loss = |step| {
+            let outputs = self.trial.moved(direction, step);
+            outputs.map_or(f64::NAN, |outputs| dot(&outputs, &self.cotangents))
+        };
+        let verdict = match self.trial.is_modest() {
+            true => self.trial.precision().judge(slope, loss),
+            false => Verdict::NotSmooth,
+        };
+        tally.gradients += usize::from(verdict == Verdict::Right);
+        tally.skipped += usize::from(verdict == Verdict::NotSmooth);
+        verdict
+    }
+
+    /// Its arguments are the inputs, the cotangents, and the gradients, of which some are absent.
+    fn by_reverse_mode(
+        &self,
+        source: &'a Executable,
+        rng: &mut Rng,
+    ) -> Result<Option<Gradient<'a>>, String> {
+        let parameters = self.trial.parameters_of(source)?;
+        let mut arguments = self.input_arguments();
+        for &at in &self.outputs {
+            arguments.push(Some(to_bits(
+                &self.trial.parameters[at],
+                &self.cotangents[at],
+            )));
+        }
+        for gradient in &parameters[arguments.len()..] {
+            let input = gradient.gradient_of.ok_or("a gradient has no input")?;
+            let is_wanted = arguments[input].is_some() && rng.u8(..8) > 0;
+            arguments.push(is_wanted.then(|| to_bits(gradient, &vec![0.0; gradient.len])));
+        }
+        let Some(got) = self.trial.run(source, &arguments)? else {
+            return Ok(None);
+        };
+        let mut values = vec![Vec::new(); self.cotangents.len()];
+        for (parameter, numbers) in parameters.iter().zip(numbers(&parameters, &got.arguments)) {
+            if let Some(input) = parameter.gradient_of {
+                values[self.inputs[input]] = numbers;
+            }
+        }
+        Ok(Some(Gradient { source, values }))
+    }
+
+    /// Its arguments are the kernel's, and then for each listed input and each float output the
+    /// derivatives of the one by the other.
+    fn by_jacobian(
+        &self,
+        source: &'a Executable,
+        rng: &mut Rng,
+        tally: &mut Tally,
+    ) -> Result<Option<Gradient<'a>>, String> {
+        let (parameters, own) = (self.trial.parameters_of(source)?, self.cotangents.len());
+        let mut arguments = self.trial.arguments.clone();
+        arguments.resize(parameters.len(), Some(Vec::new()));
+        let Some(got) = self.trial.run(source, &arguments)? else {
+            return Ok(None);
+        };
+        forward::compare(self.trial, source, &got.arguments[..own], rng, tally)?;
+        let mut values = vec![Vec::new(); own];
+        let blocks = numbers(&parameters, &got.arguments).into_iter().skip(own);
+        let pairs = source.inputs.iter().flat_map(|input| {
+            let outputs = self.outputs.iter();
+            outputs.map(move |output| (*input, *output))
+        });
+        for ((input, output), block) in pairs.zip(blocks) {
+            let len = self.trial.parameters[input].len;
+            values[input].resize(len, 0.0);
+            for (at, total) in values[input].iter_mut().enumerate() {
+                let column = Vec::from_iter(block.iter().skip(at).step_by(len).copied());
+                *total += weighted_sum(&column, &self.cotangents[output]);
+            }
+        }
+        Ok(Some(Gradient { source, values }))
+    }
+
+    fn check_gradient(
+        &self,
+        Gradient { source, values }: &Gradient<'_>,
+        rng: &mut Rng,
+        tally: &mut Tally,
+    ) -> Result<(), String> {
+        let mut verdict = |moves: &dyn Fn(usize) -> bool| {
+            let direction = (self.trial).direction(rng, |at| moves(at) && !values[at].is_empty());
+            let slope = dot(values, &direction);
+            (slope, self.judge(slope, &direction, tally))
+        };
+        let (got, Verdict::Wrong { wanted }) = verdict(&|_| true) else {
+            return Ok(());
+        };
+        let is_wrong = |at: &usize| matches!(verdict(&|it| it == *at).1, Verdict::Wrong { .. });
+        let wrong = self.inputs.iter().copied().filter(is_wrong);
+        let wrong =
+            wrong.map(|at| format!("`{}` {:?}", self.trial.parameters[at].name, values[at]));
+        Err(format!(
+            "in {}, a slope is {got}, not {wanted}; wrong are the gradients of {}; the cotangents are {:?}",
+            source.name,
+            Vec::from_iter(wrong).join(", "),
+            self.cotangents.concat()
+        ))
+    }
+
+    /// Its arguments are the inputs, the listed inputs' tangents, the outputs, and their tangents.
+    fn check_forward_mode(
+        &self,
+        source: &Executable,
+        gradients: &[Gradient<'_>],
+        rng: &mut Rng,
+        tally: &mut Tally,
+    ) -> Result<(), String> {
+        let trial = self.trial;
+        let parameters = trial.parameters_of(source)?;
+        let other = gradients.first();
+        let is_shared = |at: usize| other.is_none_or(|other| !other.values[at].is_empty());
+        let direction = trial.direction(rng, |at| source.inputs.contains(&at) && is_shared(at));
+        let mut arguments = self.input_arguments();
+        for &at in &source.inputs {
+            let mut tangent = direction[at].clone();
+            tangent.resize(trial.parameters[at].len, 0.0);
+            let is_present = trial.arguments[at].is_some();
+            arguments.push(is_present.then(|| to_bits(&trial.parameters[at], &tangent)));
+        }
+        let first_output = arguments.len();
+        let written = Vec::from_iter((0..direction.len()).filter(|at| !self.inputs.contains(at)));
+        arguments.extend(written.iter().map(|at| trial.arguments[*at].clone()));
+        for &at in &self.outputs {
+            let output = &trial.parameters[at];
+            arguments.push(Some(to_bits(output, &vec![0.0; output.len])));
+        }
+        let Some(got) = trial.run(source, &arguments)? else {
+            return Ok(());
+        };
+        let mut values = trial.arguments.clone();
+        for (at, value) in written.iter().zip(&got.arguments[first_output..]) {
+            values[*at] = value.clone();
+        }
+        forward::compare(trial, source, &values, rng, tally)?;
+        let tangents = numbers(&parameters, &got.arguments).split_off(first_output + written.len());
+        let terms = tangents.iter().zip(&self.outputs);
+        let slope = terms.map(|(tangent, at)| weighted_sum(tangent, &self.cotangents[*at]));
+        let slope: f64 = slope.sum();
+        let wrong = |wanted: f64, by: &str| {
+            Err(format!(
+                "in {}, a slope is {slope}, not {wanted} as by {by}; the tangents are {direction:?}, and the cotangents {:?}",
+                source.name,
+                self.cotangents.concat()
+            ))
+        };
+        if let Verdict::Wrong { wanted } = self.judge(slope, &direction, tally) {
+            return wrong(wanted, "finite differences");
+        }
+        // The two modes agree at a kink too, and to nearly every digit.
+        let is_exact = trial.precision() == Precision::Double && !trial.variant.fast_math;
+        if let Some(other) = other.filter(|_| is_exact && trial.is_modest()) {
+            let wanted = dot(&other.values, &direction);
+            if slope.is_finite() && wanted.is_finite() && !is_close(slope, wanted, 1e-9) {
+                return wrong(wanted, &other.source.name);
+            }
+            tally.modes += 1;
+        }
+        Ok(())
+    }
 }

@@ -1,11 +1,13 @@
 //! Checks kernels in the compiler's IR interpreter, which takes milliseconds and no rustc.
 
+mod file;
 mod forward;
 mod gradient;
 mod trial;
 
 use crate::Family;
 use fastrand::Rng;
+pub use file::kernels_in;
 use fused_kernel_compiler::testing::Variant;
 use fused_kernel_compiler::with_large_stack;
 use std::collections::BTreeMap;
@@ -23,12 +25,14 @@ const TRIALS: usize = 4;
 pub struct Tally {
     /// The kernels that compiled.
     pub compiled: usize,
-    /// How many kernels were refused with each message.
-    pub refusals: BTreeMap<String, usize>,
+    /// How many kernels were refused with each message, and the first case in full.
+    pub refusals: BTreeMap<String, (usize, String)>,
     /// The runs of a final function whose outputs were compared with the front end's.
     pub values: usize,
     /// The gradients that were not zero and agreed with finite differences.
     pub gradients: usize,
+    /// The comparisons of forward mode with reverse mode.
+    pub modes: usize,
     /// The comparisons left out, for a kink, a jump, large values or too many steps.
     pub skipped: usize,
     /// The seed of each kernel that went wrong, and what happened.
@@ -71,31 +75,44 @@ impl Family {
 impl Tally {
     /// Checks the last kernel in `source`, on arguments drawn from `seed`.
     pub fn check(&mut self, source: &str, inputs: Inputs, seed: u64) {
-        let check = panic::AssertUnwindSafe(|| self.try_check(source, inputs, seed));
+        self.check_often(source, inputs, seed, 1);
+    }
+
+    /// As [`Self::check`], with so many times the usual number of arguments.
+    pub fn check_often(&mut self, source: &str, inputs: Inputs, seed: u64, times: usize) {
+        let check = panic::AssertUnwindSafe(|| self.try_check(source, inputs, seed, times));
         if let Err(problem) = panic::catch_unwind(check).unwrap_or(Err("a panic".to_owned())) {
             self.findings.insert(seed, problem);
         }
     }
 
-    fn try_check(&mut self, source: &str, inputs: Inputs, seed: u64) -> Result<(), String> {
+    fn try_check(
+        &mut self,
+        source: &str,
+        inputs: Inputs,
+        seed: u64,
+        times: usize,
+    ) -> Result<(), String> {
         let variants = match Variant::compile(source) {
             Ok(variants) => variants,
             Err(error) => {
                 // Names would make each message unique.
-                let message = error.to_string();
-                let words = message.lines().next().unwrap_or_default().split('`');
+                let full = error.to_string();
+                let words = full.lines().next().unwrap_or_default().split('`');
                 let message = Vec::from_iter(words.step_by(2)).join("_");
-                *self.refusals.entry(message).or_default() += 1;
+                let line = error.span().start().line;
+                let first = || (0, format!("seed {seed}, line {line}: {full}"));
+                self.refusals.entry(message).or_insert_with(first).0 += 1;
                 return Ok(());
             }
         };
         self.compiled += 1;
         let rng = &mut Rng::with_seed(!seed);
-        // With `types(..)`, the last variant is in `f64`.
-        let widest = variants.last().expect("a kernel has a variant");
         for variant in &variants {
-            for number in 0..TRIALS {
-                let trial = Trial::new(variant, widest, inputs, number, rng);
+            for number in (0..TRIALS * times).map(|number| number % TRIALS) {
+                let Some(trial) = Trial::new(variant, inputs, number, rng) else {
+                    continue;
+                };
                 forward::check(&trial, rng, self)
                     .and_then(|()| gradient::check(&trial, rng, self))
                     .map_err(|problem| format!("{problem}; {trial}"))?;
@@ -109,10 +126,11 @@ impl Tally {
         self.compiled += other.compiled;
         self.values += other.values;
         self.gradients += other.gradients;
+        self.modes += other.modes;
         self.skipped += other.skipped;
         self.findings.extend(other.findings);
-        for (message, count) in other.refusals {
-            *self.refusals.entry(message).or_default() += count;
+        for (message, (count, first)) in other.refusals {
+            self.refusals.entry(message).or_insert((0, first)).0 += count;
         }
     }
 }
@@ -121,11 +139,12 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "{} kernels compiled, {} refused; compared {} results and {} gradients, skipped {}; {} findings",
+            "{} kernels compiled, {} refused; compared {} results, {} gradients and {} pairs of modes, skipped {}; {} findings",
             self.compiled,
-            self.refusals.values().sum::<usize>(),
+            self.refusals.values().map(|it| it.0).sum::<usize>(),
             self.values,
             self.gradients,
+            self.modes,
             self.skipped,
             self.findings.len()
         )
