@@ -1,10 +1,11 @@
-"""Runs the workloads on NumPy, numexpr, Numba, PyTorch and JAX, for the program `compare`.
+"""Runs the benchmarks' workloads on their peers, such as NumPy, Numba, PyTorch, JAX and Halide.
 
-With a PyTorch device as its argument, such as `cuda`, it runs and needs PyTorch alone.
+Its arguments are `cpu` and the module that has the workloads; or a device such as `cuda`, which needs PyTorch alone.
 Each request is a line of JSON on standard input, followed by the bytes of its arrays, and gets a line of JSON.
 """
 
 import ctypes
+import importlib
 import json
 import math
 import os
@@ -77,34 +78,29 @@ def device_seconds(call: Call, budget: float, device: str) -> float:
     return best_seconds(batch, budget) / QUEUED
 
 
-def load(workload: str, arrays: list[np.ndarray], device: str | None) -> list[Form]:
-    if device:
-        return torch_forms(workload, *arrays, device=device)
-    import workloads
-
-    return workloads.forms(workload, *arrays)
-
-
 def main() -> None:
-    device = sys.argv[1] if sys.argv[1:] else None
+    device = sys.argv[1]
     # Whatever a library prints must stay out of the replies.
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     keep_freed_memory()
     np.seterr(invalid="ignore")
+    module = importlib.import_module(sys.argv[2]) if device == "cpu" else None
     forms: list[Form] = []
     while line := sys.stdin.buffer.readline():
         request = json.loads(line)
         reply: object
         if request["do"] == "load":
             forms.clear()
-            forms = load(request["workload"], [read_array(*array) for array in request["arrays"]], device)
+            workload, arrays = request["workload"], [read_array(*array) for array in request["arrays"]]
+            forms = module.forms(workload, *arrays) if module else torch_forms(workload, *arrays, device=device)
+            del arrays
             reply = [(peer, samples(call(), request["steps"])) for peer, call in forms]
         elif request["do"] == "time":
             call, budget = forms[request["form"]][1], request["seconds"]
-            reply = device_seconds(call, budget, device) if device else best_seconds(call, budget)
+            reply = best_seconds(call, budget) if module else device_seconds(call, budget, device)
         else:
-            names = ["torch"] if device else ["NumPy", "numexpr", "Numba", "torch", "JAX"]
+            names = module.LIBRARIES if module else ["torch"]
             reply = ", ".join(f"{name} {version(name)}" for name in names)
         print(json.dumps(reply), file=replies, flush=True)
 

@@ -1,6 +1,5 @@
 """Each workload's forms (its implementations by the peers) on the CPU, given the Rust side's inputs."""
 
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,11 +10,10 @@ import numexpr
 import numpy as np
 import scipy.special
 import torch
-from formulas import DROPPED, FORMULAS, WINDOW, Form, Formula, aligned, torch_forms
+from forms import Array, Workloads, jax_form, numba_form
+from formulas import DROPPED, FORMULAS, WINDOW, Form, aligned, torch_forms
 
-jax.config.update("jax_enable_x64", True)
-
-Array = np.ndarray
+LIBRARIES = ["NumPy", "numexpr", "Numba", "torch", "JAX"]
 F32 = np.float32
 
 NUMPY = SimpleNamespace(
@@ -33,7 +31,7 @@ JAX = SimpleNamespace(
     **vars(NUMPY) | {"xp": jax.numpy, "erf": jax.scipy.special.erf, "sigmoid": jax.nn.sigmoid, "dense": lambda x: x}
 )
 # The forms that do not come from a workload's formula.
-FURTHER: dict[str, Callable[..., list[Form]]] = {}
+FURTHER = Workloads()
 
 
 def forms(workload: str, *args: Array) -> list[Form]:
@@ -45,42 +43,12 @@ def forms(workload: str, *args: Array) -> list[Form]:
     return found + (FURTHER[workload](*args) if workload in FURTHER else [])
 
 
-def jax_form(function: Formula, *args: Any, updated: int = 0) -> Form:
-    """The results replace the first `updated` arguments, whose memory JAX may then reuse."""
-    arrays = [jax.numpy.array(arg) for arg in args]
-    jitted = jax.jit(function, donate_argnums=range(updated))
-
-    def call() -> Any:
-        result = jax.block_until_ready(jitted(*arrays))
-        if updated:
-            arrays[:updated] = result
-        return result
-
-    return "JAX", call
-
-
 def numexpr_form(expression: str, out: Array, **names: Any) -> Form:
     out = aligned(out)
     return "numexpr", lambda: numexpr.evaluate(expression, names, out=out, casting="same_kind")
 
 
-def numba_form(loop: Formula, inputs: tuple[Any, ...], *outputs: Array) -> Form:
-    """`loop` takes the inputs, and then the outputs, which it writes."""
-    outputs = tuple(map(aligned, outputs))
-
-    def call() -> tuple[Array, ...]:
-        loop(*inputs, *outputs)
-        return outputs
-
-    return "Numba", call
-
-
-def further(function: Callable[..., list[Form]]) -> Callable[..., list[Form]]:
-    FURTHER[function.__name__] = function
-    return function
-
-
-@further
+@FURTHER.add
 def axpby(x: Array, y: Array) -> list[Form]:
     return [
         numba_form(loops.axpby, (x, y), np.empty_like(x)),
@@ -88,7 +56,7 @@ def axpby(x: Array, y: Array) -> list[Form]:
     ]
 
 
-@further
+@FURTHER.add
 def bias_gelu(x: Array, b: Array) -> list[Form]:
     constants = {"h": F32(0.5), "k": F32(0.7978845608), "c": F32(0.044715)}
     return [
@@ -97,7 +65,7 @@ def bias_gelu(x: Array, b: Array) -> list[Form]:
     ]
 
 
-@further
+@FURTHER.add
 def swiglu(g: Array, u: Array) -> list[Form]:
     return [
         numba_form(loops.swiglu, (g, u), np.empty_like(g)),
@@ -105,7 +73,7 @@ def swiglu(g: Array, u: Array) -> list[Form]:
     ]
 
 
-@further
+@FURTHER.add
 def adamw(p: Array, m1: Array, m2: Array, g: Array) -> list[Form]:
     # PyTorch's own fused optimiser, at a step so late that its bias correction has no effect.
     state = [torch.from_numpy(array).clone() for array in (p, m1, m2, g)]
@@ -120,50 +88,50 @@ def adamw(p: Array, m1: Array, m2: Array, g: Array) -> list[Form]:
     return [("PyTorch", step), numba_form(loops.adamw, (g,), p.copy(), m1.copy(), m2.copy())]
 
 
-@further
+@FURTHER.add
 def black_scholes(s: Array, k: Array, t: Array) -> list[Form]:
     return [numba_form(loops.black_scholes, (s, k, t), s.copy(), s.copy())]
 
 
-@further
+@FURTHER.add
 def haversine(p1: Array, l1: Array, p2: Array, l2: Array) -> list[Form]:
     expression = "12742*arcsin(sqrt(sin((p2-p1)*.5)**2+cos(p1)*cos(p2)*sin((l2-l1)*.5)**2))"
     return [numexpr_form(expression, p1 + p2, p1=p1, l1=l1, p2=p2, l2=l2)]
 
 
-@further
+@FURTHER.add
 def normalize_image(image: Array, mean: Array, scale: Array) -> list[Form]:
     flat_rows, out = image.reshape(len(image), -1), np.empty((3, *image.shape[:2]), F32)
     return [numba_form(loops.normalize_image, (flat_rows, mean, scale), out)]
 
 
-@further
+@FURTHER.add
 def add_transposed(a: Array, b: Array) -> list[Form]:
     return [numba_form(loops.add_transposed, (a, b), np.empty_like(a))]
 
 
-@further
+@FURTHER.add
 def softmax(x: Array) -> list[Form]:
     return [jax_form(jax.nn.softmax, x)]
 
 
-@further
+@FURTHER.add
 def layer_norm(x: Array, w: Array, b: Array) -> list[Form]:
     return [numba_form(loops.layer_norm, (x, w, b), np.empty_like(x))]
 
 
-@further
+@FURTHER.add
 def layer_norm_backward(x: Array, w: Array, b: Array, dy: Array) -> list[Form]:
     parts = np.empty((numba.get_num_threads(), 2, w.size), F32)
     return [numba_form(loops.layer_norm_backward, (x, w, dy, parts), np.empty_like(x), w.copy(), b.copy())]
 
 
-@further
+@FURTHER.add
 def moving_mean(a: Array) -> list[Form]:
     return [numba_form(loops.moving_mean, (a, WINDOW), np.empty_like(a))]
 
 
-@further
+@FURTHER.add
 def dropout(x: Array) -> list[Form]:
     generator = np.random.default_rng(0)
 

@@ -1,4 +1,10 @@
-//! What the benchmarks share: the Python peers, a timer, and the tables in the manual.
+//! What the benchmarks share: their data, the Python peers, a timer, and the tables in the manual.
+
+pub mod data;
+pub mod expected;
+pub mod heap;
+pub mod peers;
+pub mod tables;
 
 use std::hint::black_box;
 use std::path::{Path, PathBuf};

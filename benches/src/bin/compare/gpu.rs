@@ -10,14 +10,14 @@ use fused_kernel::{Element, Error};
 use fused_kernel_benches::best_seconds;
 use ndarray::ArrayViewD;
 
-use crate::check::Expected;
-use crate::data::Tensor;
+use crate::check::expected;
 use crate::kernels::exact as k;
 use crate::measure::{ROUNDS, Row};
 use crate::options::Options;
-use crate::peers::Peers;
 use crate::report;
 use crate::workloads::{DROPPED, SEED, WINDOW, Way, Workload};
+use fused_kernel_benches::data::Tensor;
+use fused_kernel_benches::peers::Peers;
 
 type Stream<'a> = &'a Arc<CudaStream>;
 
@@ -58,7 +58,7 @@ fn measure(
     mut peers: Option<&mut Peers>,
 ) -> Result<Row> {
     let job = &mut *(workload.make)(size);
-    let expected = Expected::of(workload.name, job)?;
+    let expected = expected(workload.name, job)?;
     job.reset();
     let (inputs, mut outputs) = (
         Arrays::upload(stream, &job.inputs())?,

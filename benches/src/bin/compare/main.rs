@@ -2,14 +2,11 @@
 
 mod chart;
 mod check;
-mod data;
 #[cfg(feature = "cuda")]
 mod gpu;
-mod heap;
 mod kernels;
 mod measure;
 mod options;
-mod peers;
 mod report;
 mod workloads;
 
@@ -17,27 +14,16 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use fused_kernel::__private::simd::Level;
-use fused_kernel_benches::{repository, rewrite_section};
+use fused_kernel_benches::peers::Peers;
+use fused_kernel_benches::{heap, repository, rewrite_section, tables};
 
 use measure::LARGE;
 use options::Options;
-use peers::Peers;
+
+#[global_allocator]
+static ALLOCATOR: heap::Counting = heap::Counting;
 
 const GROWN_FROM: usize = 1 << 24;
-
-fn processor() -> String {
-    let info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let field = |name: &str| {
-        let mut fields = info.lines().filter_map(|line| line.split_once(':'));
-        fields.find_map(|(key, value)| (key.trim() == name).then(|| value.trim()))
-    };
-    match ["model name", "cpu family", "model"].map(field) {
-        [Some(name), Some(family), Some(model)] => {
-            format!("{name} (family {family}, model {model})")
-        }
-        _ => std::env::consts::ARCH.to_owned(),
-    }
-}
 
 fn run() -> Result<()> {
     let Some(options) = Options::parse(std::env::args().skip(1))? else {
@@ -56,7 +42,7 @@ fn run() -> Result<()> {
     }
     let level = Level::try_current()?;
     let wanted = options.peers && options.sizes.iter().any(|&size| size >= LARGE);
-    let mut peers = wanted.then(Peers::on_cpu).transpose()?;
+    let mut peers = wanted.then(|| Peers::on_cpu("workloads")).transpose()?;
 
     let mut rows = Vec::new();
     for &size in &options.sizes {
@@ -70,16 +56,15 @@ fn run() -> Result<()> {
             );
         }
     }
-    let versions = peers.map_or(String::new(), |peers| format!(" {}.", peers.versions));
+    let versions = peers.map(|peers| peers.versions.clone());
     let grown = options
         .grown
         .iter()
         .map(|workload| measure::growth(workload, GROWN_FROM, options.seconds));
     let tables = report::tables(&rows, &grown.collect::<Result<Vec<_>>>()?, GROWN_FROM);
 
-    let (processor, threads) = (processor(), rayon::current_num_threads());
     let level_name = level.name();
-    let machine = format!("{processor}, {threads} threads, level `{level_name}`.{versions}\n\n");
+    let machine = tables::machine(versions.as_deref());
     print!("{machine}{tables}");
     if options.write {
         rewrite_section(

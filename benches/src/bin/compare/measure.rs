@@ -4,11 +4,11 @@ use anyhow::Result;
 use fused_kernel_benches::best_seconds;
 use ndarray::Array1;
 
-use crate::check::Expected;
-use crate::data::blank;
-use crate::heap;
-use crate::peers::Peers;
+use crate::check::{check, expected};
 use crate::workloads::{Job, Way, Workload};
+use fused_kernel_benches::data::blank;
+use fused_kernel_benches::heap;
+use fused_kernel_benches::peers::Peers;
 
 pub(crate) const ROUNDS: usize = 3;
 /// Below this many elements a call's overhead is what counts, and the only rival is the plain loop.
@@ -83,12 +83,13 @@ pub(crate) fn measure(
     peers: Option<&mut Peers>,
 ) -> Result<Row> {
     let job = &mut *(workload.make)(size);
-    let expected = Expected::of(workload.name, job)?;
+    let expected = expected(workload.name, job)?;
     let mut ways = vec![Way::Fused];
     if size >= LARGE {
         ways.extend([Way::FastMath, Way::ZipRayon]);
     }
-    ways.iter().try_for_each(|&way| expected.check(job, way))?;
+    ways.iter()
+        .try_for_each(|&way| check(&expected, job, way))?;
     ways.push(Way::Zip);
     if size >= LARGE && job.allocates() {
         job.run(Way::Allocating)?;

@@ -1,6 +1,7 @@
 //! The results as Markdown.
 
 use fused_kernel_benches::geometric_mean;
+use fused_kernel_benches::tables::{figure, ratio, table, untitled_table};
 
 use crate::measure::{Growth, LARGE, Row};
 use crate::workloads::Way;
@@ -20,50 +21,6 @@ pub(crate) fn size_name(size: usize) -> String {
     } else {
         size.to_string()
     }
-}
-
-/// Three significant digits, or nothing for what was not measured.
-fn figure(value: f64) -> String {
-    if !value.is_finite() {
-        return String::new();
-    }
-    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize;
-    format!("{value:.decimals$}")
-}
-
-fn ratio(value: f64) -> String {
-    match value {
-        ..9.995 => format!("{value:.2}x"),
-        9.995.. => format!("{value:.0}x"),
-        _ => String::new(),
-    }
-}
-
-/// A Markdown table, aligned so that it also reads in a terminal. Empty columns are left out.
-fn untitled_table(header: &[&str], rows: &[Vec<String>]) -> String {
-    let widest = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-    let used = (0..header.len()).filter(|&column| widest(column) > 0);
-    let columns: Vec<_> = used
-        .map(|column| (column, widest(column).max(header[column].len())))
-        .collect();
-    let line = |cell: &dyn Fn(usize, usize) -> String| {
-        let pad = |&(column, width): &(usize, usize)| match column {
-            0 => format!("| {:<width$} ", cell(column, width)),
-            _ => format!("| {:>width$} ", cell(column, width)),
-        };
-        columns.iter().map(pad).collect::<String>() + "|\n"
-    };
-    let head = line(&|column, _| header[column].to_owned());
-    let rule = line(&|column, width| "-".repeat(width - 1) + if column == 0 { "-" } else { ":" });
-    let body: String = rows
-        .iter()
-        .map(|row| line(&|column, _| row[column].clone()))
-        .collect();
-    format!("{head}{rule}{body}\n")
-}
-
-fn table(title: &str, header: &[&str], rows: &[Vec<String>]) -> String {
-    format!("{title}\n\n{}", untitled_table(header, rows))
 }
 
 /// The geometric mean of a ratio, over the workloads that count in it.

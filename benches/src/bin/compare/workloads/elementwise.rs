@@ -5,8 +5,8 @@ use std::f64::consts::FRAC_1_SQRT_2;
 use ndarray::{Array1, Array2, Zip};
 
 use super::{Calls, DROPPED, Job, SEED, matrix, plain_sigmoid};
-use crate::data::{Random, blank};
 use crate::kernels::exact;
+use fused_kernel_benches::data::{Random, blank};
 
 pub(super) fn axpby(n: usize) -> impl Job {
     let mut random = Random(1);

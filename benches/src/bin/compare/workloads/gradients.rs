@@ -3,8 +3,8 @@
 use ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, Zip};
 
 use super::{Calls, Job, matrix};
-use crate::data::{Random, blank};
 use crate::kernels::exact;
+use fused_kernel_benches::data::{Random, blank};
 
 /// Calls `row(x, dy, dx, sums)` on each row, where `sums` are `N` accumulators that all rows add
 /// to, and returns those.

@@ -4,8 +4,8 @@ use fused_kernel::Chunk;
 use ndarray::{Array2, Array3, Zip, s};
 
 use super::{Calls, Job, matrix, plain_sigmoid};
-use crate::data::{Random, blank};
 use crate::kernels::exact;
+use fused_kernel_benches::data::{Random, blank};
 
 pub(super) fn lstm_cell(n: usize) -> impl Job {
     let (mut random, (rows, columns)) = (Random(7), matrix(n));

@@ -4,7 +4,7 @@
 
 use fused_kernel::{Error, Seed};
 
-use crate::data::{Tensor, Tensors};
+use fused_kernel_benches::data::{Tensor, Tensors};
 
 /// Runs a `Zip` on one thread or on rayon's.
 macro_rules! for_each {

@@ -5,8 +5,8 @@ use ndarray::{Array0, Array2, Zip};
 use rayon::prelude::*;
 
 use super::{Calls, Job, WINDOW, matrix};
-use crate::data::{Random, blank};
 use crate::kernels::exact;
+use fused_kernel_benches::data::{Random, blank};
 
 /// Calls a plain function on each row of `x` and of `y`.
 fn for_each_row(

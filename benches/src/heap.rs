@@ -9,10 +9,8 @@ static COUNTING: AtomicBool = AtomicBool::new(false);
 static HELD: AtomicIsize = AtomicIsize::new(0);
 static PEAK: AtomicIsize = AtomicIsize::new(0);
 
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+/// The global allocator of a program that calls [`peak_during`].
+pub struct Counting;
 
 fn count(bytes: isize) {
     if COUNTING.load(Relaxed) {
@@ -42,7 +40,7 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 /// Runs the closure, and also returns the peak growth of the heap over all threads, in bytes.
-pub(crate) fn peak_during<R>(work: impl FnOnce() -> R) -> (R, usize) {
+pub fn peak_during<R>(work: impl FnOnce() -> R) -> (R, usize) {
     HELD.store(0, Relaxed);
     PEAK.store(0, Relaxed);
     COUNTING.store(true, Relaxed);

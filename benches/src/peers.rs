@@ -4,23 +4,26 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use fused_kernel_benches::{python, repository};
 use serde_json::{Value, from_value, json};
 
-use crate::check::Expected;
 use crate::data::Tensor;
+use crate::expected::Expected;
+use crate::{python, repository};
 
-pub(crate) struct Peers {
+/// A Python process that times the peers.
+pub struct Peers {
     process: Child,
     replies: BufReader<ChildStdout>,
     /// The libraries and their versions.
-    pub(crate) versions: String,
+    pub versions: String,
 }
 
 impl Peers {
-    pub(crate) fn on_cpu() -> Result<Self> {
+    /// The peers of a module in `benches/peers`.
+    pub fn on_cpu(module: &str) -> Result<Self> {
         let mut command = python()?;
         command.arg(repository("benches/peers/serve.py"));
+        command.args(["cpu", module]);
         // Use huge pages for all that the peers allocate. Turn off malloc's caches of small blocks: one
         // that lies beside a freed array stops its reuse, and PyTorch's heap then grows with every call.
         let tunables = "glibc.malloc.hugetlb=1:glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0";
@@ -30,7 +33,7 @@ impl Peers {
 
     /// PyTorch, if `$PYTHON` or `python3` has one that can use the GPU. Nothing is installed.
     #[cfg(feature = "cuda")]
-    pub(crate) fn on_gpu() -> Result<Option<Self>> {
+    pub fn on_gpu() -> Result<Option<Self>> {
         let python = || Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()));
         let probe = python()
             .args(["-c", "import torch; assert torch.cuda.is_available()"])
@@ -67,7 +70,7 @@ impl Peers {
 
     /// Has each peer compile and run the workload, and checks the results. Returns the peer's name for
     /// each *form*, which is one implementation of the workload. A peer may have several.
-    pub(crate) fn load(
+    pub fn load(
         &mut self,
         workload: &str,
         inputs: &[&dyn Tensor],
@@ -96,7 +99,7 @@ impl Peers {
     }
 
     /// The shortest time of one call of a form.
-    pub(crate) fn time(&mut self, form: usize, budget: f64) -> Result<f64> {
+    pub fn time(&mut self, form: usize, budget: f64) -> Result<f64> {
         let request = json!({ "do": "time", "form": form, "seconds": budget });
         Ok(from_value(self.ask(&request, &[])?)?)
     }

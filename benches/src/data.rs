@@ -10,23 +10,25 @@ const PERIOD: usize = 100_003;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// SplitMix64.
-pub(crate) struct Random(pub(crate) u64);
+pub struct Random(pub u64);
 
 impl Random {
     /// A uniform random number in [0, 1).
-    pub(crate) fn unit(&mut self) -> f64 {
+    pub fn unit(&mut self) -> f64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let z = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         (z >> 11) as f64 / (1u64 << 53) as f64
     }
 
-    pub(crate) fn gaussian(&mut self) -> f32 {
+    /// A normal random number, of mean 0 and variance 1.
+    pub fn gaussian(&mut self) -> f32 {
         let radius = (-2.0 * (1.0 - self.unit()).ln()).sqrt();
         (radius * (std::f64::consts::TAU * self.unit()).cos()) as f32
     }
 
-    pub(crate) fn array<T: Copy, S: IntoDimension>(
+    /// An array of what `draw` gives. A large one repeats itself.
+    pub fn array<T: Copy, S: IntoDimension>(
         &mut self,
         shape: S,
         draw: impl Fn(&mut Self) -> T,
@@ -36,11 +38,13 @@ impl Random {
         repeated(shape, &period)
     }
 
-    pub(crate) fn normal<S: IntoDimension>(&mut self, shape: S) -> Array<f32, S::Dim> {
+    /// An array of normal random numbers.
+    pub fn normal<S: IntoDimension>(&mut self, shape: S) -> Array<f32, S::Dim> {
         self.array(shape, Self::gaussian)
     }
 
-    pub(crate) fn uniform<S: IntoDimension>(
+    /// An array of uniform random numbers, from `low` to `high`.
+    pub fn uniform<S: IntoDimension>(
         &mut self,
         shape: S,
         low: f64,
@@ -51,8 +55,13 @@ impl Random {
 }
 
 /// An output array that fails the result check unless a contender writes it.
-pub(crate) fn blank<T: Copy + From<f32>, S: IntoDimension>(shape: S) -> Array<T, S::Dim> {
-    repeated(shape.into_dimension(), &[f32::INFINITY.into(); 1024])
+pub fn blank<T: Copy + From<f32>, S: IntoDimension>(shape: S) -> Array<T, S::Dim> {
+    filled(shape, f32::INFINITY.into())
+}
+
+/// An array of one value.
+pub fn filled<T: Copy, S: IntoDimension>(shape: S, value: T) -> Array<T, S::Dim> {
+    repeated(shape.into_dimension(), &[value; 1024])
 }
 
 /// An ordinary `Vec`, on huge pages if it is large, as NumPy's arrays are. It then starts at a page
@@ -97,30 +106,31 @@ unsafe fn use_huge_pages(start: *mut u8, bytes: usize) {
 }
 
 /// An array in standard layout, whatever its type and rank.
-pub(crate) trait Tensor {
+pub trait Tensor {
     /// NumPy's name for the type.
     fn dtype(&self) -> &'static str;
+    /// Its shape.
     fn dims(&self) -> &[usize];
+    /// Its memory.
     fn bytes(&self) -> &[u8];
     /// Every `step`th value.
     fn values(&self, step: usize) -> Vec<f64>;
 }
 
-pub(crate) trait Number: Pod + Into<f64> {
+/// A type that the peers can be sent.
+pub trait Number: Pod + Into<f64> {
+    /// NumPy's name for it.
     const DTYPE: &'static str;
 }
 
-impl Number for u8 {
-    const DTYPE: &'static str = "uint8";
+macro_rules! numbers {
+    ($($ty:ty: $name:literal),*) => {$(
+        impl Number for $ty {
+            const DTYPE: &'static str = $name;
+        }
+    )*};
 }
-
-impl Number for f32 {
-    const DTYPE: &'static str = "float32";
-}
-
-impl Number for f64 {
-    const DTYPE: &'static str = "float64";
-}
+numbers!(u8: "uint8", i8: "int8", u32: "uint32", f32: "float32", f64: "float64");
 
 impl<T: Number, D: Dimension> Tensor for Array<T, D> {
     fn dtype(&self) -> &'static str {
@@ -146,7 +156,8 @@ impl<T: Number, D: Dimension> Tensor for Array<T, D> {
 }
 
 /// Several tensors, held in a tuple or an array.
-pub(crate) trait Tensors {
+pub trait Tensors {
+    /// The tensors, in order.
     fn list(&self) -> Vec<&dyn Tensor>;
 }
 
@@ -165,4 +176,4 @@ macro_rules! tuples {
         }
     )*};
 }
-tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
+tuples!((A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C 2, D 3, E 4, F 5));
