@@ -1,12 +1,12 @@
 //! Fresh arrays on the host.
 
 use std::alloc;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::{self, NonNull};
 
-use ndarray::{ArrayD, IxDyn};
+use ndarray::{ArrayD, ArrayRef, ArrayViewMut, Dimension, IxDyn};
 
-use crate::call::{Element, ElementType};
+use crate::call::{Element, ElementType, Storable};
 use crate::error::Error;
 use crate::shape::checked_len;
 
@@ -83,7 +83,7 @@ impl Buffer {
     ) -> Result<Self, Error> {
         let bytes = checked_len(shape, ty.size())? * ty.size();
         Ok(Self {
-            allocation: Allocation::new(bytes, ty.with(Alignment), zeroed)?,
+            allocation: Allocation::new(bytes, ty.align(), zeroed)?,
             ty,
             shape: IxDyn(shape),
         })
@@ -103,15 +103,26 @@ impl Buffer {
         Ok(unsafe { Self::new(T::TYPE, shape, true) }?.typed())
     }
 
+    /// A copy of an array.
+    pub fn copy_of<T: Storable, D: Dimension>(array: &ArrayRef<T, D>) -> Result<ArrayD<T>, Error> {
+        // SAFETY: `assign_to` writes every element, through a view of the buffer's own shape.
+        unsafe {
+            let copy = Self::new(T::ERASED, array.shape(), false)?;
+            let first = copy.address().cast::<MaybeUninit<T>>();
+            array.assign_to(ArrayViewMut::from_shape_ptr(array.raw_dim(), first));
+            Ok(copy.typed())
+        }
+    }
+
     pub(crate) fn shape(&self) -> &[usize] {
-        ndarray::Dimension::as_array_view(&self.shape)
+        Dimension::as_array_view(&self.shape)
             .to_slice()
             .unwrap_or_default()
     }
 
     /// The array. Panics unless it holds `T`.
-    pub fn typed<T: Element>(self) -> ArrayD<T> {
-        assert_eq!(self.ty, T::TYPE);
+    pub fn typed<T: Storable>(self) -> ArrayD<T> {
+        assert_eq!(self.ty, T::ERASED);
         let allocation = ManuallyDrop::new(self.allocation);
         let len = allocation.layout.size() / size_of::<T>();
         // SAFETY: the global allocator gave this memory for `len` values of `T`, which the caller
@@ -120,15 +131,5 @@ impl Buffer {
             let elements = Vec::from_raw_parts(allocation.address().cast(), len, len);
             ArrayD::from_shape_vec_unchecked(self.shape, elements)
         }
-    }
-}
-
-struct Alignment;
-
-impl crate::call::WithElement for Alignment {
-    type Output = usize;
-
-    fn call<T: Element>(self) -> usize {
-        align_of::<T>()
     }
 }

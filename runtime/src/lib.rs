@@ -120,11 +120,11 @@ pub use crate::rng::Rng;
 /// They are not for other crates to implement: their hidden items may change in any release.
 pub mod bounds {
     pub use crate::args::{
-        ArrayMemory, Data, DataMut, Gradients, Input, Inputs, OptionalInput, OptionalOutput,
-        Output, Outputs,
+        ArrayMemory, Data, DataMut, Gradients, IndexShape, Input, Inputs, OptionalInput,
+        OptionalOutput, Output, Outputs,
     };
     pub use crate::backend::{Axes, Target, Variant};
-    pub use crate::call::{IntoSeed, Memory};
+    pub use crate::call::{IntoSeed, Memory, Storable};
 }
 
 /// The names that kernels and their callers use.
@@ -148,6 +148,7 @@ pub mod prelude {
 /// What generated code needs. It is not part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::__fused_kernel_fused_type as fused_type;
     pub use crate::__fused_kernel_host_arrays as host_arrays;
     pub use crate::abi::*;
     pub use fused_kernel_macros::resume;
@@ -171,7 +172,7 @@ pub mod __private {
 
     pub use crate::backend::{Results, launch};
     pub use crate::buffer::Buffer;
-    pub use crate::call::{Arg, Call, CallKind, Sealed};
+    pub use crate::call::{Arg, Call, CallKind, Fused, Ranges, Sealed};
     pub use crate::checker::mirror;
     pub use crate::cpu::{Cpu, Strategy, Threads};
     pub use crate::export::c::CExport;

@@ -1,4 +1,4 @@
-//! The runtime's `Kernel` for each variant and gradient.
+//! The runtime's `Kernel` for each program of each variant.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
@@ -6,12 +6,15 @@ use quote::{format_ident, quote};
 use super::{mirrored, with_types};
 use crate::analysis::memory::can_add;
 use crate::cpu;
-use crate::ir::{CalleePath, Kernel, Operand, Program, Role, Signature, Variant};
+use crate::ir::{
+    Addressing, CalleePath, DimExpr, Kernel, Operand, Program, ProgramKind, Record, Role,
+    Signature, Variant,
+};
 use crate::syntax::ParsedFn;
 
 pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
     let variants = kernel.variants.iter().enumerate().map(|(number, variant)| {
-        let [forward, gradient, constants, opaques] = ["KERNEL", "GRADIENT", "CONSTANTS", "OPAQUES"].map(|stem| format_ident!("{stem}_{number}"));
+        let [constants, opaques] = ["CONSTANTS", "OPAQUES"].map(|stem| format_ident!("{stem}_{number}"));
         let item = |callee_path: &CalleePath| {
             let name = &source.function.sig.ident;
             quote!(#name::__FUSED_ITEM #(.callees[#callee_path].0)*)
@@ -21,17 +24,22 @@ pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
             quote!(#item.constant(#key))
         });
         let helpers = variant.forward.opaques.iter().map(|opaque| item(&opaque.callee_path));
-        let reference = reference(source, variant, &forward);
-        let vjp = option(variant.vjp.as_ref().map(|_| quote!(&#gradient)));
-        let described = descriptor(source, &variant.forward, number, quote!(reference: #reference, vjp: #vjp, gradient: false));
-        let none = option(None);
-        let derived = variant.vjp.as_ref().map(|program| descriptor(source, program, number, quote!(reference: #none, vjp: #none, gradient: true)));
-        let derived = derived.into_iter();
+        let name = |kind: ProgramKind| format_ident!("KERNEL_{number}{}", kind.suffix().to_uppercase());
+        let programs = variant.programs().map(|(kind, program)| {
+            let is_forward = kind == ProgramKind::Forward;
+            let reference = if is_forward { reference(source, variant, &name(kind)) } else { option(None) };
+            let [vjp, jvp, jacobian, combiner] = [ProgramKind::Vjp, ProgramKind::Jvp, ProgramKind::Jacobian, ProgramKind::Combiner].map(|derived| {
+                let (exists, name) = (variant.programs().any(|(kind, _)| kind == derived), name(derived));
+                option((is_forward && exists).then(|| quote!(&#name)))
+            });
+            let (name, kind) = (name(kind), mirrored("ProgramKind", kind));
+            let described = descriptor(source, program, number, quote!(program: #kind, reference: #reference, vjp: #vjp, jvp: #jvp, jacobian: #jacobian, combiner: #combiner));
+            quote!(static #name: ::fused_kernel::__private::Kernel = #described;)
+        });
         quote! {
             const #constants: &[::fused_kernel::__private::Constant] = &[#(#named),*];
             const #opaques: &[::fused_kernel::__private::OpaqueFn] = &[#(match #helpers.opaque { ::core::option::Option::Some(__helper) => __helper, _ => ::core::unreachable!() }),*];
-            static #forward: ::fused_kernel::__private::Kernel = #described;
-            #(static #gradient: ::fused_kernel::__private::Kernel = #derived;)*
+            #(#programs)*
         }
     });
     variants.collect()
@@ -57,10 +65,15 @@ fn descriptor(
         rng,
         ..
     } = &program.signature;
+    let computed_dims = dims.iter().enumerate().filter_map(|(position, dim)| {
+        let expr = dim_expr(dim.expr.as_ref()?);
+        Some(quote!((#position, #expr)))
+    });
     let dims = dims.iter().map(|dim| &dim.name);
     let operands = operands
         .iter()
         .enumerate()
+        .filter(|(_, info)| info.addressing != Addressing::Local)
         .map(|(position, info)| operand(info, can_add(program, position)));
     let failures = program.failures.iter().map(|(failure, span)| {
   let (file, line) = span.map(|span| (span.file(), span.start().line as u32)).unwrap_or_default();
@@ -91,12 +104,14 @@ fn descriptor(
             kind: #kind,
             operands: &[#(#operands),*],
             dims: &[#(#dims),*],
+            computed_dims: &[#(#computed_dims),*],
             random: #random,
             failures: &[#(#failures),*],
             opaque: #opaque,
             constants: #constants,
             cost: [#(#cost),*],
-            across: #across,
+            across: ::core::option::Option::Some(#across),
+            prefers_across: false,
             along: #along,
             scans: #scans,
             hoisted: &[#(#hoisted),*],
@@ -122,10 +137,16 @@ fn per_level(body: &cpu::Body) -> TokenStream {
 fn operand(operand: &Operand, can_add: bool) -> TokenStream {
     let (name, core, fixed) = (&operand.name, &operand.core, &operand.fixed);
     let (complex, optional, narrow) = (operand.complex, operand.optional, operand.narrow);
-    let (role, dtype) = (
-        mirrored("Role", operand.role),
-        mirrored("DType", operand.scalar),
-    );
+    let role = match operand.role {
+        Role::Shared(reducer) => {
+            let reducer = option(reducer.map(|reducer| mirrored("Reducer", reducer)));
+            quote!(::fused_kernel::__private::Role::Shared(#reducer))
+        }
+        role => mirrored("Role", role),
+    };
+    let (dtype, in_place) = (mirrored("DType", operand.scalar), operand.in_place);
+    let interleaved = operand.record.is_some();
+    let record = option(operand.record.as_ref().map(record));
     let addressing = mirrored("Addressing", operand.addressing);
     let gradient_of = option(operand.gradient_of.map(|input| quote!(#input)));
     quote! {
@@ -133,7 +154,10 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
             name: #name,
             role: #role,
             addressing: #addressing,
+            in_place: #in_place,
+            interleaved: #interleaved,
             dtype: #dtype,
+            record: #record,
             complex: #complex,
             core: &[#(#core),*],
             fixed: &[#(#fixed),*],
@@ -143,6 +167,27 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
             gradient_of: #gradient_of,
         }
     }
+}
+
+fn record(record: &Record) -> TokenStream {
+    let (name, size, align) = (&record.name, record.size, record.align);
+    let fields = record.fields.iter().map(|field| {
+        let (offset, dtype, zero) = (field.offset, mirrored("DType", field.scalar), field.zero);
+        quote!(::fused_kernel::__private::RecordField { offset: #offset, dtype: #dtype, zero: #zero })
+    });
+    quote!(&::fused_kernel::__private::Record { name: #name, size: #size, align: #align, fields: &[#(#fields),*] })
+}
+
+fn dim_expr(expr: &DimExpr) -> TokenStream {
+    let variant = match expr {
+        DimExpr::Literal(len) => quote!(Literal(#len)),
+        DimExpr::Dim(dim) => quote!(Dim(#dim)),
+        DimExpr::Binary(op, args) => {
+            let (op, [a, b]) = (mirrored("DimOp", op), args.each_ref().map(dim_expr));
+            quote!(Binary(#op, &[#a, #b]))
+        }
+    };
+    quote!(::fused_kernel::__private::DimExpr::#variant)
 }
 
 /// The scalar reference: a loop that calls the user's own function on each element.

@@ -60,7 +60,7 @@ pub struct CudaEntry {
     pub kind: EntryKind,
     /// As [`Kernel::variant`](super::Kernel::variant).
     pub variant: u32,
-    /// As [`Kernel::gradient`](super::Kernel::gradient).
+    /// As [`Kernel::is_gradient`](super::Kernel::is_gradient).
     pub gradient: bool,
     /// The type in which it accesses narrow arrays by vectors. Without one, it accesses all arrays
     /// by scalars, and narrow ones in any type. For `Finish`, the type of the partial results.

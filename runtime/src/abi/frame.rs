@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use super::DType;
+
 /// The most lanes that any body processes in one step.
 pub const MAX_LANES: usize = 64;
 
@@ -27,6 +29,20 @@ pub type Body = unsafe fn(&Frame<'_>);
 /// last of `strides` is 1. Nothing beyond `count` is touched. In an elementwise kernel, an output may
 /// be exactly an input; nothing else that is written may overlap anything.
 ///
+/// Some operands differ:
+///
+/// - One that is [`in_place`](super::Operand::in_place) has any `step` and `strides`, which count
+///   scalars of type `stored`. A `step` of 0 is followed by no copies. A whole array has that step.
+/// - One that is [`interleaved`](super::Operand::interleaved) has a `component` of 1, and any `step`,
+///   with no copies. In a row, the last of `strides` is the number of components, unless it is in place.
+/// - A record is interleaved, and its `step` and `strides` count bytes.
+/// - For an index, `ptr` points to the coordinates of the frame's first element, as `usize`s. Element
+///   `e` has the same ones, with `e * step` added to the last. `step` is 1, or 0 where it is broadcast.
+/// - A shared output is in place, and no other thread touches the places that this frame writes.
+///   Stores must take effect in the order of the elements. Float additions may come in any order that
+///   depends on the frame's `count` and values alone, since the frames then depend only on the arguments.
+///   If it adds `f16` or `bf16`, the runtime puts `f32`s in their place, and `stored` is always that.
+///
 /// A frame lends the strides as a slice. A body copies them to an array, which can stay in registers.
 #[derive(Clone, Copy, Debug)]
 pub struct OperandView<Strides> {
@@ -40,6 +56,8 @@ pub struct OperandView<Strides> {
     pub component: isize,
     /// Whether the body adds its results to what is there.
     pub adds: bool,
+    /// The type of the scalars at `ptr`. It is the operand's own, unless that is in place and narrow.
+    pub stored: DType,
 }
 
 /// An [`OperandView`] as a [`Frame`] holds it.
@@ -47,13 +65,14 @@ pub type FrameView<'a> = OperandView<&'a [isize]>;
 
 impl FrameView<'_> {
     /// The view of an operand without core dimensions, whose components are adjacent.
-    pub const fn elements(ptr: *mut u8, step: isize) -> Self {
+    pub const fn elements(ptr: *mut u8, step: isize, stored: DType) -> Self {
         Self {
             ptr,
             step,
             strides: &[],
             component: 1,
             adds: false,
+            stored,
         }
     }
 }

@@ -2,29 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Body, Constant, CudaImage, DType, Item};
-
-/// What a kernel does with an operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// Reads it.
-    In,
-    /// Updates it in place.
-    InOut,
-    /// Writes all of it, unless it fails, and reads only what it has written.
-    Out,
-    /// As `Out`, in a row of working memory that the runtime provides.
-    Scratch,
-}
-
-/// Which part of an operand's array the body sees at each position of the broadcast shape.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Addressing {
-    /// One element: a scalar, a `Complex` or a `[T; N]`.
-    PerElement,
-    /// One row: a block of elements that has the operand's core dimensions, of any rank.
-    PerRow,
-}
+use super::{Body, Constant, CudaImage, DimExpr, Item, Operand};
 
 /// How a kernel is run. It decides which bodies exist, and which planner a back end uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,41 +13,19 @@ pub enum KernelKind {
     Rows,
 }
 
-/// One parameter or result of a kernel.
-#[derive(Debug)]
-pub struct Operand {
-    /// Its name in errors.
-    pub name: &'static str,
-    /// What the kernel does with it.
-    pub role: Role,
-    /// Which part of it the body sees.
-    pub addressing: Addressing,
-    /// The type of the scalars that the CPU code loads and stores.
-    pub dtype: DType,
-    /// Whether each element is a real and an imaginary scalar.
-    pub complex: bool,
-    /// The core dimensions, outermost first, as indices into [`Kernel::dims`].
-    pub core: &'static [usize],
-    /// The lengths of the trailing axes of `[T; N]`, which follow the core axes.
-    pub fixed: &'static [usize],
-    /// Whether it may be absent.
-    pub optional: bool,
-    /// Whether the caller's array may be `f16` or `bf16`, which the runtime then converts.
-    pub narrow: bool,
-    /// Whether the CPU code heeds [`OperandView::adds`](super::OperandView::adds).
-    pub can_add: bool,
-    /// For a gradient, the operand whose shape it is summed to.
-    pub gradient_of: Option<usize>,
-}
-
-impl Operand {
-    /// The number of an array's last axes that lie inside one element or row, and so do not broadcast.
-    pub fn inner_rank(&self) -> usize {
-        match self.addressing {
-            Addressing::PerElement => self.fixed.len(),
-            Addressing::PerRow => self.core.len() + self.fixed.len(),
-        }
-    }
+/// Which of a function's programs a [`Kernel`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProgramKind {
+    /// The function as the user wrote it.
+    Forward,
+    /// Its gradient.
+    Vjp,
+    /// Its value and its tangent.
+    Jvp,
+    /// Its value and its derivatives.
+    Jacobian,
+    /// The operation that `combine` applies to two of its results.
+    Combiner,
 }
 
 /// The class of a failure, which the compiler takes from the operation that can fail.
@@ -98,7 +54,7 @@ pub struct Failure {
     pub line: u32,
 }
 
-/// One kernel for one choice of types, or its gradient.
+/// One kernel for one choice of types, or a program that is derived from it.
 #[derive(Debug)]
 pub struct Kernel {
     /// The function's name.
@@ -108,10 +64,12 @@ pub struct Kernel {
     /// The parameters in order, less any `Rng`; then the returned values; then scratch rows.
     ///
     /// For a gradient: the kernel's `In` operands; one `In` cotangent for each of its float outputs;
-    /// one optional `Out` for each input that has a gradient; then scratch rows.
+    /// one optional `Out` or `Shared` for each input that has a gradient; then scratch rows.
     pub operands: &'static [Operand],
     /// The names of the core dimensions.
     pub dims: &'static [&'static str],
+    /// The dimensions whose lengths follow from the others: the position of each in `dims`, and its length.
+    pub computed_dims: &'static [(usize, DimExpr)],
     /// Whether it takes an `Rng`, and so reads `Frame::seed` and `Frame::indices`.
     pub random: bool,
     /// Failure code `n` is entry `n - 1`. Empty if the kernel cannot fail.
@@ -124,7 +82,10 @@ pub struct Kernel {
     /// a part for each position of the longest core dimension, and a part for each pair of them.
     pub cost: [u32; 3],
     /// For each SIMD level, code whose lanes are consecutive elements, or consecutive rows.
-    pub across: [Body; 3],
+    /// Every elementwise kernel has it.
+    pub across: Option<[Body; 3]>,
+    /// Whether `along` would run without lanes, so that `across` is better wherever there are rows to fill them.
+    pub prefers_across: bool,
     /// For each SIMD level, code that takes one row at a time, with lanes along it. It gives the
     /// same bits as `across`. Every row kernel has it.
     pub along: Option<[Body; 3]>,
@@ -132,17 +93,23 @@ pub struct Kernel {
     pub scans: bool,
     /// The work on broadcast inputs that `across` need not repeat from one line to the next.
     pub hoisted: &'static [HoistedGroup],
-    /// The plain function in a plain loop. A gradient has none.
+    /// The plain function in a plain loop. A derived program has none.
     ///
     /// It takes the layout of `along`, except that components are innermost and dense, as Rust lays
     /// out `[T; N]`. It zeroes `Out` rows itself, and panics where the function does.
     pub reference: Option<Body>,
     /// The gradient.
     pub vjp: Option<&'static Kernel>,
+    /// The value and its tangent. It is launched as a kernel of its own, like the next two.
+    pub jvp: Option<&'static Kernel>,
+    /// The value and its derivatives.
+    pub jacobian: Option<&'static Kernel>,
+    /// The operation of `combine`.
+    pub combiner: Option<&'static Kernel>,
     /// Its position among the combinations of the function's `types(..)`.
     pub variant: u32,
-    /// Whether this is a gradient.
-    pub gradient: bool,
+    /// Which of that variant's programs this is.
+    pub program: ProgramKind,
     /// The GPU code of all variants and their gradients.
     pub cuda: CudaImage,
     /// The function, and through it the helpers, for [`Item::shadowed`].
@@ -152,6 +119,17 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// The code of an elementwise kernel, for each SIMD level.
+    #[inline]
+    pub fn elementwise(&self) -> &[Body; 3] {
+        (self.across.as_ref()).expect("an elementwise kernel has this body")
+    }
+
+    /// Whether this is a gradient.
+    pub fn is_gradient(&self) -> bool {
+        self.program == ProgramKind::Vjp
+    }
+
     /// The name of a helper that an unmarked function hides. Such a kernel must not run.
     pub fn shadowed_helper(&self) -> Option<&'static str> {
         *self.shadowed.get_or_init(|| self.item.shadowed())

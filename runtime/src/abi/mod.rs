@@ -4,9 +4,11 @@
 //! [`Body`], with a [`Frame`].
 
 mod cuda;
+mod dim;
 mod dtype;
 mod frame;
 mod item;
 mod kernel;
+mod operand;
 
-pub use self::{cuda::*, dtype::*, frame::*, item::*, kernel::*};
+pub use self::{cuda::*, dim::*, dtype::*, frame::*, item::*, kernel::*, operand::*};

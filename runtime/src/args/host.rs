@@ -9,15 +9,15 @@ use ndarray::{
 
 use super::{Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
 use crate::args::ArrayMemory;
-use crate::call::{Arg, ArgKind, Element, HostMemory, elements};
+use crate::call::{Arg, ArgKind, HostMemory, Storable, elements};
 use crate::error::Error;
 
 /// Makes an argument of each array type. `$arg` describes `$array`, given the kind of borrow and its first element.
 macro_rules! arrays {
     ($([$($generics:tt)*] $ty:ty: |$array:ident, $kind:ident, $first:ident| $arg:expr;)*) => {$(
-        impl<T: Element, $($generics)*> Sealed for $ty {}
+        impl<T: Storable, $($generics)*> Sealed for $ty {}
 
-        impl<T: Element, $($generics)*> Data for $ty {
+        impl<T: Storable, $($generics)*> Data for $ty {
             type Memory = HostMemory;
             type Elem = T;
 
@@ -29,7 +29,7 @@ macro_rules! arrays {
             }
         }
 
-        impl<T: Element, $($generics)*> DataMut for $ty {
+        impl<T: Storable, $($generics)*> DataMut for $ty {
             #[inline]
             fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
                 let ($kind, $first, $array) = (ArgKind::Unique, self.as_mut_ptr().cast(), &*self);
@@ -41,17 +41,17 @@ macro_rules! arrays {
 }
 
 arrays! {
-    [] [T]: |slice, kind, first| Arg::dense(kind, T::TYPE, first, slice.len());
-    [const N: usize] [[T; N]]: |slice, kind, first| Arg::packed::<N>(kind, T::TYPE, first, slice.len());
-    [D: Dimension] ArrayRef<T, D>: |array, kind, first| Arg::strided(kind, T::TYPE, first, array.shape(), array.strides());
+    [] [T]: |slice, kind, first| Arg::dense(kind, T::ERASED, first, slice.len());
+    [const N: usize] [[T; N]]: |slice, kind, first| Arg::packed::<N>(kind, T::ERASED, first, slice.len());
+    [D: Dimension] ArrayRef<T, D>: |array, kind, first| Arg::strided(kind, T::ERASED, first, array.shape(), array.strides());
 }
 
 /// Makes an argument of each type that borrows as `$target`.
 macro_rules! forward {
     ($([$($generics:tt)*] $ty:ty => $target:ty $(, mut if $storage:ident: $bound:path)?;)*) => {$(
-        impl<T: Element, $($generics)*> Sealed for $ty {}
+        impl<T: Storable, $($generics)*> Sealed for $ty {}
 
-        impl<T: Element, $($generics)*> Data for $ty {
+        impl<T: Storable, $($generics)*> Data for $ty {
             type Memory = HostMemory;
             type Elem = T;
 
@@ -61,7 +61,7 @@ macro_rules! forward {
             }
         }
 
-        impl<T: Element, $($generics)*> DataMut for $ty $(where $storage: $bound)? {
+        impl<T: Storable, $($generics)*> DataMut for $ty $(where $storage: $bound)? {
             #[inline]
             fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
                 <$target>::arg_mut(self)
@@ -79,7 +79,7 @@ forward! {
     [S: ndarray::Data<Elem = T>, D: Dimension] ArrayBase<S, D, T> => ArrayRef<T, D>, mut if S: ndarray::DataMut;
 }
 
-impl<T: Element, D: Dimension> Output for ArrayViewMut<'_, T, D> {
+impl<T: Storable, D: Dimension> Output for ArrayViewMut<'_, T, D> {
     type Memory = HostMemory;
     type Elem = T;
 
@@ -100,7 +100,7 @@ macro_rules! scalars {
             fn output(&mut self) -> Arg<'_, HostMemory> {
                 let address = ptr::from_mut::<$ty>(self).cast();
                 // SAFETY: the scalar is borrowed uniquely.
-                unsafe { Arg::strided(ArgKind::Unique, <$ty>::TYPE, address, &[], &[]) }
+                unsafe { Arg::strided(ArgKind::Unique, <$ty>::ERASED, address, &[], &[]) }
             }
         }
     )*};
@@ -124,7 +124,7 @@ macro_rules! pieces {
 
 macro_rules! chunks {
     ($([$($generics:tt)*] $ty:ty => $dim:ty, $view:path, $view_mut:path $(, mut if $storage:ident: $bound:path)?;)*) => {$(
-        impl<T: Element, $($generics)*> Chunk for $ty {
+        impl<T: Storable, $($generics)*> Chunk for $ty {
             type Piece<'a> = ArrayView<'a, T, $dim> where Self: 'a;
 
             fn split_sizes<const N: usize>(
@@ -136,7 +136,7 @@ macro_rules! chunks {
             }
         }
 
-        impl<T: Element, $($generics)*> ChunkMut for $ty $(where $storage: $bound)? {
+        impl<T: Storable, $($generics)*> ChunkMut for $ty $(where $storage: $bound)? {
             type PieceMut<'a> = ArrayViewMut<'a, T, $dim> where Self: 'a;
 
             fn split_sizes_mut<const N: usize>(
@@ -177,10 +177,10 @@ fn descending_axes(arg: &Arg<'_, HostMemory>) -> impl Iterator<Item = Axis> {
 }
 
 impl ArrayMemory for HostMemory {
-    type View<'a, T: Element> = ArrayView<'a, T, IxDyn>;
-    type ViewMut<'a, T: Element> = ArrayViewMut<'a, T, IxDyn>;
+    type View<'a, T: Storable> = ArrayView<'a, T, IxDyn>;
+    type ViewMut<'a, T: Storable> = ArrayViewMut<'a, T, IxDyn>;
 
-    unsafe fn view<T: Element>(arg: Arg<'_, Self>) -> Self::View<'_, T> {
+    unsafe fn view<T: Storable>(arg: Arg<'_, Self>) -> Self::View<'_, T> {
         let (layout, lowest) = ascending::<T>(&arg);
         // SAFETY: these are the elements that the argument borrows.
         let mut view = unsafe { ArrayView::from_shape_ptr(layout, lowest) };
@@ -188,7 +188,7 @@ impl ArrayMemory for HostMemory {
         view
     }
 
-    unsafe fn view_mut<T: Element>(arg: Arg<'_, Self>) -> Self::ViewMut<'_, T> {
+    unsafe fn view_mut<T: Storable>(arg: Arg<'_, Self>) -> Self::ViewMut<'_, T> {
         let (layout, lowest) = ascending::<T>(&arg);
         // SAFETY: these are the elements that the argument borrows uniquely.
         let mut view = unsafe { ArrayViewMut::from_shape_ptr(layout, lowest) };

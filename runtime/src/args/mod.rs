@@ -2,13 +2,15 @@
 
 mod chunk;
 mod host;
+mod index;
 mod tuples;
 
 pub(crate) use chunk::check_split;
 pub use chunk::{Chunk, ChunkMut};
+pub use index::IndexShape;
 pub use tuples::{Gradients, Inputs, Outputs};
 
-use crate::call::{Arg, Element, Memory, elements};
+use crate::call::{Arg, Memory, Storable, elements};
 
 /// Keeps [`Data`] from being implemented elsewhere.
 pub trait Sealed {}
@@ -16,21 +18,21 @@ pub trait Sealed {}
 /// The memory of a [`Backend`](crate::Backend): the host's, or a GPU's.
 pub trait ArrayMemory: Memory {
     /// A view, with any strides: `ndarray::ArrayViewD` on the host, and `DeviceView` on a GPU.
-    type View<'a, T: Element>: Chunk<Memory = Self, Elem = T> + Clone;
+    type View<'a, T: Storable>: Chunk<Memory = Self, Elem = T> + Clone;
 
     /// A mutable view: `ndarray::ArrayViewMutD` on the host, and `DeviceViewMut` on a GPU.
-    type ViewMut<'a, T: Element>: ChunkMut<Memory = Self, Elem = T>
+    type ViewMut<'a, T: Storable>: ChunkMut<Memory = Self, Elem = T>
         + Output<Memory = Self, Elem = T>;
 
     /// # Safety
     /// The argument is an array of `T`, and its strides count elements.
     #[doc(hidden)]
-    unsafe fn view<T: Element>(arg: Arg<'_, Self>) -> Self::View<'_, T>;
+    unsafe fn view<T: Storable>(arg: Arg<'_, Self>) -> Self::View<'_, T>;
 
     /// # Safety
     /// As for `view`, and the argument is `Unique`.
     #[doc(hidden)]
-    unsafe fn view_mut<T: Element>(arg: Arg<'_, Self>) -> Self::ViewMut<'_, T>;
+    unsafe fn view_mut<T: Storable>(arg: Arg<'_, Self>) -> Self::ViewMut<'_, T>;
 
     /// # Safety
     /// What is written through one handle is not accessed through the other.
@@ -46,7 +48,7 @@ pub trait Data: Sealed {
     type Memory: Memory;
 
     /// What it holds.
-    type Elem: Element;
+    type Elem: Storable;
 
     #[doc(hidden)]
     fn arg(&self) -> Arg<'_, Self::Memory>;
@@ -130,6 +132,34 @@ macro_rules! scalars {
 }
 elements!(scalars);
 
+/// Lets a struct or enum be an argument, alone or in an array, if it is `Copy`. `#[fused]` invokes
+/// this with the type's generic parameters in brackets, each followed by a comma, and then the type.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __fused_kernel_fused_type {
+    ([$($generics:tt)*] $ty:ty $(where $($bounds:tt)*)?) => {
+        // SAFETY: `#[fused]` gives the type a C layout, and asserts the offsets that kernels use.
+        unsafe impl<$($generics)*> $crate::__private::Fused for $ty where $($($bounds)*)? {}
+
+        $crate::__fused_kernel_fused_type!(@input [$($generics)*] $ty, $ty, [$($($bounds)*)?]);
+        $crate::__fused_kernel_fused_type!(@input [$($generics)*] $ty, &$ty, [$($($bounds)*)?]);
+    };
+    (@input [$($generics:tt)*] $ty:ty, $passed:ty, [$($bounds:tt)*]) => {
+        // Without the binder, a bound that does not hold would be an error here.
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)* __M: $crate::bounds::Memory> $crate::bounds::Input<__M, $ty> for $passed
+        where
+            for<'__any> $ty: $crate::bounds::Storable,
+            $($bounds)*
+        {
+            #[inline]
+            fn input(&self) -> $crate::__private::Arg<'_, __M> {
+                $crate::__private::Arg::record::<$ty>(self)
+            }
+        }
+    };
+}
+
 /// An array to write: a `&mut` to one, or a mutable view. On the host, also a `&mut` to a scalar.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot write to `{Self}`",
@@ -140,7 +170,7 @@ pub trait Output {
     type Memory: Memory;
 
     /// What it holds.
-    type Elem: Element;
+    type Elem: Storable;
 
     #[doc(hidden)]
     fn output(&mut self) -> Arg<'_, Self::Memory>;

@@ -7,7 +7,7 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 pub use self::axes::Axes;
 use crate::abi::Kernel;
 use crate::args::{ArrayMemory, Chunk, ChunkMut};
-use crate::call::{Arg, Call, CallKind, Element, Memory, Sealed, Seed};
+use crate::call::{Arg, Call, CallKind, Element, Memory, Sealed, Seed, Storable};
 use crate::error::Error;
 
 /// Something that runs kernels: [`Parallel`](crate::Parallel), [`Serial`](crate::Serial), a
@@ -37,7 +37,7 @@ pub trait Backend: Copy + Sealed {
     type Memory: ArrayMemory;
 
     /// An array that owns its elements: `ndarray::ArrayD` on the CPU.
-    type Array<T: Element>: Chunk<Memory = Self::Memory, Elem = T>
+    type Array<T: Storable>: Chunk<Memory = Self::Memory, Elem = T>
         + ChunkMut
         + Send
         + Sync
@@ -47,13 +47,13 @@ pub trait Backend: Copy + Sealed {
     fn zeros<T: Element>(self, shape: &[usize]) -> Result<Self::Array<T>, Error>;
 
     /// A copy of a host array, in standard layout.
-    fn upload<T: Element, D: Dimension>(
+    fn upload<T: Storable, D: Dimension>(
         self,
         array: &ArrayRef<T, D>,
     ) -> Result<Self::Array<T>, Error>;
 
     /// A copy on the host. This waits for the calls that write the array.
-    fn download<T: Element>(self, array: &Self::Array<T>) -> Result<ArrayD<T>, Error>;
+    fn download<T: Storable>(self, array: &Self::Array<T>) -> Result<ArrayD<T>, Error>;
 
     /// An array whose element type is erased.
     #[doc(hidden)]
@@ -65,7 +65,7 @@ pub trait Backend: Copy + Sealed {
 
     /// Panics unless the buffer holds `T`.
     #[doc(hidden)]
-    fn typed<T: Element>(buffer: Self::Buffer) -> Self::Array<T>;
+    fn typed<T: Storable>(buffer: Self::Buffer) -> Self::Array<T>;
 
     /// Does now what the first launch of the kernel or its gradient would have to do.
     #[doc(hidden)]
@@ -84,7 +84,7 @@ pub trait Target: Copy + Sealed {
     type Memory: Memory;
 
     /// What `map` gives.
-    type Array<T: Element>;
+    type Array<T: Storable>;
 
     /// What a reduction over `..` gives. For a back end it is `T`.
     type Scalar<T: Element>;
@@ -96,7 +96,7 @@ pub trait Target: Copy + Sealed {
     fn run(self, call: Call<'_, '_, Self::Memory>) -> Result<Vec<Self::Buffer>, Error>;
 
     #[doc(hidden)]
-    fn array<T: Element>(buffer: Self::Buffer) -> Self::Array<T>;
+    fn array<T: Storable>(buffer: Self::Buffer) -> Self::Array<T>;
 
     /// The result for an output that is an `ArgKind::Value`.
     #[doc(hidden)]
@@ -112,7 +112,7 @@ pub trait Target: Copy + Sealed {
 #[diagnostic::do_not_recommend]
 impl<B: Backend> Target for B {
     type Memory = B::Memory;
-    type Array<T: Element> = B::Array<T>;
+    type Array<T: Storable> = B::Array<T>;
     type Scalar<T: Element> = T;
     type Buffer = B::Buffer;
 
@@ -121,7 +121,7 @@ impl<B: Backend> Target for B {
         self.launch(call)
     }
 
-    fn array<T: Element>(buffer: B::Buffer) -> B::Array<T> {
+    fn array<T: Storable>(buffer: B::Buffer) -> B::Array<T> {
         B::typed(buffer)
     }
 
@@ -139,7 +139,7 @@ pub struct Results<B: Target>(std::vec::IntoIter<B::Buffer>);
 
 impl<B: Target> Results<B> {
     /// The next of them, in the order of the arguments.
-    pub fn array<T: Element>(&mut self) -> B::Array<T> {
+    pub fn array<T: Storable>(&mut self) -> B::Array<T> {
         B::array(self.0.next().expect("each fresh argument has a buffer"))
     }
 }

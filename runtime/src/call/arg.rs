@@ -2,7 +2,7 @@
 
 use std::{ptr, slice};
 
-use super::{Element, ElementType, Memory};
+use super::{Element, ElementType, Memory, Ranges, Storable};
 use crate::abi::Role;
 
 /// Where an argument's values are.
@@ -10,7 +10,8 @@ use crate::abi::Role;
 pub enum ArgKind {
     /// Nowhere: it is optional, and was not given.
     Absent,
-    /// In the argument itself: a scalar input, or the result of a reduction over all axes.
+    /// In the argument itself: a scalar input, or the result of a reduction over all axes. A record is
+    /// borrowed from the caller, on the host.
     Value,
     /// In an array that may only be read.
     Shared,
@@ -18,6 +19,8 @@ pub enum ArgKind {
     Unique,
     /// In an array of standard layout that the back end is to allocate.
     Fresh,
+    /// Nowhere: they are the coordinates in a shape, from [`Arg::starts`] on. For `..` it has no axes.
+    Index,
 }
 
 impl ArgKind {
@@ -26,8 +29,8 @@ impl ArgKind {
     pub(crate) fn serves(self, role: Role) -> bool {
         match self {
             Self::Absent | Self::Unique => true,
-            Self::Value | Self::Shared => role == Role::In,
-            Self::Fresh => role == Role::Out,
+            Self::Value | Self::Shared | Self::Index => role == Role::In,
+            Self::Fresh => matches!(role, Role::Out | Role::Shared(_)),
         }
     }
 }
@@ -38,6 +41,7 @@ enum Axes<'a> {
     /// A slice of arrays.
     Packed([usize; 2], &'a [isize; 2]),
     Strided(&'a [usize], &'a [isize]),
+    Ranges(&'a Ranges),
 }
 
 /// One argument or result of a call.
@@ -47,7 +51,7 @@ pub struct Arg<'a, M: Memory> {
     kind: ArgKind,
     ty: ElementType,
     /// How many scalars a stride of 1 stands for.
-    unit: u8,
+    unit: u32,
     /// The address of the element at index zero or, with a handle, its offset in bytes from the handle's address.
     address: *mut u8,
     layout: Axes<'a>,
@@ -63,7 +67,7 @@ impl<'a, M: Memory> Arg<'a, M> {
         Self {
             kind,
             ty,
-            unit: ty.scalars() as u8,
+            unit: ty.scalars() as u32,
             address: ptr::null_mut(),
             layout: Axes::Strided(&[], &[]),
             value: [0; 2],
@@ -100,6 +104,25 @@ impl<'a, M: Memory> Arg<'a, M> {
         // SAFETY: no element is larger or more aligned than two `u64`s.
         unsafe { arg.value.as_mut_ptr().cast::<T>().write(value) };
         arg
+    }
+
+    /// One struct or enum.
+    #[inline]
+    pub fn record<T: Storable>(value: &'a T) -> Self {
+        const { assert!(T::ERASED.is_record()) };
+        Self {
+            address: ptr::from_ref(value).cast_mut().cast(),
+            ..Self::new(ArgKind::Value, T::ERASED)
+        }
+    }
+
+    /// The argument for an `#[index]` parameter.
+    #[inline]
+    pub fn index(ranges: &'a Ranges) -> Self {
+        Self {
+            layout: Axes::Ranges(ranges),
+            ..Self::new(ArgKind::Index, usize::TYPE)
+        }
     }
 
     /// An array of one axis, with no gaps.
@@ -162,18 +185,19 @@ impl<'a, M: Memory> Arg<'a, M> {
     where
         'a: 'b,
     {
+        self.in_other_memory()
+    }
+
+    /// The same absent, fresh, scalar or index argument, for another memory.
+    #[inline]
+    pub(crate) fn in_other_memory<'b, N: Memory>(&self) -> Arg<'b, N>
+    where
+        'a: 'b,
+    {
         Arg {
             unit: self.unit,
             address: self.address,
             layout: self.layout,
-            ..self.in_other_memory()
-        }
-    }
-
-    /// The same absent, fresh or scalar argument, for another memory.
-    #[inline]
-    pub(crate) fn in_other_memory<'b, N: Memory>(&self) -> Arg<'b, N> {
-        Arg {
             value: self.value,
             ..Arg::new(self.kind, self.ty)
         }
@@ -231,8 +255,8 @@ impl<'a, M: Memory> Arg<'a, M> {
         self.ty
     }
 
-    pub(crate) fn unit(&self) -> u8 {
-        self.unit
+    pub(crate) fn unit(&self) -> isize {
+        self.unit as isize
     }
 
     pub(crate) fn address(&self) -> *mut u8 {
@@ -246,7 +270,7 @@ impl<'a, M: Memory> Arg<'a, M> {
     /// The address of the first element, also of a scalar, for reading. The memory is the host's.
     pub(crate) fn first(&self) -> *const u8 {
         match self.kind {
-            ArgKind::Value => self.value.as_ptr().cast(),
+            ArgKind::Value if !self.ty.is_record() => self.value.as_ptr().cast(),
             _ => self.address,
         }
     }
@@ -286,16 +310,27 @@ impl<'a, M: Memory> Arg<'a, M> {
             Axes::Dense(len) => slice::from_ref(len),
             Axes::Packed(shape, _) => shape,
             Axes::Strided(shape, _) => shape,
+            Axes::Ranges(ranges) => &ranges.lens,
         }
     }
 
-    /// The strides of all its axes, in units of `unit` scalars.
+    /// The strides of all its axes, in units of `unit` scalars. An index has none.
     #[inline]
     pub(crate) fn strides(&self) -> &'a [isize] {
         match self.layout {
             Axes::Dense(_) => &[1],
             Axes::Packed(_, strides) => strides,
             Axes::Strided(_, strides) => strides,
+            Axes::Ranges(_) => &[],
+        }
+    }
+
+    /// The first coordinate along each axis of an index. Any other argument has none.
+    #[inline]
+    pub(crate) fn starts(&self) -> &'a [usize] {
+        match self.layout {
+            Axes::Ranges(ranges) => &ranges.starts,
+            _ => &[],
         }
     }
 }

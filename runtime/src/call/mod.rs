@@ -2,12 +2,14 @@
 
 mod arg;
 mod element;
+mod ranges;
 mod reduction;
 mod seed;
 
 pub use self::arg::{Arg, ArgKind};
 pub(crate) use self::element::elements;
-pub use self::element::{Element, ElementType, Full, WithElement};
+pub use self::element::{Element, ElementType, Full, Fused, Storable, WithElement};
+pub use self::ranges::Ranges;
 pub use self::reduction::Reduction;
 pub use self::seed::{Generator, IntoSeed, Seed};
 use crate::abi::{Kernel, Operand};

@@ -40,7 +40,7 @@ pub struct Cpu<'p>(pub Threads<'p>, pub Strategy);
 macro_rules! __fused_kernel_host_arrays {
     () => {
         type Memory = $crate::HostMemory;
-        type Array<T: $crate::Element> = $crate::ndarray::ArrayD<T>;
+        type Array<T: $crate::bounds::Storable> = $crate::ndarray::ArrayD<T>;
         type Buffer = $crate::__private::Buffer;
 
         fn zeros<T: $crate::Element>(
@@ -50,23 +50,21 @@ macro_rules! __fused_kernel_host_arrays {
             Self::Buffer::zeros(shape)
         }
 
-        fn upload<T: $crate::Element, D: $crate::ndarray::Dimension>(
+        fn upload<T: $crate::bounds::Storable, D: $crate::ndarray::Dimension>(
             self,
             array: &$crate::ndarray::ArrayRef<T, D>,
         ) -> Result<Self::Array<T>, $crate::Error> {
-            let mut copy = self.zeros(array.shape())?;
-            copy.assign(array);
-            Ok(copy)
+            Self::Buffer::copy_of(array)
         }
 
-        fn download<T: $crate::Element>(
+        fn download<T: $crate::bounds::Storable>(
             self,
             array: &Self::Array<T>,
         ) -> Result<Self::Array<T>, $crate::Error> {
             self.upload(array)
         }
 
-        fn typed<T: $crate::Element>(buffer: Self::Buffer) -> Self::Array<T> {
+        fn typed<T: $crate::bounds::Storable>(buffer: Self::Buffer) -> Self::Array<T> {
             buffer.typed()
         }
     };

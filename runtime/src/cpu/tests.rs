@@ -156,7 +156,7 @@ fn operands_and_scratch_may_have_any_core_dimensions() {
         ]
         .leak(),
         dims: &["m", "p", "n"],
-        across: [rank_three::<true>; 3],
+        across: Some([rank_three::<true>; 3]),
         along: Some([rank_three::<false>; 3]),
         hoisted: &[],
         shadowed: Default::default(),

@@ -7,16 +7,16 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 use super::memory::Handle;
 use super::{DeviceArray, DeviceMemory, DeviceView, DeviceViewMut};
 use crate::args::{ArrayMemory, Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
-use crate::call::{Arg, ArgKind, Element};
+use crate::call::{Arg, ArgKind, Storable};
 use crate::error::Error;
 use crate::shape::Geometry;
 
-fn dense<T: Element>(place: ArgKind, handle: Handle<'_>, len: usize) -> Arg<'_, DeviceMemory> {
+fn dense<T: Storable>(place: ArgKind, handle: Handle<'_>, len: usize) -> Arg<'_, DeviceMemory> {
     // SAFETY: the handle borrows that many elements, uniquely if the place says so.
-    unsafe { Arg::dense(place, T::TYPE, ptr::null(), len) }.with_handle(handle)
+    unsafe { Arg::dense(place, T::ERASED, ptr::null(), len) }.with_handle(handle)
 }
 
-fn strided<'a, T: Element>(
+fn strided<'a, T: Storable>(
     place: ArgKind,
     handle: Handle<'a>,
     geometry: &'a Geometry,
@@ -24,7 +24,7 @@ fn strided<'a, T: Element>(
     let offset =
         ptr::without_provenance(geometry.offset.wrapping_mul(size_of::<T>() as isize) as usize);
     // SAFETY: a geometry stays within what its handle borrows, and a mutable one is `distinct`.
-    unsafe { Arg::strided(place, T::TYPE, offset, &geometry.shape, &geometry.strides) }
+    unsafe { Arg::strided(place, T::ERASED, offset, &geometry.shape, &geometry.strides) }
         .with_handle(handle)
 }
 
@@ -43,9 +43,9 @@ fn pieces<const N: usize>(
 
 macro_rules! readable {
     ($($ty:ty: |$this:ident| $arg:expr, $view:expr;)*) => {$(
-        impl<T: Element> Sealed for $ty {}
+        impl<T: Storable> Sealed for $ty {}
 
-        impl<T: Element> Data for $ty {
+        impl<T: Storable> Data for $ty {
             type Memory = DeviceMemory;
             type Elem = T;
 
@@ -55,7 +55,7 @@ macro_rules! readable {
             }
         }
 
-        impl<T: Element> Chunk for $ty {
+        impl<T: Storable> Chunk for $ty {
             type Piece<'a> = DeviceView<'a, T> where Self: 'a;
 
             fn split_sizes<const N: usize>(&self, axis: usize, sizes: [usize; N]) -> Result<[Self::Piece<'_>; N], Error> {
@@ -78,14 +78,14 @@ readable! {
 
 macro_rules! writable {
     ($($ty:ty: |$this:ident| $arg:expr, $view:expr;)*) => {$(
-        impl<T: Element> DataMut for $ty {
+        impl<T: Storable> DataMut for $ty {
             fn arg_mut(&mut self) -> Arg<'_, DeviceMemory> {
                 let $this = self;
                 $arg
             }
         }
 
-        impl<T: Element> ChunkMut for $ty {
+        impl<T: Storable> ChunkMut for $ty {
             type PieceMut<'a> = DeviceViewMut<'a, T> where Self: 'a;
 
             fn split_sizes_mut<const N: usize>(
@@ -101,7 +101,7 @@ macro_rules! writable {
     )*};
 }
 
-fn dense_mut<T: Element>(view: CudaViewMut<'_, T>) -> Arg<'_, DeviceMemory> {
+fn dense_mut<T: Storable>(view: CudaViewMut<'_, T>) -> Arg<'_, DeviceMemory> {
     let len = view.len();
     dense::<T>(ArgKind::Unique, Handle::unique(view), len)
 }
@@ -115,7 +115,7 @@ writable! {
 
 macro_rules! outputs {
     ($($view:ident),*) => {$(
-        impl<T: Element> Output for $view<'_, T> {
+        impl<T: Storable> Output for $view<'_, T> {
             type Memory = DeviceMemory;
             type Elem = T;
 
@@ -137,15 +137,15 @@ fn parts<'a, T>(arg: Arg<'a, DeviceMemory>) -> (Handle<'a>, Geometry) {
 }
 
 impl ArrayMemory for DeviceMemory {
-    type View<'a, T: Element> = DeviceView<'a, T>;
-    type ViewMut<'a, T: Element> = DeviceViewMut<'a, T>;
+    type View<'a, T: Storable> = DeviceView<'a, T>;
+    type ViewMut<'a, T: Storable> = DeviceViewMut<'a, T>;
 
-    unsafe fn view<T: Element>(arg: Arg<'_, Self>) -> DeviceView<'_, T> {
+    unsafe fn view<T: Storable>(arg: Arg<'_, Self>) -> DeviceView<'_, T> {
         let (handle, geometry) = parts::<T>(arg);
         DeviceView::new(handle, geometry)
     }
 
-    unsafe fn view_mut<T: Element>(arg: Arg<'_, Self>) -> DeviceViewMut<'_, T> {
+    unsafe fn view_mut<T: Storable>(arg: Arg<'_, Self>) -> DeviceViewMut<'_, T> {
         let (handle, geometry) = parts::<T>(arg);
         DeviceViewMut::new(handle, geometry)
     }

@@ -13,7 +13,7 @@ use super::memory::Handle;
 use super::order::Uses;
 use super::{DeviceView, DeviceViewMut, allocating, refuse_capture};
 use crate::buffer::Buffer as HostBuffer;
-use crate::call::{Element, ElementType};
+use crate::call::{ElementType, Storable};
 use crate::error::Error;
 use crate::shape::{Geometry, checked_len};
 
@@ -78,8 +78,8 @@ impl Buffer {
         Ok(buffer)
     }
 
-    pub(super) fn typed<T: Element>(self) -> DeviceArray<T> {
-        assert_eq!(self.kind, T::TYPE, "a buffer keeps its type");
+    pub(super) fn typed<T: Storable>(self) -> DeviceArray<T> {
+        assert_eq!(self.kind, T::ERASED, "a buffer keeps its type");
         DeviceArray {
             buffer: self,
             elements: PhantomData,
@@ -108,7 +108,7 @@ pub struct DeviceArray<T> {
     elements: PhantomData<T>,
 }
 
-impl<T: Element> DeviceArray<T> {
+impl<T: Storable> DeviceArray<T> {
     /// Takes over a cudarc slice, which must have as many elements as the shape.
     pub fn from_slice(slice: CudaSlice<T>, shape: &[usize]) -> Result<Self, Error> {
         let geometry = Geometry::standard(&[slice.len()]).reshape(shape)?;
@@ -119,7 +119,7 @@ impl<T: Element> DeviceArray<T> {
             _context: BindOnDrop(bytes.context().clone()),
             bytes,
             geometry,
-            kind: T::TYPE,
+            kind: T::ERASED,
         }
         .typed())
     }
@@ -169,18 +169,16 @@ impl<T: Element> DeviceArray<T> {
         array: &ArrayRef<T, D>,
     ) -> Result<Self, Error> {
         let Some(elements) = array.as_slice() else {
-            let mut copy = HostBuffer::zeros(array.shape())?;
-            copy.assign(array);
-            return Self::upload(stream, &copy);
+            return Self::upload(stream, &HostBuffer::copy_of(array)?);
         };
         refuse_capture(stream, || "`upload` copies from the host".to_owned())?;
-        // SAFETY: no element type has padding.
-        let bytes =
-            unsafe { slice::from_raw_parts(elements.as_ptr().cast::<u8>(), size_of_val(elements)) };
         // SAFETY: it is filled below.
-        let mut buffer = unsafe { Buffer::new(stream, T::TYPE, array.shape()) }?;
-        if !bytes.is_empty() {
-            stream.memcpy_htod(bytes, &mut buffer.bytes)?;
+        let mut buffer = unsafe { Buffer::new(stream, T::ERASED, array.shape()) }?;
+        if !elements.is_empty() {
+            let mut uses = Uses::new(stream);
+            let address = uses.add(stream, buffer.bytes.device_ptr_mut(stream))?;
+            // SAFETY: the buffer has room for the elements, and the copy is waited for.
+            unsafe { result::memcpy_htod_async(address, elements, stream.cu_stream()) }?;
         }
         // The driver reads page-locked memory after it returns, and this array may lie in some.
         stream.synchronize()?;
@@ -194,18 +192,19 @@ impl<T: Element> DeviceArray<T> {
                 "cannot download an array of another CUDA context".to_owned(),
             ));
         }
-        let mut array = HostBuffer::zeros::<T>(self.shape())?;
-        let len = array.len() * size_of::<T>();
+        // SAFETY: the copy below fills it.
+        let array = unsafe { HostBuffer::new(T::ERASED, self.shape(), true) }?;
+        let len = array.bytes();
         let (mut uses, memory) = (Uses::new(stream), &self.buffer.bytes);
         let address = uses.add(memory.stream(), memory.device_ptr(stream))?;
         if len > 0 {
             // SAFETY: the array is dense, and gets the bytes of valid elements.
-            let bytes = unsafe { slice::from_raw_parts_mut(array.as_mut_ptr().cast::<u8>(), len) };
+            let bytes = unsafe { slice::from_raw_parts_mut(array.address(), len) };
             // SAFETY: the buffer has that many bytes, and the copy is waited for.
             unsafe { result::memcpy_dtoh_async(bytes, address, stream.cu_stream()) }?;
         }
         stream.synchronize()?;
-        Ok(array)
+        Ok(array.typed())
     }
 }
 

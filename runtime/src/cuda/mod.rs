@@ -41,7 +41,7 @@ pub use view::{DeviceView, DeviceViewMut};
 
 use crate::abi::Kernel;
 use crate::backend::Backend;
-use crate::call::{Element, Sealed};
+use crate::call::{Element, Sealed, Storable};
 use crate::error::Error;
 
 type Call<'c, 'a> = crate::call::Call<'c, 'a, DeviceMemory>;
@@ -94,21 +94,21 @@ impl Sealed for &Arc<CudaStream> {}
 
 impl Backend for &Arc<CudaStream> {
     type Memory = DeviceMemory;
-    type Array<T: Element> = DeviceArray<T>;
+    type Array<T: Storable> = DeviceArray<T>;
     type Buffer = array::Buffer;
 
     fn zeros<T: Element>(self, shape: &[usize]) -> Result<DeviceArray<T>, Error> {
         Ok(array::Buffer::zeros(self, T::TYPE, shape)?.typed())
     }
 
-    fn upload<T: Element, D: Dimension>(
+    fn upload<T: Storable, D: Dimension>(
         self,
         array: &ArrayRef<T, D>,
     ) -> Result<DeviceArray<T>, Error> {
         DeviceArray::upload(self, array)
     }
 
-    fn download<T: Element>(self, array: &DeviceArray<T>) -> Result<ArrayD<T>, Error> {
+    fn download<T: Storable>(self, array: &DeviceArray<T>) -> Result<ArrayD<T>, Error> {
         array.download(self)
     }
 
@@ -116,7 +116,7 @@ impl Backend for &Arc<CudaStream> {
         launch::launch(self, call)
     }
 
-    fn typed<T: Element>(buffer: Self::Buffer) -> DeviceArray<T> {
+    fn typed<T: Storable>(buffer: Self::Buffer) -> DeviceArray<T> {
         buffer.typed()
     }
 

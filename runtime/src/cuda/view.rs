@@ -6,7 +6,7 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 use ndarray::SliceInfoElem;
 
 use super::memory::Handle;
-use crate::call::Element;
+use crate::call::Storable;
 use crate::error::Error;
 use crate::shape::{Geometry, checked_len};
 
@@ -41,7 +41,7 @@ pub struct DeviceViewMut<'a, T> {
 
 macro_rules! views {
     ($($view:ident $check:expr;)*) => {$(
-        impl<'a, T: Element> $view<'a, T> {
+        impl<'a, T: Storable> $view<'a, T> {
             pub(super) fn new(handle: Handle<'a>, geometry: Geometry) -> Self {
                 Self { handle, geometry, elements: PhantomData }
             }
@@ -54,7 +54,7 @@ macro_rules! views {
             pub unsafe fn from_raw(address: u64, len: usize) -> Result<Self, Error> {
                 checked_len(&[len], size_of::<T>())?;
                 if !address.is_multiple_of(align_of::<T>() as u64) || (address == 0 && len > 0) {
-                    return Err(Error::Argument(format!("{address:#x} is not the address of a `{}`", T::TYPE)));
+                    return Err(Error::Argument(format!("{address:#x} is not the address of a `{}`", T::ERASED)));
                 }
                 Ok(Self::new(Handle::raw(address), Geometry::standard(&[len])))
             }
@@ -109,39 +109,39 @@ views! {
     DeviceViewMut Geometry::distinct;
 }
 
-impl<T: Element> DeviceViewMut<'_, T> {
+impl<T: Storable> DeviceViewMut<'_, T> {
     /// A mutable view of the same elements, for a shorter time.
     pub fn view_mut(&mut self) -> DeviceViewMut<'_, T> {
         DeviceViewMut::new(self.handle.duplicate(), self.geometry.clone())
     }
 }
 
-impl<T: Element> Clone for DeviceView<'_, T> {
+impl<T: Storable> Clone for DeviceView<'_, T> {
     fn clone(&self) -> Self {
         Self::new(self.handle.duplicate(), self.geometry.clone())
     }
 }
 
-impl<'a, T: Element> From<CudaView<'a, T>> for DeviceView<'a, T> {
+impl<'a, T: Storable> From<CudaView<'a, T>> for DeviceView<'a, T> {
     fn from(view: CudaView<'a, T>) -> Self {
         Self::new(Handle::shared(&view), Geometry::standard(&[view.len()]))
     }
 }
 
-impl<'a, T: Element> From<CudaViewMut<'a, T>> for DeviceViewMut<'a, T> {
+impl<'a, T: Storable> From<CudaViewMut<'a, T>> for DeviceViewMut<'a, T> {
     fn from(view: CudaViewMut<'a, T>) -> Self {
         let geometry = Geometry::standard(&[view.len()]);
         Self::new(Handle::unique(view), geometry)
     }
 }
 
-impl<'a, T: Element> From<&'a CudaSlice<T>> for DeviceView<'a, T> {
+impl<'a, T: Storable> From<&'a CudaSlice<T>> for DeviceView<'a, T> {
     fn from(slice: &'a CudaSlice<T>) -> Self {
         slice.as_view().into()
     }
 }
 
-impl<'a, T: Element> From<&'a mut CudaSlice<T>> for DeviceViewMut<'a, T> {
+impl<'a, T: Storable> From<&'a mut CudaSlice<T>> for DeviceViewMut<'a, T> {
     fn from(slice: &'a mut CudaSlice<T>) -> Self {
         slice.as_view_mut().into()
     }

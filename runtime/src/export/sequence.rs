@@ -88,13 +88,13 @@ pub(super) unsafe fn run(
     let kernel = of.kernel;
     let mut cells = PerSlot::from_elem([0u64; 2], kernel.operands.len());
     let cells = cells.as_mut_ptr();
-    let absent = FrameView::elements(ptr::null_mut(), 0);
+    let absent = FrameView::elements(ptr::null_mut(), 0, DType::Bool);
     let mut in_cells = PerSlot::from_elem(absent, kernel.operands.len());
     let (mut loads, mut stores) = (PerSlot::new(), PerSlot::new());
     for (slot, view) in of.slots.iter().zip(views) {
         let Some(view) = view else { continue };
         let cell = cells.wrapping_add(slot.operand).cast();
-        in_cells[slot.operand] = FrameView::elements(cell, 1);
+        in_cells[slot.operand] = FrameView::elements(cell, 1, slot.ty.dtype);
         let mover = || Mover {
             element: view.address,
             step: view.steps[0],
@@ -111,7 +111,10 @@ pub(super) unsafe fn run(
     }
     let (loads, stores, failure) = (&*loads, &*stores, FirstFailure::new());
     let line = Line::whole(kernel, &failure);
-    let (body, frame) = (level.pick(&kernel.across), Frame::new(1, &in_cells, &line));
+    let (body, frame) = (
+        level.pick(kernel.elementwise()),
+        Frame::new(1, &in_cells, &line),
+    );
     let mut result = Ok(());
     for at in 0..count {
         // SAFETY: each view is a cell with one element of its operand's type, and the arrays have `count`.

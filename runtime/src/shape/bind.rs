@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{BoundCall, List, MAX_RANK, Usage, checked_len};
-use crate::abi::{DType, Operand, Role};
+use crate::abi::{Addressing, DType, Operand, Role};
 use crate::call::{Arg, ArgKind, Call, CallKind, ElementType, Memory, Reduction};
 use crate::error::Error;
 
@@ -19,10 +19,12 @@ pub(crate) fn bind<M: Memory>(call: &Call<'_, '_, M>) -> Result<BoundCall, Error
     check_kernel(call)?;
     let usages = Usage::of_each(call);
     let is_input = |operand: &&Operand| operand.role == Role::In;
+    let is_open = |arg: &Arg<'_, M>| arg.kind() == ArgKind::Index && arg.shape().is_empty();
     let binder = Binder {
         call,
         usages: &usages,
         inputs: call.kernel.operands.iter().filter(is_input).count(),
+        has_open_index: call.args.iter().any(is_open),
         reduction: match call.kind {
             CallKind::Map | CallKind::Update => None,
             CallKind::Reduce(reduction, _) => Some(reduction),
@@ -32,6 +34,7 @@ pub(crate) fn bind<M: Memory>(call: &Call<'_, '_, M>) -> Result<BoundCall, Error
     binder.present().try_for_each(|it| binder.check_type(it))?;
     binder.given().try_for_each(|it| binder.check_axes(it))?;
     let shape = binder.broadcast()?;
+    (binder.present()).try_for_each(|it| binder.check_index(it, &shape))?;
     let bound = BoundCall {
         count: checked_len(&shape, 1).map_err(|error| call.kernel.error(Error::Limit, error))?,
         dims: binder.core_dimensions()?,
@@ -86,7 +89,7 @@ struct Argument<'b> {
     usage: Usage,
     kind: ArgKind,
     shape: &'b [usize],
-    /// A cotangent broadcasts along its core and fixed axes too, and decides no shape.
+    /// A cotangent or a tangent broadcasts along its core and fixed axes too, and decides no shape.
     is_cotangent: bool,
 }
 
@@ -115,6 +118,8 @@ struct Binder<'b, 'c, 'a, M: Memory> {
     usages: &'b [Usage],
     /// How many inputs the kernel has. In its gradient, the cotangents follow them.
     inputs: usize,
+    /// Whether an index is given as `..`. A gradient's cotangents then stand in for the outputs.
+    has_open_index: bool,
     reduction: Option<Reduction>,
 }
 
@@ -122,14 +127,18 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
     fn present(&self) -> impl Iterator<Item = Argument<'b>> + Clone {
         let program = self.call.program();
         let argument = |(position, arg): (usize, &'b Arg<'_, M>)| {
-            let usage = self.usages[position];
+            let (operand, usage) = (&program.operands[position], self.usages[position]);
+            let is_derivative = operand.gradient_of.is_some()
+                || (program.is_gradient()
+                    && position >= self.inputs
+                    && operand.addressing != Addressing::Whole);
             arg.is_present().then(|| Argument {
                 position,
-                operand: &program.operands[position],
+                operand,
                 usage,
                 kind: arg.kind(),
                 shape: arg.shape(),
-                is_cotangent: program.gradient && usage == Usage::Read && position >= self.inputs,
+                is_cotangent: usage == Usage::Read && is_derivative,
             })
         };
         self.call.args.iter().enumerate().filter_map(argument)
@@ -142,8 +151,11 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
 
     /// The arguments that decide the broadcast shape.
     fn deciding(&self) -> impl Iterator<Item = Argument<'b>> {
-        let is_combined = |usage| matches!(usage, Usage::Reduce | Usage::Gradient { .. });
-        (self.given()).filter(move |it| !it.is_cotangent && !is_combined(it.usage))
+        let cotangents_decide = self.has_open_index && self.call.program().is_gradient();
+        self.given().filter(move |it| match it.usage {
+            Usage::Reduce | Usage::Gradient { .. } | Usage::Shared { .. } => false,
+            _ => !it.is_cotangent || cotangents_decide,
+        })
     }
 
     fn check_type(&self, it: Argument<'_>) -> Result<(), Error> {
@@ -151,6 +163,14 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
         let (mut ty, given) = (ElementType::of(it.operand), call.args[it.position].ty());
         let reduction = self.reduction.filter(|_| it.usage == Usage::Reduce);
         if let Some(reduction) = reduction {
+            if let Some(record) = it.operand.record {
+                let (ty, remedy) = (record.name, "return a tuple or an array, or use `combine`");
+                refuse!(
+                    call,
+                    Argument,
+                    "`{reduction:?}` does not apply to `{name}`, of type `{ty}`; {remedy}"
+                );
+            }
             if !reduces(reduction, ty) {
                 let remedy = "; convert it in the kernel, with `as`";
                 let remedy = if ty.complex { "" } else { remedy };
@@ -168,6 +188,13 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
         }
         let is_total = it.kind == ArgKind::Value && reduction.is_some();
         match role {
+            _ if (it.kind == ArgKind::Index) != (it.usage == Usage::Index) => {
+                refuse!(
+                    call,
+                    Argument,
+                    "`{name}` takes a shape only if it is an `#[index]`"
+                )
+            }
             _ if it.kind.serves(*role) || is_total => Ok(()),
             Role::In => refuse!(call, Argument, "`{name}` needs a value"),
             _ => refuse!(call, Argument, "`{name}` needs a mutable array"),
@@ -185,12 +212,29 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
                 "`{name}` has {rank} axes, past the limit of {MAX_RANK}"
             );
         }
-        let is_whole = rank >= it.operand.inner_rank() && shape.ends_with(fixed);
-        if is_whole || (it.is_cotangent && last_axes_broadcast(shape, fixed)) {
+        let has_rank = match it.operand.addressing {
+            Addressing::Index => return Ok(()),
+            Addressing::Whole => rank == it.operand.inner_rank(),
+            _ => rank >= it.operand.inner_rank(),
+        };
+        let may_lack_axes =
+            it.operand.addressing != Addressing::Whole || rank <= it.operand.inner_rank();
+        if (has_rank && shape.ends_with(fixed))
+            || (it.is_cotangent && last_axes_broadcast(shape, fixed) && may_lack_axes)
+        {
             return Ok(());
+        }
+        if it.operand.addressing == Addressing::Whole && !has_rank {
+            let wanted = it.operand.inner_rank();
+            refuse!(
+                call,
+                Shape,
+                "`{name}` has shape {shape:?}, but must have rank {wanted}: a whole array is not broadcast"
+            );
         }
         let dims = call.program().dims;
         let core = it.operand.core.iter().map(|&dim| dims[dim].to_owned());
+        let core = core.filter(|_| it.operand.addressing != Addressing::Whole);
         let wanted: Vec<_> = core.chain(fixed.iter().map(usize::to_string)).collect();
         let wanted = wanted.join(", ");
         refuse!(
@@ -228,9 +272,59 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
         Ok(shape)
     }
 
+    /// Checks that an index has a coordinate for each of its axes.
+    fn check_index(&self, it: Argument<'_>, all: &[usize]) -> Result<(), Error> {
+        let (call, name, rank) = (self.call, it.operand.name, it.operand.index_rank());
+        match it.shape.len() {
+            _ if it.usage != Usage::Index => Ok(()),
+            0 if all.len() < rank => refuse!(
+                call,
+                Shape,
+                "`..` cannot give the index `{name}` of rank {rank} a shape, since the other arguments broadcast to {all:?}; pass its shape"
+            ),
+            given if given != 0 && given != rank => {
+                refuse!(call, Shape, "{it} must have rank {rank}")
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn core_dimensions(&self) -> Result<List<usize>, Error> {
+        let (call, mut dims) = (self.call, self.given_dimensions()?);
+        for (dim, expr) in call.program().computed_dims {
+            let name = call.program().dims[*dim];
+            let Some(len) = expr.evaluate(&dims) else {
+                let given = self.given().filter(|it| !it.operand.core.is_empty());
+                let given = Vec::from_iter(given.map(|it| it.to_string())).join(", ");
+                refuse!(
+                    call,
+                    Shape,
+                    "core dimension `{name}` is negative, overflows or divides by zero, given {given}"
+                );
+            };
+            let differs = |it: &Argument<'_>| {
+                (it.lengths_of(*dim)).any(|own| own != len && (own != 1 || !it.is_cotangent))
+            };
+            if let Some(it) = self.given().find(differs) {
+                refuse!(
+                    call,
+                    Shape,
+                    "core dimension `{name}` is {len}, which does not fit {it}"
+                );
+            }
+            dims[*dim] = len;
+        }
+        Ok(dims)
+    }
+
+    /// The lengths that the arguments give the core dimensions, with 0 for those that are computed.
+    fn given_dimensions(&self) -> Result<List<usize>, Error> {
         let (call, mut dims) = (self.call, List::new());
         for (dim, name) in call.program().dims.iter().enumerate() {
+            if call.program().computed_dims.iter().any(|it| it.0 == dim) {
+                dims.push(0);
+                continue;
+            }
             let lengths = |it: Argument<'b>| it.lengths_of(dim).map(move |len| (len, it));
             let uses = || self.given().flat_map(lengths);
             let mut exact = uses().filter(|(len, it)| *len != 1 || !it.is_cotangent);
@@ -246,7 +340,7 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
             } else if uses().next().is_some() {
                 dims.push(1);
             } else if self.present().any(|it| it.operand.core.contains(&dim)) {
-                let remedy = match call.program().gradient {
+                let remedy = match call.program().is_gradient() {
                     true => "a cotangent that has that axis",
                     false => "the output to the `_into` form of this call",
                 };
@@ -266,7 +360,7 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
     fn check_fit(&self, it: Argument<'_>, bound: &BoundCall) -> Result<(), Error> {
         let (call, name, shape, all) = (self.call, it.operand.name, it.shape, &bound.shape);
         let is_replaced = call.kind == CallKind::Update && it.kind == ArgKind::Unique;
-        if it.usage == Usage::Read && !is_replaced {
+        if matches!(it.usage, Usage::Read | Usage::Index) && !is_replaced {
             if it.outer_shape().len() > all.len() || !last_axes_broadcast(it.outer_shape(), all) {
                 refuse!(
                     call,
@@ -288,10 +382,21 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
             let others: Vec<_> = others.map(|other| other.to_string()).collect();
             let given = if others.is_empty() { "" } else { ", given " };
             let others = others.join(", ");
+            let is_one_row = it.usage == Usage::ReadWrite && it.outer_shape().is_empty();
+            let remedy = match it.operand.core.len() {
+                rank @ 1..=5 if is_one_row => format!(
+                    "; for one array that every element writes, declare `mut {name}: ArrayViewMut{rank}<{}>`, with no `#[dim]`",
+                    it.operand.record.map_or_else(
+                        || ElementType::of(it.operand).to_string(),
+                        |record| record.name.into()
+                    )
+                ),
+                _ => String::new(),
+            };
             refuse!(
                 call,
                 Shape,
-                "`{name}` has shape {shape:?}, but must have {wanted:?}{given}{others}"
+                "`{name}` has shape {shape:?}, but must have {wanted:?}{given}{others}{remedy}"
             );
         }
         Ok(())

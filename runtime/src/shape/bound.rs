@@ -1,7 +1,9 @@
 //! What is known of a call once it is checked: its shapes, and what it does with each operand.
 
+use std::ops::Range;
+
 use super::{List, PerOperand, ToList};
-use crate::abi::{Operand, Role};
+use crate::abi::{Addressing, Operand, Reducer, Role};
 use crate::call::{Arg, ArgKind, Call, CallKind, Memory, Reduction};
 
 /// What one call does with one operand. Back ends plan from this, and not from the kind of call.
@@ -24,6 +26,14 @@ pub(crate) enum Usage {
     Gradient { add: bool },
     /// It is working memory, and has no argument.
     Scratch,
+    /// It is the coordinates of each element, which [`BoundCall::index_ranges`] gives.
+    Index,
+    /// Several elements or rows may combine values into one place of it, or without a reducer store
+    /// them. If it `clears`, it is a gradient that must first be set to zero.
+    Shared {
+        reducer: Option<Reducer>,
+        clears: bool,
+    },
 }
 
 impl Usage {
@@ -35,7 +45,12 @@ impl Usage {
             match (operand.role, call.kind) {
                 (Role::Scratch, _) => Self::Scratch,
                 _ if arg == Some(ArgKind::Absent) => Self::Absent,
+                (Role::In, _) if operand.addressing == Addressing::Index => Self::Index,
                 (Role::In, _) => Self::Read,
+                (Role::Shared(reducer), kind) => Self::Shared {
+                    reducer,
+                    clears: kind == CallKind::Vjp { add: false } || arg == Some(ArgKind::Fresh),
+                },
                 (Role::InOut, _) => Self::ReadWrite,
                 (Role::Out, CallKind::Map) => Self::Write,
                 (Role::Out, CallKind::Update) => Self::Replace {
@@ -86,6 +101,26 @@ impl BoundCall {
         self.reduced_axes().map(|axis| self.shape[axis]).product()
     }
 
+    /// The coordinates along each axis of the index at `position`. Those axes are the last of the
+    /// broadcast shape, and one that has a single coordinate is broadcast.
+    pub(crate) fn index_ranges<M: Memory>(
+        &self,
+        call: &Call<'_, '_, M>,
+        position: usize,
+    ) -> List<Range<usize>> {
+        let (arg, rank) = (
+            &call.args[position],
+            call.program().operands[position].index_rank(),
+        );
+        let given = arg.starts().iter().zip(arg.shape());
+        match arg.shape() {
+            [] => (self.shape[self.shape.len() - rank..].iter())
+                .map(|&len| 0..len)
+                .to_list(),
+            _ => given.map(|(&start, len)| start..start + len).to_list(),
+        }
+    }
+
     /// The shape that the written argument at `position` has, or is to be given.
     pub(crate) fn result_shape<M: Memory>(
         &self,
@@ -97,6 +132,7 @@ impl BoundCall {
             return List::from_slice(call.args[input].shape());
         }
         let outer = self.kept_axes(position).map(|axis| self.shape[axis]);
+        let outer = outer.filter(|_| operand.addressing != Addressing::Whole);
         let core = operand.core.iter().map(|&dim| self.dims[dim]);
         let fixed = operand.fixed.iter().copied();
         outer.chain(core).chain(fixed).to_list()

@@ -44,7 +44,7 @@ impl<'a> Footprint<'a> {
         Self {
             address,
             size: arg.ty().size(),
-            unit: usize::from(arg.unit()) * arg.ty().dtype.size(),
+            unit: arg.unit() as usize * arg.ty().dtype.size(),
             shape: arg.shape(),
             strides: arg.strides(),
         }

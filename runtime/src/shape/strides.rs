@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{BoundCall, List};
-use crate::call::{ArgKind, Call, Memory};
+use crate::abi::Addressing;
+use crate::call::{ArgKind, Call, ElementType, Memory};
 
 /// The strides of one operand of a valid call, in scalars. They are all 0 if it has no array.
 #[derive(Clone, Debug)]
@@ -13,7 +14,7 @@ pub(crate) struct Strides {
     /// One for each core dimension, outermost first.
     pub(crate) core: SmallVec<[isize; 2]>,
     /// The length and stride of each axis inside an element, outermost first, merged where they can
-    /// be. The real and imaginary parts count as one. Empty if an element is one scalar.
+    /// be. The real and imaginary parts count as one, and so do a record's bytes, which are its scalars. Empty if an element is one scalar.
     pub(crate) components: SmallVec<[(usize, isize); 2]>,
 }
 
@@ -47,7 +48,7 @@ impl Strides {
         // large, and so gets 0, as does one that is missing: the argument is broadcast along both.
         let mut axes = shape.iter().zip(strides).rev();
         let mut next = || match axes.next() {
-            Some((2.., stride)) => stride.wrapping_mul(unit.into()),
+            Some((2.., stride)) => stride.wrapping_mul(unit),
             _ => 0,
         };
 
@@ -56,7 +57,10 @@ impl Strides {
             core: SmallVec::from_elem(0, operand.core.len()),
             components: SmallVec::new(),
         };
-        let parts = operand.complex.then_some((2, 1)).into_iter();
+        if operand.addressing == Addressing::Index {
+            return this;
+        }
+        let parts = [(ElementType::of(operand).scalars(), 1)].into_iter();
         for (len, stride) in parts.chain(operand.fixed.iter().rev().map(|&len| (len, next()))) {
             match this.components.first_mut() {
                 _ if len == 1 => {}

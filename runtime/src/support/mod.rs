@@ -47,6 +47,7 @@ pub unsafe fn view<const RANK: usize>(
             strides: *view.strides.as_ptr().cast(),
             component: view.component,
             adds: view.adds,
+            stored: view.stored,
         }
     }
 }

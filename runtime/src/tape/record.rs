@@ -6,7 +6,7 @@ use super::{Tape, Taped, Var};
 use crate::abi::{Kernel, Operand, Role};
 use crate::args::ArrayMemory;
 use crate::backend::{Backend, Results, Target};
-use crate::call::{Arg, ArgKind, Call, CallKind, Element, Sealed};
+use crate::call::{Arg, ArgKind, Call, CallKind, Element, Sealed, Storable};
 use crate::error::Error;
 use crate::shape::bind;
 
@@ -14,7 +14,7 @@ impl<B> Sealed for &Tape<B> {}
 
 impl<B: Backend> Target for &Tape<B> {
     type Memory = Taped<B::Memory>;
-    type Array<T: Element> = Var<T, B::Memory>;
+    type Array<T: Storable> = Var<T, B::Memory>;
     type Scalar<T: Element> = Var<T, B::Memory>;
     type Buffer = Tensor<B::Memory>;
 
@@ -51,7 +51,7 @@ impl<B: Backend> Target for &Tape<B> {
         Ok(Node::record(step, inputs.collect(), results))
     }
 
-    fn array<T: Element>(buffer: Self::Buffer) -> Self::Array<T> {
+    fn array<T: Storable>(buffer: Self::Buffer) -> Self::Array<T> {
         Var::new(buffer)
     }
 
@@ -86,7 +86,7 @@ fn needs_gradient<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<bool,
                 continue;
             }
             Some(_) => ("`grad(..)` leaves it out", "list it there"),
-            None if call.program().gradient => (
+            None if call.program().is_gradient() => (
                 "a `vjp` has no gradient",
                 "call it inside `Tape::without_recording`",
             ),

@@ -8,7 +8,7 @@ use ndarray::{Array, ArrayD, Dim, Dimension, SliceInfoElem};
 use super::Root;
 use super::graph::Tensor;
 use crate::args::{self, ArrayMemory, Chunk, Data, check_split};
-use crate::call::{self, Arg, ArgKind, Element, HostMemory, Memory};
+use crate::call::{self, Arg, ArgKind, Element, HostMemory, Memory, Storable};
 use crate::error::Error;
 use crate::shape::Geometry;
 
@@ -44,15 +44,17 @@ pub struct Var<T, M: ArrayMemory = HostMemory> {
     ty: PhantomData<T>,
 }
 
-impl<T: Element, M: ArrayMemory> Var<T, M> {
+impl<T: Storable, M: ArrayMemory> Var<T, M> {
     pub(super) fn new(tensor: Tensor<M>) -> Self {
-        assert_eq!(tensor.elements.ty, T::TYPE, "an array keeps its type");
+        assert_eq!(tensor.elements.ty, T::ERASED, "an array keeps its type");
         Self {
             tensor,
             ty: PhantomData,
         }
     }
+}
 
+impl<T: Element, M: ArrayMemory> Var<T, M> {
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         self.tensor.elements.shape()

@@ -51,14 +51,23 @@ impl Key {
         head.iter().chain(axes).for_each(|&word| push(word));
         for arg in &*call.args {
             let ty = arg.ty().dtype as u8 * 2 + u8::from(arg.ty().complex);
-            let bytes = [arg.kind() as u8, ty, arg.unit(), arg.shape().len() as u8];
+            let bytes = [
+                arg.kind() as u8,
+                ty,
+                u8::from(arg.unit() == 1),
+                arg.shape().len() as u8,
+            ];
             push(u32::from_le_bytes(bytes) as usize);
             for (&len, &stride) in arg.shape().iter().zip(arg.strides()) {
                 push(len);
                 push(stride as usize);
             }
+            for (&len, &start) in arg.shape().iter().zip(arg.starts()) {
+                push(len);
+                push(start);
+            }
         }
-        // SAFETY: that many words are written, since an argument has a stride for each axis.
+        // SAFETY: that many words are written, since an argument has a stride or a start for each axis.
         unsafe { self.0.set_len(len) };
         Some(&self.0)
     }

@@ -40,20 +40,21 @@ pub(super) unsafe fn run(
     let mut scalars = [const { MaybeUninit::<Lanes>::uninit() }; MAX_DENSE_OPERANDS];
     let mut buffers = Vec::new();
     for ((arg, view), lanes) in call.args.iter().zip(&mut views).zip(&mut scalars) {
+        let stored = arg.ty().dtype;
         view.write(match arg.kind() {
-            ArgKind::Absent => FrameView::elements(ptr::null_mut(), 0),
+            ArgKind::Absent => FrameView::elements(ptr::null_mut(), 0, stored),
             ArgKind::Value | ArgKind::Shared if arg.shape().iter().all(|&len| len == 1) => {
                 let lanes = lanes.as_mut_ptr().cast();
                 // SAFETY: the argument is one scalar of that size, and the lanes have room for any.
                 unsafe { level.pick(&SPLAT)(lanes, arg.first(), arg.ty().dtype.size()) };
-                FrameView::elements(lanes, 0)
+                FrameView::elements(lanes, 0, stored)
             }
             ArgKind::Fresh => {
                 // SAFETY: the body writes all of it, or else the call fails and drops it.
                 buffers.push(unsafe { Buffer::new(arg.ty(), shape, false) }?);
-                FrameView::elements(buffers[buffers.len() - 1].address(), 1)
+                FrameView::elements(buffers[buffers.len() - 1].address(), 1, stored)
             }
-            _ => FrameView::elements(arg.address(), 1),
+            _ => FrameView::elements(arg.address(), 1, stored),
         });
     }
     // SAFETY: the loop has written one for each argument.
@@ -64,6 +65,6 @@ pub(super) unsafe fn run(
     let mut frame = Frame::new(count, views, &line);
     frame.prefetch_distances = if is_large { DISTANCES } else { &[] };
     // SAFETY: every view is `count` adjacent scalars of its operand's type, or copies of one.
-    unsafe { invoke(kernel, level.pick(&kernel.across), &frame) };
+    unsafe { invoke(kernel, level.pick(kernel.elementwise()), &frame) };
     failure.take().map(|()| buffers)
 }

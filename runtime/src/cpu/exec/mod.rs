@@ -94,6 +94,17 @@ fn plan_and_run(
         let message = "`Reference` runs the plain function, which has no gradient";
         return Err(call.kernel.error(Error::Argument, message));
     }
+    let is_new = |it: &crate::abi::Operand| {
+        it.in_place
+            || it.interleaved
+            || it.record.is_some()
+            || it.addressing == crate::abi::Addressing::Index
+    };
+    if call.program().operands.iter().any(is_new) {
+        return Err(call
+            .kernel
+            .error(Error::Argument, "the CPU cannot yet run such operands"));
+    }
     if bound.count == 0 {
         let mut arrays = PerOperand::new();
         let buffers = locate(call, &bound, &mut arrays)?;

@@ -173,9 +173,8 @@ pub(super) unsafe fn store_identities(
         } else {
             arg.strides()
         };
-        let axis = |(&len, stride): (&usize, &isize)| {
-            Axis::new(len, stride.wrapping_mul(arg.unit().into()), 0)
-        };
+        let axis =
+            |(&len, stride): (&usize, &isize)| Axis::new(len, stride.wrapping_mul(arg.unit()), 0);
         let axes = shape.iter().zip(strides).map(axis);
         let loops = CopyLoops::new(axes.chain([Axis::new(ty.scalars(), 1, 0)]));
         let copy = Conversion::new(ty.dtype, ty.dtype);

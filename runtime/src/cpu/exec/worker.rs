@@ -49,7 +49,7 @@ impl<'w> Worker<'w> {
     pub(super) fn new(job: &'w Job<'w>, arena: Region) -> Self {
         let (plan, program) = (job.plan, job.plan.program);
         let body = match plan.mode {
-            Mode::Across => Some(job.level.pick(&program.across)),
+            Mode::Across => program.across.as_ref().map(|across| job.level.pick(across)),
             Mode::Along => program.along.as_ref().map(|along| job.level.pick(along)),
             Mode::Plain => program.reference,
         };

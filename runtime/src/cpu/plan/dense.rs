@@ -3,7 +3,7 @@
 //! This repeats the checks of [`bind`](crate::shape::bind) for those calls, in a tenth of the time.
 
 use super::THREADED_WORK;
-use crate::abi::KernelKind;
+use crate::abi::{Addressing, KernelKind, Role};
 use crate::call::{ArgKind, Call, CallKind, ElementType, HostMemory};
 use crate::shape::MAX_RANK;
 
@@ -31,7 +31,11 @@ pub(in crate::cpu) fn admit<'c>(
             operand.optional.then_some(())?;
             continue;
         }
-        let is_scalar = !operand.complex && operand.fixed.is_empty();
+        let is_scalar = operand.addressing == Addressing::PerElement
+            && !operand.complex
+            && operand.fixed.is_empty()
+            && operand.record.is_none()
+            && !matches!(operand.role, Role::Shared(_));
         if !is_scalar || !arg.kind().serves(operand.role) || arg.ty() != ElementType::of(operand) {
             return None;
         }

@@ -210,10 +210,14 @@ fn choose_mode(
     let bytes = present
         .map(OperandInfo::bytes)
         .fold(0, usize::saturating_add);
-    let fills_lanes = rows >= FEW_ROWS && bytes <= ROWS_TILE_LIMIT / (2 * FEW_ROWS);
+    let fills_lanes =
+        program.across.is_some() && rows >= FEW_ROWS && bytes <= ROWS_TILE_LIMIT / (2 * FEW_ROWS);
     match program.kind {
         KernelKind::Elementwise => Mode::Across,
-        KernelKind::Rows if fills_lanes && (program.scans || longest_row <= SHORT_ROW) => {
+        KernelKind::Rows
+            if fills_lanes
+                && (program.scans || program.prefers_across || longest_row <= SHORT_ROW) =>
+        {
             Mode::Across
         }
         KernelKind::Rows => Mode::Along,

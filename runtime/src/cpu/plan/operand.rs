@@ -110,6 +110,7 @@ impl OperandPlan {
             strides: &self.inner_strides[..self.rank],
             component: self.inner_strides.last().copied().unwrap_or(0),
             adds: self.access == Access::Direct && self.store.is_some_and(|store| store.add),
+            stored: self.dtype,
         }
     }
 

@@ -209,7 +209,7 @@ impl<'a> Plan<'a> {
 
     /// The position of the entry with this kind and storage type, if the program has one.
     fn entry(&self, kind: EntryKind, storage: Option<DType>) -> Option<usize> {
-        let program = (self.program.variant, self.program.gradient);
+        let program = (self.program.variant, self.program.is_gradient());
         self.entries.iter().position(|entry| {
             (entry.kind, entry.storage) == (kind, storage)
                 && (kind == EntryKind::Finish || (entry.variant, entry.gradient) == program)

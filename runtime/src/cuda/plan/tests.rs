@@ -14,17 +14,9 @@ use crate::shape::bind;
 
 const fn row(role: Role, core: &'static [usize]) -> Operand {
     Operand {
-        name: "row",
-        role,
         addressing: Addressing::PerRow,
-        dtype: DType::F32,
-        complex: false,
         core,
-        fixed: &[],
-        optional: false,
-        narrow: false,
-        can_add: false,
-        gradient_of: None,
+        ..Operand::new("row", role, DType::F32)
     }
 }
 
@@ -40,14 +32,19 @@ static CUBE: Kernel = Kernel {
     opaque: false,
     constants: &[],
     cost: [0; 3],
-    across: [NO_BODY; 3],
+    across: Some([NO_BODY; 3]),
+    prefers_across: false,
     along: None,
     scans: false,
     hoisted: &[],
     reference: None,
     vjp: None,
     variant: 0,
-    gradient: false,
+    program: crate::abi::ProgramKind::Forward,
+    jvp: None,
+    jacobian: None,
+    combiner: None,
+    computed_dims: &[],
     cuda: CudaImage::Missing("planning loads no code"),
     item: &Item {
         name: "cube",
