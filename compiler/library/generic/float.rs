@@ -54,6 +54,12 @@ fn is_sign_positive_float(x: T) -> bool {
     !x.is_sign_negative()
 }
 
+// An integer that orders floats as `total_cmp` does.
+fn total_order_float(x: T) -> S {
+    let bits = x.to_bits() as S;
+    bits ^ (bits.unchecked_shr((S::BITS - 1) as S) & S::MAX)
+}
+
 fn relu_float(x: T) -> T {
     if x <= 0.0 { 0.0 } else { x }
 }

@@ -1,4 +1,4 @@
-// The methods of numbers that give a tuple or an `Option`. The table of operations has the others.
+// The methods of numbers that give a tuple, an `Option` or an `Ordering`. The table of operations has the others.
 
 impl<T: Number> T {
     pub fn sin_cos(self) -> (T, T) {
@@ -26,5 +26,13 @@ impl<T: Number> T {
 
     pub fn checked_rem(self, other: T) -> Option<T> {
         self.divides(other).then_some(self.unchecked_rem(other))
+    }
+
+    pub fn total_cmp(self, other: T) -> Ordering {
+        self.total_order().cmp(other.total_order())
+    }
+
+    pub fn then<U>(self, f: impl FnOnce() -> U) -> Option<U> {
+        if self { Some(f()) } else { None }
     }
 }

@@ -53,4 +53,16 @@ impl<T> [T] {
             0
         }
     }
+
+    pub fn contains(&self, value: &T) -> bool {
+        self.iter().any(|element| *element == *value)
+    }
+
+    pub fn reverse(&mut self) {
+        let len = self.len();
+        for index in 0..len / 2 {
+            let (first, second) = (self[index], self[len - 1 - index]);
+            (self[index], self[len - 1 - index]) = (second, first);
+        }
+    }
 }

@@ -4,4 +4,5 @@ pub(crate) mod cost;
 pub(crate) mod memory;
 pub(crate) mod ranges;
 pub(crate) mod recurrence;
+pub(crate) mod selection;
 pub(crate) mod uniformity;

@@ -24,8 +24,7 @@ const GENERIC: &[&str] = sources!(
 );
 
 /// These hold `impl` blocks: the methods, operators and constants of the built-in types.
-const IMPLS: &[&str] =
-    sources!("impls/complex" "impls/complex_math" "impls/number" "impls/option" "impls/slice");
+const IMPLS: &[&str] = sources!("impls/complex" "impls/complex_math" "impls/number" "impls/option" "impls/ordering" "impls/slice" "impls/sort");
 
 /// A function or a constant.
 struct Item {

@@ -174,6 +174,7 @@ pub(crate) static OPERATIONS: &[Operation] = &[
     float("is_subnormal", &[]).gives(&[BOOL]),
     float("is_sign_negative", &[]).gives(&[BOOL]),
     float("is_sign_positive", &[]).gives(&[BOOL]),
+    float("total_order", &[]).internal().gives(&[Signed]),
     float("scale", &[Same]).internal().is(Op::Scale),
     float("exponent", &[]).internal().is(Op::Exponent),
     float("mantissa", &[]).internal().is(Op::Mantissa),

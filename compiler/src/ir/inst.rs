@@ -217,6 +217,8 @@ pub(crate) struct SerialLoop {
     /// Whether every copy of this loop must compute the same bits in its body. No pass unrolls such a
     /// loop, rearranges its arithmetic, or reorders a float sum in a loop inside it.
     pub(crate) reproducible: bool,
+    /// Whether it only stands in for parallel loops, on short or unusual rows, so that its time hardly counts.
+    pub(crate) is_fallback: bool,
 }
 
 impl SerialLoop {
@@ -227,6 +229,7 @@ impl SerialLoop {
             body,
             serial_because: None,
             reproducible: false,
+            is_fallback: false,
         }
     }
 

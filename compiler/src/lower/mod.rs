@@ -16,6 +16,7 @@ mod finish;
 pub(crate) mod gradient;
 mod iter;
 pub(crate) mod library;
+mod order;
 mod place;
 mod scope;
 mod shared;

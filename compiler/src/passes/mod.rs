@@ -20,6 +20,7 @@ mod promote_narrow;
 mod reuse_across_loops;
 mod sink;
 mod unroll;
+mod vectorize_selections;
 mod zero_init;
 
 use self::inline::Inline;
@@ -86,6 +87,9 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
     p.run("sink", |f, _| sink::sink(f));
     p.run("parallelize", |f, signature| {
         parallelize::parallelize(f, signature, fast_math)
+    });
+    p.run("vectorize_selections", |f, signature| {
+        vectorize_selections::vectorize_selections(f, signature)
     });
     p.run("merge_combines", |f, signature| {
         merge_combines::merge_combines(f, signature)

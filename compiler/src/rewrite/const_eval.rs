@@ -3,7 +3,7 @@
 use crate::ir::{Op, Scalar};
 
 /// The result's bits, where the operands have type `from`. `None` leaves it for run time.
-pub(super) fn evaluate(op: Op, args: &[u64], from: Scalar, to: Scalar) -> Option<u64> {
+pub(crate) fn evaluate(op: Op, args: &[u64], from: Scalar, to: Scalar) -> Option<u64> {
     match (op, from) {
         _ if from.is_half() || to.is_half() => None,
         (Op::ToBits | Op::FromBits, _) => Some(args[0]),

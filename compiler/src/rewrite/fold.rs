@@ -33,6 +33,7 @@ impl Builder<'_> {
             [a, b] if from.is_float() => self.fold_float(op, a, b),
             [a, b] => self
                 .fold_order(op, a, b)
+                .or_else(|| self.fold_tag_test(op, a, b))
                 .or_else(|| self.fold_integer(op, a, b)),
             _ => None,
         }
@@ -172,6 +173,28 @@ impl Builder<'_> {
             _ => return None,
         };
         Some(self.boolean(holds))
+    }
+
+    /// A test of which literal was selected, such as an enum's tag, becomes logic on the conditions.
+    fn fold_tag_test(&mut self, op: Op, tag: Value, literal: Value) -> Option<Value> {
+        /// How deep the selections may nest.
+        const DEPTH: usize = 4;
+        let is_tag = matches!(op, Op::Eq | Op::Ne)
+            && self.bits(literal).is_some()
+            && self.selects_literals(tag, DEPTH);
+        let x = self.operands(tag, Op::Select).filter(|_| is_tag)?;
+        let [then, otherwise] = [x[1], x[2]].map(|arm| self.op(op, &[arm, literal]));
+        Some(self.select(x[0], then, otherwise))
+    }
+
+    fn selects_literals(&self, value: Value, depth: usize) -> bool {
+        let arms_do = |x: Vec<Value>| {
+            x[1..]
+                .iter()
+                .all(|arm| self.selects_literals(*arm, depth - 1))
+        };
+        self.bits(value).is_some()
+            || (depth > 0 && self.operands(value, Op::Select).is_some_and(arms_do))
     }
 
     fn fold_integer(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {

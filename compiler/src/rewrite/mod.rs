@@ -12,6 +12,7 @@ mod fold;
 pub(crate) mod rows;
 
 pub(crate) use self::builder::{Builder, Computation};
+pub(crate) use self::const_eval::evaluate;
 pub(crate) use self::control::is_cheap;
 pub(crate) use self::dce::remove_dead_code;
 use crate::ir::{
@@ -196,6 +197,7 @@ impl<'f> Rewriter<'f> {
         let copy = SerialLoop {
             serial_because: serial.serial_because.clone(),
             reproducible: serial.reproducible,
+            is_fallback: serial.is_fallback,
             ..SerialLoop::new(index, state, body)
         };
         b.push_loop(copy, count, initial)

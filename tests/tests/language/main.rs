@@ -11,4 +11,5 @@ mod helpers;
 mod inference;
 mod integers;
 mod numbers;
+mod selection;
 mod sequences;

@@ -35,6 +35,7 @@ pub(super) fn is_light(inst: &Inst) -> bool {
 pub(super) fn has_scan(block: &Block) -> bool {
     block.insts.iter().any(|inst| match &inst.kind {
         InstKind::ParallelLoop(parallel) if parallel.is_innermost() => false,
+        InstKind::SerialLoop(serial) if serial.is_fallback => false,
         InstKind::SerialLoop(_) if !inst.contains(&is_parallel_loop) => true,
         _ => inst.blocks().any(has_scan),
     })

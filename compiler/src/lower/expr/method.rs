@@ -10,7 +10,6 @@ use syn::{Expr, ExprMethodCall, ImplItem, ItemImpl, PathArguments, ReceiverKind}
 use super::macros::string_literal;
 use crate::builtins::operations;
 use crate::ir::{FailureKind, Scalar, SystemValue};
-use crate::lower::iter::USE_FOLD;
 use crate::lower::library;
 use crate::lower::{InlineFrame, Lowerer, Place, Res, Step, SymValue, Ty, TyConstraint};
 
@@ -109,6 +108,9 @@ impl Lowerer {
     ) -> Res<SymValue> {
         let is_borrowed = self.pointee(&receiver).is_some();
         let (place, value) = self.autoderef(receiver)?;
+        if let Some(result) = self.order_method(&place, &value, name, &args)? {
+            return Ok(result);
+        }
         let intrinsic = match (&value, name) {
             (_, "clone") if args.is_empty() => Some(self.copied(value.clone())?),
             (SymValue::Path(table), "len") => Some(self.constant_len(table)),
@@ -127,7 +129,8 @@ impl Lowerer {
                 Some(self.range_contains(*range, args[0].clone())?.into())
             }
             (SymValue::Range(_) | SymValue::Iter(_), _) => {
-                let advances = is_borrowed || matches!(name, "any" | "all" | "position" | "by_ref");
+                let advances =
+                    is_borrowed || matches!(name, "any" | "all" | "position" | "find" | "by_ref");
                 let iter = if advances {
                     self.borrowed_iterator(place.clone())?
                 } else {
@@ -283,7 +286,6 @@ impl Lowerer {
             (_, "collect" | "to_vec" | "to_owned") => {
                 "write into an `#[out]` row, or build an array with `std::array::from_fn`"
             }
-            (SymValue::Range(_) | SymValue::Iter(_), "max_by" | "min_by" | "reduce") => USE_FOLD,
             _ => "write it as a `for` loop",
         };
         self.unavailable(format!("`{name}` of {}", receiver.describe()), help)

@@ -2,7 +2,7 @@
 
 use std::mem::replace;
 
-use super::Iter;
+use super::{Iter, IterKind};
 use crate::ir::{InstKind, Op, Reducer, Scalar, Value};
 use crate::lower::control::Jump;
 use crate::lower::expr::Literal;
@@ -11,7 +11,7 @@ use crate::lower::{FALSE, Lowerer, Res, SymValue, Ty, TyConstraint};
 /// An unrolled sum adds its terms in blocks of this many, which keeps its rounding error small.
 const BLOCK: usize = 64;
 
-pub(crate) const USE_FOLD: &str = "use `fold`, as in `.fold(f32::NEG_INFINITY, f32::max)`";
+const USE_FOLD: &str = "use `fold`, as in `.fold(f32::NEG_INFINITY, f32::max)`";
 
 /// Gives the next state of a fold, from the state and an item.
 type Fold<'a> = &'a mut dyn FnMut(&mut Lowerer, SymValue, SymValue) -> Res<SymValue>;
@@ -43,7 +43,7 @@ impl Lowerer {
                     Ok(this.op_by(Op::Add, count.scalars()[0], 1).into())
                 })?
             }
-            ("min" | "max", []) => self.extreme(iter, name)?,
+            ("min" | "max", []) if self.gives_numbers(iter) => self.extreme(iter, name)?,
             ("len", []) => iter.count.into(),
             ("fold", [first, step]) => {
                 self.fold(iter, unroll, first.clone(), &mut |this, state, item| {
@@ -60,8 +60,33 @@ impl Lowerer {
                     [found, _] => self.negated_if(name == "all", found).into(),
                 }
             }
-            _ => return Ok(None),
+            ("find", [test]) => self.find(iter, unroll, test)?,
+            _ => return self.select_item(iter, name, args, unroll),
         }))
+    }
+
+    fn gives_numbers(&mut self, iter: &Iter) -> bool {
+        let mut is_aggregate = false;
+        self.probe(iter, &mut |this, item| {
+            is_aggregate = this.deref_value(item)?.parts().is_some();
+            Ok(SymValue::unit())
+        });
+        !is_aggregate
+    }
+
+    /// The first item that passes the test.
+    fn find(&mut self, iter: &Iter, unroll: bool, test: &SymValue) -> Res<SymValue> {
+        let found = self.slots.add(SymValue::option(FALSE, SymValue::Unset));
+        let mut step = |this: &mut Self, item: SymValue| {
+            let holds = this.apply_test(test, item.clone())?;
+            let item = this.materialize(item)?;
+            this.set_slot(found, SymValue::option(holds, item))?;
+            this.branch(holds, &mut Self::leave_loop, &mut |_| Ok(SymValue::unit()))
+        };
+        self.catch(Jump::Break(None), &mut |this| {
+            this.for_each(iter, unroll, &mut step)
+        })?;
+        Ok(self.slots.take(found))
     }
 
     fn fold(&mut self, iter: &Iter, unroll: bool, first: SymValue, step: Fold) -> Res<SymValue> {
@@ -145,12 +170,21 @@ impl Lowerer {
             let (totals, terms) = (totals.scalars(), terms.scalars());
             pair([0, 1].map(|at| this.emit(kind.clone(), &[totals[at], terms[at]], var)))
         };
+        // After `flatten`, one index gives several terms.
+        let inner_kind = match iter.has(|kind| matches!(kind, IterKind::Flatten { loops: true })) {
+            true => InstKind::ReassocOp(reducer),
+            false => InstKind::Op(reducer.op()),
+        };
         let mut add = |this: &mut Self, index: Value, kind: &InstKind| {
             let terms = this.slots.add(empty.clone());
             this.item(iter, index, &mut |this, item| {
                 let (item, scalars) = this.terms(item, reducer, identity)?;
                 first_item = Some(item);
-                this.set_slot(terms, pair(scalars))
+                let mut next = pair(scalars);
+                if iter.is_flattened() {
+                    next = combine(this, &inner_kind, &this.slots[terms].clone(), &next);
+                }
+                this.set_slot(terms, next)
             })?;
             let (so_far, terms) = (this.slots.take(totals), this.slots.take(terms));
             this.slots[totals] = combine(this, kind, &so_far, &terms);

@@ -82,6 +82,18 @@ impl Lowerer {
                     )
                 });
             }
+            IterKind::Flatten { .. } => {
+                return input(self, index, &mut |this, inner| {
+                    this.inner_items(inner, back, consume)
+                });
+            }
+            IterKind::Concatenated(len) => {
+                let [outer, within] = self.split_index(index, *len);
+                return input(self, outer, &mut |this, array| {
+                    let elements = this.iterator(array)?;
+                    this.item(&elements, within, consume)
+                });
+            }
             IterKind::Borrowed(state, first) => {
                 let advanced = self.advanced(first, index, iter.count)?;
                 self.write(state, advanced)?;

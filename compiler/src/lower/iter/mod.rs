@@ -2,7 +2,9 @@
 //! one is a counted loop. This file builds them, [`items`] computes their items, and [`consume`] loops.
 
 mod consume;
+mod flatten;
 mod items;
+mod select;
 
 use std::rc::Rc;
 
@@ -10,7 +12,6 @@ use syn::visit::Visit;
 
 use super::{Lowerer, Place, Range, Res, Root, Slot, SymValue, Ty, TyConstraint, View};
 use crate::ir::{FailureKind, Op, Scalar, Value};
-pub(super) use consume::USE_FOLD;
 
 #[derive(Clone)]
 pub(super) struct Iter {
@@ -40,6 +41,12 @@ enum IterKind {
     Every(Value, Value),
     Map(SymValue),
     Filter(SymValue),
+    /// `flatten`, where each index gives any number of items. `loops` says that those take a loop.
+    Flatten {
+        loops: bool,
+    },
+    /// `flatten` of small arrays of this length, where each index gives one item.
+    Concatenated(usize),
     /// A `&mut` to an iterator: the place of its range or cursor, and what that held at first.
     Borrowed(Place, SymValue),
 }
@@ -67,13 +74,26 @@ impl Iter {
         }
     }
 
-    fn is_mapped(&self) -> bool {
-        matches!(self.kind, IterKind::Map(_)) || self.inputs.iter().any(|input| input.is_mapped())
+    /// Whether this iterator, or any that it adapts, passes the test.
+    fn has(&self, test: fn(&IterKind) -> bool) -> bool {
+        test(&self.kind) || self.inputs.iter().any(|input| input.has(test))
     }
 
+    fn is_mapped(&self) -> bool {
+        self.has(|kind| matches!(kind, IterKind::Map(_)))
+    }
+
+    fn is_borrowed(&self) -> bool {
+        self.has(|kind| matches!(kind, IterKind::Borrowed(..)))
+    }
+
+    fn is_flattened(&self) -> bool {
+        self.has(|kind| matches!(kind, IterKind::Flatten { .. }))
+    }
+
+    /// Whether an index may give other than one item.
     fn is_filtered(&self) -> bool {
-        matches!(self.kind, IterKind::Filter(_))
-            || self.inputs.iter().any(|input| input.is_filtered())
+        self.is_flattened() || self.has(|kind| matches!(kind, IterKind::Filter(_)))
     }
 }
 
@@ -185,19 +205,24 @@ impl Lowerer {
         // After a filter an item's index is not its position, and skipping must run a `map`'s closure.
         let earlier = match name {
             "zip" | "enumerate" | "take" | "skip" | "step_by" if iter.is_filtered() => {
-                Some("filter")
+                Some(if iter.is_flattened() {
+                    "flatten"
+                } else {
+                    "filter"
+                })
             }
             "skip" | "step_by" if iter.is_mapped() => Some("map"),
             _ => None,
         };
         if let Some(earlier) = earlier {
-            return self.unavailable(
-                format!("`{name}` after `{earlier}`"),
-                &format!("call `{name}` first"),
-            );
+            let help = match earlier {
+                "flatten" => "write it as two `for` loops",
+                _ => &format!("call `{name}` first"),
+            };
+            return self.unavailable(format!("`{name}` after `{earlier}`"), help);
         }
         if matches!(name, "rev" | "skip" | "step_by") {
-            self.poison_borrowed(iter, name)?;
+            self.poison_borrowed(iter, &format!("`{name}`"))?;
         }
         let mut adapted = match (name, args) {
             ("into_iter" | "copied" | "cloned" | "by_ref", []) => (**iter).clone(),
@@ -205,6 +230,12 @@ impl Lowerer {
             ("rev", []) => iter.then(iter.count, IterKind::Rev),
             ("map", [function]) => iter.then(iter.count, IterKind::Map(function.clone())),
             ("filter", [test]) => iter.then(iter.count, IterKind::Filter(test.clone())),
+            ("flatten", []) => self.flatten(iter),
+            ("flat_map" | "filter_map", [function]) => {
+                let mut mapped = iter.then(iter.count, IterKind::Map(function.clone()));
+                mapped.touches_array |= self.closure_indexes_array(function);
+                self.flatten(&Rc::new(mapped))
+            }
             ("zip", [other]) => self
                 .iterator(other.clone())
                 .and_then(|other| self.zip(iter, other))?,
@@ -226,7 +257,7 @@ impl Lowerer {
         if left.is_filtered() || right.is_filtered() {
             return self.unavailable("`zip` with a filtered iterator", "call `zip` first");
         }
-        self.poison_borrowed(left, "zip")?;
+        self.poison_borrowed(left, "`zip`")?;
         let mut pairs = left.then(self.op(Op::Min, &[left.count, right.count]), IterKind::Zip);
         pairs.touches_array |= right.touches_array;
         pairs.inputs.push(right);
@@ -291,18 +322,20 @@ impl Lowerer {
         };
         let Some(state) = state else { return Ok(items) };
         let first = self.read(&state)?;
-        Ok(Rc::new(
-            items.then(items.count, IterKind::Borrowed(state, first)),
-        ))
+        let borrowed = items.then(items.count, IterKind::Borrowed(state, first));
+        // A cursor cannot stop partway through an inner iterator.
+        if items.is_flattened() {
+            self.poison_borrowed(&borrowed, "a search through `flatten`")?;
+        }
+        Ok(Rc::new(borrowed))
     }
 
-    /// Poisons the iterators that this one borrows, since the adapter `name` does not simply take their
+    /// Poisons the iterators that this one borrows, since `name` does not simply take their
     /// items in order. Only a later use of one is an error.
     fn poison_borrowed(&mut self, iter: &Iter, name: &str) -> Res<()> {
         if let IterKind::Borrowed(state, _) = &iter.kind {
-            let problem = format!(
-                "an iterator cannot be used again in a kernel once `{name}` has borrowed it"
-            );
+            let problem =
+                format!("an iterator cannot be used again in a kernel once {name} has borrowed it");
             self.deferred = Some(crate::syntax::error::refuse_at(
                 self.blamed(),
                 problem,

@@ -15,14 +15,16 @@ use crate::syntax::error::refuse;
 /// Each built-in definition, what errors call its values, and the advice for a method that it lacks.
 /// The library's `impl` blocks hold the methods.
 #[rustfmt::skip]
-const BUILTIN: [[&str; 3]; 3] = [
+const BUILTIN: [[&str; 3]; 5] = [
     ["struct Complex<T: Float> { re: T, im: T }", "a complex number", "write it with `re` and `im`"],
     ["enum Option<T> { None, Some(T) }", "an `Option`", "use `if let` or `match`"],
+    ["enum Ordering { Less = -1, Equal = 0, Greater = 1 }", "an `Ordering`", "use `match`"],
+    ["struct Reverse<T>(T);", "a `Reverse`", "use its field, `.0`"],
     ["struct Rng { words_drawn: u32 }", "`Rng`", "draw with `uniform`, `normal` or `bits`"],
 ];
 
 thread_local! {
-    static DEFINITIONS: [Rc<AdtDef>; 3] = BUILTIN.map(|[text, noun, help]| {
+    static DEFINITIONS: [Rc<AdtDef>; 5] = BUILTIN.map(|[text, noun, help]| {
         let def = syn::parse_str(text).and_then(|item| AdtDef::parse(&item, noun, help));
         Rc::new(def.expect("the definition is valid"))
     });

@@ -1,0 +1,182 @@
+//! Comparing, selecting and sorting, on rows that are full of ties and special values.
+
+use std::cmp::{Ordering, Reverse};
+
+use fused_kernel::ndarray::{Array2, s};
+use fused_kernel::prelude::*;
+use fused_kernel_tests::*;
+
+/// Rows that are too short for lanes, of one block, and of several.
+const SHAPES: [(usize, usize); 5] = [(3, 0), (9, 1), (20, 7), (10, 70), (2, 2500)];
+
+/// Rows of few different values, with zeros of both signs.
+fn tied(shape: (usize, usize), seed: u64) -> Array2<f32> {
+    noise::<f32, _>(shape, seed).mapv(|v| (v * 1.6).trunc())
+}
+
+/// As [`tied`], where some rows have NaNs of either sign or infinities: first, last, or throughout.
+fn special(shape: (usize, usize), seed: u64) -> Array2<f32> {
+    let mut x = tied(shape, seed);
+    for ((row, at), value) in x.indexed_iter_mut() {
+        *value = match row % 8 {
+            0 if at % 1100 == 5 => f32::NAN,
+            2 if at == 0 => f32::NAN,
+            3 if at + 1 == shape.1 => -f32::NAN,
+            4 => f32::NAN,
+            5 => f32::NEG_INFINITY,
+            6 => *value * 0.0,
+            _ => *value,
+        };
+    }
+    x
+}
+
+#[fused_kernel]
+fn winners(x: &[f32], allowed: &[bool]) -> [usize; 6] {
+    let (mut best, mut at) = (f32::NEG_INFINITY, 9999);
+    for (i, &v) in x.iter().enumerate() {
+        if v > best {
+            (best, at) = (v, i);
+        }
+    }
+    let lenient = |a: f32, b: f32| a.partial_cmp(&b).unwrap_or(Ordering::Equal);
+    let candidates = x
+        .iter()
+        .zip(allowed)
+        .enumerate()
+        .filter(|(_, (_, ok))| **ok);
+    let places = [
+        x.iter()
+            .enumerate()
+            .max_by(|a, b| a.1.total_cmp(b.1))
+            .map(|best| best.0),
+        (0..x.len()).min_by(|&a, &b| x[a].total_cmp(&x[b]).reverse()),
+        candidates
+            .min_by(|a, b| lenient(*a.1.0, *b.1.0))
+            .map(|best| best.0),
+        (0..x.len()).max_by_key(|&i| x[i].abs() as u64),
+        x.iter()
+            .zip(0..)
+            .min_by_key(|(v, i)| (**v as i8, Reverse(i % 3)))
+            .map(|best| best.1),
+        Some(at),
+    ];
+    places.map(|place| place.unwrap_or(9999))
+}
+
+#[test]
+fn the_first_least_and_the_last_greatest_win() {
+    for shape in SHAPES {
+        let allowed = noise::<f32, _>(shape, 3).mapv(|v| v > 0.5);
+        for x in [tied(shape, 1), special(shape, 2), noise(shape, 4)] {
+            like_plain(0, |on| winners::on(on).map(&x, &allowed).unwrap());
+            let none = allowed.mapv(|_| false);
+            like_plain(0, |on| {
+                winners::on(on).map(x.slice(s![.., ..;-1]), &none).unwrap()
+            });
+        }
+    }
+}
+
+#[fused_kernel]
+fn least(x: &[f32]) -> f32 {
+    *x.iter().min_by(|a, b| a.partial_cmp(b).unwrap()).unwrap()
+}
+
+#[test]
+fn an_unordered_pair_or_an_empty_row_fails() {
+    for shape in SHAPES {
+        let (x, unordered) = (tied(shape, 1), special(shape, 2));
+        assert_eq!(
+            like_plain(0, |on| least::on(on).map(&x)).is_ok(),
+            shape.1 > 0
+        );
+        let failed = like_plain(0, |on| least::on(on).map(&unordered));
+        assert_eq!(failed.is_ok(), shape.1 == 1);
+    }
+}
+
+#[fused_kernel]
+fn argsort(x: &[f32], #[out] order: &mut [u32], #[out] by_size: &mut [f32]) {
+    order
+        .iter_mut()
+        .enumerate()
+        .for_each(|(i, place)| *place = i as u32);
+    order.sort_unstable_by(|&a, &b| x[b as usize].total_cmp(&x[a as usize]).then(a.cmp(&b)));
+    by_size.copy_from_slice(x);
+    by_size[x.len() / 3..].sort_by_key(|v| v.abs() as u32);
+}
+
+#[test]
+fn rows_sort_stably() {
+    for shape in [(3, 0), (9, 1), (20, 7), (10, 64), (1, 333)] {
+        for x in [special(shape, 1), noise(shape, 2)] {
+            like_plain(0, |on| argsort::on(on).map(&x).unwrap());
+        }
+    }
+}
+
+#[fused_kernel]
+fn small_sorts(mut window: [u8; 9], mut x: [f32; 5]) -> (u8, [f32; 5], [f32; 5], [bool; 4]) {
+    let (a, b) = ((window[0] / 64, x[0]), (window[1] / 64, x[1]));
+    let tests = [
+        window[..4].contains(&window[8]),
+        a.partial_cmp(&b).is_some_and(Ordering::is_ge),
+        a.0.cmp(&b.0).then_with(|| a.1.total_cmp(&b.1)).is_lt(),
+        a.0.checked_sub(1).cmp(&b.0.checked_sub(2)).is_gt(),
+    ];
+    window.sort_unstable();
+    let mut by_size = x;
+    by_size.sort_by_key(|v| Reverse(v.abs() as u32));
+    x.sort_by(f32::total_cmp);
+    x.reverse();
+    (window[4], x, by_size, tests)
+}
+
+#[test]
+fn small_arrays_sort_stably() {
+    let window = noise::<f32, _>((200, 9), 1).mapv(|v| (v * 5.0 + 10.0) as u8 * 12);
+    let x = special((200, 5), 2);
+    like_plain(0, |on| small_sorts::on(on).map(&window, &x).unwrap());
+}
+
+#[fused_kernel]
+fn flattened(m: [[i32; 2]; 3], x: &[i32], #[dim(k)] pairs: &[[i32; 2]]) -> [i32; 7] {
+    let weighted = m.iter().flatten().zip(1..).map(|(v, weight)| v * weight);
+    let chunks = x.chunks_exact(x.len() / 3 + 1);
+    [
+        weighted.reduce(|a, b| a * 3 - b).unwrap_or_default(),
+        pairs.iter().flatten().sum(),
+        pairs
+            .iter()
+            .flatten()
+            .rev()
+            .find(|v| **v > 0)
+            .map_or(-1, |v| *v),
+        chunks.flatten().map(|v| v * v).sum(),
+        x.iter()
+            .filter_map(|v| (*v > 0).then(|| 100 / v))
+            .last()
+            .unwrap_or_default(),
+        x.iter()
+            .copied()
+            .reduce(i32::max)
+            .filter(|v| v % 2 == 1)
+            .or(m[0].iter().copied().min())
+            .unwrap(),
+        pairs.iter().map(|&[a, b]| (a, b)).max().unwrap_or((0, 0)).1 + i32::from(x.contains(&3)),
+    ]
+}
+
+#[test]
+fn flatten_and_reduce() {
+    for (rows, len) in [(3, 0), (20, 7), (2, 300)] {
+        let whole = |v: f32| (v * 2.0) as i32;
+        let (m, x) = (
+            noise((rows, 3, 2), 1).mapv(whole),
+            noise((rows, len), 2).mapv(whole),
+        );
+        let pairs = noise((rows, len, 2), 3).mapv(whole);
+        like_plain(0, |on| flattened::on(on).map(&m, &x, &pairs).unwrap());
+    }
+}
