@@ -1,4 +1,7 @@
-"""The suite `arrays` as Numba loops. Borders are peeled by hand, so that the interior is vectorised."""
+"""The suite `arrays` as Numba loops. Borders are peeled by hand, so that the interior is vectorised.
+
+Both ends of a row are written before its interior: Numba drops a store to a view that ends a parallel loop's body.
+"""
 
 import math
 
@@ -23,9 +26,9 @@ def blur(image: Array, out: Array) -> None:
     for y in prange(h):
         above, row, below, to = image[max(y - 1, 0)], image[y], image[min(y + 1, h - 1)], out[y]
         to[0] = box(above, row, below, 0, 0, 1)
+        to[w - 1] = box(above, row, below, w - 2, w - 1, w - 1)
         for x in range(w - 2):
             to[x + 1] = box(above, row, below, x, x + 1, x + 2)
-        to[w - 1] = box(above, row, below, w - 2, w - 1, w - 1)
 
 
 @inline
@@ -42,9 +45,9 @@ def sobel(image: Array, out: Array) -> None:
     for y in prange(h):
         above, row, below, to = image[max(y - 1, 0)], image[y], image[min(y + 1, h - 1)], out[y]
         to[0] = edge(above, row, below, 0, 0, 1)
+        to[w - 1] = edge(above, row, below, w - 2, w - 1, w - 1)
         for x in range(w - 2):
             to[x + 1] = edge(above, row, below, x, x + 1, x + 2)
-        to[w - 1] = edge(above, row, below, w - 2, w - 1, w - 1)
 
 
 @parallel
@@ -71,7 +74,7 @@ def moved(line: Array, x: int, y: int, length: int) -> tuple[np.uintp, np.uintp,
     """The two pixels that a coordinate falls between, and the weight of the second."""
     to = min(max(line[0] * F32(x) + line[1] * F32(y) + line[2], F32(0)), F32(length - 1))
     low = np.int32(to)
-    return U(low), U(min(low + 1, length - 1)), to - F32(low)
+    return U(low), U(low + (low < length - 1)), to - F32(low)
 
 
 @parallel
@@ -127,10 +130,10 @@ def depthwise(x: Array, taps: Array, out: Array) -> None:
         for i in range(h):
             a, r, b, to = x[c, i - 1] if i else zeros, x[c, i], x[c, i + 1] if i + 1 < h else zeros, out[c, i]
             to[0] = t1 * a[0] + t2 * a[1] + t4 * r[0] + t5 * r[1] + t7 * b[0] + t8 * b[1]
+            to[w - 1] = t0 * a[w - 2] + t1 * a[w - 1] + t3 * r[w - 2] + t4 * r[w - 1] + t6 * b[w - 2] + t7 * b[w - 1]
             for j in range(w - 2):
                 total = t0 * a[j] + t1 * a[j + 1] + t2 * a[j + 2] + t3 * r[j] + t4 * r[j + 1] + t5 * r[j + 2]
                 to[j + 1] = total + t6 * b[j] + t7 * b[j + 1] + t8 * b[j + 2]
-            to[w - 1] = t0 * a[w - 2] + t1 * a[w - 1] + t3 * r[w - 2] + t4 * r[w - 1] + t6 * b[w - 2] + t7 * b[w - 1]
 
 
 @parallel
