@@ -3,21 +3,23 @@
 
 use half::{bf16, f16};
 use ndarray::{
-    ArrayBase, ArrayView2, ArrayViewMut2, Axis, Ix2, RawData, ShapeBuilder, StrideShape,
+    ArrayBase, ArrayView, ArrayViewMut, Axis, Dimension, RawData, ShapeBuilder, StrideShape,
 };
 use num_complex::Complex;
+use smallvec::SmallVec;
 
-use crate::abi::{Frame, Kernel, Role};
+use crate::abi::{Addressing, Frame, FrameView, Kernel, Operand, Role};
 
-/// One element, row or matrix of an operand.
+/// One element or row of an operand, or all of a whole array.
 #[derive(Clone, Copy)]
-pub struct Location {
+pub struct Location<'a> {
     /// Null if the operand is absent.
     start: *mut u8,
-    rows: usize,
-    columns: usize,
-    /// From one row of a matrix to the next, in bytes.
-    pitch: isize,
+    operand: &'a Operand,
+    /// From one index of each core dimension to the next, in the operand's units.
+    strides: &'a [isize],
+    /// The length of each of the kernel's dimensions.
+    dims: &'a [usize],
 }
 
 /// A type that a kernel's parameter can have.
@@ -26,21 +28,21 @@ pub trait Parameter {
     ///
     /// # Safety
     /// The location holds an argument of this type, which outlives the result.
-    unsafe fn at(location: Location) -> Self;
+    unsafe fn at(location: Location<'_>) -> Self;
 }
 
 macro_rules! parameters {
     ($([$($generics:tt)*] $ty:ty: |$location:ident| $read:expr;)*) => {$(
         impl<$($generics)*> Parameter for $ty {
             #[inline]
-            unsafe fn at($location: Location) -> Self {
-                // SAFETY: the location holds this type, and the elements of its rows are adjacent.
+            unsafe fn at($location: Location<'_>) -> Self {
+                // SAFETY: the location holds this type, and its methods check the strides.
                 unsafe { $read }
             }
         }
     )*};
     ($($ty:ty),*) => {
-        parameters! { $([] $ty: |location| *location.start.cast();)* }
+        parameters! { $([] $ty: |location| location.read();)* }
     };
 }
 
@@ -64,60 +66,145 @@ parameters!(
     Complex<f64>
 );
 parameters! {
-    [T: Copy, const N: usize] [T; N]: |location| *location.start.cast();
-    [T] &T: |location| &*location.start.cast();
-    [T] &mut T: |location| &mut *location.start.cast();
-    [T] &[T]: |location| std::slice::from_raw_parts(location.start.cast(), location.columns);
-    [T] &mut [T]: |location| std::slice::from_raw_parts_mut(location.start.cast(), location.columns);
+    [T: Copy, const N: usize] [T; N]: |location| location.read();
+    [T] &T: |location| &*location.element();
+    [T] &mut T: |location| &mut *location.element();
+    [T] &[T]: |location| std::slice::from_raw_parts(location.start.cast(), location.row_len::<T>());
+    [T] &mut [T]: |location| std::slice::from_raw_parts_mut(location.start.cast(), location.row_len::<T>());
     [T: Parameter] Option<T>: |location| (!location.start.is_null()).then(|| T::at(location));
-    [T] ArrayView2<'_, T>: |location| location.matrix(|shape, start| ArrayView2::from_shape_ptr(shape, start));
-    [T] ArrayViewMut2<'_, T>: |location| location.matrix(|shape, start| ArrayViewMut2::from_shape_ptr(shape, start));
+    [T, D: Dimension] ArrayView<'_, T, D>: |location| location.view(|shape, start| ArrayView::from_shape_ptr(shape, start));
+    [T, D: Dimension] ArrayViewMut<'_, T, D>: |location| location.view(|shape, start| ArrayViewMut::from_shape_ptr(shape, start));
 }
 
-impl Location {
+impl<'a> Location<'a> {
+    fn of(kernel: &'a Kernel, frame: &Frame<'a>, operand: usize, position: usize) -> Self {
+        let (
+            FrameView {
+                ptr,
+                step,
+                strides,
+                component,
+                stored,
+                ..
+            },
+            operand,
+        ) = (frame.views[operand], &kernel.operands[operand]);
+        let has_components = operand.complex || operand.fixed.iter().any(|len| *len > 1);
+        assert!(
+            ptr.is_null()
+                || operand.addressing == Addressing::Index
+                || ((operand.record.is_some() || stored == operand.dtype)
+                    && (component == 1 || !has_components)),
+            "the plain function needs each element whole, and in its own type"
+        );
+        let offset = position as isize * step * operand.unit().size() as isize;
+        Self {
+            start: if ptr.is_null() {
+                ptr
+            } else {
+                ptr.wrapping_offset(offset)
+            },
+            operand,
+            strides,
+            dims: frame.dims,
+        }
+    }
+
+    /// The length of each core dimension, and its stride in bytes.
+    fn axes(self) -> impl Iterator<Item = (usize, isize)> {
+        let size = self.operand.unit().size() as isize;
+        let axes = self.operand.core.iter().zip(self.strides);
+        axes.map(move |(dim, stride)| (self.dims[*dim], stride * size))
+    }
+
+    fn element<T>(self) -> *mut T {
+        assert!(
+            self.operand.core.is_empty(),
+            "the plain function must take this view by value"
+        );
+        self.start.cast()
+    }
+
+    /// Copies the element.
+    ///
+    /// # Safety
+    /// The location holds a `T`, which may be copied.
+    pub unsafe fn read<T>(self) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { self.element::<T>().read() }
+    }
+
+    fn row_len<T>(self) -> usize {
+        let (len, stride) = self.axes().next().expect("a row has an axis");
+        assert!(
+            len <= 1 || stride == size_of::<T>() as isize,
+            "the plain function needs a dense row"
+        );
+        len
+    }
+
     /// ndarray takes no negative stride from a pointer, so such an axis is reversed afterwards.
-    fn matrix<S: RawData>(
+    fn view<S: RawData, D: Dimension>(
         self,
-        view: impl FnOnce(StrideShape<Ix2>, *mut S::Elem) -> ArrayBase<S, Ix2>,
-    ) -> ArrayBase<S, Ix2> {
-        let shape = (self.rows, self.columns);
-        if self.rows == 0 || self.columns == 0 {
+        view: impl FnOnce(StrideShape<D>, *mut S::Elem) -> ArrayBase<S, D>,
+    ) -> ArrayBase<S, D> {
+        let rank = self.operand.core.len();
+        let (mut shape, mut strides, mut lowest) = (D::zeros(rank), D::zeros(rank), self.start);
+        for (axis, (len, _)) in self.axes().enumerate() {
+            shape[axis] = len;
+        }
+        if shape.slice().contains(&0) {
             return view(shape.into(), self.start.cast());
         }
-        let lowest = self
-            .start
-            .wrapping_offset(self.pitch.min(0) * (self.rows as isize - 1));
-        let mut view = view(
-            shape.strides((self.pitch.unsigned_abs() / size_of::<S::Elem>(), 1)),
-            lowest.cast(),
-        );
-        if self.pitch < 0 {
-            view.invert_axis(Axis(0));
+        let long_axes = || self.axes().enumerate().filter(|(_, (len, _))| *len > 1);
+        for (axis, (len, stride)) in long_axes() {
+            assert!(
+                stride.unsigned_abs().is_multiple_of(size_of::<S::Elem>()),
+                "the plain function needs strides of whole elements"
+            );
+            strides[axis] = stride.unsigned_abs() / size_of::<S::Elem>();
+            lowest = lowest.wrapping_offset(stride.min(0) * (len as isize - 1));
+        }
+        let mut view = view(shape.strides(strides), lowest.cast());
+        for (axis, _) in long_axes().filter(|(_, (_, stride))| *stride < 0) {
+            view.invert_axis(Axis(axis));
         }
         view
     }
 }
 
-fn locate(kernel: &Kernel, frame: &Frame<'_>, operand: usize, position: usize) -> Location {
-    let (info, view) = (&kernel.operands[operand], frame.views[operand]);
-    let size = info.dtype.size() as isize;
-    let mut lengths = info.core.iter().rev().map(|dim| frame.dims[*dim]);
-    let (columns, rows) = (lengths.next().unwrap_or(1), lengths.next().unwrap_or(1));
-    let start = if view.ptr.is_null() {
-        view.ptr
-    } else {
-        view.ptr
-            .wrapping_offset(position as isize * view.step * size)
-    };
-    Location {
-        start,
-        rows,
-        columns,
-        pitch: view
-            .strides
-            .iter()
-            .nth_back(1)
-            .map_or(0, |pitch| pitch * size),
+/// Sets each element along `axes` from `start` to zero, or its enums to their first variants.
+///
+/// # Safety
+/// Those are elements of the operand, and may be written.
+unsafe fn clear(operand: &Operand, start: *mut u8, axes: &[(usize, isize)]) {
+    if let [(len, stride), inner @ ..] = axes {
+        for index in 0..*len as isize {
+            // SAFETY: the index is in range.
+            unsafe { clear(operand, start.wrapping_offset(index * stride), inner) };
+        }
+        return;
+    }
+    let size = (operand.record).map_or(operand.dtype.size(), |record| record.size);
+    let scalars = operand.fixed.iter().product::<usize>() << usize::from(operand.complex);
+    // SAFETY: an element is dense.
+    unsafe { start.write_bytes(0, scalars * size) };
+    let fields = operand.record.iter().flat_map(|record| record.fields);
+    for field in fields.filter(|field| field.zero != 0) {
+        let (bytes, len) = (field.zero.to_ne_bytes(), field.dtype.size());
+        let low = if cfg!(target_endian = "big") {
+            &bytes[8 - len..]
+        } else {
+            &bytes[..len]
+        };
+        for record in 0..scalars {
+            // SAFETY: the field lies inside one of the element's records.
+            unsafe {
+                start
+                    .add(record * size + field.offset)
+                    .copy_from(low.as_ptr(), len)
+            };
+        }
     }
 }
 
@@ -132,24 +219,23 @@ pub unsafe fn parameter<P: Parameter>(
     operand: usize,
     position: usize,
 ) -> P {
-    let (info, location) = (
-        &kernel.operands[operand],
-        locate(kernel, frame, operand, position),
-    );
-    // SAFETY: the frame holds these rows, and zero is a value of every element type.
-    unsafe {
-        if info.role == Role::Out {
-            let element = (info.dtype.size() * info.fixed.iter().product::<usize>())
-                << usize::from(info.complex);
-            for row in 0..location.rows as isize {
-                location
-                    .start
-                    .wrapping_offset(row * location.pitch)
-                    .write_bytes(0, location.columns * element);
-            }
-        }
-        P::at(location)
+    let mut location = Location::of(kernel, frame, operand, position);
+    let (info, mut coordinates) = (location.operand, SmallVec::<[usize; 5]>::new());
+    if info.addressing == Addressing::Index {
+        let view = frame.views[operand];
+        let first = view.ptr.cast::<usize>();
+        // SAFETY: the view of an index points to the coordinates of the frame's first element.
+        coordinates
+            .extend_from_slice(unsafe { std::slice::from_raw_parts(first, info.index_rank()) });
+        coordinates[info.index_rank() - 1] += position * view.step as usize;
+        location.start = coordinates.as_mut_ptr().cast();
+    } else if info.role == Role::Out {
+        let axes = SmallVec::<[_; 5]>::from_iter(location.axes());
+        // SAFETY: the frame holds these rows.
+        unsafe { clear(info, location.start, &axes) };
     }
+    // SAFETY: the location holds the argument. An index is taken by value, so nothing borrows `coordinates`.
+    unsafe { P::at(location) }
 }
 
 /// Stores a value that the plain function returned.
@@ -166,9 +252,8 @@ pub unsafe fn write_result<T>(
 ) {
     // SAFETY: the frame holds this element.
     unsafe {
-        locate(kernel, frame, operand, position)
-            .start
-            .cast::<T>()
+        Location::of(kernel, frame, operand, position)
+            .element::<T>()
             .write(value)
     }
 }

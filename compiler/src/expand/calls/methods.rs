@@ -69,13 +69,14 @@ fn can_update(signature: &Signature, types: &Types<'_>) -> bool {
     let layout = |(_, of): Numbered<'_>| {
         (
             types.stored(of).to_string(),
+            of.addressing,
             of.core.clone(),
             of.fixed.clone(),
             of.optional,
         )
     };
     let mut inputs = with_role(signature, Role::In).map(layout);
-    with_role(signature, Role::InOut).next().is_none()
+    !signature.operands.iter().any(is_updated)
         && with_role(signature, Role::Out).all(|output| inputs.next() == Some(layout(output)))
 }
 
@@ -85,6 +86,22 @@ type Numbered<'s> = (usize, &'s Operand);
 fn with_role(signature: &Signature, role: Role) -> impl Iterator<Item = Numbered<'_>> {
     let operands = signature.operands.iter().enumerate();
     operands.filter(move |(_, operand)| operand.role == role)
+}
+
+/// Whether it is a parameter whose array is written, and keeps what is not.
+fn is_updated(operand: &Operand) -> bool {
+    operand.role == Role::InOut || (operand.is_shared() && operand.gradient_of.is_none())
+}
+
+/// Whether every call takes its argument.
+fn is_passed(operand: &Operand) -> bool {
+    operand.role == Role::In || is_updated(operand)
+}
+
+/// The operands that a call returns, or that its `_into` form is given.
+fn outputs(signature: &Signature) -> impl Iterator<Item = Numbered<'_>> {
+    let operands = signature.operands.iter().enumerate();
+    operands.filter(|(_, operand)| !is_passed(operand) && operand.role != Role::Scratch)
 }
 
 /// The variable that holds an operand's `Arg`.
@@ -126,7 +143,7 @@ impl Builder<'_> {
             }
         };
         let seed = self.inputs();
-        let outputs = Vec::from_iter(with_role(self.signature, Role::Out));
+        let outputs = Vec::from_iter(outputs(self.signature));
         if self.kind == CallKind::Update {
             for ((output, _), (input, _)) in outputs.iter().zip(with_role(self.signature, Role::In))
             {
@@ -180,18 +197,25 @@ impl Builder<'_> {
 
     /// Adds the parameters that the function has, then any cotangents. Gives the expression for the seed.
     fn inputs(&mut self) -> TokenStream {
-        let is_passed = |operand: &&Operand| matches!(operand.role, Role::In | Role::InOut);
+        // A gradient takes a cotangent in place of a shared output.
+        let is_own = |operand: &&Operand| match self.kind {
+            CallKind::Vjp { .. } => operand.role == Role::In,
+            _ => is_passed(operand),
+        };
+        let own_before = |end: usize| self.forward.operands[..end].iter().filter(is_own).count();
+        let before_seed = self.forward.rng.map(own_before);
         let operands = self.signature.operands.iter().enumerate();
         let passed = Vec::from_iter(operands.filter(|(_, operand)| is_passed(operand)));
-        let (own, cotangents) =
-            passed.split_at(self.forward.operands.iter().filter(is_passed).count());
+        let (own, cotangents) = passed.split_at(own_before(self.forward.operands.len()));
         let updated = with_role(self.signature, Role::Out)
             .filter(|_| self.kind == CallKind::Update)
             .count();
         let first = self.params.len();
         for (number, &(position, operand)) in own.iter().enumerate() {
             let name = identifier(&operand.name);
-            if operand.role == Role::InOut || number < updated {
+            if operand.is_index() {
+                self.index(name, (position, operand));
+            } else if is_updated(operand) || number < updated {
                 self.output(
                     name,
                     position,
@@ -203,20 +227,26 @@ impl Builder<'_> {
             }
         }
         self.cotangents(cotangents);
-        let Some(rng) = self.forward.rng else {
+        let Some(before) = before_seed else {
             return quote!(::fused_kernel::Seed::new(0, 0));
         };
         let (name, bound) = (
             self.types.unused("seed"),
             quote!(::fused_kernel::bounds::IntoSeed),
         );
-        let before = self.forward.operands[..rng]
-            .iter()
-            .filter(is_passed)
-            .count();
         self.params
             .insert(first + before, (name.clone(), quote!(impl #bound)));
         quote!(#bound::into_seed(#name))
+    }
+
+    fn index(&mut self, name: Ident, (position, operand): Numbered<'_>) {
+        let (arg, bound) = (local(position), quote!(::fused_kernel::bounds::IndexShape));
+        let rank = Literal::usize_unsuffixed(operand.components());
+        self.statements.push(quote! {
+            let __ranges = #bound::ranges(&#name);
+            let #arg = ::fused_kernel::__private::Arg::index(&__ranges);
+        });
+        self.params.push((name, quote!(impl #bound<#rank>)));
     }
 
     fn input(&mut self, name: Ident, (position, operand): Numbered<'_>) {
@@ -305,7 +335,7 @@ impl Builder<'_> {
                 quote!(::fused_kernel::ndarray::ArrayD<#element>),
             ),
         };
-        let element_type = quote!(<#element as ::fused_kernel::Element>::TYPE);
+        let element_type = quote!(<#element as ::fused_kernel::bounds::Storable>::ERASED);
         let mut erased = quote!(::fused_kernel::__private::Arg::fresh(#element_type));
         let mut value = quote!(__results.array::<#element>());
         let is_optional = |input: &usize| self.signature.operands[*input].optional;

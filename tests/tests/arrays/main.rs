@@ -1,0 +1,1 @@
+//! Kernels that take indices and whole arrays, or write shared outputs.
