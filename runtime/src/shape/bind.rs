@@ -7,6 +7,9 @@ use crate::abi::{Addressing, DType, Operand, Role};
 use crate::call::{Arg, ArgKind, Call, CallKind, ElementType, Memory, Reduction};
 use crate::error::Error;
 
+/// The greatest alignment of a record, in bytes: that of working memory.
+const MAX_ALIGN: usize = 64;
+
 /// Returns an error of this class, which names the kernel.
 macro_rules! refuse {
     ($call:expr, $class:ident, $($message:tt)*) => {
@@ -181,6 +184,13 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
                 );
             }
             ty.dtype = ty.dtype.widened();
+        }
+        if ty.align() > MAX_ALIGN {
+            refuse!(
+                call,
+                Limit,
+                "the type of `{name}` is aligned past the limit of {MAX_ALIGN} bytes"
+            );
         }
         let narrow = it.operand.narrow && reduction.is_none() && it.kind != ArgKind::Value;
         if given != ty && !(narrow && given.dtype.is_half() && !ty.complex) {

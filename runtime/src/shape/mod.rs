@@ -12,7 +12,7 @@ mod strides;
 pub(crate) use self::bind::bind;
 pub(crate) use self::bound::{BoundCall, Usage};
 pub(crate) use self::geometry::Geometry;
-pub(crate) use self::space::IterationSpace;
+pub(crate) use self::space::{AxisOrder, IterationSpace};
 pub(crate) use self::strides::{Strides, standard_strides};
 use crate::error::Error;
 

@@ -4,7 +4,7 @@ use std::ops::RangeTo;
 
 use smallvec::SmallVec;
 
-use super::{BoundCall, List, Strides, Usage, standard_strides};
+use super::{BoundCall, List, Strides, ToList, Usage, standard_strides};
 use crate::call::{Call, Memory};
 
 /// The axes of a broadcast shape, sorted so that the first is the one along which memory is
@@ -22,37 +22,76 @@ pub(crate) struct IterationSpace {
     columns: usize,
 }
 
+/// What an [`IterationSpace`] may do to the axes of the broadcast shape.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AxisOrder {
+    /// Sort and merge them.
+    Densest,
+    /// Merge them, so that elements are still visited in row-major order.
+    RowMajor,
+    /// Merge none, and keep the last one innermost, even if its length is 1. Sort the others, unless `row_major`.
+    Coordinates { row_major: bool },
+}
+
+impl AxisOrder {
+    /// Whether elements must be visited in row-major order.
+    pub(crate) fn keeps_rows(self) -> bool {
+        matches!(self, Self::RowMajor | Self::Coordinates { row_major: true })
+    }
+
+    pub(crate) fn has_coordinates(self) -> bool {
+        matches!(self, Self::Coordinates { .. })
+    }
+}
+
 impl IterationSpace {
     /// The space of a call whose broadcast shape is not empty, given each operand's strides.
+    #[cfg(feature = "cuda")]
     pub(crate) fn new<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &BoundCall,
         operands: &[Strides],
     ) -> Self {
         let is_indexed = call.program().random || call.program().can_fail();
-        Self::with_index(call, bound, operands, is_indexed)
+        Self::in_order(call, bound, operands, is_indexed, AxisOrder::Densest)
     }
 
-    /// The same, where the index has strides only if `is_indexed`. Those keep some axes from merging.
-    pub(crate) fn with_index<M: Memory>(
+    /// A space in this order, where the index has strides only if `is_indexed`. Those keep some axes from merging.
+    pub(crate) fn in_order<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &BoundCall,
         operands: &[Strides],
         is_indexed: bool,
+        order: AxisOrder,
     ) -> Self {
+        let mut axes = match order.keeps_rows() {
+            true => (0..bound.shape.len())
+                .rev()
+                .filter(|&axis| bound.shape[axis] != 1)
+                .to_list(),
+            false => densest_first(call, bound, operands),
+        };
+        if order.has_coordinates() {
+            let last = bound.shape.len() - 1;
+            axes.retain(|axis| *axis != last);
+            axes.insert(0, last);
+        }
         let (index, columns) = (standard_strides(&bound.shape), operands.len() + 1);
         let mut this = Self {
             lens: List::new(),
             strides: SmallVec::new(),
             columns,
         };
-        for axis in densest_first(call, bound, operands) {
+        for axis in axes {
             let strides = operands.iter().map(|strides| strides.outer[axis]);
             this.strides
                 .extend(strides.chain([index[axis] * isize::from(is_indexed)]));
             this.lens.push(bound.shape[axis]);
             let last = this.lens.len() - 1;
-            if last != 0 && (0..columns).all(|column| this.continues(last, column)) {
+            if last != 0
+                && !order.has_coordinates()
+                && (0..columns).all(|column| this.continues(last, column))
+            {
                 this.lens.truncate(last);
                 this.lens[last - 1] *= bound.shape[axis];
                 this.strides.truncate(last * columns);
@@ -83,6 +122,11 @@ impl IterationSpace {
     #[inline]
     pub(crate) fn stride(&self, axis: usize, position: usize) -> isize {
         self.strides[axis * self.columns + position]
+    }
+
+    /// Gives the operand at `position` another stride along `axis`.
+    pub(crate) fn set_stride(&mut self, axis: usize, position: usize, stride: isize) {
+        self.strides[axis * self.columns + position] = stride;
     }
 
     /// The stride of the row-major index along `axis`.
@@ -135,7 +179,7 @@ fn densest_first<M: Memory>(
 ) -> List<usize> {
     // A reduction's bits must not depend on the layout of its results, and a store costs more than a load.
     let weight = |position: usize| match bound.usages[position] {
-        Usage::Absent | Usage::Scratch | Usage::Reduce => 0,
+        Usage::Absent | Usage::Scratch | Usage::Reduce | Usage::Index => 0,
         Usage::Read => call.args[position].ty().size() as isize * 2,
         _ => call.args[position].ty().size() as isize * 3,
     };

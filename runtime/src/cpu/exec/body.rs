@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Threads;
-use crate::abi::{Body, Frame, FrameView, Kernel, KernelKind, Launcher, Role};
+use crate::abi::{Addressing, Body, Frame, FrameView, Kernel, KernelKind, Launcher, Role};
 use crate::cpu::plan::{Plan, THREADED_WORK};
 use crate::cpu::transfer::{CACHE_LINE, at};
 use crate::error::{Error, lock};
@@ -25,11 +25,13 @@ pub(crate) unsafe fn invoke(program: &Kernel, body: Body, frame: &Frame<'_>) {
     let ranks = frame.views.iter().map(|view| view.strides.len());
     debug_assert!(ranks.eq(program.operands.iter().map(|it| it.core.len())));
     debug_assert!(frame.count > 0 && frame.dims.len() == program.dims.len());
-    // Failures, random numbers and hoist buffers depend on an element's position in the frame.
+    // Failures, random numbers, hoist buffers, coordinates and the order of a scatter depend on an element's position in the frame.
     let may_split = frame.count >= SHORTEST_SPLIT
         && program.kind == KernelKind::Elementwise
         && !(program.can_fail() || program.random)
-        && frame.hoist_buffers.is_empty();
+        && frame.hoist_buffers.is_empty()
+        && (program.operands.iter())
+            .all(|it| it.addressing != Addressing::Index && !matches!(it.role, Role::Shared(_)));
     // SAFETY: those are the conditions under which generated code is sound.
     unsafe {
         if may_split {
@@ -49,9 +51,9 @@ pub(crate) unsafe fn invoke(program: &Kernel, body: Body, frame: &Frame<'_>) {
 #[inline(never)]
 unsafe fn invoke_aligned(program: &Kernel, body: Body, frame: &Frame<'_>) {
     let mut pairs = frame.views.iter().zip(program.operands);
-    let output = pairs.rfind(|(view, operand)| view.step != 0 && operand.role != Role::In);
-    let head = output.map_or(0, |(view, operand)| {
-        view.ptr.addr().wrapping_neg() % CACHE_LINE / operand.dtype.size()
+    let output = pairs.rfind(|(view, operand)| view.step == 1 && operand.role != Role::In);
+    let head = output.map_or(0, |(view, _)| {
+        view.ptr.addr().wrapping_neg() % CACHE_LINE / view.stored.size()
     });
     let mut views = PerOperand::new();
     frame.views.iter().for_each(|&view| views.push(view));
@@ -70,11 +72,13 @@ unsafe fn invoke_aligned(program: &Kernel, body: Body, frame: &Frame<'_>) {
     }
 }
 
-/// Moves the views on by some elements or rows.
+/// Moves the views on by some elements or rows. Those of indices stay.
 #[inline]
 pub(super) fn advance(program: &Kernel, views: &mut [FrameView<'_>], elements: isize) {
     for (view, operand) in views.iter_mut().zip(program.operands) {
-        view.ptr = at(view.ptr, elements * view.step, operand.dtype.size());
+        if operand.addressing != Addressing::Index {
+            view.ptr = at(view.ptr, elements * view.step, view.stored.size());
+        }
     }
 }
 

@@ -3,11 +3,13 @@
 mod body;
 mod cache;
 mod dense;
+mod merge;
 mod partials;
 mod plain;
 mod prefetch;
 mod reducer;
 mod region;
+mod scatter;
 mod threads;
 mod worker;
 
@@ -23,7 +25,7 @@ use crate::buffer::Buffer;
 use crate::call::{ArgKind, Call, HostMemory};
 use crate::error::Error;
 use crate::shape::footprint::Footprint;
-use crate::shape::{BoundCall, PerOperand, bind};
+use crate::shape::{BoundCall, PerOperand, Usage, bind};
 use crate::simd::Detected;
 
 /// Enough that a thread which starts late, or is slow, holds no one up for long.
@@ -94,17 +96,6 @@ fn plan_and_run(
         let message = "`Reference` runs the plain function, which has no gradient";
         return Err(call.kernel.error(Error::Argument, message));
     }
-    let is_new = |it: &crate::abi::Operand| {
-        it.in_place
-            || it.interleaved
-            || it.record.is_some()
-            || it.addressing == crate::abi::Addressing::Index
-    };
-    if call.program().operands.iter().any(is_new) {
-        return Err(call
-            .kernel
-            .error(Error::Argument, "the CPU cannot yet run such operands"));
-    }
     if bound.count == 0 {
         let mut arrays = PerOperand::new();
         let buffers = locate(call, &bound, &mut arrays)?;
@@ -134,12 +125,15 @@ fn locate(
         arrays.push(match arg.kind() {
             ArgKind::Fresh => {
                 let shape = bound.result_shape(call, position);
-                // SAFETY: the call writes all of it, or else fails and drops it.
-                let buffer = unsafe { Buffer::new(arg.ty(), &shape, false) }?;
+                let is_shared = matches!(bound.usages[position], Usage::Shared { .. });
+                // SAFETY: the call writes all of it that is not zero, or else fails and drops it.
+                let buffer = unsafe { Buffer::new(arg.ty(), &shape, is_shared) }?;
                 let region = Region::new(buffer.address(), buffer.bytes());
                 buffers.push(buffer);
                 region
             }
+            ArgKind::Index => Region::NULL,
+            ArgKind::Value if arg.ty().is_record() => Region::new(arg.address(), arg.ty().size()),
             ArgKind::Value => Region::of(call.args[position].value_mut()),
             _ => Region::of_array(arg.address(), Footprint::of(arg, 0)),
         });
@@ -170,6 +164,10 @@ unsafe impl Sync for Job<'_> {}
 /// The plan is for a call of this kind, with these types, shapes and strides.
 #[inline]
 unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) -> Launched {
+    let scatters = !plan.scatter.outputs.is_empty();
+    if scatters {
+        scatter::check_overlap(call, &plan.scatter)?;
+    }
     let mut arrays = PerOperand::new();
     let buffers = locate(call, &plan.bound, &mut arrays)?;
     let useful = match machine.strategy {
@@ -183,7 +181,7 @@ unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) ->
     } else {
         machine.threads.count().min(useful)
     };
-    let even = (threads > 1 && plan.partials.is_empty())
+    let even = (threads > 1 && plan.partials.is_empty() && !scatters)
         .then(|| Grid::even(&plan.space, &plan.tile, threads * TASKS_PER_THREAD));
     let grid = even.as_ref().unwrap_or(&plan.grid);
     let has_idle_threads = threads > 1 && grid.tasks() < 2 * threads;
@@ -209,17 +207,24 @@ unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) ->
             nested_threads,
             failure: &failure,
         };
-        let work = |claims: &mut Claims<'_>| {
+        let run_tasks = |job: &Job<'_>, claims: &mut Claims<'_>| {
             // SAFETY: the arena is this thread's own, and each task is claimed once.
-            let mut run = |arena| unsafe { Worker::new(&job, arena).run(claims) };
+            let mut run = |arena| unsafe { Worker::new(job, arena).run(claims) };
             if let Err(error) = with_arena::<{ 48 << 10 }>(plan.arena.bytes, misalignment, &mut run)
             {
                 job.failure.report(None, || error);
             }
         };
-        (machine.threads).share(threads, grid.tasks(), plan.work, &work);
+        if !scatters {
+            (machine.threads).share(threads, grid.tasks(), plan.work, &|claims| {
+                run_tasks(&job, claims)
+            });
+        // SAFETY: the arrays are the call's, and that closure runs the tasks.
+        } else if let Err(error) = unsafe { job.scatter(machine.threads, threads, &run_tasks) } {
+            failure.report(None, || error);
+        }
         if !failure.is_set() {
-            // SAFETY: `share` has returned, and without a failure, so every task is done.
+            // SAFETY: nothing has failed, so every task is done.
             unsafe { job.merge_partials() };
         }
     })?;

@@ -8,14 +8,17 @@ use super::{HostCall, Job};
 use crate::call::ArgKind;
 use crate::cpu::plan::{Partials, PartialsLocation};
 use crate::cpu::transfer::{Axis, CACHE_LINE, Conversion, CopyLoops, at};
-use crate::shape::{BoundCall, Usage, standard_strides};
+use crate::shape::{BoundCall, List, Usage, standard_strides};
 use crate::simd::Detected;
 
 const ACCUMULATOR: usize = size_of::<u64>();
 
 impl Job<'_> {
     pub(super) fn reducer(&self, partials: &Partials) -> Reducer {
-        Reducer::new(&self.plan.bound, self.plan.operands[partials.operand].dtype)
+        Reducer::new(
+            &self.plan.bound,
+            &self.plan.program.operands[partials.operand],
+        )
     }
 
     /// The accumulators of task `number`, which runs on the thread that has `arena`.
@@ -158,12 +161,18 @@ pub(super) unsafe fn store_identities(
     level: Detected,
 ) {
     for (position, (arg, usage)) in call.args.iter().zip(&bound.usages).enumerate() {
-        if !matches!(usage, Usage::Reduce | Usage::Gradient { add: false }) {
+        if !matches!(
+            usage,
+            Usage::Reduce | Usage::Gradient { add: false } | Usage::Shared { clears: true, .. }
+        ) {
             continue;
         }
         // Only a gradient can be `f16` or `bf16`, and its zero has the bits of an `f32`'s.
-        let (ty, reducer) = (arg.ty(), Reducer::new(bound, arg.ty().dtype));
-        let mut value = [reducer.identity()];
+        let (ty, reducer) = (
+            arg.ty(),
+            Reducer::new(bound, &call.program().operands[position]),
+        );
+        let mut value = List::from_elem(reducer.identity(), ty.scalars());
         reducer.finish(&mut value);
 
         let shape = bound.result_shape(call, position);
@@ -176,16 +185,16 @@ pub(super) unsafe fn store_identities(
         let axis =
             |(&len, stride): (&usize, &isize)| Axis::new(len, stride.wrapping_mul(arg.unit()), 0);
         let axes = shape.iter().zip(strides).map(axis);
-        let loops = CopyLoops::new(axes.chain([Axis::new(ty.scalars(), 1, 0)]));
+        let loops = CopyLoops::new(axes.chain([Axis::new(ty.scalars(), 1, 1)]));
         let copy = Conversion::new(ty.dtype, ty.dtype);
-        // SAFETY: the axes are those of the output, and each of its scalars comes from `value`.
+        // SAFETY: the axes are those of the output, and each of its elements comes from `value`.
         unsafe {
             store(
                 level,
                 &loops,
                 copy,
                 arrays[position],
-                Region::of(&mut value),
+                Region::of(&mut *value),
             )
         };
     }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 
 use super::body::{Line, advance, invoke};
-use crate::abi::{Body, FailureKind, Frame, Kernel, KernelKind, Role};
+use crate::abi::{Addressing, Body, FailureKind, Frame, Kernel, KernelKind, Role};
 use crate::call::ElementType;
 use crate::error::{Error, panic_message};
 use crate::shape::PerOperand;
@@ -46,6 +46,11 @@ pub(super) unsafe fn run(body: Body, frame: &Frame<'_>, line: &Line<'_>) {
             (line.failure).report(Some(index), || failure(program, &*payload, index));
         }
         advance(program, &mut views, 1);
+        let operands = program.operands.iter().zip(&views);
+        for (index, view) in operands.filter(|it| it.0.addressing == Addressing::Index) {
+            // SAFETY: the coordinates are in this thread's arena, and are written anew for each line.
+            unsafe { *view.ptr.cast::<usize>().add(index.index_rank() - 1) += view.step as usize };
+        }
     }
 }
 

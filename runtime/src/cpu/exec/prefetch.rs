@@ -15,7 +15,7 @@ fn prefetch(start: usize, bytes: usize) {
 /// Prefetches the line after these `count` elements, in each array that the body works in.
 pub(super) fn next_line(plan: &Plan, views: &[FrameView<'_>], count: usize) {
     for (view, operand) in views.iter().zip(&plan.operands) {
-        if operand.access == Access::Direct {
+        if operand.access == Access::Direct && view.step == 1 {
             let next = view.ptr.wrapping_offset(operand.line_pitch);
             prefetch(next.addr(), count * operand.dtype.size());
         }

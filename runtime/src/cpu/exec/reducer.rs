@@ -3,7 +3,7 @@
 //! Narrower floats are summed in `f64`, so no tree over the tiles is needed for accuracy. The order
 //! of the operations depends only on the shape of the tile, never on the SIMD level.
 
-use crate::abi::DType;
+use crate::abi::{DType, Operand, Record};
 use crate::call::Reduction;
 use crate::cpu::transfer::Axis;
 use crate::shape::BoundCall;
@@ -17,6 +17,8 @@ pub(super) struct Reducer {
     flip: u64,
     /// What a float sum is divided by.
     divisor: f64,
+    /// If the values are records, which are only summed. Each byte of one has an accumulator, and a float field uses that of its first byte.
+    record: Option<&'static Record>,
 }
 
 type Plane = unsafe fn(*mut u64, *const u8, &Axis, &Axis, u64);
@@ -29,9 +31,10 @@ struct Code {
 }
 
 impl Reducer {
-    /// The reducer of a call's outputs of this type. `f16` and `bf16` must be widened before they are combined.
-    pub(super) fn new(bound: &BoundCall, dtype: DType) -> Self {
-        let dtype = dtype.widened();
+    /// The reducer of one of a call's outputs. `f16` and `bf16` must be widened before they are combined.
+    pub(super) fn new(bound: &BoundCall, operand: &Operand) -> Self {
+        let record = operand.record;
+        let dtype = record.map_or(operand.dtype.widened(), |_| DType::F64);
         macro_rules! code {
             ($rule:ident) => {
                 match (dtype, dtype.size()) {
@@ -84,6 +87,7 @@ impl Reducer {
             code,
             flip,
             divisor,
+            record,
         }
     }
 
@@ -105,7 +109,12 @@ impl Reducer {
         b: Axis,
     ) {
         // SAFETY: the code is for this type, and touches just the plane.
-        unsafe { level.pick(&self.code.plane)(totals, tile, &a, &b, self.flip) }
+        unsafe {
+            match self.record {
+                Some(record) => add_records(record, totals.cast(), tile, a, b),
+                None => level.pick(&self.code.plane)(totals, tile, &a, &b, self.flip),
+            }
+        }
     }
 
     /// Combines each of `others` into its counterpart in `totals`.
@@ -115,8 +124,42 @@ impl Reducer {
 
     /// Replaces the accumulators with results of the values' type, packed at the start.
     pub(super) fn finish(self, totals: &mut [u64]) {
+        if let Some(record) = self.record {
+            let (len, totals) = (totals.len(), totals.as_mut_ptr());
+            for start in (0..len).step_by(record.size) {
+                for field in record.fields {
+                    // SAFETY: the results so far end before the accumulators that are still to be read.
+                    unsafe {
+                        field.set(
+                            totals.cast::<u8>().add(start),
+                            f64::from_bits(*totals.add(start + field.offset)),
+                        )
+                    };
+                }
+            }
+            return;
+        }
         // SAFETY: no result is larger than an accumulator.
         unsafe { (self.code.finish)(totals.as_mut_ptr(), totals.len(), self.flip, self.divisor) }
+    }
+}
+
+/// # Safety
+/// As for [`Reducer::plane`], where `a` is a run of whole records that is dense on both sides.
+unsafe fn add_records(record: &Record, totals: *mut f64, tile: *const u8, a: Axis, b: Axis) {
+    for line in 0..b.len as isize {
+        for start in (0..a.len).step_by(record.size) {
+            // SAFETY: the record and its accumulators are part of the plane.
+            unsafe {
+                let (totals, values) = (
+                    totals.offset(line * b.array).add(start),
+                    tile.offset(line * b.tile).add(start),
+                );
+                for field in record.fields {
+                    *totals.add(field.offset) += field.float(values).unwrap_or(0.0);
+                }
+            }
+        }
     }
 }
 

@@ -86,6 +86,9 @@ impl<'w> Worker<'w> {
                 self.fence.get_or_insert_with(|| Fence);
             }
         }
+        for coordinate in &plan.coordinates {
+            self.views[coordinate.operand].step = (coordinate.axis == Some(0)).into();
+        }
         for Range { mut start, end } in claims {
             while start < end {
                 // Tasks with partials cannot be joined, since each has its own.
@@ -222,6 +225,15 @@ impl<'w> Worker<'w> {
                     view.ptr = view.ptr.wrapping_offset(operand.line_pitch);
                 }
             }
+            for coordinate in &plan.coordinates {
+                let along = |axis: usize| corner[axis] + if axis == 1 { number } else { 0 };
+                let coordinates = self.views[coordinate.operand].ptr.cast::<usize>();
+                // SAFETY: an index has room for its coordinates in this thread's arena.
+                unsafe {
+                    *coordinates.add(coordinate.component) =
+                        coordinate.start + coordinate.axis.map_or(0, along)
+                };
+            }
             if plan.prefetches_tiles {
                 prefetch::next_line(plan, &self.views, count);
                 if !self.at_edge {
@@ -273,13 +285,15 @@ impl<'w> Worker<'w> {
         let mut region = self.arena.part(&operand.tile);
         if operand.access == Access::Absent {
             return ptr::null_mut();
+        } else if operand.access == Access::Index {
+            return region.slice::<u8>(operand.tile.len()).cast();
         } else if !matches!(operand.access, Access::Scratch | Access::Summed) {
             let offset = plan.space.offset(corner.iter().copied(), position);
             let array = job.arrays[position].offset(offset, operand.stored.size());
             // The tile of a broadcast input may still hold this part of the array.
             let is_loaded = self.arrays[position] == array && operand.store.is_none();
             self.arrays[position] = array;
-            if operand.access == Access::Direct {
+            if !operand.access.has_tile() {
                 region = array;
             } else if operand.loads && !is_loaded {
                 let (loops, widen) = (

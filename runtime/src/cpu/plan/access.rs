@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::nest::{LoopNest, Mode, OperandInfo};
-use crate::abi::{KernelKind, MAX_ROWS_PER_GROUP, SHORTEST_ALIGNED};
+use crate::abi::{Addressing, KernelKind, MAX_ROWS_PER_GROUP, SHORTEST_ALIGNED};
 use crate::cpu::transfer::{Axis, CACHE_LINE};
 use crate::shape::{PerOperand, ToList, Usage};
 
@@ -31,11 +31,18 @@ pub(in crate::cpu) enum Access {
     Scratch,
     /// In a tile, which is combined into partials.
     Summed,
+    /// In a few words of the arena, which hold the coordinates of each line's first element.
+    Index,
+    /// In the array of a shared output, or in the copy of it that the task is given.
+    Shared,
 }
 
 impl Access {
     pub(in crate::cpu) fn has_tile(self) -> bool {
-        !matches!(self, Self::Absent | Self::Direct)
+        !matches!(
+            self,
+            Self::Absent | Self::Direct | Self::Index | Self::Shared
+        )
     }
 
     /// Whether the operand is copied between its array and a tile.
@@ -53,7 +60,9 @@ pub(super) fn choose(nest: &LoopNest) -> (PerOperand<Access>, Option<usize>) {
     let mut accesses: PerOperand<_> = nest.operands.iter().map(|it| by_layout(nest, it)).to_list();
     let strides = |info: &OperandInfo| nest.space.axes(info.position).map(|(_, stride)| stride);
     let has_long_rows = |info: &&OperandInfo| {
-        by_layout(nest, info) == Access::Direct && ALIGNED_BYTES.contains(&info.bytes())
+        by_layout(nest, info) == Access::Direct
+            && !info.takes_any_step()
+            && ALIGNED_BYTES.contains(&info.bytes())
     };
     let is_along = nest.mode == Mode::Along && nest.count >= MANY_ROWS;
     let rows = nest
@@ -79,30 +88,52 @@ fn by_layout(nest: &LoopNest, info: &OperandInfo) -> Access {
         Usage::Absent => return Access::Absent,
         Usage::Scratch if nest.mode == Mode::Plain => return Access::Absent,
         Usage::Scratch => return Access::Scratch,
+        Usage::Index => return Access::Index,
+        Usage::Shared { .. } => return Access::Shared,
         _ if info.is_summed => return Access::Summed,
-        Usage::Gradient { add } => add && !operand.can_add,
+        Usage::Gradient { add } => add && !(operand.can_add && operand.record.is_none()),
         // A row is read again after the first of its results is written.
         Usage::Replace { .. } => nest.program.kind == KernelKind::Rows,
         _ => false,
     };
-    let fits = match nest.mode {
-        Mode::Across => {
-            (space.lens[0] == 1 || space.stride(0, position) == 1)
-                && (1..nest.collapsed_axes).all(|axis| space.continues(axis, position))
-        }
-        Mode::Along => is_dense(info.row().into_iter()),
-        Mode::Plain => is_dense(info.inner_axes.iter()),
-    };
-    // A view has one stride for all components.
-    let has_even_components = info.inner_axes.len() <= operand.core.len() + 1;
     let is_uniform = info.usage == Usage::Read && !space.moves(..nest.collapsed_axes, position);
-    if fits && has_even_components && !needs_tile && info.stored == operand.dtype {
+    if fits(nest, info) && !needs_tile {
         Access::Direct
-    } else if is_uniform && nest.mode == Mode::Across {
+    } else if is_uniform && nest.mode == Mode::Across && !info.takes_any_step() {
         Access::Splatted
     } else {
         Access::Staged
     }
+}
+
+/// Whether the body can work in the operand's array, with its layout and its type.
+pub(super) fn fits(nest: &LoopNest, info: &OperandInfo) -> bool {
+    let (space, position, operand) = (&nest.space, info.position, info.operand);
+    let (core, components) = info.inner_axes.split_at(operand.core.len());
+    let has_layout = match nest.mode {
+        // A view's strides count whole elements.
+        Mode::Plain if operand.addressing == Addressing::Whole => {
+            let element: usize = components.iter().map(|axis| axis.len).product();
+            is_dense(components.iter())
+                && core
+                    .iter()
+                    .all(|axis| axis.array % element.max(1) as isize == 0)
+        }
+        Mode::Plain => is_dense(info.inner_axes.iter()),
+        Mode::Across => {
+            (info.takes_any_step() || space.lens[0] == 1 || space.stride(0, position) == 1)
+                && (1..nest.collapsed_axes).all(|axis| space.continues(axis, position))
+        }
+        Mode::Along => info.takes_any_step() || is_dense(info.row().into_iter()),
+    };
+    // A view has one stride for all components.
+    let has_components = match (operand.interleaved, operand.in_place) {
+        (false, _) => components.len() <= 1,
+        (true, true) => is_dense(components.iter()),
+        (true, false) => is_dense(info.row().into_iter().chain(components)),
+    };
+    let converts = operand.in_place && nest.mode != Mode::Plain;
+    has_layout && has_components && (converts || info.stored == operand.unit())
 }
 
 /// Whether the axes are in row-major order in the array, with no gaps.
@@ -118,6 +149,8 @@ pub(super) fn rows_per_group(nest: &LoopNest) -> usize {
         Usage::Read => !nest.has_one_copy(info),
         usage => usage != Usage::Absent,
     });
-    let bytes = own.map(OperandInfo::bytes).fold(1, usize::saturating_add);
+    let bytes = own
+        .map(OperandInfo::touched_bytes)
+        .fold(1, usize::saturating_add);
     (GROUP_BYTES / bytes).clamp(1, MAX_ROWS_PER_GROUP)
 }

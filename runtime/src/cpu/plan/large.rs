@@ -26,7 +26,7 @@ pub(super) fn prefetch_distances(nest: &LoopNest, accesses: &[Access]) -> PerOpe
     let distance = |(info, &access): (&OperandInfo, &Access)| {
         let size = info.stored.size();
         let line = (space.lens[..axes].iter().copied()).fold(size, usize::saturating_mul);
-        if access != Access::Direct {
+        if access != Access::Direct || info.is_table() {
             0
         } else if line >= LONG_LINE || space.continues(axes, info.position) {
             PREFETCH_DISTANCE as isize
@@ -47,7 +47,8 @@ pub(super) fn with_non_temporal_stores(nest: &LoopNest, accesses: &[Access]) -> 
         // The system has just zeroed a fresh output's pages, and so they are in the cache.
         let is_overwritten = matches!(info.usage, Usage::Write | Usage::Gradient { add: false })
             && !nest.preserves(info)
-            && !info.is_fresh;
+            && !info.is_fresh
+            && !info.takes_any_step();
         let is_long = match (nest.mode, nest.program.kind) {
             (Mode::Across, KernelKind::Elementwise) => {
                 nest.space.lens[0] >= SHORT_LINE && info.scalars() == 1

@@ -8,10 +8,13 @@
 mod access;
 mod dense;
 mod grid;
+mod index;
 mod large;
 mod nest;
 mod operand;
 mod partials;
+mod reach;
+mod scatter;
 mod tile;
 
 use std::ops::Range;
@@ -21,11 +24,13 @@ use smallvec::SmallVec;
 pub(super) use self::access::Access;
 pub(super) use self::dense::{MAX_DENSE_OPERANDS, admit};
 pub(super) use self::grid::Grid;
+use self::index::Coordinates;
 pub(super) use self::large::{CACHE_BYTES, PREFETCH_DISTANCE};
 use self::nest::LoopNest;
 pub(super) use self::nest::Mode;
 pub(super) use self::operand::OperandPlan;
 pub(super) use self::partials::{Partials, PartialsLocation};
+pub(super) use self::scatter::{Scatter, SharedOutput};
 pub(super) use self::tile::Tile;
 use super::transfer::{CACHE_LINE, CopyLoops};
 use crate::abi::{HoistedGroup, Kernel, MAX_LANES};
@@ -60,10 +65,13 @@ pub(super) struct Plan {
     pub(super) operands: PerOperand<OperandPlan>,
     /// The [`copy_loops`] of each operand, for a whole tile.
     pub(super) loops: PerOperand<CopyLoops>,
-    /// The tasks of a call that has partials. Any other call has one, which is split among the threads at run time.
+    /// The tasks of a call that has partials or shared outputs. Any other call has one, which is split among the threads at run time.
     pub(super) grid: Grid,
     /// One for each output that is combined over axes.
     pub(super) partials: SmallVec<[Partials; 6]>,
+    pub(super) scatter: Scatter,
+    /// Those of each `#[index]` parameter.
+    pub(super) coordinates: Coordinates,
     /// As [`Frame::rows_per_group`](crate::abi::Frame::rows_per_group).
     pub(super) rows_per_group: usize,
     /// As [`Frame::prefetch_distances`](crate::abi::Frame::prefetch_distances).
@@ -91,12 +99,26 @@ impl Plan {
         bound: BoundCall,
         strategy: Strategy,
     ) -> Self {
-        let nest = LoopNest::new(call, &bound, strategy);
+        let mut nest = LoopNest::new(call, &bound, strategy);
         let (cached, align_to_operand) = access::choose(&nest);
         let accesses = large::with_non_temporal_stores(&nest, &cached);
         // The tile fixes the order of a sum, which must not depend on whether the machine has such stores.
-        let tile = tile::choose(&nest, if nest.has_sums() { &cached } else { &accesses });
-        let grid = partials::partition(&nest, &tile);
+        let tile = tile::choose(
+            &nest,
+            if nest.depends_on_order() {
+                &cached
+            } else {
+                &accesses
+            },
+        );
+        let coordinates = index::coordinates(call, &bound, &nest.space);
+        let (grid, scatter) = match accesses.contains(&Access::Shared) {
+            true => scatter::plan(&mut nest, &tile, &coordinates, &bound.dims),
+            false => (
+                partials::partition(&nest, &tile, partials::wanted_tasks(&nest)),
+                Scatter::default(),
+            ),
+        };
 
         let (mut arena, mut shared_arena) = Default::default();
         // The long lists are filled in place, since moving one would copy kilobytes of spare room.
@@ -131,6 +153,8 @@ impl Plan {
             loops,
             grid,
             partials,
+            scatter,
+            coordinates,
             align_to_operand,
             indices,
             hoist_buffers,
@@ -156,6 +180,8 @@ impl Plan {
         (shape.spilled() || dims.spilled() || self.space.spilled())
             || (self.operands.spilled() || self.partials.spilled() || self.hoist_buffers.spilled())
             || self.operands.iter().any(|it| it.inner_axes.spilled())
+            || self.scatter.spilled()
+            || self.coordinates.spilled()
             || self.loops.iter().any(CopyLoops::spilled)
     }
 }

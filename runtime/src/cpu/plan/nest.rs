@@ -3,10 +3,10 @@
 use smallvec::SmallVec;
 
 use super::Strategy;
-use crate::abi::{DType, HoistedGroup, Kernel, KernelKind, Operand};
+use crate::abi::{Addressing, DType, HoistedGroup, Kernel, KernelKind, Operand, Reducer};
 use crate::call::{ArgKind, Call, HostMemory, Reduction};
 use crate::cpu::transfer::{Axis, CACHE_LINE};
-use crate::shape::{BoundCall, IterationSpace, PerOperand, Strides, ToList, Usage};
+use crate::shape::{AxisOrder, BoundCall, IterationSpace, PerOperand, Strides, ToList, Usage};
 
 /// The most axes of the iteration space that one call of the body covers.
 pub(super) const MAX_COLLAPSED_AXES: usize = 3;
@@ -57,7 +57,48 @@ impl OperandInfo {
 
     /// The bytes of one element or row, as the body sees it.
     pub(super) fn bytes(&self) -> usize {
-        self.scalars().saturating_mul(self.operand.dtype.size())
+        self.scalars().saturating_mul(self.operand.unit().size())
+    }
+
+    /// The axes of its components, which follow those of the core dimensions.
+    pub(super) fn components(&self) -> &[Axis] {
+        &self.inner_axes[self.operand.core.len()..]
+    }
+
+    /// Whether it is a row or a whole array of which the body touches only a part.
+    pub(super) fn is_table(&self) -> bool {
+        self.operand.in_place && !self.operand.core.is_empty()
+    }
+
+    /// The bytes that the body is taken to move for one element or row. Of a table, that is one entry.
+    pub(super) fn touched_bytes(&self) -> usize {
+        match self.is_table() {
+            true => (self.components().iter()).fold(self.stored.size(), |bytes, axis| {
+                bytes.saturating_mul(axis.len)
+            }),
+            false => self.bytes(),
+        }
+    }
+
+    /// Whether the body takes its elements at any step, and so needs no copy of one for each lane.
+    pub(super) fn takes_any_step(&self) -> bool {
+        self.operand.in_place || self.operand.interleaved
+    }
+
+    pub(super) fn is_shared(&self) -> bool {
+        matches!(self.usage, Usage::Shared { .. })
+    }
+
+    /// Whether the order in which elements reach it can change its bits.
+    pub(super) fn depends_on_order(&self) -> bool {
+        match self.usage {
+            Usage::Shared { reducer: None, .. } => true,
+            Usage::Shared {
+                reducer: Some(Reducer::Add | Reducer::Mul),
+                ..
+            } => self.operand.dtype.is_float(),
+            _ => self.is_summed,
+        }
     }
 
     /// The last core dimension, along which the lanes run in [`Mode::Along`].
@@ -66,7 +107,7 @@ impl OperandInfo {
     }
 
     pub(super) fn has_array(&self) -> bool {
-        !matches!(self.usage, Usage::Absent | Usage::Scratch)
+        !matches!(self.usage, Usage::Absent | Usage::Scratch | Usage::Index)
     }
 }
 
@@ -84,6 +125,7 @@ pub(super) struct LoopNest {
     pub(super) cost: u64,
     /// How many bytes the arrays hold, as the body sees them.
     pub(super) moved_bytes: usize,
+    pub(super) order: AxisOrder,
     /// It has at least one more axis than those that are collapsed.
     pub(super) space: IterationSpace,
     /// How many of its first axes one call of the body covers. Such a run of elements is a line.
@@ -102,11 +144,13 @@ impl LoopNest {
         let program = call.program();
         let mut strides = PerOperand::new();
         Strides::of_each(call, bound).for_each(|it| strides.push(it));
-        let mut space = match strategy {
-            // The plain function may panic anywhere.
-            Strategy::Reference => IterationSpace::with_index(call, bound, &strides, true),
-            _ => IterationSpace::new(call, bound, &strides),
-        };
+        let order = axis_order(bound, strategy);
+        // The plain function may panic anywhere.
+        let is_indexed = program.random
+            || program.can_fail()
+            || strategy == Strategy::Reference
+            || order.has_coordinates();
+        let mut space = IterationSpace::in_order(call, bound, &strides, is_indexed, order);
         let mut operands = PerOperand::new();
         for (position, strides) in strides.iter().enumerate() {
             let (operand, usage) = (&program.operands[position], bound.usages[position]);
@@ -122,22 +166,27 @@ impl LoopNest {
                 is_fresh: arg.is_some_and(|arg| arg.kind() == ArgKind::Fresh),
                 is_summed: usage == Usage::Reduce
                     || (matches!(usage, Usage::Gradient { .. }) && is_broadcast()),
-                stored: arg.map_or(operand.dtype, |arg| arg.ty().dtype),
+                stored: arg.map_or(operand.unit(), |arg| arg.ty().dtype),
                 inner_axes: inner_axes.map(|(len, at)| Axis::new(len, at, 0)).to_list(),
             });
         }
 
-        let longest_row = bound.dims.iter().copied().max().unwrap_or(0);
+        let rows = operands.iter().filter(|info| !info.operand.in_place);
+        let lens = rows
+            .flat_map(|info| info.operand.core)
+            .map(|&dim| bound.dims[dim]);
+        let longest_row = lens.max().unwrap_or(0);
         let mode = match strategy {
             Strategy::Reference => Mode::Plain,
             _ => choose_mode(program, &operands, bound.count, longest_row),
         };
         let collapsed_axes = match mode {
-            Mode::Across => collapsed_axes(&space, &operands),
+            Mode::Across if !order.has_coordinates() => collapsed_axes(&space, &operands),
             _ => 1,
         };
         space.pad(collapsed_axes + 1);
-        let transposed = transposed_axis(&space, &operands, collapsed_axes);
+        let transposed =
+            transposed_axis(&space, &operands, collapsed_axes).filter(|_| !order.keeps_rows());
         if let Some((axis, _)) = transposed {
             space.promote(axis, collapsed_axes);
         }
@@ -150,6 +199,7 @@ impl LoopNest {
             moved_bytes: moved_bytes(&space, &operands),
             operands,
             mode,
+            order,
             space,
             collapsed_axes,
             transposed: transposed.and_then(|(_, bytes)| (mode == Mode::Across).then_some(bytes)),
@@ -170,12 +220,31 @@ impl LoopNest {
         self.operands.iter().any(|info| info.is_summed)
     }
 
+    /// Whether some output's bits depend on the tiles and the tasks, which the arguments alone must then decide.
+    pub(super) fn depends_on_order(&self) -> bool {
+        self.operands.iter().any(OperandInfo::depends_on_order)
+    }
+
     /// Whether the body must find an output's old values in its tile, since a failed element keeps them.
     pub(super) fn preserves(&self, info: &OperandInfo) -> bool {
-        matches!(info.usage, Usage::Write | Usage::Replace { .. })
-            && self.program.kind == KernelKind::Elementwise
-            && self.can_fail()
-            && !info.is_fresh
+        let keeps = match info.usage {
+            // Zeros may be no value of a record.
+            Usage::Write | Usage::Replace { .. } | Usage::Gradient { add: false }
+                if info.operand.record.is_some() =>
+            {
+                !info.is_summed
+            }
+            Usage::Write | Usage::Replace { .. } => self.program.kind == KernelKind::Elementwise,
+            _ => false,
+        };
+        keeps && self.can_fail() && !info.is_fresh
+    }
+
+    /// Whether the operand's tile has the same scalar of each lane side by side, and not each element's own scalars.
+    pub(super) fn has_lanes_innermost(&self, info: &OperandInfo) -> bool {
+        self.mode == Mode::Across
+            && !info.operand.interleaved
+            && !(info.operand.in_place && info.usage == Usage::Read)
     }
 
     /// Whether all the elements or rows of a tile can share one copy of the operand.
@@ -188,15 +257,32 @@ impl LoopNest {
     pub(super) fn is_line_invariant(&self, group: &HoistedGroup) -> bool {
         let positions = 0..self.operands.len().min(u128::BITS as usize);
         let mut inputs = positions.filter(|position| group.operands >> position & 1 == 1);
-        (inputs.clone()).all(|input| self.space.stride(self.collapsed_axes, input) == 0)
+        let stays = |input: usize| {
+            self.operands[input].usage != Usage::Index
+                && self.space.stride(self.collapsed_axes, input) == 0
+        };
+        inputs.clone().all(stays)
             && inputs.any(|input| self.space.moves(..self.collapsed_axes, input))
     }
 
     /// Whether the lines of a tile share the results of any hoisted group.
     pub(super) fn hoists(&self) -> bool {
         self.mode == Mode::Across
+            && !self.order.keeps_rows()
             && self.space.lens[self.collapsed_axes] > 1
             && (self.program.hoisted.iter()).any(|group| self.is_line_invariant(group))
+    }
+}
+
+fn axis_order(bound: &BoundCall, strategy: Strategy) -> AxisOrder {
+    let row_major = bound.usages.iter().any(|usage| match usage {
+        Usage::Shared { reducer, .. } => reducer.is_none() || strategy == Strategy::Reference,
+        _ => false,
+    });
+    match bound.usages.contains(&Usage::Index) {
+        true => AxisOrder::Coordinates { row_major },
+        false if row_major => AxisOrder::RowMajor,
+        false => AxisOrder::Densest,
     }
 }
 
@@ -208,7 +294,7 @@ fn choose_mode(
 ) -> Mode {
     let present = operands.iter().filter(|info| info.usage != Usage::Absent);
     let bytes = present
-        .map(OperandInfo::bytes)
+        .map(OperandInfo::touched_bytes)
         .fold(0, usize::saturating_add);
     let fills_lanes =
         program.across.is_some() && rows >= FEW_ROWS && bytes <= ROWS_TILE_LIMIT / (2 * FEW_ROWS);
@@ -234,7 +320,8 @@ fn estimate_cost(
     let arithmetic = (program.cost_at(longest_row)).saturating_mul(if is_scalar { 16 } else { 1 });
     // Moving a byte takes about as long as an addition in one lane.
     let arrays = operands.iter().filter(|info| info.has_array());
-    let bytes = arrays.map(|info| info.bytes() as u64);
+    let bytes =
+        arrays.map(|info| info.touched_bytes() as u64 + if info.is_shared() { 64 } else { 0 });
     bytes.fold(arithmetic, u64::saturating_add).max(1)
 }
 
@@ -242,7 +329,14 @@ fn moved_bytes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
     let arrays = operands.iter().filter(|info| info.has_array());
     let moved = arrays.map(|info| {
         let own = space.axes(info.position).filter(|&(_, at)| at != 0);
-        own.fold(info.bytes(), |bytes, (len, _)| bytes.saturating_mul(len))
+        own.fold(
+            if info.operand.addressing == Addressing::Whole {
+                info.bytes()
+            } else {
+                info.touched_bytes()
+            },
+            |bytes, (len, _)| bytes.saturating_mul(len),
+        )
     });
     moved.fold(0, usize::saturating_add)
 }
@@ -255,7 +349,11 @@ fn collapsed_axes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
             (!info.has_array() || info.is_summed || space.continues(axes, info.position))
                 || (info.usage == Usage::Read && space.stride(axes, info.position) == 0)
         });
-        if count >= if is_free { SHORT_FREE_LINE } else { SHORT_LINE } {
+        // A table is never copied into a tile.
+        let is_blocked = operands
+            .iter()
+            .any(|info| info.is_table() && !space.continues(axes, info.position));
+        if is_blocked || count >= if is_free { SHORT_FREE_LINE } else { SHORT_LINE } {
             break;
         }
         count *= space.lens[axes];
@@ -270,7 +368,9 @@ fn transposed_axis(
     operands: &[OperandInfo],
     collapsed: usize,
 ) -> Option<(usize, usize)> {
-    let mut arrays = operands.iter().filter(|info| !info.is_summed);
+    let mut arrays = operands
+        .iter()
+        .filter(|info| !info.is_summed && !info.is_table());
     arrays.find_map(|info| {
         let strides = space.axes(info.position).map(|(_, at)| at.unsigned_abs());
         let (stride, axis) = strides.zip(0..).filter(|&(at, _)| at != 0).min()?;

@@ -48,22 +48,27 @@ impl OperandPlan {
         tile: &Tile,
         arena: &mut ArenaLayout,
     ) -> Self {
-        let (dtype, stored, mut inner_axes) =
-            (info.operand.dtype, info.stored, info.inner_axes.clone());
+        let (stored, mut inner_axes) = (info.stored, info.inner_axes.clone());
+        let is_in_array = matches!(access, Access::Direct | Access::Shared);
+        let dtype = if is_in_array {
+            stored
+        } else {
+            info.operand.unit()
+        };
         let (mut strides, mut bytes) = ([0; TILE_AXES], 0);
         if access.has_tile() {
             let scalars;
             (strides, scalars) = pack(nest, info, access, tile, &mut inner_axes);
             bytes = scalars.saturating_mul(dtype.size());
-        } else if access == Access::Direct {
+        } else if access == Access::Index {
+            bytes = info.operand.index_rank() * size_of::<usize>();
+        } else if is_in_array {
             (0..=tile.collapsed_axes)
                 .for_each(|axis| strides[axis] = nest.space.stride(axis, info.position));
             // The only element of a line has stride 0 in the array.
-            strides[0] = if nest.mode == Mode::Across {
-                1
-            } else {
-                strides[0]
-            };
+            if nest.mode == Mode::Across && !info.takes_any_step() {
+                strides[0] = 1;
+            }
         }
         let seen = |axis: &Axis| {
             if access.has_tile() {
@@ -83,6 +88,7 @@ impl OperandPlan {
 
         let loads = matches!(info.usage, Usage::Read | Usage::ReadWrite) || nest.preserves(info);
         let store = (info.has_array() && info.usage != Usage::Read).then(|| Conversion {
+            record: info.operand.record,
             add: info.usage == Usage::Gradient { add: true },
             ..Conversion::new(dtype, stored)
         });
@@ -92,7 +98,8 @@ impl OperandPlan {
             dtype,
             loads,
             store,
-            is_zeroed: is_widened || (nest.can_fail() && store.is_some() && !loads),
+            is_zeroed: is_widened
+                || (access.has_tile() && nest.can_fail() && store.is_some() && !loads),
             inner_strides: inner_axes.iter().map(seen).to_list(),
             inner_axes,
             tile,
@@ -154,10 +161,12 @@ fn pack(
 ) -> ([isize; TILE_AXES], usize) {
     let lines = tile.collapsed_axes;
     let has_one_copy = |axis| match info.usage {
+        // One step must lead through all the axes of a line.
+        Usage::Read | Usage::Scratch if axis < lines => !nest.space.moves(..lines, info.position),
         Usage::Read | Usage::Scratch => nest.space.stride(axis, info.position) == 0,
         _ => axis == lines && access == Access::NonTemporal,
     };
-    let cache_line = CACHE_LINE / info.operand.dtype.size();
+    let cache_line = CACHE_LINE / info.operand.unit().size();
     let (mut strides, mut packer) = (
         [0; TILE_AXES],
         Packer {
@@ -165,7 +174,7 @@ fn pack(
             cache_line,
         },
     );
-    if nest.mode == Mode::Across {
+    if nest.has_lanes_innermost(info) {
         if access == Access::Splatted {
             packer.take(tile.count().min(MAX_LANES));
         } else {
@@ -180,7 +189,7 @@ fn pack(
         return (strides, packer.next);
     }
     // Along a row, the components follow the last core dimension. The plain function needs Rust's order.
-    let rank = if nest.mode == Mode::Along {
+    let rank = if nest.mode == Mode::Along && !info.operand.interleaved {
         info.operand.core.len()
     } else {
         0
@@ -193,11 +202,15 @@ fn pack(
     }
     packer.take_each(components);
     packer.take_each(outer);
-    packer.align();
-    for axis in (0..=lines).filter(|&axis| !has_one_copy(axis)) {
+    if !info.operand.interleaved {
+        packer.align();
+    }
+    // Across rows, each lane has scratch of its own.
+    let is_private = |axis| access == Access::Scratch && nest.mode == Mode::Across && axis < lines;
+    for axis in (0..=lines).filter(|&axis| !has_one_copy(axis) || is_private(axis)) {
         strides[axis] = packer.take(tile.extents[axis]);
     }
-    if access == Access::Scratch {
+    if access == Access::Scratch && nest.mode != Mode::Across {
         strides[0] = packer.take(rows_per_group(nest));
     }
     (strides, packer.next)

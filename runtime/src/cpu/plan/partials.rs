@@ -58,9 +58,13 @@ impl Partials {
     }
 }
 
-/// The tasks of a call that combines outputs; of any other call, just one.
-pub(super) fn partition(nest: &LoopNest, tile: &Tile) -> Grid {
-    let wanted = ((nest.work() / TASK_WORK) as usize).clamp(1, MOST_TASKS);
+/// How many tasks the call has work for.
+pub(super) fn wanted_tasks(nest: &LoopNest) -> usize {
+    (nest.work() / TASK_WORK).clamp(1, MOST_TASKS as u64) as usize
+}
+
+/// About `wanted` tasks for a call that has sums; for any other call, just one.
+pub(super) fn partition(nest: &LoopNest, tile: &Tile, wanted: usize) -> Grid {
     let summed = || nest.operands.iter().filter(|info| info.is_summed);
     let keeps = |position: usize, axis: usize| nest.space.stride(axis, position) != 0;
     let is_kept = |axis: &usize| summed().all(|info| keeps(info.position, *axis));
@@ -118,7 +122,7 @@ pub(super) fn lay_out(
         // The accumulators are in the order of the tile, so that its dense runs are dense in them too.
         let mut order: List<usize> = (0..inner_axes.len()).to_list();
         order.sort_unstable_by_key(|&inner| inner_axes[inner].tile);
-        let inner_at = if nest.mode == Mode::Across {
+        let inner_at = if nest.has_lanes_innermost(info) {
             nest.collapsed_axes + 1
         } else {
             0
@@ -135,7 +139,8 @@ pub(super) fn lay_out(
         let is_merged = (0..axes).any(|axis| grid.parts[axis] > 1 && strides[axis] == 0);
         let body_adds = matches!(nest.reduction, Some(Reduction::Sum | Reduction::Mean))
             && nest.mode != Mode::Plain
-            && info.operand.can_add;
+            && info.operand.can_add
+            && info.operand.record.is_none();
         Partials {
             operand: info.position,
             tiles_per_combine: if body_adds { TILES_PER_COMBINE } else { 1 },

@@ -17,6 +17,7 @@ use super::nest::{FEW_ROWS, LoopNest, MAX_COLLAPSED_AXES, Mode, OperandInfo, ROW
 use super::{Access, Strategy};
 use crate::abi::MAX_LANES;
 use crate::cpu::transfer::CACHE_LINE;
+use crate::shape::Usage;
 
 pub(super) const TILE_AXES: usize = MAX_COLLAPSED_AXES + 1;
 
@@ -109,16 +110,23 @@ fn working_set(nest: &LoopNest, accesses: &[Access]) -> (usize, usize) {
     let (mut per_element, mut per_line) = (index, 0usize);
     for (info, access) in nest.operands.iter().zip(accesses) {
         match access {
-            Access::Absent | Access::Direct => {}
+            Access::Absent | Access::Direct | Access::Index | Access::Shared => {}
             Access::NonTemporal if is_far_transposition(nest) => {}
             Access::Splatted => {
                 per_line = per_line.saturating_add(info.bytes().saturating_mul(MAX_LANES));
             }
-            _ if nest.mode != Mode::Across && nest.has_one_copy(info) => {}
+            _ if needs_one_copy(nest, info) => {}
             _ => per_element = per_element.saturating_add(info.bytes()),
         }
     }
     (per_element, per_line)
+}
+
+/// Whether the operand's tile holds one element or row, however many the tile has.
+fn needs_one_copy(nest: &LoopNest, info: &OperandInfo) -> bool {
+    let has_copy_per_lane =
+        nest.mode == Mode::Across && !(info.usage == Usage::Read && info.takes_any_step());
+    nest.has_one_copy(info) && !has_copy_per_lane
 }
 
 /// How many elements or rows a tile should have, by the cache and by its work.
@@ -133,7 +141,7 @@ fn most_elements(nest: &LoopNest, accesses: &[Access], per_element: usize) -> us
     let elements = (bytes / per_element.max(1)).min(least.max((work / nest.cost) as usize));
     // Smaller tiles would change the order of a sum.
     match nest.strategy {
-        Strategy::ForceAllPaths if !nest.has_sums() => elements.min(MAX_LANES),
+        Strategy::ForceAllPaths if !nest.depends_on_order() => elements.min(MAX_LANES),
         _ => elements,
     }
 }
@@ -163,7 +171,8 @@ pub(super) fn may_be_unbounded(nest: &LoopNest, accesses: &[Access], tile: &Tile
     let is_across = nest.mode == Mode::Across;
     let is_fixed = |(info, &access): (&OperandInfo, &Access)| {
         !access.has_tile()
-            || ((access == Access::Splatted || !is_across) && nest.has_one_copy(info))
+            || (access == Access::Splatted && nest.has_one_copy(info))
+            || needs_one_copy(nest, info)
     };
     // A shorter line would have fewer than `MAX_LANES` copies of what is splatted.
     nest.operands.iter().zip(accesses).all(is_fixed)

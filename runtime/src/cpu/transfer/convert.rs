@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use crate::abi::DType;
+use crate::abi::{DType, Record};
 use crate::simd::{Detected, per_level};
 
 /// What a copy does to each scalar.
@@ -13,6 +13,8 @@ pub(crate) struct Conversion {
     pub(crate) to: DType,
     /// Whether it is added to the float that is there.
     pub(crate) add: bool,
+    /// The layout of the records that the scalars are the bytes of, if they are. Only their floats are added.
+    pub(crate) record: Option<&'static Record>,
 }
 
 type PerLevel = [unsafe fn(*mut u8, *const u8, usize); 3];
@@ -23,6 +25,7 @@ impl Conversion {
             from,
             to,
             add: false,
+            record: None,
         }
     }
 

@@ -2,7 +2,8 @@
 //!
 //! The loops with constant strides are written for the optimiser, which makes shuffles of them.
 
-use std::{mem, ptr};
+use std::mem::{self, MaybeUninit};
+use std::ptr;
 
 use super::transpose::transpose;
 use crate::simd::{Detected, per_level};
@@ -47,7 +48,13 @@ pub(super) unsafe fn copy(
             })
         };
     }
-    static BY_SIZE: [Plane; 4] = [plane!(u8), plane!(u16), plane!(u32), plane!(u64)];
+    // Bytes may be a record's padding.
+    static BY_SIZE: [Plane; 4] = [
+        plane!(MaybeUninit<u8>),
+        plane!(u16),
+        plane!(u32),
+        plane!(u64),
+    ];
 
     if b.len > 1 && (a.len == 1 || (a.to != 1 && b.to == 1)) {
         mem::swap(&mut a, &mut b);

@@ -4,6 +4,7 @@ mod convert;
 mod copy;
 mod loops;
 mod non_temporal;
+mod records;
 mod transpose;
 
 use std::mem::MaybeUninit;
@@ -120,11 +121,15 @@ unsafe fn move_plane(
     a: Run,
     b: Run,
 ) {
-    // SAFETY: both functions touch just the plane.
+    // SAFETY: these functions touch just the plane.
     unsafe {
-        match conversion.is_copy() {
-            true => copy(level, conversion.to.size(), to, from, a, b),
-            false => convert_plane(level, conversion, to, from, a, b),
+        match conversion.record {
+            _ if conversion.is_copy() => copy(level, conversion.to.size(), to, from, a, b),
+            // A record's bytes are the innermost axis of any loops.
+            Some(record) => (0..b.len as isize).for_each(|line| {
+                record.add(at(to, line * b.to, 1), at(from, line * b.from, 1), a.len)
+            }),
+            None => convert_plane(level, conversion, to, from, a, b),
         }
     }
 }

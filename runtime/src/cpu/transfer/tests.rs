@@ -87,6 +87,7 @@ fn transfers<A: Element, T: Element>(
                 run(
                     false,
                     Conversion {
+                        record: None,
                         from: T::TYPE.dtype,
                         to: A::TYPE.dtype,
                         add,

@@ -1,0 +1,279 @@
+//! Plans the outputs that several elements may write: shared outputs, and gradients by tables.
+//!
+//! A body writes such an output with plain loads and stores, so two tasks that run at once must not
+//! reach one place. There are two ways to ensure that, and each output takes one:
+//!
+//! - Each task but the first gets a *private copy*. The copies are merged in the order of the tasks.
+//! - The tasks run in *phases*, and those of one phase write places that lie apart. The strips of a
+//!   stencil's gradient take two phases: the even strips, and then the odd ones.
+//!
+//! Where copies would cost more than the threads gain, and no places can be told apart, there is one task.
+//! All this is decided from shapes and strides, so the order of float additions does not depend on the threads.
+
+use smallvec::SmallVec;
+
+use super::access::fits;
+use super::index::Coordinate;
+use super::nest::{LoopNest, Mode, OperandInfo};
+use super::reach::Reach;
+use super::{Grid, Strategy, THREADED_WORK, Tile, partials};
+use crate::abi::{DType, Operand, Reducer};
+use crate::cpu::transfer::{Axis, CACHE_LINE, CopyLoops};
+use crate::shape::{List, ToList, Usage};
+
+/// The most tasks of a call that has shared outputs. A set of them is a `u64`.
+const MOST_TASKS: usize = 64;
+/// The work of filling and merging one byte of a private copy, in the unit of `Kernel::cost`.
+const WORK_PER_BYTE: u64 = 8;
+/// Copies may add one part in this many to a call's work; or, so that there are two tasks at least, one in the second number.
+const COPYING_SHARE: (u64, u64) = (16, 3);
+/// The copies of one output may take this many bytes in all, and there may always be [`FEW_COPIES`].
+const COPIES_BYTES: usize = 16 << 20;
+const FEW_COPIES: usize = 4;
+
+/// A set of tasks, as a bit for each.
+type Tasks = u64;
+
+/// How a call writes its shared outputs.
+#[derive(Default)]
+pub(in crate::cpu) struct Scatter {
+    /// Empty if the call has none.
+    pub(in crate::cpu) outputs: SmallVec<[SharedOutput; 4]>,
+    /// The tasks, in the order in which one thread runs them and their copies are merged.
+    pub(in crate::cpu) order: SmallVec<[u8; MOST_TASKS]>,
+    /// Where each phase ends in `order`.
+    pub(in crate::cpu) phase_ends: SmallVec<[u8; MOST_TASKS]>,
+    /// Whether any output's bits depend on the tasks.
+    pub(in crate::cpu) depends_on_order: bool,
+}
+
+/// One shared output. Its *total* is the array that ends up with the results: the caller's, or a stand-in.
+pub(in crate::cpu) struct SharedOutput {
+    /// Its position among the operands.
+    pub(in crate::cpu) operand: usize,
+    pub(in crate::cpu) reducer: Option<Reducer>,
+    /// Whether the total must start as zeros. It is then dense.
+    pub(in crate::cpu) clears: bool,
+    /// The type of the scalars in the caller's array.
+    pub(in crate::cpu) stored: DType,
+    /// The type of the scalars in the total and in the copies.
+    pub(in crate::cpu) dtype: DType,
+    /// The size of a dense total, and of each copy.
+    pub(in crate::cpu) bytes: usize,
+    /// If the body cannot work in the caller's array: the loops between that and a dense stand-in.
+    pub(in crate::cpu) stand_in: Option<CopyLoops>,
+    /// Whether each task but the first has a private copy. The total is then dense.
+    pub(in crate::cpu) has_copies: bool,
+}
+
+impl SharedOutput {
+    /// The distance in bytes from one copy to the next. No two share a cache line, or a pair that is fetched together.
+    pub(in crate::cpu) fn pitch(&self) -> usize {
+        (self.bytes.div_ceil(CACHE_LINE) + 2).saturating_mul(CACHE_LINE)
+    }
+}
+
+impl Scatter {
+    /// Whether any of its lists is on the heap.
+    pub(super) fn spilled(&self) -> bool {
+        let loops = self
+            .outputs
+            .iter()
+            .filter_map(|output| output.stand_in.as_ref());
+        self.outputs.spilled() || loops.into_iter().any(CopyLoops::spilled)
+    }
+}
+
+/// Plans a call that has shared outputs. An output that gets a stand-in has that one's layout in `nest` afterwards.
+pub(super) fn plan(
+    nest: &mut LoopNest,
+    tile: &Tile,
+    coordinates: &[Coordinate],
+    dims: &[usize],
+) -> (Grid, Scatter) {
+    let shared: List<usize> = (nest
+        .operands
+        .iter()
+        .filter(|info| info.is_shared())
+        .map(|info| info.position))
+    .to_list();
+    let mut wanted = match nest.strategy {
+        Strategy::Reference => 1,
+        Strategy::ForceAllPaths if !nest.depends_on_order() => FEW_COPIES,
+        _ if nest.work() < THREADED_WORK => 1,
+        _ => 1 << partials::wanted_tasks(nest).min(MOST_TASKS).ilog2(),
+    };
+    let (grid, phases, copied) = loop {
+        let grid = match nest.has_sums() {
+            true => partials::partition(nest, tile, wanted),
+            false => Grid::even(&nest.space, tile, wanted),
+        };
+        let tasks = grid.tasks();
+        if tasks > MOST_TASKS || (nest.has_sums() && nest.order.keeps_rows()) {
+            // Sums may be cut finer than was asked, and not in row-major order.
+            break (
+                Grid::whole(&nest.space),
+                SmallVec::from_elem(0, 1),
+                List::new(),
+            );
+        }
+        let reach = Reach::new(nest, &grid, coordinates, dims);
+        let (mut conflicts, mut copied, mut affordable) =
+            ([0; MOST_TASKS], List::new(), MOST_TASKS);
+        for info in shared.iter().map(|&position| &nest.operands[position]) {
+            let own: SmallVec<[Tasks; MOST_TASKS]> = (0..tasks)
+                .map(|task| reach.earlier_conflicts(info, task))
+                .to_list();
+            if own.iter().all(|&set| set == 0) {
+                continue;
+            }
+            let most = affordable_copies(nest, info);
+            if most >= tasks {
+                copied.push(info.position);
+            } else {
+                affordable = affordable.min(most);
+                conflicts
+                    .iter_mut()
+                    .zip(own)
+                    .for_each(|(all, own)| *all |= own);
+            }
+        }
+        let phases = phases(&conflicts[..tasks], nest.order.keeps_rows());
+        let count = 1 + usize::from(phases.iter().copied().max().unwrap_or(0));
+        // The tasks that can run at once, on average, against what copies would allow.
+        if wanted == 1 || count == 1 || tasks / count >= affordable.max(2) {
+            break (grid, phases, copied);
+        }
+        wanted = affordable.min(wanted / 2).max(1);
+    };
+
+    let mut order: SmallVec<[u8; MOST_TASKS]> = (0..phases.len() as u8).to_list();
+    order.sort_unstable_by_key(|&task| (phases[usize::from(task)], task));
+    let phase = |at: usize| order.get(at).map(|&task| phases[usize::from(task)]);
+    let phase_ends = (1..=order.len()).filter(|&end| phase(end) != phase(end - 1));
+    let scatter = Scatter {
+        phase_ends: phase_ends.map(|end| end as u8).to_list(),
+        order,
+        depends_on_order: nest.depends_on_order(),
+        outputs: (shared
+            .iter()
+            .map(|&position| lay_out(nest, position, copied.contains(&position))))
+        .to_list(),
+    };
+    (grid, scatter)
+}
+
+/// The type in which the body combines values into the output.
+fn total_type(nest: &LoopNest, info: &OperandInfo) -> DType {
+    match info.usage {
+        _ if nest.mode == Mode::Plain => info.operand.unit(),
+        Usage::Shared {
+            reducer: Some(Reducer::Add),
+            ..
+        } => info.stored.widened(),
+        _ => info.stored,
+    }
+}
+
+/// The size of a dense copy of the output.
+fn dense_bytes(nest: &LoopNest, info: &OperandInfo) -> usize {
+    let own = nest
+        .space
+        .axes(info.position)
+        .filter(|&(_, stride)| stride != 0);
+    let row = info.scalars().saturating_mul(total_type(nest, info).size());
+    own.fold(row, |bytes, (len, _)| bytes.saturating_mul(len))
+}
+
+/// For how many tasks private copies of the output are worth their time and memory. It is a power of two.
+fn affordable_copies(nest: &LoopNest, info: &OperandInfo) -> usize {
+    match info.usage {
+        Usage::Shared { reducer: None, .. } => return 1,
+        _ if nest.strategy == Strategy::ForceAllPaths && !nest.depends_on_order() => {
+            return FEW_COPIES;
+        }
+        _ => {}
+    }
+    let bytes = dense_bytes(nest, info).max(1);
+    let copies = nest.work() / (bytes as u64).saturating_mul(WORK_PER_BYTE);
+    let by_time = (copies / COPYING_SHARE.0).max(1 + u64::from(copies >= COPYING_SHARE.1));
+    let by_memory = (COPIES_BYTES / bytes).clamp(FEW_COPIES, MOST_TASKS);
+    1 << by_time.min(by_memory as u64).ilog2()
+}
+
+/// The phase of each task, given the earlier tasks that it conflicts with. It is the first phase that has
+/// none of those or, if the order of the elements `is_kept`, the first after all of them.
+fn phases(conflicts: &[Tasks], is_kept: bool) -> SmallVec<[u8; MOST_TASKS]> {
+    let mut phases = SmallVec::<[u8; MOST_TASKS]>::new();
+    for &earlier in conflicts {
+        let others = phases
+            .iter()
+            .enumerate()
+            .filter(|(task, _)| earlier >> task & 1 == 1);
+        let taken = others.fold(0u64, |taken, (_, phase)| taken | 1 << phase);
+        phases.push(if is_kept {
+            u64::BITS - taken.leading_zeros()
+        } else {
+            taken.trailing_ones()
+        } as u8);
+    }
+    phases
+}
+
+/// Decides whether the output needs a stand-in, and if so gives `nest` its layout.
+fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool) -> SharedOutput {
+    let info = &nest.operands[position];
+    let Usage::Shared { reducer, clears } = info.usage else {
+        unreachable!("only a shared output is laid out here")
+    };
+    let (stored, dtype, bytes) = (info.stored, total_type(nest, info), dense_bytes(nest, info));
+    // Each axis, innermost first, with its stride in a dense array as that in the tile.
+    let inner = info
+        .inner_axes
+        .iter()
+        .rev()
+        .map(|axis| (axis.len, axis.array));
+    let outer = nest
+        .space
+        .axes(position)
+        .map(|(len, stride)| (if stride == 0 { 1 } else { len }, stride));
+    let mut next = 1usize;
+    let axes: List<_> = (inner.chain(outer).map(|(len, stride)| {
+        let axis = Axis::new(len, stride, next as isize);
+        next = next.saturating_mul(len);
+        axis
+    }))
+    .to_list();
+    let is_dense = axes
+        .iter()
+        .all(|axis| axis.len <= 1 || axis.array == axis.tile);
+    // A fresh array starts as zeros, which only an enum's first variant may not be.
+    let is_zero = info.is_fresh && !has_nonzero_fields(info.operand);
+    let is_direct =
+        dtype == stored && fits(nest, info) && (is_dense || !(has_copies || (clears && !is_zero)));
+    if !is_direct {
+        let (inner, outer) = axes.split_at(info.inner_axes.len());
+        for (axis, dense) in outer.iter().enumerate().filter(|(_, it)| it.array != 0) {
+            nest.space.set_stride(axis, position, dense.tile);
+        }
+        let info = &mut nest.operands[position];
+        info.stored = dtype;
+        (info.inner_axes.iter_mut().rev().zip(inner))
+            .for_each(|(axis, dense)| axis.array = dense.tile);
+    }
+    SharedOutput {
+        operand: position,
+        reducer,
+        clears: clears && !(is_direct && is_zero),
+        stored,
+        dtype,
+        bytes,
+        stand_in: (!is_direct).then(|| CopyLoops::for_moving(axes)),
+        has_copies,
+    }
+}
+
+/// Whether a zero of the operand's type has bits that are set.
+fn has_nonzero_fields(operand: &Operand) -> bool {
+    (operand.record).is_some_and(|record| record.fields.iter().any(|field| field.zero != 0))
+}
