@@ -26,6 +26,7 @@ mod print;
 mod program;
 mod record;
 mod scalar;
+mod scratch;
 mod signature;
 #[cfg(any(test, feature = "testing"))]
 mod verify;

@@ -1,5 +1,7 @@
 //! Lowering a whole kernel, helper or library function.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::{
@@ -16,26 +18,37 @@ pub(crate) fn lower_kernel(
     signature: Signature,
 ) -> syn::Result<Lowered> {
     let (with_rules, is_32_bit) = (kernel.options.grad.is_some(), kernel.is_32_bit);
-    let lowerer = Lowerer {
-        signature,
-        with_rules,
-        is_32_bit,
-        ..Lowerer::default()
-    };
-    lowerer.run(
-        Some(kernel),
-        kernel.options.generic_names(),
-        types,
-        |this| this.kernel(kernel).map(|()| Default::default()),
-    )
+    let indexed_by_data = Rc::<RefCell<BTreeSet<_>>>::default();
+    // Each round moves to memory the local arrays that the one before found to be indexed by data.
+    loop {
+        let mut lowerer = Lowerer {
+            signature: signature.clone(),
+            with_rules,
+            is_32_bit,
+            ..Lowerer::default()
+        };
+        let in_memory = indexed_by_data.borrow().clone();
+        lowerer.working.in_memory = in_memory.clone();
+        lowerer.working.indexed_by_data = indexed_by_data.clone();
+        let lowered = lowerer.run(
+            Some(kernel),
+            kernel.options.generic_names(),
+            types,
+            |this| this.kernel(kernel).map(|()| Default::default()),
+        );
+        if *indexed_by_data.borrow() == in_memory {
+            return lowered;
+        }
+    }
 }
 
 /// The helper on its own, for its errors and the constants that it names. This IR is never compiled.
 pub(crate) fn lower_helper(helper: &Rc<ParsedFn>, types: &[Scalar]) -> syn::Result<Lowered> {
-    let lowerer = Lowerer {
+    let mut lowerer = Lowerer {
         with_rules: true,
         ..Lowerer::default()
     };
+    lowerer.working.is_unsized = true;
     lowerer.run(
         Some(helper),
         helper.options.generic_names(),

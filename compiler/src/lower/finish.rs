@@ -20,6 +20,7 @@ impl Lowerer {
         let insts = self.blocks.pop().expect("the body is always open");
         let mut body = Block { insts, yields };
         self.rewrite(&mut body, &mut Self::wrap_to_constant);
+        self.size_working_memory(&mut body)?;
         let (mut constants, mut declared) = (Vec::new(), Vec::new());
         let numbers = self.resolve_constants(&mut constants, &mut declared)?;
         self.rewrite(&mut body, &mut |this, inst| this.resolve(inst, &numbers));
@@ -43,6 +44,7 @@ impl Lowerer {
             params,
             body,
         };
+        self.lay_out_working_memory(&mut function, &mut signature)?;
         super::shared::form_updates(&mut function, &mut signature, self.blamed())?;
         Ok(Lowered {
             signature,
@@ -69,7 +71,7 @@ impl Lowerer {
         });
     }
 
-    fn resolve_aliases(&self, values: &mut [Value]) {
+    pub(super) fn resolve_aliases(&self, values: &mut [Value]) {
         for value in values {
             while let Some(alias) = self.values[value.index()].alias {
                 *value = alias;

@@ -25,6 +25,7 @@ mod slots;
 mod ty;
 mod value;
 mod view;
+mod working;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -134,6 +135,7 @@ struct Lowerer {
     slots: slots::Slots,
     flow: control::Flow,
     flattened: view::Flattened,
+    working: working::WorkingMemory,
     scopes: scope::Scopes,
     env: Env,
     /// The user's token to blame for an error or a failure. `None` in a library function that is

@@ -59,6 +59,11 @@ impl Place {
         }
     }
 
+    /// Whether it is all of this variable.
+    pub(super) fn is_variable(&self, slot: Slot) -> bool {
+        self.slot() == Some(slot) && self.path.is_empty()
+    }
+
     /// Whether it is a fixed part of a variable, so that no SSA value goes into naming it.
     pub(super) fn is_static(&self) -> bool {
         self.slot().is_some() && self.path.iter().all(|step| matches!(step, Step::Part(_)))

@@ -216,6 +216,10 @@ impl Lowerer {
 
     /// A constant's part is a nested array, and an operand's is a slice, a view or an element.
     pub(super) fn view_type(&self, view: &View) -> Ty {
+        let element = |operand: usize| match self.working.element(view) {
+            Some(element) => element.clone(),
+            None => Ty::element_of(&self.signature.operands[operand]),
+        };
         match (view.storage, view.rank()) {
             (Storage::Constant(constant), rank) => {
                 let levels = rank..view.axes.len();
@@ -223,11 +227,8 @@ impl Lowerer {
                     .fold(&self.constants[constant].ty, |ty, _| &ty.args()[0])
                     .clone()
             }
-            (Storage::Operand(operand), 0) => Ty::element_of(&self.signature.operands[operand]),
-            (Storage::Operand(operand), rank) => Ty::View(
-                Box::new(Ty::element_of(&self.signature.operands[operand])),
-                rank,
-            ),
+            (Storage::Operand(operand), 0) => element(operand),
+            (Storage::Operand(operand), rank) => Ty::View(Box::new(element(operand)), rank),
         }
     }
 

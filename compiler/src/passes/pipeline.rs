@@ -104,5 +104,7 @@ pub(super) fn link(mut program: Program, compile: fn(Pipeline) -> Function) -> P
             insts.push(inst);
         });
     }
+    let mut functions = Vec::from_iter([&mut program.function].into_iter().chain(&mut program.cpu));
+    program.signature.arrange_scratch(&mut functions);
     program
 }

@@ -173,6 +173,9 @@ impl Visit<'_> for Finder<'_> {
     }
 
     fn visit_macro(&mut self, call: &syn::Macro) {
+        for part in super::macros::repeated(call).iter().flatten() {
+            self.visit_expr(part);
+        }
         let tested = tested_arguments(&super::last_name(&call.path));
         for arg in arguments(call).iter().flatten().take(tested) {
             self.visit_expr(arg);

@@ -9,6 +9,16 @@ pub(crate) fn arguments(call: &Macro) -> syn::Result<Vec<Expr>> {
         .map(Vec::from_iter)
 }
 
+/// The value and the length of `vec![value; len]`.
+pub(crate) fn repeated(call: &Macro) -> Option<[Expr; 2]> {
+    let parse = |input: ParseStream| {
+        let (value, _, len): (Expr, Token![;], Expr) =
+            (input.parse()?, input.parse()?, input.parse()?);
+        Ok([value, len])
+    };
+    parse.parse2(call.tokens.clone()).ok()
+}
+
 /// How many arguments an assertion tests. The rest are its message.
 pub(crate) fn tested_arguments(name: &str) -> usize {
     match name {

@@ -30,7 +30,11 @@ impl Lowerer {
         let (mut value, mut divergence) = (Ok(SymValue::unit()), Stop::Diverged);
         while let [statement, rest @ ..] = statements {
             statements = rest;
-            value = match self.statement(statement, rest.is_empty().then_some(expected)) {
+            let mut lowered = self.statement(statement, rest.is_empty().then_some(expected));
+            if let (Stmt::Local(local), Ok(_)) = (statement, &lowered) {
+                lowered = self.place_local_arrays(local, rest).and(lowered);
+            }
+            value = match lowered {
                 Ok(value) => Ok(value),
                 Err(Stop::Diverged) => {
                     // rustc infers types from unreachable code too.

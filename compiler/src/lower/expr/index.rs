@@ -66,6 +66,9 @@ impl Lowerer {
             },
             SymValue::Array(elements) => {
                 let known = self.known(index).filter(|index| *index < elements.len());
+                if known.is_none() {
+                    self.note_index_by_data(&sequence);
+                }
                 sequence.then(known.map_or(Step::Index(index), Step::Part))
             }
             other => return self.unexpected("a row or an array", &other),

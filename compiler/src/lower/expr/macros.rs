@@ -39,7 +39,7 @@ impl Lowerer {
                 });
                 return Ok(SymValue::unit());
             }
-            "vec" => return Err(crate::lower::ty::unavailable(&call.path, "vec!").into()),
+            "vec" => return self.vec_macro(call),
             "println" | "eprintln" | "print" | "eprint" | "dbg" => {
                 "return the value as another output, or print in a `#[fused_fn(opaque)]` helper"
             }

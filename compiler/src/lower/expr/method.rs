@@ -112,6 +112,9 @@ impl Lowerer {
             return Ok(result);
         }
         let intrinsic = match (&value, name) {
+            (SymValue::View(view), "clone") if self.working.element(view).is_some() => {
+                Some(self.copy_to_vec(view)?)
+            }
             (_, "clone") if args.is_empty() => Some(self.copied(value.clone())?),
             (SymValue::Path(table), "len") => Some(self.constant_len(table)),
             (SymValue::Path(_), "iter" | "into_iter" | "map") => {
@@ -284,7 +287,7 @@ impl Lowerer {
             }
             (SymValue::Adt(def, _), _) => &def.help,
             (_, "collect" | "to_vec" | "to_owned") => {
-                "write into an `#[out]` row, or build an array with `std::array::from_fn`"
+                "write into an `#[out]` row or a `vec![value; len]`, or build an array with `std::array::from_fn`"
             }
             _ => "write it as a `for` loop",
         };

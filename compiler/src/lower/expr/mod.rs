@@ -107,6 +107,9 @@ impl Lowerer {
         let place = self.place(expr)?;
         match self.read(&place)? {
             constant @ SymValue::Path(_) => self.ascribe(constant, expected),
+            SymValue::View(view) => Ok(self
+                .local_array_value(&view)?
+                .unwrap_or(SymValue::View(view))),
             value => self.copied(value),
         }
     }

@@ -77,7 +77,11 @@ impl Lowerer {
                         this.write(&entry, value.clone())
                     })?
                 }
+                ("as_slice" | "as_mut_slice", [], _) if self.working.element(view).is_some() => {
+                    SymValue::View(view.clone())
+                }
                 ("as_slice", [], _) => self.as_slice(view)?,
+                ("to_vec", [], [_]) => self.copy_to_vec(view)?,
                 _ => return Ok(None),
             },
         ))

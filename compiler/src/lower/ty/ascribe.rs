@@ -15,7 +15,10 @@ impl Lowerer {
     pub(crate) fn ty(&self, ty: &syn::Type) -> Res<Ty> {
         match ty {
             syn::Type::ImplTrait(_) if self.in_library() => Ok(Ty::Infer),
-            _ => Ok(Ty::parse(ty, &self.env.frame.generics)?),
+            _ => match crate::lower::working::as_slice(ty) {
+                Some(slice) => self.ty(&slice),
+                None => Ok(Ty::parse(ty, &self.env.frame.generics)?),
+            },
         }
     }
 

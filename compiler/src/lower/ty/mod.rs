@@ -296,8 +296,8 @@ const OTHER_TYPES: &str = "a kernel works with numbers, `bool`, `Complex`, tuple
 pub(super) fn unavailable(at: impl quote::ToTokens, name: impl ToString) -> syn::Error {
     let name = name.to_string();
     let help = match name.as_str() {
-        "Vec" | "Box" | "VecDeque" | "vec!" => {
-            "use a fixed array such as `[f32; 8]`, or an `#[out]` row"
+        "Vec" | "Box" | "VecDeque" => {
+            "take a row as `&[T]`; for working memory, use `vec![value; len]` or an array such as `[f32; 8]`"
         }
         "i128" | "u128" => "use `i64` or `u64`",
         "char" => "use `u8` or `u32`",
