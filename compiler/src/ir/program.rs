@@ -83,6 +83,8 @@ pub(crate) struct Program {
     pub(crate) cpu: Option<Function>,
     /// Whether its outputs may be summed over elements or rows: a gradient's, or with `reduce`.
     pub(crate) is_summed: bool,
+    /// Whether the kernel has the `fast_math` option, which allows float atomics on a GPU.
+    pub(crate) fast_math: bool,
     /// The ways to fail. A failure's code is its position here, plus one.
     pub(crate) failures: Vec<(Failure, SourceSpan)>,
     pub(crate) constants: Vec<Constant>,

@@ -113,6 +113,7 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
         cpu: differs.then(|| for_back_end(cpu)),
         signature,
         is_summed,
+        fast_math,
         constants: lowered.constants.clone(),
         opaques: lowered.opaques.clone(),
         ..Program::default()
