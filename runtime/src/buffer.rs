@@ -93,6 +93,10 @@ impl Buffer {
         self.allocation.address()
     }
 
+    pub(crate) fn ty(&self) -> ElementType {
+        self.ty
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.allocation.layout.size()
     }

@@ -31,6 +31,7 @@ mod backend;
 mod buffer;
 mod call;
 mod checker;
+mod combine;
 mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
@@ -82,6 +83,7 @@ pub use fused_kernel_macros::fused_fn;
 /// | `types(Real = [f32, f64])` | one kernel for each listed type, chosen by the arguments |
 /// | `storage(f16, bf16)` | `f32` arrays may also be stored narrow |
 /// | `reduce` | adds `reduce` and `reduce_into` |
+/// | `combine = helper` | adds `combine` and `combine_into`, which reduce by that helper |
 /// | `grad`, `grad(x, w)` | adds `vjp`, `vjp_into` and `vjp_add_into` |
 /// | `fast_math` | trades equal bits for speed |
 /// | `crate = path` | the path of this crate, if it is renamed or re-exported |
@@ -155,6 +157,7 @@ pub mod __private {
 
     /// What is the same in every kernel.
     pub mod support {
+        pub use crate::combine::CombineOption;
         pub use crate::support::*;
     }
 

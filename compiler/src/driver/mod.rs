@@ -26,10 +26,11 @@ pub(crate) fn observed_kernel(
 ) -> syn::Result<(Kernel, Vec<Lowered>)> {
     let mut all = Vec::new();
     let kernel = with_variants(source, |types, signature| {
-        let lowered = Lowered {
+        let mut lowered = Lowered {
             fast_math: source.options.fast_math,
-            ..lower::lower_kernel(source, types, signature)?
+            ..lower::lower_kernel(source, types, signature.clone())?
         };
+        let combine = lower::lower_combine(source, types, signature, &mut lowered)?;
         let suffix: String = types.iter().map(|ty| format!("_{ty}")).collect();
         let observe = |program: &str| {
             let name = format!("{program}{suffix}");
@@ -46,15 +47,28 @@ pub(crate) fn observed_kernel(
             let span = error.span.unwrap_or(source.function.sig.ident.span());
             refuse_at(span, error.problem, error.help)
         })?;
-        if vjp
-            .iter()
-            .chain([&forward])
-            .any(|program| program.function.body.size() > limits::OPERATIONS)
+        let [accumulator, combiner] = [(0, "accumulator"), (1, "combiner")].map(|(at, name)| {
+            Some(passes::forward(
+                &combine.as_ref()?[at],
+                false,
+                &observe(name),
+            ))
+        });
+        let variant = Variant {
+            forward,
+            vjp,
+            accumulator,
+            combiner,
+            ..Variant::default()
+        };
+        if variant
+            .programs()
+            .any(|(_, program)| program.function.body.size() > limits::OPERATIONS)
         {
             return Err(limits::too_large(source.function.sig.ident.span()));
         }
         all.push(lowered);
-        Ok((forward, vjp))
+        Ok(variant)
     })?;
     Ok((kernel, all))
 }
@@ -77,7 +91,11 @@ pub(crate) fn outline(source: &ParsedFn) -> Option<Kernel> {
     let kernel = with_variants(source, |_, signature| {
         let inputs = gradient::inputs(source, &signature).unwrap_or_default();
         let vjp = inputs.map(|inputs| empty(autodiff::signature(&signature, &inputs)));
-        Ok((empty(signature), vjp))
+        Ok(Variant {
+            forward: empty(signature),
+            vjp,
+            ..Variant::default()
+        })
     });
     kernel
         .ok()
@@ -86,16 +104,11 @@ pub(crate) fn outline(source: &ParsedFn) -> Option<Kernel> {
 
 fn with_variants(
     source: &ParsedFn,
-    mut programs: impl FnMut(&[Scalar], Signature) -> syn::Result<(Program, Option<Program>)>,
+    mut programs: impl FnMut(&[Scalar], Signature) -> syn::Result<Variant>,
 ) -> syn::Result<Kernel> {
     let variants = source.options.variants().into_iter().map(|types| {
-        let (forward, vjp) = programs(&types, lower::signature(source, &types)?)?;
-        Ok(Variant {
-            types,
-            forward,
-            vjp,
-            ..Variant::default()
-        })
+        let variant = programs(&types, lower::signature(source, &types)?)?;
+        Ok(Variant { types, ..variant })
     });
     Ok(Kernel {
         variants: variants.collect::<syn::Result<_>>()?,
@@ -103,5 +116,6 @@ fn with_variants(
         generics: source.options.generic_names(),
         storage: source.options.storage.clone(),
         reduce: source.options.reduce.is_some(),
+        combine: source.options.combine.is_some(),
     })
 }

@@ -5,6 +5,7 @@
 //! it invokes the next helper's macro, which invokes [`resume`] with that helper's source added.
 
 mod calls;
+mod combine;
 mod confirm;
 mod cuda_entries;
 mod described;

@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::{mirrored, with_types};
+use super::{combine, mirrored, with_types};
 use crate::analysis::memory::can_add;
 use crate::cpu;
 use crate::ir::{
@@ -27,13 +27,13 @@ pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
         let name = |kind: ProgramKind| format_ident!("KERNEL_{number}{}", kind.suffix().to_uppercase());
         let programs = variant.programs().map(|(kind, program)| {
             let is_forward = kind == ProgramKind::Forward;
-            let reference = if is_forward { reference(source, variant, &name(kind)) } else { option(None) };
-            let [vjp, jvp, jacobian, combiner] = [ProgramKind::Vjp, ProgramKind::Jvp, ProgramKind::Jacobian, ProgramKind::Combiner].map(|derived| {
+            let reference = reference(source, variant, (kind, program), &name(kind));
+            let [vjp, jvp, jacobian, accumulator, combiner] = [ProgramKind::Vjp, ProgramKind::Jvp, ProgramKind::Jacobian, ProgramKind::Accumulator, ProgramKind::Combiner].map(|derived| {
                 let (exists, name) = (variant.programs().any(|(kind, _)| kind == derived), name(derived));
                 option((is_forward && exists).then(|| quote!(&#name)))
             });
             let (name, kind) = (name(kind), mirrored("ProgramKind", kind));
-            let described = descriptor(source, program, number, quote!(program: #kind, reference: #reference, vjp: #vjp, jvp: #jvp, jacobian: #jacobian, combiner: #combiner));
+            let described = descriptor(source, program, number, quote!(program: #kind, reference: #reference, vjp: #vjp, jvp: #jvp, jacobian: #jacobian, accumulator: #accumulator, combiner: #combiner));
             quote!(static #name: ::fused_kernel::__private::Kernel = #described;)
         });
         quote! {
@@ -191,7 +191,12 @@ fn dim_expr(expr: &DimExpr) -> TokenStream {
 }
 
 /// The scalar reference: a loop that calls the user's own function on each element.
-fn reference(source: &ParsedFn, variant: &Variant, kernel: &Ident) -> TokenStream {
+fn reference(
+    source: &ParsedFn,
+    variant: &Variant,
+    (kind, program): (ProgramKind, &Program),
+    kernel: &Ident,
+) -> TokenStream {
     let signature = &variant.forward.signature;
     let support = quote!(::fused_kernel::__private::support);
     // The operands are the parameters, then the returned values, then working memory.
@@ -206,17 +211,26 @@ fn reference(source: &ParsedFn, variant: &Variant, kernel: &Ident) -> TokenStrea
     );
     if let Some(position) = signature.rng {
         let seed = quote!(::fused_kernel::Seed::new(__frame.seed[0], __frame.seed[1]));
-        let rng = quote!(&mut ::fused_kernel::Rng::new(#seed, *__frame.indices.add(__at)));
+        let first = (kind == ProgramKind::Accumulator)
+            .then(|| combine::first_index(program, kernel))
+            .into_iter();
+        let rng =
+            quote!(&mut ::fused_kernel::Rng::new(#seed, *__frame.indices.add(__at) #(+ #first)*));
         args.insert(position, rng);
     }
     let (results, pattern) = super::result_pattern(source);
     let function = with_types(&source.function.sig.ident, &variant.types);
-    option(Some(quote! {
-        |__frame| for __at in 0..__frame.count {
-            unsafe {
-                let #pattern = #function(#(#args),*);
-                #(#support::write_result(&#kernel, __frame, #returned, __at, #results);)*
-            }
-        }
-    }))
+    let call = quote!(#function(#(#args),*));
+    let body = match kind {
+        ProgramKind::Forward => quote! {
+            let #pattern = #call;
+            #(#support::write_result(&#kernel, __frame, #returned, __at, #results);)*
+        },
+        ProgramKind::Accumulator => combine::accumulate(source, program, kernel, call),
+        ProgramKind::Combiner => combine::combine(source, program, kernel, call),
+        _ => return option(None),
+    };
+    option(Some(
+        quote!(|__frame| for __at in 0..__frame.count { unsafe { #body } }),
+    ))
 }

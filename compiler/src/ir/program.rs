@@ -15,6 +15,8 @@ pub(crate) struct Kernel {
     pub(crate) storage: Vec<Scalar>,
     /// Whether it has the `reduce` option.
     pub(crate) reduce: bool,
+    /// Whether it has the `combine` option.
+    pub(crate) combine: bool,
     /// One for each combination of the listed types; just one without `types(..)`.
     pub(crate) variants: Vec<Variant>,
 }
@@ -30,6 +32,8 @@ pub(crate) struct Variant {
     pub(crate) jvp: Option<Program>,
     /// With the `jacobian` option.
     pub(crate) jacobian: Option<Program>,
+    /// With the `combine` option: the kernel, with its results combined into totals.
+    pub(crate) accumulator: Option<Program>,
     /// With the `combine` option: the user's operation on two results.
     pub(crate) combiner: Option<Program>,
 }
@@ -41,6 +45,7 @@ pub(crate) enum ProgramKind {
     Vjp,
     Jvp,
     Jacobian,
+    Accumulator,
     Combiner,
 }
 
@@ -52,6 +57,7 @@ impl ProgramKind {
             Self::Vjp => "_vjp",
             Self::Jvp => "_jvp",
             Self::Jacobian => "_jacobian",
+            Self::Accumulator => "_accumulator",
             Self::Combiner => "_combiner",
         }
     }
@@ -65,6 +71,7 @@ impl Variant {
             (ProgramKind::Vjp, self.vjp.as_ref()),
             (ProgramKind::Jvp, self.jvp.as_ref()),
             (ProgramKind::Jacobian, self.jacobian.as_ref()),
+            (ProgramKind::Accumulator, self.accumulator.as_ref()),
             (ProgramKind::Combiner, self.combiner.as_ref()),
         ];
         (all.into_iter()).filter_map(|(kind, program)| Some((kind, program?)))

@@ -17,6 +17,16 @@ pub(crate) fn lower_kernel(
     types: &[Scalar],
     signature: Signature,
 ) -> syn::Result<Lowered> {
+    lower_program(kernel, types, signature, |this| this.kernel(kernel))
+}
+
+/// A program that `body` emits, in the scope of the kernel.
+pub(super) fn lower_program(
+    kernel: &Rc<ParsedFn>,
+    types: &[Scalar],
+    signature: Signature,
+    body: impl Fn(&mut Lowerer) -> Res<()>,
+) -> syn::Result<Lowered> {
     let (with_rules, is_32_bit) = (kernel.options.grad.is_some(), kernel.is_32_bit);
     let indexed_by_data = Rc::<RefCell<BTreeSet<_>>>::default();
     // Each round moves to memory the local arrays that the one before found to be indexed by data.
@@ -34,7 +44,7 @@ pub(crate) fn lower_kernel(
             Some(kernel),
             kernel.options.generic_names(),
             types,
-            |this| this.kernel(kernel).map(|()| Default::default()),
+            |this| body(this).map(|()| Default::default()),
         );
         if *indexed_by_data.borrow() == in_memory {
             return lowered;
@@ -109,14 +119,37 @@ impl Lowerer {
     }
 
     fn kernel(&mut self, kernel: &ParsedFn) -> Res<()> {
-        let (function, rng) = (&kernel.function, self.signature.rng);
-        let (count, mut updated) = (
-            function.sig.inputs.len() - usize::from(rng.is_some()),
-            Vec::new(),
-        );
-        let args = (0..count).map(|operand| self.argument(operand, &mut updated));
+        let mut updated = Vec::new();
+        let result = self.call_kernel(kernel, &mut updated)?;
+        for (operand, slot, present) in updated {
+            let mut store = |this: &mut Self| {
+                let element = this.operand_view(operand);
+                this.store(&element, &this.slots[slot].clone(), &[]);
+                skip(this)
+            };
+            match present {
+                Some(present) => self.branch(present, &mut store, &mut skip)?,
+                None => store(self)?,
+            };
+        }
+        self.store_results(self.parameter_count(kernel).., &result);
+        Ok(())
+    }
+
+    /// How many of the function's parameters are operands.
+    fn parameter_count(&self, kernel: &ParsedFn) -> usize {
+        kernel.function.sig.inputs.len() - usize::from(self.signature.rng.is_some())
+    }
+
+    /// Runs the function on its operands, and gives what it returns. `updated` is as for [`Self::argument`].
+    pub(super) fn call_kernel(
+        &mut self,
+        kernel: &ParsedFn,
+        updated: &mut Vec<(usize, Slot, Option<Value>)>,
+    ) -> Res<SymValue> {
+        let args = (0..self.parameter_count(kernel)).map(|operand| self.argument(operand, updated));
         let mut args = args.collect::<Res<Vec<_>>>()?;
-        if let Some(position) = rng {
+        if let Some(position) = self.signature.rng {
             let fresh = self.ascribe(
                 SymValue::Unset,
                 &Ty::Adt(AdtDef::builtin("Rng"), Vec::new()),
@@ -126,26 +159,23 @@ impl Lowerer {
                 Place::at(Root::Slot(self.slots.add(fresh))).borrow(),
             );
         }
-        let result = self.inline(&function.sig, &function.block, args)?;
-        let store = |this: &mut Self, operand, value: &SymValue| {
-            let element = this.operand_view(operand);
-            this.store(&element, value, &[]);
-            skip(this)
-        };
-        for (operand, slot, present) in updated {
-            let mut store = |this: &mut Self| store(this, operand, &this.slots[slot].clone());
-            match present {
-                Some(present) => self.branch(present, &mut store, &mut skip)?,
-                None => store(self)?,
-            };
-        }
-        let results = match &result {
+        self.inline(&kernel.function.sig, &kernel.function.block, args)
+    }
+
+    /// Stores a returned value, or each field of a returned tuple.
+    pub(super) fn store_results(
+        &mut self,
+        operands: impl IntoIterator<Item = usize>,
+        result: &SymValue,
+    ) {
+        let results = match result {
             SymValue::Tuple(fields) => &fields[..],
             single => std::slice::from_ref(single),
         };
-        (count..)
-            .zip(results)
-            .try_for_each(|(operand, result)| store(self, operand, result).map(drop))
+        for (result, operand) in results.iter().zip(operands) {
+            let element = self.operand_view(operand);
+            self.store(&element, result, &[]);
+        }
     }
 
     /// What the function receives for an operand. An element that it may change lives in a slot, which is

@@ -7,6 +7,7 @@
 //! rustc checks the user's function too, so lowering need only agree with it on programs that it
 //! accepts. Number types are inference variables until [`finish`] resolves them.
 
+mod combine;
 mod control;
 mod dims;
 mod emit;
@@ -35,6 +36,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 
 use crate::ir::{Constant, Function, Inst, Opaque, Signature, Value};
 use crate::syntax::error::{refuse, refuse_at};
+pub(crate) use combine::lower_combine;
 pub(crate) use entry::{lower_helper, lower_kernel};
 use place::{Place, Root, Step};
 use scope::{Binding, Env, InlineFrame};

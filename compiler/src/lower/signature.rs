@@ -33,6 +33,9 @@ pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Sign
     )?;
 
     reader.dims.check_names(&reader.signature)?;
+    if let Some(helper) = &options.combine {
+        super::combine::check(helper, &reader.signature)?;
+    }
 
     let operands = &reader.signature.operands;
     let has = |test: fn(&Operand) -> bool| operands.iter().any(test);

@@ -19,6 +19,8 @@ pub(crate) struct Options {
     /// The option's name, and the parameters it lists: none means all.
     pub(crate) grad: Option<(Ident, Vec<Ident>)>,
     pub(crate) reduce: Option<Ident>,
+    /// The helper that `combine` reduces by.
+    pub(crate) combine: Option<Path>,
     pub(crate) fast_math: bool,
     pub(crate) opaque: bool,
     pub(crate) cuda: Option<LitStr>,
@@ -76,6 +78,7 @@ impl Options {
             }
             ("crate", _) => self.crate_path = Some(meta.value()?.call(Path::parse_mod_style)?),
             ("reduce", Marker::Kernel) => self.reduce = Some(name),
+            ("combine", Marker::Kernel) => self.combine = Some(meta.value()?.parse()?),
             ("fast_math", Marker::Kernel) => self.fast_math = true,
             ("opaque", Marker::Helper) => self.opaque = true,
             ("cuda", Marker::Helper) => self.cuda = Some(meta.value()?.parse()?),
@@ -83,7 +86,7 @@ impl Options {
             _ => {
                 let help = match marker {
                     Marker::Kernel => {
-                        "a kernel takes `types`, `storage`, `reduce`, `grad` and `fast_math`"
+                        "a kernel takes `types`, `storage`, `reduce`, `combine`, `grad` and `fast_math`"
                     }
                     Marker::Helper => "a helper takes `types`, `opaque`, `cuda` and `vjp`",
                 };

@@ -24,6 +24,8 @@ pub enum ProgramKind {
     Jvp,
     /// Its value and its derivatives.
     Jacobian,
+    /// The function, with its results combined into totals, for `combine`.
+    Accumulator,
     /// The operation that `combine` applies to two of its results.
     Combiner,
 }
@@ -93,7 +95,7 @@ pub struct Kernel {
     pub scans: bool,
     /// The work on broadcast inputs that `across` need not repeat from one line to the next.
     pub hoisted: &'static [HoistedGroup],
-    /// The plain function in a plain loop. A derived program has none.
+    /// The plain function in a plain loop. A derivative has none.
     ///
     /// It takes the layout of `along`, except that components are innermost and dense, as Rust lays
     /// out `[T; N]`. It zeroes `Out` rows itself, and panics where the function does.
@@ -104,7 +106,11 @@ pub struct Kernel {
     pub jvp: Option<&'static Kernel>,
     /// The value and its derivatives.
     pub jacobian: Option<&'static Kernel>,
-    /// The operation of `combine`.
+    /// For `combine`: it takes the function's inputs; a total to update for each result; a `bool` that
+    /// says that the totals are only to be set; and a `u64` to add to each element's row-major index.
+    pub accumulator: Option<&'static Kernel>,
+    /// The operation of `combine`: it takes two totals for each result, the first of each first, and a
+    /// `bool` that says that those are only to be copied.
     pub combiner: Option<&'static Kernel>,
     /// Its position among the combinations of the function's `types(..)`.
     pub variant: u32,

@@ -3,11 +3,13 @@
 mod chunk;
 mod host;
 mod index;
+mod part;
 mod tuples;
 
 pub(crate) use chunk::check_split;
 pub use chunk::{Chunk, ChunkMut};
 pub use index::IndexShape;
+pub(crate) use part::part;
 pub use tuples::{Gradients, Inputs, Outputs};
 
 use crate::call::{Arg, Memory, Storable, elements};

@@ -5,9 +5,10 @@ use std::ops::RangeFull;
 use ndarray::Axis;
 
 use super::{Results, Target};
-use crate::call::{Arg, Element};
+use crate::call::{Arg, Element, Storable};
+use crate::error::Error;
 
-/// The axes that `reduce` removes from the broadcast shape: `..` for all, which gives a scalar;
+/// The axes that `reduce` or `combine` removes from the broadcast shape: `..` for all, which gives a scalar;
 /// or a `usize` or ndarray's `Axis`, or an array or slice of `usize`, which give an array.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not name axes",
@@ -15,7 +16,7 @@ use crate::call::{Arg, Element};
 )]
 pub trait Axes: Sealed {
     /// The result of the reduction, for an output of type `T`.
-    type Output<B: Target, T: Element>;
+    type Output<B: Target, T: Storable>;
 
     #[doc(hidden)]
     fn list(&self) -> Option<&[usize]>;
@@ -28,6 +29,13 @@ pub trait Axes: Sealed {
         results: &mut Results<B>,
         slot: &Arg<'_, B::Memory>,
     ) -> Self::Output<B, T>;
+
+    /// As `take`, for a struct. No slot holds one, so the call has allocated an array for it.
+    #[doc(hidden)]
+    fn take_record<B: Target, T: Storable>(
+        target: B,
+        array: B::Array<T>,
+    ) -> Result<Self::Output<B, T>, Error>;
 }
 
 pub trait Sealed {}
@@ -35,7 +43,7 @@ pub trait Sealed {}
 impl Sealed for RangeFull {}
 
 impl Axes for RangeFull {
-    type Output<B: Target, T: Element> = B::Scalar<T>;
+    type Output<B: Target, T: Storable> = B::Scalar<T>;
 
     fn list(&self) -> Option<&[usize]> {
         None
@@ -51,6 +59,13 @@ impl Axes for RangeFull {
     ) -> B::Scalar<T> {
         B::scalar(results, slot)
     }
+
+    fn take_record<B: Target, T: Storable>(
+        target: B,
+        array: B::Array<T>,
+    ) -> Result<B::Scalar<T>, Error> {
+        target.only_element(array)
+    }
 }
 
 macro_rules! listed {
@@ -58,7 +73,7 @@ macro_rules! listed {
         impl<$($generics)*> Sealed for $ty {}
 
         impl<$($generics)*> Axes for $ty {
-            type Output<B: Target, T: Element> = B::Array<T>;
+            type Output<B: Target, T: Storable> = B::Array<T>;
 
             fn list(&self) -> Option<&[usize]> {
                 Some($list(self))
@@ -73,6 +88,10 @@ macro_rules! listed {
                 _: &Arg<'_, B::Memory>,
             ) -> B::Array<T> {
                 results.array()
+            }
+
+            fn take_record<B: Target, T: Storable>(_: B, array: B::Array<T>) -> Result<B::Array<T>, Error> {
+                Ok(array)
             }
         }
     )*};

@@ -87,7 +87,7 @@ pub trait Target: Copy + Sealed {
     type Array<T: Storable>;
 
     /// What a reduction over `..` gives. For a back end it is `T`.
-    type Scalar<T: Element>;
+    type Scalar<T: Storable>;
 
     #[doc(hidden)]
     type Buffer;
@@ -105,6 +105,10 @@ pub trait Target: Copy + Sealed {
         slot: &Arg<'_, Self::Memory>,
     ) -> Self::Scalar<T>;
 
+    /// The result for an output that is an array of no axes.
+    #[doc(hidden)]
+    fn only_element<T: Storable>(self, array: Self::Array<T>) -> Result<Self::Scalar<T>, Error>;
+
     #[doc(hidden)]
     fn prepare(self, kernel: &'static Kernel) -> Result<(), Error>;
 }
@@ -113,7 +117,7 @@ pub trait Target: Copy + Sealed {
 impl<B: Backend> Target for B {
     type Memory = B::Memory;
     type Array<T: Storable> = B::Array<T>;
-    type Scalar<T: Element> = T;
+    type Scalar<T: Storable> = T;
     type Buffer = B::Buffer;
 
     #[inline]
@@ -127,6 +131,10 @@ impl<B: Backend> Target for B {
 
     fn scalar<T: Element>(_: &mut Results<Self>, slot: &Arg<'_, B::Memory>) -> T {
         slot.get()
+    }
+
+    fn only_element<T: Storable>(self, array: B::Array<T>) -> Result<T, Error> {
+        Ok(self.download(&array)?[[]])
     }
 
     fn prepare(self, kernel: &'static Kernel) -> Result<(), Error> {

@@ -220,6 +220,27 @@ impl<'a, M: Memory> Arg<'a, M> {
         }
     }
 
+    /// The same array, for reading.
+    #[inline]
+    pub(crate) fn read_only(self) -> Self {
+        Self {
+            kind: ArgKind::Shared,
+            ..self
+        }
+    }
+
+    /// One element of type `ty`, which lies so many bytes into this array.
+    ///
+    /// # Safety
+    /// As for [`Self::strided`].
+    pub(crate) unsafe fn retyped(self, ty: ElementType, bytes: usize) -> Self {
+        Self {
+            address: self.address.wrapping_add(bytes),
+            handle: self.handle,
+            ..Self::new(self.kind, ty)
+        }
+    }
+
     /// Attaches what the back end needs to know of the array.
     #[inline]
     pub(crate) fn with_handle(mut self, handle: M::Handle<'a>) -> Self {

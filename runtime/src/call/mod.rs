@@ -54,6 +54,8 @@ pub enum CallKind<'c> {
     Update,
     /// Reduces each output over these axes of the broadcast shape, or over all of them.
     Reduce(Reduction, Option<&'c [usize]>),
+    /// As `Reduce`, by the kernel's own operation.
+    Combine(Option<&'c [usize]>),
     /// Runs the gradient, and sums each output to the shape of its input.
     Vjp {
         /// Whether the sums are added to what the outputs hold. A fresh output holds zeros.

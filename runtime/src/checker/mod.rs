@@ -16,7 +16,7 @@ use crate::buffer::Buffer;
 use crate::call::{Arg, ArgKind, Call, HostMemory, Sealed};
 use crate::cpu::Reference;
 use crate::error::{Error, lock};
-use crate::shape::{bind, standard_strides};
+use crate::shape::{Usage, bind, standard_strides};
 
 /// A back end that runs another one beside the plain function, and compares every output.
 ///
@@ -131,7 +131,9 @@ fn check(
     let (found, wanted) = (launched.as_ref().err(), plain.as_ref().err());
     compare_failures(call.kernel.name, found, wanted)?;
     // What a failing row or reduction leaves is unspecified.
-    if launched.is_err() && (call.kernel.kind == KernelKind::Rows || bound.reduction.is_some()) {
+    if launched.is_err()
+        && (call.kernel.kind == KernelKind::Rows || bound.usages.contains(&Usage::Reduce))
+    {
         return launched;
     }
 

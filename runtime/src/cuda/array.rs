@@ -24,7 +24,7 @@ pub struct Buffer {
     _context: BindOnDrop,
     pub(super) bytes: CudaSlice<u8>,
     pub(super) geometry: Geometry,
-    kind: ElementType,
+    pub(super) kind: ElementType,
 }
 
 /// Makes a context current when it is dropped. cudarc frees a slice without doing so, and a default

@@ -21,6 +21,7 @@
 mod args;
 mod array;
 mod check;
+mod combine;
 mod driver;
 mod launch;
 mod memory;
@@ -112,7 +113,10 @@ impl Backend for &Arc<CudaStream> {
         array.download(self)
     }
 
-    fn launch(self, call: Call<'_, '_>) -> Result<Vec<Self::Buffer>, Error> {
+    fn launch(self, mut call: Call<'_, '_>) -> Result<Vec<Self::Buffer>, Error> {
+        if let crate::call::CallKind::Combine(_) = call.kind {
+            return crate::combine::run(self, &mut call);
+        }
         launch::launch(self, call)
     }
 

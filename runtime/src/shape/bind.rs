@@ -29,7 +29,7 @@ pub(crate) fn bind<M: Memory>(call: &Call<'_, '_, M>) -> Result<BoundCall, Error
         inputs: call.kernel.operands.iter().filter(is_input).count(),
         has_open_index: call.args.iter().any(is_open),
         reduction: match call.kind {
-            CallKind::Map | CallKind::Update => None,
+            CallKind::Map | CallKind::Update | CallKind::Combine(_) => None,
             CallKind::Reduce(reduction, _) => Some(reduction),
             CallKind::Vjp { .. } => Some(Reduction::Sum),
         },
@@ -62,6 +62,13 @@ fn check_kernel<M: Memory>(call: &Call<'_, '_, M>) -> Result<(), Error> {
     }
     if matches!(call.kind, CallKind::Vjp { .. }) && call.kernel.vjp.is_none() {
         refuse!(call, Argument, "it has no gradient; add the `grad` option");
+    }
+    if matches!(call.kind, CallKind::Combine(_)) && call.kernel.combiner.is_none() {
+        refuse!(
+            call,
+            Argument,
+            "it has no operation; add the `combine` option"
+        );
     }
     let operands = call.program().operands;
     let visible = operands.iter().filter(|it| it.role != Role::Scratch);
@@ -192,11 +199,11 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
                 "the type of `{name}` is aligned past the limit of {MAX_ALIGN} bytes"
             );
         }
-        let narrow = it.operand.narrow && reduction.is_none() && it.kind != ArgKind::Value;
+        let narrow = it.operand.narrow && it.usage != Usage::Reduce && it.kind != ArgKind::Value;
         if given != ty && !(narrow && given.dtype.is_half() && !ty.complex) {
             refuse!(call, Argument, "`{name}` takes `{ty}`, not `{given}`");
         }
-        let is_total = it.kind == ArgKind::Value && reduction.is_some();
+        let is_total = it.kind == ArgKind::Value && it.usage == Usage::Reduce;
         match role {
             _ if (it.kind == ArgKind::Index) != (it.usage == Usage::Index) => {
                 refuse!(
@@ -415,8 +422,12 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
 
 /// A bit for each axis that a `reduce` removes from the broadcast shape.
 fn reduced_axes<M: Memory>(call: &Call<'_, '_, M>, shape: &[usize]) -> Result<u64, Error> {
-    let CallKind::Reduce(reduction, axes) = call.kind else {
-        return Ok(0);
+    let (axes, without_identity) = match call.kind {
+        CallKind::Reduce(Reduction::Min, axes) => (axes, Some("Min")),
+        CallKind::Reduce(Reduction::Max, axes) => (axes, Some("Max")),
+        CallKind::Reduce(_, axes) => (axes, None),
+        CallKind::Combine(axes) => (axes, Some("combine")),
+        _ => return Ok(0),
     };
     let mut reduced = 0u64;
     for position in 0..axes.map_or(shape.len(), <[usize]>::len) {
@@ -431,11 +442,11 @@ fn reduced_axes<M: Memory>(call: &Call<'_, '_, M>, shape: &[usize]) -> Result<u6
         if reduced >> axis & 1 == 1 {
             refuse!(call, Shape, "axis {axis} is listed twice");
         }
-        if shape[axis] == 0 && matches!(reduction, Reduction::Min | Reduction::Max) {
+        if let (0, Some(reduction)) = (shape[axis], without_identity) {
             refuse!(
                 call,
                 Shape,
-                "`{reduction:?}` of nothing: axis {axis} of the broadcast shape {shape:?} is empty"
+                "`{reduction}` of nothing: axis {axis} of the broadcast shape {shape:?} is empty"
             );
         }
         reduced |= 1 << axis;

@@ -56,7 +56,7 @@ impl Usage {
                 (Role::Out, CallKind::Update) => Self::Replace {
                     input: inputs.next().unwrap_or_default(),
                 },
-                (Role::Out, CallKind::Reduce(..)) => Self::Reduce,
+                (Role::Out, CallKind::Reduce(..) | CallKind::Combine(_)) => Self::Reduce,
                 (Role::Out, CallKind::Vjp { add }) => Self::Gradient {
                     add: add && arg != Some(ArgKind::Fresh),
                 },

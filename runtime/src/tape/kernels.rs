@@ -1,8 +1,8 @@
 //! The little arithmetic that the tape does itself, as kernels, so that it runs on every back end.
 
-use super::view::{ErasedView, ViewOn, launch, part, real_geometry};
+use super::view::{ErasedView, ViewOn, launch, real_geometry};
 use crate::abi::DType;
-use crate::args::ArrayMemory;
+use crate::args::{ArrayMemory, part};
 use crate::backend::{Backend, Variant};
 use crate::call::{Arg, CallKind, ElementType, Memory, Reduction, Seed};
 use crate::error::Error;

@@ -15,7 +15,7 @@ impl<B> Sealed for &Tape<B> {}
 impl<B: Backend> Target for &Tape<B> {
     type Memory = Taped<B::Memory>;
     type Array<T: Storable> = Var<T, B::Memory>;
-    type Scalar<T: Element> = Var<T, B::Memory>;
+    type Scalar<T: Storable> = Var<T, B::Memory>;
     type Buffer = Tensor<B::Memory>;
 
     fn run<'a>(self, call: Call<'_, 'a, Self::Memory>) -> Result<Vec<Self::Buffer>, Error> {
@@ -62,6 +62,10 @@ impl<B: Backend> Target for &Tape<B> {
         results.array()
     }
 
+    fn only_element<T: Storable>(self, array: Self::Array<T>) -> Result<Self::Scalar<T>, Error> {
+        Ok(array)
+    }
+
     fn prepare(self, kernel: &'static Kernel) -> Result<(), Error> {
         self.backend.preload(kernel)
     }
@@ -81,6 +85,9 @@ fn needs_gradient<M: ArrayMemory>(call: &Call<'_, '_, Taped<M>>) -> Result<bool,
         }
         let (name, gradients) = (operand.name, call.program().vjp.map(|vjp| vjp.operands));
         let (problem, remedy) = match gradients {
+            _ if matches!(call.kind, CallKind::Combine(_)) => {
+                ("`combine` has no gradient", "use `reduce`")
+            }
             Some(all) if all.iter().any(|it| it.gradient_of == Some(position)) => {
                 needed = true;
                 continue;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use super::graph::{KernelCall, Key, Operand, Source};
 use super::kernels;
-use super::view::{ErasedView, ViewOn, launch, part};
+use super::view::{ErasedView, ViewOn, launch};
 use crate::abi::Role;
-use crate::args::ArrayMemory;
+use crate::args::{ArrayMemory, part};
 use crate::backend::Backend;
 use crate::call::{Arg, CallKind};
 use crate::error::Error;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, Weak};
 use ndarray::ArrayD;
 
 use crate::abi::Kernel;
-use crate::args::{ArrayMemory, DataMut};
+use crate::args::{ArrayMemory, DataMut, part};
 use crate::backend::Backend;
 use crate::call::{
     Arg, ArgKind, Call, CallKind, Element, ElementType, HostMemory, Seed, WithElement,
@@ -231,34 +231,6 @@ pub(super) fn real_geometry(ty: ElementType, geometry: &Geometry) -> Geometry {
         real.strides.push(1);
     }
     real
-}
-
-/// Part of an array, as elements of `ty`.
-///
-/// # Safety
-/// The geometry stays inside the array. If that is `Unique`, the geometry's elements are distinct,
-/// and no other argument that is in use has any of them.
-pub(super) unsafe fn part<'a, M: ArrayMemory>(
-    whole: &Arg<'a, M>,
-    ty: ElementType,
-    geometry: &'a Geometry,
-) -> Arg<'a, M> {
-    let Geometry {
-        offset,
-        shape,
-        strides,
-    } = geometry;
-    // An empty view's offset may lie outside the array.
-    let bytes = offset * ty.size() as isize * isize::from(geometry.len() != 0);
-    let address = whole.address().wrapping_offset(bytes);
-    // SAFETY: the part is inside the array, and what is written through it is accessed in no other way.
-    unsafe {
-        let arg = Arg::strided(whole.kind(), ty, address, shape, strides);
-        match whole.handle() {
-            Some(handle) => arg.with_handle(M::duplicate(handle)),
-            None => arg,
-        }
-    }
 }
 
 /// Runs a call, and gives the arrays of its `Fresh` arguments.

@@ -141,6 +141,24 @@ fn small_arrays_sort_stably() {
 }
 
 #[fused_kernel]
+fn long_sorts(mut x: [i16; 40], kept: u32) -> (i16, i16) {
+    let mut pairs = vec![(0, 0.0); 12];
+    for i in 0..12 {
+        pairs[i] = (x[i] / 4, f32::from(x[i + 1]));
+    }
+    pairs[..kept as usize].sort_by_key(|pair| pair.0);
+    x.sort_by_key(|v| v.abs());
+    (x[13], pairs[3].1 as i16)
+}
+
+#[test]
+fn long_arrays_and_working_memory_sort_stably() {
+    let x = noise::<f32, _>((26, 40), 1).mapv(|v| (v * 9.0) as i16);
+    let kept = Vec::from_iter((0..26).map(|row| row % 13));
+    like_plain(0, |on| long_sorts::on(on).map(&x, &kept).unwrap());
+}
+
+#[fused_kernel]
 fn flattened(m: [[i32; 2]; 3], x: &[i32], #[dim(k)] pairs: &[[i32; 2]]) -> [i32; 7] {
     let weighted = m.iter().flatten().zip(1..).map(|(v, weight)| v * weight);
     let chunks = x.chunks_exact(x.len() / 3 + 1);

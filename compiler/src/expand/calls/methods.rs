@@ -13,17 +13,20 @@ enum CallKind {
     Map,
     Update,
     Reduce,
+    Combine,
     Vjp { add: bool },
 }
 
 /// Each call's name, kind and documentation. One whose name ends in `_into` is given its outputs.
 #[rustfmt::skip]
-const CALLS: [(&str, CallKind, &str); 8] = [
+const CALLS: [(&str, CallKind, &str); 10] = [
     ("map", CallKind::Map, "Runs the kernel over its broadcast arguments, and gives any outputs in new arrays."),
     ("map_into", CallKind::Map, "As `map`, into existing arrays. The inputs broadcast to their shape."),
     ("update", CallKind::Update, "As `map`, with each output written over the argument in the same position."),
     ("reduce", CallKind::Reduce, "Runs the kernel and reduces each output over `axes`, in one pass: `..` gives a scalar."),
     ("reduce_into", CallKind::Reduce, "As `reduce`, into existing arrays."),
+    ("combine", CallKind::Combine, "Runs the kernel and reduces its results over `axes` by its `combine` helper, in one pass: `..` gives scalars."),
+    ("combine_into", CallKind::Combine, "As `combine`, into existing arrays."),
     ("vjp", CallKind::Vjp { add: false }, "The gradients, each in its input's shape, given a cotangent for each float output."),
     ("vjp_into", CallKind::Vjp { add: false }, "As `vjp`, over what existing arrays hold. Pass `Absent` for a gradient that is not wanted."),
     ("vjp_add_into", CallKind::Vjp { add: true }, "As `vjp_into`, but adds to what the arrays hold."),
@@ -44,6 +47,7 @@ pub(super) fn methods(kernel: &Kernel, types: &Types<'_>, target: Option<&Ident>
             _ if !has_outputs && name != "map" => return None,
             CallKind::Update if !can_update(forward, types) => return None,
             CallKind::Reduce if !kernel.reduce => return None,
+            CallKind::Combine if !kernel.combine => return None,
             _ => forward,
         };
         let (params, statements, results) = Default::default();
@@ -132,14 +136,15 @@ impl Builder<'_> {
             CallKind::Update => quote!(Update),
             CallKind::Vjp { add } => quote!(Vjp { add: #add }),
             CallKind::Reduce => {
-                let [how, axes, ty] =
-                    ["reduction", "axes", "A"].map(|name| self.types.unused(name));
+                let how = self.types.unused("reduction");
                 self.params
                     .push((how.clone(), quote!(::fused_kernel::Reduction)));
-                self.params.push((axes.clone(), quote!(#ty)));
-                bounds.push(quote!(#ty: ::fused_kernel::bounds::Axes));
-                generics.push(ty);
-                quote!(Reduce(#how, ::fused_kernel::bounds::Axes::list(&#axes)))
+                let axes = self.axes(&mut generics, &mut bounds);
+                quote!(Reduce(#how, #axes))
+            }
+            CallKind::Combine => {
+                let axes = self.axes(&mut generics, &mut bounds);
+                quote!(Combine(#axes))
             }
         };
         let seed = self.inputs();
@@ -188,6 +193,15 @@ impl Builder<'_> {
             pub fn #name<#(#generics),*>(#params) -> ::core::result::Result<#result, ::fused_kernel::Error>
             where #(#bounds),* { #body }
         }
+    }
+
+    /// Adds the parameter for the reduced axes, and gives the expression that lists them.
+    fn axes(&mut self, generics: &mut Vec<Ident>, bounds: &mut Vec<TokenStream>) -> TokenStream {
+        let [axes, ty] = ["axes", "A"].map(|name| self.types.unused(name));
+        self.params.push((axes.clone(), quote!(#ty)));
+        bounds.push(quote!(#ty: ::fused_kernel::bounds::Axes));
+        generics.push(ty);
+        quote!(::fused_kernel::bounds::Axes::list(&#axes))
     }
 
     fn memory(&self) -> TokenStream {
@@ -301,6 +315,7 @@ impl Builder<'_> {
     fn output_element(&self, output: &Operand) -> TokenStream {
         match self.kind {
             CallKind::Reduce => self.types.reduced(output),
+            CallKind::Combine => self.types.written(output),
             _ => self.types.stored(output),
         }
     }
@@ -343,13 +358,20 @@ impl Builder<'_> {
             erased = quote!(::fused_kernel::__private::Arg::fresh_if(#input.is_present(), #element_type));
             ty = quote!(::core::option::Option<#ty>);
             value = quote!(__args[#position].is_present().then(|| #value));
-        } else if self.kind == CallKind::Reduce && output.core.is_empty() && output.fixed.is_empty()
+        } else if matches!(self.kind, CallKind::Reduce | CallKind::Combine)
+            && output.core.is_empty()
+            && output.fixed.is_empty()
         {
             // The type of the axes decides between an array and a scalar.
             let axes = self.types.unused("A");
-            erased = quote!(#axes::slot::<#target, #element>());
             ty = quote!(#axes::Output<#target, #element>);
-            value = quote!(#axes::take::<#target, #element>(&mut __results, &__args[#position]));
+            if output.record.is_some() {
+                value = quote!(#axes::take_record::<#target, #element>(self.0, #value)?);
+            } else {
+                erased = quote!(#axes::slot::<#target, #element>());
+                value =
+                    quote!(#axes::take::<#target, #element>(&mut __results, &__args[#position]));
+            }
         }
         let arg = local(position);
         self.statements.push(quote!(let #arg = #erased;));

@@ -78,5 +78,6 @@ fn missing(function: &syn::ItemFn, kernel: &Kernel, receiver: &TokenStream) -> T
         .vjp
         .is_none()
         .then(|| stub(quote!(vjp), quote!(GradOption), passed));
-    quote!(#reduce #vjp)
+    let combine = (!kernel.combine).then(|| stub(quote!(combine), quote!(CombineOption), passed));
+    quote!(#reduce #combine #vjp)
 }

@@ -12,7 +12,7 @@ use crate::syntax::error::refuse;
 use crate::syntax::{ParsedFn, params};
 
 impl Lowerer {
-    pub(super) fn helper(&mut self, path: &Path, args: Vec<SymValue>) -> Res<SymValue> {
+    pub(crate) fn helper(&mut self, path: &Path, args: Vec<SymValue>) -> Res<SymValue> {
         let caller = self.env.frame.clone();
         let Some((position, callee)) = caller
             .function

@@ -1,11 +1,11 @@
-//! Sorting. A small array goes through a sorting network, and so stays in registers. The library
-//! merge-sorts a row, with working memory from here. Both are stable.
+//! Sorting arrays. A short one goes through a sorting network, and so stays in registers. A long one
+//! becomes a row, which the library merge-sorts. Both are stable.
 
-use crate::ir::{Addressing, Op, Operand, Role, Scalar};
-use crate::lower::{Lowerer, Place, Res, Root, Storage, SymValue, View};
+use crate::ir::{Op, Scalar};
+use crate::lower::{Lowerer, Place, Res, Root, SymValue, Ty};
 
 /// The longest array that a network sorts. Its size grows as `n log² n`.
-const LONGEST_NETWORK: usize = 64;
+const LONGEST_NETWORK: usize = 32;
 
 /// The pairs of positions that Batcher's merge exchange compares, in order.
 fn network(len: usize) -> Vec<(usize, usize)> {
@@ -37,10 +37,16 @@ impl Lowerer {
         let array = self.read(place)?;
         let mut items = array.parts().map_or(Vec::new(), |parts| parts.to_vec());
         if items.len() > LONGEST_NETWORK {
-            let problem = format!(
-                "an array of more than {LONGEST_NETWORK} elements cannot be sorted in a kernel"
-            );
-            return self.error(problem, "sort a row, or working memory from `vec!`");
+            let name = compare.map_or("sort", |_| "sort_by");
+            let sorted = self.through_memory(&items, |this, row| {
+                this.method(
+                    Place::of(row),
+                    name,
+                    Vec::from_iter(compare.cloned()),
+                    &Ty::Infer,
+                )
+            })?;
+            return self.write(place, sorted);
         }
         // A network is not stable, so where a tie could show, the first positions break it.
         let ties_show =
@@ -68,35 +74,6 @@ impl Lowerer {
             items[high] = self.select(swaps, &a, &b)?;
         }
         self.write(place, SymValue::array(items))
-    }
-
-    /// New working memory, with the type and length of a row.
-    pub(super) fn spare_row(&mut self, row: &View) -> Res<SymValue> {
-        let axis = row.axes.iter().position(|axis| axis.len.is_some());
-        let (Storage::Operand(operand), Some(axis), 1) = (row.storage, axis, row.rank()) else {
-            return self.unexpected("a row", &SymValue::View(row.clone()));
-        };
-        let (operands, spare) = (&self.signature.operands, self.signature.operands.len());
-        let like = &operands[operand];
-        let name = format!("{}_spare_{spare}", like.name);
-        let spare_operand = Operand {
-            addressing: match like.addressing {
-                Addressing::Local => Addressing::Local,
-                _ => Addressing::PerRow,
-            },
-            record: like.record.clone(),
-            complex: like.complex,
-            core: vec![like.core[axis]],
-            fixed: like.fixed.clone(),
-            ..Operand::new(name, Role::Scratch, like.scalar)
-        };
-        self.signature.operands.push(spare_operand);
-        let (whole, start) = (self.operand_view(spare), self.size(0));
-        Ok(SymValue::View(self.subview(
-            &whole,
-            start,
-            row.axes[axis].len,
-        )))
     }
 }
 

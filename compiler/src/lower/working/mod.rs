@@ -5,6 +5,7 @@
 
 mod arrays;
 mod layout;
+mod spare;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

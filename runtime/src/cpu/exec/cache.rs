@@ -35,6 +35,7 @@ impl Key {
             CallKind::Vjp { add } => (2 + usize::from(add), &[][..]),
             CallKind::Reduce(reduction, None) => (4 + 2 * reduction as usize, &[][..]),
             CallKind::Reduce(reduction, Some(axes)) => (5 + 2 * reduction as usize, axes),
+            CallKind::Combine(_) => return None,
         };
         let words = call.args.iter().map(|arg| 1 + 2 * arg.shape().len());
         let len = 3 + axes.len() + words.sum::<usize>();

@@ -2,6 +2,7 @@
 
 mod body;
 mod cache;
+mod combine;
 mod dense;
 mod merge;
 mod partials;
@@ -22,7 +23,7 @@ use self::worker::Worker;
 use super::plan::{Grid, Plan, Strategy, THREADED_WORK, admit};
 use super::transfer::CACHE_LINE;
 use crate::buffer::Buffer;
-use crate::call::{ArgKind, Call, HostMemory};
+use crate::call::{ArgKind, Call, CallKind, HostMemory};
 use crate::error::Error;
 use crate::shape::footprint::Footprint;
 use crate::shape::{BoundCall, PerOperand, Usage, bind};
@@ -72,6 +73,9 @@ struct Machine<'p> {
 
 #[inline(never)]
 fn launch_planned(call: &mut HostCall<'_, '_>, machine: Machine<'_>) -> Launched {
+    if let CallKind::Combine(_) = call.kind {
+        return crate::combine::run(combine::Host(machine.threads, machine.strategy), call);
+    }
     let mut key = Key::new();
     let key = key
         .describe(call)

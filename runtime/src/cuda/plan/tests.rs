@@ -43,6 +43,7 @@ static CUBE: Kernel = Kernel {
     program: crate::abi::ProgramKind::Forward,
     jvp: None,
     jacobian: None,
+    accumulator: None,
     combiner: None,
     computed_dims: &[],
     cuda: CudaImage::Missing("planning loads no code"),
