@@ -37,21 +37,18 @@ fn pass_of(file: &str) -> Option<&str> {
         .map(|(_, pass)| pass.trim_end_matches(".cpu"))
 }
 
-/// The IR around the first run of `pass` that changes it. A gradient's passes are preferred.
+/// The IR around the first run of `pass` that changes it. A derivative's passes are preferred.
 fn effect(dump: &Dump, pass: &str) -> Option<String> {
-    let program = if dump.iter().any(|(file, _)| file.starts_with("/vjp")) {
-        "/vjp"
-    } else {
-        "/forward"
-    };
-    let mut before = "";
-    for (file, after) in dump.iter().filter(|(file, _)| file.starts_with(program)) {
-        if pass_of(file) == Some(pass) && before != after {
-            return Some(format!("// before\n{before}\n// after\n{after}"));
+    ["/vjp", "/jvp", "/forward"].iter().find_map(|program| {
+        let mut before = "";
+        for (file, after) in dump.iter().filter(|(file, _)| file.starts_with(program)) {
+            if pass_of(file) == Some(pass) && before != after {
+                return Some(format!("// before\n{before}\n// after\n{after}"));
+            }
+            before = after;
         }
-        before = after;
-    }
-    None
+        None
+    })
 }
 
 fn assert_snapshot(name: &str, text: &str) {

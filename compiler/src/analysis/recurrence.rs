@@ -5,7 +5,6 @@
 
 use std::collections::HashSet;
 
-use super::memory::conflicts;
 use crate::ir::{Block, Function, Inst, InstKind, Op, Reducer, Scalar, SerialLoop, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -137,18 +136,6 @@ impl Trace<'_> {
             && *self.recurrence.get_or_insert(ordered) == ordered;
         fits.then(|| self.running.extend([inst.results[at]]))
     }
-}
-
-/// Whether the derivative would have to follow the loop's iterations one by one.
-pub(crate) fn is_float_recurrence(function: &Function, inst: &Inst, serial: &SerialLoop) -> bool {
-    let literals = function.literals();
-    let scans = |at: usize| {
-        function.ty(serial.state[at]).is_float()
-            && recurrence(function, serial, at) == Recurrence::Scan
-    };
-    literals[serial.goes_on().index()] != Some(1)
-        || !conflicts(inst, &literals).is_empty()
-        || (0..serial.state.len()).any(scans)
 }
 
 /// The literal by which part `at` of the state grows in every iteration, if it does.

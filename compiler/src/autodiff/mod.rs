@@ -1,28 +1,17 @@
-//! Reverse-mode automatic differentiation, from IR to IR.
+//! Automatic differentiation, from IR to IR.
 //!
-//! The gradient runs the kernel again (`primal.rs`), and then goes through it backwards (`reverse.rs`).
-//! A branch keeps the values that it computed, as further results. A loop keeps nothing: no iteration
-//! may use another's values, so each is replayed and reversed on the spot (`loops.rs`).
-//!
-//! ```text
-//! a = load x                  a = load x
-//! b = mul a, a        =>      g = load d_y
-//! store y b                   store d_x, g * a + g * a        // where g != 0, and else 0
-//! ```
+//! Reverse mode (`reverse/`) serves `grad`, and forward mode (`forward/`) serves `jvp` and `jacobian`. Both
+//! differentiate only the active values (`activity.rs`), by the one table of derivatives (`derivative.rs`).
 
 mod activity;
-mod adjoint;
-mod loops;
-mod operands;
-mod primal;
-mod reverse;
+mod derivative;
+pub(crate) mod forward;
+pub(crate) mod reverse;
+mod rules;
 
-use self::activity::Activity;
-use self::adjoint::Adjoints;
-use self::operands::Operands;
-pub(crate) use self::operands::signature;
-use crate::ir::{Function, IrLevel, Opaque, Signature, SourceSpan};
-use crate::rewrite::{Builder, Rewriter, Simplify, inline, rows};
+use crate::ir::{Addressing, Inst, InstKind, Opaque, Operand, Scalar, Signature, SourceSpan};
+use crate::ir::{SystemValue, Value};
+use crate::rewrite::Builder;
 
 /// Why a kernel cannot be differentiated.
 pub(crate) struct NotDifferentiable {
@@ -32,56 +21,79 @@ pub(crate) struct NotDifferentiable {
     pub(crate) span: SourceSpan,
 }
 
-/// The gradient by the operands `inputs`. `signature` becomes the gradient's.
-pub(crate) fn differentiate(
-    mut function: Function,
-    signature: &mut Signature,
-    inputs: &[usize],
-    opaques: &[Opaque],
-) -> Result<Function, NotDifferentiable> {
-    loops::mark_reproducible(&mut function);
-    let activity = Activity::of(&function, inputs);
-    let operands = Operands::new(&function, &activity, signature, inputs);
-    let mut this = Differentiator {
-        function: &function,
-        copies: Rewriter::new(&function, &operands),
-        literals: function.literals(),
-        activity,
-        operands: &operands,
-        adjoints: Adjoints::default(),
-        opaques,
-        error: None,
-    };
-    let mut b = Builder::new(signature);
-    this.primal(&mut b, &function.body);
-    for plan in &operands.plans {
-        if let (Some(cotangent), Some(running)) = (plan.adjoint, plan.running) {
-            copy_row(&mut b, cotangent, running);
+impl NotDifferentiable {
+    fn new(inst: &Inst, problem: impl Into<String>, help: &'static str) -> Self {
+        Self {
+            problem: problem.into(),
+            help,
+            span: inst.span,
         }
     }
-    this.reverse(&mut b, &function.body);
-    this.store_elements(&mut b);
-    this.error
-        .map_or_else(|| Ok(b.finish(Vec::new(), Vec::new())), Err)
+
+    /// For an instruction that the table of derivatives does not cover.
+    fn no_rule(inst: &Inst, opaques: &[Opaque]) -> Self {
+        match inst.kind {
+            InstKind::Opaque(number) => Self::new(
+                inst,
+                format!(
+                    "the opaque helper `{}` has no derivative",
+                    opaques[number].name
+                ),
+                "give it a rule, as in `#[fused_fn(opaque, vjp = rule)]`",
+            ),
+            _ => Self::new(
+                inst,
+                "a float made from another's bits has no derivative",
+                "move the bit manipulation into a helper with a rule, `#[fused_fn(vjp = rule)]`",
+            ),
+        }
+    }
 }
 
-struct Differentiator<'f> {
-    /// The kernel.
-    function: &'f Function,
-    /// Copies the kernel's instructions into the gradient, and knows each value's latest copy.
-    copies: Rewriter<'f>,
-    literals: Vec<Option<u64>>,
-    activity: Activity<'f>,
-    operands: &'f Operands,
-    /// The adjoints of the block being reversed, and what it adds to those of outer values.
-    adjoints: Adjoints,
-    opaques: &'f [Opaque],
-    /// The first reason to refuse the kernel.
-    error: Option<NotDifferentiable>,
+/// Appends an operand under the name `d_NAME`, or a longer one if that is taken. Gives its position.
+fn add_derivative(signature: &mut Signature, mut operand: Operand) -> usize {
+    operand.name.insert_str(0, "d_");
+    while (signature.operands.iter()).any(|other| other.name == operand.name) {
+        operand.name.push('_');
+    }
+    signature.operands.push(operand);
+    signature.operands.len() - 1
 }
 
-fn copy_row(b: &mut Builder, from: usize, to: usize) {
-    let mut function = Function::default();
-    function.body.insts = rows::copy_row(&mut function, b.signature, to, [from, to], IrLevel::High);
-    inline(b, &function, &[], &Simplify);
+/// Adds working memory in the shape of a row, which starts as zeros. A record keeps its own types.
+fn add_scratch_like(signature: &mut Signature, row: &Operand, scalar: Scalar) -> usize {
+    let scalar = row.record.as_ref().map_or(scalar, |_| row.scalar);
+    let added = signature.add_scratch(row, scalar);
+    let info = &mut signature.operands[added];
+    info.record.clone_from(&row.record);
+    if row.addressing == Addressing::Local {
+        info.addressing = Addressing::Local;
+    }
+    added
+}
+
+/// Whether the caller passed the operand.
+fn is_present(b: &mut Builder, operand: usize) -> Value {
+    let present = InstKind::SystemValue(SystemValue::Present(operand));
+    match b.signature.operands[operand].optional {
+        true => b.value(&present, &[], Scalar::Bool),
+        false => b.boolean(true),
+    }
+}
+
+/// Builds code that runs only if `condition` holds.
+fn only_if(b: &mut Builder, condition: Value, build: &mut dyn FnMut(&mut Builder)) {
+    b.branch(condition, &mut |b, holds| {
+        if holds {
+            build(b);
+        }
+        Vec::new()
+    });
+}
+
+/// What a derivative holds in a scalar that has none: zero, or the first variant of an enum.
+fn blank(b: &mut Builder, operand: &Operand, component: usize) -> Value {
+    let fields = operand.record.as_ref().map(|record| &record.fields);
+    let bits = fields.map_or(0, |fields| fields[component % fields.len()].zero);
+    b.literal(bits, operand.scalar_of(component))
 }

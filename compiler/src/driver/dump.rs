@@ -20,12 +20,8 @@ pub(crate) fn forms(source: &Rc<ParsedFn>, kernel: &Kernel, cuda: Option<&CudaSo
     let [mut ir, mut schedules, mut rust] = [const { String::new() }; 3];
     for (number, variant) in kernel.variants.iter().enumerate() {
         let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
-        let programs = [
-            Some((&variant.forward, "")),
-            variant.vjp.as_ref().map(|vjp| (vjp, "_vjp")),
-        ];
-        for (program, suffix) in programs.into_iter().flatten() {
-            let name = format!("{}{types}{suffix}", kernel.name);
+        for (kind, program) in variant.programs() {
+            let name = format!("{}{types}{}", kernel.name, kind.suffix());
             ir += &format!(
                 "kernel {name}\n{}\n{}\n",
                 loops(program),

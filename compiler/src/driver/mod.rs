@@ -5,7 +5,7 @@ pub(crate) mod dump;
 
 use std::rc::Rc;
 
-use crate::ir::{Function, Kernel, Program, Scalar, Signature, Variant};
+use crate::ir::{Function, Kernel, Program, ProgramKind, Scalar, Signature, Variant};
 use crate::lower::{self, Lowered};
 use crate::syntax::error::refuse_at;
 use crate::syntax::{Marker, ParsedFn};
@@ -41,12 +41,6 @@ pub(crate) fn observed_kernel(
             source.options.reduce.is_some(),
             &observe("forward"),
         );
-        let inputs = gradient::inputs(source, &lowered.signature)?;
-        let vjp = inputs.map(|inputs| passes::backward(&lowered, &inputs, &observe("vjp")));
-        let vjp = vjp.transpose().map_err(|error| {
-            let span = error.span.unwrap_or(source.function.sig.ident.span());
-            refuse_at(span, error.problem, error.help)
-        })?;
         let [accumulator, combiner] = [(0, "accumulator"), (1, "combiner")].map(|(at, name)| {
             Some(passes::forward(
                 &combine.as_ref()?[at],
@@ -54,23 +48,50 @@ pub(crate) fn observed_kernel(
                 &observe(name),
             ))
         });
-        let variant = Variant {
+        let mut variant = Variant {
             forward,
-            vjp,
             accumulator,
             combiner,
             ..Variant::default()
         };
-        if variant
-            .programs()
-            .any(|(_, program)| program.function.body.size() > limits::OPERATIONS)
-        {
+        for (kind, inputs) in gradient::requests(source, &lowered.signature)? {
+            let observer = observe(&kind.suffix()[1..]);
+            *variant.derived_mut(kind) =
+                Some(derivative(source, &lowered, kind, &inputs, &observer)?);
+        }
+        let is_too_large = |(_, it): (_, &Program)| it.function.body.size() > limits::OPERATIONS;
+        if variant.programs().any(is_too_large) {
             return Err(limits::too_large(source.function.sig.ident.span()));
         }
         all.push(lowered);
         Ok(variant)
     })?;
     Ok((kernel, all))
+}
+
+/// The program for `grad`, `jvp` or `jacobian`, by the operands `inputs`.
+fn derivative(
+    source: &ParsedFn,
+    lowered: &Lowered,
+    kind: ProgramKind,
+    inputs: &[usize],
+    observer: passes::Observer,
+) -> syn::Result<Program> {
+    let (name, operands) = (
+        source.function.sig.ident.span(),
+        &lowered.signature.operands,
+    );
+    // A Jacobian may copy the body for each of its columns.
+    let columns: usize = inputs.iter().map(|at| operands[*at].components()).sum();
+    let size = columns.saturating_mul(lowered.function.body.size());
+    let program = match kind {
+        ProgramKind::Vjp => passes::backward(lowered, inputs, observer),
+        ProgramKind::Jacobian if size > 16 * limits::OPERATIONS => {
+            return Err(limits::too_large(name));
+        }
+        _ => passes::tangents(lowered, (kind, inputs), observer),
+    };
+    program.map_err(|error| refuse_at(error.span.unwrap_or(name), error.problem, error.help))
 }
 
 pub(crate) fn helper(source: &Rc<ParsedFn>) -> syn::Result<Vec<Lowered>> {
@@ -89,13 +110,15 @@ pub(crate) fn outline(source: &ParsedFn) -> Option<Kernel> {
         ..Program::default()
     };
     let kernel = with_variants(source, |_, signature| {
-        let inputs = gradient::inputs(source, &signature).unwrap_or_default();
-        let vjp = inputs.map(|inputs| empty(autodiff::signature(&signature, &inputs)));
-        Ok(Variant {
-            forward: empty(signature),
-            vjp,
-            ..Variant::default()
-        })
+        let mut variant = Variant::default();
+        for (kind, inputs) in gradient::requests(source, &signature).unwrap_or_default() {
+            *variant.derived_mut(kind) = Some(empty(match kind {
+                ProgramKind::Vjp => autodiff::reverse::signature(&signature, &inputs),
+                _ => autodiff::forward::signature(&signature, kind, &inputs),
+            }));
+        }
+        variant.forward = empty(signature);
+        Ok(variant)
     });
     kernel
         .ok()

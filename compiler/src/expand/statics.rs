@@ -148,7 +148,13 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
     let interleaved = operand.record.is_some();
     let record = option(operand.record.as_ref().map(record));
     let addressing = mirrored("Addressing", operand.addressing);
-    let gradient_of = option(operand.gradient_of.map(|input| quote!(#input)));
+    let tangent_of = operand.tangent_of.filter(|_| operand.role == Role::In);
+    let gradient_of = option(
+        operand
+            .gradient_of
+            .or(tangent_of)
+            .map(|input| quote!(#input)),
+    );
     quote! {
         ::fused_kernel::__private::Operand {
             name: #name,

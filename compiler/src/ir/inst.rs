@@ -52,11 +52,11 @@ impl Inst {
         }
     }
 
-    /// The values that this instruction defines for its block: a loop's index and state, or a rule's cotangents.
+    /// The values that this instruction defines for its block: a loop's index and state, or a rule's seeds.
     pub(crate) fn block_params(&self) -> impl Iterator<Item = Value> {
         let others: &[Value] = match &self.kind {
             InstKind::SerialLoop(serial) => &serial.state,
-            InstKind::CustomVjp(rule) => &rule.cotangents,
+            InstKind::CustomRule(rule) => &rule.seeds,
             _ => &[],
         };
         self.loop_index().into_iter().chain(others.iter().copied())
@@ -67,7 +67,7 @@ impl Inst {
             InstKind::If(arms) => &arms[..],
             InstKind::SerialLoop(serial) => std::slice::from_ref(&serial.body),
             InstKind::ParallelLoop(parallel) => std::slice::from_ref(&parallel.body),
-            InstKind::CustomVjp(rule) => std::slice::from_ref(&rule.body),
+            InstKind::CustomRule(rule) => std::slice::from_ref(&rule.body),
             _ => &[],
         };
         blocks.iter()
@@ -78,7 +78,7 @@ impl Inst {
             InstKind::If(arms) => &mut arms[..],
             InstKind::SerialLoop(serial) => std::slice::from_mut(&mut serial.body),
             InstKind::ParallelLoop(parallel) => std::slice::from_mut(&mut parallel.body),
-            InstKind::CustomVjp(rule) => std::slice::from_mut(&mut rule.body),
+            InstKind::CustomRule(rule) => std::slice::from_mut(&mut rule.body),
             _ => &mut [],
         };
         blocks.iter_mut()
@@ -142,7 +142,7 @@ pub(crate) enum InstKind {
     ReassocOp(Reducer),
     /// Says that `args[0]` holds, to help prove indices in range.
     Assume,
-    CustomVjp(Box<CustomVjp>),
+    CustomRule(Box<CustomRule>),
 }
 
 /// A fact about the call, the row or the element, which the runtime supplies.
@@ -192,14 +192,24 @@ pub(crate) struct Call {
     pub(crate) can_fail: bool,
 }
 
-/// A function's own derivative (its vector-Jacobian product). `args` are the function's inputs and
-/// then its outputs, and the results are those outputs, unchanged.
+/// A function's own derivative. `args` are the function's float inputs and then its outputs, and the
+/// results are those outputs, unchanged.
 #[derive(Clone, Debug)]
-pub(crate) struct CustomVjp {
-    /// One for each output.
-    pub(crate) cotangents: Vec<Value>,
-    /// Yields the gradient of each input.
+pub(crate) struct CustomRule {
+    pub(crate) mode: Mode,
+    /// In reverse mode, the cotangent of each output. In forward mode, the tangent of each input.
+    pub(crate) seeds: Vec<Value>,
+    /// Yields the gradient of each input, or the tangent of each output.
     pub(crate) body: Block,
+    /// Whether it passes the derivative of a row through working memory, so that it cannot be transposed.
+    pub(crate) takes_rows: bool,
+}
+
+/// The direction in which derivatives flow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Forward,
+    Reverse,
 }
 
 /// A loop whose iterations run in order.

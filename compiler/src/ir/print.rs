@@ -101,7 +101,10 @@ impl Printer<'_> {
                 parallel.reducers
             )
             .to_lowercase(),
-            InstKind::CustomVjp(rule) => format!("custom_vjp [{}]", self.list(&rule.cotangents)),
+            InstKind::CustomRule(rule) => match rule.mode {
+                super::Mode::Forward => format!("custom_jvp [{}]", self.list(&rule.seeds)),
+                super::Mode::Reverse => format!("custom_vjp [{}]", self.list(&rule.seeds)),
+            },
             InstKind::ReassocOp(reducer) => format!("reassoc {}", reducer.op().name()),
             InstKind::SystemValue(SystemValue::Present(of)) => {
                 format!("present {}", self.1.operands[*of].name)

@@ -64,6 +64,18 @@ impl ProgramKind {
 }
 
 impl Variant {
+    /// The place of a program other than the forward one.
+    pub(crate) fn derived_mut(&mut self, kind: ProgramKind) -> &mut Option<Program> {
+        match kind {
+            ProgramKind::Forward => unreachable!("every variant has that one"),
+            ProgramKind::Vjp => &mut self.vjp,
+            ProgramKind::Jvp => &mut self.jvp,
+            ProgramKind::Jacobian => &mut self.jacobian,
+            ProgramKind::Combiner => &mut self.combiner,
+            ProgramKind::Accumulator => &mut self.accumulator,
+        }
+    }
+
     /// Every program that it has, the forward one first.
     pub(crate) fn programs(&self) -> impl Iterator<Item = (ProgramKind, &Program)> {
         let all = [

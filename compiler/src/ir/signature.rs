@@ -11,6 +11,10 @@ pub(crate) struct Signature {
     ///
     /// For a gradient: the kernel's `In` operands; then one `In` cotangent for each of its float
     /// outputs; then one optional `Out` or `Shared` gradient for each input that has one; then scratch rows.
+    ///
+    /// For a `jvp`: the kernel's operands; an `In` tangent for each listed input; an `Out` tangent for each
+    /// float output; then scratch rows. For a `jacobian`: the kernel's operands; for each listed input, an
+    /// `Out` for each float output, with the input's fixed axes after its own; then scratch rows.
     pub(crate) operands: Vec<Operand>,
     pub(crate) dims: Vec<Dim>,
     /// The position of the `&mut Rng` among the function's parameters.
@@ -76,6 +80,10 @@ pub(crate) struct Operand {
     pub(crate) narrow: bool,
     /// For a gradient, the operand that it is the gradient of.
     pub(crate) gradient_of: Option<usize>,
+    /// For a tangent, the operand that it is the tangent of. For a part of a Jacobian, the input that it is by.
+    pub(crate) tangent_of: Option<usize>,
+    /// Whether an `Out` or `Scratch` row starts as zeros. If not, the body reads only what it has written.
+    pub(crate) zeroed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,6 +176,8 @@ impl Operand {
             full: false,
             narrow: false,
             gradient_of: None,
+            tangent_of: None,
+            zeroed: true,
         }
     }
 

@@ -2,7 +2,7 @@
 //! instructions. Tests run it after each pass, so that a broken pass fails at that pass.
 
 use super::{Access, Block, Function, Inst, InstKind, IrLevel, Op, Scalar, SystemValue, Value};
-use super::{Addressing, Operand, Role, Signature};
+use super::{Addressing, Mode, Operand, Role, Signature};
 
 type Verdict = Result<(), String>;
 
@@ -164,7 +164,7 @@ impl Verifier<'_> {
             InstKind::DynamicExtract
             | InstKind::Assume
             | InstKind::ReassocOp(_)
-            | InstKind::CustomVjp(_) => true,
+            | InstKind::CustomRule(_) => true,
             _ => false,
         };
         let allowed = !is_high || self.level == IrLevel::High;
@@ -246,10 +246,14 @@ impl Verifier<'_> {
                     && self.types(&parallel.body.yields) == results
                     && !results.contains(&Bool)
             }
-            InstKind::CustomVjp(rule) => {
-                self.block(&rule.body, &rule.cotangents)?;
-                self.types(&rule.cotangents) == results
-                    && args == [&self.types(&rule.body.yields), results].concat()
+            InstKind::CustomRule(rule) => {
+                self.block(&rule.body, &rule.seeds)?;
+                let (seeds, yields) = (self.types(&rule.seeds), self.types(&rule.body.yields));
+                let (inputs, outputs) = match rule.mode {
+                    Mode::Forward => (seeds, yields),
+                    Mode::Reverse => (yields, seeds),
+                };
+                outputs == results && args == [inputs, outputs].concat()
             }
         };
         require!(

@@ -27,7 +27,7 @@ pub(super) fn lower_program(
     signature: Signature,
     body: impl Fn(&mut Lowerer) -> Res<()>,
 ) -> syn::Result<Lowered> {
-    let (with_rules, is_32_bit) = (kernel.options.grad.is_some(), kernel.is_32_bit);
+    let (with_rules, is_32_bit) = (kernel.options.has_derivatives(), kernel.is_32_bit);
     let indexed_by_data = Rc::<RefCell<BTreeSet<_>>>::default();
     // Each round moves to memory the local arrays that the one before found to be indexed by data.
     loop {

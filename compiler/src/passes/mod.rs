@@ -6,7 +6,7 @@
 mod approximate;
 mod blocked_sum;
 mod contract;
-mod drop_custom_vjps;
+mod drop_custom_rules;
 mod form_combines;
 mod forward_stores;
 mod fuse_loops;
@@ -29,7 +29,7 @@ use self::pipeline::Pipeline;
 use self::unroll::Unroll;
 use crate::analysis::memory::sparse_rows;
 use crate::autodiff::{self, NotDifferentiable};
-use crate::ir::{Function, IrLevel, Program};
+use crate::ir::{Function, IrLevel, Program, ProgramKind};
 use crate::lower::Lowered;
 
 /// The kernel itself. `is_summed` says whether `reduce` may sum its outputs.
@@ -44,15 +44,32 @@ pub(crate) fn backward(
     observer: Observer,
 ) -> Result<Program, NotDifferentiable> {
     let mut p = start(lowered, observer);
-    flatten(&mut p, "unroll_recurrences", &Unroll::Recurrences);
+    flatten(&mut p);
     p.run("forward_stores", |f, signature| {
         forward_stores::forward_stores(f, signature)
     });
     p.run("form_combines", |f, _| form_combines::form_combines(f));
+    p.try_run("preaccumulate", |f, signature| {
+        autodiff::forward::preaccumulate(f, signature, inputs, &lowered.opaques)
+    })?;
     p.try_run("differentiate", |f, signature| {
-        autodiff::differentiate(f, signature, inputs, &lowered.opaques)
+        autodiff::reverse::differentiate(f, signature, inputs, &lowered.opaques)
     })?;
     Ok(optimize(p, lowered, true))
+}
+
+/// The kernel with its tangents, or its Jacobian, by the operands `inputs`.
+pub(crate) fn tangents(
+    lowered: &Lowered,
+    (kind, inputs): (ProgramKind, &[usize]),
+    observer: Observer,
+) -> Result<Program, NotDifferentiable> {
+    let mut p = start(lowered, observer);
+    flatten(&mut p);
+    p.try_run("differentiate", |f, signature| {
+        autodiff::forward::differentiate(f, signature, (kind, inputs), &lowered.opaques)
+    })?;
+    Ok(optimize(p, lowered, false))
 }
 
 /// The front end's function, with the rows of which it touches only a part marked as reached in place.
@@ -65,18 +82,18 @@ fn start<'a>(lowered: &Lowered, observer: Observer<'a>) -> Pipeline<'a> {
 }
 
 /// Inlining can make a trip count a literal or a body small, so unrolling comes after it as well as before.
-fn flatten(p: &mut Pipeline, name: &str, unroll: &Unroll) {
-    p.rewrite_if(unroll::applies, name, unroll);
+fn flatten(p: &mut Pipeline) {
+    p.rewrite_if(unroll::applies, "unroll", &Unroll);
     p.rewrite("inline", &Inline::AllButMath);
-    p.rewrite_if(unroll::applies, name, unroll);
+    p.rewrite_if(unroll::applies, "unroll", &Unroll);
 }
 
 fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
     let fast_math = lowered.fast_math;
-    p.run("drop_custom_vjps", |f, _| {
-        drop_custom_vjps::drop_custom_vjps(f)
+    p.run("drop_custom_rules", |f, signature| {
+        drop_custom_rules::drop_custom_rules(f, signature)
     });
-    flatten(&mut p, "unroll", &Unroll::Short);
+    flatten(&mut p);
     if fast_math {
         p.run("contract", |f, _| contract::contract(f));
     }
@@ -125,7 +142,7 @@ fn for_back_end(mut p: Pipeline) -> Function {
     // Selections, unlike branches, are shared, so this can make two calls equal.
     p.rewrite_if(if_convert::applies, "if_convert", &if_convert::IfConvert);
     p.rewrite("inline_math", &Inline::All);
-    p.rewrite_if(unroll::applies, "unroll", &Unroll::Short);
+    p.rewrite_if(unroll::applies, "unroll", &Unroll);
     p.rewrite_if(
         blocked_sum::applies,
         "blocked_sum",

@@ -8,7 +8,6 @@
 //! ```
 
 use crate::analysis::cost::inlined_size;
-use crate::analysis::recurrence::is_float_recurrence;
 use crate::ir::{Inst, InstKind, SerialLoop, Value};
 use crate::rewrite::{Builder, Rewrite, Rewriter};
 use crate::syntax::limits;
@@ -17,13 +16,8 @@ use crate::syntax::limits;
 const SHORT: u64 = 16;
 const SMALL: usize = 512;
 
-/// Which loops are unrolled.
-pub(super) enum Unroll {
-    /// Those that are short and small, and short ones that index an array in registers.
-    Short,
-    /// Those too that carry a float from one iteration to the next, which could not otherwise be differentiated.
-    Recurrences,
-}
+/// Unrolls the loops that are short and small, and short ones that index an array in registers.
+pub(super) struct Unroll;
 
 pub(super) fn applies(inst: &Inst) -> bool {
     matches!(inst.kind, InstKind::SerialLoop(_))
@@ -44,11 +38,7 @@ impl Rewrite for Unroll {
         let size = (count as usize).saturating_mul(1 + inlined_size(&serial.body));
         let fits = b.value_count().saturating_add(size) <= 4 * limits::OPERATIONS;
         let extracts = || inst.contains(&|inst| matches!(inst.kind, InstKind::DynamicExtract));
-        let is_wanted = || {
-            (count <= SHORT && (size <= SMALL || extracts()))
-                || (matches!(self, Self::Recurrences)
-                    && is_float_recurrence(r.function, inst, serial))
-        };
+        let is_wanted = || count <= SHORT && (size <= SMALL || extracts());
         (count <= 1 || (fits && !serial.reproducible && is_wanted()))
             .then(|| unrolled(r, b, serial, count, &args[1..]))
     }

@@ -18,7 +18,7 @@ use crate::rewrite::rows::for_each_element;
 pub(super) fn zero_init(mut function: Function, signature: &Signature) -> Function {
     let mut head = Vec::new();
     for (operand, info) in signature.operands.iter().enumerate() {
-        if info.core.is_empty() || !matches!(info.role, Role::Out | Role::Scratch) {
+        if info.core.is_empty() || !info.zeroed || !matches!(info.role, Role::Out | Role::Scratch) {
             continue;
         }
         let memory = Memory::of(&function.body.insts);

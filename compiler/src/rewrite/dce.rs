@@ -35,7 +35,7 @@ impl Needs {
         self.edges.push(parent.into_iter().collect());
         match &inst.kind {
             InstKind::SerialLoop(serial) => self.link(node, [inst.trip_count(), serial.goes_on()]),
-            InstKind::CustomVjp(rule) => self.link(
+            InstKind::CustomRule(rule) => self.link(
                 node,
                 inst.args
                     .iter()
@@ -55,7 +55,7 @@ impl Needs {
                     );
                     self.link(serial.state[at].index(), [*result]);
                 }
-                InstKind::CustomVjp(_) => {}
+                InstKind::CustomRule(_) => {}
                 _ => self.link(result.index(), inst.blocks().map(|block| block.yields[at])),
             }
         }

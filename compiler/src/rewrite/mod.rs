@@ -10,13 +10,14 @@ mod control;
 mod dce;
 mod fold;
 pub(crate) mod rows;
+pub(crate) mod scratch;
 
 pub(crate) use self::builder::{Builder, Computation};
 pub(crate) use self::const_eval::evaluate;
 pub(crate) use self::control::is_cheap;
 pub(crate) use self::dce::remove_dead_code;
 use crate::ir::{
-    Block, CustomVjp, Function, Inst, InstKind, ParallelLoop, Scalar, SerialLoop, Signature, Value,
+    Block, CustomRule, Function, Inst, InstKind, ParallelLoop, Scalar, SerialLoop, Signature, Value,
 };
 
 /// What one pass does differently from a plain copy.
@@ -157,10 +158,14 @@ impl<'f> Rewriter<'f> {
                 }));
                 b.push(kind, args, &self.types(&inst.results))
             }
-            InstKind::CustomVjp(rule) => {
-                let cotangents = self.fresh(b, &rule.cotangents);
+            InstKind::CustomRule(rule) => {
+                let seeds = self.fresh(b, &rule.seeds);
                 let body = b.block(|b| self.block(b, &rule.body));
-                let kind = InstKind::CustomVjp(Box::new(CustomVjp { cotangents, body }));
+                let kind = InstKind::CustomRule(Box::new(CustomRule {
+                    seeds,
+                    body,
+                    ..**rule
+                }));
                 b.push(kind, args, &self.types(&inst.results))
             }
             simple => b.inst(simple, args, &self.types(&inst.results)),

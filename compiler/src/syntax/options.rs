@@ -18,6 +18,8 @@ pub(crate) struct Options {
     pub(crate) storage: Vec<Scalar>,
     /// The option's name, and the parameters it lists: none means all.
     pub(crate) grad: Option<(Ident, Vec<Ident>)>,
+    pub(crate) jvp: Option<(Ident, Vec<Ident>)>,
+    pub(crate) jacobian: Option<(Ident, Vec<Ident>)>,
     pub(crate) reduce: Option<Ident>,
     /// The helper that `combine` reduces by.
     pub(crate) combine: Option<Path>,
@@ -30,6 +32,10 @@ pub(crate) struct Options {
 }
 
 impl Options {
+    pub(crate) fn has_derivatives(&self) -> bool {
+        self.grad.is_some() || self.jvp.is_some() || self.jacobian.is_some()
+    }
+
     pub(super) fn parse(marker: Marker, tokens: TokenStream) -> syn::Result<Self> {
         let mut options = Self::default();
         let mut seen = Vec::new();
@@ -66,16 +72,9 @@ impl Options {
                 syn::parenthesized!(list in meta.input);
                 self.storage = type_list(&list, Scalar::is_half, "list `f16`, `bf16` or both")?;
             }
-            ("grad", Marker::Kernel) => {
-                let mut names = Vec::new();
-                if meta.input.peek(syn::token::Paren) {
-                    meta.parse_nested_meta(|entry| {
-                        names.push(entry.path.require_ident()?.unraw());
-                        Ok(())
-                    })?;
-                }
-                self.grad = Some((name, names));
-            }
+            ("grad", Marker::Kernel) => self.grad = Some((name, listed_inputs(meta)?)),
+            ("jvp", Marker::Kernel) => self.jvp = Some((name, listed_inputs(meta)?)),
+            ("jacobian", Marker::Kernel) => self.jacobian = Some((name, listed_inputs(meta)?)),
             ("crate", _) => self.crate_path = Some(meta.value()?.call(Path::parse_mod_style)?),
             ("reduce", Marker::Kernel) => self.reduce = Some(name),
             ("combine", Marker::Kernel) => self.combine = Some(meta.value()?.parse()?),
@@ -160,4 +159,16 @@ fn type_list(
         return Err(refuse_at(input.span(), "no type is listed", help));
     }
     Ok(types)
+}
+
+/// The names in `grad(x, w)` and its kin.
+fn listed_inputs(meta: &ParseNestedMeta) -> syn::Result<Vec<Ident>> {
+    let mut names = Vec::new();
+    if meta.input.peek(syn::token::Paren) {
+        meta.parse_nested_meta(|entry| {
+            names.push(entry.path.require_ident()?.unraw());
+            Ok(())
+        })?;
+    }
+    Ok(names)
 }

@@ -91,12 +91,15 @@ pub(crate) fn conflicts(of: &Inst, literals: &[Option<u64>]) -> Vec<usize> {
 }
 
 impl Site<'_> {
+    /// Whether this site is certain to reach another element in each iteration of a loop around it.
+    pub(crate) fn moves_with(&self, of: &Inst, literals: &[Option<u64>]) -> bool {
+        let affine = affine_indices(of, literals);
+        self.indices.iter().any(|index| affine.contains_key(index))
+    }
+
     /// An upper bound on how often this site reaches any one element. It saturates.
     pub(crate) fn visits_per_element(&self, literals: &[Option<u64>]) -> u64 {
-        let revisiting = self.loops().filter(|inst| {
-            let affine = affine_indices(inst, literals);
-            !self.indices.iter().any(|index| affine.contains_key(index))
-        });
+        let revisiting = self.loops().filter(|inst| !self.moves_with(inst, literals));
         let counts = revisiting.map(|inst| literals[inst.trip_count().index()].unwrap_or(u64::MAX));
         counts.fold(1, u64::saturating_mul)
     }

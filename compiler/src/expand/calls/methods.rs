@@ -15,11 +15,13 @@ enum CallKind {
     Reduce,
     Combine,
     Vjp { add: bool },
+    Jvp,
+    Jacobian,
 }
 
 /// Each call's name, kind and documentation. One whose name ends in `_into` is given its outputs.
 #[rustfmt::skip]
-const CALLS: [(&str, CallKind, &str); 10] = [
+const CALLS: [(&str, CallKind, &str); 14] = [
     ("map", CallKind::Map, "Runs the kernel over its broadcast arguments, and gives any outputs in new arrays."),
     ("map_into", CallKind::Map, "As `map`, into existing arrays. The inputs broadcast to their shape."),
     ("update", CallKind::Update, "As `map`, with each output written over the argument in the same position."),
@@ -30,6 +32,10 @@ const CALLS: [(&str, CallKind, &str); 10] = [
     ("vjp", CallKind::Vjp { add: false }, "The gradients, each in its input's shape, given a cotangent for each float output."),
     ("vjp_into", CallKind::Vjp { add: false }, "As `vjp`, over what existing arrays hold. Pass `Absent` for a gradient that is not wanted."),
     ("vjp_add_into", CallKind::Vjp { add: true }, "As `vjp_into`, but adds to what the arrays hold."),
+    ("jvp", CallKind::Jvp, "The value and its tangent, given a tangent for each input that is differentiated by."),
+    ("jvp_into", CallKind::Jvp, "As `jvp`, into one flat tuple of existing arrays: the outputs, and then their tangents."),
+    ("jacobian", CallKind::Jacobian, "The value, and then each element's derivative by each listed input. Nothing is summed."),
+    ("jacobian_into", CallKind::Jacobian, "As `jacobian`, into existing arrays."),
 ];
 
 /// The calls that a kernel has. With a `target`, they are methods of what `on` gives, for a back end of
@@ -44,6 +50,8 @@ pub(super) fn methods(kernel: &Kernel, types: &Types<'_>, target: Option<&Ident>
     let call = |(name, kind, docs): (&str, CallKind, &str)| {
         let signature = match kind {
             CallKind::Vjp { .. } => &vjp?.signature,
+            CallKind::Jvp => &kernel.variants[0].jvp.as_ref()?.signature,
+            CallKind::Jacobian => &kernel.variants[0].jacobian.as_ref()?.signature,
             _ if !has_outputs && name != "map" => return None,
             CallKind::Update if !can_update(forward, types) => return None,
             CallKind::Reduce if !kernel.reduce => return None,
@@ -132,7 +140,7 @@ impl Builder<'_> {
     fn method(mut self, name: &str, docs: &str) -> TokenStream {
         let (mut generics, mut bounds) = self.types.generics();
         let kind = match self.kind {
-            CallKind::Map => quote!(Map),
+            CallKind::Map | CallKind::Jvp | CallKind::Jacobian => quote!(Map),
             CallKind::Update => quote!(Update),
             CallKind::Vjp { add } => quote!(Vjp { add: #add }),
             CallKind::Reduce => {
@@ -168,8 +176,19 @@ impl Builder<'_> {
         let args = (0..operands.filter(|each| each.role != Role::Scratch).count()).map(local);
         let (names, types): (Vec<_>, Vec<_>) = self.params.into_iter().unzip();
         let (result, value): (Vec<_>, Vec<_>) = self.results.into_iter().unzip();
-        let (result, value, name) = (tuple(&result), tuple(&value), identifier(name));
-        let (statements, kernel) = (self.statements, self.types.chosen());
+        let values = with_role(self.forward, Role::Out).count();
+        let [result, value] = [result, value].map(|parts| match self.kind {
+            CallKind::Jvp if !parts.is_empty() => {
+                tuple(&[tuple(&parts[..values]), tuple(&parts[values..])])
+            }
+            _ => tuple(&parts),
+        });
+        let (name, statements, kernel) = (identifier(name), self.statements, self.types.chosen());
+        let kernel = match self.kind {
+            CallKind::Jvp => quote!(#kernel.jvp.expect("every variant has one")),
+            CallKind::Jacobian => quote!(#kernel.jacobian.expect("every variant has one")),
+            _ => kernel,
+        };
         let (params, body) = match self.target {
             None => (
                 quote!(#(#names: #types),*),
@@ -291,9 +310,13 @@ impl Builder<'_> {
         ));
     }
 
-    /// Several cotangents are passed as one tuple.
+    /// Several cotangents, or tangents, are passed as one tuple.
     fn cotangents(&mut self, cotangents: &[Numbered<'_>]) {
-        let (name, memory) = (self.types.unused("cotangent"), self.memory());
+        let name = match self.kind {
+            CallKind::Jvp => "tangent",
+            _ => "cotangent",
+        };
+        let (name, memory) = (self.types.unused(name), self.memory());
         if let [] | [_] = cotangents {
             return cotangents
                 .iter()

@@ -5,7 +5,7 @@ use syn::ext::IdentExt;
 use syn::{Pat, Path};
 
 use super::call::last_arguments;
-use crate::ir::{CustomVjp, InstKind, Opaque};
+use crate::ir::{CustomRule, InstKind, Mode, Opaque};
 use crate::lower::ty::type_arguments;
 use crate::lower::{Consume, InlineFrame, Lowerer, Res, SymValue, Ty, TyConstraint};
 use crate::syntax::error::refuse;
@@ -155,7 +155,12 @@ impl Lowerer {
             let help = "it takes the helper's arguments and then the cotangent, and returns a gradient for each float argument";
             return Err(refuse(at, "this rule does not fit the helper", help).into());
         }
-        let rule = InstKind::CustomVjp(Box::new(CustomVjp { cotangents, body }));
+        let rule = InstKind::CustomRule(Box::new(CustomRule {
+            mode: Mode::Reverse,
+            seeds: cotangents,
+            body,
+            takes_rows: false,
+        }));
         self.push(rule, [inputs, result.scalars()].concat(), renamed.scalars());
         Ok(renamed)
     }

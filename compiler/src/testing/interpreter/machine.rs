@@ -162,7 +162,7 @@ impl Machine<'_> {
                 });
             }
             InstKind::Assume => return fault("an assumption is false"),
-            InstKind::CustomVjp(_) => {
+            InstKind::CustomRule(_) => {
                 frame.define(&inst.results, &args[args.len() - inst.results.len()..])
             }
             InstKind::Opaque(number) => frame.define(&inst.results, &self.opaque(*number, args)),

@@ -149,11 +149,15 @@ impl Executable {
         let Some(program) = program else {
             return Vec::new();
         };
+        let operands = &program.signature.operands;
+        let by = operands.iter().filter_map(|operand| operand.tangent_of);
+        let mut inputs = Vec::from_iter(by.filter(|of| operands[*of].role == Role::In));
+        inputs.dedup();
         let functions = [("final", Some(program.function)), ("CPU's", program.cpu)];
         let executables = functions.into_iter().filter_map(|(adjective, function)| {
             Some(Self {
                 name: format!("the {adjective} {noun}"),
-                inputs: Vec::new(),
+                inputs: inputs.clone(),
                 function: function?,
                 signature: program.signature.clone(),
                 constants: program.constants.clone(),

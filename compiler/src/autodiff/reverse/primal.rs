@@ -2,30 +2,37 @@
 
 use std::collections::HashSet;
 
-use super::{Differentiator, copy_row};
-use crate::ir::{Block, Inst, InstKind, Value};
+use super::Differentiator;
+use crate::ir::{Block, Inst, InstKind, Scalar, Value};
 use crate::rewrite::Builder;
 
 impl Differentiator<'_> {
-    /// Copies a block so that all its values stay visible, even those inside its branches.
+    /// Copies a block that is going to be reversed.
     pub(super) fn primal(&mut self, b: &mut Builder, block: &Block) {
+        self.primal_values(b, block, true);
+    }
+
+    /// Copies a block so that all its values stay visible, even those inside its branches. If it is
+    /// `reversed` later, the rows that its loops carry are saved as each loop finds them.
+    pub(super) fn primal_values(&mut self, b: &mut Builder, block: &Block, reversed: bool) {
         for inst in &block.insts {
-            for (row, snapshot) in self.operands.snapshots(inst) {
-                copy_row(b, row, snapshot);
+            if let Some(storage) = self.loops.storage(inst).filter(|_| reversed) {
+                let first = b.integer(0, Scalar::Usize);
+                storage.copy_rows(b, first, false);
             }
             match &inst.kind {
-                InstKind::If(arms) => self.primal_branch(b, inst, arms),
+                InstKind::If(arms) => self.primal_branch(b, inst, arms, reversed),
                 _ => self.copies.inst(b, inst),
             }
         }
     }
 
     /// Each value of an arm becomes a result of the branch, which is zero if the other arm is taken.
-    fn primal_branch(&mut self, b: &mut Builder, inst: &Inst, arms: &[Block; 2]) {
+    fn primal_branch(&mut self, b: &mut Builder, inst: &Inst, arms: &[Block; 2], reversed: bool) {
         let condition = self.copies.get(inst.args[0]);
         let mut copies = [0, 1].map(|side| {
             b.arm(condition, side == 0, |b| {
-                self.primal(b, &arms[side]);
+                self.primal_values(b, &arms[side], reversed);
                 self.copies.all(&arms[side].yields)
             })
         });

@@ -2,30 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use super::adjoint::{Adjoint, Adjoints, Variable, adjoint_type};
-use super::{Differentiator, NotDifferentiable};
-use crate::builtins::operations::{self, Domain, OPERATIONS};
-use crate::ir::{
-    Access, AccessKind, Block, CustomVjp, Inst, InstKind, Op, Reducer, Scalar, SystemValue, Value,
-};
-use crate::lower::library;
-use crate::rewrite::{Builder, Simplify, inline};
-
-/// The adjoint of each of an instruction's results.
-pub(super) type Seeds<'a> = &'a [Option<Adjoint>];
+use super::Differentiator;
+use super::adjoint::{Adjoints, Seeds, Variable};
+use super::operands::Replay;
+use crate::autodiff::derivative::{Derivative, operation_of};
+use crate::autodiff::{NotDifferentiable, blank, is_present, only_if, rules};
+use crate::ir::{Access, Block, CustomRule, Inst, InstKind, Mode, Op, Reducer, Scalar, Value};
+use crate::rewrite::Builder;
 
 impl Differentiator<'_> {
-    pub(super) fn refuse(&mut self, inst: &Inst, problem: String, help: &'static str) {
-        let span = inst.span;
-        self.error.get_or_insert(NotDifferentiable {
-            problem,
-            help,
-            span,
-        });
+    fn refuse(&mut self, error: NotDifferentiable) {
+        self.error.get_or_insert(error);
     }
 
     /// Adds to the adjoint of one of the kernel's values, if that depends on an input.
-    pub(super) fn give(&mut self, b: &mut Builder, to: Value, adjoint: Adjoint) {
+    pub(super) fn give(&mut self, b: &mut Builder, to: Value, adjoint: Derivative) {
         if self.activity.has(to) {
             self.adjoints.add(b, Variable::Value(to), adjoint);
         }
@@ -44,15 +35,14 @@ impl Differentiator<'_> {
             let seeds: Vec<_> = results
                 .map(|result| self.adjoints.0.remove(&result))
                 .collect();
-            let writes_output = |inst: &Inst| {
-                let written = inst
-                    .access()
-                    .filter(|(_, kind, _)| *kind != AccessKind::Read);
-                written.is_some_and(|(access, ..)| {
-                    self.operands.plans[access.operand].adjoint.is_some()
-                })
+            let writes_active = |inst: &Inst| match inst.kind {
+                InstKind::Store(to) | InstKind::Combine(to, _) => {
+                    self.activity.has_operand(to.operand)
+                        && self.function.ty(inst.args[inst.args.len() - 1]).is_float()
+                }
+                _ => false,
             };
-            if seeds.iter().all(Option::is_none) && !inst.contains(&writes_output) {
+            if seeds.iter().all(Option::is_none) && !inst.contains(&writes_active) {
                 continue;
             }
             let around = std::mem::replace(&mut b.span, inst.span);
@@ -62,17 +52,9 @@ impl Differentiator<'_> {
                 (InstKind::Store(access) | InstKind::Combine(access, _), _) => {
                     self.reverse_store(b, inst, *access)
                 }
-                (InstKind::CustomVjp(rule), _) => self.reverse_custom(b, inst, rule, &seeds),
-                (InstKind::Opaque(number), _) => {
-                    let problem = format!(
-                        "the opaque helper `{}` has no derivative",
-                        self.opaques[*number].name
-                    );
-                    self.refuse(
-                        inst,
-                        problem,
-                        "give it a rule, as in `#[fused_fn(opaque, vjp = rule)]`",
-                    );
+                (InstKind::CustomRule(rule), _) => self.reverse_custom(b, inst, rule, &seeds),
+                (InstKind::Opaque(_), _) => {
+                    self.refuse(NotDifferentiable::no_rule(inst, self.opaques))
                 }
                 (InstKind::Load(access), Some(seed)) => self.reverse_load(b, inst, *access, seed),
                 (_, seed) => self.reverse_operation(b, inst, seed.expect("it has one result")),
@@ -81,21 +63,16 @@ impl Differentiator<'_> {
         }
     }
 
-    fn reverse_operation(&mut self, b: &mut Builder, inst: &Inst, g: Adjoint) {
+    fn reverse_operation(&mut self, b: &mut Builder, inst: &Inst, g: Derivative) {
         let (args, result) = (
             self.copies.all(&inst.args),
             self.copies.get(inst.results[0]),
         );
         let from = self.function.ty(inst.args[0]);
-        let primitive = |op: Op| {
-            OPERATIONS
-                .iter()
-                .find(|row| row.domain != Domain::Int && row.primitive[0] == Some(op))
-        };
-        let operation = match &inst.kind {
+        match &inst.kind {
             InstKind::Op(Op::Cast) if from.is_float() => {
-                let value = b.cast(g.value, adjoint_type(from));
-                return self.give(b, inst.args[0], Adjoint { value, ..g });
+                let adjoint = g.cast(b, from);
+                return self.give(b, inst.args[0], adjoint);
             }
             InstKind::Op(Op::Select) | InstKind::DynamicExtract => {
                 for (position, choice) in (0..).zip(&inst.args[1..]) {
@@ -111,43 +88,26 @@ impl Differentiator<'_> {
                 }
                 return;
             }
-            InstKind::Op(op) => primitive(*op),
-            InstKind::ReassocOp(reducer) => primitive(reducer.op()),
-            InstKind::Call(call) => operations::implemented_by(&call.name),
-            _ => None,
-        };
-        let Some(operation) = operation.filter(|operation| !operation.derivative.is_empty()) else {
-            let help =
-                "move the bit manipulation into a helper with a rule, `#[fused_fn(vjp = rule)]`";
-            return self.refuse(
-                inst,
-                "a float made from another's bits has no derivative".into(),
-                help,
-            );
+            _ => {}
+        }
+        let Some(operation) = operation_of(inst) else {
+            return self.refuse(NotDifferentiable::no_rule(inst, self.opaques));
         };
         for (position, arg) in inst.args.iter().enumerate() {
             if self.activity.has(*arg)
-                && let Some(rule) = library::derivative(operation, position, b.ty(result))
+                && let Some(partial) = g.through(b, (operation, position), &args, result)
             {
-                let outcome = inline(
-                    b,
-                    &rule,
-                    &[&args[..], &[result, g.value]].concat(),
-                    &Simplify,
-                );
-                let partial = Adjoint {
-                    value: outcome[0],
-                    ..g
-                }
-                .only_if(b, outcome[1]);
                 self.give(b, *arg, partial);
             }
         }
     }
 
-    fn reverse_custom(&mut self, b: &mut Builder, inst: &Inst, rule: &CustomVjp, seeds: Seeds) {
+    fn reverse_custom(&mut self, b: &mut Builder, inst: &Inst, rule: &CustomRule, seeds: Seeds) {
+        if let Err(error) = rules::check(inst, rule, Mode::Reverse) {
+            return self.refuse(error);
+        }
         let mut reached = b.boolean(false);
-        for (cotangent, seed) in rule.cotangents.iter().zip(seeds) {
+        for (cotangent, seed) in rule.seeds.iter().zip(seeds) {
             let ty = self.function.ty(*cotangent);
             let value = seed
                 .map(|seed| seed.masked(b))
@@ -156,8 +116,10 @@ impl Differentiator<'_> {
                 .define(&[*cotangent], &[value.unwrap_or_else(|| b.literal(0, ty))]);
             reached = seed.map_or(reached, |seed| b.op(Op::Or, &[reached, seed.reached]));
         }
-        for (input, gradient) in inst.args.iter().zip(self.copies.block(b, &rule.body)) {
-            let partial = Adjoint::new(b, gradient, reached);
+        // The rule runs for the first time here, so all its writes to its own working memory count.
+        let gradients = self.replaying(Replay::default(), |this| this.copies.block(b, &rule.body));
+        for (input, gradient) in inst.args.iter().zip(gradients) {
+            let partial = Derivative::new(b, gradient, reached);
             self.give(b, *input, partial);
         }
     }
@@ -195,21 +157,28 @@ impl Differentiator<'_> {
             }
         }
         for (of, pair) in outer.keys().zip(b.join(condition, copies).chunks(2)) {
-            let (value, reached) = (pair[0], pair[1]);
-            self.adjoints.add(b, *of, Adjoint { value, reached });
+            let adjoint = Derivative {
+                value: pair[0],
+                reached: pair[1],
+                is_masked: (added.iter()).all(|arm| arm.0.get(of).is_none_or(|it| it.is_masked)),
+            };
+            self.adjoints.add(b, *of, adjoint);
         }
     }
 
     fn reverse_store(&mut self, b: &mut Builder, inst: &Inst, access: Access) {
         let (value, indices) = inst.args.split_last().expect("a store has a value");
         let is_running = self.operands.plans[access.operand].running.is_some();
-        let access = self
-            .operands
-            .adjoint_of(access)
-            .expect("only stores of floats are reversed");
+        let Some(access) = self.operands.adjoint_of(access) else {
+            return self.refuse(NotDifferentiable::new(
+                inst,
+                "a shared output that is stored to, or that keeps a `min` or `max`, has no derivative: an element cannot tell whether its value stays",
+                "add to it with `+=`, or write it in a kernel without `grad`",
+            ));
+        };
         let (indices, ty) = (
             self.copies.all(indices),
-            b.signature.operands[access.operand].scalar,
+            b.signature.operands[access.operand].scalar_of(access.component),
         );
         let cotangent = b.value(&InstKind::Load(access), &indices, ty);
         if is_running && matches!(inst.kind, InstKind::Store(_)) {
@@ -218,28 +187,22 @@ impl Differentiator<'_> {
             b.add(Inst::store(access, &indices, zero));
         }
         // A value that is overwritten or unused gives zero, even where its slope is infinite.
-        let cotangent = b.cast(cotangent, adjoint_type(ty));
-        let zero = b.float(0.0, b.ty(cotangent));
-        let reached = b.op(Op::Ne, &[cotangent, zero]);
-        self.give(
-            b,
-            *value,
-            Adjoint {
-                value: cotangent,
-                reached,
-            },
-        );
+        let adjoint = Derivative::of_number(b, cotangent).cast(b, self.function.ty(*value));
+        self.give(b, *value, adjoint);
     }
 
-    fn reverse_load(&mut self, b: &mut Builder, inst: &Inst, access: Access, g: Adjoint) {
+    fn reverse_load(&mut self, b: &mut Builder, inst: &Inst, access: Access, g: Derivative) {
         match self.operands.adjoint_of(access) {
             Some(access) if inst.args.is_empty() => {
                 self.adjoints.add(b, Variable::Element(access), g)
             }
-            Some(access) => if_present(b, access.operand, &|b| {
-                let args = [self.copies.all(&inst.args), vec![g.masked(b)]].concat();
-                b.push(InstKind::Combine(access, Reducer::Add), &args, &[]);
-            }),
+            Some(access) => {
+                let is_wanted = is_present(b, access.operand);
+                only_if(b, is_wanted, &mut |b| {
+                    let args = [self.copies.all(&inst.args), vec![g.masked(b)]].concat();
+                    b.push(InstKind::Combine(access, Reducer::Add), &args, &[]);
+                })
+            }
             None => {}
         }
     }
@@ -250,36 +213,18 @@ impl Differentiator<'_> {
         for (operand, info) in
             operands.filter(|(_, info)| info.gradient_of.is_some() && info.core.is_empty())
         {
-            if_present(b, operand, &|b| {
-                for access in (0..info.components()).map(|component| Access { operand, component })
-                {
-                    let adjoint = self.adjoints.or_zero(
-                        b,
-                        Variable::Element(access),
-                        adjoint_type(info.scalar),
-                    );
-                    let value = adjoint.masked(b);
-                    let value = b.cast(value, info.scalar);
+            let is_wanted = is_present(b, operand);
+            only_if(b, is_wanted, &mut |b| {
+                for component in 0..info.components() {
+                    let access = Access { operand, component };
+                    let value = match self.adjoints.0.get(&Variable::Element(access)) {
+                        Some(adjoint) => adjoint.masked(b),
+                        None => blank(b, info, component),
+                    };
+                    let value = b.cast(value, info.scalar_of(component));
                     b.add(Inst::store(access, &[], value));
                 }
             });
         }
     }
-}
-
-fn if_present(b: &mut Builder, operand: usize, build: &dyn Fn(&mut Builder)) {
-    let present = match b.signature.operands[operand].optional {
-        true => b.value(
-            &InstKind::SystemValue(SystemValue::Present(operand)),
-            &[],
-            Scalar::Bool,
-        ),
-        false => b.boolean(true),
-    };
-    b.branch(present, &mut |b, present| {
-        if present {
-            build(b);
-        }
-        Vec::new()
-    });
 }

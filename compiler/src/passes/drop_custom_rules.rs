@@ -4,15 +4,21 @@
 //! y = custom_vjp [g] x, r { yield g }     =>      y = cast r      // a copy
 //! ```
 
-use crate::ir::{Function, Inst, InstKind};
+use crate::ir::{Function, Inst, InstKind, Signature};
+use crate::rewrite::scratch::remove_unread;
 
-pub(super) fn drop_custom_vjps(mut function: Function) -> Function {
+pub(super) fn drop_custom_rules(mut function: Function, signature: &Signature) -> Function {
+    let mut takes_rows = false;
     function.replace_each(&mut |_, insts, inst| match inst.kind {
-        InstKind::CustomVjp(_) => {
+        InstKind::CustomRule(rule) => {
+            takes_rows |= rule.takes_rows;
             let pairs = inst.args.iter().rev().zip(inst.results.iter().rev());
             insts.extend(pairs.map(|(output, result)| Inst::copy(*output, *result)));
         }
         _ => insts.push(inst),
     });
-    function
+    match takes_rows {
+        true => remove_unread(function, signature),
+        false => function,
+    }
 }
