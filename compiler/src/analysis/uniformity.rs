@@ -9,7 +9,11 @@
 //!     %2 = load x %1      varying
 //! ```
 
-use crate::ir::{Block, Function, Inst, InstKind, Op, SerialLoop, SystemValue, Value};
+use crate::ir::{Access, Addressing, Block, Function, Inst, InstKind, Op, SerialLoop};
+use crate::ir::{Signature, SystemValue, Value};
+
+/// The largest step of a linear value.
+const LARGEST_STEP: i64 = 1 << 12;
 
 /// What the lanes of a vector are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,34 +22,91 @@ pub(crate) enum Vectorization {
     Across,
     /// Consecutive iterations of an innermost parallel loop. Outside such a loop, the code is scalar.
     Along,
+    /// There are none.
+    Scalar,
 }
 
 /// How a value changes from lane to lane.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Variation {
     Uniform,
-    /// Each lane is one more than the last, so the first lane stands for all.
-    Linear,
+    /// A `u64` of which each lane is this much more than the last, so the first lane stands for all.
+    Linear(i64),
     Varying,
 }
 
 pub(crate) struct Uniformity {
     pub(crate) vectorization: Vectorization,
     variations: Vec<Variation>,
+}
+
+/// The analysis while it runs.
+struct Solver<'f> {
+    found: Uniformity,
+    literals: Vec<Option<u64>>,
+    /// How a load at uniform indices varies.
+    load: &'f dyn Fn(Access) -> Variation,
     changed: bool,
 }
 
 impl Uniformity {
-    pub(crate) fn of(function: &Function, vectorization: Vectorization) -> Self {
-        let mut this = Self {
+    pub(crate) fn of(
+        function: &Function,
+        signature: &Signature,
+        vectorization: Vectorization,
+    ) -> Self {
+        Self::solve(
+            function,
             vectorization,
-            variations: vec![Variation::Uniform; function.values.len()],
+            &|access| match signature.operands[access.operand].addressing {
+                _ if vectorization != Vectorization::Across => Variation::Uniform,
+                Addressing::Index if !signature.is_position(access) => Variation::Uniform,
+                Addressing::Whole => Variation::Uniform,
+                _ => Variation::Varying,
+            },
+        )
+    }
+
+    /// For the function of an [`Interior`](crate::ir::Interior), with lanes across its elements.
+    pub(crate) fn of_interior(
+        function: &Function,
+        signature: &Signature,
+        broadcast: &[usize],
+    ) -> Self {
+        Self::solve(function, Vectorization::Across, &|access| {
+            let info = &signature.operands[access.operand];
+            match info.addressing {
+                _ if signature.is_position(access) => Variation::Linear(1),
+                _ if info.in_place || broadcast.contains(&access.operand) => Variation::Uniform,
+                Addressing::Index => Variation::Uniform,
+                _ => Variation::Varying,
+            }
+        })
+    }
+
+    fn solve(
+        function: &Function,
+        vectorization: Vectorization,
+        load: &dyn Fn(Access) -> Variation,
+    ) -> Self {
+        let variations = vec![Variation::Uniform; function.values.len()];
+        let mut solver = Solver {
+            found: Self {
+                vectorization,
+                variations,
+            },
+            literals: function.literals(),
+            load,
             changed: true,
         };
-        while std::mem::take(&mut this.changed) {
-            this.block(&function.body, this.is_across());
+        while std::mem::take(&mut solver.changed) {
+            solver.block(&function.body, vectorization == Vectorization::Across);
         }
-        this
+        solver.found
+    }
+
+    pub(crate) fn is_along(&self) -> bool {
+        self.vectorization == Vectorization::Along
     }
 
     pub(crate) fn is_across(&self) -> bool {
@@ -65,13 +126,34 @@ impl Uniformity {
     pub(crate) fn diverges(&self, serial: &SerialLoop, count: Value) -> bool {
         self.varies(count) || self.varies(serial.goes_on())
     }
+}
 
+impl Solver<'_> {
     fn raise_if(&mut self, condition: bool, values: &[Value], variation: Variation) {
         for value in values {
-            if condition && self.variation(*value) < variation {
-                self.variations[value.index()] = variation;
+            if condition && self.found.variation(*value) < variation {
+                self.found.variations[value.index()] = variation;
                 self.changed = true;
             }
+        }
+    }
+
+    /// How much the operation's result rises from lane to lane, if that is the same for all.
+    fn step(&self, op: Op, args: &[Value]) -> Option<i64> {
+        let step = |at: usize| match self.found.variation(*args.get(at)?) {
+            Variation::Uniform => Some(0),
+            Variation::Linear(step) => Some(step),
+            Variation::Varying => None,
+        };
+        let literal = || self.literals[args[1].index()].map(|bits| bits as i64);
+        match op {
+            Op::Add => Some(step(0)? + step(1)?),
+            Op::Sub => Some(step(0)? - step(1)?),
+            Op::Mul => step(0)?
+                .checked_mul(literal()?)
+                .filter(|step| *step != i64::MIN),
+            Op::Shl => Some(step(0)? << literal().filter(|count| (0..16).contains(count))?),
+            _ => None,
         }
     }
 
@@ -83,34 +165,44 @@ impl Uniformity {
 
     fn inst(&mut self, inst: &Inst, has_lanes: bool) {
         use Variation::{Linear, Uniform, Varying};
-        let (across, results) = (self.is_across(), &inst.results[..]);
-        let args: Vec<_> = inst.args.iter().map(|arg| self.variation(*arg)).collect();
+        let (across, results) = (self.found.is_across(), &inst.results[..]);
+        let args: Vec<_> = inst
+            .args
+            .iter()
+            .map(|arg| self.found.variation(*arg))
+            .collect();
         match (&inst.kind, &args[..]) {
-            (InstKind::Op(Op::Add | Op::Sub), [Linear, Uniform])
-            | (InstKind::Op(Op::Add), [Uniform, Linear]) => self.raise_if(true, results, Linear),
-            (InstKind::Load(_) | InstKind::SystemValue(SystemValue::Index), _) if across => {
-                self.raise_if(true, results, Varying)
+            (InstKind::Op(op), _) if args.iter().any(|arg| matches!(arg, Linear(_))) => {
+                let step = self.step(*op, &inst.args);
+                let step = step.filter(|step| (1..=LARGEST_STEP).contains(&step.abs()));
+                self.raise_if(true, results, step.map_or(Varying, Linear))
+            }
+            (InstKind::Load(access), _) if args.iter().all(|arg| *arg == Uniform) => {
+                self.raise_if(true, results, (self.load)(*access))
+            }
+            (InstKind::SystemValue(SystemValue::Index), _) => {
+                self.raise_if(across, results, Varying)
             }
             (InstKind::Opaque(_), _) => self.raise_if(has_lanes, results, Varying),
             (InstKind::If(arms), _) => {
                 arms.iter().for_each(|arm| self.block(arm, has_lanes));
                 for (at, result) in results.iter().enumerate() {
-                    let yielded = arms.iter().any(|arm| self.varies(arm.yields[at]));
+                    let yielded = arms.iter().any(|arm| self.found.varies(arm.yields[at]));
                     self.raise_if(yielded || args[0] != Uniform, &[*result], Varying);
                 }
             }
             (InstKind::SerialLoop(serial), _) => {
                 self.block(&serial.body, has_lanes);
-                let diverges = self.diverges(serial, inst.trip_count());
+                let diverges = self.found.diverges(serial, inst.trip_count());
                 for (at, state) in serial.state.iter().enumerate() {
-                    let carried = self.varies(inst.initial_state()[at])
-                        || self.varies(serial.next_state()[at]);
+                    let carried = self.found.varies(inst.initial_state()[at])
+                        || self.found.varies(serial.next_state()[at]);
                     self.raise_if(carried || diverges, &[*state, results[at]], Varying);
                 }
             }
             (InstKind::ParallelLoop(parallel), _) => {
-                let is_vectorized = !across && parallel.is_innermost();
-                self.raise_if(is_vectorized, &[parallel.index], Linear);
+                let is_vectorized = self.found.is_along() && parallel.is_innermost();
+                self.raise_if(is_vectorized, &[parallel.index], Linear(1));
                 self.block(&parallel.body, has_lanes || is_vectorized);
                 self.raise_if(across, results, Varying);
             }

@@ -5,3 +5,4 @@ mod schedule;
 
 pub(crate) use emit::{Body, bodies};
 pub(crate) use schedule::Schedule;
+pub(crate) use schedule::plan::Layout;

@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::{combine, mirrored, with_types};
-use crate::analysis::memory::can_add;
+use crate::analysis::uniformity::Vectorization;
 use crate::cpu;
 use crate::ir::{
     Addressing, CalleePath, DimExpr, Kernel, Operand, Program, ProgramKind, Record, Role,
@@ -70,11 +70,14 @@ fn descriptor(
         Some(quote!((#position, #expr)))
     });
     let dims = dims.iter().map(|dim| &dim.name);
+    let schedule = cpu::Schedule::of(program);
     let operands = operands
         .iter()
         .enumerate()
         .filter(|(_, info)| info.addressing != Addressing::Local)
-        .map(|(position, info)| operand(info, can_add(program, position)));
+        .map(|(position, info)| {
+            operand(info, schedule.can_add[position], schedule.layouts[position])
+        });
     let failures = program.failures.iter().map(|(failure, span)| {
   let (file, line) = span.map(|span| (span.file(), span.start().line as u32)).unwrap_or_default();
   let (kind, cause) = (mirrored("FailureKind", failure.kind), &*failure.cause);
@@ -85,7 +88,6 @@ fn descriptor(
         rng.is_some(),
         !program.opaques.is_empty(),
     );
-    let schedule = cpu::Schedule::of(program);
     let (cost, scans, bodies) = (
         schedule.work,
         schedule.scans,
@@ -96,7 +98,15 @@ fn descriptor(
         let values = group.results.len();
         quote!(::fused_kernel::__private::HoistedGroup { operands: #operands, values: #values })
     });
-    let (across, along) = (per_level(&bodies[0]), option(bodies.get(1).map(per_level)));
+    let [across, along] = [Vectorization::Across, Vectorization::Along].map(|wanted| {
+        option(
+            bodies
+                .iter()
+                .find(|body| body.vectorization == wanted)
+                .map(per_level),
+        )
+    });
+    let prefers_across = program.interior.is_some() && bodies.len() > 1;
     let (constants, variant) = (format_ident!("CONSTANTS_{variant}"), variant as u32);
     quote! {
         ::fused_kernel::__private::Kernel {
@@ -110,8 +120,8 @@ fn descriptor(
             opaque: #opaque,
             constants: #constants,
             cost: [#(#cost),*],
-            across: ::core::option::Option::Some(#across),
-            prefers_across: false,
+            across: #across,
+            prefers_across: #prefers_across,
             along: #along,
             scans: #scans,
             hoisted: &[#(#hoisted),*],
@@ -134,7 +144,7 @@ fn per_level(body: &cpu::Body) -> TokenStream {
     text.parse().expect("the emitter writes Rust")
 }
 
-fn operand(operand: &Operand, can_add: bool) -> TokenStream {
+fn operand(operand: &Operand, can_add: bool, layout: cpu::Layout) -> TokenStream {
     let (name, core, fixed) = (&operand.name, &operand.core, &operand.fixed);
     let (complex, optional, narrow) = (operand.complex, operand.optional, operand.narrow);
     let role = match operand.role {
@@ -145,7 +155,7 @@ fn operand(operand: &Operand, can_add: bool) -> TokenStream {
         role => mirrored("Role", role),
     };
     let (dtype, in_place) = (mirrored("DType", operand.scalar), operand.in_place);
-    let interleaved = operand.record.is_some();
+    let interleaved = operand.record.is_some() || layout == cpu::Layout::Interleaved;
     let record = option(operand.record.as_ref().map(record));
     let addressing = mirrored("Addressing", operand.addressing);
     let tangent_of = operand.tangent_of.filter(|_| operand.role == Role::In);

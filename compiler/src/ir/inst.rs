@@ -122,7 +122,8 @@ pub(crate) enum InstKind {
     /// are stored last of all, after every `Load` and `Check`.
     Store(Access),
     /// A store that combines: the last argument, converted to the operand's type, is combined with
-    /// what the element holds. A pass may widen the operand. Back ends see it only for a `Shared` operand.
+    /// what the element holds. A pass may widen the operand. Back ends see it only for a `Shared` operand,
+    /// with a term of that operand's type, or of `f32` if that is `f16` or `bf16`.
     Combine(Access, Reducer),
     /// Abandons the element or row unless `args[0]` holds.
     Check(Failure),

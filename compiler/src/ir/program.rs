@@ -100,6 +100,8 @@ pub(crate) struct Program {
     pub(crate) function: Function,
     /// What the CPU runs instead, if that differs.
     pub(crate) cpu: Option<Function>,
+    /// What the CPU runs away from an array's borders, if the body reaches one in place.
+    pub(crate) interior: Option<Interior>,
     /// Whether its outputs may be summed over elements or rows: a gradient's, or with `reduce`.
     pub(crate) is_summed: bool,
     /// Whether the kernel has the `fast_math` option, which allows float atomics on a GPU.
@@ -116,6 +118,19 @@ impl Program {
     pub(crate) fn on_cpu(&self) -> &Function {
         self.cpu.as_ref().unwrap_or(&self.function)
     }
+}
+
+/// A version of an element's body that holds for a run of elements along a line, whose last coordinate rises.
+#[derive(Clone, Debug)]
+pub(crate) struct Interior {
+    /// An element at which one of its checks fails is left to the whole body, which may not fail there.
+    pub(crate) function: Function,
+    /// Runs for a line's first element. It yields how far from there the run starts and ends, as `i64`s.
+    pub(crate) bounds: Function,
+    /// The inputs that must be the same along the line, as must every row.
+    pub(crate) broadcast: Vec<usize>,
+    /// Whether it has checks that the whole body lacks.
+    pub(crate) speculates: bool,
 }
 
 /// The way from a kernel to one of its helpers: which callee to take, at each step.

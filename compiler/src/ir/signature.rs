@@ -1,6 +1,6 @@
 //! What a kernel takes and gives, as the runtime and both back ends see it.
 
-use super::{Dim, DimExpr, Record, Reducer, Scalar};
+use super::{Access, Dim, DimExpr, Record, Reducer, Scalar};
 
 /// The signature of one kernel, for one choice of its `types(..)`.
 #[derive(Clone, Debug, Default)]
@@ -127,6 +127,12 @@ impl Signature {
             ..Operand::new(name, Role::Scratch, scalar)
         });
         self.operands.len() - 1
+    }
+
+    /// Whether this is an element's last coordinate, which alone rises along a line.
+    pub(crate) fn is_position(&self, access: Access) -> bool {
+        let info = &self.operands[access.operand];
+        info.addressing == Addressing::Index && access.component + 1 == info.components()
     }
 
     /// The dimension with this length, which is added if it is new.

@@ -204,8 +204,10 @@ impl Verifier<'_> {
                 let ty = self.access(*access, indices)?;
                 require!(role != Some(Role::In), "an input is written");
                 self.stored_element |= indices.is_empty();
-                let converts =
-                    matches!(inst.kind, InstKind::Combine(..)) && value.is_float() && ty.is_float();
+                let stored = self.signature.operands[access.operand].scalar_of(access.component);
+                let converts = matches!(inst.kind, InstKind::Combine(..))
+                    && value.is_float()
+                    && stored.is_float();
                 (*value == ty || converts) && results.is_empty()
             }
             InstKind::Check(_) | InstKind::Assume => args == [Bool] && results.is_empty(),

@@ -31,6 +31,18 @@ impl Rewrite for Legalize {
     ) -> Option<Vec<Value>> {
         match (&inst.kind, args) {
             (InstKind::Call(_), _) => Inline::All.inst(r, b, inst, args),
+            (InstKind::Combine(access, _), [indices @ .., term])
+                if b.signature.operands[access.operand].is_shared() =>
+            {
+                let stored = b.signature.operands[access.operand].scalar_of(access.component);
+                let to = if stored.is_half() {
+                    Scalar::F32
+                } else {
+                    stored
+                };
+                let term = cast(b, *term, r.function.ty(inst.args[indices.len()]), to);
+                Some(b.inst(&inst.kind, &[indices, &[term]].concat(), &[]))
+            }
             (InstKind::Combine(access, reducer), [indices @ .., term]) => {
                 let old = b.value(&InstKind::Load(*access), indices, b.ty(*term));
                 let total = b.op(reducer.op(), &[old, *term]);

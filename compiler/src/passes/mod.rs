@@ -12,6 +12,7 @@ mod forward_stores;
 mod fuse_loops;
 mod if_convert;
 mod inline;
+mod interior;
 mod legalize;
 mod merge_combines;
 mod parallelize;
@@ -89,7 +90,7 @@ fn flatten(p: &mut Pipeline) {
 }
 
 fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
-    let fast_math = lowered.fast_math;
+    let (fast_math, observer) = (lowered.fast_math, p.observer);
     p.run("drop_custom_rules", |f, signature| {
         drop_custom_rules::drop_custom_rules(f, signature)
     });
@@ -135,7 +136,9 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
         opaques: lowered.opaques.clone(),
         ..Program::default()
     };
-    pipeline::link(program, for_back_end)
+    let mut program = pipeline::link(program, for_back_end);
+    program.interior = interior::interior(&program, observer);
+    program
 }
 
 fn for_back_end(mut p: Pipeline) -> Function {

@@ -12,8 +12,8 @@
 use crate::analysis::memory::{Memory, conflicts, loop_variant};
 use crate::analysis::recurrence::{Recurrence, counter_step, is_search, recurrence};
 use crate::ir::{
-    Block, Function, Inst, InstKind, KernelKind, Op, ParallelLoop, Reducer, Scalar, SerialLoop,
-    Signature, Value,
+    Addressing, Block, Function, Inst, InstKind, KernelKind, Op, ParallelLoop, Reducer, Scalar,
+    SerialLoop, Signature, Value,
 };
 
 pub(super) fn parallelize(
@@ -115,6 +115,10 @@ impl Parallelizer<'_> {
         let replacements = (0..serial.state.len())
             .map(replacement)
             .collect::<Result<Vec<_>, _>>()?;
+        let mut operands = self.signature.operands.iter().enumerate();
+        if operands.any(|(at, info)| info.addressing == Addressing::Local && inst.touches(at)) {
+            return Err("it uses a local array, which one thread keeps".into());
+        }
         if let Some(&operand) = conflicts(inst, &self.literals).first() {
             let name = &self.signature.operands[operand].name;
             return Err(format!(

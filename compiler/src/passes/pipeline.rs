@@ -14,22 +14,32 @@ pub(super) struct Pipeline<'a> {
     pub(super) signature: Signature,
     /// The rules that the verifier holds the next pass's result to.
     pub(super) level: IrLevel,
-    observer: Observer<'a>,
+    pub(super) observer: Observer<'a>,
     /// Follows each pass's name, to tell a fork's passes from the original's.
     suffix: &'a str,
 }
 
 impl<'a> Pipeline<'a> {
     pub(super) fn new(function: Function, signature: Signature, observer: Observer<'a>) -> Self {
-        let mut p = Self {
+        let mut p = Self::resume(function, signature, observer, "");
+        p.run("lower", |function, _| function);
+        p
+    }
+
+    /// For a function that the observer has seen.
+    pub(super) fn resume(
+        function: Function,
+        signature: Signature,
+        observer: Observer<'a>,
+        suffix: &'a str,
+    ) -> Self {
+        Self {
             function,
             signature,
             level: IrLevel::High,
             observer,
-            suffix: "",
-        };
-        p.run("lower", |function, _| function);
-        p
+            suffix,
+        }
     }
 
     pub(super) fn fork(&self, suffix: &'a str) -> Self {

@@ -19,8 +19,9 @@ const MOST_TERMS_IN_F32: u64 = 64;
 pub(super) fn promote_narrow(mut function: Function, signature: &mut Signature) -> Function {
     for operand in 0..signature.operands.len() {
         let info = &signature.operands[operand];
-        if info.core.is_empty() || !matches!(info.scalar, Scalar::F16 | Scalar::Bf16 | Scalar::F32)
-        {
+        // A copy of what is reached in place could cost far more than the accesses to it.
+        let is_row = !info.core.is_empty() && !info.in_place && info.record.is_none();
+        if !is_row || !matches!(info.scalar, Scalar::F16 | Scalar::Bf16 | Scalar::F32) {
             continue;
         }
         let (memory, literals) = (Memory::of(&function.body.insts), function.literals());

@@ -22,6 +22,8 @@ mod widths;
 #[macro_use]
 mod memory;
 #[macro_use]
+mod strided;
+#[macro_use]
 mod derived;
 #[macro_use]
 mod portable;

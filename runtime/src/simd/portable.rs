@@ -174,6 +174,10 @@ macro_rules! portable_casts {
         }
 
         pub(super) fn cast_u64_f32(a: Pair<U64>) -> F32 {
+            // Coordinates and counts are small, and one instruction converts those.
+            if !any_m64(ne_u64(shr_by_u64(or_u64(a.0, a.1), 31), splat_u64(0))) {
+                return cast_i32_f32(cast_u64_i32(a));
+            }
             cast_f64_f32(Pair(cast_u64_f64(round_to_odd(a.0, a.0)), cast_u64_f64(round_to_odd(a.1, a.1))))
         }
     }};

@@ -3,6 +3,8 @@
 
 use pastey::paste;
 
+use crate::abi::DType;
+
 macro_rules! always_inlined {
     ($($function:item)*) => { $(#[inline(always)] $function)* };
 }
@@ -117,6 +119,20 @@ always_inlined! {
     /// Reads the low 16 bits.
     pub fn f16_to_f32(a: u32) -> f32 { half::f16::from_bits(a as u16).to_f32() }
     pub fn f32_to_f16(a: f32) -> u32 { half::f16::from_f32(a).to_bits().into() }
+    /// The `f16` or `bf16` with these bits, as `stored` says. It calls nothing, so a loop keeps its registers.
+    pub fn widen_half(stored: DType, bits: u32) -> f32 {
+        if stored != DType::F16 {
+            return f32::from_bits(bits << 16);
+        }
+        let magnitude = (bits & 0x7fff) << 13;
+        let finite = (f32::from_bits(magnitude) * f32::from_bits((127 + 112) << 23)).to_bits();
+        let unsigned = if magnitude < 0x1f << 23 { finite } else { magnitude | 0xff << 23 };
+        f32::from_bits(unsigned | (bits & 0x8000) << 16)
+    }
+    /// The bits of the nearest `f16` or `bf16`, as `stored` says.
+    pub fn narrow_half(stored: DType, a: f32) -> u32 {
+        if stored == DType::F16 { f32_to_f16(a) } else { half::bf16::from_f32(a).to_bits().into() }
+    }
     pub fn and_not_bool(a: bool, b: bool) -> bool { a & !b }
     pub fn select_bool(mask: bool, a: bool, b: bool) -> bool { if mask { a } else { b } }
 }

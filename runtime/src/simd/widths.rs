@@ -5,9 +5,11 @@ macro_rules! width {
     ($level:ident $name:ident $count:literal $indices:tt) => {
         pub mod $name {
             use super::register;
+            use crate::abi::DType;
             use crate::simd::Pair;
             pub use crate::simd::scalar;
-            use crate::support::Tree;
+            use crate::simd::strided::shuffle_table;
+            use crate::support::{Tree, read_strided, write_strided};
 
             pub const LANES: usize = register::LANES * $count;
             pub const REGISTER_LANES: usize = register::LANES;
@@ -27,6 +29,7 @@ macro_rules! width {
             trees!($level F64: add_f64 mul_f64);
             operations!(lift ($level $indices));
             memory!($level $indices);
+            strided!($level);
         }
     };
 }
@@ -196,6 +199,9 @@ macro_rules! masks {
                 };
                 add_u64(splat_u64(start), from_array_u64(STEPS))
             }
+
+            /// Lane j is `start + j`.
+            pub fn iota_i32(start: i32) -> I32 { add_i32(splat_i32(start), cast_u64_i32(iota_u64(0))) }
         }
     };
 }

@@ -1,8 +1,10 @@
 //! The parts of generated code that are the same for every kernel.
 
 mod buffers;
+mod deferred;
 mod failures;
 mod parallel_loops;
+mod places;
 mod plain;
 mod prefetch;
 pub mod probe;
@@ -15,10 +17,14 @@ use std::any::TypeId;
 pub use std::result::Result::{Err, Ok};
 
 pub use buffers::{BATCH, Batch, batch_end, empty_slot, hoist_buffer, in_memory};
+pub use deferred::{DEFERRED, NO_PLACE, no_place, pending, update_place};
+pub(crate) use deferred::{fold_terms, update_line};
 pub use failures::{
     Never, Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes,
 };
 pub use parallel_loops::{aligned_end, outer_loop, vector_loop};
+pub use places::{LocalStack, clip_positions, local_view};
+pub(crate) use places::{read_strided, write_strided};
 pub use plain::{Parameter, parameter, write_result};
 pub(crate) use prefetch::prefetch_line;
 pub use prefetch::{prefetch_batch, prefetch_input, prefetch_lanes, row_distance};

@@ -19,6 +19,7 @@ pub(crate) fn can_add(program: &Program, operand: usize) -> bool {
     // A gradient's row starts as sums into zeros, so it has no load only if each element is stored once.
     let is_candidate = program.is_summed
         && info.role == Role::Out
+        && info.record.is_none()
         && (info.core.is_empty() || info.gradient_of.is_some());
     is_candidate && matches!(info.scalar, Scalar::F32 | Scalar::F64) && {
         let memory = Memory::of(&program.on_cpu().body.insts);

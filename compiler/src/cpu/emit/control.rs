@@ -2,6 +2,7 @@
 
 use std::iter::zip;
 
+use super::interior::LEAVE_VECTOR;
 use super::values::{convert, literal};
 use super::{Emitter, tuple};
 use crate::cpu::schedule::plan::{Arm, Guard, Step};
@@ -59,8 +60,14 @@ impl Emitter<'_> {
         if !self.has_lanes {
             return format!("if !{} {{ return Err({code}); }}", self.name(holds));
         }
+        if self.interior.is_some() && !self.varies(holds) {
+            return format!("if !{} {{ {LEAVE_VECTOR} }}", self.name(holds));
+        }
         let m = self.control();
         let (active, holds) = (self.active(m), self.vector_as(holds, m));
+        if self.interior.is_some() {
+            return format!("if any_{m}(and_not_{m}({active}, {holds})) {{ {LEAVE_VECTOR} }}");
+        }
         format!(
             "let failing = and_not_{m}({active}, {holds});
             if any_{m}(failing) {{
@@ -169,7 +176,7 @@ impl Emitter<'_> {
         let count = inst.trip_count();
         let again = serial.goes_on();
         let next = serial.next_state();
-        let diverges = self.plan.uniformity.diverges(serial, count);
+        let diverges = self.version.uniformity.diverges(serial, count);
         let iterations = self.counted_loop([serial.index, count], diverges, |inner, mask| {
             let next = tuple(zip(next, &serial.state), |(value, &state)| match mask {
                 Some(mask) => self.blend(mask, state, &self.like(*value, state), &self.name(state)),

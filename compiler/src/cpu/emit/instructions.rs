@@ -3,7 +3,8 @@
 use super::values::{literal, mask_type};
 use super::{Emitter, each, tuple};
 use crate::analysis::uniformity::Variation;
-use crate::ir::{Inst, InstKind, Op, Scalar, SystemValue, Value};
+use crate::cpu::schedule::plan::Layout;
+use crate::ir::{Access, Inst, InstKind, Op, Scalar, SystemValue, Value};
 
 impl Emitter<'_> {
     /// A statement. `keyword` is `let`, or empty if the results are declared already.
@@ -20,8 +21,19 @@ impl Emitter<'_> {
                 let module = if self.varies(args[0]) { "" } else { "scalar::" };
                 format!("{module}lookup_{ty}(&const {{ [{entries}] }}, {index})")
             }
+            InstKind::Load(access) if self.schedule.layouts[access.operand] == Layout::Index => {
+                self.coordinate(*access, result())
+            }
             InstKind::Load(access) => self.widened(self.load(*access, args), result()),
-            InstKind::Store(access) => return self.store(*access, args),
+            InstKind::Store(access) | InstKind::Combine(access, _) => {
+                return match self
+                    .interior
+                    .filter(|_| self.operand(access.operand).is_shared())
+                {
+                    Some(plan) => self.defer(plan, inst),
+                    None => self.write(inst),
+                };
+            }
             InstKind::Check(failure) => return self.check(args[0], failure.code),
             InstKind::Opaque(_) | InstKind::Call(_) => {
                 return format!(
@@ -35,11 +47,27 @@ impl Emitter<'_> {
         format!("{keyword} {} = {expression};", self.name(result()))
     }
 
+    fn coordinate(self, access: Access, result: Value) -> String {
+        let (n, axis) = (access.operand, access.component);
+        let first = format!("coordinates{n}[{axis}]");
+        if !self.schedule.program.signature.is_position(access) {
+            return first;
+        }
+        let moved = format!("{first}.wrapping_add(at as u64 * view{n}.step as u64)");
+        match self.version.uniformity.variation(result) {
+            Variation::Linear(_) => format!("{first}.wrapping_add(at as u64)"),
+            Variation::Uniform => moved,
+            Variation::Varying => format!(
+                "add_u64(splat_u64({moved}), and_u64(iota_u64(0), splat_u64(-view{n}.step as u64)))"
+            ),
+        }
+    }
+
     fn context(self, context: SystemValue) -> String {
         match context {
             SystemValue::Dim(dim) => format!("dim{dim}"),
             SystemValue::Present(operand) => format!("!view{operand}.ptr.is_null()"),
-            SystemValue::Index if self.plan.uniformity.is_across() => {
+            SystemValue::Index if self.version.uniformity.is_across() => {
                 "load_u64(frame.indices.add(at), rest)".into()
             }
             SystemValue::Index => "*frame.indices.add(at)".into(),
@@ -56,7 +84,7 @@ impl Emitter<'_> {
             Op::FromBits => format!("from_bits_{to}"),
             _ => format!("{stem}_{from}"),
         };
-        if self.plan.uniformity.variation(result) != Variation::Varying {
+        if self.version.uniformity.variation(result) != Variation::Varying {
             return format!("scalar::{name}{}", self.names(args));
         }
         match (op, args) {
@@ -67,6 +95,21 @@ impl Emitter<'_> {
                     tuple(args, |arg| self.vector_as(*arg, mask))
                 )
             }
+            (Op::Cast, &[value])
+                if to.is_int()
+                    && to.bits() == 32
+                    && matches!(
+                        self.version.uniformity.variation(value),
+                        Variation::Linear(_)
+                    ) =>
+            {
+                let lanes = self.linear_as_i32(value);
+                if to.is_signed() {
+                    lanes
+                } else {
+                    format!("cast_i32_u32({lanes})")
+                }
+            }
             (Op::Shl | Op::Shr, &[value, count]) if !self.varies(count) => {
                 let (value, count, bits) = (self.vector(value), self.name(count), from.bits());
                 format!("{stem}_by_{from}({value}, {count} as u32 % {bits})")
@@ -75,7 +118,7 @@ impl Emitter<'_> {
                 let sides = format!("{}, {}", self.vector(a), self.vector(b));
                 let mask = self.vector_as(condition, mask_type(from.bits()));
                 // x86's minimum and maximum of floats are exactly these selections.
-                let test = self.definitions[condition.index()];
+                let test = self.version.definitions[condition.index()];
                 match test
                     .filter(|test| matches!(test.kind, InstKind::Op(Op::Lt)) && from.is_float())
                 {

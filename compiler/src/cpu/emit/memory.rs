@@ -1,89 +1,19 @@
-//! Prints loads and stores, and reads of named constants.
+//! Prints loads and stores.
 
+use super::addresses::{Lanes, Target, scaled};
 use super::values::{literal, splat};
 use super::{Emitter, each};
-use crate::analysis::uniformity::Variation;
-use crate::ir::{Access, Scalar, Value};
-
-/// The type by which memory of this type is accessed.
-pub(super) fn in_memory(ty: Scalar) -> Scalar {
-    match ty {
-        Scalar::Bool | Scalar::F16 | Scalar::Bf16 => ty.unsigned(),
-        Scalar::Isize | Scalar::Usize => ty.register(),
-        other => other,
-    }
-}
-
-/// The address of this component in the current vector's first element or row.
-pub(super) fn pointer(Access { operand, component }: Access) -> String {
-    match component {
-        0 => format!("data{operand}"),
-        _ => format!("data{operand}.wrapping_offset({component} * view{operand}.component)"),
-    }
-}
+use crate::cpu::schedule::plan::{Group, Layout};
+use crate::ir::{Access, Inst, InstKind, Op, Scalar, Value};
 
 /// The variable that holds a delayed store's value.
 pub(super) fn delayed(Access { operand, component }: Access) -> String {
     format!("delayed{operand}_{component}")
 }
 
-/// Where the lanes of an access lie, from its pointer.
-enum Lanes {
-    /// All at the pointer.
-    Single,
-    Dense,
-    /// At the offsets in this vector.
-    Scattered(String),
-}
-
 impl Emitter<'_> {
-    pub(super) fn stored(self, access: Access) -> Scalar {
-        in_memory(self.schedule.program.signature.operands[access.operand].scalar)
-    }
-
-    fn address(self, access: Access, indices: &[Value]) -> (String, Lanes) {
-        let across = self.plan.uniformity.is_across();
-        let (mut pointer, mut is_dense, mut offsets) = (pointer(access), across, Vec::new());
-        for (axis, &index) in indices.iter().enumerate().rev() {
-            let stride = format!("view{}.strides[{axis}]", access.operand);
-            let name = self.name(index);
-            let has_unit_stride = !across && axis + 1 == indices.len();
-            match self.plan.uniformity.variation(index) {
-                Variation::Uniform | Variation::Linear if has_unit_stride => {
-                    pointer += &format!(".wrapping_add({name} as usize)");
-                    is_dense = self.varies(index);
-                }
-                Variation::Uniform => {
-                    pointer += &format!(".wrapping_offset({stride}.wrapping_mul({name} as isize))")
-                }
-                _ if has_unit_stride => offsets.push(self.vector(index)),
-                _ => offsets.push(format!(
-                    "mul_u64({}, splat_u64({stride} as u64))",
-                    self.vector(index)
-                )),
-            }
-        }
-        let lanes = match offsets
-            .into_iter()
-            .reduce(|a, b| format!("add_u64({a}, {b})"))
-        {
-            Some(offsets) if is_dense => {
-                Lanes::Scattered(format!("add_u64({offsets}, iota_u64(0))"))
-            }
-            Some(offsets) => Lanes::Scattered(offsets),
-            None if is_dense => Lanes::Dense,
-            None => Lanes::Single,
-        };
-        (pointer, lanes)
-    }
-
-    /// A dense load or store (`verb`), with `more` arguments. It needs no mask while every lane is active.
-    fn dense(self, verb: &str, stored: Scalar, pointer: &str, more: &str) -> String {
-        let plain = format!("{verb}_{stored}({pointer}, rest{more})");
-        let masked = format!(
-            "{verb}_masked_{stored}({pointer}, {}{more})",
-            self.active("m32")
-        );
+    /// `plain` while every lane that has data is active, and otherwise `masked`.
+    fn unless_masked(self, plain: String, masked: String) -> String {
         match (self.mask(), self.can_fail) {
             (Some(_), _) => masked,
             (None, false) => plain,
@@ -94,22 +24,54 @@ impl Emitter<'_> {
         }
     }
 
+    /// A dense load or store (`verb`), with `more` arguments.
+    fn dense(self, verb: &str, stored: Scalar, pointer: &str, more: &str) -> String {
+        let active = self.active("m32");
+        self.unless_masked(
+            format!("{verb}_{stored}({pointer}, rest{more})"),
+            format!("{verb}_masked_{stored}({pointer}, {active}{more})"),
+        )
+    }
+
+    /// As [`Self::dense`], for lanes that lie `stride` apart.
+    fn strided(
+        self,
+        verb: &str,
+        stored: Scalar,
+        [pointer, stride]: [&str; 2],
+        more: &str,
+    ) -> String {
+        let (active, offsets) = (self.active("m32"), scaled("iota_u64(0)".into(), stride));
+        let by_lane = if verb == "load" { "gather" } else { "scatter" };
+        self.unless_masked(
+            format!("{verb}_strided_{stored}({pointer}, {stride}, rest{more})"),
+            format!(
+                "if {stride} == 1 {{ {verb}_masked_{stored}({pointer}, {active}{more}) }}
+                else {{ {by_lane}_{stored}({pointer}, {offsets}, {active}{more}) }}"
+            ),
+        )
+    }
+
     /// A gather, or with a value a scatter. Rows across lanes often share an index that comes from a scalar
     /// argument, as in `a[i - window]`. A test for that gives a dense access, which is several times cheaper.
     fn scattered(
         self,
-        access: Access,
+        Target { access, stored }: Target,
         indices: &[Value],
         [pointer, offsets]: [&str; 2],
         value: Option<&str>,
     ) -> String {
-        let (stored, active) = (self.stored(access), self.active("m32"));
+        let active = self.active("m32");
         let (verb, dense, more) = match value {
             Some(value) => ("scatter", "store", format!(", {value}")),
             None => ("gather", "load", String::new()),
         };
         let scattered = format!("{verb}_{stored}({pointer}, {offsets}, {active}{more})");
-        let (true, &[index]) = (self.plan.uniformity.is_across(), indices) else {
+        let is_tiled = matches!(
+            self.schedule.layouts[access.operand],
+            Layout::Tiled | Layout::Local
+        );
+        let (true, &[index]) = (self.version.uniformity.is_across() && is_tiled, indices) else {
             return scattered;
         };
         let (n, index, active_64) = (access.operand, self.vector(index), self.active("m64"));
@@ -132,18 +94,55 @@ impl Emitter<'_> {
         }
     }
 
+    /// A scalar or a vector, as the indices and the operand vary. It has the operand's stored type.
     pub(super) fn load(self, access: Access, indices: &[Value]) -> String {
-        let (stored, (pointer, lanes)) = (self.stored(access), self.address(access, indices));
+        let (n, target) = (access.operand, self.target(access));
+        let own = self.load_as(target, indices);
+        if !self.may_be_half(n) {
+            return own;
+        }
+        let bits = self.load_as(
+            Target {
+                access,
+                stored: Scalar::U16,
+            },
+            indices,
+        );
+        let widened = match self.address(target, indices).1 {
+            Lanes::Single => format!("scalar::widen_half(view{n}.stored, ({bits}) as u32)"),
+            _ => format!("widen_half(view{n}.stored, {bits})"),
+        };
+        format!("if view{n}.stored.is_half() {{ {widened} }} else {{ {own} }}")
+    }
+
+    fn load_as(self, target: Target, indices: &[Value]) -> String {
+        let (Target { access, stored }, (pointer, lanes)) = (target, self.address(target, indices));
+        // Every row has this element, so a lane that is masked off may read it all the same.
+        let is_common = !indices.iter().any(|index| self.varies(*index));
         let (read, zero) = match lanes {
             Lanes::Single => (format!("*{pointer}"), literal(0, stored)),
-            // Every row has this element, so a lane that is masked off may read it all the same.
-            Lanes::Dense if self.plan.uniformity.is_across() => (
+            Lanes::Dense if is_common => (
                 format!("load_{stored}({pointer}, rest)"),
                 splat(0, stored.register()),
             ),
+            Lanes::Strided(stride) if is_common => (
+                format!("load_strided_{stored}({pointer}, {stride}, rest)"),
+                splat(0, stored.register()),
+            ),
             Lanes::Dense => return self.dense("load", stored, &pointer, ""),
+            Lanes::Strided(stride) => return self.strided("load", stored, [&pointer, &stride], ""),
             Lanes::Scattered(offsets) => {
-                return self.scattered(access, indices, [&pointer, &offsets], None);
+                return self.scattered(target, indices, [&pointer, &offsets], None);
+            }
+            // Some lane is active, so the array has an element at offset 0 for the others to read.
+            Lanes::Near(mut offsets) => {
+                if self.mask().is_some() {
+                    offsets = format!(
+                        "select_i32({}, {offsets}, splat_i32(0))",
+                        self.active("m32")
+                    );
+                }
+                return format!("gather_near_{stored}({pointer}, {offsets})");
             }
         };
         if !self.can_fail || indices.is_empty() {
@@ -159,48 +158,109 @@ impl Emitter<'_> {
         format!("if {in_range} {{ {read} }} else {{ {zero} }}")
     }
 
-    /// The vector that a store writes: `value`, or its sum with what is there if the frame asks for that.
-    fn stored_vector(self, access: Access, indices: &[Value], value: Value) -> String {
-        let vector = match self.ty(value) {
-            Scalar::Bool => format!(
-                "select_u32({}, splat_u32(1), splat_u32(0))",
-                self.vector_as(value, "m32")
+    /// What a write leaves in memory: `value`, combined with what is there if the instruction or the frame asks for that.
+    fn written(
+        self,
+        access: Access,
+        indices: &[Value],
+        value: Value,
+        combine: Option<Op>,
+    ) -> String {
+        let (n, ty) = (access.operand, self.stored(access).register());
+        let (new, old, module) = match self.address(self.target(access), indices).1 {
+            Lanes::Single => (
+                self.name(value),
+                format!("({}) as {ty}", self.load(access, indices)),
+                "scalar::",
             ),
-            _ => self.vector(value),
+            _ => (self.as_numbers(value), self.load(access, indices), ""),
         };
-        if !self.schedule.can_add[access.operand] {
-            return vector;
+        match combine {
+            Some(op) => format!("{module}{}_{ty}({old}, {new})", op.name()),
+            None if self.schedule.can_add[n] => {
+                format!("if view{n}.adds {{ {module}add_{ty}({old}, {new}) }} else {{ {new} }}")
+            }
+            None => new,
         }
-        let n = access.operand;
-        let stored = self.stored(access);
-        let old = self.load(access, indices);
-        format!("if view{n}.adds {{ add_{stored}({old}, {vector}) }} else {{ {vector} }}")
     }
 
-    pub(super) fn store(self, access: Access, args: &[Value]) -> String {
-        let (&value, indices) = args.split_last().expect("a store has a value");
-        let (stored, (pointer, lanes)) = (self.stored(access), self.address(access, indices));
-        let (scalar, vector) = (self.name(value), self.stored_vector(access, indices, value));
-        let statement = match lanes {
-            Lanes::Single if self.schedule.can_add[access.operand] => {
-                let (n, old) = (access.operand, self.load(access, indices));
-                format!(
-                    "*{pointer} = (if view{n}.adds {{ ({old}) + {scalar} }} else {{ {scalar} }}) as {stored}"
-                )
-            }
-            Lanes::Single => format!("*{pointer} = {scalar} as {stored}"),
-            Lanes::Dense => self.dense("store", stored, &pointer, &format!(", {vector}")),
-            Lanes::Scattered(offsets) => {
-                self.scattered(access, indices, [&pointer, &offsets], Some(&vector))
-            }
+    /// A store, or one that combines. Lanes that write together have places of their own.
+    pub(super) fn write(self, inst: &Inst) -> String {
+        let (access, _, indices) = inst.access().expect("it writes");
+        let combine = match inst.kind {
+            InstKind::Combine(_, reducer) => Some(reducer.op()),
+            _ => None,
         };
-        statement + ";"
+        let (n, target) = (access.operand, self.target(access));
+        let value = self.written(access, indices, inst.args[indices.len()], combine);
+        if !self.may_be_half(n) {
+            return self.store_as(target, indices, &value) + ";";
+        }
+        let module = match self.address(target, indices).1 {
+            Lanes::Single => "scalar::",
+            _ => "",
+        };
+        let bits = format!("{module}narrow_half(view{n}.stored, written)");
+        let half = self.store_as(
+            Target {
+                access,
+                stored: Scalar::U16,
+            },
+            indices,
+            &bits,
+        );
+        let own = self.store_as(target, indices, "written");
+        format!("let written = {value}; if view{n}.stored.is_half() {{ {half} }} else {{ {own} }}")
+    }
+
+    fn store_as(self, target: Target, indices: &[Value], value: &str) -> String {
+        let (stored, (pointer, lanes)) = (target.stored, self.address(target, indices));
+        match lanes {
+            Lanes::Single => format!("*{pointer} = ({value}) as {stored}"),
+            Lanes::Dense => self.dense("store", stored, &pointer, &format!(", {value}")),
+            Lanes::Strided(stride) => {
+                self.strided("store", stored, [&pointer, &stride], &format!(", {value}"))
+            }
+            Lanes::Scattered(offsets) => {
+                self.scattered(target, indices, [&pointer, &offsets], Some(value))
+            }
+            Lanes::Near(_) => unreachable!("an interior defers its writes in place"),
+        }
+    }
+
+    /// Dense accesses and shuffles, for all the accesses of a group.
+    pub(super) fn group(self, Group { slots, anchor }: &Group<'_>) -> String {
+        let (access, _, indices) = anchor.access().expect("it is an access");
+        let is_anchor = |slot: &Option<&Inst>| slot.is_some_and(|inst| std::ptr::eq(inst, *anchor));
+        let slot = slots
+            .iter()
+            .position(is_anchor)
+            .expect("it is in its group");
+        let (stored, size) = (self.stored(access), slots.len());
+        let (pointer, stride) = self.linear_address(self.target(access), indices, |_| true);
+        let place = format!(
+            "{pointer}.wrapping_sub({slot}), {}, rest",
+            stride.expect("its lanes differ")
+        );
+        if let InstKind::Load(_) = anchor.kind {
+            let name =
+                |slot: &Option<&Inst>| slot.map_or("_".into(), |inst| self.name(inst.results[0]));
+            let names = each(slots, |slot| name(slot) + ", ");
+            return format!("let [{names}] = load_parts_{stored}::<{size}>({place});");
+        }
+        let stores = slots.iter().flatten();
+        let parts = each(stores.clone(), |inst| {
+            let (access, _, indices) = inst.access().expect("it is an access");
+            self.written(access, indices, inst.args[indices.len()], None) + ", "
+        });
+        let together = format!("store_parts_{stored}::<{size}>({place}, [{parts}]);");
+        self.unless_masked(together, each(stores, |inst| self.write(inst)))
     }
 
     /// No iteration follows the last one, so that stores at once.
     pub(super) fn delay_store(self, access: Access, value: Value) -> String {
-        let (stored, vector) = (self.stored(access), self.stored_vector(access, &[], value));
-        let (pointer, held) = (pointer(access), delayed(access));
+        let (stored, vector) = (self.stored(access), self.written(access, &[], value, None));
+        let (pointer, held) = (self.origin(self.target(access)), delayed(access));
         format!(
             "{held} = {vector}; if rest <= LANES {{ cold(); store_{stored}({pointer}, rest, {held}); }}"
         )
@@ -208,43 +268,13 @@ impl Emitter<'_> {
 
     pub(super) fn flush_stores(self, accesses: &[Access]) -> String {
         let stores = each(accesses, |&access| {
-            let (stored, pointer, held) = (self.stored(access), pointer(access), delayed(access));
+            let (stored, pointer, held) = (
+                self.stored(access),
+                self.origin(self.target(access)),
+                delayed(access),
+            );
             format!("store_{stored}({pointer}.wrapping_sub(LANES), LANES, {held});")
         });
         format!("if at != 0 {{ {stores} }}")
-    }
-
-    /// A named constant's expression, and the type of its scalars in memory.
-    fn named(self, number: usize) -> (String, Scalar) {
-        let stored = in_memory(self.schedule.program.constants[number].scalar);
-        (format!("CONSTANTS_{}[{number}]", self.variant), stored)
-    }
-
-    pub(super) fn constant(self, number: usize, result: Value) -> String {
-        let (constant, stored) = self.named(number);
-        self.widened(format!("const {{ {constant}.get::<{stored}>(0) }}"), result)
-    }
-
-    pub(super) fn table(self, number: usize, index: Value, result: Value) -> String {
-        let ((table, stored), indices) = (self.named(number), self.vector(index));
-        let len = self.schedule.program.constants[number]
-            .len
-            .unwrap_or_default();
-        let loaded = if !self.varies(index) {
-            format!(
-                "const {{ {table} }}.get::<{stored}>({} as usize)",
-                self.name(index)
-            )
-        } else if self.schedule.register_tables[number] {
-            format!(
-                "lookup_{stored}(&const {{ {table}.get::<[{stored}; {len}]>(0) }}, cast_u64_u32({indices}))"
-            )
-        } else {
-            let active = self.active("m32");
-            format!(
-                "gather_{stored}(const {{ {table} }}.bytes.as_ptr().cast(), {indices}, {active})"
-            )
-        };
-        self.widened(loaded, result)
     }
 }

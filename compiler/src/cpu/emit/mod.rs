@@ -16,19 +16,25 @@
 //! | `hoistedN`, `delayedN_N`, `bufferN` | `nests` | where hoisted results, delayed stores and spilled values wait |
 //! | `step` | `nests` | the position of the current vector in its batch |
 //! | `workspace`, `Code` | `nests` | the memory of sums across rows, and the type of a row's failure |
+//! | `coordinatesN` | this file | the first element's coordinates, if operand `N` is an index |
+//! | `locals` | this file | the memory of the local arrays |
+//! | `start`, `end`, `stop` | `interior` | the ends of the line's interior, and of the current run of scalar code |
+//! | `filled`, `termsN`, `offsetsN`, `placeN` | `interior` | the elements in the batch, and what deferred write `N` holds for them |
 //! | `maskN` | `control` | the lanes that run code inside `N` masked branches and divergent loops |
 //! | `failed`, `codes` | `control` | the lanes of the current vector that have failed, and why |
 
+mod addresses;
+mod constants;
 mod control;
 mod instructions;
+mod interior;
 mod memory;
 mod nests;
 mod parallel_loops;
 mod values;
 
-use super::schedule::plan::{BodyPlan, Nest, Schedule, Step};
+use super::schedule::plan::{BodyPlan, InteriorPlan, Layout, Nest, Schedule, Step, Version};
 use crate::analysis::uniformity::Vectorization;
-use crate::ir::Inst;
 
 /// The Rust of one [`BodyPlan`].
 pub(crate) struct Body {
@@ -42,20 +48,19 @@ pub(crate) struct Body {
 
 /// The Rust of each of the schedule's bodies, for the kernel's variant with this number.
 pub(crate) fn bodies(schedule: &Schedule<'_>, variant: usize) -> Vec<Body> {
-    let definitions = schedule.program.on_cpu().definitions();
-    let print = |plan| {
+    let print = |plan: &BodyPlan<'_>| {
         let emitter = Emitter {
             schedule,
-            plan,
+            version: &plan.version,
+            interior: None,
             variant,
-            definitions: &definitions,
 
             has_lanes: false,
             can_fail: false,
             masks: 0,
         };
         Body {
-            vectorization: plan.uniformity.vectorization,
+            vectorization: plan.vectorization,
             widths: plan.widths,
             code: emitter.body(&plan.nest),
             on_avx2: plan.on_avx2.as_ref().map(|nest| emitter.body(nest)),
@@ -68,9 +73,10 @@ pub(crate) fn bodies(schedule: &Schedule<'_>, variant: usize) -> Vec<Body> {
 #[derive(Clone, Copy)]
 struct Emitter<'e> {
     schedule: &'e Schedule<'e>,
-    plan: &'e BodyPlan<'e>,
+    version: &'e Version<'e>,
+    /// Set in the vector code of a line's interior.
+    interior: Option<&'e InteriorPlan<'e>>,
     variant: usize,
-    definitions: &'e [Option<&'e Inst>],
 
     /// Whether this is vector code, where `rest` is defined.
     has_lanes: bool,
@@ -90,12 +96,23 @@ fn tuple<T>(items: impl IntoIterator<Item = T>, mut text: impl FnMut(T) -> Strin
     format!("({})", each(items, |item| text(item) + ", "))
 }
 
-impl Emitter<'_> {
-    fn body(self, nest: &Nest<'_>) -> String {
+impl<'e> Emitter<'e> {
+    fn body(self, nest: &'e Nest<'e>) -> String {
         let signature = &self.schedule.program.signature;
-        let views = each(signature.operands.iter().enumerate(), |(n, operand)| {
-            format!("let view{n} = view::<{}>(frame, {n});", operand.core.len())
-        });
+        let operands = signature.operands.iter().enumerate();
+        let passed = operands.filter(|(n, _)| self.schedule.layouts[*n] != Layout::Local);
+        let views = each(passed, |(n, operand)| {
+            let view = format!("let view{n} = view::<{}>(frame, {n});", operand.core.len());
+            match self.schedule.layouts[n] {
+                Layout::Index => {
+                    format!(
+                        "{view} let coordinates{n} = view{n}.coordinates::<{}>();",
+                        operand.components()
+                    )
+                }
+                _ => view,
+            }
+        }) + &self.locals(nest);
         let dims = each(0..signature.dims.len(), |n| {
             format!("let dim{n} = dim(frame, {n});")
         });
@@ -108,6 +125,31 @@ impl Emitter<'_> {
         format!("use ::fused_kernel::__private::support::*; {views} {dims} {hoisted} {loops}")
     }
 
+    /// The views of the local arrays, which have room for each lane if the lanes are elements or rows.
+    fn locals(self, nest: &Nest<'_>) -> String {
+        let signature = &self.schedule.program.signature;
+        let has_lanes =
+            self.version.uniformity.is_across() || matches!(nest, Nest::Elements(_, Some(_)));
+        let (lanes, mut bytes) = (if has_lanes { "LANES" } else { "1" }, 0);
+        let operands = signature.operands.iter().enumerate();
+        let locals = operands.filter(|(n, _)| self.schedule.layouts[*n] == Layout::Local);
+        let views = each(locals, |(n, operand)| {
+            let view = format!("let view{n} = local_view(locals.add({bytes} * {lanes}), {lanes});");
+            let len = signature.dims[operand.core[0]]
+                .literal()
+                .expect("its length is a literal");
+            bytes += (len * u64::from(operand.scalar.bits() / 8)).next_multiple_of(64);
+            view
+        });
+        if views.is_empty() {
+            return views;
+        }
+        format!(
+            "let mut local_stack = LocalStack::uninit(); let mut local_space = Workspace::new(&mut local_stack);
+            let locals = local_space.reserve({bytes} * {lanes}); {views}"
+        )
+    }
+
     fn steps(self, steps: &[Step<'_>]) -> String {
         each(steps, |step| self.step(step) + "\n")
     }
@@ -117,6 +159,7 @@ impl Emitter<'_> {
             Step::Let(inst) => self.instruction(inst, "let"),
             Step::Declare(values) => format!("let {};", self.names(values)),
             Step::Assign(inst) => self.instruction(inst, ""),
+            Step::Group(group) => self.group(group),
             Step::Branch(inst, arms) => self.branch(inst, arms),
             Step::MaskedBranch(inst, arms) => self.masked_branch(inst, arms),
             Step::SerialLoop(inst, serial, body) => self.serial_loop(inst, serial, body),

@@ -1,15 +1,17 @@
 //! Prints the loops over a frame's elements or rows, and what waits from one iteration to the next.
 
-use super::memory::{delayed, in_memory};
+use super::addresses::in_memory;
+use super::memory::delayed;
 use super::values::splat;
 use super::{Emitter, each};
-use crate::cpu::schedule::plan::{Buffer, Nest, Phase, Segment, Step};
-use crate::ir::{InstKind, Role};
+use crate::cpu::schedule::plan::{Buffer, Layout, Nest, Phase, Segment, Step};
+use crate::ir::{Access, InstKind, Role, Scalar};
 
-impl Emitter<'_> {
-    pub(super) fn nest(self, nest: &Nest<'_>) -> String {
+impl<'e> Emitter<'e> {
+    pub(super) fn nest(self, nest: &'e Nest<'e>) -> String {
         match nest {
             Nest::Single(steps) => self.single_loop(steps),
+            Nest::Elements(steps, interior) => self.elements(steps, interior.as_deref()),
             Nest::Fission(invariant, buffers, phases) => {
                 self.steps(invariant) + &self.batches(buffers, phases)
             }
@@ -17,17 +19,24 @@ impl Emitter<'_> {
         }
     }
 
-    /// Defines `dataN`. With lanes along a row, scratch rows exist only for the group that starts at `first`.
-    fn pointers(self) -> String {
+    /// Defines `dataN`.
+    pub(super) fn pointers(self) -> String {
         let operands = self.schedule.program.signature.operands.iter().enumerate();
         each(operands, |(n, operand)| {
-            let stored = in_memory(operand.scalar);
-            let address = match (self.plan.uniformity.is_across(), operand.role) {
+            let stored = match operand.record {
+                Some(_) => Scalar::U8,
+                None => self.stored(Access {
+                    operand: n,
+                    component: 0,
+                }),
+            };
+            let is_dense =
+                self.schedule.layouts[n] == Layout::Tiled && !self.version.uniformity.is_along();
+            let address = match (is_dense, operand.role) {
                 (true, Role::Out | Role::InOut) => {
                     format!("ptr.cast::<{stored}>().wrapping_add(at)")
                 }
-                (false, Role::Scratch) => format!("at::<{stored}>(at - first)"),
-                _ => format!("at::<{stored}>(at)"),
+                _ => format!("at::<{stored}>({})", self.position(n)),
             };
             format!("let data{n} = view{n}.{address};")
         })

@@ -1,7 +1,6 @@
 //! Prints parallel loops. A float sum adds in one order whichever way the lanes lie: 64 running totals,
 //! folded by halves, for each block of iterations, and then the blocks pairwise.
 
-use super::memory::pointer;
 use super::values::{convert, mask_type, splat};
 use super::{Emitter, each, tuple};
 use crate::analysis::cost::Work;
@@ -167,7 +166,7 @@ impl Emitter<'_> {
                 }} {loops}"
             );
         }
-        if let Some(row) = plan.aligned_to.map(pointer) {
+        if let Some(row) = plan.aligned_to.map(|row| self.origin(self.target(row))) {
             loops = format!(
                 "let (last, mut end) = (end, aligned_end::<_, REGISTER_LANES>({row}, {index}, end));
                 loop {{ {loops} if end == last {{ break; }} ({index}, end) = (end, last); }}"

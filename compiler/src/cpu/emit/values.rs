@@ -37,16 +37,16 @@ pub(super) fn splat(bits: u64, ty: Scalar) -> String {
 
 impl Emitter<'_> {
     pub(super) fn ty(self, value: Value) -> Scalar {
-        self.schedule.program.on_cpu().ty(value)
+        self.version.function.ty(value)
     }
 
     pub(super) fn varies(self, value: Value) -> bool {
-        self.plan.uniformity.varies(value)
+        self.version.uniformity.varies(value)
     }
 
     /// The value's bits, if it is a literal.
     pub(super) fn bits(self, value: Value) -> Option<u64> {
-        match self.definitions[value.index()]?.kind {
+        match self.version.definitions[value.index()]?.kind {
             InstKind::Literal(bits) => Some(bits),
             _ => None,
         }
@@ -57,9 +57,7 @@ impl Emitter<'_> {
         if let Some(bits) = self.bits(value) {
             return literal(bits, self.ty(value));
         }
-        let name = self.schedule.program.on_cpu().values[value.index()]
-            .name
-            .as_deref();
+        let name = self.version.function.values[value.index()].name.as_deref();
         let name = name.filter(|name| name.is_ascii()).unwrap_or("v");
         format!("{name}_{}", value.0)
     }
@@ -70,13 +68,13 @@ impl Emitter<'_> {
 
     /// The suffix of the masks of control flow.
     pub(super) fn control(self) -> &'static str {
-        mask_type(self.plan.masks.control)
+        mask_type(self.version.masks.control)
     }
 
     /// The suffix of the vector operations on this value.
     pub(super) fn suffix(self, value: Value) -> &'static str {
         match self.ty(value) {
-            Scalar::Bool => mask_type(self.plan.masks.of_values[value.index()]),
+            Scalar::Bool => mask_type(self.version.masks.of_values[value.index()]),
             ty => ty.name(),
         }
     }
@@ -84,15 +82,43 @@ impl Emitter<'_> {
     /// The value as a vector with this suffix, which only for a mask can differ from its own.
     pub(super) fn vector_as(self, value: Value, suffix: &str) -> String {
         let name = self.name(value);
-        match self.plan.uniformity.variation(value) {
+        match self.version.uniformity.variation(value) {
             Variation::Uniform => format!("splat_{suffix}({name})"),
-            Variation::Linear => format!("iota_u64({name})"),
+            Variation::Linear(1) => format!("iota_u64({name})"),
+            Variation::Linear(step) => {
+                format!(
+                    "add_u64(splat_u64({name}), mul_u64(iota_u64(0), splat_u64({step}i64 as u64)))"
+                )
+            }
             Variation::Varying => convert(&name, self.suffix(value), suffix),
         }
     }
 
     pub(super) fn vector(self, value: Value) -> String {
         self.vector_as(value, self.suffix(value))
+    }
+
+    /// A uniform or linear `u64` as a vector of `i32`.
+    pub(super) fn linear_as_i32(self, value: Value) -> String {
+        let first = format!("{} as i32", self.name(value));
+        match self.version.uniformity.variation(value) {
+            Variation::Linear(1) => format!("iota_i32({first})"),
+            Variation::Linear(step) => {
+                format!("add_i32(splat_i32({first}), mul_i32(iota_i32(0), splat_i32({step})))")
+            }
+            _ => format!("splat_i32({first})"),
+        }
+    }
+
+    /// The value as a vector that memory can hold: a `bool` becomes 0 or 1.
+    pub(super) fn as_numbers(self, value: Value) -> String {
+        match self.ty(value) {
+            Scalar::Bool => format!(
+                "select_u32({}, splat_u32(1), splat_u32(0))",
+                self.vector_as(value, "m32")
+            ),
+            _ => self.vector(value),
+        }
     }
 
     /// The value in the form that the variable `target` has: a vector or a scalar.

@@ -11,7 +11,7 @@
 //!                          }
 //! ```
 
-use super::plan::Step;
+use super::plan::{Layout, Step};
 use super::{Scheduler, is_load};
 use crate::ir::{Access, InstKind};
 
@@ -24,8 +24,11 @@ const MIN_WORK: u32 = 20;
 impl<'p> Scheduler<'p, '_> {
     /// Delays the stores among the steps of an elementwise loop, if that pays.
     pub(super) fn delay_stores(&self, steps: &mut Vec<Step<'p>>) {
-        let loads =
-            |step: &Step| matches!(step, Step::Let(inst) | Step::Assign(inst) if is_load(inst));
+        let loads = |step: &Step| match step {
+            Step::Let(inst) | Step::Assign(inst) => is_load(inst),
+            Step::Group(group) => is_load(group.anchor),
+            _ => false,
+        };
         if let Some(last_load) = steps.iter().rposition(loads) {
             self.delay_stores_until(steps, last_load + 1);
         }
@@ -40,6 +43,9 @@ impl<'p> Scheduler<'p, '_> {
         let is_stored_once =
             |to: &Access| stores.clone().filter(|site| site.access == *to).count() == 1;
         let pays = (1..=MAX_DELAYED).contains(&delayed.len())
+            && delayed
+                .iter()
+                .all(|to| self.layouts[to.operand] == Layout::Tiled)
             && body.insts.iter().any(is_load)
             && self.work.of(&body.insts)[0] >= MIN_WORK;
         if !pays || !delayed.iter().all(is_stored_once) || !self.stores_can_wait() {

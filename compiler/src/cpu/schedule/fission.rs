@@ -64,8 +64,14 @@ impl<'p> Scheduler<'p, '_> {
 
         let (mut phases, operands) = (Vec::new(), self.program.signature.operands.len());
         for (number, mut steps) in spread_prefetches(&parts, operands).into_iter().enumerate() {
+            steps.extend(
+                self.steps(
+                    used[number]
+                        .iter()
+                        .filter_map(|value| loads.get(value).copied()),
+                ),
+            );
             for value in &used[number] {
-                steps.extend(loads.get(value).copied().map(Step::Let));
                 let earlier = buffers.get(value).filter(|(source, _)| *source < number);
                 steps.extend(earlier.map(|(_, buffer)| Step::Reload(*buffer)));
             }

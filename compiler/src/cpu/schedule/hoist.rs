@@ -16,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::plan::HoistedGroup;
 use super::{LONG_BLOCK, Scheduler, is_load};
-use crate::ir::{Effect, Inst, InstKind, Role, SystemValue, Value};
+use crate::ir::{Addressing, Effect, Inst, InstKind, Role, SystemValue, Value};
 
 /// The least work, for each result of a group, that pays for a branch and a reload.
 const MIN_WORK: u32 = 8;
@@ -39,7 +39,10 @@ impl<'p> Scheduler<'p, '_> {
         let operands = &self.program.signature.operands;
         let can_fail = !self.program.failures.is_empty();
         let own = |inst: &Inst| match inst.kind {
-            InstKind::Load(access) if operands[access.operand].role == Role::In => {
+            InstKind::Load(access)
+                if operands[access.operand].role == Role::In
+                    && operands[access.operand].addressing == Addressing::PerElement =>
+            {
                 Operands::checked_shl(1, access.operand as u32)
             }
             InstKind::Load(_) | InstKind::SystemValue(SystemValue::Index) => None,

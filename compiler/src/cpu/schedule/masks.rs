@@ -5,8 +5,11 @@
 //!                                        if any(c) { y = select(c, x.ln(), y) }   guarded
 //! ```
 
+use std::collections::HashSet;
+
 use super::Scheduler;
 use super::plan::{Arm, Guard, Masks, Step};
+use crate::analysis::uniformity::Uniformity;
 use crate::ir::{Block, Inst, InstKind, Op, Scalar, Value};
 
 /// The most operations in an arm that is speculated.
@@ -28,6 +31,26 @@ fn guard(arm: &Block) -> Guard {
     } else {
         Guard::AnyLane
     }
+}
+
+/// The instructions that no varying branch, divergent loop or failed lane of a parallel loop masks.
+pub(super) fn unmasked(block: &Block, uniformity: &Uniformity) -> HashSet<*const Inst> {
+    let mut found = HashSet::new();
+    for inst in &block.insts {
+        found.insert(std::ptr::from_ref(inst));
+        let masks = match &inst.kind {
+            InstKind::If(_) => uniformity.varies(inst.args[0]),
+            InstKind::SerialLoop(serial) => uniformity.diverges(serial, inst.trip_count()),
+            InstKind::ParallelLoop(parallel) if parallel.is_innermost() => {
+                inst.contains(&|inst| matches!(inst.kind, InstKind::Check(_)))
+            }
+            _ => false,
+        };
+        for nested in inst.blocks().filter(|_| !masks) {
+            found.extend(unmasked(nested, uniformity));
+        }
+    }
+    found
 }
 
 impl<'p> Scheduler<'p, '_> {

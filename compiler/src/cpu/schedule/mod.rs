@@ -3,7 +3,11 @@
 mod delayed_stores;
 mod fission;
 mod fission_cost;
+mod groups;
 mod hoist;
+mod interior;
+mod lanes;
+mod layouts;
 mod masks;
 mod parallel_loops;
 pub(super) mod plan;
@@ -11,15 +15,15 @@ mod print;
 mod row_interleave;
 mod widths;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use self::hoist::Section;
 pub(crate) use self::plan::Schedule;
-use self::plan::{BodyPlan, Nest, Step};
+use self::plan::{BodyPlan, Layout, Nest, Step, Version};
 use crate::analysis::cost::WorkModel;
 use crate::analysis::memory::{Memory, can_add};
 use crate::analysis::uniformity::{Uniformity, Vectorization};
-use crate::ir::{Block, Function, Inst, InstKind, KernelKind, Program, Role, Value};
+use crate::ir::{Block, Function, Inst, InstKind, Interior, KernelKind, Program, Role, Value};
 
 /// The longest block that gets a `let` for each value, or is reordered or split. With debug info, rustc
 /// nests a scope for each `let`, and overflows its stack on thousands.
@@ -32,27 +36,34 @@ impl<'p> Schedule<'p> {
     pub(crate) fn of(program: &'p Program) -> Self {
         let function = program.on_cpu();
         let has_rows = program.signature.kind == KernelKind::Rows;
-        let memory = Memory::of(&function.body.insts);
-        let work = WorkModel::new(function, has_rows);
-        let scheduler = |vectorization| Scheduler {
-            program,
-            function,
-            work: &work,
-            memory: &memory,
-            uniformity: Uniformity::of(function, vectorization),
-            second_loop: parallel_loops::second_loop(&function.body),
-            unrolls: false,
-        };
         let scans = has_rows && parallel_loops::has_scan(&function.body);
-        let across = scheduler(Vectorization::Across);
-        let (bodies, hoisted) = if has_rows {
-            let along = scheduler(Vectorization::Along);
-            let bodies = vec![across.across_rows(scans), along.along_rows()];
-            (bodies, Vec::new())
-        } else {
+        let mut layouts = layouts::layouts(program, false);
+        let interior = program.interior.as_ref().and_then(|interior| {
+            let bounds = Scheduler::new(program, &interior.bounds, &layouts, Vectorization::Scalar);
+            Scheduler::for_interior(program, interior, &layouts).interior(interior, bounds)
+        });
+        let across = Scheduler::new(program, function, &layouts, Vectorization::Across);
+        let (mut bodies, mut hoisted) = (Vec::new(), Vec::new());
+        if interior.is_some() || (!has_rows && !across.suits_lanes()) {
+            if interior.is_none() {
+                layouts = layouts::layouts(program, true);
+            }
+            bodies.push(
+                Scheduler::new(program, function, &layouts, Vectorization::Scalar)
+                    .elements(interior),
+            );
+        } else if !has_rows {
             let (sections, groups) = across.hoist();
-            (vec![across.elementwise(&sections, &groups)], groups)
-        };
+            bodies.push(across.elementwise(&sections, &groups));
+            hoisted = groups;
+        } else if across.suits_lanes() {
+            bodies.push(across.across_rows(scans));
+        }
+        if has_rows {
+            bodies.push(
+                Scheduler::new(program, function, &layouts, Vectorization::Along).along_rows(),
+            );
+        }
         let tables = program.constants.iter();
         let register_tables = tables
             .map(|table| table.len <= Some(SMALL_TABLE) && table.scalar.bits() >= 32)
@@ -61,11 +72,12 @@ impl<'p> Schedule<'p> {
         Self {
             program,
             bodies,
-            work: work.of(&function.body.insts),
+            work: WorkModel::new(function, has_rows).of(&function.body.insts),
             scans,
             hoisted,
             register_tables,
             can_add: operands.map(|operand| can_add(program, operand)).collect(),
+            layouts,
         }
     }
 }
@@ -74,16 +86,92 @@ impl<'p> Schedule<'p> {
 struct Scheduler<'p, 's> {
     program: &'p Program,
     function: &'p Function,
-    work: &'s WorkModel<'p>,
-    memory: &'s Memory<'p>,
+    /// Set if `function` is its version of the body.
+    interior: Option<&'p Interior>,
+    layouts: &'s [Layout],
+    definitions: Vec<Option<&'p Inst>>,
+    work: WorkModel<'p>,
+    memory: Memory<'p>,
     uniformity: Uniformity,
+    /// The instructions that run on every lane which has data, or on none.
+    unmasked: HashSet<*const Inst>,
     /// The index of the loop that prefetches the next rows.
     second_loop: Option<Value>,
     /// Whether light parallel loops are unrolled.
     unrolls: bool,
 }
 
-impl<'p> Scheduler<'p, '_> {
+impl<'p, 's> Scheduler<'p, 's> {
+    fn new(
+        program: &'p Program,
+        function: &'p Function,
+        layouts: &'s [Layout],
+        vectorization: Vectorization,
+    ) -> Self {
+        let uniformity = Uniformity::of(function, &program.signature, vectorization);
+        Self::with(program, function, layouts, uniformity)
+    }
+
+    fn for_interior(program: &'p Program, interior: &'p Interior, layouts: &'s [Layout]) -> Self {
+        let function = &interior.function;
+        let uniformity = Uniformity::of_interior(function, &program.signature, &interior.broadcast);
+        Self {
+            interior: Some(interior),
+            ..Self::with(program, function, layouts, uniformity)
+        }
+    }
+
+    fn with(
+        program: &'p Program,
+        function: &'p Function,
+        layouts: &'s [Layout],
+        uniformity: Uniformity,
+    ) -> Self {
+        Self {
+            program,
+            function,
+            interior: None,
+            layouts,
+            definitions: function.definitions(),
+            work: WorkModel::new(function, program.signature.kind == KernelKind::Rows),
+            memory: Memory::of(&function.body.insts),
+            unmasked: masks::unmasked(&function.body, &uniformity),
+            uniformity,
+            second_loop: parallel_loops::second_loop(&function.body),
+            unrolls: false,
+        }
+    }
+
+    /// Whether the whole body can have lanes across elements or rows, and may gain from them.
+    fn suits_lanes(&self) -> bool {
+        let mut in_place = (self.memory.sites.iter())
+            .filter(|site| self.layouts[site.access.operand] == Layout::InPlace);
+        // Lanes would write in another order than the elements. A loop along a row is dense with lanes of its own.
+        !in_place.any(|site| site.writes() || site.loops().any(is_parallel_loop))
+            && self.program.interior.is_none()
+            && self.lanes_pay(&[])
+    }
+
+    fn elements(self, interior: Option<(plan::InteriorPlan<'p>, [u32; 3])>) -> BodyPlan<'p> {
+        let (interior, widths) = interior.map_or((None, [1; 3]), |(plan, widths)| {
+            (Some(Box::new(plan)), widths)
+        });
+        let nest = Nest::Elements(self.steps(&self.function.body.insts), interior);
+        BodyPlan {
+            vectorization: Vectorization::Across,
+            ..self.finish(widths, nest, None)
+        }
+    }
+
+    fn version(self) -> Version<'p> {
+        Version {
+            masks: self.masks(),
+            function: self.function,
+            definitions: self.definitions,
+            uniformity: self.uniformity,
+        }
+    }
+
     fn elementwise(self, sections: &[Section<'p>], groups: &[plan::HoistedGroup]) -> BodyPlan<'p> {
         let mut steps = vec![Step::Prefetch(self.inputs().collect())];
         for section in sections {
@@ -118,8 +206,8 @@ impl<'p> Scheduler<'p, '_> {
 
     fn finish(self, widths: [u32; 3], nest: Nest<'p>, on_avx2: Option<Nest<'p>>) -> BodyPlan<'p> {
         BodyPlan {
-            masks: self.masks(),
-            uniformity: self.uniformity,
+            vectorization: self.uniformity.vectorization,
+            version: self.version(),
             widths,
             nest,
             on_avx2,
@@ -129,7 +217,17 @@ impl<'p> Scheduler<'p, '_> {
     fn steps(&self, insts: impl IntoIterator<Item = &'p Inst>) -> Vec<Step<'p>> {
         let insts: Vec<_> = insts.into_iter().collect();
         let (mut steps, mut declared) = (Vec::new(), Vec::new());
+        let mut groups = self.groups(&insts);
+        let members = groups.iter().flat_map(|group| group.slots.iter().flatten());
+        let grouped: HashSet<_> = members.map(|inst| std::ptr::from_ref(*inst)).collect();
         for &inst in &insts {
+            if grouped.contains(&std::ptr::from_ref(inst)) {
+                let own = groups
+                    .iter()
+                    .position(|group| std::ptr::eq(group.anchor, inst));
+                steps.extend(own.map(|at| Step::Group(groups.swap_remove(at))));
+                continue;
+            }
             steps.push(match &inst.kind {
                 InstKind::Literal(_) => continue,
                 InstKind::If(arms) => self.branch(inst, arms),
@@ -153,17 +251,23 @@ impl<'p> Scheduler<'p, '_> {
         steps
     }
 
-    /// The operands that bring the caller's data.
+    /// The operands that bring the caller's data, element by element or row by row.
     fn inputs(&self) -> impl Iterator<Item = usize> {
         let operands = &self.program.signature.operands;
-        (0..operands.len()).filter(|at| matches!(operands[*at].role, Role::In | Role::InOut))
+        (0..operands.len()).filter(|at| {
+            matches!(operands[*at].role, Role::In | Role::InOut)
+                && matches!(self.layouts[*at], Layout::Tiled | Layout::Interleaved)
+        })
     }
 
-    /// Whether an elementwise body may put its stores off: it cannot fail, and loads nothing after one.
+    /// Whether an elementwise body may put its stores off: it cannot fail, indexes no array, and loads
+    /// nothing after one.
     fn stores_can_wait(&self) -> bool {
         let insts = self.function.body.insts.iter();
         let mut from_first_store = insts.skip_while(|inst| !inst.contains(&is_store));
-        self.program.failures.is_empty() && !from_first_store.any(|inst| inst.contains(&is_load))
+        self.program.failures.is_empty()
+            && self.memory.sites.iter().all(|site| site.indices.is_empty())
+            && !from_first_store.any(|inst| inst.contains(&is_load))
     }
 }
 

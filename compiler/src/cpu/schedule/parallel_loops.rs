@@ -8,7 +8,7 @@
 //!                                    }
 //! ```
 
-use super::plan::{Iterations, VectorLoop};
+use super::plan::{Iterations, Layout, VectorLoop};
 use super::{Scheduler, is_parallel_loop};
 use crate::analysis::memory::{Memory, Site};
 use crate::ir::{Access, Block, Inst, InstKind, ParallelLoop, Value};
@@ -43,8 +43,12 @@ pub(super) fn has_scan(block: &Block) -> bool {
 
 /// The row to align the loop to, since a store that straddles cache lines costs about double. A loop with
 /// reductions has none: peeling would change the order of its sums.
-fn aligned_row(parallel: &ParallelLoop) -> Option<Access> {
-    let is_dense_store = |site: &&Site| site.writes() && site.indices == [parallel.index];
+fn aligned_row(parallel: &ParallelLoop, layouts: &[Layout]) -> Option<Access> {
+    let is_dense_store = |site: &&Site| {
+        site.writes()
+            && site.indices == [parallel.index]
+            && layouts[site.access.operand] == Layout::Tiled
+    };
     let memory = Memory::of(&parallel.body.insts);
     let row = memory
         .sites
@@ -67,7 +71,7 @@ impl Scheduler<'_, '_> {
         let prefetches = self.second_loop == Some(parallel.index);
         Iterations::Vectorized(VectorLoop {
             work,
-            aligned_to: aligned_row(parallel),
+            aligned_to: aligned_row(parallel, self.layouts),
             is_unrolled: self.unrolls && is_light(inst),
             prefetched: Vec::from_iter(self.input_rows().filter(|_| prefetches)),
         })
@@ -77,8 +81,9 @@ impl Scheduler<'_, '_> {
     pub(super) fn input_rows(&self) -> impl Iterator<Item = usize> {
         let operands = &self.program.signature.operands;
         let is_used = |at: usize| self.memory.to(at).next().is_some();
-        self.inputs()
-            .filter(move |&at| operands[at].core.len() == 1 && is_used(at))
+        self.inputs().filter(move |&at| {
+            operands[at].core.len() == 1 && self.layouts[at] == Layout::Tiled && is_used(at)
+        })
     }
 }
 

@@ -1,14 +1,14 @@
 //! A schedule as plain data: a tree of steps that mirrors the IR, with every decision made.
 
 use crate::analysis::cost::Work;
-use crate::analysis::uniformity::Uniformity;
-use crate::ir::{Access, Inst, ParallelLoop, Program, SerialLoop, Value};
+use crate::analysis::uniformity::{Uniformity, Vectorization};
+use crate::ir::{Access, Function, Inst, ParallelLoop, Program, SerialLoop, Value};
 
 /// How one program runs on a CPU.
 pub(crate) struct Schedule<'p> {
     pub(crate) program: &'p Program,
     /// The body vectorised across elements or rows and, for a row kernel, the one vectorised along a row.
-    /// The runtime picks one for each call.
+    /// The runtime picks one for each call. A row kernel lacks the first where that would never be faster.
     pub(crate) bodies: Vec<BodyPlan<'p>>,
     /// The work for one element or row.
     pub(crate) work: Work,
@@ -19,6 +19,23 @@ pub(crate) struct Schedule<'p> {
     pub(crate) register_tables: Vec<bool>,
     /// For each operand, whether a frame may ask for its values to be added to what memory holds.
     pub(crate) can_add: Vec<bool>,
+    /// One for each operand.
+    pub(crate) layouts: Vec<Layout>,
+}
+
+/// How an operand lies in memory when a body runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    /// So that the lanes of each component are adjacent. The runtime copies it to a tile if need be.
+    Tiled,
+    /// With the components of an element adjacent, and the elements at any step.
+    Interleaved,
+    /// As the caller has it.
+    InPlace,
+    /// Nowhere: the frame has the first element's coordinates.
+    Index,
+    /// In the body's own memory, with the lanes of each entry adjacent.
+    Local,
 }
 
 /// Costly work that depends on only some inputs, and is not repeated while those are broadcast.
@@ -30,13 +47,70 @@ pub(crate) struct HoistedGroup {
 
 /// One function of generated code, which is compiled for each SIMD level.
 pub(crate) struct BodyPlan<'p> {
-    pub(crate) uniformity: Uniformity,
-    pub(crate) masks: Masks,
+    /// Which of the runtime's bodies it is.
+    pub(crate) vectorization: Vectorization,
+    pub(crate) version: Version<'p>,
     /// The registers in a vector on AVX-512, on AVX2 and on the baseline: the interleave factor.
     pub(crate) widths: [u32; 3],
     pub(crate) nest: Nest<'p>,
     /// What AVX2 runs instead, where its few and narrow registers call for other loops.
     pub(crate) on_avx2: Option<Nest<'p>>,
+}
+
+/// A function of the IR, and how its values are held.
+pub(crate) struct Version<'p> {
+    pub(crate) function: &'p Function,
+    pub(crate) definitions: Vec<Option<&'p Inst>>,
+    pub(crate) uniformity: Uniformity,
+    pub(crate) masks: Masks,
+}
+
+/// How the [`Interior`](crate::ir::Interior) of a line runs, and what that needs of the frame.
+pub(crate) struct InteriorPlan<'p> {
+    pub(crate) bounds: Version<'p>,
+    pub(crate) bounds_steps: Vec<Step<'p>>,
+    pub(crate) version: Version<'p>,
+    pub(crate) steps: Vec<Step<'p>>,
+    /// The operands that must be the same for every element.
+    pub(crate) broadcast: Vec<usize>,
+    /// The operands that must be dense along their last core dimension.
+    pub(crate) dense: Vec<usize>,
+    /// The operands whose offsets must fit 32 bits.
+    pub(crate) near: Vec<usize>,
+    /// The writes to shared outputs, in the order in which they take effect.
+    pub(crate) deferred: Vec<Deferred<'p>>,
+    /// What the number of elements that go in vectors is a multiple of, on every SIMD level.
+    pub(crate) multiple: usize,
+    /// If the last vector may overlap the one before: the inputs and outputs that must then differ.
+    pub(crate) overlaps: Option<Vec<[usize; 2]>>,
+}
+
+/// A write to a shared output, which waits until a batch of elements is done.
+pub(crate) struct Deferred<'p> {
+    pub(crate) inst: &'p Inst,
+    pub(crate) access: Access,
+    pub(crate) places: Places,
+    /// Whether it stands outside every branch.
+    pub(crate) always_runs: bool,
+}
+
+/// Where the elements of a batch write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Places {
+    /// All to one place, so their terms are combined first.
+    One,
+    /// Each a fixed distance beyond the last.
+    Line,
+    /// Anywhere, so they write one after another.
+    Scattered,
+}
+
+/// Loads or stores of adjacent scalars, which are made as one.
+pub(crate) struct Group<'p> {
+    /// The access to each scalar of a lane. Loads may leave some out.
+    pub(crate) slots: Vec<Option<&'p Inst>>,
+    /// The access in whose place they all happen: the first load, or the last store.
+    pub(crate) anchor: &'p Inst,
 }
 
 /// The bits in a lane of each mask: 32 or 64.
@@ -51,6 +125,8 @@ pub(crate) struct Masks {
 pub(crate) enum Nest<'p> {
     /// One loop, which takes a vector of elements or rows at a time.
     Single(Vec<Step<'p>>),
+    /// One loop of scalar code, which leaves the interior of the line, if it has one, to vectors.
+    Elements(Vec<Step<'p>>, Option<Box<InteriorPlan<'p>>>),
     /// Work that is the same for all elements, and then several loops over each batch of elements.
     Fission(Vec<Step<'p>>, Vec<Buffer>, Vec<Phase<'p>>),
     /// Several loops over each group of rows, which take one row at a time; and the operands whose next rows
@@ -89,6 +165,7 @@ pub(crate) enum Step<'p> {
     Declare(Vec<Value>),
     /// An instruction without blocks, whose results are declared already.
     Assign(&'p Inst),
+    Group(Group<'p>),
     /// A branch on a uniform condition.
     Branch(&'p Inst, [Arm<'p>; 2]),
     /// A branch on a varying condition. The arms run in this order, each on its own lanes.

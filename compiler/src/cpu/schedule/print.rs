@@ -2,14 +2,14 @@
 
 use std::fmt;
 
-use super::plan::{Iterations, Nest, Schedule, Step};
+use super::plan::{InteriorPlan, Iterations, Nest, Schedule, Step};
 use crate::ir::Value;
 
 impl fmt::Display for Schedule<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "work: {:?} times [1, len, len^2]", self.work)?;
         for body in &self.bodies {
-            let (lanes, widths) = (body.uniformity.vectorization, body.widths);
+            let (lanes, widths) = (body.vectorization, body.widths);
             let head =
                 format!("lanes {lanes:?}, in {widths:?} registers on [AVX-512, AVX2, baseline]");
             f.write_str(&nested(&head, &self.nest(&body.nest)))?;
@@ -45,6 +45,10 @@ impl Schedule<'_> {
     fn nest(&self, nest: &Nest<'_>) -> String {
         match nest {
             Nest::Single(steps) => self.steps(steps),
+            Nest::Elements(steps, interior) => {
+                let vectors = interior.iter().map(|plan| self.interior(plan));
+                nested("one element at a time", &self.steps(steps)) + &String::from_iter(vectors)
+            }
             Nest::Fission(_, _, phases) => String::from_iter(phases.iter().map(|phase| {
                 let hoisted = phase.group.map(|group| self.hoisted(group));
                 let head = hoisted.map_or("phase".into(), |text| format!("phase, {text}"));
@@ -55,6 +59,28 @@ impl Schedule<'_> {
                 nested(&head, &self.steps(&segment.steps))
             })),
         }
+    }
+
+    fn interior(&self, plan: &InteriorPlan<'_>) -> String {
+        let needs = [
+            ("broadcast", &plan.broadcast),
+            ("dense", &plan.dense),
+            ("within 32-bit offsets", &plan.near),
+        ];
+        let needs = needs
+            .into_iter()
+            .filter(|(_, operands)| !operands.is_empty());
+        let needs =
+            needs.map(|(what, operands)| format!(", while {what}: {}", self.operands(operands)));
+        let writes = plan.deferred.iter().map(|write| {
+            let operand = self.operands(&[write.access.operand]);
+            format!("after each batch, write {operand}: {:?}\n", write.places)
+        });
+        let head = format!("the interior in vectors{}", String::from_iter(needs));
+        nested(
+            &head,
+            &(self.steps(&plan.steps) + &String::from_iter(writes)),
+        )
     }
 
     fn steps(&self, steps: &[Step<'_>]) -> String {
@@ -87,6 +113,7 @@ impl Schedule<'_> {
             }
             Step::Hoisted(group, body) => return nested(&self.hoisted(*group), &self.steps(body)),
             Step::Let(_) | Step::Assign(_) => format!("instructions: {count}"),
+            Step::Group(group) => format!("shuffle {} scalars for each lane", group.slots.len()),
             Step::Declare(values) => format!("declare {} values", values.len()),
             Step::Prefetch(inputs) => format!("prefetch {}", self.operands(inputs)),
             Step::PrefetchBatch(operand) => format!("prefetch {}", self.operands(&[*operand])),

@@ -12,7 +12,8 @@
 
 use super::plan::{Nest, Segment};
 use super::{Scheduler, can_be_split, is_parallel_loop, used_by};
-use crate::ir::{Inst, InstKind, SystemValue};
+use crate::analysis::memory::Site;
+use crate::ir::{Addressing, Inst, InstKind, SystemValue};
 
 fn reduces(inst: &Inst) -> bool {
     inst.contains(
@@ -37,7 +38,14 @@ fn first_cut(insts: &[Inst]) -> Option<usize> {
 
 impl<'p> Scheduler<'p, '_> {
     pub(super) fn interleave_rows(&self) -> Nest<'p> {
-        let (insts, splits) = (&self.function.body.insts, can_be_split(&self.function.body));
+        // The rows share local arrays, and must write a shared output one after another.
+        let is_exclusive = |site: &Site| {
+            let info = &self.program.signature.operands[site.access.operand];
+            info.is_shared() || info.addressing == Addressing::Local
+        };
+        let splits =
+            can_be_split(&self.function.body) && !self.memory.sites.iter().any(is_exclusive);
+        let insts = &self.function.body.insts;
         let (mut segments, mut start) = (Vec::new(), 0);
         while segments.is_empty() || start < insts.len() {
             let cut = first_cut(&insts[start..]).filter(|_| splits);

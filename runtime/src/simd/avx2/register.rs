@@ -48,12 +48,14 @@ inlined! { avx2
         min_u32(index, splat_u32((length - 1).min(i32::MAX as usize) as u32)).into()
     }
 
+    pub(super) fn permute_u32(a: U32, index: U32) -> U32 { _mm256_permutevar8x32_epi32(a.into(), index.into()).simd_into(TOKEN) }
+
     /// Looks the low three bits of `index` up in the first eight of `entries`.
     fn permute(entries: &[u32], index: U32) -> U32 {
         let present = from_bits_m32((1 << entries.len().min(LANES)) - 1);
         // SAFETY: the mask selects only lanes of the slice.
         let entries = unsafe { load_masked_u32(entries.as_ptr(), present) };
-        _mm256_permutevar8x32_epi32(entries.into(), index.into()).simd_into(TOKEN)
+        permute_u32(entries, index)
     }
 
     pub(super) fn lookup_u32<const N: usize>(table: &[u32; N], index: U32) -> U32 {

@@ -188,6 +188,8 @@ inlined! { avx512
         }
     }
 
+    pub(super) fn permute_u32(a: U32, index: U32) -> U32 { _mm512_permutexvar_epi32(index, a) }
+
     fn permute_u64<const N: usize>(table: &[u64; N], index: U64) -> U64 {
         if N <= 8 {
             return _mm512_permutexvar_epi64(index, table_part(table, 0));

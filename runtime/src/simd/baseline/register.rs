@@ -65,6 +65,10 @@ inlined! { baseline
     pub(super) fn select_lt_f64(a: F64, b: F64) -> F64 { select_f64(lt_f64(a, b), a, b) }
     pub(super) fn select_gt_f64(a: F64, b: F64) -> F64 { select_f64(lt_f64(b, a), a, b) }
 
+    pub(super) fn permute_u32(a: U32, index: U32) -> U32 {
+        lookup_u32(&bitcast!(a, U32 => [u32; LANES]), and_u32(index, splat_u32(3)))
+    }
+
     pub(super) fn cast_i32_f64(a: I32) -> Pair<F64> {
         let wide = cast_i32_i64(a);
         Pair(cast_i64_f64(wide.0), cast_i64_f64(wide.1))

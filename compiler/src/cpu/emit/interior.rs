@@ -1,0 +1,268 @@
+//! Prints the loop that takes elements one at a time, but the interior of their line in vectors.
+
+use super::addresses::Target;
+use super::values::literal;
+use super::{Emitter, each};
+use crate::cpu::schedule::plan::{Deferred, InteriorPlan, Layout, Places, Step};
+use crate::ir::{Inst, InstKind, Scalar};
+
+/// Leaves the current vector, of which nothing has been stored, to the scalar code.
+pub(super) const LEAVE_VECTOR: &str = "cold(); stop = at + LANES; break 'vectors;";
+
+impl<'e> Emitter<'e> {
+    pub(super) fn elements(
+        self,
+        steps: &[Step<'_>],
+        interior: Option<&'e InteriorPlan<'e>>,
+    ) -> String {
+        let (pointers, steps) = (self.pointers(), self.steps(steps));
+        let scalars = format!(
+            "while at < stop {{
+                {pointers}
+                let element = move || -> Outcome<(), u32> {{ {steps} Ok(()) }};
+                if let Err(code) = element() {{ cold(); frame.launcher.fail(at, code); }}
+                at += 1;
+            }}"
+        );
+        let Some(plan) = interior else {
+            return format!("let (mut at, stop) = (0usize, frame.count); {scalars}");
+        };
+        let inner = Self {
+            version: &plan.version,
+            interior: Some(plan),
+            has_lanes: true,
+            ..self
+        };
+        let (bounds, overlaps) = (self.bounds(plan), self.overlaps(plan));
+        let (batch, multiple) = (inner.batch(plan), plan.multiple);
+        let buffers = each(plan.deferred.iter().enumerate(), |(n, write)| {
+            let offsets = match write.places {
+                Places::Scattered => format!("let mut offsets{n} = pending::<i32>();"),
+                _ => String::new(),
+            };
+            let ty = self.stored(write.access).register();
+            format!("let mut terms{n} = pending::<{ty}>(); {offsets}")
+        });
+        format!(
+            "let count = frame.count;
+            let (start, end) = {bounds};
+            let end = if end - start < LANES {{ start }} else {{ end - (end - start) % {multiple} }};
+            let (mut at, mut stop) = (0usize, start); {buffers}
+            loop {{
+                {scalars}
+                if at == count {{ break; }}
+                if at + LANES > end {{
+                    if at < end && {overlaps} {{ at = end - LANES; }} else {{ stop = count; continue; }}
+                }}
+                {batch}
+            }}"
+        )
+    }
+
+    /// The positions in the frame at which the interior starts and ends.
+    fn bounds(self, plan: &'e InteriorPlan<'e>) -> String {
+        let view = |n: usize, test: String| match self.operand(n).optional {
+            true => format!(" && (view{n}.ptr.is_null() || {test})"),
+            false => format!(" && {test}"),
+        };
+        let layouts = self.schedule.layouts.iter().enumerate();
+        let indices = layouts.filter(|(_, layout)| **layout == Layout::Index);
+        let mut tests = each(indices, |(n, _)| format!(" && view{n}.step == 1"));
+        tests += &each(&plan.broadcast, |n| format!(" && view{n}.step == 0"));
+        tests += &each(&plan.dense, |&n| {
+            let info = self.operand(n);
+            let (axis, count) = (info.core.len() - 1, info.components());
+            view(
+                n,
+                match info.record {
+                    Some(_) => format!("view{n}.strides[{axis}] == {}", info.offset_of(count)),
+                    None if count == 1 => format!("view{n}.strides[{axis}] == 1"),
+                    None => format!("view{n}.strides[{axis}] == {count} && view{n}.component == 1"),
+                },
+            )
+        });
+        tests += &each(&plan.near, |&n| {
+            let shape = each(&self.operand(n).core, |dim| format!("dim{dim}, "));
+            view(n, format!("view{n}.is_near([{shape}])"))
+        });
+        let inner = Self {
+            version: &plan.bounds,
+            ..self
+        };
+        let (pointers, steps) = (inner.pointers(), inner.steps(&plan.bounds_steps));
+        let ends = each(&plan.bounds.function.body.yields, |end| {
+            inner.name(*end) + ", "
+        });
+        format!(
+            "if count >= LANES{tests} {{ let at = 0usize; {pointers} {steps} clip_positions({ends} count) }} else {{ (0, 0) }}"
+        )
+    }
+
+    /// Whether the last vector may take some elements a second time.
+    fn overlaps(self, plan: &InteriorPlan<'_>) -> String {
+        let Some(pairs) = &plan.overlaps else {
+            return "false".into();
+        };
+        let adding = (0..self.schedule.can_add.len()).filter(|n| self.schedule.can_add[*n]);
+        let apart = each(pairs, |[a, b]| format!(" && view{a}.ptr != view{b}.ptr"));
+        format!(
+            "true{apart}{}",
+            each(adding, |n| format!(" && !view{n}.adds"))
+        )
+    }
+
+    /// Vectors up to the interior's end, or until the buffers are full, and then the writes that waited.
+    fn batch(self, plan: &InteriorPlan<'_>) -> String {
+        let writes = || plan.deferred.iter().enumerate();
+        let places = each(writes(), |(n, write)| match write.places {
+            Places::Scattered => String::new(),
+            _ => format!(
+                "let mut place{n} = no_place::<{}>();",
+                self.stored(write.access)
+            ),
+        });
+        let blanks = each(
+            writes().filter(|(_, write)| !write.always_runs),
+            |(n, write)| {
+                let (ty, identity) = (self.stored(write.access).register(), self.identity(write));
+                match write.places {
+                    Places::Scattered => {
+                        format!("store_i32(offsets{n}.entry(filled), LANES, splat_i32(NO_PLACE));")
+                    }
+                    Places::One => format!(
+                        "store_{ty}(terms{n}.entry(filled), LANES, splat_{ty}({identity}));"
+                    ),
+                    Places::Line => String::new(),
+                }
+            },
+        );
+        let is_full = if plan.deferred.is_empty() {
+            ""
+        } else {
+            "|| filled == DEFERRED"
+        };
+        let (pointers, steps, flush) = (self.pointers(), self.steps(&plan.steps), self.flush(plan));
+        format!(
+            "let (mut filled, rest) = (0usize, LANES); {places}
+            'vectors: loop {{
+                {pointers} {blanks} {steps}
+                at += LANES; filled += LANES;
+                if at + LANES > end {is_full} {{ break 'vectors; }}
+            }}
+            {flush}"
+        )
+    }
+
+    /// The term that changes nothing, as a scalar.
+    fn identity(self, write: &Deferred<'_>) -> String {
+        let stored = self.stored(write.access);
+        let bits = match write.inst.kind {
+            InstKind::Combine(_, reducer) => reducer.identity(stored),
+            _ => 0,
+        };
+        format!("({} as {})", literal(bits, stored), stored.register())
+    }
+
+    /// The scalars from one lane's place to the next, for [`Places::Line`].
+    fn line_stride(self, write: &Deferred<'_>) -> (String, String) {
+        let indices = &write.inst.args[..write.inst.args.len() - 1];
+        let (pointer, stride) = self.linear_address(self.target(write.access), indices, |_| true);
+        (pointer, stride.unwrap_or("0".into()))
+    }
+
+    /// Puts a write to a shared output in its buffers.
+    pub(super) fn defer(self, plan: &InteriorPlan<'_>, inst: &Inst) -> String {
+        let mut writes = plan.deferred.iter().enumerate();
+        let found = writes.find(|(_, write)| std::ptr::eq(write.inst, inst));
+        let (n, write) = found.expect("each such write is planned");
+        let (&value, indices) = inst.args.split_last().expect("a store has a value");
+        let (target, mut terms) = (self.target(write.access), self.as_numbers(value));
+        let ty = target.stored.register();
+        let place = match write.places {
+            Places::Scattered => {
+                let mut offsets = self.near_offsets(target, indices.iter().copied().enumerate());
+                if self.mask().is_some() {
+                    offsets = format!(
+                        "select_i32({}, {offsets}, splat_i32(NO_PLACE))",
+                        self.active("m32")
+                    );
+                }
+                format!("store_i32(offsets{n}.entry(filled), LANES, {offsets});")
+            }
+            Places::One | Places::Line => {
+                if let Some(mask) = self.mask() {
+                    let identity = format!("splat_{ty}({})", self.identity(write));
+                    terms = self.blend(&mask, value, &terms, &identity);
+                }
+                let (pointer, stride) = self.line_stride(write);
+                format!("place{n} = {pointer}.wrapping_offset(-{stride} * filled as isize);")
+            }
+        };
+        format!("{place} store_{ty}(terms{n}.entry(filled), LANES, {terms});")
+    }
+
+    /// A closure from what a place holds and a term to what it then holds.
+    fn update(self, write: &Deferred<'_>) -> String {
+        let stored: Scalar = self.stored(write.access);
+        let ty = stored.register();
+        match write.inst.kind {
+            InstKind::Combine(_, reducer) => {
+                let op = reducer.op().name();
+                format!(
+                    "|old: {stored}, term: {ty}| scalar::{op}_{ty}(old as {ty}, term) as {stored}"
+                )
+            }
+            _ => format!("|_: {stored}, term: {ty}| term as {stored}"),
+        }
+    }
+
+    /// Writes with equal updates share one closure, and so one copy of the loop that calls it.
+    fn flush(self, plan: &InteriorPlan<'_>) -> String {
+        let updates = Vec::from_iter(plan.deferred.iter().map(|write| self.update(write)));
+        let (mut text, mut scattered) = (String::new(), String::new());
+        for (n, write) in plan.deferred.iter().enumerate() {
+            let first = updates
+                .iter()
+                .position(|other| *other == updates[n])
+                .unwrap_or(n);
+            if first == n {
+                text += &format!("let update{n} = {};", updates[n]);
+            }
+            let (target, terms): (Target, _) =
+                (self.target(write.access), format!("terms{n}.first(filled)"));
+            let statement = match (write.places, &write.inst.kind) {
+                (Places::Line, _) => {
+                    format!(
+                        "write_line(place{n}, {}, {terms}, update{first});",
+                        self.line_stride(write).1
+                    )
+                }
+                (Places::One, InstKind::Combine(_, reducer)) => {
+                    let combine = format!(
+                        "scalar::{}_{}",
+                        reducer.op().name(),
+                        target.stored.register()
+                    );
+                    let total = format!("total_of({terms}, {}, {combine})", self.identity(write));
+                    format!("update_place(place{n}, {total}, update{first});")
+                }
+                _ => {
+                    let place = format!("{}.wrapping_offset(offset as isize)", self.origin(target));
+                    scattered += &format!(
+                        "let offset = *offsets{n}.entry(element);
+                        if offset != NO_PLACE {{ update_place({place}, *terms{n}.entry(element), update{first}); }}"
+                    );
+                    continue;
+                }
+            };
+            text += &format!("if !place{n}.is_null() {{ {statement} }}");
+        }
+        match scattered.is_empty() {
+            true => text,
+            false => format!(
+                "{text} {} for element in 0..filled {{ {scattered} }}",
+                self.pointers()
+            ),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Decides how each operand lies in memory for the bodies, which the runtime is then told.
+
+use super::plan::Layout;
+use crate::ir::{Addressing, KernelKind, Operand, Program, Role, Scalar};
+
+/// The most components that are separated in registers. The shuffles grow with the square of their number.
+pub(super) const MOST_PARTS: usize = 4;
+
+/// `is_scalar` says that the kernel runs without lanes, and so gains nothing from a tile.
+pub(super) fn layouts(program: &Program, is_scalar: bool) -> Vec<Layout> {
+    let is_elementwise = program.signature.kind == KernelKind::Elementwise;
+    let layout = |info: &Operand| {
+        // The runtime converts and sums whole vectors of one component, in tiles.
+        let needs_tile = info.narrow || (program.is_summed && info.role != Role::In);
+        let has_parts = info.components() > 1 && (is_scalar || is_shuffled(info));
+        match info.addressing {
+            Addressing::Index => Layout::Index,
+            Addressing::Local => Layout::Local,
+            _ if info.in_place => Layout::InPlace,
+            _ if info.record.is_some() => Layout::Interleaved,
+            Addressing::PerElement if is_elementwise && has_parts && !needs_tile => {
+                Layout::Interleaved
+            }
+            _ => Layout::Tiled,
+        }
+    };
+    program.signature.operands.iter().map(layout).collect()
+}
+
+/// Whether an element is a few numbers of one type with no gaps, which shuffles can separate.
+pub(super) fn is_shuffled(info: &Operand) -> bool {
+    let (count, first) = (info.components(), info.scalar_of(0));
+    let bytes = first.bits() as usize / 8;
+    (2..=MOST_PARTS).contains(&count)
+        && first != Scalar::Bool
+        && (0..count).all(|component| info.scalar_of(component) == first)
+        && (info.record.iter()).all(|record| record.size == record.fields.len() * bytes)
+}

@@ -1,0 +1,99 @@
+//! Finds and updates places in operands that do not come in tiles.
+
+use super::Stack;
+use super::word::Word;
+use crate::abi::{DType, OperandView};
+
+impl<const RANK: usize> OperandView<[isize; RANK]> {
+    /// The view of the field at `offset` in each record, whose strides count scalars and not bytes.
+    #[inline(always)]
+    pub fn field<T>(mut self, offset: usize) -> Self {
+        let (shift, mut axis) = (size_of::<T>().ilog2(), 0);
+        self.ptr = self.ptr.wrapping_add(offset);
+        self.step >>= shift;
+        while axis < RANK {
+            self.strides[axis] >>= shift;
+            axis += 1;
+        }
+        self
+    }
+
+    /// Whether the offset of every element, in an array of this shape, is small enough for 32-bit lanes.
+    #[inline(always)]
+    pub fn is_near(self, shape: [u64; RANK]) -> bool {
+        let reach =
+            |axis: usize| shape[axis].saturating_mul(self.strides[axis].unsigned_abs() as u64);
+        (0..RANK).map(reach).fold(0, u64::saturating_add) <= i32::MAX as u64
+    }
+
+    /// The coordinates of the frame's first element.
+    ///
+    /// # Safety
+    /// The operand is an index with `N` axes.
+    #[inline(always)]
+    pub unsafe fn coordinates<const N: usize>(self) -> [u64; N] {
+        // SAFETY: such a view points to the coordinates.
+        unsafe { self.ptr.cast::<[usize; N]>().read() }.map(|coordinate| coordinate as u64)
+    }
+}
+
+/// The part of a body's stack that its local arrays share. Larger ones lie on the heap.
+pub type LocalStack = Stack<8>;
+
+/// The view of an array that the body keeps for itself, whose entries are `stride` scalars apart.
+#[inline(always)]
+pub fn local_view(ptr: *mut u8, stride: usize) -> OperandView<[isize; 1]> {
+    OperandView {
+        ptr,
+        step: 0,
+        strides: [stride as isize],
+        component: 1,
+        adds: false,
+        stored: DType::U8,
+    }
+}
+
+/// The positions from `start` to `end` that a frame of `count` elements has.
+#[inline(always)]
+pub fn clip_positions(start: i64, end: i64, count: usize) -> (usize, usize) {
+    let end = end.max(0).min(count as i64);
+    (start.max(0).min(end) as usize, end as usize)
+}
+
+/// The first `count` lanes, which lie `stride` apart. The others are zero.
+///
+/// # Safety
+/// Those lanes may be read.
+#[inline(never)]
+pub(crate) unsafe fn read_strided<S: Word, L: Word, const LANES: usize>(
+    from: *const S,
+    stride: isize,
+    count: usize,
+) -> [L; LANES] {
+    let mut lanes = [L::from_word(0); LANES];
+    for (at, lane) in lanes.iter_mut().take(count).enumerate() {
+        // SAFETY: the caller vouches for this lane.
+        *lane = L::from_word(unsafe { from.offset(at as isize * stride).read() }.to_word());
+    }
+    lanes
+}
+
+/// Writes the first `count` lanes, `stride` apart.
+///
+/// # Safety
+/// Those lanes may be written.
+#[inline(never)]
+pub(crate) unsafe fn write_strided<S: Word, L: Word, const LANES: usize>(
+    to: *mut S,
+    stride: isize,
+    count: usize,
+    lanes: [L; LANES],
+) {
+    for (at, lane) in lanes.iter().take(count).enumerate() {
+        // SAFETY: the caller vouches for this lane.
+        unsafe {
+            to.offset(at as isize * stride)
+                .write(S::from_word(lane.to_word()))
+        };
+    }
+}
