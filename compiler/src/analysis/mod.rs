@@ -2,6 +2,7 @@
 
 pub(crate) mod cost;
 pub(crate) mod memory;
+pub(crate) mod profile;
 pub(crate) mod ranges;
 pub(crate) mod recurrence;
 pub(crate) mod selection;

@@ -11,6 +11,7 @@ mod cuda_entries;
 mod described;
 mod item;
 mod plain;
+mod profile;
 mod statics;
 
 use std::rc::Rc;

@@ -45,7 +45,7 @@ pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
     variants.collect()
 }
 
-fn option(value: Option<TokenStream>) -> TokenStream {
+pub(super) fn option(value: Option<TokenStream>) -> TokenStream {
     let variant = value.map_or(quote!(None), |value| quote!(Some(#value)));
     quote!(::core::option::Option::#variant)
 }
@@ -88,11 +88,8 @@ fn descriptor(
         rng.is_some(),
         !program.opaques.is_empty(),
     );
-    let (cost, scans, bodies) = (
-        schedule.work,
-        schedule.scans,
-        cpu::bodies(&schedule, variant),
-    );
+    let (cost, bodies) = (schedule.work, cpu::bodies(&schedule, variant));
+    let profile = super::profile::profile(&schedule.profile());
     let hoisted = schedule.hoisted.iter().map(|group| {
         let operands: u128 = group.operands.iter().map(|operand| 1 << operand).sum();
         let values = group.results.len();
@@ -106,7 +103,6 @@ fn descriptor(
                 .map(per_level),
         )
     });
-    let prefers_across = program.interior.is_some() && bodies.len() > 1;
     let (constants, variant) = (format_ident!("CONSTANTS_{variant}"), variant as u32);
     quote! {
         ::fused_kernel::__private::Kernel {
@@ -120,10 +116,9 @@ fn descriptor(
             opaque: #opaque,
             constants: #constants,
             cost: [#(#cost),*],
+            profile: #profile,
             across: #across,
-            prefers_across: #prefers_across,
             along: #along,
-            scans: #scans,
             hoisted: &[#(#hoisted),*],
             item: #function::__FUSED_ITEM,
             shadowed: ::std::sync::OnceLock::new(),

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Body, Constant, CudaImage, DimExpr, Item, Operand};
+use super::{Body, Constant, CudaImage, DimExpr, Item, Operand, Profile};
 
 /// How a kernel is run. It decides which bodies exist, and which planner a back end uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,16 +83,14 @@ pub struct Kernel {
     /// The estimated work for one element or row, in additions of 32-bit numbers: a fixed part,
     /// a part for each position of the longest core dimension, and a part for each pair of them.
     pub cost: [u32; 3],
+    /// Its loops and accesses, from which a plan gets a closer estimate.
+    pub profile: &'static Profile,
     /// For each SIMD level, code whose lanes are consecutive elements, or consecutive rows.
     /// Every elementwise kernel has it.
     pub across: Option<[Body; 3]>,
-    /// Whether `along` would run without lanes, so that `across` is better wherever there are rows to fill them.
-    pub prefers_across: bool,
     /// For each SIMD level, code that takes one row at a time, with lanes along it. It gives the
     /// same bits as `across`. Every row kernel has it.
     pub along: Option<[Body; 3]>,
-    /// Whether a loop over a row must keep its order, so that `along` runs it without lanes.
-    pub scans: bool,
     /// The work on broadcast inputs that `across` need not repeat from one line to the next.
     pub hoisted: &'static [HoistedGroup],
     /// The plain function in a plain loop. A derivative has none.

@@ -7,8 +7,12 @@ mod cuda;
 mod dim;
 mod dtype;
 mod frame;
+mod interval;
 mod item;
 mod kernel;
 mod operand;
+mod profile;
 
-pub use self::{cuda::*, dim::*, dtype::*, frame::*, item::*, kernel::*, operand::*};
+pub use self::{
+    cuda::*, dim::*, dtype::*, frame::*, interval::*, item::*, kernel::*, operand::*, profile::*,
+};

@@ -2,6 +2,7 @@
 
 mod arg;
 mod element;
+mod explain;
 mod ranges;
 mod reduction;
 mod seed;
@@ -9,6 +10,7 @@ mod seed;
 pub use self::arg::{Arg, ArgKind};
 pub(crate) use self::element::elements;
 pub use self::element::{Element, ElementType, Full, Fused, Storable, WithElement};
+pub(crate) use self::explain::explains;
 pub use self::ranges::Ranges;
 pub use self::reduction::Reduction;
 pub use self::seed::{Generator, IntoSeed, Seed};

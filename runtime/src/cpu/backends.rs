@@ -8,7 +8,7 @@ use super::{Strategy, Threads, exec};
 use crate::abi::Kernel;
 use crate::backend::Backend;
 use crate::buffer::Buffer;
-use crate::call::{Call, HostMemory, Sealed};
+use crate::call::{Call, HostMemory, Sealed, explains};
 use crate::error::Error;
 
 /// The default back end: SIMD code on the calling thread and, for enough work, on rayon's current
@@ -86,6 +86,7 @@ macro_rules! backends {
 
             fn preload(self, kernel: &'static Kernel) -> Result<(), Error> {
                 kernel.shadowed_helper();
+                explains();
                 exec::level().map(drop)
             }
         }

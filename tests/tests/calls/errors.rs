@@ -188,12 +188,19 @@ fn sizes_past_the_limits_are_errors() {
         Err(Error::Limit(_))
     ));
 
+    // A row that is read in full is made dense first. One that the data indexes is read where it lies.
+    #[fused_kernel::fused_kernel]
+    fn total(x: &[f32]) -> f32 {
+        x.iter().sum()
+    }
     let mut picked = Array3::zeros((1, 1, 1));
     let row = one.broadcast(1 << 61).unwrap();
     assert!(matches!(
-        pick::map_into(row, &[0], &mut picked),
+        total::map_into(row, &mut picked),
         Err(Error::OutOfMemory { .. })
     ));
+    pick::map_into(row, &[1 << 60], &mut picked).unwrap();
+    assert_eq!(picked.sum(), 1.0);
 }
 
 #[test]

@@ -22,6 +22,7 @@ pub(crate) use self::plan::Schedule;
 use self::plan::{BodyPlan, Layout, Nest, Step, Version};
 use crate::analysis::cost::WorkModel;
 use crate::analysis::memory::{Memory, can_add};
+use crate::analysis::profile::Profile;
 use crate::analysis::uniformity::{Uniformity, Vectorization};
 use crate::ir::{Block, Function, Inst, InstKind, Interior, KernelKind, Program, Role, Value};
 
@@ -73,12 +74,24 @@ impl<'p> Schedule<'p> {
             program,
             bodies,
             work: WorkModel::new(function, has_rows).of(&function.body.insts),
-            scans,
             hoisted,
             register_tables,
             can_add: operands.map(|operand| can_add(program, operand)).collect(),
             layouts,
         }
+    }
+
+    /// What the runtime chooses a body, tasks and threads by. Of a body with an interior, only that counts.
+    pub(crate) fn profile(&self) -> Profile {
+        let bodies = [Vectorization::Across, Vectorization::Along].map(|wanted| {
+            let body = self.bodies.iter().find(|it| it.vectorization == wanted)?;
+            let version = match &body.nest {
+                Nest::Elements(_, Some(interior)) => &interior.version,
+                _ => &body.version,
+            };
+            Some((version.function, &version.uniformity))
+        });
+        Profile::of(self.program, bodies)
     }
 }
 

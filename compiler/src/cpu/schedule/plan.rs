@@ -12,8 +12,6 @@ pub(crate) struct Schedule<'p> {
     pub(crate) bodies: Vec<BodyPlan<'p>>,
     /// The work for one element or row.
     pub(crate) work: Work,
-    /// Whether a serial loop runs along a row, which only lanes across rows can speed up.
-    pub(crate) scans: bool,
     pub(crate) hoisted: Vec<HoistedGroup>,
     /// For each named constant, whether a look-up in it is a permutation of registers, and not a gather.
     pub(crate) register_tables: Vec<bool>,

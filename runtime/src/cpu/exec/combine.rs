@@ -1,9 +1,10 @@
 //! The CPU as a device for `combine`, whose chains are tasks for threads.
 
-use super::{HostCall, Strategy, THREADED_WORK, Threads};
+use super::{HostCall, Threads};
 use crate::buffer::Buffer;
 use crate::call::{Arg, ArgKind, ElementType, HostMemory};
 use crate::combine::Device;
+use crate::cpu::plan::{Strategy, THREADED_WORK};
 use crate::error::Error;
 
 #[derive(Clone, Copy)]

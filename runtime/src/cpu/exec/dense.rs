@@ -39,22 +39,33 @@ pub(super) unsafe fn run(
     let mut views = [const { MaybeUninit::<FrameView<'_>>::uninit() }; MAX_DENSE_OPERANDS];
     let mut scalars = [const { MaybeUninit::<Lanes>::uninit() }; MAX_DENSE_OPERANDS];
     let mut buffers = Vec::new();
-    for ((arg, view), lanes) in call.args.iter().zip(&mut views).zip(&mut scalars) {
+    for (((operand, arg), view), lanes) in call.pairs().zip(&mut views).zip(&mut scalars) {
         let stored = arg.ty().dtype;
+        let step = (arg.ty().scalars() * operand.fixed.iter().product::<usize>()) as isize;
+        let is_one = || {
+            arg.shape()
+                .iter()
+                .rev()
+                .skip(operand.fixed.len())
+                .all(|&len| len == 1)
+        };
         view.write(match arg.kind() {
             ArgKind::Absent => FrameView::elements(ptr::null_mut(), 0, stored),
-            ArgKind::Value | ArgKind::Shared if arg.shape().iter().all(|&len| len == 1) => {
+            ArgKind::Value | ArgKind::Shared if is_one() && operand.interleaved => {
+                FrameView::elements(arg.first().cast_mut(), 0, stored)
+            }
+            ArgKind::Value | ArgKind::Shared if is_one() => {
                 let lanes = lanes.as_mut_ptr().cast();
                 // SAFETY: the argument is one scalar of that size, and the lanes have room for any.
-                unsafe { level.pick(&SPLAT)(lanes, arg.first(), arg.ty().dtype.size()) };
+                unsafe { level.pick(&SPLAT)(lanes, arg.first(), stored.size()) };
                 FrameView::elements(lanes, 0, stored)
             }
             ArgKind::Fresh => {
                 // SAFETY: the body writes all of it, or else the call fails and drops it.
                 buffers.push(unsafe { Buffer::new(arg.ty(), shape, false) }?);
-                FrameView::elements(buffers[buffers.len() - 1].address(), 1, stored)
+                FrameView::elements(buffers[buffers.len() - 1].address(), step, stored)
             }
-            _ => FrameView::elements(arg.address(), 1, stored),
+            _ => FrameView::elements(arg.address(), step, stored),
         });
     }
     // SAFETY: the loop has written one for each argument.
@@ -64,7 +75,7 @@ pub(super) unsafe fn run(
     let line = Line::whole(kernel, &failure);
     let mut frame = Frame::new(count, views, &line);
     frame.prefetch_distances = if is_large { DISTANCES } else { &[] };
-    // SAFETY: every view is `count` adjacent scalars of its operand's type, or copies of one.
+    // SAFETY: every view is `count` adjacent elements of its operand's type, or one for all, with copies if it needs them.
     unsafe { invoke(kernel, level.pick(kernel.elementwise()), &frame) };
     failure.take().map(|()| buffers)
 }

@@ -4,6 +4,8 @@ mod body;
 mod cache;
 mod combine;
 mod dense;
+mod line;
+mod machine;
 mod merge;
 mod partials;
 mod plain;
@@ -16,21 +18,19 @@ mod worker;
 
 pub(crate) use self::body::{FirstFailure, Line, invoke};
 use self::cache::{Claim, Key};
+use self::machine::Machine;
 use self::region::{Region, with_arena};
 use self::threads::Claims;
 pub use self::threads::Threads;
 use self::worker::Worker;
-use super::plan::{Grid, Plan, Strategy, THREADED_WORK, admit};
+use super::plan::{Grid, Plan, Strategy, admit};
 use super::transfer::CACHE_LINE;
 use crate::buffer::Buffer;
-use crate::call::{ArgKind, Call, CallKind, HostMemory};
+use crate::call::{ArgKind, Call, CallKind, HostMemory, explains};
 use crate::error::Error;
 use crate::shape::footprint::Footprint;
 use crate::shape::{BoundCall, PerOperand, Usage, bind};
 use crate::simd::Detected;
-
-/// Enough that a thread which starts late, or is slow, holds no one up for long.
-const TASKS_PER_THREAD: usize = 32;
 
 type HostCall<'c, 'a> = Call<'c, 'a, HostMemory>;
 /// A buffer for each fresh argument.
@@ -47,6 +47,14 @@ pub(super) fn launch(
     strategy: Strategy,
 ) -> Launched {
     let level = level()?;
+    if explains() {
+        Machine {
+            threads,
+            strategy,
+            level,
+        }
+        .explain(call);
+    }
     match admit(call, !matches!(threads, Threads::One)) {
         // SAFETY: `admit` gave the shape and the count.
         Some((shape, count)) if strategy == Strategy::Fast => unsafe {
@@ -63,14 +71,6 @@ pub(super) fn launch(
     }
 }
 
-/// What a call runs on.
-#[derive(Clone, Copy)]
-struct Machine<'p> {
-    threads: Threads<'p>,
-    strategy: Strategy,
-    level: Detected,
-}
-
 #[inline(never)]
 fn launch_planned(call: &mut HostCall<'_, '_>, machine: Machine<'_>) -> Launched {
     if let CallKind::Combine(_) = call.kind {
@@ -82,6 +82,8 @@ fn launch_planned(call: &mut HostCall<'_, '_>, machine: Machine<'_>) -> Launched
         .filter(|_| machine.strategy == Strategy::Fast);
     let claim = key.and_then(Claim::new);
     match claim.as_ref().and_then(Claim::plan) {
+        // SAFETY: the key holds all that a plan depends on, so this is the call's plan.
+        Some(plan) if plan.is_one_line => unsafe { line::run(plan, call, machine.level) },
         // SAFETY: the key holds all that a plan depends on, so this is the call's plan.
         Some(plan) => unsafe { run(plan, call, machine) },
         None => plan_and_run(call, machine, claim),
@@ -174,19 +176,8 @@ unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) ->
     }
     let mut arrays = PerOperand::new();
     let buffers = locate(call, &plan.bound, &mut arrays)?;
-    let useful = match machine.strategy {
-        Strategy::ForceAllPaths => usize::MAX,
-        _ => (plan.work / (THREADED_WORK / 2))
-            .try_into()
-            .unwrap_or(usize::MAX),
-    };
-    let threads = if useful < 2 {
-        1
-    } else {
-        machine.threads.count().min(useful)
-    };
-    let even = (threads > 1 && plan.partials.is_empty() && !scatters)
-        .then(|| Grid::even(&plan.space, &plan.tile, threads * TASKS_PER_THREAD));
+    let (threads, is_timed) = machine.threads_for(plan);
+    let even = plan.tasks_for(threads);
     let grid = even.as_ref().unwrap_or(&plan.grid);
     let has_idle_threads = threads > 1 && grid.tasks() < 2 * threads;
 
@@ -219,7 +210,10 @@ unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) ->
                 job.failure.report(None, || error);
             }
         };
-        if !scatters {
+        if is_timed {
+            (machine.threads)
+                .share_if_slow(threads, grid.tasks(), &|claims| run_tasks(&job, claims));
+        } else if !scatters {
             (machine.threads).share(threads, grid.tasks(), plan.work, &|claims| {
                 run_tasks(&job, claims)
             });

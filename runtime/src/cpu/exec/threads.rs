@@ -12,9 +12,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
+use std::time::Instant;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::cpu::plan::{THREADED_WORK, WORK_PER_NANOSECOND};
 use crate::error::lock;
 
 /// The threads that a call may use.
@@ -53,6 +55,32 @@ impl Threads<'_> {
         match threads.min(tasks) {
             0 | 1 => work(&mut iter::once(0..tasks)),
             threads => self.share_with_helpers(threads, tasks, cost, work),
+        }
+    }
+
+    /// As [`Self::share`], for tasks of unknown cost. The caller starts alone, and gets help if the
+    /// tasks that are left would take long at its pace.
+    pub(super) fn share_if_slow(self, threads: usize, tasks: usize, work: &Work<'_>) {
+        if threads.min(tasks) < 2 {
+            return work(&mut iter::once(0..tasks));
+        }
+        let (start, mut done, mut left) = (Instant::now(), 0, 0);
+        work(&mut iter::from_fn(|| {
+            if done != 0 && done != tasks {
+                let elapsed = start.elapsed().as_nanos() as u64;
+                left = (elapsed * WORK_PER_NANOSECOND / done as u64)
+                    .saturating_mul((tasks - done) as u64);
+            }
+            let claim = done..tasks.min(4 * done + 1);
+            (!claim.is_empty() && left < THREADED_WORK).then(|| {
+                done = claim.end;
+                claim
+            })
+        }));
+        if done != tasks {
+            self.share(threads, tasks - done, left, &|claims| {
+                work(&mut claims.map(|claim| done + claim.start..done + claim.end));
+            });
         }
     }
 

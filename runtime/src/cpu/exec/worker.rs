@@ -47,16 +47,11 @@ pub(super) struct Worker<'w> {
 impl<'w> Worker<'w> {
     #[inline]
     pub(super) fn new(job: &'w Job<'w>, arena: Region) -> Self {
-        let (plan, program) = (job.plan, job.plan.program);
-        let body = match plan.mode {
-            Mode::Across => program.across.as_ref().map(|across| job.level.pick(across)),
-            Mode::Along => program.along.as_ref().map(|along| job.level.pick(along)),
-            Mode::Plain => program.reference,
-        };
+        let plan = job.plan;
         Self {
             job,
             arena,
-            body: body.expect("a mode is chosen only if the kernel has its body"),
+            body: plan.body(job.level),
             tile: plan.tile,
             at_edge: false,
             edge: None,

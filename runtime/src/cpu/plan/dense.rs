@@ -31,23 +31,35 @@ pub(in crate::cpu) fn admit<'c>(
             operand.optional.then_some(())?;
             continue;
         }
-        let is_scalar = operand.addressing == Addressing::PerElement
-            && !operand.complex
-            && operand.fixed.is_empty()
-            && operand.record.is_none()
-            && !matches!(operand.role, Role::Shared(_));
-        if !is_scalar || !arg.kind().serves(operand.role) || arg.ty() != ElementType::of(operand) {
+        let ty = ElementType::of(operand);
+        let is_element = operand.addressing == Addressing::PerElement
+            && !matches!(operand.role, Role::Shared(_))
+            && (operand.interleaved || (ty.scalars() == 1 && operand.fixed.is_empty()));
+        if !is_element || !arg.kind().serves(operand.role) || arg.ty() != ty {
             return None;
         }
-        cost += operand.dtype.size() as u64;
+        let parts: usize = operand.fixed.iter().product();
+        cost += (ty.size() * parts) as u64;
+        if !operand.fixed.is_empty()
+            && (parts == 0
+                || matches!(arg.kind(), ArgKind::Value | ArgKind::Fresh)
+                || !arg.shape().ends_with(operand.fixed))
+        {
+            return None;
+        }
         if matches!(arg.kind(), ArgKind::Value | ArgKind::Fresh) {
             continue;
         }
         let (shape, is_read, mut count) = (arg.shape(), arg.kind() == ArgKind::Shared, 1);
         for (&len, &stride) in shape.iter().zip(arg.strides()).rev() {
-            (len == 1 || stride == count as isize).then_some(())?;
+            (len == 1 || (stride == count as isize && arg.unit() as usize == ty.scalars()))
+                .then_some(())?;
             count *= len;
         }
+        if parts != 1 {
+            count /= parts;
+        }
+        let shape = &shape[..shape.len() - operand.fixed.len()];
         match decided {
             _ if count == 1 && is_read => rank = rank.max(shape.len()),
             None => decided = Some((shape, count)),
@@ -60,7 +72,9 @@ pub(in crate::cpu) fn admit<'c>(
         }
     }
     let (shape, count) = decided?;
+    // A loop whose length depends on data may run far longer than the estimate.
+    let cost = cost << if kernel.profile.depends_on_data { 6 } else { 0 };
     let is_alone = !has_threads || cost.saturating_mul(count as u64) < THREADED_WORK;
-    let is_valid = count != 0 && (rank..=MAX_RANK).contains(&shape.len());
+    let is_valid = count != 0 && (rank..MAX_RANK / 2).contains(&shape.len());
     (is_alone && is_valid).then_some((shape, count))
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::abi::{Intervals, Kernel};
 use crate::call::{Call, HostMemory};
 use crate::shape::{BoundCall, IterationSpace, ToList, Usage, standard_strides};
 
@@ -22,12 +23,21 @@ pub(in crate::cpu) struct Coordinate {
 
 pub(in crate::cpu) type Coordinates = SmallVec<[Coordinate; 5]>;
 
-impl Coordinate {
-    /// Its values in a box of the iteration space.
-    pub(super) fn over(&self, task: &[Range<usize>]) -> Range<usize> {
-        let along = self.axis.map_or(0..1, |axis| task[axis].clone());
-        self.start + along.start..self.start + along.end
-    }
+/// The intervals of the program's integers, over a box of the iteration space.
+pub(super) fn intervals_over(
+    program: &Kernel,
+    dims: &[usize],
+    coordinates: &[Coordinate],
+    ranges: &[Range<usize>],
+) -> Intervals {
+    Intervals::new(program.profile.intervals, dims, |operand, component| {
+        let own = coordinates
+            .iter()
+            .find(|it| (it.operand, it.component) == (operand, component));
+        let Coordinate { start, axis, .. } = own.expect("an index is never absent");
+        let along = axis.map_or(0..1, |axis| ranges[axis].clone());
+        start + along.start..start + along.end
+    })
 }
 
 /// The coordinates of each index of a call, whose space has merged no axes.

@@ -6,7 +6,9 @@
 #![forbid(unsafe_code)]
 
 mod access;
+mod cost;
 mod dense;
+mod explain;
 mod grid;
 mod index;
 mod large;
@@ -33,12 +35,17 @@ pub(super) use self::partials::{Partials, PartialsLocation};
 pub(super) use self::scatter::{Scatter, SharedOutput};
 pub(super) use self::tile::Tile;
 use super::transfer::{CACHE_LINE, CopyLoops};
-use crate::abi::{HoistedGroup, Kernel, MAX_LANES};
+use crate::abi::{Body, HoistedGroup, Kernel, LoopKind, MAX_LANES};
 use crate::call::{Call, HostMemory};
-use crate::shape::{BoundCall, IterationSpace, PerOperand, ToList};
+use crate::shape::{BoundCall, IterationSpace, PerOperand, ToList, Usage};
+use crate::simd::Detected;
 
 /// The least work that is worth waking a thread for, in the unit of `Kernel::cost`: some 40 microseconds.
 pub(super) const THREADED_WORK: u64 = 1 << 22;
+/// About how much of that unit a thread does in a nanosecond.
+pub(super) const WORK_PER_NANOSECOND: u64 = 100;
+/// Enough that a thread which starts late, or is slow, holds no one up for long.
+const TASKS_PER_THREAD: usize = 32;
 
 /// What the back end asks of a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +66,10 @@ pub(super) struct Plan {
     pub(super) space: IterationSpace,
     /// The estimate for the whole call, in the unit of [`Kernel::cost`].
     pub(super) work: u64,
+    /// The same, if the loops whose length depends on data are long.
+    pub(super) most_work: u64,
+    /// Whether it is too small for threads, and one call of the body on the arguments themselves does it all.
+    pub(super) is_one_line: bool,
     pub(super) tile: Tile,
     /// Whether a tile may be as large as its task, since no working memory grows with it.
     pub(super) unbounded_tile: bool,
@@ -138,10 +149,21 @@ impl Plan {
         let partials = partials::lay_out(&nest, &operands, &grid, arenas);
         copy_loops(&nest.space, &operands, &partials, &tile).for_each(|it| loops.push(it));
 
+        let most_work = nest.cost.high.saturating_mul(nest.count as u64);
+        let is_one_line = strategy == Strategy::Fast
+            && most_work < THREADED_WORK
+            && !nest.program.random
+            && nest.space.lens[nest.collapsed_axes..]
+                .iter()
+                .all(|&len| len == 1)
+            && (nest.operands.iter().zip(&accesses))
+                .all(|(info, &access)| access == Access::Direct || info.usage == Usage::Absent);
         Self {
+            is_one_line,
             program: nest.program,
             mode: nest.mode,
             work: nest.work(),
+            most_work,
             unbounded_tile: tile::may_be_unbounded(&nest, &accesses, &tile),
             rows_per_group: access::rows_per_group(&nest),
             prefetch_distances: large::prefetch_distances(&nest, &cached),
@@ -161,6 +183,34 @@ impl Plan {
             arena,
             shared_arena,
         }
+    }
+
+    /// The code to run.
+    #[inline]
+    pub(super) fn body(&self, level: Detected) -> Body {
+        let body = match self.mode {
+            Mode::Across => self
+                .program
+                .across
+                .as_ref()
+                .map(|bodies| level.pick(bodies)),
+            Mode::Along => self.program.along.as_ref().map(|bodies| level.pick(bodies)),
+            Mode::Plain => self.program.reference,
+        };
+        body.expect("a mode is chosen only if the kernel has its body")
+    }
+
+    /// The tasks for so many threads, unless they are those of `grid`, on which the results may depend.
+    #[inline]
+    pub(super) fn tasks_for(&self, threads: usize) -> Option<Grid> {
+        let is_free = threads > 1 && self.partials.is_empty() && self.scatter.outputs.is_empty();
+        is_free.then(|| Grid::even(&self.space, &self.tile, threads * TASKS_PER_THREAD))
+    }
+
+    /// Whether the body has loops that it can share among threads.
+    pub(super) fn spreads_loops(&self) -> bool {
+        let mut loops = self.program.profile.along.iter();
+        self.mode == Mode::Along && loops.any(|it| !matches!(it.kind, LoopKind::Serial(_)))
     }
 
     /// The row-major index of an element of a line, less that of the line's first element.

@@ -3,17 +3,19 @@
 use smallvec::SmallVec;
 
 use super::Strategy;
-use crate::abi::{Addressing, DType, HoistedGroup, Kernel, KernelKind, Operand, Reducer};
+use super::cost::{Cost, CostModel};
+use super::index::{coordinates, intervals_over};
+use crate::abi::{
+    Addressing, DType, HoistedGroup, Kernel, KernelKind, LoopProfile, Operand, Reducer,
+};
 use crate::call::{ArgKind, Call, HostMemory, Reduction};
 use crate::cpu::transfer::{Axis, CACHE_LINE};
-use crate::shape::{AxisOrder, BoundCall, IterationSpace, PerOperand, Strides, ToList, Usage};
+use crate::shape::{
+    AxisOrder, BoundCall, IterationSpace, List, PerOperand, Strides, ToList, Usage,
+};
 
 /// The most axes of the iteration space that one call of the body covers.
 pub(super) const MAX_COLLAPSED_AXES: usize = 3;
-/// Rows up to this long leave too many lanes idle if the lanes run along them.
-const SHORT_ROW: usize = 56;
-/// The fewest rows that are worth transposing into lanes.
-pub(super) const FEW_ROWS: usize = 8;
 /// The most bytes in a tile of rows.
 pub(super) const ROWS_TILE_LIMIT: usize = 16 << 20;
 /// A call of the body on fewer elements than this costs more than copying them into a longer line.
@@ -30,6 +32,16 @@ pub(in crate::cpu) enum Mode {
     Along,
     /// The plain function.
     Plain,
+}
+
+impl Mode {
+    /// The loops of its body. The plain function is taken to have those of a compiled one.
+    pub(super) fn loops(self, program: &Kernel) -> &'static [LoopProfile] {
+        match self == Self::Across || program.along.is_none() {
+            true => program.profile.across,
+            false => program.profile.along,
+        }
+    }
 }
 
 /// What planning needs to know of one operand.
@@ -121,8 +133,7 @@ pub(super) struct LoopNest {
     pub(super) reduction: Option<Reduction>,
     pub(super) operands: PerOperand<OperandInfo>,
     pub(super) mode: Mode,
-    /// The estimate for one element or row, in the unit of [`Kernel::cost`].
-    pub(super) cost: u64,
+    pub(super) cost: Cost,
     /// How many bytes the arrays hold, as the body sees them.
     pub(super) moved_bytes: usize,
     pub(super) order: AxisOrder,
@@ -171,15 +182,21 @@ impl LoopNest {
             });
         }
 
-        let rows = operands.iter().filter(|info| !info.operand.in_place);
-        let lens = rows
-            .flat_map(|info| info.operand.core)
-            .map(|&dim| bound.dims[dim]);
-        let longest_row = lens.max().unwrap_or(0);
-        let mode = match strategy {
-            Strategy::Reference => Mode::Plain,
-            _ => choose_mode(program, &operands, bound.count, longest_row),
+        let ranges: List<_> = space.lens.iter().map(|&len| 0..len).to_list();
+        let model = CostModel {
+            program,
+            operands: &operands,
+            space: &space,
+            count: bound.count,
+            intervals: intervals_over(
+                program,
+                &bound.dims,
+                &coordinates(call, bound, &space),
+                &ranges,
+            ),
         };
+        let mode = model.choose_mode(strategy);
+        let cost = model.cost(mode);
         let collapsed_axes = match mode {
             Mode::Across if !order.has_coordinates() => collapsed_axes(&space, &operands),
             _ => 1,
@@ -195,7 +212,7 @@ impl LoopNest {
             strategy,
             count: bound.count,
             reduction: bound.reduction,
-            cost: estimate_cost(program, &operands, mode, longest_row),
+            cost,
             moved_bytes: moved_bytes(&space, &operands),
             operands,
             mode,
@@ -208,7 +225,7 @@ impl LoopNest {
 
     /// The estimate for the whole call, in the unit of [`Kernel::cost`].
     pub(super) fn work(&self) -> u64 {
-        self.cost.saturating_mul(self.count as u64)
+        self.cost.typical.saturating_mul(self.count as u64)
     }
 
     /// Whether the body may leave outputs unwritten.
@@ -284,45 +301,6 @@ fn axis_order(bound: &BoundCall, strategy: Strategy) -> AxisOrder {
         false if row_major => AxisOrder::RowMajor,
         false => AxisOrder::Densest,
     }
-}
-
-fn choose_mode(
-    program: &Kernel,
-    operands: &[OperandInfo],
-    rows: usize,
-    longest_row: usize,
-) -> Mode {
-    let present = operands.iter().filter(|info| info.usage != Usage::Absent);
-    let bytes = present
-        .map(OperandInfo::touched_bytes)
-        .fold(0, usize::saturating_add);
-    let fills_lanes =
-        program.across.is_some() && rows >= FEW_ROWS && bytes <= ROWS_TILE_LIMIT / (2 * FEW_ROWS);
-    match program.kind {
-        KernelKind::Elementwise => Mode::Across,
-        KernelKind::Rows
-            if fills_lanes
-                && (program.scans || program.prefers_across || longest_row <= SHORT_ROW) =>
-        {
-            Mode::Across
-        }
-        KernelKind::Rows => Mode::Along,
-    }
-}
-
-fn estimate_cost(
-    program: &Kernel,
-    operands: &[OperandInfo],
-    mode: Mode,
-    longest_row: usize,
-) -> u64 {
-    let is_scalar = mode == Mode::Plain || (mode == Mode::Along && program.scans);
-    let arithmetic = (program.cost_at(longest_row)).saturating_mul(if is_scalar { 16 } else { 1 });
-    // Moving a byte takes about as long as an addition in one lane.
-    let arrays = operands.iter().filter(|info| info.has_array());
-    let bytes =
-        arrays.map(|info| info.touched_bytes() as u64 + if info.is_shared() { 64 } else { 0 });
-    bytes.fold(arithmetic, u64::saturating_add).max(1)
 }
 
 fn moved_bytes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {

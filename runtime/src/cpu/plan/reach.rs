@@ -1,41 +1,78 @@
 //! Finds which tasks may write the same place of a shared output.
+//!
+//! Two tasks cannot if each has rows of the output to itself, or if the indices that they write along
+//! some core dimension lie apart. The program's [`Profile`](crate::abi::Profile) bounds those indices.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use super::Grid;
-use super::index::Coordinate;
+use super::index::{Coordinate, intervals_over};
 use super::nest::{LoopNest, OperandInfo};
 use crate::shape::List;
+
+/// What is known of the places that one task writes.
+struct Task {
+    /// Its box in the iteration space.
+    ranges: List<Range<usize>>,
+    /// The indices of each of the profile's writes.
+    indices: Vec<RangeInclusive<i128>>,
+}
 
 /// What is known of the places that each task of a grid writes.
 pub(super) struct Reach<'r> {
     nest: &'r LoopNest,
-    grid: &'r Grid,
+    /// Empty if there is only one.
+    tasks: Vec<Task>,
 }
 
 impl<'r> Reach<'r> {
-    pub(super) fn new(nest: &'r LoopNest, grid: &'r Grid, _: &[Coordinate], _: &[usize]) -> Self {
-        Self { nest, grid }
-    }
-
-    fn ranges(&self, task: usize) -> List<Range<usize>> {
-        self.grid.task(&self.nest.space, task, 1)
+    pub(super) fn new(
+        nest: &'r LoopNest,
+        grid: &Grid,
+        coordinates: &[Coordinate],
+        dims: &[usize],
+    ) -> Self {
+        let (program, count) = (nest.program, grid.tasks());
+        let task = |number: usize| {
+            let ranges = grid.task(&nest.space, number, 1);
+            let intervals = intervals_over(program, dims, coordinates, &ranges);
+            let indices = program.profile.writes.iter().map(|write| {
+                let dim = program.operands[write.operand].core[write.axis];
+                intervals.indices(write.interval, dims[dim])
+            });
+            Task {
+                indices: indices.collect(),
+                ranges,
+            }
+        };
+        let tasks = (0..count).filter(|_| count > 1).map(task).collect();
+        Self { nest, tasks }
     }
 
     /// A bit for each task before this one that may write a place of the output that this one does.
     pub(super) fn earlier_conflicts(&self, info: &OperandInfo, task: usize) -> u64 {
-        let own = self.ranges(task);
-        let conflicts = |&other: &usize| {
-            let axes = self
-                .nest
-                .space
-                .axes(info.position)
-                .zip(own.iter().zip(self.ranges(other)));
-            axes.into_iter()
-                .all(|((_, stride), (own, other))| stride == 0 || *own == other)
-        };
+        let conflicts =
+            |&other: &usize| self.conflict(info.position, &self.tasks[task], &self.tasks[other]);
         (0..task)
             .filter(conflicts)
             .fold(0, |set, other| set | 1 << other)
+    }
+
+    fn conflict(&self, position: usize, a: &Task, b: &Task) -> bool {
+        let mut axes = self
+            .nest
+            .space
+            .axes(position)
+            .zip(a.ranges.iter().zip(&b.ranges));
+        let writes = self
+            .nest
+            .program
+            .profile
+            .writes
+            .iter()
+            .zip(a.indices.iter().zip(&b.indices));
+        let mut writes = writes.filter(|(write, _)| write.operand == position);
+        axes.all(|((_, stride), (a, b))| stride == 0 || a == b)
+            && writes.all(|(_, (a, b))| a.start().max(b.start()) <= a.end().min(b.end()))
     }
 }

@@ -13,7 +13,8 @@
 //!             :  extents [3, 64, 2, 1]    :              :
 //! ```
 
-use super::nest::{FEW_ROWS, LoopNest, MAX_COLLAPSED_AXES, Mode, OperandInfo, ROWS_TILE_LIMIT};
+use super::cost::LANES;
+use super::nest::{LoopNest, MAX_COLLAPSED_AXES, Mode, OperandInfo, ROWS_TILE_LIMIT};
 use super::{Access, Strategy};
 use crate::abi::MAX_LANES;
 use crate::cpu::transfer::CACHE_LINE;
@@ -138,7 +139,7 @@ fn most_elements(nest: &LoopNest, accesses: &[Access], per_element: usize) -> us
         None => (TILE_BYTES, TILE_WORK),
     };
     let least = usize::from(nest.hoists()) * HOISTING_LINES * HOISTING_LINE;
-    let elements = (bytes / per_element.max(1)).min(least.max((work / nest.cost) as usize));
+    let elements = (bytes / per_element.max(1)).min(least.max((work / nest.cost.high) as usize));
     // Smaller tiles would change the order of a sum.
     match nest.strategy {
         Strategy::ForceAllPaths if !nest.depends_on_order() => elements.min(MAX_LANES),
@@ -150,7 +151,7 @@ fn most_elements(nest: &LoopNest, accesses: &[Access], per_element: usize) -> us
 fn grain(nest: &LoopNest, accesses: &[Access], per_element: usize, per_line: usize) -> usize {
     if nest.mode == Mode::Across {
         let lanes = ROWS_TILE_BYTES / per_element.saturating_add(per_line / MAX_LANES).max(1);
-        return 1 << lanes.clamp(2 * FEW_ROWS, MAX_LANES).ilog2();
+        return 1 << lanes.clamp(LANES, MAX_LANES).ilog2();
     }
     // Rows that lie side by side are transposed a cache line at a time.
     let rows_per_cache_line = |(info, access): (&OperandInfo, &Access)| {

@@ -1,0 +1,88 @@
+//! What a call runs on, and how much of that it uses.
+
+use super::{HostCall, Threads};
+use crate::call::CallKind;
+use crate::cpu::plan::{Plan, Strategy, THREADED_WORK, WORK_PER_NANOSECOND};
+use crate::shape::bind;
+use crate::simd::Detected;
+
+#[derive(Clone, Copy)]
+pub(super) struct Machine<'p> {
+    pub(super) threads: Threads<'p>,
+    pub(super) strategy: Strategy,
+    pub(super) level: Detected,
+}
+
+impl Machine<'_> {
+    /// How many threads the plan has work for, and whether only the time of its first tasks can tell
+    /// that they pay. That is so where the data decides how long a loop runs.
+    #[inline]
+    pub(super) fn threads_for(self, plan: &Plan) -> (usize, bool) {
+        if self.strategy == Strategy::ForceAllPaths {
+            return (self.threads.count(), false);
+        }
+        let is_timed = plan.work < THREADED_WORK
+            && plan.most_work >= THREADED_WORK
+            && plan.scatter.outputs.is_empty();
+        match if is_timed { plan.most_work } else { plan.work } / (THREADED_WORK / 2) {
+            0 | 1 => (1, false),
+            useful => ((self.threads.count() as u64).min(useful) as usize, is_timed),
+        }
+    }
+
+    /// Prints how the call runs, if it is valid and has elements. A `combine` is made of other calls, which are explained.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn explain(self, call: &HostCall<'_, '_>) {
+        let Some(bound) = bind(call)
+            .ok()
+            .filter(|bound| bound.count != 0 && !matches!(call.kind, CallKind::Combine(_)))
+        else {
+            return;
+        };
+        let available = self.threads.count();
+        let backend = match self.strategy {
+            Strategy::Reference => "the plain function".into(),
+            _ => format!("the CPU ({})", self.level.level().name()),
+        };
+        let plural = if available == 1 { "" } else { "s" };
+        call.explain(
+            &format!("{backend} with {available} thread{plural}"),
+            || {
+                let plan = Plan::new(call, bound, self.strategy);
+                let mut lines = plan.explanation();
+                lines.insert(1, self.explain_threads(&plan));
+                lines
+            },
+        );
+    }
+
+    fn explain_threads(self, plan: &Plan) -> String {
+        let ((threads, is_timed), microseconds) = (
+            self.threads_for(plan),
+            plan.work / WORK_PER_NANOSECOND / 1000,
+        );
+        let tasks = plan
+            .tasks_for(threads)
+            .as_ref()
+            .unwrap_or(&plan.grid)
+            .tasks();
+        let used = match threads {
+            1 => "1".into(),
+            _ if tasks < threads && plan.spreads_loops() => {
+                format!("up to {threads}, which share the long loops of a row")
+            }
+            _ if is_timed && tasks > 1 => format!(
+                "1, or up to {} if the first tasks are slow",
+                threads.min(tasks)
+            ),
+            _ => threads.min(tasks).to_string(),
+        };
+        match plan.program.profile.depends_on_data {
+            true => format!("threads: {used}; the data decides how much work there is"),
+            false => {
+                format!("threads: {used}, for an estimated {microseconds} microseconds of work")
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Estimates the time of one element or row with each of a kernel's bodies, and chooses the body.
+//!
+//! The unit is that of `Kernel::cost`: an addition in one lane of a full vector, about a hundredth of a nanosecond.
+//! The model is of one typical machine, since the choice of body can change the order of a reduction.
+
+use smallvec::SmallVec;
+
+use super::nest::{Mode, OperandInfo, ROWS_TILE_LIMIT};
+use super::{Strategy, THREADED_WORK};
+use crate::abi::{Intervals, Kernel, LoopKind, LoopProfile, MAX_LANES};
+use crate::shape::{IterationSpace, Usage};
+
+/// The lanes of a vector.
+pub(super) const LANES: usize = 16;
+/// The threads among which a large call's tasks are taken to be shared.
+const THREADS: f64 = 4.0;
+/// The iterations of a loop whose length depends on data: typically, and as many as a plan must be ready for.
+const UNKNOWN_TRIPS: [f64; 2] = [16.0, 1024.0];
+/// A trip count that may be this large is unknown.
+const UNBOUNDED: i128 = i32::MAX as i128;
+/// A scalar addition. Several issue at once, so it takes less than a vector's.
+const SCALAR: f64 = 10.0;
+/// One lane of a gather, and one write to a shared output.
+const GATHER: f64 = 40.0;
+const SCATTER: f64 = 64.0;
+/// How much longer a loop takes when its lanes end at different times.
+const DIVERGENCE: f64 = 2.0;
+/// Along a row: starting the row, starting a vectorised loop, and combining the lanes of one total.
+const ROW: f64 = 80.0;
+const VECTOR_LOOP: f64 = 80.0;
+const TOTAL: f64 = 160.0;
+/// Transposing one byte into a tile or out of it, where the tile fits the first-level cache.
+const TRANSPOSITION: f64 = 2.0;
+/// The sizes, in bytes, from which a tile misses the first-level cache and the second. Each adds [`TRANSPOSITION`] again.
+const CACHES: [usize; 2] = [32 << 10, 512 << 10];
+
+/// The estimate for one element or row.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::cpu) struct Cost {
+    pub(in crate::cpu) typical: u64,
+    /// The same where loops whose length depends on data are long.
+    pub(in crate::cpu) high: u64,
+}
+
+/// What the estimates for one call are made from.
+pub(super) struct CostModel<'m> {
+    pub(super) program: &'static Kernel,
+    pub(super) operands: &'m [OperandInfo],
+    pub(super) space: &'m IterationSpace,
+    /// The number of elements or rows.
+    pub(super) count: usize,
+    /// Those of the whole call.
+    pub(super) intervals: Intervals,
+}
+
+impl CostModel<'_> {
+    /// The body that takes the least time.
+    pub(super) fn choose_mode(&self, strategy: Strategy) -> Mode {
+        let stores = self
+            .operands
+            .iter()
+            .any(|info| matches!(info.usage, Usage::Shared { reducer: None, .. }));
+        match (self.program.across, self.program.along) {
+            _ if strategy == Strategy::Reference => Mode::Plain,
+            (_, None) => Mode::Across,
+            (None, _) => Mode::Along,
+            // Rows in lanes would take turns at their stores, and a later row's must stay.
+            _ if stores || self.across_tile_bytes() > ROWS_TILE_LIMIT => Mode::Along,
+            _ if self.time(Mode::Across) < self.time(Mode::Along) => Mode::Across,
+            _ => Mode::Along,
+        }
+    }
+
+    pub(super) fn cost(&self, mode: Mode) -> Cost {
+        // Moving a byte takes about as long as an addition in one lane.
+        let arrays = self.operands.iter().filter(|info| info.has_array());
+        let moving: f64 = arrays.map(|info| info.touched_bytes() as f64).sum();
+        let [typical, high] =
+            UNKNOWN_TRIPS.map(|trips| ((self.arithmetic(mode, trips) + moving) as u64).max(1));
+        Cost { typical, high }
+    }
+
+    /// The time of the whole call, but for what is the same in every mode.
+    fn time(&self, mode: Mode) -> f64 {
+        let (rows, tasks) = match mode {
+            Mode::Across => (
+                self.count.next_multiple_of(LANES),
+                self.count.div_ceil(MAX_LANES),
+            ),
+            _ => (self.count, self.count),
+        };
+        let work = self.arithmetic(mode, UNKNOWN_TRIPS[0]) * rows as f64
+            + self.transposition(mode) * self.count as f64;
+        work / (work / THREADED_WORK as f64).clamp(1.0, THREADS.min(tasks as f64))
+    }
+
+    /// The time of the body's instructions for one element or row, where a loop of unknown length has `unknown` iterations.
+    fn arithmetic(&self, mode: Mode, unknown: f64) -> f64 {
+        // For each loop, how often its body runs, and whether in lanes.
+        let mut runs = SmallVec::<[(f64, bool); 16]>::new();
+        let mut total = if mode == Mode::Along { ROW } else { 0.0 };
+        for profile in mode.loops(self.program) {
+            let (entries, in_lanes) = runs.get(profile.parent).copied().unwrap_or((1.0, false));
+            let trips = self.trips(profile, unknown);
+            let (trips, in_lanes) = match profile.kind {
+                _ if mode == Mode::Plain => (trips, false),
+                LoopKind::Vectorized(_) if profile.trips.is_none() => (trips, true),
+                LoopKind::Vectorized(totals) => {
+                    total += entries * (VECTOR_LOOP + TOTAL * f64::from(totals));
+                    ((trips / LANES as f64).ceil() * LANES as f64, true)
+                }
+                _ if in_lanes && profile.diverges => (trips * DIVERGENCE, true),
+                _ => (trips, in_lanes),
+            };
+            let work = f64::from(profile.work) * if in_lanes { 1.0 } else { SCALAR }
+                + GATHER * f64::from(profile.gathers);
+            total += entries * trips * (work + SCATTER * f64::from(profile.scatters));
+            runs.push((entries * trips, in_lanes));
+        }
+        total
+    }
+
+    fn trips(&self, profile: &LoopProfile, unknown: f64) -> f64 {
+        match profile.trips.map(|step| self.intervals.exact(step)) {
+            None => 1.0,
+            Some((low, high)) if high < UNBOUNDED || (low == high && low <= i64::MAX.into()) => {
+                (low + high) as f64 / 2.0
+            }
+            Some(_) => unknown,
+        }
+    }
+
+    /// Whether the operand's rows must be transposed to give this body its lanes.
+    fn is_transposed(&self, info: &OperandInfo, mode: Mode) -> bool {
+        let is_dense = match mode {
+            Mode::Across => self.space.stride(0, info.position) == 1,
+            _ => info.row().is_none_or(|row| row.len <= 1 || row.array == 1),
+        };
+        info.has_array() && !info.takes_any_step() && !is_dense
+    }
+
+    /// The bytes of the tiles that hold a vector of rows.
+    fn across_tile_bytes(&self) -> usize {
+        let has_tile = |info: &&OperandInfo| match info.usage {
+            Usage::Absent | Usage::Index | Usage::Shared { .. } => false,
+            Usage::Read | Usage::Write | Usage::ReadWrite if info.operand.in_place => false,
+            Usage::Read | Usage::Write | Usage::ReadWrite => {
+                self.is_transposed(info, Mode::Across) || info.stored != info.operand.unit()
+            }
+            _ => true,
+        };
+        let rows = self
+            .operands
+            .iter()
+            .filter(has_tile)
+            .map(OperandInfo::bytes);
+        rows.fold(0, usize::saturating_add).saturating_mul(LANES)
+    }
+
+    /// The time to move one row of each operand between its array and the layout that this body takes.
+    fn transposition(&self, mode: Mode) -> f64 {
+        let transposed = self
+            .operands
+            .iter()
+            .filter(|info| self.is_transposed(info, mode));
+        let passes = |info: &OperandInfo| match info.usage {
+            // A row that is the same for every lane is copied once.
+            Usage::Read if !self.space.moves(..self.space.lens.len(), info.position) => {
+                match mode {
+                    Mode::Across => {
+                        (self.count.min(MAX_LANES) as f64 / self.count as f64).max(0.25)
+                    }
+                    _ => 1.0 / self.count as f64,
+                }
+            }
+            Usage::ReadWrite => 2.0,
+            _ => 1.0,
+        };
+        let bytes = transposed
+            .clone()
+            .map(OperandInfo::bytes)
+            .fold(0, usize::saturating_add);
+        let misses = CACHES
+            .iter()
+            .filter(|&&cache| bytes.saturating_mul(LANES) > cache)
+            .count();
+        let moved: f64 = transposed
+            .map(|info| info.bytes() as f64 * passes(info))
+            .sum();
+        moved * TRANSPOSITION * (1 + misses) as f64
+    }
+}
