@@ -23,7 +23,7 @@ pub mod testing;
 
 pub use builtins::library::library_source;
 pub use cuda::{CUDA_LAYOUT, CudaSource};
-pub use driver::build_scan::cuda_sources;
+pub use driver::build_scan::{ScannedItem, cuda_sources, needs_other_crates};
 pub use driver::dump::DUMP_VARIABLE;
 pub use expand::{Environment, expand, resume};
 pub use hash::content_hash;

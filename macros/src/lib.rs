@@ -53,6 +53,11 @@ pub fn fused_fn(options: TokenStream, item: TokenStream) -> TokenStream {
     expand(Marker::Helper, options, item)
 }
 
+#[proc_macro_attribute]
+pub fn fused(options: TokenStream, item: TokenStream) -> TokenStream {
+    expand(Marker::Item, options, item)
+}
+
 #[doc(hidden)]
 #[proc_macro]
 pub fn resume(state: TokenStream) -> TokenStream {

@@ -45,6 +45,31 @@ mod simd;
 mod support;
 pub mod tape;
 
+/// Lets kernels see a struct, an enum, a constant, a type alias, or everything in an inline module.
+///
+/// Methods, operators and traits need such a module. In it, `#[fused] use path;` imports a marked item
+/// from outside, and `#[fused(skip)]` hides an item from kernels. A struct gets `repr(C)`, and an enum
+/// without fields an integer `repr`, unless it has one. Write `#[derive(..)]` below this attribute.
+///
+/// ```
+/// use fused_kernel::{fused, prelude::*};
+///
+/// #[fused]
+/// #[derive(Clone, Copy)]
+/// struct Line {
+///     slope: f32,
+///     offset: f32,
+/// }
+///
+/// #[fused_kernel]
+/// fn height(x: f32, line: Line) -> f32 {
+///     line.slope * x + line.offset
+/// }
+///
+/// assert_eq!(height::map(&[3.0], Line { slope: 2.0, offset: 1.0 })?[0], 7.0);
+/// # Ok::<(), fused_kernel::Error>(())
+/// ```
+pub use fused_kernel_macros::fused;
 /// Marks a function that kernels may call, from any module.
 ///
 /// | Option | Effect |
@@ -81,6 +106,7 @@ pub use fused_kernel_macros::fused_fn;
 /// | Option | Effect |
 /// |---|---|
 /// | `types(Real = [f32, f64])` | one kernel for each listed type, chosen by the arguments |
+/// | `consts(K = [2, 4, 8])` | one kernel for each value of a const parameter, called as `k::<4>::map` |
 /// | `storage(f16, bf16)` | `f32` arrays may also be stored narrow |
 /// | `reduce` | adds `reduce` and `reduce_into` |
 /// | `combine = helper` | adds `combine` and `combine_into`, which reduce by that helper |

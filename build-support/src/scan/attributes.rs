@@ -44,10 +44,22 @@ impl Attribute {
     }
 
     /// The string of `#[path = ".."]`.
-    pub(super) fn path(self) -> Option<String> {
-        (self.name == "path")
-            .then(|| string(&self.arguments.into_iter().next()?))
-            .flatten()
+    pub(super) fn path(&self) -> Option<String> {
+        string(
+            &self
+                .arguments
+                .clone()
+                .into_iter()
+                .next()
+                .filter(|_| self.name == "path")?,
+        )
+    }
+
+    /// `#[name(arguments)]`.
+    pub(super) fn tokens(&self) -> TokenStream {
+        format!("#[{}({})]", self.name, self.arguments)
+            .parse()
+            .unwrap_or_default()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Finds a package's kernels and helpers.
+//! Finds a package's kernels, and the marked items that they may name.
 //!
 //! It walks tokens and not syntax, so it has no limit on nesting, and sees into the arguments of
 //! macros. It evaluates no `cfg`. A kernel that it finds in error is harmless: the macro embeds
@@ -12,7 +12,7 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use fused_kernel_compiler::{
-    AnnotatedItem, CudaSource, Marker, check_depth, cuda_sources, with_large_stack,
+    AnnotatedItem, CudaSource, Marker, ScannedItem, check_depth, cuda_sources, with_large_stack,
 };
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 
@@ -23,12 +23,7 @@ use files::Scope;
 pub(crate) fn kernels(package: &Path) -> Vec<CudaSource> {
     with_large_stack(|| {
         let mut scan = Scan::default();
-        for root in files::roots(package) {
-            scan.open(&root, Scope::beside(&root));
-        }
-        while let Some((tokens, scope)) = scan.pending.pop() {
-            scan.visit(&Vec::from_iter(tokens), &scope);
-        }
+        scan.add(files::roots(package));
         cuda_sources(&scan.marked(), &scan.renames)
     })
 }
@@ -36,10 +31,27 @@ pub(crate) fn kernels(package: &Path) -> Vec<CudaSource> {
 #[derive(Default)]
 struct Scan {
     seen: BTreeSet<(PathBuf, PathBuf)>,
-    pending: Vec<(TokenStream, Scope)>,
-    /// Each function that has attributes: its attributes, and its remaining tokens.
-    functions: Vec<(Vec<Attribute>, TokenStream)>,
+    /// Tokens to visit, where their paths start, and the number of the module or block that they are.
+    pending: Vec<(TokenStream, Scope, usize)>,
+    /// How many modules and blocks have been numbered.
+    blocks: usize,
+    items: Vec<Item>,
     renames: Vec<(String, String)>,
+    /// Whether the files being read are another crate's.
+    is_foreign: bool,
+}
+
+/// An item that has attributes.
+struct Item {
+    attributes: Vec<Attribute>,
+    /// The rest of it.
+    tokens: TokenStream,
+    is_function: bool,
+    /// The number of the block that it stands in.
+    block: usize,
+    /// For a module, the number of its own.
+    inner_block: usize,
+    is_foreign: bool,
 }
 
 fn unraw(ident: &Ident) -> String {
@@ -50,11 +62,33 @@ fn is_punct(token: &TokenTree, wanted: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
 }
 
+/// Whether these two words start an item that can be marked, other than a module.
+fn is_item(keyword: &Ident, next: &Ident) -> bool {
+    let is_among = |word: &Ident, words: &[&str]| words.iter().any(|each| word == each);
+    is_among(keyword, &["fn", "struct", "enum", "type", "const"])
+        && !is_among(next, &["fn", "unsafe", "async", "extern"])
+}
+
 fn is_braces(token: &TokenTree) -> bool {
     matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::Brace)
 }
 
 impl Scan {
+    /// Reads the crates with these root files.
+    fn add(&mut self, roots: Vec<PathBuf>) {
+        for root in roots {
+            self.open(&root, Scope::beside(&root));
+            while let Some((tokens, scope, block)) = self.pending.pop() {
+                self.visit(&Vec::from_iter(tokens), &scope, block);
+            }
+        }
+    }
+
+    fn next_block(&mut self) -> usize {
+        self.blocks += 1;
+        self.blocks
+    }
+
     fn open(&mut self, file: &Path, scope: Scope) {
         // One file may be included as several modules, each with its own folder for submodules.
         let Ok(real) = file.canonicalize() else {
@@ -64,15 +98,25 @@ impl Scan {
         if self.seen.insert((real, modules))
             && let Some(tokens) = files::read(file)
         {
-            self.pending.push((tokens, scope));
+            let block = self.next_block();
+            self.pending.push((tokens, scope, block));
         }
     }
 
-    fn visit(&mut self, tokens: &[TokenTree], scope: &Scope) {
+    fn visit(&mut self, tokens: &[TokenTree], scope: &Scope, block: usize) {
         use TokenTree::{Group, Ident};
         // The attributes of the item being read, and where the rest of it starts.
         let (mut attributes, mut start) = (Vec::new(), 0);
         let mut at = 0;
+        let is_foreign = self.is_foreign;
+        let item = |attributes, tokens: &[TokenTree], inner_block| Item {
+            attributes,
+            is_function: false,
+            tokens: tokens.iter().cloned().collect(),
+            block,
+            inner_block,
+            is_foreign,
+        };
         while at < tokens.len() {
             match &tokens[at..] {
                 [hash, Group(group), ..] if is_punct(hash, '#') => {
@@ -81,23 +125,35 @@ impl Scan {
                     start = at + 1;
                 }
                 [Ident(word), Ident(name), body, ..] if word == "mod" => {
-                    let paths = Vec::from_iter(attributes.drain(..).filter_map(Attribute::path));
-                    let name = unraw(name);
+                    let attributes = mem::take(&mut attributes);
+                    let (paths, name) = (
+                        Vec::from_iter(attributes.iter().filter_map(Attribute::path)),
+                        unraw(name),
+                    );
                     if let Group(body) = body {
+                        let inner = self.next_block();
+                        self.items
+                            .push(item(attributes, &tokens[at..at + 3], inner));
                         let scopes = scope.inline(&name, &paths);
                         self.pending
-                            .extend(scopes.map(|scope| (body.stream(), scope)));
+                            .extend(scopes.map(|scope| (body.stream(), scope, inner)));
                     } else {
                         let files = scope.files(&name, &paths);
                         files.for_each(|(file, scope)| self.open(&file, scope));
                     }
                     at += 2;
                 }
-                [Ident(word), Ident(_), ..] if word == "fn" && !attributes.is_empty() => {
-                    let ends = |token: &TokenTree| is_braces(token) || is_punct(token, ';');
+                [Ident(word), Ident(name), ..] if is_item(word, name) && !attributes.is_empty() => {
+                    let has_body = word != "const" && word != "type";
+                    let ends =
+                        |token: &TokenTree| (has_body && is_braces(token)) || is_punct(token, ';');
                     let end = at + tokens[at..].iter().position(ends).unwrap_or(0);
-                    let function = tokens[start..=end].iter().cloned().collect();
-                    self.functions.push((mem::take(&mut attributes), function));
+                    let is_function = word == "fn";
+                    let found = item(mem::take(&mut attributes), &tokens[start..=end], usize::MAX);
+                    self.items.push(Item {
+                        is_function,
+                        ..found
+                    });
                 }
                 [Ident(word), rest @ ..] if word == "use" => {
                     let tree = rest.iter().take_while(|token| !is_punct(token, ';'));
@@ -112,7 +168,8 @@ impl Scan {
                 }
                 [token, ..] => {
                     if let Group(group) = token {
-                        self.pending.push((group.stream(), scope.clone()));
+                        let inner = self.next_block();
+                        self.pending.push((group.stream(), scope.clone(), inner));
                     }
                     if is_braces(token) || is_punct(token, ';') || is_punct(token, ',') {
                         attributes.clear();
@@ -148,6 +205,7 @@ impl Scan {
             match name {
                 "fused_kernel" => return Some(Marker::Kernel),
                 "fused_fn" => return Some(Marker::Helper),
+                "fused" => return Some(Marker::Item),
                 _ => next += 1,
             }
             for (old, _) in self.renames.iter().filter(|(_, new)| new == name) {
@@ -159,23 +217,44 @@ impl Scan {
         None
     }
 
-    fn marked(&self) -> Vec<AnnotatedItem> {
+    fn marked(&self) -> Vec<ScannedItem> {
         let mut marked = Vec::new();
-        for (attributes, item) in &self.functions {
-            for attribute in attributes {
+        for item in &self.items {
+            for attribute in &item.attributes {
                 if let Some(marker) = self.marker(&attribute.name)
-                    && check_depth(item)
+                    && item.is_function == (marker != Marker::Item)
+                    && check_depth(&item.tokens)
                         .and(check_depth(&attribute.arguments))
                         .is_ok()
                 {
-                    marked.push(AnnotatedItem {
+                    let kept = item
+                        .attributes
+                        .iter()
+                        .filter(|each| each.name == "derive" || each.name == "repr");
+                    let annotated = AnnotatedItem {
                         marker,
                         options: attribute.arguments.clone(),
-                        item: item.clone(),
+                        item: kept
+                            .map(Attribute::tokens)
+                            .chain([item.tokens.clone()])
+                            .collect(),
+                    };
+                    marked.push(ScannedItem {
+                        annotated,
+                        scope: item.block,
+                        inner_scope: item.inner_block,
+                        is_conditional: item.attributes.iter().any(|each| each.name == "cfg"),
+                        is_foreign: item.is_foreign,
                     });
                 }
             }
         }
+        // A marked module has its items already, and only its kernels are compiled on their own.
+        let modules = BTreeSet::from_iter(marked.iter().map(|item| item.inner_scope));
+        let is_whole = |item: &ScannedItem| {
+            item.annotated.marker == Marker::Kernel || item.inner_scope != usize::MAX
+        };
+        marked.retain(|item| is_whole(item) || !modules.contains(&item.scope));
         marked
     }
 }

@@ -95,6 +95,9 @@ fn derivative(
 }
 
 pub(crate) fn helper(source: &Rc<ParsedFn>) -> syn::Result<Vec<Lowered>> {
+    if source.is_generic_helper() {
+        return Ok(vec![lower::lower_generic_helper(source)]);
+    }
     source
         .options
         .variants()

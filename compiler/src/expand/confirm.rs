@@ -7,27 +7,28 @@ use quote::{ToTokens, quote, quote_spanned};
 
 use super::{generated, plain};
 use crate::lower::{Assumption, Lowered};
-use crate::syntax::ParsedFn;
 use crate::syntax::hygiene::regrouped;
+use crate::syntax::{ParsedFn, generics};
 
 pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream {
     let support = quote!(::fused_kernel::__private::support);
     let (mut seen, mut statements, mut methods) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let is_generic = generics::is_generic(&source.function.sig);
     for assumption in lowered.iter().flat_map(|each| &each.assumptions) {
         // Unrolling and `types(..)` repeat each assumption.
         if !seen.insert(format!("{assumption:?}")) {
             continue;
         }
         match assumption {
-            Assumption::Prelude(name) => statements.push(quote_spanned!(name.span()=>
-                ::fused_kernel::__private::support::is_prelude((#name, ::fused_kernel::prelude::#name::<f32>));
-            )),
+            Assumption::Prelude(name) => statements.push(is_prelude(name)),
             Assumption::Variable(name) => {
                 let name = generated(name);
                 statements.push(quote!({ let #name = #support::probe::ConstantsInKernelPatternsStartWithACapital; }));
             }
             Assumption::Hygiene([first, second], same) => {
-                let message = format!("macros give `{first}` two meanings, which a kernel cannot tell apart; rename one");
+                let message = format!(
+                    "macros give `{first}` two meanings, which a kernel cannot tell apart; rename one"
+                );
                 let failure = quote_spanned!(second.span()=> ::core::panic!(#message));
                 statements.push(quote! {
                     const _: () = { let #first = false; let _ = #first; let #second = true; if (#first == #second) != #same { #failure } };
@@ -37,12 +38,29 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
                 let warning = Ident::new("not_in_std", name.span());
                 statements.push(quote!(#support::probe::#warning();));
             }
-            Assumption::StdMethod(name) => methods.push(name.clone()),
+            Assumption::NotHidden(name, module, position) => {
+                let hidden = super::item::listed_by_id(*module, quote!(HIDDEN));
+                let message = format!(
+                    "Rust takes the `{name}` of an unmarked `impl` here, but the kernel would take a marked trait's; move that `impl` into the type's `#[fused] mod`"
+                );
+                let failure = quote_spanned!(name.span()=> ::core::panic!(#message));
+                statements.push(quote!(const _: () = if #hidden[#position] { #failure };));
+            }
+            // A value of a generic type has the methods of its bounds, which the probe would warn of.
+            Assumption::StdMethod(_)
+                if is_generic || !has_references(source.annotated.item.clone()) => {}
+            Assumption::StdMethod(name)
+            | Assumption::InherentMethod(name, _)
+            | Assumption::TraitInScope(name, _) => methods.push((name, assumption)),
         }
     }
     let function = &source.function;
-    let probes = (!methods.is_empty() && has_references(quote!(#function))).then(|| {
-        let body = with_probes(function.block.to_token_stream(), &methods);
+    let probes = (!methods.is_empty()).then(|| {
+        let mut body = with_probes(function.block.to_token_stream(), &methods);
+        // A probe moves its receiver, and the borrow checker passes over code that cannot be reached.
+        if methods.iter().any(|(_, assumption)| !matches!(assumption, Assumption::StdMethod(_))) {
+            body = quote!({ #![allow(unused, reason = "generated")] loop {} #body });
+        }
         let copy = plain::copy(source, &source.options.variants()[0], &body, |header| header);
         // Clippy would report the body's faults twice.
         quote! {
@@ -52,6 +70,18 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
     });
     let lints = plain::lint_levels(function);
     quote!(#(#lints)* fn __confirm() { #(#statements)* } #probes)
+}
+
+/// A statement that compiles only if this bare name is the prelude's function.
+pub(super) fn is_prelude(name: &Ident) -> TokenStream {
+    quote_spanned!(name.span()=>
+        ::fused_kernel::__private::support::is_prelude((#name, ::fused_kernel::prelude::#name::<f32>));
+    )
+}
+
+/// The method that `#[fused]` adds to the trait with this name, which can be called only where that is in scope.
+pub(super) fn scope_witness(name: &str, span: Span) -> Ident {
+    Ident::new(&format!("__fused_trait_{}", name.to_lowercase()), span)
 }
 
 /// Whether anything in the function could make a reference to a number.
@@ -66,7 +96,7 @@ fn has_references(tokens: TokenStream) -> bool {
 }
 
 /// The tokens with a probe before each call of these methods. The runtime's `probe` module explains it.
-fn with_probes(tokens: TokenStream, methods: &[Ident]) -> TokenStream {
+fn with_probes(tokens: TokenStream, methods: &[(&Ident, &Assumption)]) -> TokenStream {
     let (tokens, mut output) = (Vec::from_iter(tokens), TokenStream::new());
     for (at, token) in tokens.iter().enumerate() {
         match &tokens[at..] {
@@ -75,12 +105,19 @@ fn with_probes(tokens: TokenStream, methods: &[Ident]) -> TokenStream {
                 output.extend([regrouped(group, group.delimiter(), inner)]);
                 continue;
             }
-            [TokenTree::Ident(name), TokenTree::Group(args), ..]
-                if methods.iter().any(|method| {
-                    method == name && method.span().start() == name.span().start()
-                }) && can_repeat(args) =>
-            {
-                output.extend(probe(name, args));
+            [TokenTree::Ident(name), TokenTree::Group(args), ..] => {
+                let is_here =
+                    |method: &Ident| method == name && method.span().start() == name.span().start();
+                for (_, assumption) in methods.iter().filter(|(method, _)| is_here(method)) {
+                    output.extend(match assumption {
+                        Assumption::InherentMethod(_, count) => Some(inherent_probe(name, *count)),
+                        Assumption::TraitInScope(_, of) => {
+                            let witness = scope_witness(of, name.span());
+                            Some(quote!(__fused_probe(|__receiver| __receiver.#witness()).))
+                        }
+                        _ => can_repeat(args).then(|| probe(name, args)),
+                    });
+                }
             }
             _ => {}
         }
@@ -108,6 +145,20 @@ fn can_repeat(args: &Group) -> bool {
             TokenTree::Literal(_) => true,
         }
     })
+}
+
+/// Calls the method with a trait in scope that has it for every type. An inherent method wins over that,
+/// but another trait's, which would win over the inherent one, is ambiguous with it.
+fn inherent_probe(method: &Ident, arguments: usize) -> TokenStream {
+    let (name, units) = (generated(method), vec![quote!(()); arguments]);
+    let args = vec![quote!(loop {}); arguments];
+    quote! {
+        __fused_probe(|__receiver| {
+            trait TheKernelCallsTheMarkedMethod: ::core::marker::Sized { fn #name(self, #(_: #units),*) {} }
+            impl<__T> TheKernelCallsTheMarkedMethod for __T {}
+            let _ = __receiver.#method(#(#args),*);
+        }).
+    }
 }
 
 fn probe(method: &Ident, args: &Group) -> TokenStream {

@@ -1,8 +1,8 @@
 //! The Rust items that the attributes expand to.
 //!
-//! A macro sees only its own item. So each marked function also exports a `macro_rules!` of its own
-//! name, which hands its source to whoever asks. A function that calls helpers expands in steps:
-//! it invokes the next helper's macro, which invokes [`resume`] with that helper's source added.
+//! A macro sees only its own item. So each marked item also exports a `macro_rules!` of its own
+//! name, which hands its source to whoever asks. An item that names others expands in steps:
+//! it invokes the next one's macro, which invokes [`resume`] with that one's source added.
 
 mod calls;
 mod combine;
@@ -10,6 +10,7 @@ mod confirm;
 mod cuda_entries;
 mod described;
 mod item;
+mod marked;
 mod plain;
 mod profile;
 mod statics;
@@ -17,7 +18,7 @@ mod statics;
 use std::rc::Rc;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::{format_ident, quote};
+use quote::{format_ident, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 
 use crate::cuda::CudaSource;
@@ -26,7 +27,7 @@ use crate::ir::Scalar;
 use crate::lower::type_tokens;
 use crate::syntax::hygiene::regrouped;
 use crate::syntax::limits::with_large_stack;
-use crate::syntax::{AnnotatedItem, Marker, ParsedFn, bundle};
+use crate::syntax::{AnnotatedItem, Marked, Marker, ParsedFn, bundle, last_name};
 
 /// What an expansion needs from the world outside the compiler.
 pub trait Environment {
@@ -44,11 +45,15 @@ pub trait Environment {
 
 /// Expands an attribute.
 pub fn expand(annotated: AnnotatedItem, environment: &dyn Environment) -> TokenStream {
+    if annotated.marker == Marker::Item {
+        return with_large_stack(|| marked::expand(annotated, environment));
+    }
     with_large_stack(|| match ParsedFn::parse(annotated.clone()) {
         Ok(source) => {
-            let (plain, calls) = (plain::function(&source), declared_calls(&source));
-            let rest = fetch_or_finish(&Rc::new(source.clone()), &[], environment);
-            with_crate_path(quote!(#plain #calls #rest), &source)
+            let (plain, root) = (plain::function(&source), source.options.crate_path.clone());
+            let rest = fetch_or_finish(source, &[], environment);
+            let rest = rest.unwrap_or_else(syn::Error::into_compile_error);
+            with_crate_path(quote!(#plain #rest), root.as_ref())
         }
         Err(error) => {
             let (error, plain) = (
@@ -60,41 +65,103 @@ pub fn expand(annotated: AnnotatedItem, environment: &dyn Environment) -> TokenS
     })
 }
 
-/// Goes on with an expansion, given the marked function and the bundles of the helpers so far. A
-/// leading `32` asks for the kernel's code for a 32-bit target.
+/// Goes on with an expansion, given the marked item and the bundles of those that it has fetched so
+/// far. A leading `32` asks for a kernel's code for a 32-bit target.
 pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream {
     let read = |input: ParseStream| {
         let is_32_bit = input.parse::<Option<syn::LitInt>>()?.is_some();
-        let (mut source, mut bundles) = (ParsedFn::parse(bundle::read_item(input)?)?, Vec::new());
-        source.is_32_bit = is_32_bit;
+        let (annotated, mut bundles) = (bundle::read_item(input)?, Vec::new());
         while !input.is_empty() {
             bundles.push(bundle::read_group(input)?);
         }
-        if bundles.len() == source.calls.len() {
-            let callees = bundles.iter().cloned().map(bundle::read);
-            source.callees = callees.collect::<syn::Result<_>>()?;
+        if annotated.marker == Marker::Item {
+            return marked::resume(annotated, &bundles, environment);
         }
-        let source = Rc::new(source);
-        let rest = fetch_or_finish(&source, &bundles, environment);
-        Ok(with_crate_path(rest, &source))
+        let source = ParsedFn {
+            is_32_bit,
+            ..ParsedFn::parse(annotated)?
+        };
+        let root = source.options.crate_path.clone();
+        Ok(with_crate_path(
+            fetch_or_finish(source, &bundles, environment)?,
+            root.as_ref(),
+        ))
     };
     with_large_stack(|| read.parse2(state)).unwrap_or_else(syn::Error::into_compile_error)
 }
 
-/// Asks for the next helper's source, or compiles the function once all are there.
+/// What [`resume`] is given.
+fn state(annotated: &AnnotatedItem, bundles: &[TokenStream]) -> TokenStream {
+    let annotated = bundle::write_item(annotated);
+    quote!(#annotated #({#bundles})*)
+}
+
+fn fetch(path: &syn::Path, state: &TokenStream) -> TokenStream {
+    quote!(#path! { @fused_source [::fused_kernel::__private::resume] #state })
+}
+
+/// Asks for the next item's source, or compiles the function once all are there.
 fn fetch_or_finish(
-    source: &Rc<ParsedFn>,
+    mut source: ParsedFn,
     bundles: &[TokenStream],
     environment: &dyn Environment,
-) -> TokenStream {
-    let annotated = bundle::write_item(&source.annotated);
-    let state = quote!(#annotated #({#bundles})*);
-    if let Some(helper) = source.calls.get(bundles.len()) {
-        return quote!(#helper! { @fused_source [::fused_kernel::__private::resume] #state });
+) -> syn::Result<TokenStream> {
+    let (count, state) = (bundles.len(), state(&source.annotated, bundles));
+    let has_signature = count == source.wanted.in_signature && !source.is_32_bit;
+    if has_signature || count >= source.wanted.paths.len() {
+        source.link(&bundle::read(bundles)?);
     }
+    let source = Rc::new(source);
+    let calls = source.instances().into_iter().filter(|_| has_signature);
+    let calls = calls.filter_map(|each| Some(in_instance(&each, &declared_calls(&each)?)));
+    let arrived = (!source.is_32_bit).then(|| advice(&source, count));
+    let rest = match source.wanted.paths.get(count) {
+        Some(path) => fetch(path, &state),
+        None => finish(&source, &state, environment),
+    };
+    Ok(quote!(#(#calls)* #arrived #rest))
+}
+
+/// Of an item that is not marked, rustc says only that it cannot find its macro. So an assertion says what
+/// to do, unless the next step cancels it. This gives that for the step after `count` items.
+fn advice(source: &ParsedFn, count: usize) -> TokenStream {
+    let name = &source.function.sig.ident;
+    let step = |position: usize| {
+        let path = source.wanted.paths.get(position)?;
+        let is_type = crate::syntax::path::is_capitalised(&last_name(path));
+        is_type.then(|| (path, format_ident!("__FUSED_FETCHED_{position}")))
+    };
+    let cancelled = count
+        .checked_sub(1)
+        .and_then(step)
+        .map(|(_, flag)| quote!(impl #name { const #flag: bool = true; }));
+    let asserted = step(count).map(|(path, flag)| {
+        let (wanted, span) = (last_name(path), path.segments[path.segments.len() - 1].ident.span());
+        let message = format!("kernels cannot see `{wanted}`: mark `{wanted}` with `#[fused]`, and each type that it holds; methods and traits go in a `#[fused] mod`");
+        let failure = quote_spanned!(span=> ::core::panic!(#message));
+        quote!(const _: () = {
+            trait __Unmarked { const #flag: bool = false; }
+            impl __Unmarked for #name {}
+            if !<#name>::#flag { #failure }
+        };)
+    });
+    quote!(#cancelled #asserted)
+}
+
+fn finish(
+    source: &Rc<ParsedFn>,
+    state: &TokenStream,
+    environment: &dyn Environment,
+) -> TokenStream {
+    let instance = |source: Rc<ParsedFn>| {
+        let (code, lowered) = kernel(&source, environment)?;
+        Ok((in_instance(&source, &code), lowered))
+    };
     let compiled = match source.annotated.marker {
-        Marker::Kernel => kernel(source, environment),
-        Marker::Helper => driver::helper(source).map(|lowered| (TokenStream::new(), lowered)),
+        Marker::Kernel => (source.instances().into_iter().map(instance))
+            .collect::<syn::Result<(TokenStream, Vec<_>)>>()
+            .map(|(code, lowered)| (code, Vec::from_iter(lowered.into_iter().flatten()))),
+        _ => driver::helper(source).map(|lowered| (TokenStream::new(), lowered)),
     };
     let (code, lowered) = compiled.unwrap_or_else(|error| (error.into_compile_error(), Vec::new()));
     if source.is_32_bit {
@@ -111,7 +178,19 @@ fn fetch_or_finish(
             #[cfg(target_pointer_width = "64")]
         }
     });
-    let (export, description) = (export(source), item::description(source, &lowered));
+    let (function, bundle) = (
+        &source.function,
+        bundle::write(&Marked::Function(source.clone())),
+    );
+    let place = bundle::spelling(bundle.clone());
+    let export = export(
+        &function.sig.ident,
+        &function.vis,
+        &bundle,
+        &place,
+        &TokenStream::new(),
+    );
+    let description = item::description(source, &lowered);
     let description = hidden_from_clippy(description, environment);
     quote!(#export #description #for_32_bits const _: () = { #code };)
 }
@@ -136,8 +215,8 @@ fn hidden_from_clippy(items: TokenStream, environment: &dyn Environment) -> Toke
 }
 
 /// Replaces `::fused_kernel` by the path that the option `crate` gives.
-fn with_crate_path(tokens: TokenStream, source: &ParsedFn) -> TokenStream {
-    let Some(path) = &source.options.crate_path else {
+fn with_crate_path(tokens: TokenStream, root: Option<&syn::Path>) -> TokenStream {
+    let Some(path) = root else {
         return tokens;
     };
     let mut output = Vec::new();
@@ -150,7 +229,7 @@ fn with_crate_path(tokens: TokenStream, source: &ParsedFn) -> TokenStream {
             TokenTree::Group(group) => output.push(regrouped(
                 &group,
                 group.delimiter(),
-                with_crate_path(group.stream(), source),
+                with_crate_path(group.stream(), root),
             )),
             other => output.push(other),
         }
@@ -178,7 +257,11 @@ fn generated(name: &Ident) -> Ident {
 
 /// The function's visibility, with the macro's own context.
 fn visibility(source: &ParsedFn) -> TokenStream {
-    match &source.function.vis {
+    generated_visibility(&source.function.vis)
+}
+
+fn generated_visibility(written: &syn::Visibility) -> TokenStream {
+    match written {
         syn::Visibility::Public(_) => quote!(pub),
         syn::Visibility::Restricted(syn::VisRestricted { in_token, path, .. }) => {
             quote!(pub(#in_token #path))
@@ -193,7 +276,12 @@ fn kernel(
 ) -> syn::Result<(TokenStream, Vec<crate::lower::Lowered>)> {
     let (kernel, lowered) = driver::kernel(source)?;
     let cuda = CudaSource::of(&kernel);
-    let dumped = environment.dump(&kernel.name, &|| {
+    let suffix: String = source
+        .instance
+        .iter()
+        .map(|value| format!("_{value}"))
+        .collect();
+    let dumped = environment.dump(&format!("{}{suffix}", kernel.name), &|| {
         dump::forms(source, &kernel, cuda.as_ref())
     });
     dumped.map_err(|problem| syn::Error::new(source.function.sig.ident.span(), problem))?;
@@ -229,7 +317,7 @@ fn kernel(
     Ok((quote!(#code impl #name { #source }), lowered))
 }
 
-/// The calls come before the helpers are fetched, so that a refusal causes no errors in callers.
+/// The calls come as soon as the signature can be read, so that a refusal causes no errors in callers.
 fn declared_calls(source: &ParsedFn) -> Option<TokenStream> {
     let (name, kernel) = (&source.function.sig.ident, driver::outline(source)?);
     let calls = calls::calls(&source.function, &kernel);
@@ -248,24 +336,28 @@ fn declared_calls(source: &ParsedFn) -> Option<TokenStream> {
     )
 }
 
-/// The macro that hands this function's source to its callers.
-fn export(source: &ParsedFn) -> TokenStream {
-    let (name, bundle) = (generated(&source.function.sig.ident), bundle::write(source));
+/// The macro that hands an item's bundle to those who name it. `identity` tells the item from others
+/// at its place in the source, and `attributes` go on what is defined.
+fn export(
+    name: &Ident,
+    written: &syn::Visibility,
+    bundle: &TokenStream,
+    identity: &str,
+    attributes: &TokenStream,
+) -> TokenStream {
+    let name = generated(name);
     // An exported macro lives at the crate's root, where its name must be unique.
     let (start, call) = (name.span().start(), Span::call_site().start());
-    let place = format!(
-        "{} {start:?} {call:?} {}",
-        name.span().file(),
-        bundle::spelling(bundle.clone())
-    );
+    let place = format!("{} {start:?} {call:?} {identity}", name.span().file());
     let unique = format_ident!(
         "__fused_source_{:016x}",
         crate::content_hash(place.as_bytes()) as u64
     );
-    let visibility = visibility(source);
-    let exported = matches!(source.function.vis, syn::Visibility::Public(_))
+    let visibility = generated_visibility(written);
+    let exported = matches!(written, syn::Visibility::Public(_))
         .then(|| quote!(#[allow(non_local_definitions, reason = "generated")] #[macro_export]));
     quote! {
+        #attributes
         #[doc(hidden)]
         #exported
         macro_rules! #unique {
@@ -273,19 +365,59 @@ fn export(source: &ParsedFn) -> TokenStream {
                 $($resume)*! { $($state)* { #bundle } }
             };
         }
+        #attributes
         #[doc(hidden)]
         #visibility use #unique as #name;
     }
 }
 
-/// The path with the types of one variant, if the function has `types(..)`.
-fn with_types(path: impl quote::ToTokens, types: &[Scalar]) -> TokenStream {
-    let arguments = types.iter().copied().map(type_tokens);
-    if types.is_empty() {
-        quote!(#path)
-    } else {
-        quote!(#path::<#(#arguments),*>)
+/// The path with the generic arguments of one instance, which has these types.
+fn instance_path(path: impl quote::ToTokens, source: &ParsedFn, types: &[Scalar]) -> TokenStream {
+    let (mut types, mut consts) = (
+        types.iter().copied().map(type_tokens),
+        const_arguments(source).into_iter(),
+    );
+    let declared = source.function.sig.generics.params.iter();
+    let declared = Vec::from_iter(declared.filter_map(|param| match param {
+        syn::GenericParam::Type(_) => types.next(),
+        syn::GenericParam::Const(_) => consts.next(),
+        syn::GenericParam::Lifetime(_) => None,
+    }));
+    match Vec::from_iter(declared.into_iter().chain(types)) {
+        arguments if arguments.is_empty() => quote!(#path),
+        arguments => quote!(#path::<#(#arguments),*>),
     }
+}
+
+/// The values of a kernel's const parameters in the current instance.
+fn const_arguments(source: &ParsedFn) -> Vec<TokenStream> {
+    let argument = |(param, value): (&syn::ConstParam, &i128)| {
+        let is_bool =
+            crate::syntax::generics::simple_name(&param.ty).is_some_and(|ty| ty == "bool");
+        let (flag, number) = (*value != 0, proc_macro2::Literal::i128_unsuffixed(*value));
+        if is_bool {
+            quote!(#flag)
+        } else {
+            quote!({ #number })
+        }
+    };
+    let params = source.function.sig.generics.const_params();
+    params.zip(&source.instance).map(argument).collect()
+}
+
+/// Items in which the kernel's name is the type of the current instance, such as `k<4>`.
+fn in_instance(source: &ParsedFn, items: &TokenStream) -> TokenStream {
+    let (name, arguments) = (
+        generated(&source.function.sig.ident),
+        const_arguments(source),
+    );
+    if arguments.is_empty() {
+        return items.clone();
+    }
+    quote!(const _: () = {
+        type __Instance = #name<#(#arguments),*>;
+        const _: () = { type #name = __Instance; #items };
+    };)
 }
 
 /// The variant of the runtime's enum `ty` that has the name of this variant of the compiler's.

@@ -45,18 +45,28 @@ pub(super) fn function(source: &ParsedFn) -> TokenStream {
             let text = format!("Runs [`{name}()`] on arrays.");
             quote!(#[doc = #text])
         }
-        Marker::Helper => quote!(#[doc(hidden)]),
+        Marker::Helper | Marker::Item => quote!(#[doc(hidden)]),
     };
     let idioms = idioms();
-    let plain = if source.options.types.is_empty() {
-        quote!(#idioms #function)
-    } else {
+    let plain = if source.has_aliases() {
         forwarding(source, &function)
+    } else {
+        quote!(#idioms #function)
     };
 
     // A function that no one calls but through its kernel is not dead code.
-    let used = super::with_types(&name, &source.options.variants()[0]);
-    quote!(#plain #documentation #visibility struct #name {} const _: () = { let _ = #used; };)
+    let used = (!source.is_generic_helper()).then(|| {
+        let function = super::instance_path(&name, source, &source.options.variants()[0]);
+        quote!(const _: () = { let _ = #function; };)
+    });
+    // With the defaults, the name alone is a type too.
+    let params = std::iter::zip(
+        function.sig.generics.const_params(),
+        super::const_arguments(source),
+    );
+    let params =
+        params.map(|(syn::ConstParam { ident, ty, .. }, first)| quote!(const #ident: #ty = #first));
+    quote!(#plain #documentation #visibility struct #name<#(#params),*> {} #used)
 }
 
 const LINT_LEVELS: &[&str] = &["allow", "expect", "warn", "deny"];
@@ -90,6 +100,10 @@ pub(super) fn copy(
     let function = stripped(source.function.clone());
     let (sig, idioms) = (&function.sig, idioms());
     let (lifetimes, inputs, output) = (&sig.generics.params, &sig.inputs, &sig.output);
+    let (bounds, types) = (
+        &sig.generics.where_clause,
+        if source.has_aliases() { types } else { &[] },
+    );
     let generics = source
         .options
         .types
@@ -104,7 +118,7 @@ pub(super) fn copy(
         .then(|| quote!(clippy::unnecessary_cast, trivial_numeric_casts,));
     let generic = (!types.is_empty()).then(|| quote!(#[allow(#casts clippy::excessive_precision, clippy::useless_conversion, reason = "another type needs it")]));
     let item = place(
-        quote!(#idioms #generic #(#lints)* #[inline] fn __call<#lifetimes>(#inputs) #output #body),
+        quote!(#idioms #generic #(#lints)* #[inline] fn __call<#lifetimes>(#inputs) #output #bounds #body),
     );
     quote!(#(type #generics = #chosen;)* #item)
 }

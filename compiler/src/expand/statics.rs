@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use super::{combine, mirrored, with_types};
+use super::{combine, instance_path, mirrored};
 use crate::analysis::uniformity::Vectorization;
 use crate::cpu;
 use crate::ir::{
@@ -230,7 +230,7 @@ fn reference(
         args.insert(position, rng);
     }
     let (results, pattern) = super::result_pattern(source);
-    let function = with_types(&source.function.sig.ident, &variant.types);
+    let function = instance_path(&source.function.sig.ident, source, &variant.types);
     let call = quote!(#function(#(#args),*));
     let body = match kind {
         ProgramKind::Forward => quote! {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::{
-    AdtDef, InlineFrame, Lowered, Lowerer, Place, Res, Root, Slot, SymValue, Ty, TyConstraint,
-    control::skip,
+    AdtDef, Generics, InlineFrame, Lowered, Lowerer, Place, Res, Root, Slot, SymValue, Ty,
+    TyConstraint, control::skip,
 };
 use crate::ir::{Operand, Role, Scalar, Signature, SystemValue, Value};
 use crate::syntax::{ParsedFn, params};
@@ -72,6 +72,34 @@ pub(crate) fn lower_helper(helper: &Rc<ParsedFn>, types: &[Scalar]) -> syn::Resu
     )
 }
 
+/// A generic helper on its own, for the constants that it names. What depends on its generic
+/// parameters may fail here, and is left to the calls that give them.
+pub(crate) fn lower_generic_helper(helper: &Rc<ParsedFn>) -> Lowered {
+    let mut this = Lowerer::default();
+    this.working.is_unsized = true;
+    this.start(Some(helper));
+    let frame = this.open_frame(helper);
+    let _ = this.in_frame(frame, |this| {
+        let arg = |param: &syn::PatType| {
+            let value = this.ty(&param.ty).and_then(|ty| this.any_value(&ty));
+            value
+                .ok()
+                .filter(|value| !value.contains(SymValue::is_unset))
+                .unwrap_or(SymValue::Poison)
+        };
+        let args = Vec::from_iter(params(&helper.function.sig).map(arg));
+        this.catch(super::control::Jump::Return(Ty::Infer), &mut |this| {
+            for (param, arg) in params(&helper.function.sig).zip(&args) {
+                let _ = this.bind(&param.pat, arg.clone());
+            }
+            let output = Ty::returned(&helper.function.sig.output, &this.generics())?;
+            let result = this.block(&helper.function.block, &output)?;
+            this.ascribe(result, &output)
+        })
+    });
+    this.finish_declarations()
+}
+
 /// A library function on numbers, where `T` stands for `ty`, and `U` and `S` for the unsigned and
 /// signed integers of its size.
 pub(crate) fn lower_library(function: &syn::ItemFn, ty: Scalar) -> syn::Result<Lowered> {
@@ -90,6 +118,14 @@ pub(crate) fn lower_library(function: &syn::ItemFn, ty: Scalar) -> syn::Result<L
 }
 
 impl Lowerer {
+    fn start(&mut self, function: Option<&Rc<ParsedFn>>) {
+        self.blocks.push(Vec::new());
+        self.boolean(false);
+        if let Some(function) = function {
+            self.modules = (function.namespace.modules(), function.wanted.paths.len());
+        }
+    }
+
     /// Lowers a function in which the generic `names` have these `types`. `body` gives the IR's
     /// parameters and yields.
     fn run(
@@ -100,19 +136,22 @@ impl Lowerer {
         body: impl FnOnce(&mut Self) -> Res<[Vec<Value>; 2]>,
     ) -> syn::Result<Lowered> {
         let whole = function.map(|parsed| parsed.function.sig.ident.span());
-        self.blocks.push(Vec::new());
-        self.boolean(false);
+        self.start(function);
         let types = types.iter().map(|ty| Ty::Var(self.types.exactly(*ty)));
-        let (function, generics) = (function.cloned(), names.into_iter().zip(types).collect());
-        self.span = whole;
-        let outcome = self.in_frame(
-            InlineFrame {
-                function,
-                generics,
-                callee_path: Vec::new(),
-            },
-            body,
+        let (types, mut frame) = (
+            Vec::from_iter(names.into_iter().zip(types)),
+            InlineFrame::default(),
         );
+        match function {
+            Some(function) => {
+                frame.generics = Generics::of(function, types);
+                frame.add_bounds(&function.function.sig.generics);
+            }
+            None => frame.generics.types = types,
+        }
+        frame.function = function.cloned();
+        self.span = whole;
+        let outcome = self.in_frame(frame, body);
         let [params, yields] = outcome.map_err(|stop| self.note(stop)).unwrap_or_default();
         self.span = whole;
         self.finish(params, yields)

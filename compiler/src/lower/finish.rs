@@ -57,6 +57,24 @@ impl Lowerer {
         })
     }
 
+    /// What is left when no IR is wanted: the named constants whose types are known, and the assumptions.
+    pub(super) fn finish_declarations(mut self) -> Lowered {
+        let (mut constants, mut declared) = (Vec::new(), Vec::new());
+        for constant in take(&mut self.constants) {
+            self.constants = vec![constant];
+            let _ = self.resolve_constants(&mut constants, &mut declared);
+        }
+        Lowered {
+            signature: self.signature,
+            function: Function::default(),
+            constants,
+            opaques: Vec::new(),
+            fast_math: false,
+            declared,
+            assumptions: [self.assumptions, self.scopes.guesses.take()].concat(),
+        }
+    }
+
     /// Hands each instruction to `replace`, which emits what takes its place. Aliases are resolved first.
     fn rewrite(&mut self, body: &mut Block, replace: &mut dyn FnMut(&mut Self, Inst)) {
         body.edit(&mut |block| {

@@ -17,6 +17,7 @@ mod finish;
 pub(crate) mod gradient;
 mod iter;
 pub(crate) mod library;
+mod marked;
 mod order;
 mod place;
 mod scope;
@@ -37,13 +38,14 @@ use proc_macro2::{Ident, Span, TokenStream};
 use crate::ir::{Constant, Function, Inst, Opaque, Signature, Value};
 use crate::syntax::error::{refuse, refuse_at};
 pub(crate) use combine::lower_combine;
-pub(crate) use entry::{lower_helper, lower_kernel};
+pub(crate) use entry::{lower_generic_helper, lower_helper, lower_kernel};
+pub(crate) use marked::{StructLayout, declared_constants, inherent_rivals, struct_layout};
 use place::{Place, Root, Step};
 use scope::{Binding, Env, InlineFrame};
 pub(crate) use signature::signature;
 use slots::Slot;
 pub(crate) use ty::type_tokens;
-use ty::{AdtDef, Ty, TyConstraint, TyVar};
+use ty::{AdtDef, Generics, Ty, TyConstraint, TyVar};
 use value::{Range, SymValue};
 use view::{Storage, View};
 
@@ -81,6 +83,13 @@ pub(crate) enum Assumption {
     StdMethod(Ident),
     /// std has no such method for this type, and the trait that has it means the usual thing.
     TraitMethod(Ident),
+    /// No unmarked `impl` gives the type an item of this name, which would hide a marked trait's.
+    /// Holds the id of the module with the trait's `impl`, and the position among its [`inherent_rivals`].
+    NotHidden(Ident, u64, usize),
+    /// No trait's method hides this inherent one of a marked type, which has so many more parameters.
+    InherentMethod(Ident, usize),
+    /// This method's trait, which is marked and has this name, is in scope.
+    TraitInScope(Ident, String),
 }
 
 /// Why lowering an expression gave no value.
@@ -147,6 +156,9 @@ struct Lowerer {
     or_cases: Vec<Vec<Value>>,
     /// The library's `impl` blocks that have been parsed, by the name of their item.
     impls: HashMap<String, Vec<Rc<syn::ItemImpl>>>,
+    /// Every marked module that the function under the attribute can reach, and where the first
+    /// comes among its callees.
+    modules: (Vec<Rc<crate::syntax::Module>>, usize),
     /// Whether hand-written derivatives are wanted.
     with_rules: bool,
     is_32_bit: bool,

@@ -145,7 +145,7 @@ impl Lowerer {
         };
         match part {
             Some(part) => Ok(base.then(Step::Part(part))),
-            None => self.unexpected("a tuple or complex number with this field", &value),
+            None => self.unexpected("a tuple or struct with this field", &value),
         }
     }
 

@@ -7,7 +7,8 @@ use std::rc::Rc;
 use proc_macro2::Ident;
 use syn::ext::IdentExt;
 
-use super::{Assumption, Lowerer, Res, Slot, SymValue, Ty};
+use super::marked::Bound;
+use super::{Assumption, Generics, Lowerer, Res, Slot, SymValue};
 use crate::ir::CalleePath;
 use crate::syntax::{ParsedFn, hygiene};
 
@@ -17,8 +18,11 @@ pub(super) struct InlineFrame {
     /// `None` in the library.
     pub(super) function: Option<Rc<ParsedFn>>,
     pub(super) callee_path: CalleePath,
-    /// The type that each generic name, and `Self`, stands for.
-    pub(super) generics: Vec<(String, Ty)>,
+    pub(super) generics: Generics,
+    /// The traits that the generic parameters must have.
+    pub(super) bounds: Vec<Bound>,
+    /// The frame of the marked function in whose text the call stands.
+    pub(super) caller: Option<Rc<InlineFrame>>,
 }
 
 impl InlineFrame {
@@ -62,6 +66,7 @@ struct Scope {
     names: HashMap<String, Vec<(usize, Ident, Binding)>>,
     /// The number after the block's items, which are bound before its variables.
     items_end: usize,
+    constants: Vec<Rc<syn::ItemConst>>,
 }
 
 #[derive(Default)]
@@ -69,6 +74,7 @@ pub(super) struct Scopes {
     scopes: Vec<Scope>,
     /// How many names have been bound so far.
     pub(super) bindings: usize,
+    has_constants: bool,
     /// The guesses about hygiene that look-ups have made.
     pub(super) guesses: RefCell<Vec<Assumption>>,
 }
@@ -90,10 +96,24 @@ impl Scopes {
         if binding.is_item() {
             scope.items_end = self.bindings + 1;
         }
+        if let Binding::Const(item) = &binding {
+            scope.constants.push(item.clone());
+            self.has_constants = true;
+        }
         let bindings = scope.names.entry(name.unraw().to_string()).or_default();
         bindings.push((self.bindings, name.clone(), binding));
         self.bindings += 1;
         env.visible_before = self.bindings;
+    }
+
+    /// The `const` items of the enclosing blocks, innermost first.
+    pub(super) fn constants(&self, env: &Env) -> Vec<Rc<syn::ItemConst>> {
+        let innermost = self.scopes.get(env.scope).filter(|_| self.has_constants);
+        let outward = |scope: &&Scope| Some(&self.scopes[scope.parent.as_ref()?.scope]);
+        let scopes = std::iter::successors(innermost, outward);
+        scopes
+            .flat_map(|scope| scope.constants.iter().cloned())
+            .collect()
     }
 
     /// Whether the innermost scope itself has this name.

@@ -4,8 +4,8 @@ use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Pat, PatType};
 
-use super::Ty;
 use super::dims::DimReader;
+use super::{Generics, Ty};
 use crate::ir::{Addressing, Dim, KernelKind, Operand, Role, Scalar, Signature};
 use crate::syntax::error::{gather, refuse};
 use crate::syntax::limits::OPERANDS;
@@ -17,7 +17,7 @@ pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Sign
     // `Full` is read as one more generic name, which tells it from `f32`.
     let names = options.generic_names().into_iter().chain(["Full".into()]);
     let mut reader = Reader {
-        generics: names.zip((0..).map(Ty::Param)).collect(),
+        generics: Generics::of(kernel, names.zip((0..).map(Ty::Param))),
         types: [types, &[Scalar::F32]].concat(),
         has_storage: !options.storage.is_empty(),
         signature: Signature::default(),
@@ -84,7 +84,7 @@ fn is_ndarray_view(ty: &syn::Type) -> bool {
 
 struct Reader {
     /// Each name stands for a `Ty::Param`, whose type is at that position in `types`.
-    generics: Vec<(String, Ty)>,
+    generics: Generics,
     types: Vec<Scalar>,
     has_storage: bool,
     signature: Signature,
@@ -262,8 +262,8 @@ impl Reader {
             ));
         }
         if let Ty::Param(position) = number {
-            operand.full = position + 1 == self.generics.len();
-            operand.generic = (!operand.full).then(|| self.generics[*position].0.clone());
+            operand.full = position + 1 == self.types.len();
+            operand.generic = (!operand.full).then(|| self.generics.types[*position].0.clone());
         }
         operand.narrow =
             self.has_storage && operand.scalar == Scalar::F32 && !operand.full && !operand.complex;

@@ -44,7 +44,8 @@ pub(super) struct Closure {
     pub(super) env: Env,
     /// The mutable variables of which a `move` closure has its own copies.
     pub(super) captures: Vec<syn::Ident>,
-    /// The types of the arguments and result of its first call, which every call shares.
+    /// The types of its arguments and result, which every call shares: those of a bound that it was
+    /// passed for, or else of its first call.
     pub(super) signature: Rc<RefCell<Option<super::Ty>>>,
 }
 
@@ -169,6 +170,11 @@ impl SymValue {
             }
             _ => self.is(other).then(|| self.clone())?,
         })
+    }
+
+    /// Whether it is of a struct or enum of the user's.
+    pub(super) fn is_marked(&self) -> bool {
+        matches!(self, Self::Adt(def, _) if def.origin.is_some())
     }
 
     pub(super) fn is_unset(&self) -> bool {

@@ -13,6 +13,8 @@ pub(crate) const OPERATIONS: usize = 65_536;
 /// Scalars in a fixed-size array.
 pub(crate) const ARRAY: usize = 4096;
 pub(crate) const OPERANDS: usize = 64;
+/// The depth of a generic function's instances inside one another, and of types inside types.
+pub(crate) const INSTANCES: usize = 32;
 
 /// Runs `work` on a stack that holds any function within the limits. The one that rustc gives a macro
 /// does not, and a macro's tokens cannot go to another thread.

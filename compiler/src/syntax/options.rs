@@ -15,6 +15,8 @@ const MAX_VARIANTS: usize = 64;
 #[derive(Clone, Default)]
 pub(crate) struct Options {
     pub(crate) types: Vec<(Ident, Vec<Scalar>)>,
+    /// The values of each const parameter of a kernel. A `bool` is 0 or 1.
+    pub(crate) consts: Vec<(Ident, Vec<i128>)>,
     pub(crate) storage: Vec<Scalar>,
     /// The option's name, and the parameters it lists: none means all.
     pub(crate) grad: Option<(Ident, Vec<Ident>)>,
@@ -66,7 +68,13 @@ impl Options {
         meta: &ParseNestedMeta,
     ) -> syn::Result<()> {
         match (name.to_string().as_str(), marker) {
-            ("types", _) => meta.parse_nested_meta(|entry| self.parse_types(&entry))?,
+            ("types", Marker::Kernel | Marker::Helper) => {
+                meta.parse_nested_meta(|entry| self.parse_types(&entry))?
+            }
+            ("consts", Marker::Kernel) => {
+                meta.parse_nested_meta(|entry| self.parse_consts(&entry))?
+            }
+            ("skip", Marker::Item) => {}
             ("storage", Marker::Kernel) => {
                 let list;
                 syn::parenthesized!(list in meta.input);
@@ -85,9 +93,10 @@ impl Options {
             _ => {
                 let help = match marker {
                     Marker::Kernel => {
-                        "a kernel takes `types`, `storage`, `reduce`, `combine`, `grad` and `fast_math`"
+                        "a kernel takes `types`, `consts`, `storage`, `reduce`, `combine`, `grad`, `jvp`, `jacobian` and `fast_math`"
                     }
-                    Marker::Helper => "a helper takes `types`, `opaque`, `cuda` and `vjp`",
+                    Marker::Item => "`#[fused]` takes `skip` and `crate`",
+                    Marker::Helper => "a helper takes `types`, `opaque`, `cuda`, `vjp` and `jvp`",
                 };
                 return Err(refuse(&name, format!("unknown option `{name}`"), help));
             }
@@ -109,13 +118,44 @@ impl Options {
         let help = "list number types, as in `types(Real = [f32, f64])`";
         self.types
             .push((name.clone(), type_list(&list, |_| true, help)?));
-        let counts = self.types.iter().map(|(_, list)| list.len());
-        if counts.product::<usize>() > MAX_VARIANTS {
-            let problem =
-                format!("these types combine in more ways than the limit of {MAX_VARIANTS}");
-            return Err(refuse(name, problem, "list fewer types"));
+        self.check_count(&name)
+    }
+
+    fn parse_consts(&mut self, entry: &ParseNestedMeta) -> syn::Result<()> {
+        let (name, list) = (entry.path.require_ident()?.clone(), entry.value()?);
+        let help = "list integers or `bool`s, as in `consts(K = [2, 4, 8])`";
+        let mut values = Vec::new();
+        for written in list.parse::<syn::ExprArray>()?.elems {
+            let value =
+                literal(&written).ok_or_else(|| refuse(&written, "this is not a literal", help))?;
+            if values.contains(&value) {
+                return Err(refuse(written, "this value is listed twice", "remove one"));
+            }
+            values.push(value);
         }
-        Ok(())
+        if values.is_empty() {
+            return Err(refuse(name, "no value is listed", help));
+        }
+        if self.consts.iter().any(|(other, _)| *other == name) {
+            return Err(refuse(
+                &name,
+                format!("`{name}` is given twice"),
+                "remove one",
+            ));
+        }
+        self.consts.push((name.clone(), values));
+        self.check_count(&name)
+    }
+
+    fn check_count(&self, at: &Ident) -> syn::Result<()> {
+        let types = self.types.iter().map(|(_, list)| list.len());
+        let counts = types.chain(self.consts.iter().map(|(_, list)| list.len()));
+        if counts.product::<usize>() <= MAX_VARIANTS {
+            return Ok(());
+        }
+        let what = ["values", "types"][usize::from(self.consts.is_empty())];
+        let problem = format!("these {what} combine in more ways than the limit of {MAX_VARIANTS}");
+        Err(refuse(at, problem, &format!("list fewer {what}")))
     }
 
     pub(crate) fn generic_names(&self) -> Vec<String> {
@@ -124,13 +164,39 @@ impl Options {
 
     /// Every choice of one type for each name in `types(..)`.
     pub(crate) fn variants(&self) -> Vec<Vec<Scalar>> {
-        let mut variants = vec![Vec::new()];
-        for (_, list) in &self.types {
-            let extend =
-                |chosen: Vec<Scalar>| list.iter().map(move |ty| [&chosen[..], &[*ty]].concat());
-            variants = variants.into_iter().flat_map(extend).collect();
+        choices(&self.types)
+    }
+
+    /// Every choice of one value for each name in `consts(..)`.
+    pub(crate) fn instances(&self) -> Vec<Vec<i128>> {
+        choices(&self.consts)
+    }
+}
+
+fn choices<T: Copy>(lists: &[(Ident, Vec<T>)]) -> Vec<Vec<T>> {
+    let mut all = vec![Vec::new()];
+    for (_, list) in lists {
+        let extend = |chosen: Vec<T>| {
+            list.iter()
+                .map(move |next| [&chosen[..], &[*next]].concat())
+        };
+        all = all.into_iter().flat_map(extend).collect();
+    }
+    all
+}
+
+fn literal(expr: &syn::Expr) -> Option<i128> {
+    match expr {
+        syn::Expr::Group(inner) => literal(&inner.expr),
+        syn::Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Neg(_)) => {
+            literal(&unary.expr)?.checked_neg()
         }
-        variants
+        syn::Expr::Lit(written) => match &written.lit {
+            syn::Lit::Int(value) => value.base10_parse().ok(),
+            syn::Lit::Bool(value) => Some(value.value.into()),
+            _ => None,
+        },
+        _ => None,
     }
 }
 

@@ -26,8 +26,75 @@ pub(crate) fn is_std(name: &str) -> bool {
     matches!(name, "std" | "core" | "alloc")
 }
 
-fn is_type(name: &str) -> bool {
-    name.starts_with(char::is_uppercase) || Scalar::from_name(name).is_some()
+pub(crate) fn is_capitalised(name: &str) -> bool {
+    name.starts_with(char::is_uppercase)
+}
+
+/// The path without its last `dropped` segments, and without generic arguments.
+pub(super) fn prefix(path: &Path, dropped: usize) -> Path {
+    let kept = path.segments.iter().take(path.segments.len() - dropped);
+    Path {
+        leading_colon: path.leading_colon,
+        segments: kept
+            .map(|each| syn::PathSegment::from(each.ident.clone()))
+            .collect(),
+    }
+}
+
+/// The types and constructors that the compiler has built in.
+const BUILT_IN: &str =
+    "Complex Complex32 Complex64 Full None Option Ordering PhantomData Reverse Rng Some";
+
+/// The types that no kernel can hold, and that are refused by name.
+const UNAVAILABLE: &str = "Box Err Ok Result String Vec VecDeque char i128 str u128";
+
+/// The traits of std and of num-traits that a function can be called on.
+const CALLABLE_TRAITS: &str = "Clone Default Float From Into Ord PartialEq PartialOrd";
+
+/// The other traits of std and of num-traits that bounds name.
+const BOUNDS: &str = "Add BitAnd BitOr BitXor Copy Debug Display Div DoubleEndedIterator Eq \
+    ExactSizeIterator FloatConst Fn FnMut FnOnce FromPrimitive Index IndexMut IntoIterator Iterator \
+    Mul Neg Not Num NumAssign NumCast One Product Rem Send Shl Shr Sized Sub Sum Sync ToPrimitive Zero";
+
+fn lists(list: &str, name: &str) -> bool {
+    list.split(' ').any(|listed| listed == name)
+}
+
+pub(crate) fn is_unavailable(name: &str) -> bool {
+    lists(UNAVAILABLE, name)
+}
+
+/// Whether the path with these names is spelled as something of std's or ours, which has no mark.
+pub(super) fn is_foreign(path: &[String]) -> bool {
+    let (first, last) = (&path[0], &path[path.len() - 1]);
+    let rank = ["ArrayViewMut", "ArrayView", "Array"]
+        .iter()
+        .find_map(|it| last.strip_prefix(it));
+    let is_ndarray = rank.is_some_and(|rank| rank == "D" || rank.parse::<u8>().is_ok());
+    let is_crate = is_std(first) || lists("half ndarray num_complex num_traits", first);
+    (is_crate && path.len() > 1 && is_capitalised(last))
+        || is_ndarray
+        || Scalar::from_name(last).is_some()
+        || matches!(path, [.., ty, module, _] if module == "consts" && Scalar::from_name(ty).is_some())
+        || [BUILT_IN, UNAVAILABLE, CALLABLE_TRAITS]
+            .iter()
+            .any(|list| lists(list, last))
+}
+
+pub(crate) fn is_callable_trait(name: &str) -> bool {
+    lists(CALLABLE_TRAITS, name)
+}
+
+pub(super) fn is_foreign_trait(path: &[String]) -> bool {
+    let last = &path[path.len() - 1];
+    lists(BOUNDS, last)
+        || last
+            .strip_suffix("Assign")
+            .is_some_and(|it| lists(BOUNDS, it))
+}
+
+pub(super) fn is_type(name: &str) -> bool {
+    is_capitalised(name) || Scalar::from_name(name).is_some()
 }
 
 pub(crate) fn classify(path: &Path, options: Option<&super::Options>) -> Callee {

@@ -9,38 +9,42 @@ use quote::ToTokens;
 pub use self::interpreter::{
     Arguments, Executable, Finished, OpaqueHelpers, Parameter, Stop, Variant,
 };
-use crate::syntax::{AnnotatedItem, Marker, ParsedFn, last_name};
+use crate::driver::build_scan::{self, ScannedItem};
+use crate::syntax::{AnnotatedItem, Marker, ParsedFn, last_name, module};
 use crate::{cuda, driver, driver::dump};
 
+/// The last marked function in `text`, with the marked items there that it names.
 fn last_function(text: &str) -> syn::Result<Rc<ParsedFn>> {
-    let file: syn::File = syn::parse_str(text)?;
-    let mut sources: Vec<Rc<ParsedFn>> = Vec::new();
-    for item in file.items {
-        let syn::Item::Fn(mut function) = item else {
+    let marks = [
+        ("fused_kernel", Marker::Kernel),
+        ("fused_fn", Marker::Helper),
+        ("fused", Marker::Item),
+    ];
+    let mut items = Vec::new();
+    for mut item in syn::parse_str::<syn::File>(text)?.items {
+        let attributes = match &mut item {
+            syn::Item::Mod(module) => Some(&mut module.attrs),
+            other => module::attributes_mut(other),
+        };
+        let Some(attributes) = attributes else {
             continue;
         };
-        let Some(attribute) = function.attrs.pop() else {
-            continue;
-        };
-        let mut source = ParsedFn::parse(AnnotatedItem {
-            marker: match attribute.path().is_ident("fused_kernel") {
-                true => Marker::Kernel,
-                false => Marker::Helper,
-            },
-            options: (attribute.meta.require_list())
-                .map(|list| list.tokens.clone())
-                .unwrap_or_default(),
-            item: function.into_token_stream(),
-        })?;
-        for call in &source.calls {
-            let callee = sources.iter().find(|known| known.name() == last_name(call));
-            let callee = callee.ok_or_else(|| syn::Error::new_spanned(call, "unknown helper"))?;
-            source.callees.push(callee.clone());
+        let mark = marks.iter().find_map(|(name, marker)| {
+            let position = attributes
+                .iter()
+                .position(|each| last_name(each.path()) == *name)?;
+            Some((*marker, module::arguments(&attributes.remove(position))))
+        });
+        if let Some((marker, options)) = mark {
+            let item = item.into_token_stream();
+            items.push(ScannedItem::new(AnnotatedItem {
+                marker,
+                options,
+                item,
+            }));
         }
-        sources.push(Rc::new(source));
     }
-    let missing = || syn::Error::new(proc_macro2::Span::call_site(), "no marked function");
-    sources.pop().ok_or_else(missing)
+    build_scan::last_function(&items)
 }
 
 /// The files that `FUSED_KERNEL_DUMP` gets for the last function in `text`: each name's ending, and the text.

@@ -34,14 +34,46 @@ pub struct Item {
     pub opaque: Option<OpaqueFn>,
 }
 
+/// Stands for the `#[fused]` module or item with this id.
+#[derive(Debug)]
+pub struct ModuleId<const ID: u64>;
+
+/// Finds a module's description by its id alone, since a macro knows no path to it. Each module
+/// implements this for its own id, with a type of its own, which rustc then infers.
+pub trait Listed<Local> {
+    /// Its constants. The callees are what it imports, and then its own items.
+    const ITEM: &'static Item;
+    /// For each item of its traits' `impl`s, whether an inherent item of the same name hides that.
+    const HIDDEN: &'static [bool];
+}
+
 impl Item {
+    /// An item that is no function, or no single one.
+    pub const OTHER: &Self = &Self {
+        name: "",
+        function: TypeId::of::<()>,
+        constants: &[],
+        callees: &[],
+        opaque: None,
+    };
+
+    /// Its entry among another item's callees, where no function can hide it.
+    pub const fn entry(&'static self) -> (&'static Self, TypeOf) {
+        (self, self.function)
+    }
+
     /// The constant with this key.
     pub const fn constant(&self, key: u64) -> Constant {
         let mut position = 0;
-        while self.constants[position].key != key {
+        while position < self.constants.len() {
+            if self.constants[position].key == key {
+                return self.constants[position];
+            }
             position += 1;
         }
-        self.constants[position]
+        panic!(
+            "a generic helper names a constant whose type it does not show; bind that at the top of the helper, as in `let gain: f32 = GAIN;`"
+        )
     }
 
     /// The name of a helper that an unmarked function hides from its caller. The compiled kernel

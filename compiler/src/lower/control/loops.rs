@@ -195,7 +195,8 @@ impl Lowerer {
                     SymValue::Ref(place) => self.slots.get(place.slot()?),
                     value => Some(value),
                 });
-        { values }.any(|value| matches!(value, SymValue::Array(_)))
+        let is_array = |value: &SymValue| matches!(value, SymValue::Array(_));
+        { values }.any(|value| is_array(value) || (value.is_marked() && value.contains(is_array)))
     }
 
     pub(crate) fn leave_loop(&mut self) -> Res<SymValue> {
@@ -231,6 +232,7 @@ impl Visit<'_> for Indexed {
     fn visit_expr_index(&mut self, index: &syn::ExprIndex) {
         let mut base = &*index.expr;
         while let Expr::Index(syn::ExprIndex { expr, .. })
+        | Expr::Field(syn::ExprField { base: expr, .. })
         | Expr::Paren(syn::ExprParen { expr, .. })
         | Expr::Unary(syn::ExprUnary { expr, .. }) = base
         {

@@ -7,7 +7,7 @@ use syn::{Expr, Member, Pat, PatIdent, Path, Token};
 use crate::ir::{Op, Value};
 use crate::lower::{Assumption, Binding, FALSE, Lowerer, Place, Res, Root, Step, SymValue};
 
-const PATTERNS: &str = "match on numbers, ranges, tuples, arrays or `Option`";
+const PATTERNS: &str = "match on numbers, ranges, tuples, arrays, structs or enums";
 
 /// What a pattern is matched against.
 #[derive(Clone)]
@@ -79,7 +79,7 @@ impl Lowerer {
                 self.range_contains(range, value).map(Some)
             }
             Pat::Or(or) => self.or_pattern(or, &subject),
-            Pat::TupleStruct(variant) if self.variant_at(&variant.path)?.is_some() => {
+            Pat::TupleStruct(variant) => {
                 let fields = (0..).map(Member::from).zip(&variant.elems);
                 self.variant_pattern(&variant.path, fields.collect(), subject)
             }
@@ -141,8 +141,19 @@ impl Lowerer {
         };
         let mut test = def
             .is_enum()
-            .then(|| self.is_variant(parts[0].scalars()[0], variant));
-        for (member, pattern) in fields {
+            .then(|| self.is_variant(def, parts[0].scalars()[0], variant));
+        // In a tuple's pattern, `..` stands for the fields that the others leave.
+        let (mut skipped, count) = (0, fields.len());
+        for (mut member, pattern) in fields {
+            match (&mut member, pattern) {
+                (Member::Unnamed(_), Pat::Rest(_)) => {
+                    skipped = def.fields_of(variant).len() as u32;
+                    skipped = skipped.wrapping_sub(count as u32);
+                    continue;
+                }
+                (Member::Unnamed(at), _) => at.index = at.index.wrapping_add(skipped),
+                _ => {}
+            }
             let Some(part) = def.field(variant, &member) else {
                 return self.unsupported(pattern, "this pattern", PATTERNS);
             };
@@ -202,13 +213,22 @@ impl Lowerer {
     fn path_pattern(&mut self, path: &syn::ExprPath, subject: Subject) -> Test {
         match self.variant_at(&path.path)? {
             Some(_) => self.variant_pattern(&path.path, Vec::new(), subject),
-            None => self.equals(&Expr::Path(path.clone()), &subject),
+            // A variant that is imported, or whose enum came with another item, is known by its name.
+            None => match self.dereferenced(subject.clone())? {
+                (_, SymValue::Adt(def, _))
+                    if def.is_enum()
+                        && def.variant(&crate::syntax::last_name(&path.path)).is_some() =>
+                {
+                    self.variant_pattern(&path.path, Vec::new(), subject)
+                }
+                _ => self.equals(&Expr::Path(path.clone()), &subject),
+            },
         }
     }
 
     fn equals(&mut self, constant: &Expr, subject: &Subject) -> Test {
-        let (value, constant) = (self.read(&subject.place)?, self.number(constant)?);
-        self.equal(value, constant.into()).map(Some)
+        let (value, constant) = (self.read(&subject.place)?, self.expr(constant)?);
+        self.equal(value, constant).map(Some)
     }
 
     fn sequence_pattern(

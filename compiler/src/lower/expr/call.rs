@@ -5,20 +5,19 @@ use std::rc::Rc;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
-    Block, Expr, ExprCall, ExprClosure, ExprPath, FnArg, GenericArgument, Ident, Pat, Path,
-    PathArguments, Signature,
+    Block, Expr, ExprCall, ExprClosure, ExprPath, FnArg, Ident, Pat, Path, PathArguments, Signature,
 };
 
 use crate::builtins::operations;
 use crate::ir::{Scalar, Value};
 use crate::lower::control::Jump;
 use crate::lower::library;
-use crate::lower::ty::{array_len, type_arguments, unavailable};
+
 use crate::lower::value::Closure;
-use crate::lower::{Assumption, Binding, Lowerer, Place, Res, SymValue, Ty};
+use crate::lower::{Assumption, Binding, Generics, Lowerer, Place, Res, SymValue, Ty};
 use crate::syntax::hygiene::same_name;
-use crate::syntax::path::{Callee, classify};
-use crate::syntax::{last_name, params};
+use crate::syntax::path::{Callee, classify, names};
+use crate::syntax::{Kind, last_name, params};
 
 impl Lowerer {
     pub(super) fn closure(&mut self, closure: &ExprClosure) -> Res<SymValue> {
@@ -40,7 +39,10 @@ impl Lowerer {
 
     pub(super) fn call_expr(&mut self, call: &ExprCall, expected: &Ty) -> Res<SymValue> {
         let function = self.place(&call.func).and_then(|place| self.read(&place))?;
-        let (span, mut types) = (self.span, self.written_params(&function).into_iter());
+        let (span, mut types) = (
+            self.span,
+            self.written_params(&function, expected).into_iter(),
+        );
         let arg = |arg| self.expr_as(arg, &types.next().flatten().unwrap_or(Ty::Infer));
         let args = call.args.iter().map(arg).collect::<Res<_>>()?;
         self.span = span;
@@ -52,8 +54,8 @@ impl Lowerer {
         )
     }
 
-    /// The types that a closure or helper writes for its parameters.
-    fn written_params(&self, function: &SymValue) -> Vec<Option<Ty>> {
+    /// The types that a closure, a helper or a constructor writes for its parameters.
+    fn written_params(&mut self, function: &SymValue, expected: &Ty) -> Vec<Option<Ty>> {
         if let SymValue::Closure(closure) = function {
             let written = |input: &Pat| match input {
                 Pat::Type(typed) => Ty::parse(&typed.ty, &closure.env.frame.generics).ok(),
@@ -61,21 +63,23 @@ impl Lowerer {
             };
             return closure.expr.inputs.iter().map(written).collect();
         }
-        if let SymValue::Path(function) = function
-            && let (Expr::Path(path), Some(caller)) = (&function.expr, &function.env.frame.function)
-            && let Some((_, helper)) = caller.callee(&path.path)
-        {
-            let generics = helper
-                .options
-                .generic_names()
-                .into_iter()
-                .map(|name| (name, Ty::Infer));
-            let generics = Vec::from_iter(generics);
-            return Vec::from_iter(
-                params(&helper.function.sig).map(|param| Ty::parse(&param.ty, &generics).ok()),
-            );
-        }
-        Vec::new()
+        let SymValue::Path(function) = function else {
+            return Vec::new();
+        };
+        let Expr::Path(ExprPath { path, .. }) = &function.expr else {
+            return Vec::new();
+        };
+        self.within(&function.env, |this| match this.variant_at(path) {
+            Ok(Some((Ty::Adt(def, args), variant))) if def.origin.is_some() => {
+                let (_, types) = this.expected_fields(&def, &args, expected);
+                Vec::from_iter(
+                    def.fields_of(variant)
+                        .into_iter()
+                        .map(|part| Some(types[part].clone())),
+                )
+            }
+            _ => this.marked_params(path).unwrap_or_default(),
+        })
     }
 
     /// Calls a closure or a function. `output` is the result's type, if the callee does not write one.
@@ -127,7 +131,15 @@ impl Lowerer {
     ) -> Res<SymValue> {
         self.check_arity(closure.expr.inputs.len(), args.len())?;
         let output = match &closure.expr.output {
-            syn::ReturnType::Default => output.clone(),
+            syn::ReturnType::Default => match &*closure.signature.borrow() {
+                Some(known) if *output == Ty::Infer => known
+                    .args()
+                    .last()
+                    .filter(|ty| matches!(ty, Ty::Array(_)))
+                    .cloned()
+                    .unwrap_or(Ty::Infer),
+                _ => output.clone(),
+            },
             syn::ReturnType::Type(_, ty) => self.ty(ty)?,
         };
         let result = self.catch(Jump::Return(output.clone()), &mut |this| {
@@ -149,14 +161,20 @@ impl Lowerer {
         args: Vec<SymValue>,
         output: &Ty,
     ) -> Res<SymValue> {
-        if function.qself.is_some() {
-            return self.unsupported(
-                function,
-                "a qualified path",
-                "call it as a method, or as `f32::name`",
-            );
+        if let Some(result) = self.qualified_call(function, &args, output)? {
+            return Ok(result);
         }
         let (path, caller) = (&function.path, self.env.frame.function.as_ref());
+        if self
+            .env
+            .frame
+            .generics
+            .items
+            .locate(&names(path), Kind::Value)
+            .is_some()
+        {
+            return self.helper_as(path, args, output);
+        }
         match classify(path, caller.map(|caller| &caller.options)) {
             Callee::Prelude(operation) => {
                 if path.segments.len() == 1 {
@@ -169,30 +187,45 @@ impl Lowerer {
                 self.operation(operation, &args)
             }
             Callee::Constructor => match self.variant_at(path)? {
-                Some((ty, variant)) => self.construct(
-                    &ty,
-                    variant,
-                    (0..).map(syn::Member::from).zip(args).collect(),
-                ),
-                None => Err(unavailable(path, last_name(path)).into()),
+                Some((Ty::Adt(def, written), variant)) => {
+                    let expected = if def.origin.is_some() {
+                        output
+                    } else {
+                        &Ty::Infer
+                    };
+                    let (ty, _) = self.expected_fields(&def, &written, expected);
+                    self.construct(
+                        &ty,
+                        variant,
+                        (0..).map(syn::Member::from).zip(args).collect(),
+                    )
+                }
+                // `T::PI()` is spelled as a constructor is.
+                _ => match self.path_type(path, 1)? {
+                    Some(owner) => self.marked_function(path, &owner, &args, output)?,
+                    None => None,
+                }
+                .ok_or_else(|| self.generics().unknown_type(path, 0).into()),
             },
             Callee::Associated(owner, name) => match self.path_type(path, 1)? {
-                Some(owner) => self.associated_function(&owner, &name, args),
+                Some(owner) => match self.marked_function(path, &owner, &args, output)? {
+                    Some(result) => Ok(result),
+                    None => self.associated_function(&owner, &name, args),
+                },
                 None if owner.starts_with(char::is_uppercase) => {
-                    Err(unavailable(&path.segments[path.segments.len() - 2].ident, owner).into())
+                    Err(self.generics().unknown_type(path, 1).into())
                 }
                 None => self.std_function(path, &format!("{owner}::{name}"), &args, output),
             },
             Callee::Helper if self.in_library() => self.library_function(&last_name(path), args),
-            Callee::Helper => self.helper(path, args),
+            Callee::Helper => self.helper_as(path, args, output),
         }
     }
 
     /// The first type between angle brackets.
     pub(super) fn turbofish(&self, arguments: &PathArguments) -> Res<Ty> {
-        type_arguments(arguments)
-            .next()
-            .map_or(Ok(Ty::Infer), |ty| self.ty(ty))
+        let written = Ty::arguments(arguments, &self.generics())?;
+        Ok(written.into_iter().next().unwrap_or(Ty::Infer))
     }
 
     fn std_function(
@@ -239,12 +272,14 @@ impl Lowerer {
         function: &SymValue,
         output: &Ty,
     ) -> Res<SymValue> {
-        let mut output = self.types.shallow(output).into_owned();
-        if let PathArguments::AngleBracketed(written) = turbofish
-            && let Some(GenericArgument::Const(len)) = written.args.get(1)
-        {
-            output = Ty::array(self.turbofish(turbofish)?, array_len(len)?);
-        }
+        let output = self
+            .types
+            .deep(&match &Ty::arguments(turbofish, &self.generics())?[..] {
+                [element, len, ..] if *len != Ty::Infer => {
+                    Ty::Array(Box::new([element.clone(), len.clone()]))
+                }
+                _ => output.clone(),
+            });
         let Some((element, len)) = output.as_array() else {
             let help = "bind it with its type: `let a: [f32; 8] = …;`";
             return self.error("the length of this array is not known here", help);
@@ -254,7 +289,7 @@ impl Lowerer {
     }
 
     /// The arguments, coerced to the function's parameter types. The current frame is the callee's.
-    pub(super) fn typed_args(
+    pub(crate) fn typed_args(
         &mut self,
         signature: &Signature,
         args: Vec<SymValue>,
@@ -267,7 +302,10 @@ impl Lowerer {
             .map(|(input, arg)| match input {
                 FnArg::Typed(param) => self.ascribe(arg, &self.ty(&param.ty)?),
                 // Finding the method has matched the receiver's type.
-                FnArg::Receiver(_) => Ok(arg),
+                FnArg::Receiver(_) => match (&arg, self.env.frame.generics.get("Self").cloned()) {
+                    (SymValue::Path(_), Some(owner)) => self.ascribe(arg, &owner),
+                    _ => Ok(arg),
+                },
             });
         typed.collect()
     }
@@ -317,11 +355,18 @@ impl Lowerer {
                 .scalars(args)
                 .and_then(|args| self.operation(operation, &args));
         };
-        let is_number =
-            |param: &syn::PatType| matches!(Ty::parse(&param.ty, &[]), Ok(Ty::Scalar(_)));
+        let is_number = |param: &syn::PatType| {
+            matches!(
+                Ty::parse(&param.ty, &Generics::default()),
+                Ok(Ty::Scalar(_))
+            )
+        };
         let stays = !args.is_empty() && params(&function.sig).all(is_number);
         self.in_frame(self.env.frame.clone(), |this| {
-            let (true, Ok(output)) = (stays, Ty::returned(&function.sig.output, &[])) else {
+            let (true, Ok(output)) = (
+                stays,
+                Ty::returned(&function.sig.output, &Generics::default()),
+            ) else {
                 return this.inline(&function.sig, &function.block, args);
             };
             let args = this
@@ -335,7 +380,7 @@ impl Lowerer {
 }
 
 /// What is between the angle brackets at the end of a path.
-pub(super) fn last_arguments(path: &Path) -> &PathArguments {
+pub(crate) fn last_arguments(path: &Path) -> &PathArguments {
     path.segments
         .last()
         .map_or(&PathArguments::None, |last| &last.arguments)

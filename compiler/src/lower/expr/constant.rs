@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Expr, ExprPath, UnOp};
 
@@ -19,9 +20,9 @@ use crate::lower::{
 use crate::syntax::bundle::spelling;
 use crate::syntax::error::refuse;
 use crate::syntax::last_name;
-use crate::syntax::path::{is_std, names};
+use crate::syntax::path::is_std;
 
-pub(crate) const ANNOTATE: &str = "a macro cannot see a constant's type, so bind it first, with its type written out, as in `let table: [f64; 12] = TABLE;`";
+pub(crate) const ANNOTATE: &str = "a macro cannot see a constant's type, so bind it first, with its type written out, as in `let table: [f64; 12] = TABLE;` or `let v: Vec3 = Vec3::ZERO;`";
 
 /// A named constant whose number type may not be known yet.
 #[derive(Clone)]
@@ -73,6 +74,7 @@ impl Lowerer {
                 None => match self.known_path(path)? {
                     Some(value) => value,
                     None => {
+                        self.check_visible(path)?;
                         // The constants of `f16` and `bf16` have that type.
                         let owner = self.path_type(&path.path, 1).unwrap_or_default();
                         let var = match owner {
@@ -96,7 +98,14 @@ impl Lowerer {
 
     /// A constant of std or of the library, or an enum's variant that has no fields.
     fn known_path(&mut self, path: &ExprPath) -> Res<Option<SymValue>> {
-        let (names, name) = (names(&path.path), last_name(&path.path));
+        if let Some(value) = self.marked_constant(path)? {
+            return Ok(Some(value));
+        }
+        let (names, name) = (
+            self.env.frame.generics.items.expanded(&path.path),
+            last_name(&path.path),
+        );
+        let name = names.last().cloned().unwrap_or(name);
         if path.qself.is_some() || !name.starts_with(char::is_uppercase) {
             return Ok(None);
         }
@@ -169,7 +178,8 @@ impl Lowerer {
     /// type, which nothing shows, then does not matter.
     pub(super) fn constant_cast(&mut self, expr: &Expr, var: TyVar) -> Option<Value> {
         let (mut parts, mut is_named) = (vec![expr], false);
-        while let Some(part) = parts.pop().filter(|_| !self.in_library()) {
+        let can_declare = !self.in_library() && self.env.frame.generics.items.module().is_none();
+        while let Some(part) = parts.pop().filter(|_| can_declare) {
             match super::ungrouped(part) {
                 Expr::Lit(_) => {}
                 Expr::Unary(unary) if !matches!(unary.op, UnOp::Deref(_)) => {
@@ -181,14 +191,7 @@ impl Lowerer {
                     let first = &path.path.segments[0].ident;
                     let is_variable =
                         path.path.is_ident(first) && self.scopes.find(&self.env, first).is_some();
-                    if is_variable
-                        || self
-                            .env
-                            .frame
-                            .generics
-                            .iter()
-                            .any(|(name, _)| first == name)
-                    {
+                    if is_variable || self.env.frame.generics.get(&first.to_string()).is_some() {
                         return None;
                     }
                     is_named |= self.known_path(path).ok()?.is_none();
@@ -204,6 +207,10 @@ impl Lowerer {
 
     /// Reads a named constant as a struct, or gives a view of it as an array.
     pub(crate) fn constant_of_type(&mut self, path: &UnresolvedPath, ty: &Ty) -> Res<SymValue> {
+        let ty = &self.types.deep(ty);
+        if !is_table(ty) {
+            return self.constant_parts(path, ty);
+        }
         let (var, mut shape) = (self.types.fresh(TyConstraint::Number), Vec::new());
         let ty = self.table_type(ty, var, &mut shape)?;
         let constant = self.add_constant(path.pending(ty, var));
@@ -213,6 +220,62 @@ impl Lowerer {
         } else {
             Ok(SymValue::View(table))
         }
+    }
+
+    /// Reads each number in a named constant as a constant of its own, such as `LIGHTS[1].colour.x`.
+    fn constant_parts(&mut self, path: &UnresolvedPath, ty: &Ty) -> Res<SymValue> {
+        let whole = &path.expr;
+        let part = |this: &mut Self, expr: Expr, ty: &Ty| {
+            let (env, var) = (path.env.clone(), this.types.fresh(TyConstraint::Number));
+            let part = this.ascribe(
+                SymValue::Path(Rc::new(UnresolvedPath { expr, env, var })),
+                ty,
+            )?;
+            this.materialize(part)
+        };
+        let (value, mut parts) = (self.ascribe(SymValue::Unset, ty)?, Vec::new());
+        match (ty, ty.as_array()) {
+            (_, Some((element, len))) => {
+                for index in 0..len {
+                    parts.push(part(self, syn::parse_quote!(#whole[#index]), element)?);
+                }
+            }
+            (Ty::Tuple(types), _) => {
+                for (member, ty) in (0..).map(syn::Index::from).zip(types) {
+                    parts.push(part(self, syn::parse_quote!((#whole).#member), ty)?);
+                }
+            }
+            (Ty::Adt(def, args), _) if !def.is_enum() => {
+                for (position, ty) in def.field_types(args).enumerate() {
+                    let member = def.member(position);
+                    parts.push(part(self, syn::parse_quote!((#whole).#member), &ty)?);
+                }
+            }
+            (Ty::Adt(def, _), _) if def.tag_is_discriminant => {
+                let (expr, env, var) = (
+                    whole.clone(),
+                    path.env.clone(),
+                    self.var(value.scalars()[0]),
+                );
+                parts.push(
+                    self.read_constant(&UnresolvedPath { expr, env, var })
+                        .into(),
+                );
+                self.constants
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|tag| tag.is_cast = true);
+            }
+            _ => {
+                let problem = format!(
+                    "a macro cannot see the value of this constant, which is {}",
+                    value.describe()
+                );
+                let help = "name its type in this function, as in `let ray: Ray = Ray::Miss;`, and define it in that type's `#[fused]` module";
+                return Err(refuse(whole, problem, help).into());
+            }
+        }
+        Ok(value.with_parts(parts))
     }
 
     /// The type with `var` for each of its numbers. Adds the lengths of its arrays to `shape`.
@@ -230,13 +293,7 @@ impl Lowerer {
             (Ty::Scalar(_) | Ty::Var(_) | Ty::Infer, _) => {
                 self.unify_types(ty, &Ty::Var(var)).map(|()| Ty::Var(var))
             }
-            (Ty::Array(_) | Ty::View(..), _) => {
-                self.error("the length of this constant is not known", ANNOTATE)
-            }
-            _ => self.error(
-                "a constant table must hold numbers",
-                "use one table for each field",
-            ),
+            _ => self.error("the length of this constant is not known", ANNOTATE),
         }
     }
 
@@ -261,7 +318,7 @@ impl Lowerer {
             (_, true) => quote!(::fused_kernel::__private::support::any_integer((#expr) as i128)),
             _ => quote!(#expr),
         };
-        let key = crate::content_hash(spelling(quote!(#value: #ty)).as_bytes()) as u64;
+        let declared = declaration(ty, value);
         let len = (!matches!(constant.ty, Ty::Var(_))).then(|| constant.ty.scalars());
         let (scalar, callee_path) = (self.on_target(scalar), constant.callee_path.clone());
         Ok((
@@ -269,9 +326,23 @@ impl Lowerer {
                 scalar,
                 len,
                 callee_path,
-                key,
+                key: declared.key,
             },
-            Declared { key, ty, value },
+            declared,
         ))
+    }
+}
+
+pub(crate) fn declaration(ty: TokenStream, value: TokenStream) -> Declared {
+    let key = crate::content_hash(spelling(quote!(#value: #ty)).as_bytes()) as u64;
+    Declared { key, ty, value }
+}
+
+/// Whether a constant of this type is one flat array of numbers, or would be if its lengths were known.
+fn is_table(ty: &Ty) -> bool {
+    match ty {
+        Ty::Array(parts) => is_table(&parts[0]) || ty.as_array().is_none(),
+        Ty::Adt(..) => ty.is_adt("Complex"),
+        _ => !matches!(ty, Ty::Tuple(_)),
     }
 }

@@ -6,45 +6,42 @@ use syn::{Pat, Path};
 
 use super::call::last_arguments;
 use crate::ir::{CustomRule, InstKind, Mode, Opaque};
-use crate::lower::ty::type_arguments;
-use crate::lower::{Consume, InlineFrame, Lowerer, Res, SymValue, Ty, TyConstraint};
+use crate::lower::{Consume, Lowerer, Res, SymValue, Ty};
 use crate::syntax::error::refuse;
-use crate::syntax::{ParsedFn, params};
+use crate::syntax::{ParsedFn, last_name, params};
 
 impl Lowerer {
     pub(crate) fn helper(&mut self, path: &Path, args: Vec<SymValue>) -> Res<SymValue> {
-        let caller = self.env.frame.clone();
-        let Some((position, callee)) = caller
-            .function
-            .as_ref()
-            .and_then(|caller| caller.callee(path))
-        else {
-            return self.unsupported(path, "a function used as a value", "call it in a closure");
+        self.helper_as(path, args, &Ty::Infer)
+    }
+
+    /// Calls a function whose result is expected to have type `output`.
+    pub(super) fn helper_as(
+        &mut self,
+        path: &Path,
+        args: Vec<SymValue>,
+        output: &Ty,
+    ) -> Res<SymValue> {
+        let Some(frame) = self.function_at(path)? else {
+            if self.env.frame.generics.items.module().is_none() {
+                return self.unsupported(
+                    path,
+                    "a function used as a value",
+                    "call it in a closure",
+                );
+            }
+            let name = last_name(path);
+            let help =
+                format!("mark `{name}` with `#[fused_fn]`, and import it with `#[fused] use`");
+            return Err(refuse(
+                path,
+                format!("kernels cannot see `{name}` from this module"),
+                &help,
+            )
+            .into());
         };
-        let (mut written, mut generics) = (type_arguments(last_arguments(path)), Vec::new());
-        for (name, listed) in &callee.options.types {
-            let ty = Ty::Var(self.types.fresh(match listed[..] {
-                [only] => TyConstraint::Is(only),
-                _ => TyConstraint::Number,
-            }));
-            self.unify_types(
-                &ty,
-                &written.next().map_or(Ok(Ty::Infer), |ty| self.ty(ty))?,
-            )?;
-            generics.push((name.unraw().to_string(), ty));
-        }
-        let (function, callee_path) = (
-            Some(callee.clone()),
-            [&caller.callee_path[..], &[position]].concat(),
-        );
-        self.in_frame(
-            InlineFrame {
-                function,
-                callee_path,
-                generics,
-            },
-            |this| this.enter(callee, args),
-        )
+        let written = Ty::arguments(last_arguments(path), &self.generics())?;
+        self.instantiate(frame, &written, args, output)
     }
 
     /// Runs a kernel or helper. The current frame is its own.

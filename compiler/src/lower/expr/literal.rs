@@ -16,7 +16,7 @@ pub(crate) enum Literal {
 }
 
 #[rustfmt::skip]
-pub(super) const ASSOCIATED: [&str; 7] = ["MIN", "MAX", "EPSILON", "INFINITY", "NEG_INFINITY", "NAN", "MIN_POSITIVE"];
+pub(crate) const ASSOCIATED: [&str; 7] = ["MIN", "MAX", "EPSILON", "INFINITY", "NEG_INFINITY", "NAN", "MIN_POSITIVE"];
 
 macro_rules! consts {
     ($($name:ident)*) => {

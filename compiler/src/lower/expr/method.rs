@@ -11,10 +11,10 @@ use super::macros::string_literal;
 use crate::builtins::operations;
 use crate::ir::{FailureKind, Scalar, SystemValue};
 use crate::lower::library;
-use crate::lower::{InlineFrame, Lowerer, Place, Res, Step, SymValue, Ty, TyConstraint};
+use crate::lower::{Generics, InlineFrame, Lowerer, Place, Res, Step, SymValue, Ty, TyConstraint};
 
 /// An item of an `impl` block, and a frame with the block's generics.
-pub(super) struct Found(Rc<ItemImpl>, Rc<InlineFrame>);
+pub(crate) struct Found(Rc<ItemImpl>, Rc<InlineFrame>);
 
 impl Found {
     fn receiver(&self) -> Option<&ReceiverKind> {
@@ -38,8 +38,8 @@ fn fits(expected: &Ty, found: &Ty) -> bool {
 
 impl Lowerer {
     /// A chain may be thousands of calls long, so it is walked by a loop.
-    pub(super) fn method_expr(&mut self, call: &ExprMethodCall) -> Res<SymValue> {
-        let chain = Vec::from_iter(std::iter::successors(Some(call), |call| {
+    pub(super) fn method_expr(&mut self, last: &ExprMethodCall, expected: &Ty) -> Res<SymValue> {
+        let chain = Vec::from_iter(std::iter::successors(Some(last), |call| {
             match &*call.receiver {
                 Expr::MethodCall(inner) => Some(inner),
                 _ => None,
@@ -68,10 +68,18 @@ impl Lowerer {
                 SymValue::Adt(..) => !call.args.is_empty(),
                 _ => name == "map" && value.parts().is_some(),
             };
-            if by_value {
+            if by_value && !self.borrows_mutably(&value, &name) {
                 receiver = Place::of(value);
             }
-            receiver = Place::of(self.method_link(receiver, &name, call)?);
+            let expected = if std::ptr::eq(call, last) {
+                expected
+            } else {
+                &Ty::Infer
+            };
+            receiver = Place::of(match self.marked_method_call(&receiver, call, expected)? {
+                Some(result) => result,
+                None => self.method_link(receiver, &name, call)?,
+            });
         }
         self.read(&receiver)
     }
@@ -108,6 +116,9 @@ impl Lowerer {
     ) -> Res<SymValue> {
         let is_borrowed = self.pointee(&receiver).is_some();
         let (place, value) = self.autoderef(receiver)?;
+        if let Some(result) = self.implied_method(&place, &value, name, &args)? {
+            return Ok(result);
+        }
         if let Some(result) = self.order_method(&place, &value, name, &args)? {
             return Ok(result);
         }
@@ -115,7 +126,7 @@ impl Lowerer {
             (SymValue::View(view), "clone") if self.working.element(view).is_some() => {
                 Some(self.copy_to_vec(view)?)
             }
-            (_, "clone") if args.is_empty() => Some(self.copied(value.clone())?),
+            (_, "clone") if args.is_empty() => Some(self.cloned(value.clone())?),
             (SymValue::Path(table), "len") => Some(self.constant_len(table)),
             (SymValue::Path(_), "iter" | "into_iter" | "map") => {
                 return self.unexpected("an array", &value);
@@ -161,13 +172,27 @@ impl Lowerer {
         self.call_item(&found, args)
     }
 
+    /// Whether a call of this method takes `&mut self`.
+    fn borrows_mutably(&mut self, receiver: &SymValue, name: &str) -> bool {
+        if receiver.is_marked() || !matches!(receiver, SymValue::Adt(..)) {
+            return self.has_mutating_method(receiver, name);
+        }
+        let owner = self.type_of(receiver);
+        let found = self.find_item(&owner, name, &[]).ok().flatten();
+        found.is_some_and(|it| matches!(it.receiver(), Some(ReceiverKind::Reference(.., Some(_)))))
+            || self.has_mutating_method(receiver, name)
+    }
+
     /// `Type::name(args)`.
-    pub(super) fn associated_function(
+    pub(crate) fn associated_function(
         &mut self,
         owner: &Ty,
         name: &str,
         mut args: Vec<SymValue>,
     ) -> Res<SymValue> {
+        if name == "default" && args.is_empty() {
+            return self.default_value(owner);
+        }
         if let Some(ty) = self.types.number(owner) {
             return self.number_function(ty, name, args);
         }
@@ -184,7 +209,7 @@ impl Lowerer {
     }
 
     /// The item of this name for a type. Among the `impl`s of an operator's trait, the arguments choose.
-    pub(super) fn find_item(
+    pub(crate) fn find_item(
         &mut self,
         owner: &Ty,
         name: &str,
@@ -208,9 +233,12 @@ impl Lowerer {
                     Ty::Var(self.types.fresh(TyConstraint::of(param))),
                 )
             };
-            let mut generics = Vec::from_iter(block.generics.type_params().chain(own).map(fresh));
+            let mut generics = Generics::default();
+            generics
+                .types
+                .extend(block.generics.type_params().chain(own).map(fresh));
             let self_type = Ty::parse(&block.self_ty, &generics)?;
-            generics.push(("Self".into(), self_type.clone()));
+            generics.types.push(("Self".into(), self_type.clone()));
             let applies = match (&block.trait_, signature) {
                 (Some(_), Some(signature)) => crate::syntax::params(signature)
                     .zip(args.iter().skip(1))
@@ -285,6 +313,7 @@ impl Lowerer {
                 };
                 return self.unavailable(format!("the method `{name}`"), help);
             }
+            _ if receiver.is_marked() => return self.no_marked_item(receiver.describe(), name),
             (SymValue::Adt(def, _), _) => &def.help,
             (_, "collect" | "to_vec" | "to_owned") => {
                 "write into an `#[out]` row or a `vec![value; len]`, or build an array with `std::array::from_fn`"

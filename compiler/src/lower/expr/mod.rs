@@ -11,14 +11,20 @@ mod ndarray;
 mod number;
 mod operator;
 
+use std::rc::Rc;
+
 use syn::punctuated::Punctuated;
 use syn::{Expr, ExprCast, ExprRange, ExprStruct, RangeLimits, Stmt, Token, UnOp};
 
-use super::ty::{array_len, check_array_size};
-use super::{Lowerer, Place, Range, Res, Root, Stop, SymValue, Ty, TyConstraint, USE_OPAQUE};
+use super::ty::check_array_size;
+use super::{
+    AdtDef, Lowerer, Place, Range, Res, Root, Stop, SymValue, Ty, TyConstraint, USE_OPAQUE,
+};
 use crate::ir::{Scalar, Value};
-pub(super) use constant::{ANNOTATE, PendingConstant};
-pub(super) use literal::{CONSTS, Literal};
+pub(super) use call::last_arguments;
+pub(super) use constant::{ANNOTATE, PendingConstant, declaration};
+pub(super) use literal::{ASSOCIATED, CONSTS, Literal};
+pub(super) use operator::method_of;
 
 /// The most expressions and values to lower. It bounds inlining even where that emits nothing.
 const BUDGET: usize = 8 * crate::syntax::limits::OPERATIONS;
@@ -54,7 +60,7 @@ impl Lowerer {
             Expr::Assign(assign) => self.assign(assign),
             Expr::Cast(cast) => self.cast_expr(cast).map(SymValue::from),
             Expr::Call(call) => self.call_expr(call, expected),
-            Expr::MethodCall(call) => self.method_expr(call),
+            Expr::MethodCall(call) => self.method_expr(call, expected),
             Expr::If(choice) => self.if_expr(choice, expected),
             Expr::Block(block) if block.label.is_none() => self.block(&block.block, expected),
             _ => self.rarer_expr(expr, expected),
@@ -82,19 +88,16 @@ impl Lowerer {
             Expr::Repeat(repeat) => {
                 let element = self.expr(&repeat.expr)?;
                 let element = self.materialize(element)?;
-                self.array(vec![element; array_len(&repeat.len)?], repeat)
+                self.array(vec![element; self.array_len(&repeat.len)?], repeat)
             }
             Expr::Reference(borrow) if borrow.mutability.is_some() => self.borrow(&borrow.expr),
             Expr::Reference(borrow) => self.expr(&borrow.expr),
             Expr::Range(range) => self.range_expr(range).map(SymValue::Range),
             Expr::Closure(closure) => self.closure(closure),
-            Expr::Struct(literal) => self.struct_expr(literal),
+            Expr::Struct(literal) => self.struct_expr(literal, expected),
             Expr::Macro(call) => self.macro_call(&call.mac),
             Expr::Unsafe(block) => self.unsupported(block.unsafe_token, "`unsafe`", USE_OPAQUE),
-            Expr::Try(attempt) => {
-                let help = "fail with `assert!`, or return a `bool` beside the result";
-                self.unsupported(attempt.question_token, "`?`", help)
-            }
+            Expr::Try(attempt) => self.try_expr(attempt),
             _ => self.unsupported(expr, "this expression", USE_OPAQUE),
         }
     }
@@ -131,7 +134,13 @@ impl Lowerer {
 
     /// The fields of a tuple, or the elements of an array.
     fn parts(&mut self, exprs: &Exprs, expected: &Ty) -> Res<Vec<SymValue>> {
+        let expected = &self.types.deep(expected);
         let stride = usize::from(matches!(expected, Ty::Tuple(_)));
+        let expected = if matches!(expected, Ty::Adt(..)) {
+            &Ty::Infer
+        } else {
+            expected
+        };
         let part = |(position, expr)| {
             let part = self.expr_as(
                 expr,
@@ -224,7 +233,12 @@ impl Lowerer {
         }
         let value = self.expr(&cast.expr)?;
         self.blame(cast.as_token.span);
-        let value = self.scalar(value)?;
+        let value = match self.deref_value(value)? {
+            SymValue::Adt(def, parts) if def.is_enum() => {
+                self.discriminant(&def, parts[0].scalars()[0])
+            }
+            value => self.scalar(value)?,
+        };
         // As in rustc, a literal that is cast to a type of its own kind has that type.
         if let (true, Some(ty)) = (is_literal(&cast.expr), self.types.known(target)) {
             let _ = self.constrain(value, TyConstraint::Is(ty));
@@ -233,18 +247,69 @@ impl Lowerer {
         Ok(self.wrapping(cast))
     }
 
-    fn struct_expr(&mut self, literal: &ExprStruct) -> Res<SymValue> {
-        let (Some((ty, variant)), None) = (self.variant_at(&literal.path)?, &literal.rest) else {
-            return self.unsupported(&literal.path, "this struct", "use a tuple or a fixed array");
+    fn struct_expr(&mut self, literal: &ExprStruct, expected: &Ty) -> Res<SymValue> {
+        let Some((Ty::Adt(def, args), variant)) = self.variant_at(&literal.path)? else {
+            return Err(self.generics().unknown_type(&literal.path, 0).into());
         };
-        let field = |field: &syn::FieldValue| Ok((field.member.clone(), self.expr(&field.expr)?));
-        let fields = literal.fields.iter().map(field).collect::<Res<_>>()?;
+        let (ty, types) = self.expected_fields(&def, &args, expected);
+        let field = |field: &syn::FieldValue| {
+            let ty = def
+                .field(variant, &field.member)
+                .map_or(&Ty::Infer, |part| &types[part]);
+            Ok((field.member.clone(), self.expr_as(&field.expr, ty)?))
+        };
+        let mut fields = literal.fields.iter().map(field).collect::<Res<Vec<_>>>()?;
+        if let Some(rest) = &literal.rest {
+            let rest = self.expr_as(rest, &ty)?;
+            let rest = self.ascribe(rest, &ty)?;
+            let given = Vec::from_iter(fields.iter().map(|(member, _)| def.field(variant, member)));
+            for (part, value) in rest
+                .parts()
+                .into_iter()
+                .flat_map(|parts| parts.iter())
+                .enumerate()
+            {
+                let member = def.member(part).filter(|_| !given.contains(&Some(part)));
+                fields.extend(member.map(|member| (member, value.clone())));
+            }
+        }
+        self.blame(literal.brace_token.span.join());
         self.construct(&ty, variant, fields)
+    }
+
+    /// The type of a value that is about to be constructed, and those of its parts.
+    fn expected_fields(&mut self, def: &Rc<AdtDef>, args: &[Ty], expected: &Ty) -> (Ty, Vec<Ty>) {
+        let args = self.types.instantiate(def, args);
+        let ty = Ty::Adt(def.clone(), args.clone());
+        if matches!(self.types.deep(expected), Ty::Adt(wanted, _) if wanted == *def) {
+            let _ = self.types.unify(expected, &ty);
+        }
+        (ty, def.field_types(&args).collect())
+    }
+
+    /// `option?`.
+    fn try_expr(&mut self, attempt: &syn::ExprTry) -> Res<SymValue> {
+        let option = self.expr(&attempt.expr)?;
+        self.blame(attempt.question_token.span);
+        let option = self.deref_value(option)?;
+        let parts = match &option {
+            SymValue::Adt(def, parts) if def.name == "Option" => parts,
+            _ => return self.unexpected("an `Option`", &option),
+        };
+        let mut leave = |this: &mut Self| {
+            let none = SymValue::option(super::FALSE, SymValue::Unset);
+            this.jump(none, |jump| matches!(jump, super::control::Jump::Return(_)))
+        };
+        self.branch(parts[0].scalars()[0], &mut super::control::skip, &mut leave)?;
+        // `None?` goes no further.
+        Some(parts[1].clone())
+            .filter(|content| !content.is_unset())
+            .ok_or(Stop::Diverged)
     }
 }
 
 /// The expression inside any parentheses.
-fn ungrouped(expr: &Expr) -> &Expr {
+pub(super) fn ungrouped(expr: &Expr) -> &Expr {
     match expr {
         Expr::Paren(inner) => ungrouped(&inner.expr),
         Expr::Group(inner) => ungrouped(&inner.expr),

@@ -47,6 +47,29 @@ fn classify(op: &BinOp) -> (Operator, bool) {
     )
 }
 
+impl Operator {
+    /// The name of the method of its trait in `std::ops`.
+    fn method(self) -> Option<&'static str> {
+        match self {
+            Self::Method(name) | Self::Shift(name) => Some(name),
+            Self::Bitwise(Op::And) => Some("bitand"),
+            Self::Bitwise(Op::Or) => Some("bitor"),
+            Self::Bitwise(_) => Some("bitxor"),
+            Self::Compare(..) | Self::Lazy(_) => None,
+        }
+    }
+}
+
+/// The method that an arithmetic operator calls, such as `add` or `add_assign`.
+pub(crate) fn method_of(op: &BinOp) -> Option<String> {
+    let (operator, assigns) = classify(op);
+    Some(format!(
+        "{}{}",
+        operator.method()?,
+        if assigns { "_assign" } else { "" }
+    ))
+}
+
 impl Lowerer {
     pub(super) fn unary(&mut self, unary: &ExprUnary) -> Res<SymValue> {
         let operand = self
@@ -58,6 +81,9 @@ impl Lowerer {
         } else {
             Op::Not
         };
+        if operand.is_marked() {
+            return self.marked_operator(Place::of(operand), op.name(), Vec::new());
+        }
         if let SymValue::Adt(..) = operand {
             return self.method(Place::of(operand), op.name(), Vec::new(), &Ty::Infer);
         }
@@ -119,6 +145,9 @@ impl Lowerer {
         };
         self.blame(link.op.span());
         let left = self.read(&place).and_then(|left| self.deref_value(left))?;
+        if let Some(name) = method_of(&link.op).filter(|_| left.is_marked() || right.is_marked()) {
+            return self.marked_operator(place, &name, vec![right]);
+        }
         let result = self.operate(operator, left, right)?;
         self.write(&place, result)
     }
@@ -162,13 +191,28 @@ impl Lowerer {
             (&left, &right),
             (SymValue::Adt(..), _) | (_, SymValue::Adt(..))
         );
+        if let Some(name) = operator
+            .method()
+            .filter(|_| left.is_marked() || right.is_marked())
+        {
+            return self.marked_operator(Place::of(left), name, vec![right]);
+        }
         match operator {
             Operator::Method(name) if on_adt => {
                 return self.method(Place::of(left), name, vec![right], &Ty::Infer);
             }
-            Operator::Compare(op @ (Op::Eq | Op::Ne), _) if left.parts().is_some() => {
-                let equal = self.equal(left, right)?;
-                return Ok(self.negated_if(op == Op::Ne, equal).into());
+            Operator::Compare(op, swapped)
+                if on_adt || left.parts().or(right.parts()).is_some() =>
+            {
+                let name = match (op, swapped) {
+                    (Op::Eq, _) => "eq",
+                    (Op::Ne, _) => "ne",
+                    (Op::Lt, _) => ["lt", "gt"][usize::from(swapped)],
+                    _ => ["le", "ge"][usize::from(swapped)],
+                };
+                return self
+                    .compare_aggregates(left, name, right)
+                    .map(SymValue::from);
             }
             _ => {}
         }
@@ -200,25 +244,6 @@ impl Lowerer {
         }
     }
 
-    /// `==` on numbers, and part by part on tuples, arrays and structs.
-    pub(crate) fn equal(&mut self, left: SymValue, right: SymValue) -> Res<Value> {
-        let (left, right) = (self.deref_value(left)?, self.deref_value(right)?);
-        let is_enum = matches!(&left, SymValue::Adt(def, _) if def.is_enum());
-        let parts = left.parts().zip(right.parts());
-        let Some((a, b)) = parts.filter(|(a, b)| a.len() == b.len() && !is_enum) else {
-            let (left, right) = (self.scalar(left)?, self.scalar(right)?);
-            return self
-                .unify(left, right)
-                .map(|()| self.op(Op::Eq, &[left, right]));
-        };
-        a.iter()
-            .zip(b.iter())
-            .try_fold(self.boolean(true), |all, (a, b)| {
-                let equal = self.equal(a.clone(), b.clone())?;
-                Ok(self.op(Op::And, &[all, equal]))
-            })
-    }
-
     pub(super) fn assign(&mut self, assign: &ExprAssign) -> Res<SymValue> {
         // The target comes second, so its type is known beforehand only if it is just a variable.
         let variable = match &*assign.left {
@@ -241,6 +266,7 @@ impl Lowerer {
             Expr::Infer(_) => return Ok(SymValue::unit()),
             Expr::Tuple(tuple) => &tuple.elems,
             Expr::Array(array) => &array.elems,
+            Expr::Call(syn::ExprCall { args, .. }) => args,
             _ => {
                 let place = self.place(target)?;
                 self.blame(span);

@@ -14,11 +14,11 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    fn to_tuple(self) -> SymValue {
+    pub(super) fn to_tuple(self) -> SymValue {
         SymValue::tuple([self.less, self.equal, self.greater].map(Into::into).into())
     }
 
-    fn from_tuple(tuple: &SymValue) -> Self {
+    pub(super) fn from_tuple(tuple: &SymValue) -> Self {
         let parts = tuple.scalars();
         Self {
             less: parts[0],

@@ -5,44 +5,66 @@
 
 use std::rc::Rc;
 
-use syn::{Data, DeriveInput, Member};
+use syn::ext::IdentExt;
+use syn::{Fields, Item, Member};
 
-use super::{Ty, TyConstraint};
+use super::{Generics, Ty, TyConstraint, check_cfg};
 use crate::ir::{Op, Scalar, Value};
 use crate::lower::{Lowerer, Res, SymValue};
 use crate::syntax::error::refuse;
+use crate::syntax::generics::parameter_names;
+use crate::syntax::{ItemRef, last_name, module};
 
 /// Each built-in definition, what errors call its values, and the advice for a method that it lacks.
 /// The library's `impl` blocks hold the methods.
 #[rustfmt::skip]
-const BUILTIN: [[&str; 3]; 5] = [
+const BUILTIN: &[[&str; 3]] = &[
     ["struct Complex<T: Float> { re: T, im: T }", "a complex number", "write it with `re` and `im`"],
     ["enum Option<T> { None, Some(T) }", "an `Option`", "use `if let` or `match`"],
     ["enum Ordering { Less = -1, Equal = 0, Greater = 1 }", "an `Ordering`", "use `match`"],
     ["struct Reverse<T>(T);", "a `Reverse`", "use its field, `.0`"],
+    ["struct PhantomData<T>;", "`PhantomData`", "it has no methods"],
     ["struct Rng { words_drawn: u32 }", "`Rng`", "draw with `uniform`, `normal` or `bits`"],
 ];
 
 thread_local! {
-    static DEFINITIONS: [Rc<AdtDef>; 5] = BUILTIN.map(|[text, noun, help]| {
-        let def = syn::parse_str(text).and_then(|item| AdtDef::parse(&item, noun, help));
-        Rc::new(def.expect("the definition is valid"))
-    });
+    static DEFINITIONS: Vec<Rc<AdtDef>> = Vec::from_iter(BUILTIN.iter().map(|[text, noun, help]| {
+        let def = syn::parse_str(text).and_then(|item| AdtDef::parse(&item, Generics::default(), None));
+        let (noun, help) = (noun.to_string(), help.to_string());
+        Rc::new(AdtDef { noun, help, ..def.expect("the definition is valid") })
+    }));
 }
 
-#[derive(PartialEq)]
+#[derive(Clone)]
 pub(crate) struct AdtDef {
+    /// What identifies it: a built-in type's name, or a marked type's with its module's id.
     pub(crate) name: String,
+    /// The source of a marked type.
+    pub(crate) origin: Option<ItemRef>,
     /// What is known of each generic parameter.
     pub(crate) bounds: Vec<TyConstraint>,
+    /// In a value of a marked type, the generic arguments, which its fields may not show.
+    pub(crate) args: Vec<Ty>,
     /// The names of the variants. A struct has one, of its own name.
     variants: Vec<String>,
+    /// The tag of each variant of an enum. A struct has none.
+    pub(crate) tags: Vec<i128>,
+    /// What `as` gives for each variant.
+    discriminants: Vec<i128>,
+    /// Whether the tag is the discriminant, as it lies in memory. Otherwise it counts the variants.
+    pub(crate) tag_is_discriminant: bool,
     fields: Vec<Field>,
     pub(crate) noun: String,
     pub(crate) help: String,
 }
 
-#[derive(PartialEq)]
+impl PartialEq for AdtDef {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+#[derive(Clone)]
 struct Field {
     /// The variant that has it, and its name or position there. `None` for the tag.
     key: Option<(usize, String)>,
@@ -51,43 +73,130 @@ struct Field {
 
 fn member_name(member: &Member) -> String {
     match member {
-        Member::Named(name) => syn::ext::IdentExt::unraw(name).to_string(),
+        Member::Named(name) => name.unraw().to_string(),
         Member::Unnamed(position) => position.index.to_string(),
     }
 }
 
+fn mentions_self(ty: &syn::Type) -> bool {
+    let text = crate::syntax::bundle::spelling(quote::quote!(#ty));
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .any(|word| word == "Self")
+}
+
 impl AdtDef {
-    fn parse(item: &DeriveInput, noun: &str, help: &str) -> syn::Result<Self> {
-        let variants = match &item.data {
-            Data::Struct(data) => vec![(&item.ident, &data.fields)],
-            Data::Enum(data) => data
-                .variants
-                .iter()
-                .map(|each| (&each.ident, &each.fields))
-                .collect(),
-            Data::Union(_) => return Err(super::unavailable(&item.ident, "union")),
+    /// The definition of a marked struct or enum, whose fields' types are read with these names.
+    pub(super) fn marked(item: &ItemRef, names: Generics) -> syn::Result<Self> {
+        Ok(Self {
+            name: format!("{} {} {}", item.name(), item.module.id, item.position),
+            noun: format!("`{}`", item.name()),
+            ..Self::parse(item.item(), names, Some(item))?
+        })
+    }
+
+    fn parse(item: &Item, mut names: Generics, origin: Option<&ItemRef>) -> syn::Result<Self> {
+        let (name, params, variants): (_, _, Vec<(_, &Fields)>) = match item {
+            Item::Struct(item) => (
+                &item.ident,
+                &item.generics,
+                vec![(&item.ident, &item.fields)],
+            ),
+            Item::Enum(item) if !item.variants.is_empty() => {
+                let variants = item.variants.iter().map(|each| (&each.ident, &each.fields));
+                (&item.ident, &item.generics, variants.collect())
+            }
+            _ => return Err(refuse(item, "this type has no values", "give it a variant")),
         };
-        let params = item.generics.type_params().zip(0..);
-        let generics =
-            Vec::from_iter(params.map(|(param, at)| (param.ident.to_string(), Ty::Param(at))));
-        let tag = [Scalar::U32, Scalar::Bool][usize::from(variants.len() == 2)];
-        let (key, ty) = (None, Ty::Scalar(tag));
-        let mut fields = Vec::from_iter((variants.len() > 1).then_some(Field { key, ty }));
+        names.declare(params, Ty::Param);
+        let (mut fields, mut discriminants, mut stored) = (Vec::new(), Vec::new(), None);
+        if let Item::Enum(item) = item {
+            stored = origin.and_then(|_| module::discriminant_type(item));
+            for variant in &item.variants {
+                check_cfg(&variant.attrs)?;
+                discriminants.push(match &variant.discriminant {
+                    Some((_, value)) => names.evaluate(value, stored.or(Some(Scalar::Isize)))?,
+                    None => discriminants.last().map_or(0, |last| last + 1),
+                });
+            }
+            let counting = [Scalar::U32, Scalar::Bool][usize::from(variants.len() == 2)];
+            let (key, ty) = (None, Ty::Scalar(stored.unwrap_or(counting)));
+            fields.push(Field { key, ty });
+        }
         for (variant, (_, written)) in variants.iter().enumerate() {
             for (member, field) in written.members().zip(*written) {
+                check_cfg(&field.attrs)?;
+                if let Some(origin) = origin.filter(|_| mentions_self(&field.ty)) {
+                    names.inside(origin, &field.ty)?;
+                }
                 let key = Some((variant, member_name(&member)));
-                let ty = Ty::parse(&field.ty, &generics)?;
+                let ty = Ty::parse(&field.ty, &names)?;
                 fields.push(Field { key, ty });
             }
         }
         Ok(Self {
-            name: item.ident.to_string(),
-            bounds: item.generics.type_params().map(TyConstraint::of).collect(),
-            variants: variants.iter().map(|(name, _)| name.to_string()).collect(),
+            name: name.to_string(),
+            origin: origin.cloned(),
+            bounds: match origin {
+                Some(_) => vec![TyConstraint::Any; parameter_names(params).len()],
+                None => params.type_params().map(TyConstraint::of).collect(),
+            },
+            args: Vec::new(),
+            variants: variants
+                .iter()
+                .map(|(name, _)| name.unraw().to_string())
+                .collect(),
+            tags: match stored {
+                Some(_) => discriminants.clone(),
+                None => (0..).take(discriminants.len()).collect(),
+            },
+            discriminants,
+            tag_is_discriminant: stored.is_some(),
             fields,
-            noun: noun.into(),
-            help: help.into(),
+            noun: String::new(),
+            help: String::new(),
         })
+    }
+
+    /// The definition for a value whose type has these generic arguments.
+    pub(crate) fn applied(self: &Rc<Self>, args: &[Ty]) -> Rc<Self> {
+        if self.origin.is_none() || args.is_empty() {
+            return self.clone();
+        }
+        Rc::new(Self {
+            args: args.to_vec(),
+            ..(**self).clone()
+        })
+    }
+
+    /// Whether a marked type has `#[derive(name)]`.
+    pub(crate) fn derives(&self, name: &str) -> bool {
+        let attributes = self
+            .origin
+            .as_ref()
+            .and_then(|origin| module::attributes(origin.item()));
+        attributes.is_some_and(|all| {
+            module::listed(all, "derive")
+                .iter()
+                .any(|word| word == name)
+        })
+    }
+
+    /// The positions of a variant's fields among a value's parts.
+    pub(crate) fn fields_of(&self, variant: usize) -> Vec<usize> {
+        let is_its =
+            |part: &usize| matches!(self.fields[*part].key, Some((of, _)) if of == variant);
+        (0..self.fields.len()).filter(is_its).collect()
+    }
+
+    pub(crate) fn variant_count(&self) -> usize {
+        self.variants.len()
+    }
+
+    /// How the field at this position of a struct is written after a dot.
+    pub(crate) fn member(&self, part: usize) -> Option<Member> {
+        let (_, name) = self.fields[part].key.as_ref()?;
+        let named = || syn::parse_str(name).or_else(|_| syn::parse_str(&format!("r#{name}")));
+        named().ok()
     }
 
     fn search(test: impl Fn(&Self) -> bool) -> Option<Rc<Self>> {
@@ -103,7 +212,7 @@ impl AdtDef {
     }
 
     pub(crate) fn is_enum(&self) -> bool {
-        self.variants.len() > 1
+        !self.tags.is_empty()
     }
 
     /// A struct may be named by any alias, so every name is its one variant.
@@ -152,12 +261,20 @@ impl AdtDef {
 impl Lowerer {
     /// The type and variant that a path names: `Complex`, `Option::Some`, or `Some` as in std's prelude.
     pub(crate) fn variant_at(&self, path: &syn::Path) -> Res<Option<(Ty, usize)>> {
-        let name = crate::syntax::last_name(path);
+        let name = last_name(path);
         let ty = match self.path_type(path, 0)? {
             Some(ty) => Some(ty),
             None if path.segments.len() > 1 => self
                 .path_type(path, 1)?
                 .filter(|ty| matches!(ty, Ty::Adt(def, _) if def.is_enum())),
+            None if self
+                .generics()
+                .items
+                .item(std::slice::from_ref(&name), crate::syntax::Kind::Value)
+                .is_some() =>
+            {
+                None
+            }
             None => AdtDef::search(|def| def.variants.contains(&name))
                 .map(|def| Ty::Adt(def.clone(), vec![Ty::Infer; def.bounds.len()])),
         };
@@ -178,19 +295,15 @@ impl Lowerer {
             unreachable!("only an ADT has variants")
         };
         let mut parts = vec![SymValue::Unset; def.fields.len()];
-        if let Field {
+        if let Some(Field {
             key: None,
             ty: Ty::Scalar(tag),
-        } = def.fields[0]
+        }) = def.fields.first()
         {
-            parts[0] = self.integer(variant as i128, tag).into();
+            parts[0] = self.integer(def.tags[variant], *tag).into();
         }
         let args = self.types.instantiate(def, args);
-        let mut missing = def
-            .fields
-            .iter()
-            .filter(|field| matches!(field.key, Some((of, _)) if of == variant))
-            .count();
+        let mut missing = def.fields_of(variant).len();
         for (member, value) in fields {
             let part = def
                 .field(variant, &member)
@@ -205,16 +318,43 @@ impl Lowerer {
         if missing > 0 {
             return self.error(format!("{} lacks a field here", def.noun), "give each one");
         }
-        Ok(SymValue::Adt(def.clone(), Rc::new(parts)))
+        // An arm for another variant is lowered too, so zeros stand in for its fields.
+        if def.origin.is_some() {
+            for (part, ty) in parts.iter_mut().zip(def.field_types(&args)) {
+                if part.is_unset() {
+                    *part = self.ascribe(SymValue::Unset, &ty)?;
+                }
+            }
+        }
+        Ok(SymValue::Adt(def.applied(&args), Rc::new(parts)))
+    }
+
+    /// What `as` gives for an enum with this tag.
+    pub(crate) fn discriminant(&mut self, def: &AdtDef, tag: Value) -> Value {
+        if def.tag_is_discriminant {
+            return tag;
+        }
+        let mut value = self.integer(def.discriminants[0], Scalar::I64);
+        for (variant, discriminant) in def.discriminants.iter().enumerate().skip(1) {
+            let (is_it, its) = (
+                self.is_variant(def, tag, variant),
+                self.integer(*discriminant, Scalar::I64),
+            );
+            value = self.op(Op::Select, &[is_it, its, value]);
+        }
+        value
     }
 
     /// Whether an enum with this tag is that variant.
-    pub(crate) fn is_variant(&mut self, tag: Value, variant: usize) -> Value {
+    pub(crate) fn is_variant(&mut self, def: &AdtDef, tag: Value, variant: usize) -> Value {
         match (self.known_type(tag), variant) {
             (Some(Scalar::Bool), 0) => self.op(Op::Not, &[tag]),
             (Some(Scalar::Bool), _) => tag,
             _ => {
-                let wanted = self.integer(variant as i128, Scalar::U32);
+                let wanted = self.literal(
+                    crate::lower::expr::Literal::Int(def.tags[variant]),
+                    self.var(tag),
+                );
                 self.op(Op::Eq, &[tag, wanted])
             }
         }
@@ -226,7 +366,6 @@ mod tests {
     use super::*;
     use crate::ir::InstKind;
 
-    /// No built-in enum has more than two variants.
     #[test]
     fn an_enum_of_three_variants_has_a_numbered_tag_and_fields_side_by_side() {
         let item = syn::parse_quote!(
@@ -236,7 +375,7 @@ mod tests {
                 Inside(T),
             }
         );
-        let def = Rc::new(AdtDef::parse(&item, "a ray", "").unwrap());
+        let def = Rc::new(AdtDef::parse(&item, Generics::default(), None).unwrap());
         let mut lowerer = Lowerer::default();
         lowerer.blocks.push(Vec::new());
         let content = lowerer.integer(7, Scalar::I16);
@@ -257,7 +396,7 @@ mod tests {
         assert_eq!(lowerer.types.known(argument), Some(Scalar::I16));
 
         let tag = ray.scalars()[0];
-        lowerer.is_variant(tag, 1);
+        lowerer.is_variant(&def, tag, 1);
         let test = lowerer.blocks[0].last().unwrap();
         assert!(matches!(test.kind, InstKind::Op(Op::Eq)));
         assert_eq!(

@@ -1,32 +1,56 @@
 //! Between values and types: the type of a value, a value of a type, and giving a value a type.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::infer::Unified;
-use super::{Ty, TyConstraint, TyVar};
+use super::{Generics, Ty, TyConstraint, TyVar};
 use crate::ir::Value;
 use crate::lower::{FALSE, Lowerer, Res, SymValue};
+use crate::syntax::error::refuse;
 
 /// Makes a value of a type that has no parts.
 type Leaf<'a> = &'a mut dyn FnMut(&mut Lowerer, &Ty) -> Res<SymValue>;
 
 impl Lowerer {
-    /// A type that is written in the current function. The library may also write `impl Fn(..)`.
-    pub(crate) fn ty(&self, ty: &syn::Type) -> Res<Ty> {
-        match ty {
-            syn::Type::ImplTrait(_) if self.in_library() => Ok(Ty::Infer),
-            _ => match crate::lower::working::as_slice(ty) {
-                Some(slice) => self.ty(&slice),
-                None => Ok(Ty::parse(ty, &self.env.frame.generics)?),
-            },
+    /// What the names in types stand for at this point.
+    pub(crate) fn generics(&self) -> Cow<'_, Generics> {
+        let mut generics = Cow::Borrowed(&self.env.frame.generics);
+        let constants = self.scopes.constants(&self.env);
+        if !constants.is_empty() {
+            generics.to_mut().constants = constants;
         }
+        generics
+    }
+
+    /// A type that is written in the current function.
+    pub(crate) fn ty(&self, ty: &syn::Type) -> Res<Ty> {
+        let slice = crate::lower::working::as_slice(ty);
+        Ok(Ty::parse(slice.as_ref().unwrap_or(ty), &self.generics())?)
     }
 
     /// The type that a path names, once its last `dropped` segments are removed.
     pub(crate) fn path_type(&self, path: &syn::Path, dropped: usize) -> Res<Option<Ty>> {
-        let segment = path.segments.iter().nth_back(dropped);
-        let ty = segment.map(|segment| Ty::named(segment, &self.env.frame.generics));
-        Ok(ty.transpose()?.flatten())
+        let ty = Ty::named(path, dropped, &self.generics())?;
+        Ok(ty.map(|ty| self.types.deep(&ty)))
+    }
+
+    /// The length of an array that is written in the current function.
+    pub(crate) fn array_len(&self, len: &syn::Expr) -> Res<usize> {
+        match self.types.deep(&self.generics().length(len)?) {
+            Ty::Const(len) => Ok(len),
+            _ => self.unknown_parameter(len),
+        }
+    }
+
+    pub(crate) fn unknown_parameter<T>(&self, at: impl quote::ToTokens) -> Res<T> {
+        let help = "write the generic arguments in the call, as in `name::<f32, 4>(..)`";
+        Err(refuse(
+            at,
+            "the arguments of the call do not show what this is",
+            help,
+        )
+        .into())
     }
 
     pub(crate) fn type_of(&mut self, value: &SymValue) -> Ty {
@@ -41,7 +65,7 @@ impl Lowerer {
                 Ty::array(element.unwrap_or(Ty::Infer), elements.len())
             }
             SymValue::Adt(def, parts) => {
-                let args = self.types.instantiate(def, &[]);
+                let args = self.types.instantiate(def, &def.args);
                 for (field, part) in def.field_types(&args).zip(parts.iter()) {
                     let found = self.type_of(part);
                     let _ = self.types.unify(&field, &found);
@@ -55,21 +79,21 @@ impl Lowerer {
 
     /// A value with the structure of this type.
     pub(crate) fn build(&mut self, ty: &Ty, leaf: Leaf) -> Res<SymValue> {
-        let ty = self.types.shallow(ty);
+        let ty = &self.types.deep(ty);
         let mut parts = |types: &mut dyn Iterator<Item = &Ty>| {
             types
                 .map(|ty| self.build(ty, leaf))
                 .collect::<Res<_>>()
                 .map(Rc::new)
         };
-        match (&*ty, ty.as_array()) {
+        match (ty, ty.as_array()) {
             (Ty::Tuple(fields), _) => parts(&mut fields.iter()).map(SymValue::Tuple),
             (_, Some((element, len))) => {
                 parts(&mut std::iter::repeat_n(element, len)).map(SymValue::Array)
             }
             (Ty::Adt(def, args), _) => {
                 let fields = Vec::from_iter(def.field_types(args));
-                Ok(SymValue::Adt(def.clone(), parts(&mut fields.iter())?))
+                Ok(SymValue::Adt(def.applied(args), parts(&mut fields.iter())?))
             }
             (other, _) => leaf(self, other),
         }
@@ -90,7 +114,7 @@ impl Lowerer {
     /// Coerces a value to a written type, and unifies their types. A `&mut` is dereferenced, a named
     /// constant is read, and zeros stand in for what is unset.
     pub(crate) fn ascribe(&mut self, value: SymValue, ty: &Ty) -> Res<SymValue> {
-        let ty = &*self.types.shallow(ty);
+        let ty = &self.types.deep(ty);
         let is_generic =
             matches!(ty, Ty::Var(var) if self.types.constraint(*var) == TyConstraint::Any);
         let value = match (ty, value) {
@@ -100,7 +124,7 @@ impl Lowerer {
                 let pointee = self.deref_value(value.clone())?;
                 return self.ascribe(pointee, target).map(|_| value);
             }
-            (Ty::Array(_) | Ty::Adt(..), SymValue::Path(path)) => {
+            (Ty::Array(_) | Ty::Adt(..) | Ty::Tuple(_), SymValue::Path(path)) => {
                 return self.constant_of_type(&path, ty);
             }
             (Ty::Array(_) | Ty::View(..), SymValue::View(table)) if table.is_constant() => {
@@ -118,9 +142,15 @@ impl Lowerer {
                 if ty.as_array().is_none_or(|(_, len)| len == elements.len()) =>
             {
                 self.steps += elements.len();
+                if let [_, len] = ty.args() {
+                    self.unify_types(len, &Ty::Const(elements.len()))?;
+                }
                 vec![ty.args()[0].clone()]
             }
-            (Ty::Adt(def, args), SymValue::Adt(found, _)) if def.name == found.name => {
+            (Ty::Adt(def, args), SymValue::Adt(found, _)) if def == found => {
+                for (written, known) in args.iter().zip(&found.args) {
+                    self.unify_types(written, known)?;
+                }
                 def.field_types(args).collect()
             }
             (Ty::Array(_), SymValue::View(view)) if !view.is_constant() => {

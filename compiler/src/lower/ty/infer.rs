@@ -137,6 +137,53 @@ impl Types {
         structure.map_or(Cow::Borrowed(ty), Cow::Owned)
     }
 
+    /// The type, with every variable replaced by its structure if it has one.
+    pub(crate) fn deep(&self, ty: &Ty) -> Ty {
+        self.shallow(ty).map_args(|arg| self.deep(arg))
+    }
+
+    fn occurs(&self, var: TyVar, ty: &Ty) -> bool {
+        match &*self.shallow(ty) {
+            Ty::Var(other) => self.root(var) == self.root(*other),
+            ty => ty.args().iter().any(|arg| self.occurs(var, arg)),
+        }
+    }
+
+    /// Whether a type could be `pattern`, whose parameters have the types in `bound` or else get them.
+    /// Unlike unification, this infers nothing.
+    pub(crate) fn fits(&self, pattern: &Ty, found: &Ty, bound: &mut [Ty]) -> bool {
+        let constraint = |ty: &Ty| match ty {
+            Ty::Scalar(ty) => Some(TyConstraint::Is(*ty)),
+            Ty::Var(var) => Some(self.constraint(*var)),
+            _ => None,
+        };
+        let (pattern, found) = (self.shallow(pattern), self.shallow(found));
+        let is_alike = match (&*pattern, &*found) {
+            (Ty::Param(position), _) => {
+                return match bound[*position].clone() {
+                    Ty::Infer => {
+                        bound[*position] = found.into_owned();
+                        true
+                    }
+                    earlier => self.fits(&earlier, &found, bound),
+                };
+            }
+            (Ty::Infer, _) | (_, Ty::Infer) => return true,
+            (Ty::Mut(target), other) => return self.fits(target, other, bound),
+            (other, Ty::Mut(target)) => return self.fits(other, target, bound),
+            (Ty::Adt(a, _), Ty::Adt(b, _)) => a == b,
+            (Ty::Tuple(a), Ty::Tuple(b)) => a.len() == b.len(),
+            (Ty::Array(_), Ty::Array(_)) | (Ty::View(_, 1), Ty::Array(_)) => true,
+            (Ty::View(_, a), Ty::View(_, b)) | (Ty::Const(a), Ty::Const(b)) => a == b,
+            (a, b) => match (constraint(a), constraint(b)) {
+                (Some(a), Some(b)) => a.includes(b) || b.includes(a),
+                (a, b) => a.or(b) == Some(TyConstraint::Any),
+            },
+        };
+        let mut args = pattern.args().iter().zip(found.args());
+        is_alike && args.all(|(pattern, found)| self.fits(pattern, found, bound))
+    }
+
     /// A variable for the type, if it is known to be a number or a `bool`.
     pub(crate) fn number(&mut self, ty: &Ty) -> Option<TyVar> {
         match *ty {
@@ -199,8 +246,9 @@ impl Types {
             }
             (Ty::Var(var), other) | (other, Ty::Var(var)) => {
                 let root = self.root(*var);
-                let node = &mut self.nodes[root];
-                node.structure = (node.constraint == TyConstraint::Any).then(|| other.clone());
+                let is_free =
+                    self.constraint(*var) == TyConstraint::Any && !self.occurs(*var, other);
+                self.nodes[root].structure = is_free.then(|| other.clone());
                 Ok(())
             }
             (a, b) => (a.args().iter().zip(b.args())).try_for_each(|(a, b)| self.unify(a, b)),

@@ -6,20 +6,24 @@
 
 mod adt;
 mod ascribe;
+mod evaluate;
 mod infer;
+mod names;
+mod record;
 mod width;
 
 use std::rc::Rc;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
-use syn::{Expr, GenericArgument, PathArguments, PathSegment, Type};
 
 use crate::ir::{Operand, Role, Scalar};
 use crate::syntax::error::refuse;
 use crate::syntax::limits;
 pub(super) use adt::AdtDef;
+pub(super) use evaluate::wrapped;
 pub(super) use infer::{TyConstraint, TyVar, Types};
+pub(super) use names::{Generics, check_cfg, type_arguments, unavailable};
 
 /// A type. A shared reference is the same as its target.
 #[derive(Clone, PartialEq)]
@@ -33,7 +37,7 @@ pub(super) enum Ty {
     /// A struct or an enum, with its generic arguments.
     Adt(Rc<AdtDef>, Vec<Ty>),
     Mut(Box<Ty>),
-    /// An array's length. As in rustc it is a kind of type, so that it can be inferred or generic.
+    /// An array's length, or another const argument. As in rustc it is a kind of type, so that it can be inferred or generic.
     Const(usize),
     /// A generic parameter of a definition, by position.
     Param(usize),
@@ -41,9 +45,6 @@ pub(super) enum Ty {
     /// `_`, or a type that cannot be written, such as a closure's. It fits any value.
     Infer,
 }
-
-/// The type that each generic name stands for.
-pub(super) type Generics<'a> = &'a [(String, Ty)];
 
 impl Ty {
     pub(super) fn array(element: Ty, len: usize) -> Self {
@@ -121,7 +122,7 @@ impl Ty {
     /// Replaces each generic parameter by its argument.
     pub(super) fn substitute(&self, args: &[Ty]) -> Self {
         match self {
-            Self::Param(position) => args[*position].clone(),
+            Self::Param(position) => args.get(*position).cloned().unwrap_or(Self::Infer),
             _ => self.map_args(|ty| ty.substitute(args)),
         }
     }
@@ -143,88 +144,16 @@ impl Ty {
     pub(super) fn scalars(&self) -> usize {
         match self {
             Self::Tuple(fields) => fields.iter().map(Self::scalars).sum(),
-            Self::Array(args) => args.iter().map(Self::scalars).product(),
-            Self::Adt(def, args) if !def.is_enum() => {
-                def.field_types(args).map(|ty| ty.scalars()).sum()
-            }
+            Self::Array(args) => args[0].scalars().saturating_mul(args[1].scalars()),
+            // An empty struct counts too, so that the limit on arrays bounds the size of every value.
+            Self::Adt(def, args) if !def.is_enum() || def.origin.is_some() => def
+                .field_types(args)
+                .map(|ty| ty.scalars())
+                .sum::<usize>()
+                .max(1),
             Self::Const(len) => *len,
             _ => 1,
         }
-    }
-
-    pub(super) fn parse(ty: &Type, generics: Generics) -> syn::Result<Self> {
-        let parse = |ty: &Type| Self::parse(ty, generics);
-        Ok(match ty {
-            Type::Paren(ty) => parse(&ty.elem)?,
-            Type::Group(ty) => parse(&ty.elem)?,
-            Type::Infer(_) => Self::Infer,
-            Type::Reference(ty) if ty.mutability.is_some() => Self::Mut(Box::new(parse(&ty.elem)?)),
-            Type::Reference(ty) => parse(&ty.elem)?,
-            Type::Slice(ty) => Self::View(Box::new(parse(&ty.elem)?), 1),
-            Type::Tuple(ty) => Self::Tuple(ty.elems.iter().map(parse).collect::<Result<_, _>>()?),
-            Type::Array(array) => {
-                let len = match &array.len {
-                    Expr::Infer(_) => Self::Infer,
-                    len => Self::Const(array_len(len)?),
-                };
-                let ty = Self::Array(Box::new([parse(&array.elem)?, len]));
-                check_array_size(ty.scalars(), array).map(|()| ty)?
-            }
-            Type::Path(named) if named.qself.is_none() => {
-                let last = &named.path.segments[named.path.segments.len() - 1];
-                Self::named(last, generics)?.ok_or_else(|| unavailable(named, &last.ident))?
-            }
-            _ => {
-                return Err(refuse(
-                    ty,
-                    "this type is not available in a kernel",
-                    OTHER_TYPES,
-                ));
-            }
-        })
-    }
-
-    pub(super) fn returned(output: &syn::ReturnType, generics: Generics) -> syn::Result<Self> {
-        match output {
-            syn::ReturnType::Default => Ok(Self::Tuple(Vec::new())),
-            syn::ReturnType::Type(_, ty) => Self::parse(ty, generics),
-        }
-    }
-
-    /// The type that one segment of a path names, if it names one.
-    pub(super) fn named(segment: &PathSegment, generics: Generics) -> syn::Result<Option<Self>> {
-        let name = syn::ext::IdentExt::unraw(&segment.ident).to_string();
-        if let Some((_, ty)) = generics.iter().find(|(generic, _)| *generic == name) {
-            return Ok(Some(ty.clone()));
-        }
-        let arg = |position| match type_arguments(&segment.arguments).nth(position) {
-            Some(ty) => Self::parse(ty, generics),
-            None => Ok(Self::Infer),
-        };
-        let complex = |part| Self::Adt(AdtDef::builtin("Complex"), vec![Self::Scalar(part)]);
-        if let Some(number) = Scalar::from_name(&name) {
-            return Ok(Some(Self::Scalar(number)));
-        }
-        if let Some((rank, is_mutable)) = super::view::ndarray_view(&name) {
-            let view = Self::View(Box::new(arg(0)?), rank);
-            return Ok(Some(match is_mutable {
-                true => Self::Mut(Box::new(view)),
-                false => view,
-            }));
-        }
-        Ok(Some(match (name.as_str(), AdtDef::find(&name)) {
-            ("Full", _) => Self::Scalar(Scalar::F32),
-            ("Complex32", _) => complex(Scalar::F32),
-            ("Complex64", _) => complex(Scalar::F64),
-            (_, Some(def)) => {
-                let args = (0..def.bounds.len())
-                    .map(arg)
-                    .collect::<Result<Vec<_>, _>>()?;
-                def.check_bounds(&args, segment)?;
-                Self::Adt(def, args)
-            }
-            _ => return Ok(None),
-        }))
     }
 
     /// The Rust type of a named constant, given the type of its numbers.
@@ -251,36 +180,6 @@ pub(crate) fn type_tokens(ty: Scalar) -> TokenStream {
     }
 }
 
-/// The types between angle brackets.
-pub(super) fn type_arguments(arguments: &PathArguments) -> impl Iterator<Item = &Type> {
-    let written = match arguments {
-        PathArguments::AngleBracketed(written) => Some(&written.args),
-        _ => None,
-    };
-    written.into_iter().flatten().filter_map(|arg| match arg {
-        GenericArgument::Type(ty) => Some(ty),
-        _ => None,
-    })
-}
-
-pub(super) fn array_len(len: &Expr) -> syn::Result<usize> {
-    match len {
-        Expr::Group(len) => array_len(&len.expr),
-        Expr::Lit(syn::ExprLit {
-            lit: syn::Lit::Int(literal),
-            ..
-        }) => {
-            let len = literal.base10_parse().unwrap_or(usize::MAX);
-            check_array_size(len, literal).map(|()| len)
-        }
-        _ => Err(refuse(
-            len,
-            "the length of an array in a kernel must be a literal",
-            "write the number here, since a macro cannot see the value of a constant",
-        )),
-    }
-}
-
 pub(super) fn check_array_size(scalars: usize, at: impl quote::ToTokens) -> syn::Result<()> {
     let limit = limits::ARRAY;
     if scalars <= limit {
@@ -288,20 +187,4 @@ pub(super) fn check_array_size(scalars: usize, at: impl quote::ToTokens) -> syn:
     }
     let problem = format!("this array has more numbers than the limit of {limit}");
     Err(refuse(at, problem, "pass it as a row, `&[T]`"))
-}
-
-const OTHER_TYPES: &str = "a kernel works with numbers, `bool`, `Complex`, tuples, fixed arrays and rows; write an alias out in full";
-
-/// The refusal of the type with this name.
-pub(super) fn unavailable(at: impl quote::ToTokens, name: impl ToString) -> syn::Error {
-    let name = name.to_string();
-    let help = match name.as_str() {
-        "Vec" | "Box" | "VecDeque" => {
-            "take a row as `&[T]`; for working memory, use `vec![value; len]` or an array such as `[f32; 8]`"
-        }
-        "i128" | "u128" => "use `i64` or `u64`",
-        "char" => "use `u8` or `u32`",
-        _ => OTHER_TYPES,
-    };
-    refuse(at, format!("`{name}` is not available in a kernel"), help)
 }

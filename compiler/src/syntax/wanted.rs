@@ -1,0 +1,407 @@
+//! Finds the helpers, types and constants that an item names, so that their source can be fetched
+//! before lowering.
+//!
+//! Fetching what is not marked is an error. So a path is wanted only where lowering could not do
+//! without its source: in a type, an array's length, a struct literal, a pattern with fields or a call.
+
+use syn::visit::{self, Visit};
+use syn::{Expr, Item, ItemFn, Path};
+
+use super::Options;
+use super::generics::parameter_names;
+use super::hygiene::same_name;
+use super::macros::{arguments, matches_as_match, tested_arguments};
+use super::path::{Callee, classify, is_capitalised, is_foreign, names, prefix};
+use crate::syntax::error::refuse;
+
+/// The methods whose last argument is a function.
+const TAKES_FUNCTION: &str = "map filter fold any all for_each position partition_point map_or is_some_and \
+    reduce find flat_map filter_map min_by max_by min_by_key max_by_key sort_by sort_by_key sort_unstable_by \
+    sort_unstable_by_key then then_with and_then or_else unwrap_or_else is_none_or";
+
+/// What a function names.
+#[derive(Clone, Default)]
+pub(crate) struct Wanted {
+    /// Each path once, with those of the signature first.
+    pub(crate) paths: Vec<Path>,
+    /// How many of them the signature names.
+    pub(crate) in_signature: usize,
+    /// The last name of a callee, and an argument of it that is a helper if the callee takes a function.
+    pub(super) passed: Vec<(String, Path)>,
+    /// The calls of the prelude's functions by their bare names.
+    pub(crate) prelude: Vec<syn::Ident>,
+}
+
+pub(crate) fn in_function(function: &ItemFn, options: &Options) -> Wanted {
+    let mut finder = Finder::new(options);
+    finder.generics.extend(options.generic_names());
+    if !options.opaque {
+        finder.visit_generics(&function.sig.generics);
+        super::params(&function.sig).for_each(|param| finder.visit_type(&param.ty));
+        finder.visit_return_type(&function.sig.output);
+        finder.found.in_signature = finder.found.paths.len();
+        super::params(&function.sig).for_each(|param| finder.visit_pat(&param.pat));
+        finder.visit_block(&function.block);
+    }
+    finder.locals.clear();
+    let named = [&options.vjp, &options.combine];
+    named
+        .into_iter()
+        .flatten()
+        .for_each(|helper| finder.note(helper));
+    finder.found
+}
+
+/// What a struct, enum, constant or alias names.
+pub(super) fn in_item(item: &Item) -> Vec<Path> {
+    let options = Options::default();
+    let mut finder = Finder::new(&options);
+    let own = super::module::item_name(item).map(ToString::to_string);
+    finder.generics.extend(own);
+    // Bounds are rustc's to check, so their traits need no mark.
+    finder.reads_bounds = false;
+    finder.reads_constants = true;
+    visit::visit_item(&mut finder, item);
+    finder.found.paths
+}
+
+pub(super) fn check_recursion(function: &ItemFn, wanted: &Wanted) -> syn::Result<()> {
+    let name = &function.sig.ident;
+    match wanted.paths.iter().find(|path| path.is_ident(name)) {
+        Some(own) => Err(refuse(
+            own,
+            "a kernel or helper cannot call itself",
+            "use a loop",
+        )),
+        None => Ok(()),
+    }
+}
+
+/// The `k` of a call such as `view.len_of(Axis(k))`, where `Axis` is ndarray's and no helper.
+pub(crate) fn axis_argument(call: &syn::ExprMethodCall) -> Option<&Expr> {
+    let name = call.method.to_string();
+    let takes_axis = ["len_of", "index_axis", "axis_iter"].contains(&name.trim_end_matches("_mut"));
+    match call.args.first().filter(|_| takes_axis)? {
+        Expr::Call(axis) => match &*axis.func {
+            Expr::Path(path) if super::last_name(&path.path) == "Axis" => axis.args.first(),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Collects paths. It tracks the variables in scope, since calling a closure fetches nothing.
+struct Finder<'a> {
+    options: &'a Options,
+    locals: Vec<syn::Ident>,
+    /// The names that the item itself gives to types and constants.
+    generics: Vec<String>,
+    /// The `const` items of the enclosing blocks, until their values are needed.
+    constants: Vec<syn::ItemConst>,
+    /// Whether the value of the current expression is needed at compile time.
+    reads_constants: bool,
+    reads_bounds: bool,
+    found: Wanted,
+}
+
+impl<'a> Finder<'a> {
+    fn new(options: &'a Options) -> Self {
+        Self {
+            options,
+            locals: Vec::new(),
+            generics: vec!["Self".into()],
+            constants: Vec::new(),
+            reads_constants: false,
+            reads_bounds: true,
+            found: Wanted::default(),
+        }
+    }
+
+    fn is_local(&self, path: &Path) -> bool {
+        let is_variable = |name| self.locals.iter().any(|local| same_name(local, name));
+        path.get_ident().is_some_and(is_variable)
+    }
+
+    /// Wants the path, less its last `dropped` segments.
+    fn want(&mut self, path: &Path, dropped: usize) {
+        let path = prefix(path, dropped);
+        if let Some(position) = self
+            .constants
+            .iter()
+            .rposition(|it| path.is_ident(&it.ident))
+        {
+            let constant = self.constants.remove(position);
+            self.visit_constant(&constant.expr);
+        }
+        let spelled = names(&path);
+        let is_known = self.found.paths.iter().any(|each| names(each) == spelled);
+        if !is_known && !self.generics.contains(&spelled[0]) && !is_foreign(&spelled) {
+            self.found.paths.push(path);
+        }
+    }
+
+    /// Wants the type of a constructor or constant: `Ray` for `Ray::Hit`, but all of `shapes::Ball`.
+    fn want_owner(&mut self, path: &Path) {
+        let has_owner = names(path)
+            .iter()
+            .nth_back(1)
+            .is_some_and(|it| super::path::is_type(it));
+        self.want(path, usize::from(has_owner));
+    }
+
+    /// Wants what a call of this path needs.
+    fn note(&mut self, path: &Path) {
+        match classify(path, Some(self.options)) {
+            _ if self.is_local(path) => {}
+            Callee::Helper => self.want(path, 0),
+            Callee::Constructor => self.want_owner(path),
+            Callee::Associated(owner, _) if is_capitalised(&owner) => self.want(path, 1),
+            Callee::Associated(..) => {}
+            Callee::Prelude(_) => self.found.prelude.extend(path.get_ident().cloned()),
+        }
+    }
+
+    fn note_function(&mut self, function: Option<&Expr>) {
+        match function {
+            Some(Expr::Path(function)) => {
+                match &function.qself {
+                    Some(owner) => self.visit_type(&owner.ty),
+                    None => self.note(&function.path),
+                }
+                self.visit_path(&function.path);
+            }
+            Some(Expr::Paren(inner)) => self.note_function(Some(&inner.expr)),
+            Some(Expr::Group(inner)) => self.note_function(Some(&inner.expr)),
+            _ => {}
+        }
+    }
+
+    /// Notes the arguments that may be functions. Only the callee's source can tell them from constants.
+    fn note_passed<'e>(&mut self, callee: String, args: impl IntoIterator<Item = &'e Expr>) {
+        for mut arg in args {
+            while let Expr::Reference(syn::ExprReference { expr, .. })
+            | Expr::Group(syn::ExprGroup { expr, .. }) = arg
+            {
+                arg = expr;
+            }
+            if let Expr::Path(syn::ExprPath {
+                qself: None, path, ..
+            }) = arg
+                && !self.is_local(path)
+                && !path.is_ident("self")
+            {
+                let mut finder = Finder::new(self.options);
+                finder.generics.clone_from(&self.generics);
+                if !is_capitalised(&super::last_name(path)) {
+                    finder.note(path);
+                }
+                let paths = finder.found.paths.into_iter();
+                self.found
+                    .passed
+                    .extend(paths.map(|path| (callee.clone(), path)));
+            }
+        }
+    }
+
+    fn visit_constant(&mut self, expr: &Expr) {
+        let outer = std::mem::replace(&mut self.reads_constants, true);
+        self.visit_expr(expr);
+        self.reads_constants = outer;
+    }
+
+    fn scoped(&mut self, visit: impl FnOnce(&mut Self)) {
+        let outer = self.locals.len();
+        visit(self);
+        self.locals.truncate(outer);
+    }
+}
+
+impl Visit<'_> for Finder<'_> {
+    fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+        self.locals.push(pattern.ident.clone());
+        visit::visit_pat_ident(self, pattern);
+    }
+
+    fn visit_block(&mut self, block: &syn::Block) {
+        let outer = self.generics.len();
+        self.scoped(|finder| {
+            for statement in &block.stmts {
+                match statement {
+                    // Lowering refuses an inner function, and says why.
+                    syn::Stmt::Item(Item::Fn(inner)) => finder.locals.push(inner.sig.ident.clone()),
+                    syn::Stmt::Item(item) => {
+                        if let Item::Const(constant) = item {
+                            finder.constants.push(constant.clone());
+                        }
+                        let name = super::module::item_name(item);
+                        finder.generics.extend(name.map(ToString::to_string));
+                    }
+                    _ => {}
+                }
+            }
+            visit::visit_block(finder, block);
+        });
+        self.generics.truncate(outer);
+        self.constants
+            .retain(|each| self.generics.iter().any(|name| each.ident == name));
+    }
+
+    fn visit_item(&mut self, item: &Item) {
+        if let Item::Const(constant) = item {
+            self.visit_type(&constant.ty);
+            self.visit_expr(&constant.expr);
+        }
+    }
+
+    fn visit_attribute(&mut self, _: &syn::Attribute) {}
+
+    fn visit_generics(&mut self, generics: &syn::Generics) {
+        self.generics.extend(parameter_names(generics));
+        visit::visit_generics(self, generics);
+    }
+
+    fn visit_trait_bound(&mut self, bound: &syn::TraitBound) {
+        if self.reads_bounds {
+            if !super::path::is_foreign_trait(&names(&bound.path)) {
+                self.want(&bound.path, 0);
+            }
+            self.visit_path(&bound.path);
+        }
+    }
+
+    fn visit_type_path(&mut self, ty: &syn::TypePath) {
+        if ty.qself.is_none() {
+            self.want(&ty.path, 0);
+            if !super::path::is_unavailable(&super::last_name(&ty.path)) {
+                self.visit_path(&ty.path);
+            }
+        }
+    }
+
+    fn visit_type_array(&mut self, array: &syn::TypeArray) {
+        self.visit_type(&array.elem);
+        self.visit_constant(&array.len);
+    }
+
+    fn visit_expr_repeat(&mut self, repeat: &syn::ExprRepeat) {
+        self.visit_expr(&repeat.expr);
+        self.visit_constant(&repeat.len);
+    }
+
+    fn visit_generic_argument(&mut self, argument: &syn::GenericArgument) {
+        match argument {
+            syn::GenericArgument::Const(value) => self.visit_constant(value),
+            _ => visit::visit_generic_argument(self, argument),
+        }
+    }
+
+    fn visit_expr_path(&mut self, path: &syn::ExprPath) {
+        let is_constant = path.qself.is_none() && is_capitalised(&super::last_name(&path.path));
+        if self.reads_constants && is_constant {
+            self.want_owner(&path.path);
+        }
+    }
+
+    fn visit_expr_struct(&mut self, literal: &syn::ExprStruct) {
+        self.want_owner(&literal.path);
+        visit::visit_expr_struct(self, literal);
+    }
+
+    /// The value that is matched shows its type, so a lone name, which may be a variant's, is left.
+    fn visit_pat(&mut self, pattern: &syn::Pat) {
+        if let syn::Pat::Struct(syn::PatStruct { path, .. })
+        | syn::Pat::TupleStruct(syn::PatTupleStruct { path, .. }) = pattern
+            && names(path)
+                .iter()
+                .nth_back(1)
+                .is_some_and(|it| is_capitalised(it))
+        {
+            self.want(path, 1);
+        }
+        visit::visit_pat(self, pattern);
+    }
+
+    fn visit_local(&mut self, local: &syn::Local) {
+        if let Some(init) = &local.init {
+            self.visit_local_init(init);
+        }
+        self.visit_pat(&local.pat);
+    }
+
+    fn visit_expr_let(&mut self, test: &syn::ExprLet) {
+        self.visit_expr(&test.expr);
+        self.visit_pat(&test.pat);
+    }
+
+    fn visit_expr_if(&mut self, choice: &syn::ExprIf) {
+        self.scoped(|finder| {
+            finder.visit_expr(&choice.cond);
+            finder.visit_block(&choice.then_branch);
+        });
+        if let Some((_, otherwise)) = &choice.else_branch {
+            self.visit_expr(otherwise);
+        }
+    }
+
+    fn visit_expr_while(&mut self, repeat: &syn::ExprWhile) {
+        self.scoped(|finder| visit::visit_expr_while(finder, repeat));
+    }
+
+    fn visit_expr_for_loop(&mut self, repeat: &syn::ExprForLoop) {
+        self.visit_expr(&repeat.expr);
+        self.scoped(|finder| {
+            finder.visit_pat(&repeat.pat);
+            finder.visit_block(&repeat.body);
+        });
+    }
+
+    fn visit_arm(&mut self, arm: &syn::Arm) {
+        self.scoped(|finder| visit::visit_arm(finder, arm));
+    }
+
+    fn visit_expr_closure(&mut self, closure: &syn::ExprClosure) {
+        self.scoped(|finder| visit::visit_expr_closure(finder, closure));
+    }
+
+    fn visit_expr_call(&mut self, call: &syn::ExprCall) {
+        self.note_function(Some(&call.func));
+        if matches!(&*call.func, Expr::Path(path) if super::last_name(&path.path) == "from_fn") {
+            self.note_function(call.args.last());
+        }
+        if let Expr::Path(callee) = &*call.func {
+            self.note_passed(super::last_name(&callee.path), &call.args);
+        }
+        visit::visit_expr_call(self, call);
+    }
+
+    fn visit_expr_method_call(&mut self, call: &syn::ExprMethodCall) {
+        match axis_argument(call) {
+            Some(axis) => {
+                let parts = [&*call.receiver, axis].into_iter();
+                (parts.chain(call.args.iter().skip(1))).for_each(|part| self.visit_expr(part));
+            }
+            None => visit::visit_expr_method_call(self, call),
+        }
+        self.note_passed(call.method.to_string(), &call.args);
+        if TAKES_FUNCTION.split(' ').any(|name| call.method == name) {
+            self.note_function(call.args.last());
+        }
+    }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        for part in super::macros::repeated(call).iter().flatten() {
+            self.visit_expr(part);
+        }
+        let tested = tested_arguments(&super::last_name(&call.path));
+        for arg in arguments(call).iter().flatten().take(tested) {
+            self.visit_expr(arg);
+        }
+        if let Some(Ok(test)) = call
+            .path
+            .is_ident("matches")
+            .then(|| matches_as_match(call))
+        {
+            self.visit_expr_match(&test);
+        }
+    }
+}
