@@ -10,6 +10,7 @@ mod layout;
 mod manual;
 mod on;
 mod outcome;
+mod peer;
 mod trace;
 
 use fused_kernel::ndarray::ArrayD;
@@ -21,6 +22,7 @@ pub use crate::layout::{Layout, noise};
 pub use crate::on::On;
 pub use crate::outcome::{Item, Outcome};
 use crate::outcome::{Strictness, assert_close};
+pub use crate::peer::PeerCases;
 
 /// Asserts that every compiled back end gives the same bits, and returns that.
 #[track_caller]

@@ -1,8 +1,6 @@
 //! Builds and runs batches of kernels.
 
 use crate::{Family, Program};
-use fused_kernel_compiler::testing::Variant;
-use fused_kernel_compiler::with_large_stack;
 use std::collections::BTreeMap;
 use std::io::{Error, Result};
 use std::ops::Range;
@@ -109,14 +107,11 @@ impl Campaign {
         Ok(self.target()?.join("random").join(&self.name))
     }
 
-    /// Tests the kernels with these seeds, in one build. It leaves out those with a loop that cannot
-    /// be differentiated.
-    pub fn run(&self, family: Family, seeds: Range<u64>) -> Result<Report> {
-        let mut programs = Vec::from_iter(seeds.map(|seed| family.program(seed)));
-        if family == Family::Differentiable {
-            let compiles = |program: &Program| Variant::compile(&program.source()).is_ok();
-            with_large_stack(|| programs.retain(compiles));
-        }
+    /// Tests the kernels of these families and seeds, in one build. No seed may come twice.
+    pub fn run(&self, batches: &[(Family, Range<u64>)]) -> Result<Report> {
+        let each =
+            |(family, seeds): (Family, Range<u64>)| seeds.map(move |seed| family.program(seed));
+        let mut programs = Vec::from_iter(batches.iter().cloned().flat_map(each));
         let mut report = Report::default();
         self.write_manifest()?;
         loop {
@@ -270,6 +265,8 @@ impl Campaign {
                     "FUSED_KERNEL_SIMD",
                     if stage == "cuda" { "" } else { stage },
                 )
+                // No result may depend on the number of threads.
+                .env("RAYON_NUM_THREADS", if stage == "avx2" { "3" } else { "2" })
                 .env("RUST_BACKTRACE", "0")
                 .output()?;
             lines.extend(

@@ -8,8 +8,10 @@ mod campaign;
 mod differences;
 mod differentiable;
 mod generate;
+mod glue;
 #[cfg(feature = "compiler")]
 mod interpret;
+mod operand;
 mod program;
 mod scalar;
 
@@ -18,5 +20,6 @@ pub use campaign::{Campaign, Finding, Report};
 pub use differences::{Precision, Verdict, is_close, weighted_sum};
 #[cfg(feature = "compiler")]
 pub use interpret::{Inputs, Tally, kernels_in};
-pub use program::{Family, Program, Reduction, Role};
+pub use operand::{Addressing, Extent, Role};
+pub use program::{Family, Program, Reduction};
 pub use scalar::{Bits, Scalar};

@@ -10,7 +10,7 @@ usage: fused-random run FAMILY FIRST_SEED COUNT [OPT_LEVEL]
        fused-random interpret FAMILY FIRST_SEED COUNT
        fused-random show FAMILY SEED
        fused-random check FILE [KERNEL..]
-FAMILY is `general` or `differentiable`.";
+FAMILY is general, arrays, types, differentiable, recurrences, gathers or structs.";
 const BATCH: u64 = 100;
 const INTERPRETED_BATCH: u64 = 5000;
 
@@ -23,7 +23,7 @@ fn run(family: Family, first: u64, count: u64, optimisation: u8) -> std::io::Res
     let (mut ran, mut gradients, mut findings) = (0, 0, 0);
     for start in (first..end).step_by(BATCH as usize) {
         let seeds = start..end.min(start.saturating_add(BATCH));
-        let report = campaign.run(family, seeds.clone())?;
+        let report = campaign.run(&[(family, seeds.clone())])?;
         report
             .findings
             .iter()
@@ -73,7 +73,7 @@ fn check(file: &str, names: &[&str]) -> std::io::Result<bool> {
     let mut is_right = true;
     for (name, source) in kernels {
         let mut tally = Tally::default();
-        tally.check_often(&source, Inputs::Modest, 0, 8);
+        (0..2).for_each(|seed| tally.check_often(&source, Inputs::Modest, seed, 4));
         let refusals = tally.refusals.values().map(|(_, first)| first);
         match tally.findings.values().chain(refusals).next() {
             Some(problem) => println!("{name}: {problem}"),
@@ -90,10 +90,9 @@ fn check(file: &str, names: &[&str]) -> std::io::Result<bool> {
 fn command(words: &[&str]) -> std::io::Result<bool> {
     let usage = || std::io::Error::other(USAGE);
     let number = |word: &str| word.parse::<u64>().map_err(|_| usage());
-    let family = |word| match word {
-        "general" => Ok(Family::General),
-        "differentiable" => Ok(Family::Differentiable),
-        _ => Err(usage()),
+    let family = |word| {
+        let mut families = Family::ALL.into_iter();
+        families.find(|it| it.name() == word).ok_or_else(usage)
     };
     match *words {
         ["run", name, first, count] => run(family(name)?, number(first)?, number(count)?, 0),

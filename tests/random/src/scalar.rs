@@ -29,6 +29,8 @@ pub enum Scalar {
     C64,
     /// The parameter of `types(..)`, which only the generator sees.
     Real,
+    /// The position of a variant of an enum that has so many.
+    Variant(u8),
 }
 
 use Scalar::*;
@@ -170,6 +172,9 @@ impl Scalar {
     pub fn sample(self, rng: &mut Rng, wildness: f64) -> Bits {
         let mut word = || {
             let is_wild = rng.f64() < wildness;
+            if let Variant(count) = self {
+                return rng.u8(..count).into();
+            }
             let bits = match self.float(0) {
                 _ if is_wild && rng.u8(..4) == 0 => rng.u64(..),
                 Some(_) if is_wild => self.awkward_float(rng),

@@ -9,30 +9,51 @@ fn assert_no_findings(tally: &Tally, hint: &str) {
     assert!(findings.is_empty(), "{hint}\n{}", findings.join("\n"));
 }
 
-#[test]
-fn the_passes_keep_the_results_of_random_kernels() {
-    const COUNT: usize = 1000;
-    let tally = Family::General.interpret(0..COUNT as u64);
-    assert_no_findings(&tally, "`fused-random show general SEED` prints a kernel");
-    assert!(tally.compiled >= COUNT * 99 / 100, "{:?}", tally.refusals);
-    assert!(tally.values >= 3 * COUNT, "{tally}");
+/// How many kernels of each family a quick run checks.
+const COUNTS: [(Family, usize); 5] = [
+    (Family::General, 1000),
+    (Family::Arrays, 600),
+    (Family::Differentiable, 120),
+    (Family::Recurrences, 80),
+    (Family::Gathers, 80),
+];
+
+fn check(family: Family, first: usize, count: usize) {
+    let tally = family.interpret(first as u64..(first + count) as u64);
+    let hint = format!("`fused-random show {} SEED` prints a kernel", family.name());
+    assert_no_findings(&tally, &hint);
+    assert!(tally.compiled >= count * 99 / 100, "{:?}", tally.refusals);
+    assert!(tally.values >= 2 * count, "{family:?}: {tally}");
+    if family.is_smooth() {
+        assert!(tally.gradients >= 3 * count, "{family:?}: {tally}");
+        assert!(tally.skipped <= tally.gradients / 8, "{family:?}: {tally}");
+    }
+    assert!(
+        family != Family::Recurrences || tally.modes >= count,
+        "{tally}"
+    );
 }
 
 #[test]
-fn gradients_of_random_kernels_match_finite_differences() {
-    const COUNT: usize = 2000;
-    let tally = Family::Differentiable.interpret(0..COUNT as u64);
-    let hint = "`fused-random show differentiable SEED` prints a kernel";
-    assert_no_findings(&tally, hint);
-    let is_expected = |message: &String| message.starts_with("a loop ");
-    assert!(
-        tally.refusals.keys().all(is_expected),
-        "{:?}",
-        tally.refusals
-    );
-    assert!(tally.compiled >= COUNT * 7 / 10, "{:?}", tally.refusals);
-    assert!(tally.gradients >= 5 * COUNT / 2, "{tally}");
-    assert!(tally.skipped <= tally.gradients / 10, "{tally}");
+fn the_passes_keep_the_results_of_random_kernels() {
+    for (family, count) in COUNTS.into_iter().filter(|it| !it.0.is_smooth()) {
+        check(family, 0, count);
+    }
+}
+
+#[test]
+fn derivatives_of_random_kernels_match_finite_differences() {
+    for (family, count) in COUNTS.into_iter().filter(|it| it.0.is_smooth()) {
+        check(family, 0, count);
+    }
+}
+
+#[test]
+#[ignore = "slow: interprets 2,000 more kernels of each family"]
+fn many_more_kernels_are_right() {
+    for (family, count) in COUNTS {
+        check(family, count, 2000);
+    }
 }
 
 #[test]

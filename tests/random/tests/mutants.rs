@@ -5,6 +5,7 @@ use fused_kernel_compiler::{AnnotatedItem, CudaSource, Environment, Marker, cuda
 use fused_random::Family;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use std::mem::discriminant;
+use std::ops::Range;
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, panic, thread};
@@ -124,7 +125,8 @@ fn mutate(tokens: TokenStream, rng: &mut Rng) -> TokenStream {
 
 /// A random kernel's functions, with a few changes.
 fn mutant(seed: u64) -> Vec<AnnotatedItem> {
-    let source = Family::General.program(seed / 8).source();
+    let families = [Family::General, Family::Arrays];
+    let source = families[seed as usize % 2].program(seed / 8).source();
     let split = |item: &str| {
         let (attribute, item) = item.strip_prefix("#[fused_")?.split_once("]\n")?;
         let marker = if attribute.starts_with("fn") {
@@ -177,11 +179,22 @@ impl Environment for NoBuild {
 
 #[test]
 fn damaged_kernels_are_accepted_or_refused() {
+    check(0..400);
+}
+
+#[test]
+#[ignore = "slow: compiles thousands of kernels"]
+fn many_more_damaged_kernels_are_accepted_or_refused() {
     let count =
-        env::var("FUSED_RANDOM_MUTANTS").map_or(3000, |count| count.parse().expect("a number"));
+        env::var("FUSED_RANDOM_MUTANTS").map_or(5000, |count| count.parse().expect("a number"));
+    check(400..400 + count);
+}
+
+fn check(seeds: Range<u64>) {
+    let (count, mut pending) = (seeds.end - seeds.start, seeds.clone());
     let (sender, verdicts) = mpsc::channel();
     let work = move || {
-        (0..count)
+        pending
             .try_for_each(|seed| sender.send(panic::catch_unwind(|| compile(&mutant(seed))).ok()))
     };
     thread::Builder::new()
@@ -189,7 +202,7 @@ fn damaged_kernels_are_accepted_or_refused() {
         .spawn(work)
         .unwrap();
     let (mut accepted, mut panics) = (0, 0);
-    for seed in 0..count {
+    for seed in seeds {
         let text = || {
             String::from_iter(
                 mutant(seed)

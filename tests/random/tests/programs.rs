@@ -1,35 +1,42 @@
 //! Random kernels agree with their plain functions, on every SIMD level and through real PTX.
 
-use fused_random::{Campaign, Family, Report};
+use fused_random::{Campaign, Family};
+use std::ops::Range;
 
-fn assert_no_findings(report: &Report, family: &str) {
+/// Builds and runs the kernels in a crate of this name.
+fn check(name: &str, batches: &[(Family, Range<u64>)]) {
+    let report = Campaign::new(name).run(batches).unwrap();
     let findings = Vec::from_iter(report.findings.iter().map(ToString::to_string));
     assert!(
         findings.is_empty(),
-        "`fused-random show {family} SEED` prints a kernel:\n{}",
+        "`fused-random show FAMILY SEED` prints a kernel of {batches:?}:\n{}",
         findings.join("\n")
+    );
+    let count = |test: fn(Family) -> bool| {
+        let seeds = batches.iter().filter(|batch| test(batch.0));
+        seeds.map(|batch| batch.1.clone().count()).sum::<usize>()
+    };
+    assert_eq!(report.ran, count(|_| true));
+    assert!(
+        report.gradients >= 3 * count(Family::is_smooth),
+        "only {} gradients were compared",
+        report.gradients
     );
 }
 
 #[test]
 fn random_kernels_agree_with_rustc() {
-    let report = Campaign::new("programs")
-        .run(Family::General, 0..200)
-        .unwrap();
-    assert_no_findings(&report, "general");
-    assert_eq!(report.ran, 200);
+    check(
+        "programs",
+        &[(Family::General, 0..40), (Family::Differentiable, 40..43)],
+    );
 }
 
 #[test]
-fn random_gradients_and_reductions_agree_with_rustc() {
-    let report = Campaign::new("gradients")
-        .run(Family::Differentiable, 0..24)
-        .unwrap();
-    assert_no_findings(&report, "differentiable");
-    assert!(report.ran >= 15, "only {} kernels ran", report.ran);
-    assert!(
-        report.gradients >= 3 * report.ran,
-        "only {} gradients were compared",
-        report.gradients
+#[ignore = "slow: builds hundreds of kernels"]
+fn many_more_kernels_agree_with_rustc() {
+    check(
+        "more-programs",
+        &[(Family::General, 40..200), (Family::Differentiable, 0..24)],
     );
 }

@@ -1,55 +1,11 @@
 //! The gradient of every real kernel that has one, against PyTorch's autograd in `f64`.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
-use fused_kernel::ndarray::{Array1, ArrayD, IxDyn};
+use fused_kernel::ndarray::{ArrayD, IxDyn};
 use fused_kernel::prelude::*;
 use fused_kernel_tests::*;
 
 use crate::element_kernels::*;
 use crate::row_kernels::*;
-
-/// The calls of PyTorch to make, and the gradients that each should give.
-#[derive(Default)]
-struct Cases {
-    requests: Vec<String>,
-    /// The kernel, the tolerance, and all that its gradients hold.
-    found: Vec<(&'static str, f64, Vec<f64>)>,
-}
-
-fn floats(outcome: &impl Outcome) -> Vec<f64> {
-    let mut items = Vec::new();
-    outcome.flatten(&mut items);
-    let float = |item| {
-        if let Item::Float(value, _) = item {
-            Some(value)
-        } else {
-            None
-        }
-    };
-    items.into_iter().filter_map(float).collect()
-}
-
-impl Cases {
-    /// `arrays` are the inputs and then the cotangents.
-    fn add<T: Outcome, R: Outcome>(
-        &mut self,
-        kernel: &'static str,
-        tolerance: f64,
-        arrays: &[&ArrayD<T>],
-        vjp: impl Fn(On) -> R,
-    ) {
-        let arrays: Vec<_> = arrays
-            .iter()
-            .map(|array| format!("[{:?}, {:?}]", array.shape(), floats(*array)))
-            .collect();
-        self.requests
-            .push(format!("[{kernel:?}, [{}]]\n", arrays.join(", ")));
-        self.found
-            .push((kernel, tolerance, floats(&same_on_cpus(tolerance, vjp))));
-    }
-}
 
 /// Adds the kernels of `f32`, with their arrays stored as `$ty`.
 macro_rules! stored_as {
@@ -81,8 +37,9 @@ macro_rules! stored_as {
     };
 }
 
-fn cases() -> Cases {
-    let mut cases = Cases::default();
+/// A case's arguments are the inputs and then the cotangents.
+fn cases() -> PeerCases {
+    let mut cases = PeerCases::default();
     stored_as!(cases, std::convert::identity, 2e-6);
     stored_as!(cases, f16::from_f32, 5e-4);
     stored_as!(cases, bf16::from_f32, 4e-3);
@@ -116,7 +73,6 @@ fn cases() -> Cases {
 
 #[test]
 fn every_kernel_with_a_gradient_has_a_case() {
-    let found = cases().found;
     let source = concat!(
         include_str!("element_kernels.rs"),
         include_str!("row_kernels.rs")
@@ -129,7 +85,7 @@ fn every_kernel_with_a_gradient_has_a_case() {
     let mut names: Vec<_> = with_grad
         .map(|(_, rest)| rest.split_once('(').unwrap().0)
         .collect();
-    let mut covered: Vec<_> = found.iter().map(|case| case.0).collect();
+    let mut covered = cases().names();
     names.sort_unstable();
     covered.sort_unstable();
     covered.dedup();
@@ -139,32 +95,5 @@ fn every_kernel_with_a_gradient_has_a_case() {
 #[test]
 #[ignore = "slow: runs PyTorch"]
 fn gradients_are_pytorchs() {
-    let cases = cases();
-    let mut python = Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()))
-        .args(["-c", include_str!("autograd.py")])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .expect("PYTHON names a Python that has PyTorch");
-    let sent = python
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(cases.requests.concat().as_bytes());
-    let output = python.wait_with_output().unwrap();
-    assert!(
-        output.status.success() && sent.is_ok(),
-        "PYTHON must name a Python that has PyTorch"
-    );
-
-    let expected = String::from_utf8(output.stdout).unwrap();
-    assert_eq!(expected.lines().count(), cases.found.len());
-    for ((kernel, tolerance, found), expected) in cases.found.into_iter().zip(expected.lines()) {
-        println!("{kernel}, within {tolerance}");
-        let expected: Array1<f64> = expected
-            .split(' ')
-            .map(|value| value.parse().unwrap())
-            .collect();
-        assert_near(&found, &expected, tolerance);
-    }
+    cases().assert_agree_with(include_str!("autograd.py"));
 }

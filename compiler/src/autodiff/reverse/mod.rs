@@ -28,6 +28,8 @@ use self::loops::Loops;
 pub(crate) use self::operands::signature;
 use self::operands::{Operands, Replay};
 use self::storage::Demands;
+#[cfg(feature = "testing")]
+pub(crate) use self::storage::IS_STORAGE_TINY;
 use super::activity::{Activity, Flow};
 use super::{NotDifferentiable, rules};
 use crate::ir::{Function, IrLevel, Mode, Opaque, Signature};

@@ -18,6 +18,21 @@ const BUDGET: u64 = 8 << 10;
 const BLOCK: [u64; 2] = [8, 512];
 const CHECKPOINTS: [u64; 2] = [32, 256];
 
+#[cfg(feature = "testing")]
+thread_local! {
+    /// Makes blocks and checkpoints so few that a loop of ten iterations needs several levels.
+    pub(crate) static IS_STORAGE_TINY: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+/// [`BLOCK`] and [`CHECKPOINTS`], unless a test asks for less.
+fn limits() -> [[u64; 2]; 2] {
+    #[cfg(feature = "testing")]
+    if IS_STORAGE_TINY.get() {
+        return [[2, 2], [4, 4]];
+    }
+    [BLOCK, CHECKPOINTS]
+}
+
 pub(super) struct Storage {
     /// The iterations in a block. It is 1, with no trace, if an inner loop has an unstable load.
     pub(super) block: u64,
@@ -56,10 +71,14 @@ impl Storage {
         let needed = demand.map_or(&[][..], |demand| &demand.traced);
         let costly = costly_results(function, serial, needed);
         let bytes = (needed.iter().chain(&costly)).map(|value| Saved::bytes(function.ty(*value)));
-        let mut block = fitting(bytes.sum(), BLOCK);
+        let [block_limits, checkpoint_limits] = limits();
+        let mut block = fitting(bytes.sum(), block_limits);
         let mut slots = match rows {
-            [] => fitting(demand.map_or(0, |it| it.checkpoint_bytes), CHECKPOINTS),
-            _ => CHECKPOINTS[0],
+            [] => fitting(
+                demand.map_or(0, |it| it.checkpoint_bytes),
+                checkpoint_limits,
+            ),
+            _ => checkpoint_limits[0],
         };
         let loaded = loads.iter().map(|site| site.inst.results[0]);
         let mut traced = Vec::from_iter(serial.state.iter().copied().chain(loaded).chain(costly));

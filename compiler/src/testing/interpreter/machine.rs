@@ -8,8 +8,8 @@ use super::arithmetic::{apply, decode, encode, resize};
 use super::memory::Memory;
 use super::{Arguments, Executable, Finished, OpaqueHelpers, Stop};
 use crate::ir::{
-    Access, Block, Call, Function, Inst, InstKind, ParallelLoop, Reducer, Scalar, SerialLoop,
-    SourceSpan, SystemValue, Value,
+    Access, Block, Call, Function, Inst, InstKind, Operand, ParallelLoop, Reducer, Scalar,
+    SerialLoop, SourceSpan, SystemValue, Value,
 };
 use crate::lower::library;
 
@@ -70,7 +70,15 @@ pub(super) fn run(
         peak: 0.0,
     };
     let function = &executable.function;
-    machine.block(&mut Frame::new(function, &[]), &function.body)?;
+    if let Some(bounds) = &executable.bounds
+        && !machine.is_interior(bounds, arguments)?
+    {
+        return Err(Stop::NotInterior);
+    }
+    match machine.block(&mut Frame::new(function, &[]), &function.body) {
+        Err(Stop::Failed { .. }) if executable.bounds.is_some() => Err(Stop::NotInterior),
+        outcome => outcome,
+    }?;
     Ok(Finished {
         arguments: machine.memory.into_arguments()?,
         may_reorder: machine.may_reorder,
@@ -83,6 +91,21 @@ fn fault<T>(problem: &str) -> Result<T, Stop> {
 }
 
 impl Machine<'_> {
+    /// Whether the element is in the interior of a line that starts halfway to it.
+    fn is_interior(&mut self, bounds: &Function, arguments: &Arguments) -> Result<bool, Stop> {
+        let (signature, mut first) = (&self.executable.signature, arguments.clone());
+        let index = signature.operands.iter().position(Operand::is_index);
+        let position = index.and_then(|at| first[at].as_mut()?.last_mut());
+        let distance = position.map_or(0, |at| std::mem::replace(at, *at / 2).div_ceil(2)) as i64;
+        let own = std::mem::replace(
+            &mut self.memory,
+            Memory::new(signature, self.dims, &first, false),
+        );
+        let run = self.block(&mut Frame::new(bounds, &[]), &bounds.body)?;
+        self.memory = own;
+        Ok((run[0] as i64..run[1] as i64).contains(&distance))
+    }
+
     /// Gives the block's yields.
     fn block(&mut self, frame: &mut Frame<'_>, block: &Block) -> Result<Vec<u64>, Stop> {
         let steps = block.insts.len() as u64 + 1;

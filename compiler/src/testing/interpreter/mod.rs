@@ -13,7 +13,9 @@ mod widen;
 use std::sync::Arc;
 
 use super::last_function;
-use crate::ir::{Addressing, Constant, Function, Opaque, Program, Role, Scalar, Signature};
+use crate::ir::{
+    Addressing, Constant, Function, Opaque, Program, Reducer, Role, Scalar, Signature,
+};
 
 /// A kernel's functions, for one choice of its `types(..)`.
 pub struct Variant {
@@ -23,7 +25,7 @@ pub struct Variant {
     pub widened: Executable,
     /// Whether the kernel has a float that is narrower than `f64`.
     pub has_narrow_floats: bool,
-    /// The final function, and the CPU's own if it has one.
+    /// The final function, and any that the CPU has of its own.
     pub forward: Vec<Executable>,
     /// The same for the gradient. Empty without the `grad` option.
     pub gradient: Vec<Executable>,
@@ -42,9 +44,9 @@ pub struct Variant {
 pub struct Executable {
     /// Which of a kernel's functions this is, for messages.
     pub name: String,
-    /// For a `jvp` or a `jacobian`, the positions of the kernel's parameters that it differentiates by.
-    pub inputs: Vec<usize>,
     function: Function,
+    /// For the CPU's interior function, what finds the elements that it may run.
+    bounds: Option<Function>,
     signature: Signature,
     constants: Vec<Constant>,
     opaques: Vec<Opaque>,
@@ -64,6 +66,8 @@ pub struct Parameter {
     pub is_index: bool,
     /// Whether it is an output that keeps what it held, and that other elements may write too.
     pub is_shared: bool,
+    /// Whether it is such an output that is added to.
+    pub is_summed: bool,
     /// Whether each two scalars are a complex number.
     pub is_complex: bool,
     /// The number of scalars.
@@ -76,6 +80,8 @@ pub struct Parameter {
     pub is_optional: bool,
     /// For a gradient, the position of the parameter that it is the gradient of.
     pub gradient_of: Option<usize>,
+    /// For a tangent, that of its parameter; for a part of a Jacobian, that of its input.
+    pub tangent_of: Option<usize>,
 }
 
 /// The bits of each parameter's scalars, zero-extended and in row-major order. `None` if it is absent.
@@ -110,9 +116,16 @@ pub enum Stop {
     Fault(String),
     /// It ran more instructions than it was allowed.
     OutOfSteps,
+    /// It is an interior function, and leaves this element to the whole one.
+    NotInterior,
 }
 
 impl Variant {
+    /// Sets whether this thread's gradients keep so few states that short loops need checkpoints.
+    pub fn use_tiny_storage(is_tiny: bool) {
+        crate::autodiff::reverse::IS_STORAGE_TINY.set(is_tiny);
+    }
+
     /// Compiles the last marked function in `text`. Helpers come before their callers.
     pub fn compile(text: &str) -> syn::Result<Vec<Self>> {
         let (kernel, lowered) = crate::driver::kernel(&last_function(text)?)?;
@@ -120,8 +133,8 @@ impl Variant {
         let variants = variants.map(|(variant, lowered)| {
             let reference = Executable {
                 name: "the front end's function".to_owned(),
-                inputs: Vec::new(),
                 function: lowered.function,
+                bounds: None,
                 signature: lowered.signature,
                 constants: lowered.constants,
                 opaques: lowered.opaques,
@@ -149,38 +162,39 @@ impl Executable {
         let Some(program) = program else {
             return Vec::new();
         };
-        let operands = &program.signature.operands;
-        let by = operands.iter().filter_map(|operand| operand.tangent_of);
-        let mut inputs = Vec::from_iter(by.filter(|of| operands[*of].role == Role::In));
-        inputs.dedup();
-        let functions = [("final", Some(program.function)), ("CPU's", program.cpu)];
-        let executables = functions.into_iter().filter_map(|(adjective, function)| {
-            Some(Self {
-                name: format!("the {adjective} {noun}"),
-                inputs: inputs.clone(),
-                function: function?,
-                signature: program.signature.clone(),
-                constants: program.constants.clone(),
-                opaques: program.opaques.clone(),
-                outlined: Some(program.outlined.clone()),
-            })
-        });
+        let (interior, bounds) = program.interior.map(|it| (it.function, it.bounds)).unzip();
+        let functions = [
+            ("final", Some(program.function), None),
+            ("CPU's", program.cpu, None),
+            ("interior", interior, bounds),
+        ];
+        let executables = functions
+            .into_iter()
+            .filter_map(|(adjective, function, bounds)| {
+                Some(Self {
+                    name: format!("the {adjective} {noun}"),
+                    function: function?,
+                    bounds,
+                    signature: program.signature.clone(),
+                    constants: program.constants.clone(),
+                    opaques: program.opaques.clone(),
+                    outlined: Some(program.outlined.clone()),
+                })
+            });
         executables.collect()
     }
 
-    /// The number of core dimensions whose lengths the arguments give.
+    /// The number of core dimensions. The lengths that are given for computed ones are ignored.
     pub fn dims(&self) -> usize {
-        let dims = self.signature.dims.iter();
-        dims.filter(|dim| dim.expr.is_none()).count()
+        self.signature.dims.len()
     }
 
     /// The length of every core dimension. `None` if a computed one overflows or divides by zero.
     fn lengths(&self, given: &[usize]) -> Option<Vec<usize>> {
-        let (dims, mut given) = (&self.signature.dims, given.iter());
-        let known = Vec::from_iter(dims.iter().map(|dim| match dim.expr {
-            Some(_) => 0,
-            None => *given.next().expect("each free dimension has a length") as u64,
-        }));
+        let dims = &self.signature.dims;
+        let mut known = Vec::from_iter(given.iter().map(|len| *len as u64));
+        // A derivative has the kernel's dimensions, and then computed ones of its own.
+        known.resize(dims.len(), 0);
         let lengths = dims.iter().zip(&known).map(|(dim, len)| match &dim.expr {
             Some(expr) => expr.evaluate(&known).map(|len| len as usize),
             None => Some(*len as usize),
@@ -202,12 +216,14 @@ impl Executable {
                 record_zero: fields.map(|fields| fields.iter().map(|field| field.zero).collect()),
                 is_index: operand.addressing == Addressing::Index,
                 is_shared: operand.is_shared(),
+                is_summed: operand.role == Role::Shared(Some(Reducer::Add)),
                 is_complex: operand.complex,
                 len: memory::scalars_in(operand, &lengths),
                 is_input: matches!(operand.role, Role::In | Role::InOut),
                 is_output: operand.role != Role::In,
                 is_optional: operand.optional,
                 gradient_of: operand.gradient_of,
+                tangent_of: operand.tangent_of,
             }
         })))
     }

@@ -1,9 +1,11 @@
 //! One argument of a call: its shape, its values, and its place in a buffer.
 
 use crate::array::{Array, Layout};
-use crate::{Operand, Role};
+use crate::sizes::Sizes;
+use crate::{Addressing, Operand, Role, Scalar};
 use fastrand::Rng;
 use fused_kernel::cuda::cudarc::driver::CudaStream;
+use fused_kernel::ndarray::{Dimension, indices};
 use fused_random::Bits;
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,31 +21,51 @@ pub(crate) struct Argument {
 }
 
 impl Argument {
-    /// An argument for a call of this shape. An input may be broadcast, or absent if it is optional.
+    /// An argument for a call of these sizes. An input may be broadcast, or absent if it is optional.
     pub(crate) fn new(
         operand: &'static Operand,
-        shape: &[usize],
-        dims: [usize; 2],
+        sizes: &Sizes,
         rng: &mut Rng,
-        mut sample: impl FnMut(&mut Rng) -> Bits,
+        mut sample: impl FnMut(Scalar, &mut Rng) -> Bits,
     ) -> Self {
-        let mut outer = match operand.by_value {
+        if operand.addressing.is_index() {
+            return Self::coordinates(operand, sizes);
+        }
+        let mut outer = match operand.by_value || operand.addressing == Addressing::Whole {
             true => Vec::new(),
-            false => shape.to_vec(),
+            false => sizes.shape.clone(),
         };
         if operand.role == Role::In && rng.u8(..4) == 0 {
             outer.drain(..rng.usize(..=outer.len()));
             let shrunk = outer.iter_mut().filter(|_| rng.bool());
             shrunk.for_each(|length| *length = 1);
         }
-        let core = Vec::from_iter(operand.core.iter().map(|&dim| dims[dim]));
+        let core = sizes.core(operand, rng);
         let count: usize = outer.iter().chain(&core).chain(operand.fixed).product();
         let is_present = !operand.is_optional || rng.u8(..3) > 0;
+        let types = operand.stored_types().take(count * operand.stored.len());
         Self {
-            before: is_present.then(|| Vec::from_iter((0..count).map(|_| sample(rng)))),
+            before: is_present.then(|| types.map(|ty| sample(ty, rng)).collect()),
             operand,
             outer,
             core,
+        }
+    }
+
+    /// An index, as the array of coordinates that it stands for.
+    fn coordinates(operand: &'static Operand, sizes: &Sizes) -> Self {
+        let first = sizes.shape.len() - operand.fixed.iter().product::<usize>();
+        let outer = sizes.shape[first..].to_vec();
+        let mut before = Vec::new();
+        for index in indices(&outer[..]) {
+            let each = index.slice().iter().zip(&sizes.starts[first..]);
+            before.extend(each.map(|(coordinate, start)| [(coordinate + start) as u64, 0]));
+        }
+        Self {
+            operand,
+            outer,
+            core: Vec::new(),
+            before: Some(before),
         }
     }
 
@@ -53,7 +75,8 @@ impl Argument {
 
     /// Where its values for an element of the broadcast shape are.
     pub(crate) fn span(&self, shape: &[usize], mut index: usize) -> Range<usize> {
-        let size: usize = self.inner().iter().product();
+        let inner = self.core.iter().chain(self.operand.fixed);
+        let size = inner.product::<usize>() * self.operand.stored.len();
         let (mut start, mut stride) = (0, size);
         for (own, length) in self.outer.iter().rev().zip(shape.iter().rev()) {
             start += index % length % own * stride;
@@ -62,10 +85,11 @@ impl Argument {
         start..start + size
     }
 
-    pub(crate) fn show(&self, bits: &[Bits]) -> String {
-        let shown = bits.iter().take(20);
-        let shown = Vec::from_iter(shown.map(|&bits| self.operand.stored.show(bits)));
-        let more = if bits.len() > 20 { ", .." } else { "" };
+    /// The scalars from position `first` on.
+    pub(crate) fn show(&self, bits: &[Bits], first: usize) -> String {
+        let shown = bits.iter().zip(self.operand.stored_types()).skip(first);
+        let shown = Vec::from_iter(shown.take(20).map(|(bits, ty)| ty.show(*bits)));
+        let more = if bits.len() > first + 20 { ", .." } else { "" };
         format!("[{}{more}]", shown.join(", "))
     }
 }
@@ -80,8 +104,12 @@ pub(crate) fn lay_out(
     let arrays = arguments.iter().map(|argument| {
         let is_standard = are_standard || rng.u8(..3) == 0;
         let shape = [&argument.outer[..], &argument.inner()].concat();
-        let layout = Layout::new(&shape, rng, is_standard);
-        let mut buffer = vec![argument.operand.stored.sample(rng, 1.0); layout.buffer];
+        // An index's array is only read for its shape and its first coordinates.
+        let is_standard = is_standard || argument.operand.addressing.is_index();
+        let types = argument.operand.stored;
+        let layout = Layout::new(&shape, types.len(), rng, is_standard);
+        let filler = Vec::from_iter(types.iter().map(|ty| ty.sample(rng, 1.0)));
+        let mut buffer = filler.repeat(layout.buffer);
         let values = argument.before.iter().flatten();
         for (at, &bits) in layout.positions().into_iter().zip(values) {
             buffer[at] = bits;

@@ -1,13 +1,14 @@
 //! An argument, laid out at random inside a larger buffer.
 
-use crate::values::{Value, element};
+use crate::values::Value;
 use fastrand::Rng;
 use fused_kernel::cuda::cudarc::driver::CudaStream;
 use fused_kernel::cuda::{DeviceArray, DeviceView, DeviceViewMut};
 use fused_kernel::ndarray::{ArrayViewD, ArrayViewMutD, IxDyn, ShapeBuilder, StrideShape, aview1};
-use fused_kernel::{Backend, Element};
+use fused_kernel::{Backend, bounds::Storable};
 use fused_random::Bits;
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 #[derive(Clone, Debug)]
@@ -17,10 +18,12 @@ pub(crate) struct Layout {
     /// The lowest position in the buffer that is used.
     start: usize,
     pub(crate) buffer: usize,
+    /// The number of scalars in an element. All else here counts elements.
+    width: usize,
 }
 
 impl Layout {
-    pub(crate) fn new(shape: &[usize], rng: &mut Rng, is_standard: bool) -> Self {
+    pub(crate) fn new(shape: &[usize], width: usize, rng: &mut Rng, is_standard: bool) -> Self {
         let is_standard = is_standard || shape.contains(&0);
         let mut order = Vec::from_iter((0..shape.len()).rev());
         if !is_standard && rng.bool() {
@@ -43,6 +46,7 @@ impl Layout {
             strides,
             start,
             buffer: start + span + rng.usize(..2),
+            width,
         }
     }
 
@@ -55,9 +59,9 @@ impl Layout {
                 .sum::<usize>()
     }
 
-    /// The position of each element, in row-major order.
+    /// The position of each scalar, in row-major order.
     pub(crate) fn positions(&self) -> Vec<usize> {
-        self.shape.iter().zip(&self.strides).fold(
+        let elements = self.shape.iter().zip(&self.strides).fold(
             vec![self.origin()],
             |outer, (&length, &stride)| {
                 outer
@@ -67,7 +71,9 @@ impl Layout {
                     })
                     .collect()
             },
-        )
+        );
+        let scalars = |at: usize| at * self.width..(at + 1) * self.width;
+        elements.into_iter().flat_map(scalars).collect()
     }
 
     fn for_ndarray(&self) -> StrideShape<IxDyn> {
@@ -117,7 +123,25 @@ impl Array {
     }
 
     fn typed<T: Value>(&self) -> Vec<T> {
-        self.before.iter().flatten().copied().map(element).collect()
+        let elements = self.before.as_deref().unwrap_or_default().chunks(T::WIDTH);
+        elements.map(|bits| T::read(Some(bits), &[])).collect()
+    }
+
+    /// The shape of an index of this rank.
+    pub fn shape<const RANK: usize>(&self) -> [usize; RANK] {
+        std::array::from_fn(|axis| self.layout.shape[axis])
+    }
+
+    /// The ranges of an index of this rank.
+    pub fn ranges<const RANK: usize>(&self) -> [Range<usize>; RANK] {
+        let coordinates = self.typed::<usize>().split_off(self.layout.start);
+        std::array::from_fn(|axis| {
+            let start = match self.layout.shape.contains(&0) {
+                true => 0,
+                false => coordinates[axis],
+            };
+            start..start + self.layout.shape[axis]
+        })
     }
 
     fn keep<B: Any>(&mut self, buffer: B, fetch: Fetch) -> &mut B {
@@ -129,12 +153,12 @@ impl Array {
     }
 
     /// The only element.
-    pub fn scalar<T: Element + Value>(&self) -> T {
+    pub fn scalar<T: Copy + Value>(&self) -> T {
         self.typed()[self.layout.start]
     }
 
     /// A mutable view for a CPU call.
-    pub fn view_mut<T: Element + Value>(&mut self) -> ArrayViewMutD<'_, T> {
+    pub fn view_mut<T: Copy + Value>(&mut self) -> ArrayViewMutD<'_, T> {
         let layout = self.layout.clone();
         let buffer = self.keep(self.typed::<T>(), |_, buffer| {
             bits_of(buffer.downcast_ref::<Vec<T>>().expect("it is a `Vec`"))
@@ -144,13 +168,13 @@ impl Array {
     }
 
     /// A read-only view for a CPU call.
-    pub fn view<T: Element + Value>(&mut self) -> ArrayViewD<'_, T> {
+    pub fn view<T: Copy + Value>(&mut self) -> ArrayViewD<'_, T> {
         let view = self.view_mut::<T>().raw_view();
         // SAFETY: the buffer lives, unchanged, while `self` is borrowed.
         unsafe { view.deref_into_view() }
     }
 
-    fn upload<T: Element + Value>(&mut self) -> &mut DeviceArray<T> {
+    fn upload<T: Storable + Value>(&mut self) -> &mut DeviceArray<T> {
         let buffer = self
             .stream
             .upload(&aview1(&self.typed::<T>()))
@@ -166,7 +190,7 @@ impl Array {
     }
 
     /// Uploads the buffer, and gives a mutable view of it.
-    pub fn device_view_mut<T: Element + Value>(&mut self) -> DeviceViewMut<'_, T> {
+    pub fn device_view_mut<T: Storable + Value>(&mut self) -> DeviceViewMut<'_, T> {
         let layout = self.layout.clone();
         self.upload()
             .view_mut()
@@ -175,7 +199,7 @@ impl Array {
     }
 
     /// Uploads the buffer, and gives a read-only view of it.
-    pub fn device_view<T: Element + Value>(&mut self) -> DeviceView<'_, T> {
+    pub fn device_view<T: Storable + Value>(&mut self) -> DeviceView<'_, T> {
         let layout = self.layout.clone();
         self.upload()
             .view()

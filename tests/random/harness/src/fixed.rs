@@ -94,3 +94,19 @@ impl FixedHalf for bf16 {
         Self::from_f32(round_to_odd(x))
     }
 }
+
+/// A kernel's sorts are all stable.
+pub trait FixedSort<T> {
+    fn fixed_sort_unstable_by(&mut self, compare: impl FnMut(&T, &T) -> std::cmp::Ordering);
+    fn fixed_sort_unstable_by_key<K: Ord>(&mut self, key: impl FnMut(&T) -> K);
+}
+
+impl<T> FixedSort<T> for [T] {
+    fn fixed_sort_unstable_by(&mut self, compare: impl FnMut(&T, &T) -> std::cmp::Ordering) {
+        self.sort_by(compare);
+    }
+
+    fn fixed_sort_unstable_by_key<K: Ord>(&mut self, key: impl FnMut(&T) -> K) {
+        self.sort_by_key(key);
+    }
+}

@@ -1,8 +1,10 @@
 //! The calls of a differentiable kernel, against its plain function in `f64`: `map` against the
-//! function itself, `reduce` against a fold of it, and `vjp` against its finite differences.
+//! function itself, `reduce` against a fold of it, and each derivative against its finite differences.
 
 use crate::argument::{Argument, elements, lay_out};
-use crate::{Calls, Case, Operand, Reduction, Role, Scalar, Target, Values, panics};
+use crate::plain::PlainCall;
+use crate::sizes::Sizes;
+use crate::{Calls, Case, Reduction, Role, Scalar, Target};
 use fastrand::Rng;
 use fused_random::{Bits, Precision, Verdict, is_close, weighted_sum};
 use std::hash::{Hash, Hasher};
@@ -13,24 +15,28 @@ type Numbers = Vec<Vec<f64>>;
 pub(crate) struct SmoothTrial {
     case: &'static Case,
     shape: Vec<usize>,
-    /// An output's values are its cotangent.
     arguments: Vec<Argument>,
-    /// A random direction in which the float inputs move.
-    direction: Numbers,
+    /// For an input, a random direction in which its floats move; for an output, its cotangent.
+    weights: Numbers,
     /// What the plain function leaves in each operand.
     wanted: Numbers,
     precision: Precision,
 }
 
-fn to_numbers(bits: &[Bits], ty: Scalar) -> Vec<f64> {
-    let words = bits.iter().flat_map(|bits| &bits[..ty.words()]);
-    Vec::from_iter(words.map(|&word| ty.float(word).unwrap_or(word as f64)))
+/// `types` are those of an element's scalars.
+fn to_numbers(bits: &[Bits], types: &[Scalar]) -> Vec<f64> {
+    let each = bits.iter().zip(types.iter().cycle());
+    let words = each.flat_map(|(bits, ty)| bits[..ty.words()].iter().map(move |word| (*word, ty)));
+    Vec::from_iter(words.map(|(word, ty)| ty.float(word).unwrap_or(word as f64)))
 }
 
-fn to_bits(numbers: &[f64], ty: Scalar) -> Vec<Bits> {
-    let word = |x: &f64| ty.float(0).map_or(*x as u64, |_| ty.float_bits(*x));
-    let element = |parts: &[f64]| [word(&parts[0]), parts.get(1).map_or(0, word)];
-    numbers.chunks(ty.words()).map(element).collect()
+fn to_bits(numbers: &[f64], types: &[Scalar]) -> Vec<Bits> {
+    let element = |(parts, ty): (&[f64], &Scalar)| {
+        let word = |x: &f64| ty.float(0).map_or(*x as u64, |_| ty.float_bits(*x));
+        [word(&parts[0]), parts.get(1).map_or(0, word)]
+    };
+    let elements = numbers.chunks(types[0].words()).zip(types.iter().cycle());
+    elements.map(element).collect()
 }
 
 fn numbers_in(argument: &Argument) -> Vec<f64> {
@@ -38,33 +44,37 @@ fn numbers_in(argument: &Argument) -> Vec<f64> {
     to_numbers(bits, argument.operand.stored)
 }
 
-fn is_float(operand: &Operand) -> bool {
-    operand.stored.float(0).is_some()
+/// An argument of the same shape with these numbers.
+fn holding(argument: &Argument, numbers: &[f64]) -> Argument {
+    let before = argument.before.as_ref();
+    Argument {
+        before: before.map(|_| to_bits(numbers, argument.operand.stored)),
+        ..argument.clone()
+    }
 }
 
 impl SmoothTrial {
     /// `None` if the plain function fails, or its values are too large to compare.
     pub(crate) fn new(case: &'static Case, rng: &mut Rng) -> Option<Self> {
-        let longest = if case.degree < 3 { 40 } else { 12 };
-        let dims = [(); 2].map(|()| rng.usize(1..=8).max(rng.usize(..2) * rng.usize(..longest)));
-        let work = dims[0].max(dims[1]).pow(case.degree);
-        let elements = rng.usize(1..=(400 / work).clamp(2, 40));
-        let shape = [&[elements][..], &[elements.div_ceil(2), 2]][rng.usize(..2)].to_vec();
+        let sizes = Sizes::modest(case, rng);
         // Long sums must stay modest.
-        let size = if dims[0].max(dims[1]) > 8 { 0.4 } else { 1.2 };
+        let size = if sizes.longest_row() > 8 { 0.4 } else { 1.2 };
         let modest = |rng: &mut Rng| size * (2.0 * rng.f64() - 1.0);
         let arguments = Vec::from_iter(case.operands.iter().map(|operand| {
-            Argument::new(operand, &shape, dims, rng, |rng| match is_float(operand) {
-                true => to_bits(&[modest(rng), modest(rng)], operand.stored)[0],
-                false => [rng.u64(..12), 0],
+            Argument::new(operand, &sizes, rng, |ty, rng| match ty.float(0) {
+                Some(_) => to_bits(&[modest(rng), modest(rng)], &[ty])[0],
+                None => ty.sample(rng, 0.0),
             })
         }));
-        let direction = Vec::from_iter(arguments.iter().map(|argument| {
-            let moves = argument.operand.role == Role::In && is_float(argument.operand);
-            let speed = |_| if moves { modest(rng) } else { 0.0 };
-            numbers_in(argument).into_iter().map(speed).collect()
+        let weights = Vec::from_iter(arguments.iter().map(|argument| {
+            let each = numbers_in(argument)
+                .into_iter()
+                .zip(argument.operand.stored_types());
+            let weight =
+                |(_, ty): (f64, Scalar)| ty.float(ty.float_bits(modest(rng))).unwrap_or(0.0);
+            each.map(weight).collect()
         }));
-        let is_f32 = (case.operands.iter()).any(|operand| operand.stored == Scalar::F32);
+        let is_f32 = (case.operands.iter()).any(|operand| operand.stored == [Scalar::F32]);
         let mut trial = Self {
             precision: if is_f32 {
                 Precision::Single
@@ -72,66 +82,48 @@ impl SmoothTrial {
                 Precision::Double
             },
             case,
-            shape,
+            shape: sizes.shape,
             arguments,
-            direction,
+            weights,
             wanted: Vec::new(),
         };
-        trial.wanted = trial.plain(0.0)?;
-        trial.zero_some_cotangents(rng);
+        trial.wanted = trial.plain(0.0, |_| true)?;
+        // The cotangents of outputs that are not finite are zero, and so are a few others.
+        for at in trial.positions(|role| role != Role::In) {
+            for (cotangent, value) in trial.weights[at].iter_mut().zip(&trial.wanted[at]) {
+                if !value.is_finite() || rng.u8(..10) == 0 {
+                    *cotangent = 0.0;
+                }
+            }
+        }
         let is_large = |x: &f64| x.is_finite() && x.abs() > 1e3;
         (!trial.wanted.iter().flatten().any(is_large)).then_some(trial)
     }
 
-    /// Zeroes the cotangents of outputs that are not finite, and a few others.
-    fn zero_some_cotangents(&mut self, rng: &mut Rng) {
-        for (argument, values) in self.arguments.iter_mut().zip(&self.wanted) {
-            if argument.operand.role == Role::Out {
-                let mut cotangents = numbers_in(argument);
-                for (cotangent, value) in cotangents.iter_mut().zip(values) {
-                    if !value.is_finite() || rng.u8(..10) == 0 || !is_float(argument.operand) {
-                        *cotangent = 0.0;
-                    }
-                }
-                argument.before = Some(to_bits(&cotangents, argument.operand.stored));
-            }
-        }
+    fn positions(&self, test: impl Fn(Role) -> bool) -> Vec<usize> {
+        let operands = self.case.operands;
+        Vec::from_iter((0..operands.len()).filter(|at| test(operands[*at].role)))
     }
 
-    /// All operands after the plain function, with the inputs moved by `step` times the direction.
-    fn plain(&self, step: f64) -> Option<Numbers> {
-        let each = self.arguments.iter().zip(&self.direction);
-        let mut operands = Vec::from_iter(each.map(|(argument, direction)| {
-            let starts = numbers_in(argument).into_iter().zip(direction);
-            let moved = starts.map(|(start, speed)| match argument.operand.role {
-                Role::Out => 0.0,
-                _ => start + step * speed,
-            });
-            to_bits(&Vec::from_iter(moved), argument.operand.scalar)
-        }));
-        for index in 0..self.shape.iter().product() {
-            let each = self.arguments.iter().zip(&operands);
-            let mut values = Vec::from_iter(each.map(|(argument, bits)| {
-                Values {
-                    bits: (argument.before.as_ref())
-                        .map(|_| bits[argument.span(&self.shape, index)].to_vec()),
-                    core: argument.core.clone(),
-                }
-            }));
-            panics::line_of(|| (self.case.plain)(&mut values, index as u64)).ok()?;
-            for ((argument, bits), values) in self.arguments.iter().zip(&mut operands).zip(values) {
-                if let Some(values) = values.bits {
-                    bits[argument.span(&self.shape, index)].copy_from_slice(&values);
-                }
-            }
-        }
-        let each = operands.iter().zip(self.case.operands);
-        Some(Vec::from_iter(
-            each.map(|(bits, operand)| to_numbers(bits, operand.scalar)),
-        ))
+    /// All operands after the plain function, with the inputs that `moves` selects moved by `step` times their direction.
+    fn plain(&self, step: f64, moves: impl Fn(usize) -> bool) -> Option<Numbers> {
+        let operands = self.arguments.iter().enumerate().map(|(at, argument)| {
+            let is_free = argument.operand.role == Role::In && moves(at);
+            let starts = numbers_in(argument).into_iter().zip(&self.weights[at]);
+            let moved =
+                starts.map(|(start, speed)| if is_free { start + step * speed } else { start });
+            let bits = to_bits(&Vec::from_iter(moved), argument.operand.scalars);
+            argument.before.as_ref().map(|_| bits)
+        });
+        let mut plain = PlainCall::new(self.case, &self.shape, &self.arguments, operands.collect());
+        (0..self.shape.iter().product()).try_for_each(|index| plain.run(index).ok())?;
+        let each = self.case.operands.iter().enumerate();
+        Some(Vec::from_iter(each.map(|(at, operand)| {
+            to_numbers(&plain.operand(at).unwrap_or_default(), operand.scalars)
+        })))
     }
 
-    /// Checks each call, and gives the number of gradients that were compared and not zero.
+    /// Checks each call, and gives the number of derivatives that were compared and not zero.
     /// `digest` takes in the results of `map`, which must be the same at every SIMD level.
     pub(crate) fn check(
         &self,
@@ -140,7 +132,7 @@ impl SmoothTrial {
         digest: &mut impl Hasher,
     ) -> Result<usize, String> {
         let mut checks = || {
-            let is_output = |at: usize| self.case.operands[at].role == Role::Out;
+            let is_output = |at: usize| self.case.operands[at].role != Role::In;
             let got = call(target, &self.case.map, &self.arguments, is_output, rng)?;
             let numbers = got.iter().flatten().filter(|x| !x.is_nan());
             numbers.for_each(|x| x.to_bits().hash(digest));
@@ -150,12 +142,13 @@ impl SmoothTrial {
                 let got = call(target, calls, &arguments, is_output, rng)?;
                 self.compare("reduce", &got, &wanted)?;
             }
-            self.check_gradient(target, rng)
+            Ok(self.check_both_modes(target, rng)? + self.check_jacobian(target, rng)?)
         };
-        checks().map_err(|problem| {
+        checks().map_err(|problem: String| {
             let inputs = self.arguments.iter().map(|argument| {
-                let values = argument.show(argument.before.as_deref().unwrap_or_default());
-                format!("{} {:?} = {values}", argument.operand.name, argument.outer)
+                let values = argument.show(argument.before.as_deref().unwrap_or_default(), 0);
+                let Argument { outer, core, .. } = argument;
+                format!("{} {outer:?} {core:?} = {values}", argument.operand.name)
             });
             format!("{problem}; {}", Vec::from_iter(inputs).join(", "))
         })
@@ -169,7 +162,7 @@ impl SmoothTrial {
         // Rounding to `f32` can cross a jump that is very near.
         let is_near_jump = || {
             [1e-5, -1e-5].into_iter().any(|step| {
-                let moved = self.plain(step).unwrap_or_default().concat();
+                let moved = self.plain(step, |_| true).unwrap_or_default().concat();
                 (moved.iter().zip(&self.wanted.concat())).any(|(a, b)| differ(a, b))
             })
         };
@@ -192,6 +185,7 @@ impl SmoothTrial {
             Reduction::Sum => a + b,
             Reduction::Min => a.min(b),
             Reduction::Max => a.max(b),
+            Reduction::Xor => unreachable!("only integers are combined so"),
         };
         let (mut arguments, mut wanted) = (self.arguments.clone(), self.wanted.clone());
         for (argument, wanted) in arguments.iter_mut().zip(&mut wanted) {
@@ -205,36 +199,90 @@ impl SmoothTrial {
         (arguments, wanted)
     }
 
-    /// The slope of the sum of the outputs times their cotangents, along the direction, must be the
-    /// dot product of the direction and the gradient.
-    fn check_gradient(&self, target: &Target, rng: &mut Rng) -> Result<usize, String> {
-        let count = self.arguments.len();
-        let inputs =
-            Vec::from_iter((0..count).filter(|at| self.case.operands[*at].role == Role::In));
-        let mut arguments = self.arguments.clone();
-        arguments.extend(inputs.iter().map(|at| self.arguments[*at].clone()));
-        let calls = self.case.vjp.as_ref().expect("it is differentiable");
-        let gradients = call(target, calls, &arguments, |at| at >= count, rng)?;
-        let each = gradients[count..].iter().zip(&inputs);
-        let terms = each.map(|(gradient, at)| weighted_sum(gradient, &self.direction[*at]));
-        let got: f64 = terms.sum();
+    /// The dot product of the weights and these values, over the inputs or over the outputs.
+    fn weigh(&self, values: &[Vec<f64>], of_inputs: bool) -> f64 {
+        let positions = self
+            .positions(|role| (role == Role::In) == of_inputs)
+            .into_iter();
+        positions
+            .map(|at| weighted_sum(&values[at], &self.weights[at]))
+            .sum()
+    }
 
-        let loss = |step| {
-            let Some(operands) = self.plain(step) else {
-                return f64::NAN;
-            };
-            let each = operands.iter().zip(&self.arguments);
-            let outputs = each.filter(|(_, argument)| argument.operand.role == Role::Out);
-            let terms = outputs.map(|(values, output)| weighted_sum(values, &numbers_in(output)));
-            terms.sum()
-        };
+    /// Compares a slope of the sum of the outputs times their cotangents, along the direction of
+    /// the inputs that `moves` selects, with finite differences. Gives 1 if it is right and not zero.
+    fn judge(&self, call: &str, got: f64, moves: impl Fn(usize) -> bool) -> Result<usize, String> {
+        let loss =
+            |step| (self.plain(step, &moves)).map_or(f64::NAN, |all| self.weigh(&all, false));
         match self.precision.judge(got, loss) {
             Verdict::Right => Ok(1),
             Verdict::Zero | Verdict::NotSmooth => Ok(0),
             Verdict::Wrong { wanted } => {
-                Err(format!("after `vjp`, a slope is {got}, not {wanted}"))
+                Err(format!("after `{call}`, a slope is {got}, not {wanted}"))
             }
         }
+    }
+
+    /// That slope is the direction times the gradient, and also the cotangents times the outputs' tangents.
+    fn check_both_modes(&self, target: &Target, rng: &mut Rng) -> Result<usize, String> {
+        let count = self.arguments.len();
+        let mut arguments = self.arguments.clone();
+        let each = self.arguments.iter().zip(&self.weights);
+        arguments.extend(each.map(|(argument, weights)| holding(argument, weights)));
+        let is_input = |at: usize| self.case.operands[at % count].role == Role::In;
+        let vjp = self.case.vjp.as_ref().expect("it is differentiable");
+        let got = call(
+            target,
+            vjp,
+            &arguments,
+            |at| at >= count && is_input(at),
+            rng,
+        )?;
+        let reverse = self.weigh(&got[count..], true);
+        let compared = self.judge("vjp", reverse, |_| true)?;
+        let Some(jvp) = &self.case.jvp else {
+            return Ok(compared);
+        };
+        let got = call(target, jvp, &arguments, |at| !is_input(at), rng)?;
+        self.compare("jvp", &got, &self.wanted)?;
+        let forward = self.weigh(&got[count..], false);
+        let is_finite = forward.is_finite() && reverse.is_finite();
+        if self.precision == Precision::Double && is_finite && !is_close(forward, reverse, 1e-8) {
+            return Err(format!(
+                "a slope is {forward} by `jvp`, but {reverse} by `vjp`"
+            ));
+        }
+        Ok(compared + self.judge("jvp", forward, |_| true)?)
+    }
+
+    /// For a kernel whose one output is a scalar.
+    fn check_jacobian(&self, target: &Target, rng: &mut Rng) -> Result<usize, String> {
+        let Some((listed, calls)) = &self.case.jacobian else {
+            return Ok(0);
+        };
+        let (count, elements) = (self.arguments.len(), self.shape.iter().product());
+        let mut arguments = self.arguments.clone();
+        for input in listed.iter().map(|at| &self.arguments[*at]) {
+            let len = input.span(&self.shape, 0).len() * elements;
+            arguments.push(Argument {
+                outer: self.shape.clone(),
+                ..holding(input, &vec![7.0; len])
+            });
+        }
+        let got = call(target, calls, &arguments, |at| at >= count - 1, rng)?;
+        self.compare("jacobian", &got, &self.wanted)?;
+        let tangent = |index| {
+            let terms = listed.iter().zip(&got[count..]).map(|(at, derivatives)| {
+                let direction = &self.weights[*at][self.arguments[*at].span(&self.shape, index)];
+                weighted_sum(&derivatives[index * direction.len()..], direction)
+            });
+            terms.sum::<f64>()
+        };
+        let slope = weighted_sum(
+            &Vec::from_iter((0..elements).map(tangent)),
+            &self.weights[count - 1],
+        );
+        self.judge("jacobian", slope, |at| listed.contains(&at))
     }
 }
 

@@ -1,7 +1,9 @@
 //! One call: random arguments, what the plain function makes of them, and the comparison.
 
 use crate::argument::{Argument, elements, lay_out};
-use crate::{Array, Case, Operand, Outcome, Role, Target, Values, panics};
+use crate::plain::PlainCall;
+use crate::sizes::Sizes;
+use crate::{Addressing, Array, Calls, Case, Operand, Outcome, Role, Target};
 use fastrand::Rng;
 use fused_kernel::Error;
 use fused_random::{Bits, Scalar};
@@ -17,88 +19,64 @@ pub(crate) struct Trial {
     failures: Vec<(usize, Option<u32>)>,
 }
 
-fn convert(bits: &[Bits], from: Scalar, to: Scalar) -> Vec<Bits> {
-    let one = |bits: Bits| {
-        from.float(bits[0])
-            .filter(|_| from != to)
-            .map_or(bits, |x| [to.float_bits(x), 0])
-    };
-    bits.iter().copied().map(one).collect()
+/// Converts between the stored types and those that the function sees, which differ only for `storage`.
+fn convert(mut bits: Vec<Bits>, from: &[Scalar], to: &[Scalar]) -> Vec<Bits> {
+    for [word, _] in bits.iter_mut().filter(|_| from != to) {
+        *word = to[0].float_bits(from[0].float(*word).expect("it is a float"));
+    }
+    bits
 }
 
-/// The broadcast shape, and the two core dimensions.
-fn sizes(case: &Case, rng: &mut Rng) -> (Vec<usize>, [usize; 2]) {
-    let has_matrix = case.operands.iter().any(|operand| operand.core.len() == 2);
-    let has_rows = case.operands.iter().any(|operand| !operand.core.is_empty());
-    let dims = [(); 2].map(|()| match rng.u8(..16) {
-        _ if !has_rows => 1,
-        0 if case.degree < 2 && !has_matrix => rng.usize(4000..9000),
-        1 | 2 if case.degree < 2 && !has_matrix => rng.usize(70..600),
-        3..7 => rng.usize(15..70),
-        7 => 0,
-        _ => rng.usize(1..10),
-    });
-    let work = dims[0].max(dims[1]).max(1).pow(case.degree.max(1));
-    let most = (if has_rows { 1500 / work } else { 300 }).clamp(2, 300);
-    let shape = match rng.u8(..20) {
-        0 => vec![],
-        1 => vec![rng.usize(..3), rng.usize(..2)],
-        2..10 => vec![rng.usize(most / 4 + 1..=most)],
-        roll => {
-            let mut shape = Vec::from_iter((0..1 + roll % 2).map(|_| rng.usize(1..=4.min(most))));
-            shape.push(rng.usize(1..=(most / shape.iter().product::<usize>()).max(1)));
-            rng.shuffle(&mut shape);
-            shape
-        }
-    };
-    (shape, dims)
+fn canonical(bits: &[Bits], operand: &Operand) -> Vec<Bits> {
+    let each = bits.iter().zip(operand.stored_types());
+    each.map(|(bits, ty)| ty.canonical(*bits)).collect()
 }
 
 impl Trial {
-    pub(crate) fn new(case: &'static Case, rng: &mut Rng) -> Self {
-        let (shape, dims) = sizes(case, rng);
+    pub(crate) fn new(case: &'static Case, sizes: Sizes, rng: &mut Rng) -> Self {
         let wildness = [0.0, 0.02, 0.3, 0.9][rng.usize(..4)];
         let arguments = Vec::from_iter(case.operands.iter().map(|operand| {
-            Argument::new(operand, &shape, dims, rng, |rng| {
-                operand.stored.sample(rng, wildness)
+            Argument::new(operand, &sizes, rng, |ty, rng| match operand.role {
+                // Small whole numbers have the same sum in any order.
+                Role::Summed if operand.has_floats() => [ty.float_bits(rng.i8(-9..9).into()), 0],
+                _ => ty.sample(rng, wildness),
             })
         }));
         let mut trial = Self {
             case,
-            shape,
-            wanted: arguments.iter().map(|it| it.before.clone()).collect(),
+            shape: sizes.shape,
+            wanted: Vec::new(),
             arguments,
             failures: Vec::new(),
         };
-        (0..trial.shape.iter().product()).for_each(|index| trial.run_plain(index));
+        let mut plain = trial.plain();
+        let outcomes = (0..trial.elements()).map(|index| Some((index, plain.run(index).err()?)));
+        let failures = outcomes.flatten().collect();
+        trial.wanted = (0..case.operands.len())
+            .map(|at| trial.stored(&plain, at))
+            .collect();
+        trial.failures = failures;
         trial
     }
 
-    fn run_plain(&mut self, index: usize) {
-        let values = self.arguments.iter().map(|argument| {
-            let (span, operand) = (argument.span(&self.shape, index), argument.operand);
-            let bits = argument.before.as_ref().map(|before| match operand.role {
-                Role::Out => vec![[0; 2]; span.len()],
-                _ => convert(&before[span], operand.stored, operand.scalar),
-            });
-            Values {
-                bits,
-                core: argument.core.clone(),
-            }
-        });
-        let mut values = Vec::from_iter(values);
-        if let Err(line) = panics::line_of(|| (self.case.plain)(&mut values, index as u64)) {
-            return self.failures.push((index, line));
-        }
-        for ((argument, wanted), values) in self.arguments.iter().zip(&mut self.wanted).zip(values)
-        {
-            let (span, operand) = (argument.span(&self.shape, index), argument.operand);
-            if let (Some(wanted), Some(bits), Role::InOut | Role::Out) =
-                (wanted, values.bits, operand.role)
-            {
-                wanted[span].copy_from_slice(&convert(&bits, operand.scalar, operand.stored));
-            }
-        }
+    fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    fn plain(&self) -> PlainCall<'_> {
+        let operands = self.arguments.iter().map(
+            |Argument {
+                 before, operand, ..
+             }| { Some(convert(before.clone()?, operand.stored, operand.scalars)) },
+        );
+        PlainCall::new(self.case, &self.shape, &self.arguments, operands.collect())
+    }
+
+    /// What an array would hold, after the elements that have run.
+    fn stored(&self, plain: &PlainCall<'_>, at: usize) -> Option<Vec<Bits>> {
+        let operand = &self.case.operands[at];
+        let bits = convert(plain.operand(at)?, operand.scalars, operand.stored);
+        Some(canonical(&bits, operand))
     }
 
     /// Runs a back end on a random layout. `digest` takes in the results, which must be the same
@@ -113,7 +91,7 @@ impl Trial {
         let outcome = target.call(&self.case.map, &mut arrays);
         let verdict = self.check_outcome(&outcome).and_then(|()| {
             for (at, array) in arrays.iter().enumerate() {
-                let got = self.check_array(at, array)?;
+                let got = self.check_array(at, array, target)?;
                 if outcome.is_ok() {
                     got.hash(digest);
                 }
@@ -121,7 +99,11 @@ impl Trial {
             Ok(())
         });
         let layouts = Vec::from_iter(arrays.iter().map(|array| &array.layout));
-        verdict.map_err(|problem| format!("{problem} Layouts: {layouts:?}"))
+        verdict.map_err(|problem| format!("{problem} Layouts: {layouts:?}"))?;
+        match &self.case.reduce {
+            Some((_, calls)) => self.check_combine(calls, target, rng),
+            None => Ok(()),
+        }
     }
 
     fn check_outcome(&self, outcome: &Outcome) -> Result<(), String> {
@@ -150,64 +132,123 @@ impl Trial {
     }
 
     /// Gives the array's elements.
-    fn check_array(&self, at: usize, array: &Array) -> Result<Vec<Bits>, String> {
-        let argument = &self.arguments[at];
-        let Operand {
-            name, stored, role, ..
-        } = *argument.operand;
+    fn check_array(&self, at: usize, array: &Array, target: &Target) -> Result<Vec<Bits>, String> {
+        let (argument, operand) = (&self.arguments[at], &self.case.operands[at]);
+        let (name, role) = (operand.name, operand.role);
         let (Some(got), Some(wanted)) =
             (elements(array, name, role != Role::In)?, &self.wanted[at])
         else {
             return Ok(Vec::new());
         };
-        let canonical =
-            |bits: &[Bits]| Vec::from_iter(bits.iter().map(|&bits| stored.canonical(bits)));
-        let has_rows = self
-            .arguments
-            .iter()
-            .any(|argument| !argument.core.is_empty());
-        for index in
-            (0..self.shape.iter().product()).filter(|_| role != Role::In && !self.case.reorders)
+        let got = canonical(&got, operand);
+        if role == Role::In || self.case.reorders || got == *wanted {
+            return Ok(got);
+        }
+        let has_rows = self.case.operands.iter().any(Operand::is_row);
+        let size = argument.span(&self.shape, 0).len();
+        let is_unspecified = |place: usize| match role.is_shared() {
+            true => !self.failures.is_empty(),
+            false => has_rows && self.failures.iter().any(|it| it.0 == place / size),
+        };
+        let mut wrong = Vec::from_iter(
+            (0..got.len()).filter(|place| got[*place] != wanted[*place] && !is_unspecified(*place)),
+        );
+        if role == Role::Stored && target.name == "cuda" && !wrong.is_empty() {
+            // On a GPU, what any element stored may stay.
+            self.drop_stored(at, &got, &mut wrong);
+        }
+        let Some(&place) = wrong.first() else {
+            return Ok(got);
+        };
+        let [got, wanted] = [&got, wanted].map(|bits| argument.show(bits, place));
+        Err(format!(
+            "`{name}` from position {} is {got}, not {wanted}; {}.",
+            place % size,
+            self.inputs(place / size)
+        ))
+    }
+
+    /// Keeps those of the places of a shared output to which no element stores what `got` has there.
+    fn drop_stored(&self, at: usize, got: &[Bits], places: &mut Vec<usize>) {
+        // Each place starts as something else, so that a store of that value shows.
+        let mut other = Self {
+            shape: self.shape.clone(),
+            arguments: self.arguments.clone(),
+            wanted: Vec::new(),
+            failures: Vec::new(),
+            ..*self
+        };
+        let differing = got.iter().map(|bits| [u64::from(bits[0] == 0), 0]);
+        other.arguments[at].before = Some(differing.collect());
+        let mut plain = other.plain();
+        for index in 0..self.elements() {
+            _ = plain.run(index);
+            let now = other.stored(&plain, at).expect("it is present");
+            places.retain(|&place| now[place] != got[place]);
+        }
+    }
+
+    /// `combine` over the first axis must give the exclusive or of the elements' results.
+    fn check_combine(&self, calls: &Calls, target: &Target, rng: &mut Rng) -> Result<(), String> {
+        let is_whole_shape = |it: &Argument| it.operand.role == Role::In && it.outer == self.shape;
+        let has_terms = !self.shape.is_empty() && self.elements() > 0;
+        if !has_terms
+            || !self.failures.is_empty()
+            || self.case.reorders
+            || !self.arguments.iter().any(is_whole_shape)
         {
-            let is_unspecified = has_rows
-                && self
-                    .failures
-                    .binary_search_by_key(&index, |failure| failure.0)
-                    .is_ok();
-            let span = argument.span(&self.shape, index);
-            let (got, wanted) = (canonical(&got[span.clone()]), canonical(&wanted[span]));
-            if let Some(at) = got
-                .iter()
-                .zip(&wanted)
-                .position(|(a, b)| a != b)
-                .filter(|_| !is_unspecified)
-            {
-                let [got, wanted] = [got, wanted].map(|bits| argument.show(&bits[at..]));
+            return Ok(());
+        }
+        let mut arguments = self.arguments.clone();
+        for output in arguments
+            .iter_mut()
+            .filter(|it| it.operand.role == Role::Out)
+        {
+            let terms = output.outer.remove(0);
+            let before = output.before.as_mut().expect("a result is present");
+            before.truncate(before.len() / terms);
+        }
+        let mut arrays = lay_out(&arguments, rng, &target.stream);
+        (target.call(calls, &mut arrays)).map_err(|error| format!("in `combine`, {error}"))?;
+        for ((array, operand), terms) in arrays.iter().zip(self.case.operands).zip(&self.wanted) {
+            let got = elements(array, operand.name, operand.role == Role::Out)?;
+            let (Some(got), Some(terms), Role::Out) = (got, terms, operand.role) else {
+                continue;
+            };
+            let fold = |at| {
+                terms[at..]
+                    .iter()
+                    .step_by(got.len())
+                    .fold(0, |all, it: &Bits| all ^ it[0])
+            };
+            if let Some(at) = (0..got.len()).find(|at| got[*at][0] != fold(*at)) {
+                let (name, got, wanted, shape) = (operand.name, got[at][0], fold(at), &self.shape);
                 return Err(format!(
-                    "`{name}` from position {at} is {got}, not {wanted}; {}.",
-                    self.inputs(index)
+                    "after `combine` of {shape:?}, scalar {at} of `{name}` is {got:#x}, not {wanted:#x}"
                 ));
             }
         }
-        Ok(canonical(&got))
+        Ok(())
     }
 
     fn inputs(&self, index: usize) -> String {
         let inputs = self
             .arguments
             .iter()
-            .filter(|argument| argument.operand.role != Role::Out)
-            .map(|argument| {
-                let values = argument
-                    .before
-                    .as_ref()
-                    .map(|before| argument.show(&before[argument.span(&self.shape, index)]));
-                format!(
-                    "{} = {}",
-                    argument.operand.name,
-                    values.as_deref().unwrap_or("None")
-                )
-            });
+            .filter(|it| it.operand.role != Role::Out);
+        let inputs = inputs.map(|argument| {
+            let before = argument.before.as_ref().filter(|_| index < self.elements());
+            let values =
+                before.map(|before| argument.show(&before[argument.span(&self.shape, index)], 0));
+            let is_whole = argument.operand.addressing == Addressing::Whole;
+            let shape = is_whole.then(|| format!(" of {:?}", argument.core));
+            format!(
+                "{}{} = {}",
+                argument.operand.name,
+                shape.unwrap_or_default(),
+                values.as_deref().unwrap_or("None")
+            )
+        });
         format!(
             "element {index} of {:?} has {}",
             self.shape,

@@ -8,6 +8,7 @@ use super::Generator;
 use super::helpers::HELPERS;
 use super::parameters::{Parameter, Use, tuple};
 use super::statements::RowUse;
+use crate::Family;
 
 #[rustfmt::skip]
 const ARITHMETIC: &[&str] = &[
@@ -52,7 +53,7 @@ const SINGULAR: &[&str] = &[
 
 impl Generator {
     /// Fills a template with expressions that nest at most `depth` deep.
-    fn fill(&mut self, template: &str, depth: u8) -> String {
+    pub(super) fn fill(&mut self, template: &str, depth: u8) -> String {
         let mut text = String::new();
         for (at, piece) in template.char_indices() {
             let is_marker = matches!(piece, '+' | '~') && template[at + 1..].starts_with('#');
@@ -71,7 +72,7 @@ impl Generator {
         }
     }
 
-    fn fill_one_of(&mut self, templates: &[&str], depth: u8) -> String {
+    pub(super) fn fill_one_of(&mut self, templates: &[&str], depth: u8) -> String {
         let template = self.pick(templates);
         self.fill(template, depth)
     }
@@ -167,18 +168,22 @@ impl Generator {
                 Some(format!("(0.1 * counts[{}] as Real)", self.index("n")))
             }
             30..38 => self.read_back(),
+            38.. if self.family == Family::Gathers => self.gather(),
             _ => None,
         };
-        special.unwrap_or_else(|| {
-            let input = self.pick(&self.parameters_used(Use::Read));
-            self.element(input)
-        })
+        special.unwrap_or_else(|| self.input())
+    }
+
+    /// An element of an input.
+    pub(super) fn input(&mut self) -> String {
+        let input = self.pick(&self.parameters_used(Use::Read));
+        self.element(input)
     }
 
     pub(super) fn condition(&mut self) -> String {
         let index = self.rng.choice(&self.scope.indices).cloned();
         match (self.rng.u8(..20), index) {
-            (0..5, Some((index, length))) => self.pick(&[
+            (0..5, Some((index, length))) if length != "any" => self.pick(&[
                 format!("{index} % 2 == 0"),
                 format!("{index} > 0"),
                 format!("{index} + 1 < {length}"),
@@ -240,6 +245,19 @@ impl Generator {
         let Some(depth) = depth.checked_sub(1) else {
             return self.leaf();
         };
+        let is_shallow = self.scope.indices.len() < 2;
+        let family = self.family;
+        let special = match family {
+            Family::Recurrences if is_shallow && self.percent(6) => {
+                Some(self.recurrent_float(depth))
+            }
+            Family::Gathers if self.percent(25) => self.gather(),
+            Family::Structs if self.percent(30) => Some(self.of_structs(depth)),
+            _ => None,
+        };
+        if let Some(text) = special {
+            return text;
+        }
         let has_complex = self.has("c") || self.has("waves");
         match self.rng.u8(..100) {
             0..15 => self.leaf(),
@@ -299,6 +317,7 @@ impl Generator {
                 shares.fold(value, |sum, variable| format!("{sum} + 0.3 * {variable}"))
             }
             "wave" => self.complex(1),
+            "point" => self.point(2),
             "pole" => self.singular(),
             name => name.to_owned(),
         })))

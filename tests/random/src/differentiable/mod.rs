@@ -2,15 +2,20 @@
 //!
 //! Every function gets an argument well inside its domain, so values stay modest, and the kernel is
 //! smooth except at kinks and jumps that a random input rarely meets. The float type is written
-//! `Real`. The compiler refuses about one kernel in four, for a loop that it cannot differentiate.
+//! `Real`.
 
 mod expressions;
+mod gathers;
 mod helpers;
 mod parameters;
+mod recurrences;
 mod statements;
+mod structs;
 
-use crate::Scalar;
-use crate::program::{Family, Program, Reduction};
+use crate::generate::commas;
+use crate::operand::Operand;
+use crate::program::{Family, Program, Reduction, in_module};
+use crate::{Role, Scalar};
 use fastrand::Rng;
 #[cfg(feature = "compiler")]
 pub(crate) use helpers::opaque_helper;
@@ -33,6 +38,7 @@ struct Scope {
 }
 
 struct Generator {
+    family: Family,
     rng: Rng,
     parameters: Vec<&'static Parameter>,
     /// The lengths of the axes that loops run along.
@@ -45,10 +51,11 @@ struct Generator {
     degree: usize,
 }
 
-pub(crate) fn program(seed: u64) -> Program {
+pub(crate) fn program(family: Family, seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
-    let (parameters, axes) = parameters::choose(&mut rng);
+    let (parameters, axes) = parameters::choose(family, &mut rng);
     let generator = Generator {
+        family,
         rng,
         parameters,
         axes,
@@ -91,48 +98,83 @@ impl Generator {
         self.scope.floats.push("k".to_owned());
         let preambles = self.parameters.iter().map(|parameter| parameter.preamble);
         let mut lines = Vec::from_iter(preambles.filter(|line| !line.is_empty()).map(String::from));
-        for _ in 0..self.rng.u8(1..=4) {
+        let most = if self.family == Family::Differentiable {
+            4
+        } else {
+            3
+        };
+        for _ in 0..self.rng.u8(1..=most) {
             lines.push(self.statement());
+        }
+        for output in self.shared_outputs() {
+            lines.push(self.scatter_to(output));
         }
         lines.push(self.result());
 
-        let (is_generic, has_reduce) = (self.percent(15), self.percent(50));
+        let has_structs = self.family == Family::Structs;
+        let is_generic = self.percent(15) && !has_structs;
+        let stored = if is_generic { Scalar::F32 } else { Scalar::F64 };
+        let operands = self
+            .parameters
+            .iter()
+            .filter_map(|it| it.operand(stored, seed));
+        let operands = Vec::from_iter(operands);
+        let is_shared = operands.iter().any(|it| it.role.is_shared());
+        let has_reduce = self.percent(50) && self.family == Family::Differentiable;
+        let has_jvp = self.family != Family::Differentiable && !is_shared && self.percent(60);
+        let has_one_output = operands.iter().filter(|it| it.role != Role::In).count() == 1;
+        let has_jacobian = self.family != Family::Differentiable && has_one_output;
+        let is_listed = |it: &Operand| ["k", "x", "w"].contains(&&*it.name) && it.core.is_empty();
+        let jacobian = (0..operands.len()).filter(|at| has_jacobian && is_listed(&operands[*at]));
+        let jacobian = Vec::from_iter(jacobian);
         let options = [
             (true, "grad"),
+            (has_jvp, "jvp"),
+            (
+                has_jacobian,
+                &format!(
+                    "jacobian({})",
+                    commas(jacobian.iter().map(|at| &operands[*at].name))
+                ),
+            ),
             (self.percent(25), "fast_math"),
             (has_reduce, "reduce"),
             (is_generic, "types(Real = [f32, f64])"),
         ];
-        let options = options.iter().filter(|(is_on, _)| *is_on);
-        let options = Vec::from_iter(options.map(|(_, option)| *option)).join(", ");
+        let options = commas(options.iter().filter(|it| it.0).map(|it| it.1));
         let (parameters, result) = parameters::signature(&self.parameters);
         let helpers = self.helpers.iter().map(|at| helpers::HELPERS[*at].items);
         let text = format!(
-            "{}#[fused_kernel({options})]\npub fn kernel({parameters}) -> {result} {}\n",
+            "{}{}#[fused_kernel({options})]\npub fn kernel({parameters}) -> {result} {}\n",
+            if has_structs {
+                in_module(structs::ITEMS, seed)
+            } else {
+                String::new()
+            },
             String::from_iter(helpers),
             statements::block(&lines)
         );
         // A build script compiles a kernel with every helper that has the name it calls.
-        let text = text.replace('$', &format!("_{seed}"));
-        let (marked, stored) = match is_generic {
-            true => (text, Scalar::F32),
-            false => (text.replace("Real", "f64"), Scalar::F64),
-        };
+        let with_seed = |text: &str| text.replace('$', &format!("_{seed}"));
         let reduction = match self.has("wave") {
             true => Reduction::Sum,
             false => self.pick(&[Reduction::Sum, Reduction::Min, Reduction::Max]),
         };
-        let operands = self.parameters.iter().filter_map(|it| it.operand(stored));
+        let records = structs::RECORDS.into_iter().filter(|_| has_structs);
         Program {
             seed,
-            family: Family::Differentiable,
-            marked,
-            operands: operands.collect(),
+            family: self.family,
+            marked: with_seed(&text).replace("Real", if is_generic { "Real" } else { "f64" }),
+            instance: "kernel",
+            operands,
+            records: records.map(with_seed).collect(),
             is_random: self.has("rng"),
             real: Scalar::F64,
-            degree: if self.axes[0] == "n" { self.degree } else { 0 },
+            degree: self.degree,
             reorders: true,
             reduction: has_reduce.then_some(reduction),
+            has_jvp,
+            jacobian,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The parameters and results that a kernel draws from.
 
-use crate::Scalar;
-use crate::program::{Operand, Role};
+use crate::operand::Operand;
+use crate::{Addressing, Extent, Family, Role, Scalar};
 use fastrand::Rng;
 
 /// What the body does with a parameter or a result.
@@ -60,31 +60,56 @@ impl Parameter {
     }
 
     /// `None` for the `Rng`. The plain function is in `f64`, and `real` is the type of the arrays.
-    pub(super) fn operand(&self, real: Scalar) -> Option<Operand> {
+    pub(super) fn operand(&self, real: Scalar, seed: u64) -> Option<Operand> {
+        use Scalar::{C32, C64, F32, F64, U16, U32, Usize, Variant};
         let has = |text| self.ty.contains(text);
         let (scalar, stored) = match real {
             _ if has("Rng") => return None,
-            _ if has("u32") => (Scalar::U32, Scalar::U32),
-            _ if has("usize") => (Scalar::Usize, Scalar::Usize),
-            Scalar::F32 if has("Complex") => (Scalar::C64, Scalar::C32),
-            _ if has("Complex") => (Scalar::C64, Scalar::C64),
-            _ => (Scalar::F64, real),
+            _ if has("u32") => (U32, U32),
+            _ if has("usize") => (Usize, Usize),
+            F32 if has("Complex") => (C64, C32),
+            _ if has("Complex") => (C64, C64),
+            _ => (F64, real),
         };
-        let core = |axis: &&str| ["n", "m"].iter().position(|dim| dim == axis);
+        let core = self.axes.iter().filter_map(|axis| match *axis {
+            "n" => Some(Extent::Core(0)),
+            "m" => Some(Extent::Core(1)),
+            "row" => Some(Extent::Along {
+                from_end: 1,
+                times: 1,
+            }),
+            "column" => Some(Extent::Along {
+                from_end: 0,
+                times: 1,
+            }),
+            "free" => Some(Extent::Free),
+            _ => None,
+        });
         let fixed = |axis: &&str| axis.strip_suffix("usize")?.parse::<usize>().ok();
+        let role = match self.is_returned || has("#[out]") {
+            true => Role::Out,
+            false if has("ViewMut") => Role::Summed,
+            false => Role::In,
+        };
+        let records = [
+            ("Point", vec![F64; 2]),
+            ("Body", vec![U16, F64, F64, Variant(2), F64, F64]),
+        ];
+        let record = records.into_iter().find(|(name, _)| has(name));
         Some(Operand {
-            name: self.name.to_owned(),
-            role: match self.is_returned || has("#[out]") {
-                true => Role::Out,
-                false => Role::In,
+            addressing: match has("ArrayView") && !has("#[dim") {
+                true => Addressing::Whole,
+                false if has("#[index]") => Addressing::Ranges,
+                false => Addressing::Broadcast,
             },
-            scalar,
             stored,
-            core: self.axes.iter().filter_map(core).collect(),
+            record: record.map(|(name, fields)| (format!("{name}_{seed}"), fields)),
+            core: core.collect(),
             fixed: self.axes.iter().filter_map(fixed).collect(),
+            is_view: has("ArrayView"),
             is_optional: has("Option"),
             is_returned: self.is_returned,
-            by_value: false,
+            ..Operand::new(self.name, role, scalar)
         })
     }
 }
@@ -104,7 +129,7 @@ static OF_ROW_KERNELS: &[Parameter] = &[
     parameter("y", "#[out] &mut [Real]", &["n"], Write, 85),
     parameter("z", "#[out] &mut [Real]", &["n"], Write, 25),
     parameter("u", "#[out] #[dim(m)] &mut [Real]", &["m"], Write, 15),
-    parameter("b", "#[out] #[dim(m, n)] ArrayViewMut2<Real>", &["m", "n"], Write, 10).after("let mut b = b;"),
+    parameter("b", "#[out] #[dim(m, n)] ArrayViewMut2<Real>", &["m", "n"], Write, 10),
     parameter("e", "#[out] &mut [[Real; 2]]", &["n", "2usize"], Write, 15),
     parameter("counts", "#[out] &mut [u32]", &["n"], Special, 25),
     parameter("poles", "#[out] &mut [Real]", &["n"], Special, 15),
@@ -129,15 +154,47 @@ static OF_ALL_KERNELS: &[Parameter] = &[
     parameter("pole", "Real", &[], Special, 12).returned(),
 ];
 
+static OF_RECURRENCES: &[Parameter] = &[parameter("steps", "u32", &[], Special, 100)];
+
+#[rustfmt::skip]
+static OF_GATHERS: &[Parameter] = &[
+    parameter("at", "#[index] [usize; 2]", &["2usize"], Special, 100).after("let [row, column] = at;"),
+    parameter("image", "ArrayView2<Real>", &["row", "column"], Special, 85),
+    parameter("table", "ArrayView1<Real>", &["free"], Special, 50),
+    parameter("pairs", "ArrayView2<[Real; 2]>", &["row", "column", "2usize"], Special, 25),
+    parameter("sums", "ArrayViewMut1<Real>", &["free"], Special, 40),
+    parameter("grid", "ArrayViewMut2<Real>", &["row", "column"], Special, 20),
+    parameter("hits", "ArrayViewMut1<u32>", &["column"], Special, 10),
+];
+
+#[rustfmt::skip]
+static OF_STRUCTS: &[Parameter] = &[
+    parameter("body", "Body$", &[], Special, 100),
+    parameter("bodies", "&[Body$]", &["n"], Special, 60),
+    parameter("point", "Point$", &[], Special, 40).returned(),
+];
+
 /// A kernel's parameters and results, and the lengths of the axes that its loops run along.
-pub(super) fn choose(rng: &mut Rng) -> (Vec<&'static Parameter>, &'static [&'static str]) {
-    let has_rows = rng.u8(..5) > 0;
+pub(super) fn choose(
+    family: Family,
+    rng: &mut Rng,
+) -> (Vec<&'static Parameter>, &'static [&'static str]) {
+    let (more, rows_in_five) = match family {
+        Family::Recurrences => (OF_RECURRENCES, 3),
+        Family::Gathers => (OF_GATHERS, 2),
+        Family::Structs => (OF_STRUCTS, 3),
+        _ => (&[][..], 4),
+    };
+    let has_rows = rng.u8(..5) < rows_in_five;
     let own = match has_rows {
         true => OF_ROW_KERNELS,
         false => OF_ELEMENTWISE_KERNELS,
     };
-    let all = own.iter().chain(OF_ALL_KERNELS);
+    let more = more.iter().filter(|it| has_rows || !it.axes.contains(&"n"));
+    let all = own.iter().chain(more).chain(OF_ALL_KERNELS);
     let mut chosen = Vec::from_iter(all.filter(|parameter| rng.u8(..100) < parameter.chance));
+    // The results come after the parameters, and an `Rng` is the last of those.
+    chosen.sort_by_key(|parameter| parameter.is_returned);
     let has_m = chosen.iter().any(|parameter| parameter.axes.contains(&"m"));
     if has_m && chosen.iter().all(|parameter| parameter.name != "v") {
         let defines_m = own.iter().filter(|parameter| parameter.name == "v");
@@ -164,6 +221,7 @@ pub(super) fn signature(parameters: &[&Parameter]) -> (String, String) {
         let (attributes, ty) = ty.split_at(ty.rfind("] ").map_or(0, |end| end + 2));
         match is_returned {
             true => returned.push(ty.to_owned()),
+            false if ty.contains("ViewMut") => passed.push(format!("{attributes}mut {name}: {ty}")),
             false => passed.push(format!("{attributes}{name}: {ty}")),
         }
     }

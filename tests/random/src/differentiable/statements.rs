@@ -2,16 +2,27 @@
 
 use super::Generator;
 use super::parameters::{Parameter, Use};
+use super::recurrences::STEPS;
+use crate::Family;
 
 /// A variable that a loop updates in one way throughout.
 #[derive(Clone)]
 pub(super) struct Total {
     name: String,
-    /// `+`, `*`, `min` or `max`.
+    /// `+`, `*`, `min` or `max`; or `=` for a recurrence, which the body may also read.
     operator: &'static str,
 }
 
-/// What a loop nest does with an output. The compiler differentiates all but `Any`.
+impl Total {
+    pub(super) fn carried(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            operator: "=",
+        }
+    }
+}
+
+/// What a loop nest does with an output.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum RowUse {
     ReadOnly,
@@ -19,7 +30,7 @@ pub(super) enum RowUse {
     Element(String),
     /// It adds to any elements, and reads none.
     AddTo,
-    /// It reads and writes any elements. The compiler must get that right or refuse it.
+    /// It reads and writes any elements.
     Any,
 }
 
@@ -39,7 +50,7 @@ impl Generator {
         found.map_or(RowUse::Any, |(_, used)| used.clone())
     }
 
-    fn statements(&mut self, most: u8) -> Vec<String> {
+    pub(super) fn statements(&mut self, most: u8) -> Vec<String> {
         Vec::from_iter((0..self.rng.u8(1..=most)).map(|_| self.statement()))
     }
 
@@ -49,6 +60,22 @@ impl Generator {
 
     pub(super) fn statement(&mut self) -> String {
         let depth = self.scope.indices.len();
+        let special = match (self.family, self.rng.u8(..100)) {
+            (Family::Recurrences, ..5) if depth == 0 => Some(self.long_loop()),
+            (Family::Recurrences, ..35) if depth == 0 => Some(self.open_loop()),
+            (Family::Recurrences, ..8) if depth == 1 => Some(self.open_loop()),
+            (Family::Recurrences, 90..) if depth > 0 => {
+                Some(format!("if {} {{ break; }}", self.condition()))
+            }
+            (Family::Gathers, ..25) => self.scatter(),
+            (Family::Structs, ..20) if depth == 0 && self.axes[0] == "n" => {
+                Some(self.working_memory())
+            }
+            _ => None,
+        };
+        if let Some(text) = special {
+            return text;
+        }
         if self.percent(12) {
             return self.binding();
         }
@@ -118,12 +145,16 @@ impl Generator {
         Some(text)
     }
 
-    fn update(&mut self, Total { name, operator }: &Total) -> String {
+    pub(super) fn update(&mut self, Total { name, operator }: &Total) -> String {
         let depth = self.pick(&[1, 1, 2]);
         let term = self.float(depth);
         let update = match *operator {
             "+" => format!("{name} {} {term};", self.pick(&["+=", "-="])),
             "*" => format!("{name} *= 1.0 + 0.3 * {term};"),
+            "=" => format!(
+                "{name} = {};",
+                self.fill_one_of(STEPS, depth - 1).replace('¤', name)
+            ),
             method => format!("{name} = {name}.{method}({term});"),
         };
         match self.percent(20) {
@@ -162,6 +193,7 @@ impl Generator {
             let name = output.name;
             let used = match (self.rng.u8(..100), output.axes) {
                 (0..6, _) => RowUse::Any,
+                (..40, _) if self.family == Family::Recurrences => RowUse::Any,
                 (..65, [own]) if *own == length => RowUse::Element(format!("{name}[{index}]")),
                 (..65, [own, "2usize"]) if *own == length => {
                     RowUse::Element(format!("{name}[{index}][{}]", self.rng.u8(..2)))
@@ -180,6 +212,8 @@ impl Generator {
         let (mut text, mut totals) = (String::new(), Vec::new());
         for _ in 0..self.pick(&[0, 0, 1, 1, 2]) {
             let (name, operator) = (self.name("s"), self.pick(&["+", "+", "*", "max", "min"]));
+            let is_carried = self.family != Family::Differentiable && self.percent(40);
+            let operator = if is_carried { "=" } else { operator };
             text += &format!("let mut {name}: Real = {};\n", self.leaf());
             totals.push(Total { name, operator });
         }
@@ -197,6 +231,10 @@ impl Generator {
             if length == "3usize" && this.scope.indices.is_empty() && range == "0..3usize" {
                 this.scope.floats.extend(names.clone());
             }
+            let carried = totals.iter().filter(|total| total.operator == "=");
+            this.scope
+                .floats
+                .extend(carried.map(|total| total.name.clone()));
             this.scope.indices.push((index.clone(), length));
             this.scope.totals.extend(totals.clone());
             let outer_floats = this.scope.floats.len();

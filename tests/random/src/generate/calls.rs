@@ -120,55 +120,69 @@ impl Generator {
         } else {
             self.palette.retain(|&scalar| scalar != Scalar::Real);
         }
-        self.statements = self.statements.saturating_sub(1);
-        let outer = (
-            std::mem::take(&mut self.variables),
-            self.inline,
-            self.indent,
-            self.fuel,
-            self.row_loops,
-        );
-        (self.inline, self.indent) = (false, 0);
-        let mut written = Vec::from_iter(first.map(|(ty, is_mutable)| {
-            self.declare("first", ty.clone(), is_mutable).behind(1);
-            format!("first: &{}{ty}", if is_mutable { "mut " } else { "" })
-        }));
-        for ty in &parameters {
-            let (name, is_mutable) = (self.name("v"), self.one_in(3));
-            self.declare(&name, ty.clone(), is_mutable);
-            written.push(format!(
-                "{}{name}: {ty}",
-                if is_mutable { "mut " } else { "" }
-            ));
-        }
-        let body = self.enclosed(Some(result.clone()), |this| {
-            this.block(3, |this| match first {
-                Some((ty, true)) => this.store("*first", ty),
-                _ => bare_tail(this.written(&result)),
-            })
+        let first = first.map(|(ty, is_mutable)| {
+            (
+                format!("first: &{}{ty}", if is_mutable { "mut " } else { "" }),
+                ty,
+            )
         });
-        (
-            self.variables,
-            self.inline,
-            self.indent,
-            self.fuel,
-            self.row_loops,
-        ) = outer;
+        let first = first.as_ref().map(|(written, ty)| (written.as_str(), *ty));
+        let function = self.function(first, &parameters, &result);
         self.palette = palette;
         let options = if is_generic {
             "(types(Real = [f32, f64]))"
         } else {
             ""
         };
-        self.items += &format!(
-            "#[fused_fn{options}]\nfn {name}({}) -> {result} {body}\n\n",
-            commas(written)
-        );
+        self.items += &format!("{}fn {name}{function}\n\n", self.helper_mark(options));
         Helper {
             name,
             parameters,
             result,
         }
+    }
+
+    /// A function from its parameter list on. `first` is a receiver or a parameter by reference, as
+    /// it is written, and the type of what it refers to. If that is `&mut`, the function changes it.
+    pub(super) fn function(
+        &mut self,
+        first: Option<(&str, &Ty)>,
+        parameters: &[Ty],
+        result: &Ty,
+    ) -> String {
+        self.statements = self.statements.saturating_sub(1);
+        let variables = std::mem::take(&mut self.variables);
+        let outer = (self.inline, self.indent, self.fuel, self.row_loops);
+        (self.inline, self.indent) = (false, 0);
+        let mut changed = None;
+        let mut written = Vec::from_iter(first.map(|(written, ty)| {
+            let name = if written.ends_with("self") {
+                "self"
+            } else {
+                "first"
+            };
+            let variable = self.declare(name, ty.clone(), written.contains("&mut "));
+            if written.contains('&') {
+                variable.behind(1);
+            }
+            changed = variable.is_mutable.then(|| (format!("*{name}"), ty));
+            written.to_owned()
+        }));
+        for ty in parameters {
+            let (name, is_mutable) = (self.name("v"), self.one_in(3));
+            self.declare(&name, ty.clone(), is_mutable);
+            let binding = if is_mutable { "mut " } else { "" };
+            written.push(format!("{binding}{name}: {ty}"));
+        }
+        let body = self.enclosed(Some(result.clone()), |this| {
+            this.block(3, |this| match changed {
+                Some((place, ty)) => this.store(&place, ty),
+                None => bare_tail(this.written(result)),
+            })
+        });
+        self.variables = variables;
+        (self.inline, self.indent, self.fuel, self.row_loops) = outer;
+        format!("({}) -> {result} {body}", commas(written))
     }
 
     /// The text of a closure, which may be called inside any loop.

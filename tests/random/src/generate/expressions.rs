@@ -32,6 +32,9 @@ impl Generator {
             return self.leaf(ty);
         }
         self.on_one_line(|this| {
+            if let Some(text) = this.family_expression(ty) {
+                return text;
+            }
             let special = match this.rng.u8(..38) {
                 0..3 => Some(this.if_expression(ty)),
                 3 => Some(this.match_expression(ty)),
@@ -172,6 +175,7 @@ impl Generator {
                     self.strong(inner)
                 ),
             },
+            Ty::Record(record) => self.construct_record(record),
             _ => unreachable!("{ty} is not a value"),
         }
     }

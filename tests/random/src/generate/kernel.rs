@@ -3,9 +3,11 @@
 use super::Generator;
 use super::expressions::bare_tail;
 use super::scope::Access;
-use super::types::{Ty, commas};
+use super::types::{Ty, USIZE, commas};
 use crate::Scalar::{self, *};
-use crate::program::{Family, Operand, Program, Role};
+use crate::operand::Operand;
+use crate::program::in_module;
+use crate::{Extent, Family, Program, Reduction, Role};
 use fastrand::Rng;
 
 /// The types to draw from, the usual ones several times.
@@ -20,24 +22,32 @@ struct Parameter {
     /// Without any `Option` or reference.
     ty: Ty,
     is_optional: bool,
-    is_returned: bool,
     /// Whether the caller passes a scalar and no array.
     by_value: bool,
 }
 
-pub(crate) fn program(seed: u64) -> Program {
+/// A parameter as the kernel writes it and as the harness sees it, before any `storage`.
+pub(super) struct Declared {
+    pub(super) written: String,
+    pub(super) operand: Operand,
+}
+
+pub(crate) fn program(family: Family, seed: u64) -> Program {
     let mut rng = Rng::with_seed(seed);
     let mut palette: Vec<_> = (0..rng.u8(1..5))
         .map(|_| COMMON[rng.usize(..COMMON.len())])
         .collect();
-    if rng.u8(..12) == 0 {
+    if rng.u8(..12) == 0 && family != Family::Types {
         palette.push(Real);
     }
     let generator = Generator {
+        family,
         seed,
-        statements: rng.usize(1..18),
+        // The other families have more in each statement.
+        statements: rng.usize(1..if family == Family::General { 18 } else { 10 }),
         may_fail: rng.u8(..3) == 0,
         may_reorder: rng.u8(..8) == 0,
+        in_module: family == Family::Types && rng.u8(..4) > 0,
         rng,
         palette,
         variables: Vec::new(),
@@ -45,6 +55,9 @@ pub(crate) fn program(seed: u64) -> Program {
         returns: None,
         items: String::new(),
         helpers: Vec::new(),
+        records: Vec::new(),
+        operators: Default::default(),
+        preamble: String::new(),
         names: 0,
         fuel: 0,
         inline: false,
@@ -64,7 +77,6 @@ impl Parameter {
             role,
             ty,
             is_optional: false,
-            is_returned: false,
             by_value: false,
         }
     }
@@ -103,27 +115,23 @@ impl Parameter {
         }
     }
 
-    /// `real` is what `Real` stands for, and `storage` how `f32` arrays are stored.
-    fn operand(&self, real: Scalar, storage: Option<Scalar>) -> Operand {
+    fn declared(&self) -> Declared {
         let (scalar, core, fixed) = self.layout();
-        let scalar = if scalar == Real { real } else { scalar };
-        let narrow = storage.filter(|_| scalar == F32 && !self.by_value);
-        Operand {
-            name: self.name.clone(),
-            role: self.role,
-            scalar,
-            stored: narrow.unwrap_or(scalar),
-            core,
+        let operand = Operand {
+            is_view: core.len() == 2,
+            core: core.into_iter().map(Extent::Core).collect(),
             fixed,
             is_optional: self.is_optional,
-            is_returned: self.is_returned,
             by_value: self.by_value,
-        }
+            ..Operand::new(&self.name, self.role, scalar)
+        };
+        let written = self.written();
+        Declared { written, operand }
     }
 }
 
 impl Generator {
-    fn parameters(&mut self) -> Vec<Parameter> {
+    fn parameters(&mut self, may_write: bool) -> Vec<Parameter> {
         let mut wanted = Vec::new();
         if self.palette.contains(&Real) {
             wanted.push((Role::In, Real.into()));
@@ -153,6 +161,10 @@ impl Generator {
                 self.operand_type(),
             ));
         }
+        wanted
+            .iter_mut()
+            .filter(|_| !may_write)
+            .for_each(|(role, _)| *role = Role::In);
         let mut parameters = Vec::new();
         for (role, ty) in wanted {
             let mut parameter = Parameter::new(self.name("p"), role, ty.clone());
@@ -196,73 +208,187 @@ impl Generator {
         text
     }
 
+    /// An output row whose length is computed from that of an input row.
+    fn computed_row(&mut self) -> Option<Declared> {
+        self.choose(Access::Read, |it| it.ty.dim() == Some(0))
+            .filter(|_| self.one_in(3))?;
+        let lengths = [
+            ("n / 2", 1, 0, 2),
+            ("n + 1", 1, 1, 1),
+            ("2 * n", 2, 0, 1),
+            ("(n + 2) / 3", 1, 2, 3),
+            ("3", 0, 3, 1),
+        ];
+        let (length, times, plus, over) = self.pick(&lengths);
+        let (name, scalar) = (self.name("y"), self.scalar());
+        self.declare(&name, Ty::Row(scalar, 2 + self.names), true)
+            .behind(1);
+        Some(Declared {
+            written: format!("#[out] #[dim({length})] {name}: &mut [{scalar}]"),
+            operand: Operand {
+                core: vec![Extent::Computed { times, plus, over }],
+                ..Operand::new(&name, Role::Out, scalar)
+            },
+        })
+    }
+
+    /// The parameters that only this family has.
+    fn family_parameters(&mut self, may_write: bool) -> Vec<Declared> {
+        match self.family {
+            Family::Arrays => self.array_parameters(),
+            Family::Types => {
+                self.define_records();
+                let mut declared = self.record_parameters(may_write);
+                declared.extend(may_write.then(|| self.computed_row()).flatten());
+                declared
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Statements that use each view and shared output, so that none is left idle.
+    fn use_views(&mut self) -> String {
+        let mut lines = Vec::from_iter(self.nest());
+        for at in self.find(Access::Read, |it| {
+            matches!(it.ty, Ty::View(_) | Ty::Shared(..))
+        }) {
+            self.fuel = 3;
+            let (variable, ty) = (self.variables[at].clone(), self.scalar().into());
+            if let Ty::Shared(..) = variable.ty {
+                lines.push(self.scatter_to(&variable));
+            } else if let Some(value) = self.on_one_line(|this| this.gather(&ty)) {
+                lines.push(format!("let {} = {value};", self.bind(ty)));
+            }
+        }
+        String::from_iter(lines.into_iter().map(|line| line + "\n    "))
+    }
+
+    /// Defines the helper for `combine`, which takes the exclusive or of each result.
+    fn combiner(&mut self, results: &[Ty], result: &Ty) -> String {
+        let name = format!("mix{}", self.seed);
+        let body = match results.len() {
+            1 => "a ^ b".to_owned(),
+            count => format!(
+                "({})",
+                commas((0..count).map(|at| format!("a.{at} ^ b.{at}")))
+            ),
+        };
+        let mark = self.helper_mark("");
+        self.items +=
+            &format!("{mark}fn {name}(a: {result}, b: {result}) -> {result} {{ {body} }}\n\n");
+        format!("combine = {name}")
+    }
+
+    fn result_type(&mut self, combines: bool) -> Ty {
+        match self.some_record(3).filter(|ty| ty.scalars().is_some()) {
+            _ if combines => self.scalar_where(|it| it.is_int() || it == Bool).into(),
+            Some(record) => record,
+            None => self.operand_type(),
+        }
+    }
+
     fn program(mut self) -> Program {
-        let mut parameters = self.parameters();
+        let [combines, has_const] =
+            [8, 8].map(|odds| self.family == Family::Types && self.one_in(odds));
+        let mut parameters = self.parameters(!combines);
+        let mut declared = self.family_parameters(!combines);
+        if has_const {
+            self.declare("K", USIZE, false);
+        }
         let is_random = self.one_in(12);
         if is_random {
             self.declare("rng", Ty::Rng, true).behind(1);
         }
-        let results: Vec<_> = (0..self.pick(&[1, 1, 1, 2, 3]))
-            .map(|_| self.operand_type())
-            .collect();
-        let result = if let [only] = &results[..] {
-            only.clone()
-        } else {
-            Ty::Tuple(results.clone())
+        let results =
+            Vec::from_iter((0..self.pick(&[1, 1, 1, 2, 3])).map(|_| self.result_type(combines)));
+        let result = match &results[..] {
+            [only] => only.clone(),
+            _ => Ty::Tuple(results.clone()),
         };
         self.returns = Some(result.clone());
-        let fills_rows = parameters
-            .iter()
-            .any(|parameter| parameter.role == Role::Out);
+        let roles = parameters.iter().map(|it| it.role);
+        let fills_rows = roles
+            .chain(declared.iter().map(|it| it.operand.role))
+            .any(|role| role == Role::Out);
         let body = self.block(self.statements.min(9), |this| {
-            let fill = if fills_rows {
-                this.row_loop().map(|text| text + "\n    ")
-            } else {
-                None
-            };
+            let fill = fills_rows.then(|| this.row_loop()).flatten();
+            let mut text = fill.map(|text| text + "\n    ").unwrap_or_default();
+            text += &this.use_views();
             this.fuel = 4;
             let value = bare_tail(this.written(&result));
-            fill.unwrap_or_default() + &this.export(&mut parameters) + &value
+            if !combines {
+                text += &this.export(&mut parameters);
+            }
+            text + &value
         });
+        declared.extend(parameters.iter().map(Parameter::declared));
+        let written = declared.iter().map(|it| it.written.clone());
+        let written = commas(written.chain(is_random.then(|| "rng: &mut Rng".to_owned())));
+        let mut operands = Vec::from_iter(declared.into_iter().map(|it| it.operand));
 
         let is_generic = self.palette.contains(&Real);
         let real = self.pick(&[F32, F64]);
-        let has_f32_array = parameters
-            .iter()
-            .any(|p| p.layout().0 == F32 && !p.by_value && !p.is_optional && p.role != Role::Out);
-        let storage =
-            (has_f32_array && !is_generic && self.one_in(4)).then(|| self.pick(&[F16, Bf16]));
-        let options = match storage {
-            Some(_) => "(storage(f16, bf16))",
-            None if is_generic => "(types(Real = [f32, f64]))",
-            None => "",
+        let is_f32_array = |it: &Operand| it.scalar == F32 && it.record.is_none() && !it.by_value;
+        let may_narrow = |it: &Operand| {
+            is_f32_array(it) && !it.is_optional && matches!(it.role, Role::In | Role::InOut)
         };
-        let written = commas(
-            parameters
-                .iter()
-                .map(Parameter::written)
-                .chain(is_random.then(|| "rng: &mut Rng".to_owned())),
-        );
-        let marked = format!(
-            "{}#[fused_kernel{options}]\npub fn kernel({written}) -> {result} {body}\n",
-            self.items
-        );
+        let may_narrow =
+            operands.iter().any(may_narrow) && !is_generic && self.family != Family::Types;
+        let storage = (may_narrow && self.one_in(4)).then(|| self.pick(&[F16, Bf16]));
+        let options = [
+            storage.map(|_| "storage(f16, bf16)".to_owned()),
+            is_generic.then(|| "types(Real = [f32, f64])".to_owned()),
+            has_const.then(|| "consts(K = [1, 3])".to_owned()),
+            combines.then(|| self.combiner(&results, &result)),
+        ];
+        let mut options = commas(options.into_iter().flatten());
+        if !options.is_empty() {
+            options = format!("({options})");
+        }
         for ty in results {
-            parameters.push(Parameter {
+            let name = self.name("r");
+            operands.push(Operand {
                 is_returned: true,
-                ..Parameter::new(self.name("r"), Role::Out, ty)
+                ..self.operand_of(&name, Role::Out, &ty)
             });
         }
+        for operand in &mut operands {
+            operand.scalar = if operand.scalar == Real {
+                real
+            } else {
+                operand.scalar
+            };
+            operand.stored = storage
+                .filter(|_| is_f32_array(operand))
+                .unwrap_or(operand.scalar);
+        }
+        let generics = if has_const { "<const K: usize>" } else { "" };
+        let items = if self.in_module {
+            in_module(&self.items, self.seed)
+        } else {
+            self.items
+        };
+        let (preamble, body) = (self.preamble, &body[1..]);
         Program {
             seed: self.seed,
-            family: Family::General,
-            marked,
-            operands: Vec::from_iter(parameters.iter().map(|it| it.operand(real, storage))),
+            family: self.family,
+            marked: format!(
+                "{items}#[fused_kernel{options}]\npub fn kernel{generics}({written}) -> {result} {{{preamble}{body}\n"
+            ),
+            instance: if has_const { "kernel::<3>" } else { "kernel" },
+            operands,
+            records: self
+                .records
+                .iter()
+                .filter_map(|it| it.described())
+                .collect(),
             is_random,
             real,
             degree: self.degree,
             reorders: self.reorders,
-            reduction: None,
+            reduction: combines.then_some(Reduction::Xor),
+            has_jvp: false,
+            jacobian: Vec::new(),
         }
     }
 }

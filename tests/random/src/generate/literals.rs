@@ -53,6 +53,9 @@ impl Generator {
                     commas((0..*length).map(|i| self.literal(element, is_strong && i == 0)))
                 );
             }
+            Ty::Record(record) => {
+                return self.record_value(record, |this, ty| this.literal(ty, false));
+            }
             _ => return format!("Some({})", self.literal(&option_content(ty), is_strong)),
         };
         match scalar {
@@ -101,7 +104,7 @@ impl Generator {
         ty.as_operand()
             .filter(|(scalar, _)| *scalar != Scalar::Real)?;
         let (name, value) = (self.name("C"), self.literal(ty, false));
-        self.items += &format!("const {name}: {ty} = {value};\n\n");
+        self.items += &format!("pub const {name}: {ty} = {value};\n\n");
         Some(name)
     }
 
@@ -152,6 +155,7 @@ impl Generator {
             Ty::Array(element, _) => return format!("[.., {}]", self.pattern(element)),
             Ty::Option(_) if self.one_in(3) => return "None".to_owned(),
             Ty::Option(inner) => return format!("Some({})", self.pattern(inner)),
+            Ty::Record(record) => return self.record_pattern(record, true),
             _ => return "_".to_owned(),
         };
         let low = self.rng.i32(

@@ -4,6 +4,7 @@
 //! if it may take it from its surroundings. `§` marks a function whose result Rust leaves open: the
 //! plain copy of the kernel calls the harness's version of it.
 
+mod borders;
 mod calls;
 mod effects;
 mod expressions;
@@ -12,21 +13,28 @@ mod iterators;
 mod kernel;
 mod literals;
 mod loops;
+mod methods;
 mod places;
+mod records;
 mod scope;
+mod selection;
 mod statements;
 mod templates;
 mod types;
+mod views;
 
 pub(crate) use kernel::program;
 pub(crate) use types::commas;
 
-use crate::Scalar;
+use crate::{Family, Scalar};
 use fastrand::Rng;
 use scope::{Target, Variable};
-use types::Ty;
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use types::{Record, Ty};
 
 struct Generator {
+    family: Family,
     seed: u64,
     rng: Rng,
     /// The few types that this kernel prefers, so that its values can be combined without casts.
@@ -38,7 +46,14 @@ struct Generator {
     returns: Option<Ty>,
     /// The source of the helpers and constants defined so far.
     items: String,
+    /// Whether those are in a `#[fused]` module, rather than marked one by one.
+    in_module: bool,
     helpers: Vec<calls::Helper>,
+    records: Vec<Rc<Record>>,
+    /// The headers of the operators' `impl`s, none of which may come twice.
+    operators: BTreeSet<String>,
+    /// The lines that the kernel's body starts with.
+    preamble: String,
     names: usize,
     /// How many more operations the current statement may have.
     fuel: usize,
@@ -100,6 +115,41 @@ impl Generator {
         self.scalar_where(|_| true)
     }
 
+    /// Now and then, an expression of a kind that only this family has.
+    fn family_expression(&mut self, ty: &Ty) -> Option<String> {
+        let family = self.family;
+        match family {
+            Family::Arrays if self.one_in(3) => self.gather(ty),
+            Family::Types => match self.rng.u8(..24) {
+                0..3 => self.method_call(ty),
+                3 | 4 => self.generic_call(ty),
+                5..8 => self.of_record(ty),
+                8..11 => self.selection(ty),
+                11 => self.ordering(ty),
+                12 => self.gather(ty),
+                13 => self.with_const_parameter(ty),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The same for a statement.
+    fn family_statement(&mut self) -> Option<String> {
+        let family = self.family;
+        match family {
+            Family::Arrays if self.one_in(4) => self.scatter(),
+            Family::Types => match self.rng.u8(..16) {
+                0 | 1 => self.mutating_call(),
+                2 | 3 => self.sort(),
+                4 => self.working_memory(),
+                5 | 6 => self.record_loop(),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     /// The type of a parameter or a result.
     fn operand_type(&mut self) -> Ty {
         let mut ty = self.scalar().into();
@@ -113,6 +163,13 @@ impl Generator {
     }
 
     fn value_type(&mut self) -> Ty {
+        if let Some(record) = self.some_record(3) {
+            return match self.rng.u8(..8) {
+                0 => Ty::Option(Box::new(record)),
+                1 => Ty::Array(Box::new(record), 2),
+                _ => record,
+            };
+        }
         match self.rng.u8(..30) {
             0..3 => Ty::Tuple(
                 (0..self.rng.u8(2..4))

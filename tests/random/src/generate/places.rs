@@ -34,6 +34,8 @@ impl Generator {
             place = match ty {
                 Ty::Scalar(_) => format!("{place}.{}", ["re", "im"][part]),
                 Ty::Tuple(_) => format!("{place}.{part}"),
+                Ty::Record(ref record) => format!("{place}.{}", record.variants[0].fields[part].0),
+                Ty::View(ref view) => format!("{place}{}", self.subscript(&place, view)),
                 Ty::Array(_, length) if self.fuel == 0 || self.one_in(3) => {
                     format!("{place}[{}]", self.rng.usize(..length))
                 }

@@ -73,6 +73,9 @@ impl Generator {
 
     fn statement(&mut self) -> String {
         self.refuel();
+        if let Some(text) = self.family_statement() {
+            return text;
+        }
         let has_rows = !self
             .find(Access::Read, |variable| {
                 matches!(variable.ty, Ty::Row(..) | Ty::Matrix(_))
@@ -168,6 +171,7 @@ impl Generator {
                 commas((0..length).map(|_| self.bind((*element).clone())))
             ),
             Ty::Array(element, _) => format!("[{}, .., _]", self.bind(*element)),
+            Ty::Record(record) if !record.is_enum => self.record_pattern(&record, false),
             _ => "_".to_owned(),
         };
         format!("let {pattern} = {value};")
@@ -179,8 +183,12 @@ impl Generator {
             Ty::Rng => false,
             _ => true,
         })?;
+        if let Ty::Shared(..) = variable.ty {
+            return Some(self.scatter_to(&variable));
+        }
         let ty = match self.scalar_in(&variable.ty) {
             Some(scalar) if !variable.ty.is_value() || !self.one_in(4) => scalar.into(),
+            None if !variable.ty.is_value() => variable.ty.parts().pop()?,
             _ => variable.ty.clone(),
         };
         let place = bare(self.project(&variable, &ty));

@@ -2,6 +2,7 @@
 
 use crate::Scalar;
 use std::fmt;
+use std::rc::Rc;
 
 /// Identifies a length: 0 and 1 are the core dimensions, and each sub-slice has its own.
 pub(super) type Dim = usize;
@@ -17,6 +18,51 @@ pub(super) enum Ty {
     Matrix(Scalar),
     Closure(Vec<Ty>, Box<Ty>),
     Rng,
+    /// A whole array, a row of several dimensions, or a slice of structs.
+    View(Rc<View>),
+    /// A shared output, which is never read.
+    Shared(Rc<View>, Update),
+    Record(Rc<Record>),
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct View {
+    pub(super) element: Ty,
+    pub(super) axes: Vec<Axis>,
+    pub(super) is_slice: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Axis {
+    /// An expression for its length.
+    pub(super) length: String,
+    /// A length of which it is at least `times` as long.
+    pub(super) dim: Option<Dim>,
+    pub(super) times: usize,
+}
+
+/// The one way in which a kernel writes a shared output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Update {
+    Add,
+    /// `min` or `max`.
+    Method(&'static str),
+    Store,
+}
+
+/// A struct, which has one variant, or an enum.
+#[derive(Debug, PartialEq)]
+pub(super) struct Record {
+    pub(super) name: String,
+    pub(super) is_enum: bool,
+    pub(super) variants: Vec<Variant>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Variant {
+    pub(super) name: String,
+    /// Those of a tuple are named by their numbers.
+    pub(super) fields: Vec<(String, Ty)>,
 }
 
 pub(super) const BOOL: Ty = Ty::Scalar(Scalar::Bool);
@@ -34,7 +80,30 @@ impl Ty {
             Self::Tuple(ref fields) => fields.clone(),
             Self::Array(ref element, _) => vec![(**element).clone()],
             Self::Row(scalar, _) | Self::Matrix(scalar) => vec![scalar.into()],
+            Self::View(ref view) => vec![view.element.clone()],
+            Self::Record(ref record) if !record.is_enum => record.variants[0]
+                .fields
+                .iter()
+                .map(|(_, ty)| ty.clone())
+                .collect(),
             _ => Vec::new(),
+        }
+    }
+
+    /// Its scalars in order, if it can be an operand's element.
+    pub(super) fn scalars(&self) -> Option<Vec<Scalar>> {
+        match self {
+            Self::Scalar(scalar) => Some(vec![*scalar]),
+            Self::Array(element, length) => Some(element.scalars()?.repeat(*length)),
+            Self::Record(record) if record.is_enum => {
+                let is_fieldless = record.variants.iter().all(|it| it.fields.is_empty());
+                is_fieldless.then(|| vec![Scalar::Variant(record.variants.len() as u8)])
+            }
+            Self::Record(_) => {
+                let fields: Option<Vec<_>> = self.parts().iter().map(Self::scalars).collect();
+                Some(fields?.concat())
+            }
+            _ => None,
         }
     }
 
@@ -66,9 +135,9 @@ impl Ty {
     }
 
     pub(super) fn is_value(&self) -> bool {
-        !matches!(
+        matches!(
             self,
-            Self::Row(..) | Self::Matrix(_) | Self::Closure(..) | Self::Rng
+            Self::Scalar(_) | Self::Tuple(_) | Self::Array(..) | Self::Option(_) | Self::Record(_)
         )
     }
 }
@@ -88,7 +157,8 @@ impl fmt::Display for Ty {
             Self::Option(inner) => write!(f, "Option<{inner}>"),
             Self::Row(scalar, _) => write!(f, "[{scalar}]"),
             Self::Matrix(scalar) => write!(f, "ArrayView2<{scalar}>"),
-            Self::Closure(..) => f.write_str("_"),
+            Self::Closure(..) | Self::View(_) | Self::Shared(..) => f.write_str("_"),
+            Self::Record(record) => f.write_str(&record.name),
             Self::Rng => f.write_str("Rng"),
         }
     }

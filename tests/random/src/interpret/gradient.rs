@@ -60,7 +60,8 @@ impl<'a> Loss<'a> {
         let positions = |test: fn(&Parameter) -> bool| {
             Vec::from_iter((0..trial.parameters.len()).filter(|at| test(&trial.parameters[*at])))
         };
-        let outputs = positions(|it| it.is_output && has_floats(it));
+        let outputs =
+            positions(|it| it.is_output && has_floats(it) && it.is_shared == it.is_summed);
         let values = match &trial.wanted {
             Ok(wanted) => numbers(&trial.parameters, &wanted.arguments),
             Err(_) => numbers(&trial.parameters, &trial.arguments),
@@ -85,6 +86,14 @@ impl<'a> Loss<'a> {
     fn input_arguments(&self) -> Arguments {
         let arguments = self.inputs.iter().map(|at| &self.trial.arguments[*at]);
         arguments.cloned().collect()
+    }
+
+    /// The inputs that a `jvp` or a `jacobian` with these parameters differentiates by.
+    fn listed(&self, parameters: &[Parameter]) -> Vec<usize> {
+        let mut listed = Vec::from_iter(parameters.iter().filter_map(|it| it.tangent_of));
+        listed.retain(|at| self.inputs.contains(at));
+        listed.dedup();
+        listed
     }
 
     fn judge(&self, slope: f64, direction: &Numbers, tally: &mut Tally) -> Verdict {
@@ -149,9 +158,9 @@ impl<'a> Loss<'a> {
         forward::compare(self.trial, source, &got.arguments[..own], rng, tally)?;
         let mut values = vec![Vec::new(); own];
         let blocks = numbers(&parameters, &got.arguments).into_iter().skip(own);
-        let pairs = source.inputs.iter().flat_map(|input| {
+        let pairs = self.listed(&parameters).into_iter().flat_map(|input| {
             let outputs = self.outputs.iter();
-            outputs.map(move |output| (*input, *output))
+            outputs.map(move |output| (input, *output))
         });
         for ((input, output), block) in pairs.zip(blocks) {
             let len = self.trial.parameters[input].len;
@@ -190,7 +199,7 @@ impl<'a> Loss<'a> {
         ))
     }
 
-    /// Its arguments are the inputs, the listed inputs' tangents, the outputs, and their tangents.
+    /// Its arguments are the kernel's, the listed inputs' tangents, and the float outputs' tangents.
     fn check_forward_mode(
         &self,
         source: &Executable,
@@ -202,30 +211,20 @@ impl<'a> Loss<'a> {
         let parameters = trial.parameters_of(source)?;
         let other = gradients.first();
         let is_shared = |at: usize| other.is_none_or(|other| !other.values[at].is_empty());
-        let direction = trial.direction(rng, |at| source.inputs.contains(&at) && is_shared(at));
-        let mut arguments = self.input_arguments();
-        for &at in &source.inputs {
+        let (own, listed) = (self.cotangents.len(), self.listed(&parameters));
+        let direction = trial.direction(rng, |at| listed.contains(&at) && is_shared(at));
+        let mut arguments = trial.arguments.clone();
+        for &at in listed.iter().chain(&self.outputs) {
             let mut tangent = direction[at].clone();
             tangent.resize(trial.parameters[at].len, 0.0);
-            let is_present = trial.arguments[at].is_some();
+            let is_present = self.inputs.contains(&at) || trial.arguments[at].is_some();
             arguments.push(is_present.then(|| to_bits(&trial.parameters[at], &tangent)));
-        }
-        let first_output = arguments.len();
-        let written = Vec::from_iter((0..direction.len()).filter(|at| !self.inputs.contains(at)));
-        arguments.extend(written.iter().map(|at| trial.arguments[*at].clone()));
-        for &at in &self.outputs {
-            let output = &trial.parameters[at];
-            arguments.push(Some(to_bits(output, &vec![0.0; output.len])));
         }
         let Some(got) = trial.run(source, &arguments)? else {
             return Ok(());
         };
-        let mut values = trial.arguments.clone();
-        for (at, value) in written.iter().zip(&got.arguments[first_output..]) {
-            values[*at] = value.clone();
-        }
-        forward::compare(trial, source, &values, rng, tally)?;
-        let tangents = numbers(&parameters, &got.arguments).split_off(first_output + written.len());
+        forward::compare(trial, source, &got.arguments[..own], rng, tally)?;
+        let tangents = numbers(&parameters, &got.arguments).split_off(own + listed.len());
         let terms = tangents.iter().zip(&self.outputs);
         let slope = terms.map(|(tangent, at)| weighted_sum(tangent, &self.cotangents[*at]));
         let slope: f64 = slope.sum();

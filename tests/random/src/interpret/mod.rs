@@ -49,9 +49,9 @@ impl Family {
             while let Some(seed) = next() {
                 let program = self.program(seed);
                 let reorders = program.reorders;
-                let inputs = match self {
-                    Self::General => Inputs::Awkward { reorders },
-                    Self::Differentiable => Inputs::Modest,
+                let inputs = match self.is_smooth() {
+                    true => Inputs::Modest,
+                    false => Inputs::Awkward { reorders },
                 };
                 tally.check(&program.source(), inputs, seed);
                 // Otherwise the text of every kernel is kept.
@@ -81,7 +81,11 @@ impl Tally {
     /// As [`Self::check`], with so many times the usual number of arguments.
     pub fn check_often(&mut self, source: &str, inputs: Inputs, seed: u64, times: usize) {
         let check = panic::AssertUnwindSafe(|| self.try_check(source, inputs, seed, times));
-        if let Err(problem) = panic::catch_unwind(check).unwrap_or(Err("a panic".to_owned())) {
+        let outcome = panic::catch_unwind(check).unwrap_or_else(|payload| {
+            let message = payload.downcast_ref::<String>();
+            Err(format!("a panic: {}", message.map_or("", String::as_str)))
+        });
+        if let Err(problem) = outcome {
             self.findings.insert(seed, problem);
         }
     }
@@ -93,6 +97,7 @@ impl Tally {
         seed: u64,
         times: usize,
     ) -> Result<(), String> {
+        Variant::use_tiny_storage(seed % 2 == 1);
         let variants = match Variant::compile(source) {
             Ok(variants) => variants,
             Err(error) => {

@@ -89,6 +89,8 @@ pub(super) fn sample(
     let mut one = |at: usize| match (scalar(parameter, at), &parameter.record_zero) {
         _ if parameter.is_index => rng.u64([1..3, 0..4, 0..8, 0..9][number % 4].clone()),
         (ty, _) if inputs == Inputs::Modest && ty.float(0).is_some() => ty.float_bits(modest(rng)),
+        // Small whole numbers have the same sum in any order.
+        (ty, _) if parameter.is_summed && ty.is_float() => ty.float_bits(rng.i8(-9..9).into()),
         (Scalar::Bool, _) => rng.bool().into(),
         // The field may be an enum, of which only the first two variants are likely to exist.
         (ty, Some(zero)) if ty.is_int() => zero[at % zero.len()] + rng.u64(..2),
@@ -177,6 +179,7 @@ impl<'a> Trial<'a> {
         let may_differ = self.inputs == Inputs::Awkward { reorders: true };
         match (got, &self.wanted) {
             (Ok(got), Ok(_)) => Ok(Some(got)),
+            (Err(Stop::NotInterior), _) => Ok(None),
             (Err(Stop::Fault(fault)), _) => Err(format!("in {}, {fault}", executable.name)),
             (Err(got), Err(wanted)) if got == *wanted => Ok(None),
             (Err(Stop::Failed { .. }), Err(_)) if is_gradient => Ok(None),
