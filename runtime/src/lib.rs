@@ -180,6 +180,7 @@ pub mod __private {
     pub use crate::__fused_kernel_host_arrays as host_arrays;
     pub use crate::abi::*;
     pub use fused_kernel_macros::resume;
+    pub use num_traits;
 
     /// What is the same in every kernel.
     pub mod support {

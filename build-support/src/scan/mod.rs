@@ -5,6 +5,7 @@
 //! only the fatbin whose name has the hash of its own CUDA source.
 
 mod attributes;
+mod dependencies;
 mod files;
 
 use std::collections::BTreeSet;
@@ -12,7 +13,8 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use fused_kernel_compiler::{
-    AnnotatedItem, CudaSource, Marker, ScannedItem, check_depth, cuda_sources, with_large_stack,
+    AnnotatedItem, CudaSource, Marker, ScannedItem, check_depth, cuda_sources, needs_other_crates,
+    with_large_stack,
 };
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 
@@ -24,6 +26,10 @@ pub(crate) fn kernels(package: &Path) -> Vec<CudaSource> {
     with_large_stack(|| {
         let mut scan = Scan::default();
         scan.add(files::roots(package));
+        if needs_other_crates(&scan.marked(), &scan.renames) {
+            scan.is_foreign = true;
+            scan.add(dependencies::roots(package));
+        }
         cuda_sources(&scan.marked(), &scan.renames)
     })
 }

@@ -186,7 +186,10 @@ fn fetch_or_finish(
     );
     let (rivals, hidden) = rivals(&module);
     let description = super::hidden_from_clippy(description(&module, &hidden), environment);
-    Ok(quote!(#exports #(#layouts)* #rivals #description))
+    let marks = module
+        .members()
+        .filter_map(|member| confirm::identities::mark(&member));
+    Ok(quote!(#exports #(#marks)* #(#layouts)* #rivals #description))
 }
 
 fn exports(module: &Rc<Module>) -> TokenStream {
@@ -289,7 +292,7 @@ fn rivals(module: &Rc<Module>) -> (TokenStream, TokenStream) {
     (items, quote!(__fused_rivals::HIDDEN))
 }
 
-/// The module's `Listed`, and what confirms the prelude's functions that it calls.
+/// The module's `Listed`, and what confirms the names that it takes from outside.
 fn description(module: &Rc<Module>, hidden: &TokenStream) -> TokenStream {
     let (id, private) = (module.id, quote!(::fused_kernel::__private));
     let constants = item::constants(&declared_constants(module));
@@ -309,7 +312,14 @@ fn description(module: &Rc<Module>, hidden: &TokenStream) -> TokenStream {
     let prelude = prelude_calls(module)
         .into_iter()
         .map(|name| confirm::is_prelude(&name));
+    let fetched = std::iter::zip(&module.wanted, &module.fetched);
+    let fetched =
+        fetched.filter_map(|((path, _), marked)| confirm::identities::fetched(path, marked));
+    let complex = confirm::identities::complex(&Namespace::Module(module.clone()), |found| {
+        unconditional(module).for_each(|item| syn::visit::Visit::visit_item(found, item));
+    });
     quote! {
+        #(#fetched)*
         pub struct __Local;
         impl #private::Listed<__Local> for #private::ModuleId<#id> {
             const ITEM: &'static #private::Item = &#private::Item {
@@ -320,8 +330,14 @@ fn description(module: &Rc<Module>, hidden: &TokenStream) -> TokenStream {
             };
             const HIDDEN: &'static [bool] = #hidden;
         }
-        fn __confirm() { #(#prelude)* }
+        fn __confirm() { #(#prelude)* #complex }
     }
+}
+
+/// The items that have no `#[cfg]`.
+fn unconditional(module: &Module) -> impl Iterator<Item = &Item> {
+    let items = module.items.iter();
+    items.filter(|item| attributes(item).is_some_and(|all| conditions(all).is_empty()))
 }
 
 /// The bare names that the module calls, and that lowering takes for the prelude's functions.
@@ -355,11 +371,7 @@ fn prelude_calls(module: &Rc<Module>) -> Vec<syn::Ident> {
         }
     }
     let (mut calls, namespace) = (Calls::default(), Namespace::Module(module.clone()));
-    for item in module
-        .items
-        .iter()
-        .filter(|item| attributes(item).is_some_and(|all| conditions(all).is_empty()))
-    {
+    for item in unconditional(module) {
         syn::visit::Visit::visit_item(&mut calls, item);
     }
     calls

@@ -39,7 +39,9 @@ use crate::ir::{Constant, Function, Inst, Opaque, Signature, Value};
 use crate::syntax::error::{refuse, refuse_at};
 pub(crate) use combine::lower_combine;
 pub(crate) use entry::{lower_generic_helper, lower_helper, lower_kernel};
-pub(crate) use marked::{StructLayout, declared_constants, inherent_rivals, struct_layout};
+pub(crate) use marked::{
+    Identity, StructLayout, declared_constants, identity, inherent_rivals, struct_layout,
+};
 use place::{Place, Root, Step};
 use scope::{Binding, Env, InlineFrame};
 pub(crate) use signature::signature;
@@ -159,6 +161,8 @@ struct Lowerer {
     /// Every marked module that the function under the attribute can reach, and where the first
     /// comes among its callees.
     modules: (Vec<Rc<crate::syntax::Module>>, usize),
+    /// The `[..]`s that lead to the place being assigned to, which call `index_mut`.
+    written_indices: Vec<*const syn::ExprIndex>,
     /// Whether hand-written derivatives are wanted.
     with_rules: bool,
     is_32_bit: bool,

@@ -67,6 +67,8 @@ struct Scope {
     /// The number after the block's items, which are bound before its variables.
     items_end: usize,
     constants: Vec<Rc<syn::ItemConst>>,
+    /// The name and the path of each import of an enum's variants. A glob's name is `*`.
+    imports: Vec<(String, Vec<String>)>,
 }
 
 #[derive(Default)]
@@ -74,7 +76,7 @@ pub(super) struct Scopes {
     scopes: Vec<Scope>,
     /// How many names have been bound so far.
     pub(super) bindings: usize,
-    has_constants: bool,
+    has_items: bool,
     /// The guesses about hygiene that look-ups have made.
     pub(super) guesses: RefCell<Vec<Assumption>>,
 }
@@ -98,7 +100,7 @@ impl Scopes {
         }
         if let Binding::Const(item) = &binding {
             scope.constants.push(item.clone());
-            self.has_constants = true;
+            self.has_items = true;
         }
         let bindings = scope.names.entry(name.unraw().to_string()).or_default();
         bindings.push((self.bindings, name.clone(), binding));
@@ -106,14 +108,28 @@ impl Scopes {
         env.visible_before = self.bindings;
     }
 
+    /// The enclosing blocks, innermost first. Most functions have no item in any, and so get none.
+    fn with_items<'a>(&'a self, env: &Env) -> impl Iterator<Item = &'a Scope> + use<'a> {
+        let innermost = self.scopes.get(env.scope).filter(|_| self.has_items);
+        std::iter::successors(innermost, |scope| {
+            Some(&self.scopes[scope.parent.as_ref()?.scope])
+        })
+    }
+
     /// The `const` items of the enclosing blocks, innermost first.
     pub(super) fn constants(&self, env: &Env) -> Vec<Rc<syn::ItemConst>> {
-        let innermost = self.scopes.get(env.scope).filter(|_| self.has_constants);
-        let outward = |scope: &&Scope| Some(&self.scopes[scope.parent.as_ref()?.scope]);
-        let scopes = std::iter::successors(innermost, outward);
-        scopes
+        self.with_items(env)
             .flat_map(|scope| scope.constants.iter().cloned())
             .collect()
+    }
+
+    pub(super) fn imports(&self, env: &Env) -> impl Iterator<Item = &(String, Vec<String>)> {
+        self.with_items(env).flat_map(|scope| &scope.imports)
+    }
+
+    pub(super) fn import(&mut self, env: &Env, name: String, path: Vec<String>) {
+        self.scopes[env.scope].imports.push((name, path));
+        self.has_items = true;
     }
 
     /// Whether the innermost scope itself has this name.

@@ -31,7 +31,7 @@ pub(crate) fn is_capitalised(name: &str) -> bool {
 }
 
 /// The path without its last `dropped` segments, and without generic arguments.
-pub(super) fn prefix(path: &Path, dropped: usize) -> Path {
+pub(crate) fn prefix(path: &Path, dropped: usize) -> Path {
     let kept = path.segments.iter().take(path.segments.len() - dropped);
     Path {
         leading_colon: path.leading_colon,
@@ -49,12 +49,21 @@ const BUILT_IN: &str =
 const UNAVAILABLE: &str = "Box Err Ok Result String Vec VecDeque char i128 str u128";
 
 /// The traits of std and of num-traits that a function can be called on.
-const CALLABLE_TRAITS: &str = "Clone Default Float From Into Ord PartialEq PartialOrd";
+const CALLABLE_TRAITS: &str =
+    "Add Clone Default Div Float From Into Mul Neg Ord PartialEq PartialOrd Sub";
 
-/// The other traits of std and of num-traits that bounds name.
-const BOUNDS: &str = "Add BitAnd BitOr BitXor Copy Debug Display Div DoubleEndedIterator Eq \
-    ExactSizeIterator FloatConst Fn FnMut FnOnce FromPrimitive Index IndexMut IntoIterator Iterator \
-    Mul Neg Not Num NumAssign NumCast One Product Rem Send Shl Shr Sized Sub Sum Sync ToPrimitive Zero";
+/// The other traits of std that bounds name.
+const BOUNDS: &str = "AsMut AsRef BitAnd BitOr BitXor Copy Debug Display DoubleEndedIterator Eq \
+    ExactSizeIterator Fn FnMut FnOnce Index IndexMut IntoIterator Iterator Not Product Rem Send Shl Shr \
+    Sized Sum Sync";
+
+/// The traits of num-traits whose functions the compiler knows.
+const NUM_TRAITS: &str =
+    "Float FloatConst FromPrimitive Num NumAssign NumCast One ToPrimitive Zero";
+
+pub(crate) fn is_num_trait(name: &str) -> bool {
+    lists(NUM_TRAITS, name)
+}
 
 fn lists(list: &str, name: &str) -> bool {
     list.split(' ').any(|listed| listed == name)
@@ -76,21 +85,22 @@ pub(super) fn is_foreign(path: &[String]) -> bool {
         || is_ndarray
         || Scalar::from_name(last).is_some()
         || matches!(path, [.., ty, module, _] if module == "consts" && Scalar::from_name(ty).is_some())
-        || [BUILT_IN, UNAVAILABLE, CALLABLE_TRAITS]
-            .iter()
-            .any(|list| lists(list, last))
+        || [BUILT_IN, UNAVAILABLE].iter().any(|list| lists(list, last))
 }
 
 pub(crate) fn is_callable_trait(name: &str) -> bool {
     lists(CALLABLE_TRAITS, name)
 }
 
-pub(super) fn is_foreign_trait(path: &[String]) -> bool {
+/// Whether the path with these names is spelled as a trait of std or of num-traits.
+pub(crate) fn is_foreign_trait(path: &[String]) -> bool {
     let last = &path[path.len() - 1];
-    lists(BOUNDS, last)
-        || last
-            .strip_suffix("Assign")
-            .is_some_and(|it| lists(BOUNDS, it))
+    let is_listed = |name| {
+        [BOUNDS, CALLABLE_TRAITS, NUM_TRAITS]
+            .iter()
+            .any(|list| lists(list, name))
+    };
+    is_foreign(path) || is_listed(last) || last.strip_suffix("Assign").is_some_and(is_listed)
 }
 
 pub(super) fn is_type(name: &str) -> bool {

@@ -94,7 +94,7 @@ pub(crate) fn axis_argument(call: &syn::ExprMethodCall) -> Option<&Expr> {
 struct Finder<'a> {
     options: &'a Options,
     locals: Vec<syn::Ident>,
-    /// The names that the item itself gives to types and constants.
+    /// The names that the item itself gives to types, constants and variants. `*` is a glob of variants.
     generics: Vec<String>,
     /// The `const` items of the enclosing blocks, until their values are needed.
     constants: Vec<syn::ItemConst>,
@@ -142,6 +142,9 @@ impl<'a> Finder<'a> {
 
     /// Wants the type of a constructor or constant: `Ray` for `Ray::Hit`, but all of `shapes::Ball`.
     fn want_owner(&mut self, path: &Path) {
+        if path.get_ident().is_some() && self.generics.iter().any(|name| name == "*") {
+            return;
+        }
         let has_owner = names(path)
             .iter()
             .nth_back(1)
@@ -155,7 +158,11 @@ impl<'a> Finder<'a> {
             _ if self.is_local(path) => {}
             Callee::Helper => self.want(path, 0),
             Callee::Constructor => self.want_owner(path),
-            Callee::Associated(owner, _) if is_capitalised(&owner) => self.want(path, 1),
+            Callee::Associated(owner, _)
+                if is_capitalised(&owner) && !super::path::is_callable_trait(&owner) =>
+            {
+                self.want(path, 1)
+            }
             Callee::Associated(..) => {}
             Callee::Prelude(_) => self.found.prelude.extend(path.get_ident().cloned()),
         }
@@ -203,6 +210,21 @@ impl<'a> Finder<'a> {
         }
     }
 
+    /// Wants the enum whose variants a `use` imports. After a glob, any lone name may be one of them.
+    fn import(&mut self, import: &syn::ItemUse) {
+        for (mut segments, name) in super::module::use_paths(&import.tree) {
+            segments.truncate(segments.len() - usize::from(name.is_some()));
+            if segments
+                .last()
+                .is_some_and(|owner| is_capitalised(&owner.to_string()))
+            {
+                self.want(&syn::parse_quote!(#(#segments)::*), 0);
+                self.generics
+                    .push(name.map_or("*".into(), |name| name.to_string()));
+            }
+        }
+    }
+
     fn visit_constant(&mut self, expr: &Expr) {
         let outer = std::mem::replace(&mut self.reads_constants, true);
         self.visit_expr(expr);
@@ -230,8 +252,10 @@ impl Visit<'_> for Finder<'_> {
                     // Lowering refuses an inner function, and says why.
                     syn::Stmt::Item(Item::Fn(inner)) => finder.locals.push(inner.sig.ident.clone()),
                     syn::Stmt::Item(item) => {
-                        if let Item::Const(constant) = item {
-                            finder.constants.push(constant.clone());
+                        match item {
+                            Item::Const(constant) => finder.constants.push(constant.clone()),
+                            Item::Use(import) => finder.import(import),
+                            _ => {}
                         }
                         let name = super::module::item_name(item);
                         finder.generics.extend(name.map(ToString::to_string));

@@ -137,6 +137,19 @@ impl<F> IsPrelude for (F, F) {}
 /// Compiles only if a name that a kernel calls means the prelude's function.
 pub fn is_prelude(_: impl IsPrelude) {}
 
+/// Implemented only for num-complex's type.
+#[diagnostic::on_unimplemented(
+    message = "a kernel takes a type named `Complex` for that of num-complex, which this is not",
+    note = "mark yours with `#[fused]`, and import it under another name: `use path::Complex as MyComplex;`"
+)]
+pub trait IsComplex {}
+
+#[diagnostic::do_not_recommend]
+impl<T> IsComplex for num_complex::Complex<T> {}
+
+/// Compiles only if a type that a kernel calls `Complex` is num-complex's.
+pub fn is_complex<T: IsComplex>(_: Option<T>) {}
+
 /// Implemented for no type, so that calling `reduce` on a kernel without that option gives this error.
 #[diagnostic::on_unimplemented(
     message = "this kernel has no `reduce`",

@@ -1,5 +1,6 @@
 //! The user's own types, methods, traits and generics, against the plain function on every back end.
 
+mod crates;
 mod generics;
 #[forbid(unsafe_code)]
 mod methods;

@@ -274,9 +274,10 @@ mod events {
 
     impl Event {
         pub fn of(n: i32) -> Self {
+            use Event::*;
             match n.rem_euclid(4) {
-                0 => Self::Quiet,
-                1 => Self::Step(n, 1, n / 2),
+                0 => Quiet,
+                1 => Step(n, 1, n / 2),
                 2 => Self::Alarm {
                     level: Level::default(),
                     size: n as f32,

@@ -148,9 +148,24 @@ impl Lowerer {
         }
     }
 
-    /// A `use` of std's float constants.
+    /// A `use` of std's float constants, or of a marked enum's variants.
     fn import(&mut self, tree: &UseTree, prefix: &[String]) -> Res<()> {
+        let is_marked = self
+            .generics()
+            .items
+            .item(prefix, crate::syntax::Kind::Type)
+            .is_some();
         let names = match tree {
+            UseTree::Glob(_) if is_marked => {
+                self.scopes.import(&self.env, "*".into(), prefix.into());
+                return Ok(());
+            }
+            UseTree::Name(variant) if is_marked => {
+                let name = variant.ident.to_string();
+                self.scopes
+                    .import(&self.env, name.clone(), [prefix, &[name]].concat());
+                return Ok(());
+            }
             UseTree::Path(path) => {
                 return self.import(&path.tree, &[prefix, &[path.ident.to_string()]].concat());
             }

@@ -22,6 +22,7 @@ impl Lowerer {
         self.blame(expr.bracket_token.span.join());
         let (base, sequence) = self.autoderef(base)?;
         match (&sequence, &index) {
+            _ if sequence.is_marked() => self.marked_index(expr, base, index),
             (SymValue::View(view), SymValue::Array(indices) | SymValue::Tuple(indices))
                 if indices.len() == view.rank() && !view.is_constant() =>
             {

@@ -174,7 +174,7 @@ impl Lowerer {
 
     /// `&mut expr`.
     fn borrow(&mut self, expr: &Expr) -> Res<SymValue> {
-        let place = self.place(expr)?;
+        let place = self.mutable_place(expr)?;
         let Root::Value(_) = place.root else {
             return Ok(place.borrow());
         };

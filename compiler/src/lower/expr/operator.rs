@@ -138,10 +138,13 @@ impl Lowerer {
 
     fn compound_assignment(&mut self, operator: Operator, link: &ExprBinary) -> Res<SymValue> {
         let (place, right) = if self.evaluates_place_first(link) {
-            (self.place(&link.left)?, self.right_operand(operator, link)?)
+            (
+                self.mutable_place(&link.left)?,
+                self.right_operand(operator, link)?,
+            )
         } else {
             let right = self.right_operand(operator, link)?;
-            (self.place(&link.left)?, right)
+            (self.mutable_place(&link.left)?, right)
         };
         self.blame(link.op.span());
         let left = self.read(&place).and_then(|left| self.deref_value(left))?;
@@ -268,7 +271,7 @@ impl Lowerer {
             Expr::Array(array) => &array.elems,
             Expr::Call(syn::ExprCall { args, .. }) => args,
             _ => {
-                let place = self.place(target)?;
+                let place = self.mutable_place(target)?;
                 self.blame(span);
                 return self.write(&place, value);
             }

@@ -235,8 +235,13 @@ impl Lowerer {
         identity: Value,
     ) -> Res<(SymValue, [Value; 2])> {
         let item = self.deref_value(item)?;
+        if item.is_marked() {
+            let help =
+                "name the total's type, as in `.sum::<Vec3>()`, and give that a marked `impl Sum`";
+            return self.error("the type of this total is not known here", help);
+        }
         if let SymValue::Adt(def, _) = &item
-            && let (false, Ok(parts)) = (def.is_enum(), item.scalars().try_into())
+            && let (true, Ok(parts)) = (def.name == "Complex", item.scalars().try_into())
         {
             return match reducer {
                 Reducer::Add => Ok((item, parts)),

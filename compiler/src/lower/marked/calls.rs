@@ -61,6 +61,7 @@ impl Lowerer {
         if found.is_empty() {
             return match (&*name, call.args.is_empty()) {
                 ("into", true) => self.marked_into(&value, expected),
+                ("sum" | "product", true) => self.marked_total(&value, call, expected),
                 (_, true) => self.num_traits_method(&value, &name),
                 _ => Ok(None),
             };
@@ -87,6 +88,17 @@ impl Lowerer {
         let Some(found) = self.sole(fitting, &name)? else {
             return self.no_marked_item(value.describe(), &name);
         };
+        // What `Index` gives, and a slice of a small array, are copies.
+        let is_copy = matches!(place.root, Root::Value(_)) && !matches!(value, SymValue::View(_));
+        if found.takes_mut_self()
+            && is_copy
+            && !super::protocols::indexings(&call.receiver).is_empty()
+        {
+            return self.unavailable(
+                "a `&mut self` method of this element",
+                "borrow it first: `let element = &mut a[i];`",
+            );
+        }
         self.assume_resolved(&found, &owner, &call.method);
         let written = call.turbofish.clone().map(PathArguments::AngleBracketed);
         let written = Ty::arguments(&written.unwrap_or_default(), &self.generics())?;

@@ -4,6 +4,7 @@
 
 use std::rc::Rc;
 
+use proc_macro2::{TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::{Expr, ImplItem, Item, ItemFn, ItemImpl, Stmt, TraitItem};
 
@@ -208,12 +209,40 @@ impl Candidate {
     }
 }
 
+/// The text of a body without its `&`s and dereferences, and with `Self` for the name of its type.
+fn outline(tokens: TokenStream, owner: Option<&syn::Ident>) -> String {
+    let (mut text, mut after_operand) = (String::new(), false);
+    for token in tokens {
+        match &token {
+            TokenTree::Punct(sign)
+                if !after_operand && "&*".contains(sign.as_char()) && !text.ends_with("& ") => {}
+            TokenTree::Ident(name) if Some(name) == owner => text += "Self ",
+            TokenTree::Group(group) => {
+                text += &format!(
+                    "{:?}({})",
+                    group.delimiter(),
+                    outline(group.stream(), owner)
+                )
+            }
+            other => text += &format!("{other} "),
+        }
+        after_operand = !matches!(token, TokenTree::Punct(_));
+    }
+    text
+}
+
 /// The variable that an expression borrows, dereferences or clones.
 fn variable(expr: &Expr) -> Option<String> {
     match ungrouped(expr) {
         Expr::Reference(inner) => variable(&inner.expr),
         Expr::Unary(inner) if matches!(inner.op, syn::UnOp::Deref(_)) => variable(&inner.expr),
-        Expr::MethodCall(inner) if inner.method == "clone" => variable(&inner.receiver),
+        Expr::MethodCall(inner)
+            if ["clone", "cloned", "copied"]
+                .iter()
+                .any(|name| inner.method == name) =>
+        {
+            variable(&inner.receiver)
+        }
         Expr::Path(path) => path.path.get_ident().map(ToString::to_string),
         _ => None,
     }
@@ -314,7 +343,10 @@ impl Lowerer {
             });
             (
                 Vec::from_iter(types),
-                crate::syntax::bundle::spelling(quote::quote!(#body)),
+                outline(
+                    quote::quote!(#body),
+                    crate::syntax::generics::simple_name(owner),
+                ),
             )
         };
         if found.len() < 2

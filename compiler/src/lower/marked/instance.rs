@@ -139,6 +139,22 @@ impl Lowerer {
         if !frame.generics.types.is_empty() || is_generic(signature) {
             self.infer_parameters(&mut frame, signature, &args, output)?;
         }
+        // Such a trait could give any meaning to the methods that the body calls.
+        if let Some(Trait::Unmarked(name)) = frame
+            .bounds
+            .iter()
+            .map(|bound| &bound.of)
+            .find(|of| matches!(of, Trait::Unmarked(_)))
+        {
+            let problem = format!(
+                "`{}` has the bound `{name}`, which kernels cannot see",
+                function.name()
+            );
+            return self.error(
+                problem,
+                "put the trait in a `#[fused] mod`, and import it with `#[fused] use`",
+            );
+        }
         self.in_frame(frame, |this| this.enter(&function, args))
     }
 

@@ -9,6 +9,7 @@ mod derived;
 mod impls;
 mod instance;
 mod num_traits;
+mod protocols;
 
 use std::rc::Rc;
 
@@ -27,8 +28,10 @@ use crate::syntax::{ItemRef, Kind, Namespace};
 #[derive(Clone, PartialEq)]
 pub(super) enum Trait {
     Marked(ItemRef),
-    /// Any other, by its own name.
+    /// One of std or of num-traits, by its own name.
     Foreign(String),
+    /// Any other.
+    Unmarked(String),
 }
 
 /// That a generic parameter, or `Self`, has a trait.
@@ -42,7 +45,17 @@ impl Trait {
     fn at(path: &Path, namespace: &Namespace) -> Self {
         match namespace.item(&names(path), Kind::Type) {
             Some(item) => Self::Marked(item),
-            None => Self::Foreign(namespace.expanded(path).pop().unwrap_or_default()),
+            None => {
+                let mut expanded = namespace.expanded(path);
+                let is_foreign =
+                    crate::syntax::path::is_foreign_trait(&expanded) || expanded == ["Drop"];
+                let name = expanded.pop().unwrap_or_default();
+                if is_foreign {
+                    Self::Foreign(name)
+                } else {
+                    Self::Unmarked(name)
+                }
+            }
         }
     }
 
@@ -52,7 +65,7 @@ impl Trait {
                 Item::Trait(item) => Some((member, item)),
                 _ => None,
             },
-            Self::Foreign(_) => None,
+            Self::Foreign(_) | Self::Unmarked(_) => None,
         }
     }
 
@@ -134,4 +147,49 @@ pub(crate) fn struct_layout(item: &ItemRef, is_32_bit: bool) -> Option<StructLay
         align: layout.align,
         offsets: layout.offsets,
     })
+}
+
+/// What tells a marked item from another of its name, in a constant expression.
+pub(crate) enum Identity {
+    /// A struct or an enum without generic parameters, and an id for it.
+    Type(u64),
+    /// A constant with this value.
+    Integer(i128),
+    /// An alias of this type.
+    Number(Scalar),
+}
+
+pub(crate) fn identity(item: &ItemRef) -> Option<Identity> {
+    let names = Generics::default().inside(item, item.item()).ok()?;
+    let id = item.module.id.wrapping_add(item.position as u64);
+    match item.item() {
+        Item::Struct(syn::ItemStruct { generics, .. })
+        | Item::Enum(syn::ItemEnum { generics, .. }) => {
+            generics.params.is_empty().then_some(Identity::Type(id))
+        }
+        Item::Const(constant) => match Ty::parse(&constant.ty, &names).ok()? {
+            Ty::Scalar(ty) if ty.is_int() && !matches!(ty, Scalar::Usize | Scalar::Isize) => names
+                .evaluate(&constant.expr, Some(ty))
+                .ok()
+                .map(Identity::Integer),
+            // A value that needs more bits may differ from target to target.
+            Ty::Scalar(ty) if ty.is_int() => {
+                let value = names.evaluate(&constant.expr, Some(ty)).ok()?;
+                i32::try_from(value)
+                    .is_ok()
+                    .then_some(Identity::Integer(value))
+            }
+            _ => None,
+        },
+        Item::Type(alias)
+            if alias.generics.params.is_empty()
+                && !matches!(*alias.ty, syn::Type::Reference(_)) =>
+        {
+            match Ty::parse(&alias.ty, &names).ok()? {
+                Ty::Scalar(ty) => Some(Identity::Number(ty)),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
 }

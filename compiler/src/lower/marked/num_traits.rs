@@ -6,9 +6,7 @@ use crate::ir::{Op, Scalar};
 use crate::lower::expr::Literal;
 use crate::lower::{InlineFrame, Lowerer, Res, SymValue, Ty, TyConstraint};
 use crate::syntax::last_name;
-use crate::syntax::path::names;
-
-const TRAITS: &str = "Float FloatConst FromPrimitive Num NumAssign NumCast One ToPrimitive Zero";
+use crate::syntax::path::{is_num_trait, names};
 
 /// The functions that give one of std's associated constants.
 const CONSTANTS: [(&str, &str); 7] = [
@@ -24,7 +22,7 @@ const CONSTANTS: [(&str, &str); 7] = [
 impl InlineFrame {
     pub(super) fn has_num_trait(&self, parameter: &str) -> bool {
         self.traits_of(parameter)
-            .any(|of| TRAITS.split(' ').any(|name| of.is(name)))
+            .any(|of| matches!(of, super::Trait::Foreign(name) if is_num_trait(name)))
     }
 }
 

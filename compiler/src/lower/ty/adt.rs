@@ -275,13 +275,38 @@ impl Lowerer {
             {
                 None
             }
-            None => AdtDef::search(|def| def.variants.contains(&name))
-                .map(|def| Ty::Adt(def.clone(), vec![Ty::Infer; def.bounds.len()])),
+            None => self.imported_enum(path, &name)?.or_else(|| {
+                let def = AdtDef::search(|def| def.variants.contains(&name))?;
+                Some(Ty::Adt(def.clone(), vec![Ty::Infer; def.bounds.len()]))
+            }),
         };
         Ok(match &ty {
             Some(Ty::Adt(def, _)) => def.variant(&name).and_then(|variant| Some((ty?, variant))),
             _ => None,
         })
+    }
+
+    /// The marked enum whose variant of this name a `use` has imported, in the function or in its module.
+    fn imported_enum(&self, at: &syn::Path, name: &str) -> Res<Option<Ty>> {
+        let generics = self.generics();
+        let in_module = generics
+            .items
+            .module()
+            .into_iter()
+            .flat_map(|module| &module.imports);
+        for (local, path) in self.scopes.imports(&self.env).chain(in_module) {
+            let owner = match &path[..] {
+                _ if local == "*" => &path[..],
+                [owner @ .., variant] if local == name && variant == name => owner,
+                _ => continue,
+            };
+            if let Some(item) = generics.items.item(owner, crate::syntax::Kind::Type)
+                && matches!(item.item(), Item::Enum(it) if it.variants.iter().any(|each| each.ident == name))
+            {
+                return Ok(Ty::marked(&item, || Ok(Vec::new()), &generics, at)?);
+            }
+        }
+        Ok(None)
     }
 
     /// A value of this variant, if these are its fields.
@@ -320,6 +345,7 @@ impl Lowerer {
         }
         // An arm for another variant is lowered too, so zeros stand in for its fields.
         if def.origin.is_some() {
+            self.check_no_drop(ty)?;
             for (part, ty) in parts.iter_mut().zip(def.field_types(&args)) {
                 if part.is_unset() {
                     *part = self.ascribe(SymValue::Unset, &ty)?;

@@ -81,7 +81,7 @@ impl Generics {
     }
 
     /// The names inside the definition of a type or constant, which these tokens name.
-    pub(super) fn inside(&self, item: &ItemRef, at: impl quote::ToTokens) -> syn::Result<Self> {
+    pub(crate) fn inside(&self, item: &ItemRef, at: impl quote::ToTokens) -> syn::Result<Self> {
         let (name, limit) = (item.name(), limits::INSTANCES);
         if self.open.contains(item) {
             let problem = format!("`{name}` holds itself, which a type in a kernel cannot");

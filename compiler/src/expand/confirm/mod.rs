@@ -1,9 +1,13 @@
 //! Code that makes rustc confirm what lowering assumed about names. None of it runs.
 
+pub(super) mod identities;
+
 use std::collections::BTreeSet;
 
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
+
+use syn::visit::Visit;
 
 use super::{generated, plain};
 use crate::lower::{Assumption, Lowered};
@@ -69,7 +73,12 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
         }
     });
     let lints = plain::lint_levels(function);
-    quote!(#(#lints)* fn __confirm() { #(#statements)* } #probes)
+    let fetched = std::iter::zip(&source.wanted.paths, source.namespace.fetched());
+    let fetched = fetched.filter_map(|(path, marked)| identities::fetched(path, &marked));
+    let bounds = identities::num_traits(&function.sig.generics);
+    let complex = (!source.options.opaque && !lowered.is_empty())
+        .then(|| identities::complex(&source.namespace, |found| found.visit_item_fn(function)));
+    quote!(#(#lints)* fn __confirm() { #(#statements)* #complex } #probes #(#fetched)* #bounds)
 }
 
 /// A statement that compiles only if this bare name is the prelude's function.

@@ -1,0 +1,148 @@
+//! The libraries whose marked items a package's kernels may name. Cargo knows where their sources are.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::cargo;
+
+const RUNTIME: &str = "fused-kernel";
+
+/// The root file of each library that the package depends on, and that depends on `fused-kernel`.
+pub(super) fn roots(package: &Path) -> Vec<PathBuf> {
+    let manifest = package.join("Cargo.toml");
+    let mut graphs = workspaces(package).into_iter();
+    let resolved = graphs
+        .find_map(|(workspace, features)| from_graph(&metadata(&workspace, &features)?, &manifest));
+    // Cargo gives no graph until it has downloaded every package, even those that only tests use.
+    resolved.unwrap_or_else(|| by_paths(manifest))
+}
+
+/// The manifests whose lock file may have resolved the package, each with arguments that select features.
+fn workspaces(package: &Path) -> Vec<(PathBuf, Vec<String>)> {
+    let is_downloaded = [".cargo-ok", ".cargo-checksum.json"]
+        .iter()
+        .any(|file| package.join(file).exists());
+    let target = env::var("TARGET")
+        .ok()
+        .map(|target| format!("--filter-platform={target}"));
+    if !is_downloaded {
+        let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
+        let arguments = target.into_iter().chain([format!("--features={features}")]);
+        return vec![(package.join("Cargo.toml"), arguments.collect())];
+    }
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
+    let manifests = out
+        .ancestors()
+        .map(|folder| folder.join("Cargo.toml"))
+        .filter(|file| file.exists());
+    manifests
+        .map(|manifest| (manifest, Vec::from_iter(target.clone())))
+        .collect()
+}
+
+/// What `cargo metadata` says, without the network and without changing the lock file.
+fn metadata(manifest: &Path, arguments: &[String]) -> Option<Value> {
+    let mut command = Command::new(env::var_os("CARGO")?);
+    command.args([
+        "metadata",
+        "--format-version=1",
+        "--frozen",
+        "--manifest-path",
+    ]);
+    let output = command.arg(manifest).args(arguments).output().ok()?;
+    let metadata: Value = serde_json::from_slice(&output.stdout).ok()?;
+    // A new version of a dependency does not run a build script again.
+    cargo::watch(&Path::new(metadata["workspace_root"].as_str()?).join("Cargo.lock"));
+    Some(metadata)
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn package_at<'a>(metadata: &'a Value, manifest: &Path) -> Option<&'a Value> {
+    let wanted = manifest.canonicalize().ok()?;
+    let is_it = |package: &&Value| {
+        let own = package["manifest_path"].as_str().map(Path::new);
+        own.is_some_and(|own| own.canonicalize().is_ok_and(|own| own == wanted))
+    };
+    list(&metadata["packages"]).find(is_it)
+}
+
+fn library(package: &Value) -> Option<PathBuf> {
+    let is_library =
+        |target: &&Value| list(&target["kind"]).any(|kind| kind == "lib" || kind == "rlib");
+    Some(
+        list(&package["targets"]).find(is_library)?["src_path"]
+            .as_str()?
+            .into(),
+    )
+}
+
+/// Whether code can name a dependency of this kind. Only the package's own tests see those for development.
+fn is_visible(kind: &Value, is_own: bool) -> bool {
+    kind.is_null() || (is_own && kind == "dev")
+}
+
+fn from_graph(metadata: &Value, manifest: &Path) -> Option<Vec<PathBuf>> {
+    let by_id =
+        |all| BTreeMap::from_iter(list(all).filter_map(|each| Some((each["id"].as_str()?, each))));
+    let (packages, nodes) = (
+        by_id(&metadata["packages"]),
+        by_id(&metadata["resolve"]["nodes"]),
+    );
+    let own = package_at(metadata, manifest)?["id"].as_str()?;
+    let below = |start: &str| {
+        let (mut seen, mut pending) = (BTreeSet::new(), Vec::from_iter(nodes.get(start)));
+        while let Some(node) = pending.pop() {
+            let is_used = |edge: &&Value| {
+                list(&edge["dep_kinds"]).any(|it| is_visible(&it["kind"], node["id"] == own))
+            };
+            let ids = list(&node["deps"])
+                .filter(is_used)
+                .filter_map(|edge| edge["pkg"].as_str());
+            pending.extend(
+                ids.filter(|id| seen.insert(*id))
+                    .filter_map(|id| nodes.get(id)),
+            );
+        }
+        seen
+    };
+    let is_runtime = |id: &str| {
+        packages
+            .get(id)
+            .is_some_and(|package| package["name"] == RUNTIME)
+    };
+    let users = below(own)
+        .into_iter()
+        .filter(|id| *id != own && below(id).into_iter().any(is_runtime));
+    Some(users.filter_map(|id| library(packages.get(id)?)).collect())
+}
+
+/// As [`from_graph`], for the libraries that are reached by `path` alone.
+fn by_paths(own: PathBuf) -> Vec<PathBuf> {
+    let (mut manifests, mut roots, mut next) = (vec![own], Vec::new(), 0);
+    while let Some(manifest) = manifests.get(next).cloned() {
+        let metadata = metadata(&manifest, &["--no-deps".into()]).unwrap_or_default();
+        if let Some(package) = package_at(&metadata, &manifest) {
+            roots.extend(library(package).filter(|_| next > 0));
+            let is_used =
+                |edge: &&Value| edge["name"] != RUNTIME && is_visible(&edge["kind"], next == 0);
+            for folder in list(&package["dependencies"])
+                .filter(is_used)
+                .filter_map(|edge| edge["path"].as_str())
+            {
+                let found = Path::new(folder).join("Cargo.toml");
+                if !manifests.contains(&found) {
+                    manifests.push(found);
+                }
+            }
+        }
+        next += 1;
+    }
+    roots
+}
