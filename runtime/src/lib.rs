@@ -202,7 +202,7 @@ pub mod __private {
 
     pub use crate::backend::{Results, launch};
     pub use crate::buffer::Buffer;
-    pub use crate::call::{Arg, Call, CallKind, Fused, Ranges, Sealed};
+    pub use crate::call::{Arg, ByValue, Call, CallKind, Fused, Ranges, Sealed};
     pub use crate::checker::mirror;
     pub use crate::cpu::{Cpu, Strategy, Threads};
     pub use crate::export::c::CExport;

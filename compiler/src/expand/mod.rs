@@ -320,7 +320,7 @@ fn kernel(
 /// The calls come as soon as the signature can be read, so that a refusal causes no errors in callers.
 fn declared_calls(source: &ParsedFn) -> Option<TokenStream> {
     let (name, kernel) = (&source.function.sig.ident, driver::outline(source)?);
-    let calls = calls::calls(&source.function, &kernel);
+    let calls = calls::calls(source, &kernel);
     let described = described::described(&source.function, &kernel);
     Some(
         quote! { #[allow(clippy::impl_trait_in_params, clippy::too_many_arguments, reason = "generated")] const _: () = {
@@ -428,20 +428,8 @@ fn mirrored(ty: &str, variant: impl std::fmt::Debug) -> TokenStream {
 
 /// A variable for each value that the function returns, and the pattern that binds them.
 fn result_pattern(source: &ParsedFn) -> (Vec<Ident>, TokenStream) {
-    let count = match &source.function.sig.output {
-        syn::ReturnType::Type(_, ty) => tuple_len(ty),
-        syn::ReturnType::Default => Some(0),
-    };
+    let count = crate::lower::returned_tuple_len(source);
     let results = Vec::from_iter((0..count.unwrap_or(1)).map(|at| format_ident!("__result{at}")));
     let pattern = count.map_or(quote!(#(#results)*), |_| quote!((#(#results,)*)));
     (results, pattern)
-}
-
-fn tuple_len(ty: &syn::Type) -> Option<usize> {
-    match ty {
-        syn::Type::Paren(inner) => tuple_len(&inner.elem),
-        syn::Type::Group(inner) => tuple_len(&inner.elem),
-        syn::Type::Tuple(tuple) => Some(tuple.elems.len()),
-        _ => None,
-    }
 }

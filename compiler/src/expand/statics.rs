@@ -11,6 +11,7 @@ use crate::ir::{
     Signature, Variant,
 };
 use crate::syntax::ParsedFn;
+use crate::syntax::spelled::{Sequence, Spelled};
 
 pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
     let variants = kernel.variants.iter().enumerate().map(|(number, variant)| {
@@ -217,9 +218,15 @@ fn reference(
         .iter()
         .filter(|operand| operand.role != Role::Scratch);
     let returned = Vec::from_iter(params..operands.count());
-    let mut args = Vec::from_iter(
-        (0..params).map(|operand| quote!(#support::parameter(&#kernel, __frame, #operand, __at))),
-    );
+    let written = crate::syntax::params(&source.function.sig).enumerate();
+    let written = written.filter(|(position, _)| signature.rng != Some(*position));
+    let mut args = Vec::from_iter(written.enumerate().map(|(operand, (_, param))| {
+        plain_argument(
+            &signature.operands[operand],
+            &param.ty,
+            quote!(&#kernel, __frame, #operand, __at),
+        )
+    }));
     if let Some(position) = signature.rng {
         let seed = quote!(::fused_kernel::Seed::new(__frame.seed[0], __frame.seed[1]));
         let first = (kind == ProgramKind::Accumulator)
@@ -244,4 +251,28 @@ fn reference(
     option(Some(
         quote!(|__frame| for __at in 0..__frame.count { unsafe { #body } }),
     ))
+}
+
+/// The plain function's argument for a parameter of the type `written`. `place` says where it is.
+fn plain_argument(operand: &Operand, written: &syn::Type, place: TokenStream) -> TokenStream {
+    let support = quote!(::fused_kernel::__private::support);
+    let spelled = Spelled::of(written);
+    let is_record = operand.record.is_some() && operand.inner_rank() == 0;
+    match (spelled.reference, spelled.sequence, operand.optional) {
+        (None, _, false) if is_record => {
+            quote!(#support::parameter::<::fused_kernel::__private::ByValue<_>>(#place).0)
+        }
+        (None, _, true) if is_record => quote! {
+            #support::parameter::<::core::option::Option<::fused_kernel::__private::ByValue<_>>>(#place).map(|__record| __record.0)
+        },
+        (Some(reference), Some(Sequence::View), false) => {
+            let mutability = reference.mutability;
+            quote!(&#mutability #support::parameter(#place))
+        }
+        (Some(reference), Some(Sequence::View), true) => {
+            let borrow = format_ident!("as_{}", reference.mutability.map_or("ref", |_| "mut"));
+            quote!(#support::parameter::<::core::option::Option<_>>(#place).#borrow())
+        }
+        _ => quote!(#support::parameter(#place)),
+    }
 }

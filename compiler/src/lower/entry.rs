@@ -28,11 +28,13 @@ pub(super) fn lower_program(
     body: impl Fn(&mut Lowerer) -> Res<()>,
 ) -> syn::Result<Lowered> {
     let (with_rules, is_32_bit) = (kernel.options.has_derivatives(), kernel.is_32_bit);
+    let element_types = super::signature::record_types(kernel, types, &signature.operands)?;
     let indexed_by_data = Rc::<RefCell<BTreeSet<_>>>::default();
     // Each round moves to memory the local arrays that the one before found to be indexed by data.
     loop {
         let mut lowerer = Lowerer {
             signature: signature.clone(),
+            element_types: element_types.clone(),
             with_rules,
             is_32_bit,
             ..Lowerer::default()
@@ -259,20 +261,18 @@ impl Lowerer {
                 value => Place::at(Root::Slot(this.slots.add(value))).borrow(),
             }),
             Ty::View(element, rank) => {
-                let number = |ty: &Ty| this.types.number(ty).map(|var| this.types.resolve(var));
-                let Ok((operand, _)) = element.as_operand(String::new(), Role::InOut, number)
-                else {
+                let mut inner = &**element;
+                while let Ty::Array(parts) = inner {
+                    inner = &parts[0];
+                }
+                if matches!(inner, Ty::View(..) | Ty::Mut(_)) {
                     return this.error(
                         "a row cannot hold rows",
                         "take `&[[T; N]]`, or a view such as `ArrayView2<T>`",
                     );
-                };
-                this.signature
-                    .operands
-                    .push(operand.with_core(vec![0; *rank]));
-                Ok(SymValue::View(
-                    this.operand_view(this.signature.operands.len() - 1),
-                ))
+                }
+                let operand = this.placeholder(Role::InOut, *rank, (**element).clone());
+                Ok(SymValue::View(this.operand_view(operand)))
             }
             _ => this.build_numbers(ty, &mut Self::new_value),
         })

@@ -37,7 +37,16 @@ impl Lowerer {
             .iter_mut()
             .filter(|each| !each.is_index())
         {
-            operand.scalar = self.on_target(operand.scalar);
+            let fields = operand
+                .record
+                .iter_mut()
+                .flat_map(|record| &mut record.fields);
+            for scalar in fields
+                .map(|field| &mut field.scalar)
+                .chain([&mut operand.scalar])
+            {
+                *scalar = self.on_target(*scalar);
+            }
         }
         let mut function = Function {
             values,

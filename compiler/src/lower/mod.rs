@@ -9,7 +9,6 @@
 
 mod combine;
 mod control;
-mod dims;
 mod emit;
 mod entry;
 mod expr;
@@ -44,7 +43,7 @@ pub(crate) use marked::{
 };
 use place::{Place, Root, Step};
 use scope::{Binding, Env, InlineFrame};
-pub(crate) use signature::signature;
+pub(crate) use signature::{returned_tuple_len, signature};
 use slots::Slot;
 pub(crate) use ty::type_tokens;
 use ty::{AdtDef, Generics, Ty, TyConstraint, TyVar};
@@ -148,6 +147,8 @@ struct Lowerer {
     slots: slots::Slots,
     flow: control::Flow,
     flattened: view::Flattened,
+    /// The element type of each operand whose description does not give it.
+    element_types: HashMap<usize, Ty>,
     working: working::WorkingMemory,
     scopes: scope::Scopes,
     env: Env,

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use syn::{Expr, Member, UnOp};
 
+use super::control::skip;
 use super::value::either;
 use super::{Binding, Lowerer, OUTLIVES, Res, Slot, Stop, SymValue, View};
 use crate::ir::{InstKind, Op, Value};
@@ -190,9 +191,44 @@ impl Lowerer {
         chosen.map_or_else(|| self.error(problem, "index with a literal"), Ok)
     }
 
+    /// Runs `change` on a place. An entry of a shared output cannot be read, so where a computed index
+    /// chooses a part of one, each part gets a branch of its own.
+    pub(super) fn update(
+        &mut self,
+        place: &Place,
+        change: &mut dyn FnMut(&mut Self, &Place) -> Res<SymValue>,
+    ) -> Res<SymValue> {
+        let computed = place
+            .path
+            .iter()
+            .enumerate()
+            .find_map(|(depth, step)| match step {
+                Step::Index(index) => Some((depth, *index)),
+                Step::Part(_) => None,
+            });
+        let (depth, index) = match (&place.root, computed) {
+            (Root::Element(entry), Some(computed)) if self.is_shared(entry) => computed,
+            _ => return change(self, place),
+        };
+        let (root, path) = (place.root.clone(), place.path[..depth].to_vec());
+        let array = self.read(&Place { root, path })?;
+        for position in 0..array.parts().map_or(0, |parts| parts.len()) {
+            let (is_here, mut part) = (self.op_by(Op::Eq, index, position), place.clone());
+            part.path[depth] = Step::Part(position);
+            self.branch(is_here, &mut |this| this.update(&part, change), &mut skip)?;
+        }
+        Ok(SymValue::unit())
+    }
+
     /// Assigns to a place, and gives `()`.
     pub(super) fn write(&mut self, place: &Place, value: SymValue) -> Res<SymValue> {
         let value = self.materialize(value)?;
+        self.update(place, &mut |this, place| {
+            this.assign_place(place, value.clone())
+        })
+    }
+
+    fn assign_place(&mut self, place: &Place, value: SymValue) -> Res<SymValue> {
         match &place.root {
             Root::Slot(slot) if self.slots.get(*slot).is_some() => {
                 let value = self.copied(value)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Lowerer, Place, Res, Root, SymValue, Ty};
-use crate::ir::{Access, InstKind, Op, Role, Scalar, SystemValue, Value};
+use crate::ir::{Access, InstKind, Op, Operand, Role, Scalar, SystemValue, Value};
 
 /// A box-shaped part of an array, of any rank. Indexing fixes an axis, and slicing narrows one. With
 /// every axis fixed, it is the place of one element.
@@ -44,16 +44,6 @@ impl Flattened {
     pub(super) fn shape_of(&self, count: Value) -> Option<Vec<Value>> {
         self.shapes.get(&count).cloned()
     }
-}
-
-/// The rank of the ndarray view with this name, and whether it is mutable.
-pub(super) fn ndarray_view(name: &str) -> Option<(usize, bool)> {
-    let rest = name.strip_prefix("ArrayView")?;
-    let digit = rest.strip_prefix("Mut").unwrap_or(rest);
-    let rank = ["1", "2", "3", "4", "5"]
-        .iter()
-        .position(|each| *each == digit)?;
-    Some((rank + 1, digit != rest))
 }
 
 impl View {
@@ -117,6 +107,17 @@ impl Lowerer {
         };
         let axes = shape.into_iter().map(axis).collect();
         View { storage, axes }
+    }
+
+    /// Adds an operand of which only the role, the rank and the element type mean anything.
+    pub(super) fn placeholder(&mut self, role: Role, rank: usize, element: Ty) -> usize {
+        let position = self.signature.operands.len();
+        let operand = Operand::new(String::new(), role, Scalar::U8);
+        self.signature
+            .operands
+            .push(operand.with_core(vec![0; rank]));
+        self.element_types.insert(position, element);
+        position
     }
 
     pub(super) fn operand_view(&mut self, operand: usize) -> View {
@@ -210,13 +211,17 @@ impl Lowerer {
         body(self, position)
     }
 
+    pub(super) fn is_shared(&self, view: &View) -> bool {
+        (view.operand()).is_some_and(|at| self.signature.operands[at].is_shared())
+    }
+
     pub(super) fn is_mutable(&self, view: &View) -> bool {
         matches!(view.storage, Storage::Operand(at) if self.signature.operands[at].role != Role::In)
     }
 
     /// A constant's part is a nested array, and an operand's is a slice, a view or an element.
     pub(super) fn view_type(&self, view: &View) -> Ty {
-        let element = |operand: usize| match self.working.element(view) {
+        let element = |operand: usize| match self.element_types.get(&operand) {
             Some(element) => element.clone(),
             None => Ty::element_of(&self.signature.operands[operand]),
         };

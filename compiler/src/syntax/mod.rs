@@ -10,6 +10,7 @@ pub(crate) mod module;
 mod namespace;
 mod options;
 pub(crate) mod path;
+pub(crate) mod spelled;
 pub(crate) mod wanted;
 
 use std::rc::Rc;

@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use crate::abi::{DType, Operand};
+use crate::support::{Location, Parameter};
 
 /// A type that a kernel's arrays can hold: `bool`, an integer of up to 64 bits, `f16`, `bf16`,
 /// `f32`, `f64`, `Complex<f32>` or `Complex<f64>`.
@@ -32,6 +33,17 @@ pub trait Erasable {}
 /// # Safety
 /// Each kernel that takes the type describes its true layout in a [`Record`](crate::abi::Record).
 pub unsafe trait Fused {}
+
+/// The plain function's argument for a struct or enum that it takes by value.
+pub struct ByValue<T>(pub T);
+
+impl<T: Fused + Copy> Parameter for ByValue<T> {
+    #[inline]
+    unsafe fn at(location: Location<'_>) -> Self {
+        // SAFETY: the location holds this type.
+        Self(unsafe { location.read() })
+    }
+}
 
 impl<T: Fused> Erasable for T {}
 

@@ -9,7 +9,7 @@ mod seed;
 
 pub use self::arg::{Arg, ArgKind};
 pub(crate) use self::element::elements;
-pub use self::element::{Element, ElementType, Full, Fused, Storable, WithElement};
+pub use self::element::{ByValue, Element, ElementType, Full, Fused, Storable, WithElement};
 pub(crate) use self::explain::explains;
 pub use self::ranges::Ranges;
 pub use self::reduction::Reduction;

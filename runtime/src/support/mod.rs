@@ -25,7 +25,7 @@ pub use failures::{
 pub use parallel_loops::{aligned_end, outer_loop, vector_loop};
 pub use places::{LocalStack, clip_positions, local_view};
 pub(crate) use places::{read_strided, write_strided};
-pub use plain::{Parameter, parameter, write_result};
+pub use plain::{Location, Parameter, parameter, write_result};
 pub(crate) use prefetch::prefetch_line;
 pub use prefetch::{prefetch_batch, prefetch_input, prefetch_lanes, row_distance};
 pub use row_states::row_states;

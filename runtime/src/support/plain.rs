@@ -129,7 +129,7 @@ impl<'a> Location<'a> {
     ///
     /// # Safety
     /// The location holds a `T`, which may be copied.
-    pub unsafe fn read<T>(self) -> T {
+    pub(crate) unsafe fn read<T>(self) -> T {
         // SAFETY: the caller's promise.
         unsafe { self.element::<T>().read() }
     }

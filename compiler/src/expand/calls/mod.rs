@@ -9,11 +9,21 @@ use quote::quote;
 use self::methods::methods;
 use self::types::Types;
 use crate::ir::{Kernel, Role};
+use crate::syntax::ParsedFn;
 
 /// The calls on `struct name {}`. That type also has `__fused_kernels`, which lists the variants.
-pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
-    let name = &function.sig.ident;
-    let types = Types::new(kernel);
+pub(crate) fn calls(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
+    let (function, name) = (&source.function, &source.function.sig.ident);
+    let types = Types::new(kernel, &function.sig);
+    // A struct's written type may name the const parameters.
+    let constants = std::iter::zip(
+        function.sig.generics.const_params(),
+        super::const_arguments(source),
+    )
+    .map(|(param, value)| {
+        let (name, ty) = (super::generated(&param.ident), &param.ty);
+        quote!(const #name: #ty = #value;)
+    });
     let target = types.unused("B");
     let variants = types.variant_impls();
 
@@ -23,6 +33,7 @@ pub(crate) fn calls(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream {
 
     quote! {
         type __Kernel = #name;
+        #(#constants)*
 
         /// A kernel, and the back end that runs its calls.
         #[derive(::core::fmt::Debug, ::core::clone::Clone, ::core::marker::Copy)]

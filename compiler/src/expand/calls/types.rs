@@ -3,20 +3,31 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 
-use crate::ir::{Kernel, Operand, Scalar, Variant};
+use crate::ir::{Kernel, Operand, Record, Scalar, Variant};
 use crate::lower::type_tokens;
+use crate::syntax::bundle::spelling;
+use crate::syntax::params;
+use crate::syntax::spelled::{self, Spelled};
 
 pub(super) struct Types<'k> {
     kernel: &'k Kernel,
     /// For each written type whose arrays may be narrow (a name from `types(..)`, or `None` for
     /// `f32`), the type parameter that says how they are stored.
     stored: Vec<(Option<String>, Ident)>,
+    /// The type of each struct or enum that an operand holds.
+    records: Vec<(&'k Record, TokenStream)>,
+    /// The function's own generic parameters, whose bounds those types may need.
+    declared: &'k syn::Generics,
 }
 
 impl<'k> Types<'k> {
-    pub(super) fn new(kernel: &'k Kernel) -> Self {
-        let stored = Vec::new();
-        let mut types = Self { kernel, stored };
+    pub(super) fn new(kernel: &'k Kernel, header: &'k syn::Signature) -> Self {
+        let mut types = Self {
+            kernel,
+            stored: Vec::new(),
+            records: records(kernel, header),
+            declared: &header.generics,
+        };
         let operands = kernel
             .variants
             .iter()
@@ -38,7 +49,16 @@ impl<'k> Types<'k> {
     /// An identifier like `name` that is not one of the kernel's own.
     pub(super) fn unused(&self, name: &str) -> Ident {
         let mut name = name.to_owned();
-        while self.kernel.generics.contains(&name) || self.operands().any(|each| each.name == name)
+        let written = self.records.iter().map(|(_, ty)| spelling(ty.clone()));
+        let written = Vec::from_iter(written).join(" ");
+        let is_written = |name: &str| {
+            written
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .any(|word| word == name)
+        };
+        while self.kernel.generics.contains(&name)
+            || self.operands().any(|each| each.name == name)
+            || is_written(&name)
         {
             name.push('0');
         }
@@ -60,6 +80,24 @@ impl<'k> Types<'k> {
         if !names.is_empty() {
             let choice = tuple(&names);
             bounds.push(quote!(__Kernel: ::fused_kernel::bounds::Variant<#choice>));
+        }
+        if !names.is_empty() && !self.records.is_empty() {
+            let inline = self.declared.type_params().map(|param| {
+                let (name, bounds) = (&param.ident, &param.bounds);
+                quote!(#name: #bounds)
+            });
+            let clauses = self
+                .declared
+                .where_clause
+                .iter()
+                .flat_map(|clause| &clause.predicates);
+            let storable =
+                (self.records.iter()).map(|(_, ty)| quote!(#ty: ::fused_kernel::bounds::Storable));
+            bounds.extend(
+                inline
+                    .chain(clauses.map(ToTokens::to_token_stream))
+                    .chain(storable),
+            );
         }
         (names, bounds)
     }
@@ -127,6 +165,10 @@ impl<'k> Types<'k> {
 
     /// The type of an element as the function takes or gives it.
     pub(super) fn written(&self, operand: &Operand) -> TokenStream {
+        let mut records = self.records.iter();
+        if let Some((_, ty)) = records.find(|(record, _)| operand.record.as_ref() == Some(record)) {
+            return ty.clone();
+        }
         let part = match &operand.generic {
             Some(name) => identifier(name).into_token_stream(),
             None => type_tokens(operand.scalar),
@@ -157,10 +199,46 @@ impl<'k> Types<'k> {
             Some(_) if self.kernel.variants.iter().any(has_half) => {
                 quote!(<#written as ::fused_kernel::Element>::Total)
             }
-            None if operand.scalar.is_half() => type_tokens(Scalar::F32),
+            None if operand.scalar.is_half() && operand.record.is_none() => {
+                type_tokens(Scalar::F32)
+            }
             _ => written,
         }
     }
+}
+
+/// The type of each record that the function takes or gives, from the way that it is written.
+fn records<'k>(kernel: &'k Kernel, header: &syn::Signature) -> Vec<(&'k Record, TokenStream)> {
+    let mut records = Vec::new();
+    for signature in kernel
+        .variants
+        .iter()
+        .map(|variant| &variant.forward.signature)
+    {
+        let params = params(header)
+            .enumerate()
+            .filter(|(position, _)| signature.rng != Some(*position));
+        let written = params
+            .map(|(_, param)| &*param.ty)
+            .chain(spelled::results(&header.output));
+        for (operand, written) in signature.operands.iter().zip(written) {
+            let Some(record) = operand.record.as_ref() else {
+                continue;
+            };
+            // An alias may hide some of the arrays around it.
+            let Spelled {
+                arrays, element, ..
+            } = Spelled::of(written);
+            let ty = (arrays..operand.fixed.len()).fold(
+                quote!(#element),
+                |array, _| quote!(<#array as ::core::iter::IntoIterator>::Item),
+            );
+            if records.iter().all(|(known, _)| *known != record) {
+                records.push((record, ty));
+            }
+        }
+    }
+    records
 }
 
 /// A tuple, unless there is just one member.

@@ -123,7 +123,7 @@ impl Lowerer {
             return Ok(result);
         }
         let intrinsic = match (&value, name) {
-            (SymValue::View(view), "clone") if self.working.element(view).is_some() => {
+            (SymValue::View(view), "clone") if self.working.holds(view) => {
                 Some(self.copy_to_vec(view)?)
             }
             (_, "clone") if args.is_empty() => Some(self.cloned(value.clone())?),

@@ -77,7 +77,7 @@ impl Lowerer {
                         this.write(&entry, value.clone())
                     })?
                 }
-                ("as_slice" | "as_mut_slice", [], _) if self.working.element(view).is_some() => {
+                ("as_slice" | "as_mut_slice", [], _) if self.working.holds(view) => {
                     SymValue::View(view.clone())
                 }
                 ("as_slice", [], _) => self.as_slice(view)?,
@@ -85,10 +85,6 @@ impl Lowerer {
                 _ => return Ok(None),
             },
         ))
-    }
-
-    fn is_shared(&self, view: &View) -> bool {
-        (view.operand()).is_some_and(|at| self.signature.operands[at].is_shared())
     }
 
     fn axis_number(&mut self, axis: &SymValue, rank: usize) -> Res<usize> {

@@ -147,12 +147,16 @@ impl Lowerer {
             (self.mutable_place(&link.left)?, right)
         };
         self.blame(link.op.span());
-        let left = self.read(&place).and_then(|left| self.deref_value(left))?;
-        if let Some(name) = method_of(&link.op).filter(|_| left.is_marked() || right.is_marked()) {
-            return self.marked_operator(place, &name, vec![right]);
-        }
-        let result = self.operate(operator, left, right)?;
-        self.write(&place, result)
+        self.update(&place, &mut |this, place| {
+            let left = this.read(place).and_then(|left| this.deref_value(left))?;
+            match method_of(&link.op).filter(|_| left.is_marked() || right.is_marked()) {
+                Some(name) => this.marked_operator(place.clone(), &name, vec![right.clone()]),
+                None => {
+                    let result = this.operate(operator, left, right.clone())?;
+                    this.write(place, result)
+                }
+            }
+        })
     }
 
     /// `a += b` evaluates `b` first if both are primitive numbers. Otherwise it is the method call

@@ -17,7 +17,7 @@ use std::rc::Rc;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
-use crate::ir::{Operand, Role, Scalar};
+use crate::ir::{Operand, Scalar};
 use crate::syntax::error::refuse;
 use crate::syntax::limits;
 pub(super) use adt::AdtDef;
@@ -51,7 +51,7 @@ impl Ty {
         Self::Array(Box::new([element, Self::Const(len)]))
     }
 
-    /// The type of one element of an operand.
+    /// The type of one element of an operand that holds numbers.
     pub(super) fn element_of(operand: &Operand) -> Self {
         let mut ty = Self::Scalar(operand.scalar);
         if operand.complex {
@@ -61,32 +61,6 @@ impl Ty {
             .fixed
             .iter()
             .rfold(ty, |ty, len| Self::array(ty, *len))
-    }
-
-    /// An operand with elements of this type, and the type of its numbers as written. `number` resolves
-    /// that. The error is the part of the type that no operand can hold.
-    pub(super) fn as_operand(
-        &self,
-        name: String,
-        role: Role,
-        number: impl FnOnce(&Ty) -> Option<Scalar>,
-    ) -> Result<(Operand, &Ty), &Ty> {
-        let (mut ty, mut fixed) = (self, Vec::new());
-        while let Some((element, len)) = ty.as_array() {
-            ty = element;
-            fixed.push(len);
-        }
-        let complex = ty.is_adt("Complex");
-        let ty = if complex { &ty.args()[0] } else { ty };
-        let operand = Operand::new(name, role, number(ty).ok_or(ty)?);
-        Ok((
-            Operand {
-                fixed,
-                complex,
-                ..operand
-            },
-            ty,
-        ))
     }
 
     /// A tuple's fields, or else the type itself.

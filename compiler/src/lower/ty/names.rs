@@ -249,7 +249,7 @@ impl Ty {
         if let Some(number) = Scalar::from_name(name) {
             return Ok(Some(Self::Scalar(number)));
         }
-        if let Some((rank, is_mutable)) = crate::lower::view::ndarray_view(name) {
+        if let Some((rank, is_mutable)) = crate::syntax::spelled::ndarray_view(name) {
             let view = Self::View(Box::new(args()?.pop().unwrap_or(Self::Infer)), rank);
             return Ok(Some(match is_mutable {
                 true => Self::Mut(Box::new(view)),

@@ -14,7 +14,7 @@ use std::rc::Rc;
 use syn::Macro;
 
 use super::{Lowerer, Res, Slot, Storage, SymValue, Ty, View};
-use crate::ir::{FailureKind, Op, Operand, Role, Scalar, SourceSpan, SystemValue, Value};
+use crate::ir::{FailureKind, Op, Role, Scalar, SourceSpan, SystemValue, Value};
 use crate::syntax::macros::repeated;
 
 #[derive(Default)]
@@ -33,7 +33,6 @@ pub(super) struct WorkingMemory {
 struct Buffer {
     /// The placeholder's position in the signature.
     operand: usize,
-    element: Ty,
     /// The length that the body asks for.
     len: Value,
     /// The length that the call provides: a placeholder for its core dimension.
@@ -48,9 +47,9 @@ impl WorkingMemory {
         (self.buffers.iter()).find(|buffer| Some(buffer.operand) == view.operand())
     }
 
-    /// The type of a view's elements, if it is of working memory.
-    pub(super) fn element(&self, view: &View) -> Option<&Ty> {
-        self.buffer(view).map(|buffer| &buffer.element)
+    /// Whether the view is of working memory.
+    pub(super) fn holds(&self, view: &View) -> bool {
+        self.buffer(view).is_some()
     }
 }
 
@@ -95,9 +94,7 @@ impl Lowerer {
 
     /// A view of `len` new elements, and the length of the memory that holds them.
     fn allocate(&mut self, element: Ty, len: Value, is_array: bool) -> (View, Value) {
-        let operand = self.signature.operands.len();
-        let placeholder = Operand::new(String::new(), Role::Scratch, Scalar::U8);
-        self.signature.operands.push(placeholder.with_core(vec![0]));
+        let operand = self.placeholder(Role::Scratch, 1, element);
         let capacity = self.system_value(SystemValue::Dim(0), Scalar::Usize);
         if self.known(len).is_none() {
             // The two differ only if the body's arithmetic has wrapped around.
@@ -106,7 +103,6 @@ impl Lowerer {
         }
         self.working.buffers.push(Buffer {
             operand,
-            element,
             len,
             capacity,
             is_array,

@@ -1,37 +1,26 @@
 //! A kernel's operands, read from the types of its parameters and result.
 
+mod dims;
+mod element;
+
+use std::collections::HashMap;
+
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Pat, PatType};
 
-use super::dims::DimReader;
+use self::dims::DimReader;
 use super::{Generics, Ty};
-use crate::ir::{Addressing, Dim, KernelKind, Operand, Role, Scalar, Signature};
+use crate::ir::{Addressing, Dim, KernelKind, Operand, Record, Role, Scalar, Signature};
 use crate::syntax::error::{gather, refuse};
 use crate::syntax::limits::OPERANDS;
+use crate::syntax::spelled::{self, Sequence, Spelled};
 use crate::syntax::{ParsedFn, params};
 
 /// The signature of a kernel, for one choice of its `types(..)`.
 pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Signature> {
     let (header, options) = (&kernel.function.sig, &kernel.options);
-    // `Full` is read as one more generic name, which tells it from `f32`.
-    let names = options.generic_names().into_iter().chain(["Full".into()]);
-    let mut reader = Reader {
-        generics: Generics::of(kernel, names.zip((0..).map(Ty::Param))),
-        types: [types, &[Scalar::F32]].concat(),
-        has_storage: !options.storage.is_empty(),
-        signature: Signature::default(),
-        dims: DimReader::default(),
-    };
-    let params = params(header).enumerate();
-    let errors =
-        Vec::from_iter(params.filter_map(|(position, param)| reader.param(position, param).err()));
-    gather(
-        errors
-            .into_iter()
-            .chain(reader.results(&header.output).err()),
-    )?;
-
+    let reader = Reader::read(kernel, types)?;
     reader.dims.check_names(&reader.signature)?;
     if let Some(helper) = &options.combine {
         super::combine::check(helper, &reader.signature)?;
@@ -62,24 +51,66 @@ pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Sign
                 "return a value",
             ));
         }
+        Some(option) if has(|operand| operand.role == Role::Out && operand.record.is_some()) => {
+            return Err(refuse(
+                option,
+                "`reduce` cannot reduce a struct or an enum",
+                "return its numbers as a tuple or an array, or name your own operation with `combine = helper`",
+            ));
+        }
         _ => return Ok(reader.signature),
     };
     Err(refuse(&header.ident, problem, help))
 }
 
-/// Whether a parameter's type is written as one of ndarray's views. At rank 1, only that tells it from a slice.
-fn is_ndarray_view(ty: &syn::Type) -> bool {
-    match ty {
-        syn::Type::Paren(inner) => is_ndarray_view(&inner.elem),
-        syn::Type::Group(inner) => is_ndarray_view(&inner.elem),
-        syn::Type::Reference(inner) => is_ndarray_view(&inner.elem),
-        syn::Type::Path(named) => named.path.segments.last().is_some_and(|last| {
-            let mut args = super::ty::type_arguments(&last.arguments);
-            super::view::ndarray_view(&last.ident.to_string()).is_some()
-                || (last.ident == "Option" && args.any(is_ndarray_view))
-        }),
-        _ => false,
+/// The type of the elements of each of these operands of the kernel that holds records, by its position.
+pub(super) fn record_types(
+    kernel: &ParsedFn,
+    types: &[Scalar],
+    operands: &[Operand],
+) -> syn::Result<HashMap<usize, Ty>> {
+    let reader = Reader::read(kernel, types)?;
+    let chosen = Vec::from_iter(reader.types.iter().copied().map(Ty::Scalar));
+    let typed = operands
+        .iter()
+        .enumerate()
+        .filter_map(|(position, operand)| {
+            let (_, ty) = (reader.records.iter())
+                .find(|(record, _)| operand.record.as_ref() == Some(record))?;
+            let arrays = operand.fixed.iter();
+            Some((
+                position,
+                arrays.rfold(ty.substitute(&chosen), |ty, len| Ty::array(ty, *len)),
+            ))
+        });
+    Ok(typed.collect())
+}
+
+/// How many values a function returns, if it returns a tuple or nothing.
+pub(crate) fn returned_tuple_len(function: &ParsedFn) -> Option<usize> {
+    match Ty::returned(&function.function.sig.output, &generics(function)) {
+        Ok(Ty::Tuple(fields)) => Some(fields.len()),
+        _ => None,
     }
+}
+
+/// `Full` is read as one more generic name, which tells it from `f32`.
+fn generics(function: &ParsedFn) -> Generics {
+    let names = function
+        .options
+        .generic_names()
+        .into_iter()
+        .chain(["Full".into()]);
+    Generics::of(function, names.zip((0..).map(Ty::Param)))
+}
+
+/// The kernel's calls are declared from the spelling of its types.
+fn hidden_by_alias(written: &syn::Type) -> syn::Error {
+    refuse(
+        written,
+        "an alias cannot stand for this type in a kernel's signature",
+        "write the row, view, `Option` or tuple out; its element may be an alias",
+    )
 }
 
 struct Reader {
@@ -87,11 +118,33 @@ struct Reader {
     generics: Generics,
     types: Vec<Scalar>,
     has_storage: bool,
+    is_32_bit: bool,
     signature: Signature,
     dims: DimReader,
+    /// Each marked type that an operand holds, and its layout.
+    records: Vec<(Record, Ty)>,
 }
 
 impl Reader {
+    fn read(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Self> {
+        let mut reader = Self {
+            generics: generics(kernel),
+            types: [types, &[Scalar::F32]].concat(),
+            has_storage: !kernel.options.storage.is_empty(),
+            is_32_bit: kernel.is_32_bit,
+            signature: Signature::default(),
+            dims: DimReader::default(),
+            records: Vec::new(),
+        };
+        let header = &kernel.function.sig;
+        let params = params(header).enumerate();
+        let mut errors = Vec::from_iter(
+            params.filter_map(|(position, param)| reader.param(position, param).err()),
+        );
+        errors.extend(reader.results(&header.output).err());
+        gather(errors).map(|()| reader)
+    }
+
     fn param(&mut self, position: usize, param: &PatType) -> syn::Result<()> {
         let whole_type = Ty::parse(&param.ty, &self.generics)?;
         let mut ty = &whole_type;
@@ -99,7 +152,7 @@ impl Reader {
         if optional {
             ty = &ty.args()[0];
         }
-        if let Ty::Mut(inner) = ty {
+        while let Ty::Mut(inner) = ty {
             (mutable, ty) = (true, inner);
         }
         if let Ty::View(inner, dimensions) = ty {
@@ -113,7 +166,13 @@ impl Reader {
                 "put it on the whole kernel",
             ));
         }
-        let is_whole = attribute("dim").is_none() && (rank > 1 || is_ndarray_view(&param.ty));
+        let spelled = Spelled::of(&param.ty);
+        // At rank 1, only the spelling tells a whole array from a row.
+        let is_whole = match (attribute("dim"), rank, spelled.sequence) {
+            (None, 1, None) => return Err(hidden_by_alias(&param.ty)),
+            (None, 1, Some(sequence)) => sequence == Sequence::View,
+            (dim, ..) => dim.is_none() && rank > 1,
+        };
         let role = match (attribute("out"), mutable) {
             (Some(out), true) if is_whole => {
                 return Err(refuse(
@@ -166,6 +225,12 @@ impl Reader {
             return Ok(());
         }
         let operand = self.add_operand(name, role, ty, &param.ty)?;
+        let is_spelled_out = spelled.is_optional == optional
+            && spelled.sequence.is_some() == (rank > 0)
+            && (spelled.reference.is_some() || rank > 0 || !mutable);
+        if operand.record.is_some() && !is_spelled_out {
+            return Err(hidden_by_alias(&param.ty));
+        }
         operand.addressing = match is_whole {
             true => Addressing::Whole,
             false => Addressing::of_rank(rank),
@@ -180,7 +245,7 @@ impl Reader {
         let (coordinate, rank) = ty.as_array().unwrap_or((ty, 1));
         if *coordinate != Ty::Scalar(Scalar::Usize)
             || rank == 0
-            || matches!(*param.ty, syn::Type::Reference(_))
+            || Spelled::of(&param.ty).reference.is_some()
         {
             return Err(refuse(
                 &param.ty,
@@ -208,70 +273,20 @@ impl Reader {
             let help = "return the value, or write into an `#[out]` row";
             return Err(refuse(written, "a kernel cannot return a reference", help));
         }
+        let spelled = spelled::results(output);
         for (position, field) in ty.fields().iter().enumerate() {
             self.signature.returns_tuple = matches!(ty, Ty::Tuple(_));
             let suffix = self.signature.returns_tuple.then(|| format!("_{position}"));
-            self.add_operand(
+            let operand = self.add_operand(
                 format!("result{}", suffix.unwrap_or_default()),
                 Role::Out,
                 field,
                 written,
             )?;
+            if operand.record.is_some() && spelled.len() != ty.fields().len() {
+                return Err(hidden_by_alias(written));
+            }
         }
         Ok(())
-    }
-
-    fn add_operand(
-        &mut self,
-        mut name: String,
-        role: Role,
-        element: &Ty,
-        written: &syn::Type,
-    ) -> syn::Result<&mut Operand> {
-        let refusal = |help| refuse(written, "an array cannot hold elements of this type", help);
-        while self
-            .signature
-            .operands
-            .iter()
-            .any(|other| other.name == name)
-        {
-            name.push('_');
-        }
-        let number = |ty: &Ty| match ty {
-            Ty::Scalar(ty) => Some(*ty),
-            Ty::Param(position) => Some(self.types[*position]),
-            _ => None,
-        };
-        const ELEMENTS: &str =
-            "an element is a number, a `bool`, a `Complex`, or a non-empty array `[T; N]` of those";
-        let (mut operand, number) = element.as_operand(name, role, number).map_err(|inner| {
-            refusal(match inner {
-                Ty::Tuple(_) => "use separate parameters or results, or an array `[T; N]`",
-                _ if inner.is_adt("Option") && role == Role::Out => {
-                    "return a `bool` beside the value"
-                }
-                _ => ELEMENTS,
-            })
-        })?;
-        if operand.fixed.contains(&0) {
-            return Err(refusal(ELEMENTS));
-        }
-        if operand.complex && !matches!(operand.scalar, Scalar::F32 | Scalar::F64) {
-            return Err(refusal(
-                "write the number type; `Complex` takes `f32` or `f64`",
-            ));
-        }
-        if let Ty::Param(position) = number {
-            operand.full = position + 1 == self.types.len();
-            operand.generic = (!operand.full).then(|| self.generics.types[*position].0.clone());
-        }
-        operand.narrow =
-            self.has_storage && operand.scalar == Scalar::F32 && !operand.full && !operand.complex;
-        self.signature.operands.push(operand);
-        Ok(self
-            .signature
-            .operands
-            .last_mut()
-            .expect("it was just added"))
     }
 }

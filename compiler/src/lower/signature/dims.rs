@@ -5,8 +5,8 @@ use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, BinOp, Expr, Ident, Token};
 
-use super::intern;
 use crate::ir::{Dim, DimExpr, Op, Signature};
+use crate::lower::intern;
 use crate::syntax::error::{gather, refuse};
 
 /// Reads the dimensions of a kernel's parameters.
