@@ -50,8 +50,7 @@ pub(crate) fn find() -> Result<PathBuf, String> {
         .or_else(|| on_path(program.as_ref()))
         .or_else(|| USUAL_TOOLKITS.iter().find_map(usual))
         .ok_or_else(|| {
-            // `PATH` differs between a terminal and an editor, so it is watched only when a change could help.
-            cargo::variable("PATH");
+            // `PATH` is not watched: it differs between a terminal and an editor, and each would rebuild everything.
             "nvcc was not found; install the CUDA toolkit, or set NVCC or CUDA_HOME".to_owned()
         })
 }

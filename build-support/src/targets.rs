@@ -1,5 +1,7 @@
 //! The GPUs to build for.
 
+use std::process::Command;
+
 use crate::{Build, Error, cargo};
 
 /// Between them, these run on every desktop and server GPU since Turing.
@@ -47,18 +49,33 @@ impl Target {
 pub(crate) struct Request {
     /// The method or variable that chose the targets, and those targets. `None` for the defaults.
     chosen: Option<(&'static str, Vec<Target>)>,
+    /// Without those, which of nvcc's architectures to build for.
+    open: Open,
     ptx: bool,
     any_gpu: bool,
 }
 
+/// CMake's ways to leave the choice to nvcc.
+#[derive(Clone, Copy, PartialEq)]
+enum Open {
+    Defaults,
+    All,
+    AllMajor,
+}
+
 impl Request {
     pub(crate) fn new(build: &Build) -> Result<Self, Error> {
+        let mut open = Open::Defaults;
         let chosen = match &build.architectures {
             Some(numbers) => Some((
                 "`Build::architectures`",
                 numbers.iter().copied().map(Target::real).collect(),
             )),
-            None => from_environment()?,
+            None => match from_environment(&mut open) {
+                // The user's own build script reports it, unless its `Build` overrides the variable.
+                Err(_) if build.any_gpu => None,
+                chosen => chosen?,
+            },
         };
         match chosen {
             Some((who, targets)) if targets.is_empty() => {
@@ -66,6 +83,7 @@ impl Request {
             }
             chosen => Ok(Self {
                 chosen,
+                open,
                 ptx: build.ptx,
                 any_gpu: build.any_gpu,
             }),
@@ -100,10 +118,12 @@ impl Request {
 
     /// The targets for an nvcc that has these architectures.
     pub(crate) fn resolve(&self, nvcc: &str, known: &[u32]) -> Result<Vec<Target>, Error> {
-        let defaults = DEFAULTS
-            .into_iter()
-            .filter(|number| known.contains(number))
-            .map(Target::real);
+        let is_wanted = |number: &u32| match self.open {
+            Open::Defaults => DEFAULTS.contains(number),
+            Open::All => true,
+            Open::AllMajor => number.is_multiple_of(10) || known.iter().min() == Some(number),
+        };
+        let defaults = known.iter().copied().filter(is_wanted).map(Target::real);
         let (who, mut targets) = self
             .chosen
             .clone()
@@ -132,21 +152,53 @@ impl Request {
                 "{nvcc} has none of the default architectures; set CUDAARCHS to some of {known:?}"
             )));
         }
+        if self.chosen.is_none() && self.open == Open::Defaults && !self.any_gpu {
+            self.warn_of_missing_defaults(nvcc, known);
+        }
         Ok(self.complete(targets))
+    }
+
+    fn warn_of_missing_defaults(&self, nvcc: &str, known: &[u32]) {
+        let (built, missing): (Vec<_>, Vec<_>) = DEFAULTS.iter().partition(|it| known.contains(it));
+        let newest: u32 = built.last().copied().unwrap_or_default();
+        let is_lost = |number: &&u32| !self.ptx || **number < newest;
+        let lost = Vec::from_iter(missing.iter().filter(is_lost).map(|it| format!("sm_{it}")));
+        let advice = match missing.iter().all(|&number| number > newest) {
+            true => {
+                "name a newer toolkit in NVCC, or call `Build::ptx` so that their driver compiles the code"
+            }
+            false => "name another toolkit in NVCC",
+        };
+        if !lost.is_empty() {
+            let list = Vec::from_iter(built.iter().map(u32::to_string)).join(";");
+            cargo::warn(&format!(
+                "{nvcc} cannot build for {}, so such GPUs will not run these kernels; {advice}. To do without them, set CUDAARCHS to `{list}`",
+                lost.join(" and ")
+            ));
+        }
     }
 }
 
-fn from_environment() -> Result<Option<(&'static str, Vec<Target>)>, Error> {
+fn from_environment(open: &mut Open) -> Result<Option<(&'static str, Vec<Target>)>, Error> {
     for name in ["CUDAARCHS", "CUDA_COMPUTE_CAP"] {
         let Some(value) = cargo::variable(name) else {
             continue;
         };
-        let value = value.to_string_lossy();
-        // These are CMake's ways to leave the choice open.
-        if ["native", "all", "all-major"].contains(&value.trim()) {
-            continue;
-        }
-        let words = value.split([';', ',', ' ']).filter(|word| !word.is_empty());
+        let value = match value.to_string_lossy().trim() {
+            word @ ("all" | "all-major") => {
+                *open = if word == "all" { Open::All } else { Open::AllMajor };
+                break;
+            }
+            "native" => installed_gpus().ok_or_else(|| {
+                Error(format!(
+                    "{name} is `native`, but `nvidia-smi` reports no GPU; list compute capabilities, as in `80;90`"
+                ))
+            })?,
+            list => list.to_owned(),
+        };
+        let words = value
+            .split([';', ',', ' ', '\n', '\r'])
+            .filter(|word| !word.is_empty());
         let targets = words.map(parse).collect::<Option<_>>();
         let wrong = || {
             Error(format!(
@@ -156,6 +208,14 @@ fn from_environment() -> Result<Option<(&'static str, Vec<Target>)>, Error> {
         return Ok(Some((name, targets.ok_or_else(wrong)?)));
     }
     Ok(None)
+}
+
+/// The compute capability of each of this machine's GPUs, one on a line.
+fn installed_gpus() -> Option<String> {
+    let query = ["--query-gpu=compute_cap", "--format=csv,noheader"];
+    let output = Command::new("nvidia-smi").args(query).output().ok()?;
+    let list = String::from_utf8(output.stdout).ok()?;
+    (output.status.success() && !list.trim().is_empty()).then_some(list)
 }
 
 /// Reads `90`, `9.0`, `sm_90`, `90a`, `90-real` or `90-virtual`.

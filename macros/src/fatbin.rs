@@ -65,8 +65,7 @@ fn built(source: &CudaSource, folder: &Path, at: Span) -> Option<TokenStream> {
     let (folder, file) = (CudaSource::FOLDER_VARIABLE, format!("/{stem}.fatbin"));
     let entries = source.entries();
     Some(quote!({
-        use ::fused_kernel::__private::{Aligned, CudaEntry, CudaImage, DType, EntryKind, Fatbin};
-        use ::core::option::Option::{None, Some};
+        use ::fused_kernel::__private::{Aligned, CudaImage, Fatbin};
         static FATBIN: Fatbin = Fatbin {
             bytes: &Aligned(*::core::include_bytes!(::core::concat!(::core::env!(#folder), #file))),
             targets: #targets,

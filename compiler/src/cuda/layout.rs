@@ -1,21 +1,26 @@
 // The parameter of every entry point, and the numbers that the host and the device share.
 //
 // This is their only definition. The compiler makes C++ of it (`parameter.rs`), and the runtime Rust
-// types that encode themselves (`cuda/plan/parameter.rs`, which also explains tasks, groups and
-// terms). Addresses and strides count bytes. There must be no padding, which nvcc checks.
+// types that encode themselves (`cuda/plan/mod.rs` explains tasks, groups and terms). Addresses and
+// strides count bytes. Only the end of `Call` may have padding, which nvcc checks.
 
 layout! {
     enum Limit {
         // The most threads in a block.
         BlockThreads = 256,
+        // The same for an entry that keeps rows in registers, and the scalars of a row in each thread.
+        ResidentThreads = 512,
+        ResidentScalars = 16,
         // A failure is one word: the element's index, above this many bits of failure code.
         FailureCodeBits = 17,
+        // The most outputs of one launch that combines partial results.
+        FinishedOutputs = 4,
     }
 
     // The bits of `Array::flags`.
     enum Flag {
         Present = 1,
-        // A scalar: `address` holds its bits, and `step` those of its imaginary part.
+        // One element, whose bytes are in `address` if they fit, and otherwise in the column's words.
         Immediate = 2,
         // Each thread's lanes are contiguous and aligned, so that they can move as a vector.
         Packed = 4,
@@ -29,65 +34,82 @@ layout! {
         Averages = 128,
         // The output is a scratch row, which is then copied over the row of an input.
         Replaces = 256,
+        // Float additions to this shared output go to a table of sums (`prelude/scatter.cuh`).
+        Tabled = 512,
+        // The launch only finds the size of the terms for those tables, and leaves this output as it is.
+        Surveys = 1024,
+        // Each block combines into a copy of this shared output, at offset `address` of shared memory.
+        Private = 2048,
     }
 
     // `Min` and `Max` ignore a NaN, as `f32::min` does. `Minimum` and `Maximum` propagate it.
     enum Reducer { Add, Mul, Minimum, Maximum, Min, Max, }
 
     // Numbers that advance along the axes as addresses do. A list of strides has `n_columns`: one
-    // for each operand, and then one for each of these. `Coordinates` is their count.
-    enum Coordinate { RowMajorIndex, LanesLeft, FirstTerm, Coordinates, };
+    // for each array, and then one for each of these. `Coordinates` is their count.
+    enum Coordinate { RowMajorIndex, LanesLeft, FirstTerm, Coordinates, }
 
-    // `step` leads to the next lane, or to the next group's scratch row.
-    struct Array { address: u64, step: u64, flags: u64, }
+    // The words of a `Tabled` output: the addresses of the cells and of their keys, the number of
+    // cells, and the output's lowest address. Without keys, there is a cell for each place from there on.
+    enum TableWord { Cells, Keys, Slots, Lowest, TableWords, }
+    enum Cell { CellBytes = 16, }
+
+    // The words of a `Private` output: its own address, and its size.
+    enum PrivateWord { Home, PrivateBytes, PrivateWords, }
+
+    // Values of `Call::phase`, besides the number of a loop: the code outside all loops, and a row that is not split.
+    enum Phase { LastPhase = 254, AllPhases = 255, };
+
+    // `step` leads to the next lane or, in units of 16 bytes, to the next scratch row.
+    struct Array { address: u64, step: i32, flags: u32, }
 
     // `mul_hi(2 * n, magic) >> shift` is `n / length`.
-    struct Axis { length: u64, magic: u64, shift: u64, strides: i64[n_columns], }
-
-    struct PlaneStride { inner: i32, outer: i32, }
-
-    // The parallel axes, or the reduction axes.
-    struct Nest {
-        // The number of positions: of tasks, or of terms.
-        count: u64,
-        // Where all but the outermost axis end in `Call::inner_axes`.
-        inner_axes_end: u32,
-        // The fast path, for at most two axes whose numbers fit 32 bits. It has the inner axis's
-        // length, which is 0 if the nest does not qualify, and the division by that.
-        plane_length: u32,
-        plane_magic: u32,
-        plane_shift: u32,
-        plane_strides: PlaneStride[n_columns],
-        outermost: Axis,
-    }
+    struct Axis { length: u32, magic: u32, shift: u32, strides: i32[n_columns], }
+    struct WideAxis { length: u64, magic: u64, shift: u64, strides: i64[n_columns], }
 
     struct Call {
-        parallel: Nest,
-        reduction: Nest,
-        // A task's terms start at its `FirstTerm`, and go in steps of this.
-        term_step: u32,
-        // A group has `1 << width_log2` threads.
-        width_log2: u32,
-        // Whether the axis that lanes go along is a reduction axis.
-        lanes_are_terms: u32,
-        // The `Reducer` of a `reduce`, and the count of a mean.
-        reducer: u32,
+        // The numbers of positions on the parallel axes and on the reduction axes.
+        tasks: u64,
+        terms: u64,
+        // 0 if `axes` has room for all the axes, and for their numbers. Otherwise the address of a
+        // `WideAxis` for each parallel axis and then each reduction axis, innermost first.
+        wide_axes: u64,
+        // The count of a mean.
         divisor: u64,
-        // The length of the axis that lanes go along, and the row-major index's stride along it.
-        lane_axis_length: u64,
+        // `LanesLeft` at the origin. It is positive wherever a thread's last lane has an element.
+        lanes_left: i64,
+        // The row-major index's stride from one lane to the next.
         lane_index_step: i64,
-        // The address of the word that takes the first failure.
+        // The address of two words: the first failure, and the `ticket` of the call that it belongs to.
         failure: u64,
+        ticket: u64,
         seed_key: u64,
         seed_offset: u64,
-        arrays: Array[n_operands],
+        // For rows, the address where their parts exchange results. For a sum, the number of
+        // terms, on one axis, in which every lane has an element and every input is a vector.
+        exchange: u64,
+        // A task's terms start at its `FirstTerm`, and go in steps of this.
+        term_step: u32,
+        // The distance between a thread's lanes, in elements.
+        lane_span: u32,
+        parallel_axes: u16,
+        reduction_axes: u8,
+        // A group has `1 << width_log2` threads, and a row `1 << parts_log2` groups.
+        width_log2: u8,
+        parts_log2: u8,
+        phase: u8,
+        // Whether the axis that lanes go along is a reduction axis.
+        lanes_are_terms: u8,
+        // The `Reducer` of a `reduce`.
+        reducer: u8,
+        arrays: Array[n_arrays],
         // The length of each core dimension.
         dims: u64[n_dims],
         // The bytes of each named constant if they fit, or else their address.
         constants: u64[n_constants],
-        // For each operand: the strides of its core axes, fixed axes and complex parts.
-        inner_strides: i64[n_inner_strides],
-        // Innermost first: those of `parallel`, and then those of `reduction`.
-        inner_axes: Axis[n_inner_axes],
+        // For each array: the strides of its core axes, fixed axes and complex parts, and then its own words.
+        words: u64[n_words],
+        // Innermost first: the parallel axes from the start, and the reduction axes from the end.
+        axes: Axis[n_axes],
     }
 }

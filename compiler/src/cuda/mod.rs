@@ -12,7 +12,7 @@ mod schedule;
 mod tests;
 
 pub use self::parameter::CUDA_LAYOUT;
-pub(crate) use self::schedule::{Entry, Schedule};
+pub(crate) use self::schedule::{Column, Entry, Part, Schedule};
 use crate::hash::content_hash;
 use crate::ir::Kernel;
 

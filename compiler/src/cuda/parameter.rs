@@ -4,7 +4,7 @@
 pub const CUDA_LAYOUT: &str = include_str!("layout.rs");
 
 /// The names that `layout.rs` gives the lengths of its lists.
-const EXTENT_NAMES: &str = "n_operands n_columns n_dims n_constants n_inner_strides n_inner_axes";
+const EXTENT_NAMES: &str = "n_arrays n_columns n_dims n_constants n_words n_axes";
 
 /// The lengths of the lists in one `Call`, in the order of [`EXTENT_NAMES`].
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,17 +12,10 @@ pub(super) struct Extents([usize; 6]);
 
 impl Extents {
     /// C++ has no empty arrays, so each list of words has at least one.
-    pub(super) fn new(operands: usize, words: [usize; 3], inner_axes: usize) -> Self {
-        let [dims, constants, inner_strides] = words.map(|len| len.max(1));
-        let columns = operands + Coordinate::Coordinates as usize;
-        Self([
-            operands,
-            columns,
-            dims,
-            constants,
-            inner_strides,
-            inner_axes,
-        ])
+    pub(super) fn new(arrays: usize, words: [usize; 3], axes: usize) -> Self {
+        let [dims, constants, words] = words.map(|len| len.max(1));
+        let columns = arrays + Coordinate::Coordinates as usize;
+        Self([arrays, columns, dims, constants, words, axes])
     }
 
     /// Each name, and its length.
@@ -44,7 +37,7 @@ macro_rules! layout {
     ) => {
         $(
             #[allow(dead_code, reason = "most variants are only for the CUDA source and the runtime")]
-            enum $enum { $($variant $(= $value)?,)* }
+            pub(super) enum $enum { $($variant $(= $value)?,)* }
         )*
 
         /// The enums, and `Parameter<E>` with the structs in it. `E` has the [`Extents`].
@@ -52,7 +45,7 @@ macro_rules! layout {
             $("enum ", stringify!($enum), " : u32 {", $(" ", stringify!($variant $(= $value)?), ",",)* " };\n",)*
             "\ntemplate <class E> struct Parameter {\n",
             $(
-                "  struct ", stringify!($name), " {\n",
+                "  struct ", stringify!($name), " {\n    using Extents = E;\n    using Of = Parameter;\n",
                 $("    ", stringify!($ty $field), $("[E::", stringify!($len), "]",)? ";\n",)*
                 "  };\n",
             )*
@@ -60,10 +53,12 @@ macro_rules! layout {
         );
 
         impl Extents {
-            /// The size in bytes of one of the layout's types.
+            /// The size in bytes of one of the layout's types, less any padding at its end.
             pub(super) fn size_of(&self, ty: &str) -> usize {
                 match ty {
                     $(stringify!($name) => [$(self.size_of(stringify!($ty)) $(* self.get(stringify!($len)))?),*].iter().sum(),)*
+                    "u8" => 1,
+                    "u16" => 2,
                     "u32" | "i32" => 4,
                     _ => 8,
                 }

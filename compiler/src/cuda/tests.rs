@@ -36,8 +36,8 @@ fn operands_have_any_rank_and_scratch_rows_any_extents() {
     let text = CudaSource::of(&kernel).unwrap().text;
     let (_, own) = text.rsplit_once("namespace fk {\n").unwrap();
     for expected in [
-        "n_inner_strides = 9",
-        "using O2 = Operand<2, 6, Scratch, false, f32, f32, 3>;",
+        "n_words = 9",
+        "using O2 = Operand<2, 6, 0, Scratch, false, f32, f32, 3>;",
         "v2 < call.dims[0] && v4 < call.dims[1]",
         "(x_o0.at(v2, v4), first);",
         "y_o1.at(v2, v4, v9).store(0, v10);",

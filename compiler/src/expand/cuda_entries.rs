@@ -1,25 +1,74 @@
 //! The runtime's description of a kernel's CUDA entry points.
 
-use proc_macro2::TokenStream;
+use std::fmt::Debug;
+
+use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
-use crate::cuda::{CudaSource, Entry};
+use crate::cuda::{Column, CudaSource, Entry, Part};
+use crate::ir::RecordField;
 
 impl CudaSource {
-    /// An expression of type `&[CudaEntry]`. That type, `EntryKind` and `DType` must be in scope.
+    /// An expression of type `&[CudaEntry]`.
     pub fn entries(&self) -> TokenStream {
-        let entries = self.entries.iter().map(|entry| {
-            let Entry { name, variant, gradient, lanes, shares_rows, redirected, .. } = entry;
-            let (max_axes, parameter_bytes, spilled) = (entry.max_axes, entry.parameter_bytes, entry.spilled);
-            let kind = format_ident!("{}", format!("{:?}", entry.kind));
-            let storage = entry.storage.map(|ty| format_ident!("{}", format!("{ty:?}")));
-            let storage = storage.map_or(quote!(None), |ty| quote!(Some(DType::#ty)));
-            quote!(CudaEntry {
-                name: #name, kind: EntryKind::#kind, variant: #variant, gradient: #gradient, storage: #storage,
-                lanes: #lanes, shares_rows: #shares_rows, redirected: &[#(#redirected),*], max_axes: #max_axes,
-                parameter_bytes: #parameter_bytes, spilled: #spilled,
-            })
-        });
-        quote!(&[#(#entries),*])
+        let entries = self.entries.iter().map(entry);
+        quote!({
+            use ::fused_kernel::__private::{ColumnPart, CudaColumn, CudaEntry, DType, EntryKind, ProgramKind, RecordField};
+            use ::core::option::Option::{None, Some};
+            &[#(#entries),*]
+        })
     }
+}
+
+/// The name of a variant, which the runtime's enum has too.
+fn variant(value: impl Debug) -> Ident {
+    format_ident!("{}", format!("{value:?}"))
+}
+
+fn option(value: Option<TokenStream>) -> TokenStream {
+    value.map_or(quote!(None), |value| quote!(Some(#value)))
+}
+
+fn entry(entry: &Entry) -> TokenStream {
+    let Entry {
+        name,
+        lanes,
+        shared_dims,
+        phases,
+        reductions,
+        has_tail,
+        axes,
+        parameter_bytes,
+        spilled,
+        ..
+    } = entry;
+    let (kind, columns) = (variant(entry.kind), entry.columns.iter().map(column));
+    let storage = option(entry.storage.map(variant).map(|ty| quote!(DType::#ty)));
+    let program = option(entry.program.map(|(number, kind)| {
+        let (number, kind) = (number as u32, variant(kind));
+        quote!((#number, ProgramKind::#kind))
+    }));
+    quote!(CudaEntry {
+        name: #name, kind: EntryKind::#kind, program: #program, columns: &[#(#columns),*], storage: #storage,
+        lanes: #lanes, shared_dims: &[#(#shared_dims),*], phases: #phases, reductions: #reductions,
+        has_tail: #has_tail, axes: #axes, parameter_bytes: #parameter_bytes, spilled: #spilled,
+    })
+}
+
+fn column(column: &Column) -> TokenStream {
+    let (operand, words, atomics) = (column.operand, column.words, column.float_atomics);
+    let part = match column.part {
+        Part::All => quote!(All),
+        Part::Coordinate(axis) => quote!(Coordinate(#axis)),
+        Part::ScratchFor(array) => quote!(ScratchFor(#array)),
+        Part::Fields(field, count) => {
+            let (RecordField { offset, zero, .. }, ty) = (field, variant(field.scalar));
+            quote!(Fields(RecordField { offset: #offset, dtype: DType::#ty, zero: #zero }, #count))
+        }
+    };
+    let terms = option(column.terms.as_ref().map(|terms| {
+        let terms = (terms.iter()).map(|(factor, dims)| quote!((#factor, &[#(#dims),*])));
+        quote!(&[#(#terms),*])
+    }));
+    quote!(CudaColumn { operand: #operand, part: ColumnPart::#part, words: #words, float_atomics: #atomics, terms: #terms })
 }

@@ -1,6 +1,6 @@
 //! The GPU code that a binary embeds, and its entry points.
 
-use super::DType;
+use super::{DType, ProgramKind, RecordField};
 
 /// The GPU code of one function.
 #[derive(Clone, Copy, Debug)]
@@ -47,8 +47,12 @@ pub enum EntryKind {
     Reduce,
     /// Runs a row kernel's body. With `reduce`, or for a gradient, it can also reduce its outputs.
     Rows,
-    /// Combines the partial results of another entry. It serves every variant and gradient.
+    /// As `Rows`, for rows that are short enough to stay in registers. It needs no scratch rows.
+    Resident,
+    /// Combines the partial results of another entry, or fills an array.
     Finish,
+    /// Adds a table of sums to the shared output that it stands for.
+    Settle,
 }
 
 /// One `__global__` function. Its parameter is the `Call` of the CUDA source.
@@ -58,23 +62,56 @@ pub struct CudaEntry {
     pub name: &'static str,
     /// What it does.
     pub kind: EntryKind,
-    /// As [`Kernel::variant`](super::Kernel::variant).
-    pub variant: u32,
-    /// As [`Kernel::is_gradient`](super::Kernel::is_gradient).
-    pub gradient: bool,
+    /// The [`variant`](super::Kernel::variant) and the program whose body it runs. Without one, it serves them all.
+    pub program: Option<(u32, ProgramKind)>,
+    /// The arrays that the body takes.
+    pub columns: &'static [CudaColumn],
     /// The type in which it accesses narrow arrays by vectors. Without one, it accesses all arrays
-    /// by scalars, and narrow ones in any type. For `Finish`, the type of the partial results.
+    /// by scalars, and narrow ones in any type. For `Finish` and `Settle`, the type of the sums.
     pub storage: Option<DType>,
-    /// The consecutive elements, or positions in a row, that a thread takes at a time.
+    /// The elements, or positions in a row, that a thread takes at a time.
     pub lanes: u32,
-    /// Whether several threads may share a row.
-    pub shares_rows: bool,
-    /// The outputs that it first writes to a scratch row. Those rows follow the kernel's operands.
-    pub redirected: &'static [usize],
-    /// The most axes that its `Call` can describe.
-    pub max_axes: usize,
+    /// The core dimensions that several threads may divide among them.
+    pub shared_dims: &'static [usize],
+    /// The launches that a row takes if it is split among groups of threads, or 0 if it cannot be.
+    pub phases: usize,
+    /// The results that pass from those launches to later ones.
+    pub reductions: usize,
+    /// Whether one more launch must follow, to store results or report a failure.
+    pub has_tail: bool,
+    /// The axes that its `Call` has room for.
+    pub axes: usize,
     /// The size of its `Call`.
     pub parameter_bytes: usize,
     /// Whether the `Call` is too large for a parameter, which then holds its device address.
     pub spilled: bool,
+}
+
+/// An array of one scalar type: an operand, or a part of one.
+#[derive(Debug)]
+pub struct CudaColumn {
+    /// A position in [`Kernel::operands`](super::Kernel::operands).
+    pub operand: usize,
+    /// Which part of it this is.
+    pub part: ColumnPart,
+    /// The words that follow its strides: an immediate's bytes, or what a shared output needs.
+    pub words: usize,
+    /// Whether floats may be added to it atomically.
+    pub float_atomics: bool,
+    /// For a float sum, a bound on the terms that one element or row adds, if one is known: a sum of
+    /// factors, each times the lengths of some core dimensions.
+    pub terms: Option<&'static [(u64, &'static [usize])]>,
+}
+
+/// The part of an operand that a [`CudaColumn`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ColumnPart {
+    /// The operand itself.
+    All,
+    /// One coordinate of an index.
+    Coordinate(usize),
+    /// So many adjacent fields of a record that are like this one, the first.
+    Fields(RecordField, usize),
+    /// A scratch row, which the body works on in place of the column at this position.
+    ScratchFor(usize),
 }

@@ -11,7 +11,8 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use super::memory::Handle;
 use super::order::Uses;
-use super::{DeviceView, DeviceViewMut, allocating, refuse_capture};
+use super::pool::allocate;
+use super::{DeviceView, DeviceViewMut, refuse_capture};
 use crate::buffer::Buffer as HostBuffer;
 use crate::call::{ElementType, Storable};
 use crate::error::Error;
@@ -40,12 +41,6 @@ impl Drop for BindOnDrop {
     }
 }
 
-/// Memory whose contents are arbitrary. It is freed in the order of the stream.
-pub(super) fn allocate(stream: &Arc<CudaStream>, bytes: usize) -> Result<CudaSlice<u8>, Error> {
-    // SAFETY: any bytes are `u8`s. Some drivers refuse to allocate none.
-    unsafe { stream.alloc(bytes.max(1)) }.map_err(allocating(bytes))
-}
-
 impl Buffer {
     /// # Safety
     /// Every element must be written before [`Self::typed`] gives it out.
@@ -54,7 +49,9 @@ impl Buffer {
         kind: ElementType,
         shape: &[usize],
     ) -> Result<Self, Error> {
-        let bytes = allocate(stream, checked_len(shape, kind.size())? * kind.size())?;
+        let len = (checked_len(shape, kind.size())? * kind.size()).max(1);
+        // SAFETY: the stream has just allocated that many bytes, which cudarc will free.
+        let bytes = unsafe { stream.upgrade_device_ptr(allocate(stream, len)?, len) };
         Ok(Self {
             _context: BindOnDrop(stream.context().clone()),
             bytes,

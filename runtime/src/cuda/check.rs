@@ -2,13 +2,12 @@
 
 use cudarc::driver::CudaStream;
 
-use super::plan::Limit;
 use super::{Call, refuse_capture};
 use crate::abi::{Kernel, KernelKind};
 use crate::call::ArgKind;
 use crate::error::Error;
+use crate::shape::Usage;
 use crate::shape::footprint::Footprint;
-use crate::shape::{BoundCall, Usage};
 
 pub(super) fn check_context(stream: &CudaStream, call: &Call<'_, '_>) -> Result<(), Error> {
     let program = call.program();
@@ -25,26 +24,17 @@ pub(super) fn check_context(stream: &CudaStream, call: &Call<'_, '_>) -> Result<
     Ok(())
 }
 
-/// Checks a call that waits for a failure or a scalar result.
-pub(super) fn check_wait(
-    stream: &CudaStream,
-    program: &Kernel,
-    bound: &BoundCall,
-) -> Result<(), Error> {
-    let (name, max) = (program.name, u64::MAX >> Limit::FailureCodeBits as u32);
-    if program.can_fail() && bound.count as u64 > max {
-        let message = format!(
-            "shape {:?} is past the GPU's limit of {max} elements for a kernel that can fail",
-            bound.shape
-        );
-        return Err(program.error(Error::Limit, message));
-    }
-    refuse_capture(stream, || match program.failures.first() {
-        Some(first) => format!(
-            "kernel `{name}` can fail ({} at {}:{}), so it waits for the GPU",
-            first.cause, first.file, first.line
-        ),
-        None => format!("kernel `{name}`: a reduction to a scalar waits for the GPU"),
+/// Refuses a call that waits for a failure or a scalar result, if it is being captured.
+pub(super) fn check_wait(stream: &CudaStream, program: &Kernel, defers: bool) -> Result<(), Error> {
+    let name = program.name;
+    refuse_capture(stream, || {
+        match program.failures.first().filter(|_| !defers) {
+            Some(first) => format!(
+                "kernel `{name}` can fail ({} at {}:{}), so without `cuda::Deferred` it waits for the GPU",
+                first.cause, first.file, first.line
+            ),
+            None => format!("kernel `{name}`: a reduction to a scalar waits for the GPU"),
+        }
     })
 }
 
@@ -76,7 +66,7 @@ pub(super) fn check_overlap(
             let in_place = matches!(usages[written], Usage::Write | Usage::ReadWrite)
                 && args[other].kind() == ArgKind::Shared
                 && program.kind == KernelKind::Elementwise
-                && target.fixed == source.fixed
+                && (target.fixed, source.core) == (source.fixed, &[])
                 && own.is_same_as(others);
             if !in_place && own.overlaps(others) {
                 let message = format!(

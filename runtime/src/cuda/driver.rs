@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use cudarc::driver::sys::{CUcontext, CUresult};
-use cudarc::driver::{CudaContext, DriverError};
+use cudarc::driver::sys::{CUcontext, CUresult, CUstream};
+use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use libloading::Library;
 
-/// Every function that this crate calls, directly or through cudarc. CUDA 11.2 has them all.
+/// Every function that this crate needs, directly or through cudarc. CUDA 11.2 has them all.
 const SYMBOLS: &str = "cuInit cuDriverGetVersion cuDeviceGet cuDeviceGetCount cuDeviceGetName \
     cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxGetCurrent \
     cuCtxSetCurrent cuStreamSynchronize cuStreamWaitEvent cuStreamIsCapturing cuEventCreate \
@@ -46,12 +46,35 @@ pub(super) fn load() -> Result<Library, String> {
     }
 }
 
+/// A function that the driver may lack.
+///
+/// # Safety
+/// `F` is its type.
+pub(super) unsafe fn optional<F: Copy>(name: &str) -> Option<F> {
+    // SAFETY: the caller's promise. cudarc keeps the library loaded.
+    unsafe { open()?.get(name).ok().map(|symbol| *symbol) }
+}
+
+/// A number for the capture that the stream is part of, which no other capture has, if the driver gives one.
+pub(super) fn capture_id(stream: &CudaStream) -> Result<Option<u64>, DriverError> {
+    type GetInfo = unsafe extern "C" fn(CUstream, *mut u32, *mut u64) -> CUresult;
+    // SAFETY: that is the function's type.
+    static GET_INFO: LazyLock<Option<GetInfo>> =
+        LazyLock::new(|| unsafe { optional("cuStreamGetCaptureInfo") });
+    let Some(get_info) = *GET_INFO else {
+        return Ok(None);
+    };
+    let (mut status, mut id) = (0, 0);
+    // SAFETY: the stream is alive, and the function writes two integers.
+    unsafe { get_info(stream.cu_stream(), &raw mut status, &raw mut id) }.result()?;
+    Ok(Some(id))
+}
+
 /// A number that no other context of this process ever has. Drivers before CUDA 12 give none.
 pub(super) fn context_id(context: &CudaContext) -> Result<Option<u64>, DriverError> {
     type GetId = unsafe extern "C" fn(CUcontext, *mut u64) -> CUresult;
-    // SAFETY: that is the function's type, and cudarc keeps the library loaded.
-    static GET_ID: LazyLock<Option<GetId>> =
-        LazyLock::new(|| unsafe { open()?.get("cuCtxGetId").ok().map(|symbol| *symbol) });
+    // SAFETY: that is the function's type.
+    static GET_ID: LazyLock<Option<GetId>> = LazyLock::new(|| unsafe { optional("cuCtxGetId") });
     let Some(get_id) = *GET_ID else {
         return Ok(None);
     };

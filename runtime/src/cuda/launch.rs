@@ -1,154 +1,196 @@
-//! Runs a call on a stream: binds and checks it, plans its launches, and queues them.
+//! Runs a call on a stream: checks it, gets its script, and queues what that lists.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, result, sys};
+use cudarc::driver::{CudaStream, DevicePtrMut, result, sys};
 
-use super::array::{Buffer, allocate};
+use super::array::Buffer;
 use super::check::{check_context, check_overlap, check_wait};
+use super::deferred::{Deferred, Ticket, failure};
 use super::module::Module;
-use super::order::Uses;
-use super::plan::{CELL_BYTES, Limit, Plan, cell_offset};
-use super::{Call, refuse_capture};
-use crate::call::ArgKind;
+use super::order::{Uses, is_capturing};
+use super::plan::{Base, Script, Setting, VECTOR_BYTES, Word};
+use super::pool::Workspace;
+use super::{Call, cache};
+use crate::call::{ArgKind, explains};
 use crate::error::Error;
-use crate::shape::{List, Usage, bind};
+use crate::shape::{PerOperand, ToList, bind};
+
+/// The most bytes that fills write sooner than a copy does.
+const MAX_FILLED: usize = 16;
 
 /// Returns the arrays of the call's `Fresh` arguments.
-pub(super) fn launch(stream: &Arc<CudaStream>, call: Call<'_, '_>) -> Result<Vec<Buffer>, Error> {
-    let (program, bound) = (call.program(), bind(&call)?);
-    let module = Module::get(stream, program)?;
-    let positions_of = |kind| {
-        (0..call.args.len())
-            .filter(|&at| call.args[at].kind() == kind)
-            .collect::<List<_>>()
-    };
-    let mut scalar_results = positions_of(ArgKind::Value);
-    scalar_results.retain(|position| bound.usages[*position] != Usage::Read);
-    let waits = program.can_fail() || !scalar_results.is_empty();
+pub(super) fn launch(
+    stream: &Arc<CudaStream>,
+    call: Call<'_, '_>,
+    deferred: Option<&Deferred>,
+) -> Result<Vec<Buffer>, Error> {
+    let program = call.program();
+    let module =
+        Module::get(stream, program).map_err(|error| bind(&call).err().unwrap_or(error))?;
     check_context(stream, &call)?;
-    if waits {
-        check_wait(stream, program, &bound)?;
+    let mut buffers = Vec::new();
+    let (mut uses, mut addresses) = (Uses::new(stream), PerOperand::new());
+    for arg in &*call.args {
+        addresses.push(match arg.handle() {
+            Some(handle) => (handle.acquire(&mut uses, arg.kind() == ArgKind::Unique)?)
+                .wrapping_add(arg.address().addr() as u64),
+            None => 0,
+        });
+    }
+    let misalignments = addresses.iter().map(|at| (at % VECTOR_BYTES) as u8);
+    let misalignments: PerOperand<_> = misalignments.to_list();
+    let setting = Setting {
+        entries: module.fatbin.entries,
+        multiprocessors: module.multiprocessors,
+        misalignments: &misalignments,
+        defers: deferred.is_some(),
+    };
+    let script = cache::script(&call, &setting)?;
+    check_overlap(&call, &script.usages, &addresses)?;
+    if script.waits {
+        check_wait(stream, program, deferred.is_some())?;
+    }
+
+    if explains() {
+        call.explain("the GPU", || explanation(&script, &module));
     }
 
     let constants = module.constants(stream, program)?;
-    let mut buffers = Vec::new();
-    for position in positions_of(ArgKind::Fresh) {
-        let shape = bound.result_shape(&call, position);
-        // SAFETY: the launches write every element, or else the buffer is dropped with an error.
-        buffers.push(unsafe { Buffer::new(stream, call.args[position].ty(), &shape) }?);
+    for (position, shape) in &script.fresh {
+        // SAFETY: the script writes every element, unless one fails. Then the buffer is dropped or, if
+        // failures are deferred, the script has first filled it wherever not all bits are a value.
+        buffers.push(unsafe { Buffer::new(stream, call.args[*position].ty(), shape) }?);
     }
-    let mut uses = Uses::new(stream);
-    let addresses = acquire(&mut uses, &call, &bound.usages, &mut buffers)?;
-    check_overlap(&call, &bound.usages, &addresses)?;
-    let plan = Plan::new(
-        &call,
-        &bound,
-        &addresses,
-        module.fatbin.entries,
-        module.multiprocessors,
-    )?;
-    let mut cells = vec![[0; 2]; if waits { 1 + call.args.len() } else { 0 }];
-    enqueue(stream, &module, &plan, &constants, &mut cells)?;
-    drop(uses);
+    for ((position, _), buffer) in script.fresh.iter().zip(&mut buffers) {
+        addresses[*position] = uses.add(stream, buffer.bytes.device_ptr_mut(stream))?;
+    }
+    let workspace = Workspace::new(stream, script.workspace_bytes)?;
+    let deferred = deferred.filter(|_| program.can_fail() && !script.waits);
+    let ticket = deferred.map(|it| it.ticket(program)).transpose()?;
+    let bases = Bases {
+        call: &call,
+        addresses: &addresses,
+        constants: &constants,
+        workspace: workspace.address,
+        ticket: ticket.as_ref(),
+    };
+    enqueue(stream, &module, &script, &bases)?;
+    drop((ticket, uses));
 
-    if let Some(&[failure, _]) = cells.first()
-        && failure != u64::MAX
-    {
-        let codes = 1 << Limit::FailureCodeBits as u32;
-        return Err(Error::failed(
-            program,
-            (failure % codes) as u32,
-            (failure / codes) as usize,
-        ));
-    }
-    for position in scalar_results {
-        *call.args[position].value_mut() = cells[1 + position];
+    if script.waits {
+        let mut slots = vec![[0u64; 2]; 1 + call.args.len()];
+        // SAFETY: the workspace starts with as many slots, and the copy is waited for.
+        unsafe { result::memcpy_dtoh_async(&mut slots, workspace.address, stream.cu_stream()) }?;
+        stream.synchronize()?;
+        failure(program, slots[0][0])?;
+        for &position in &script.scalars {
+            *call.args[position].value_mut() = slots[1 + position];
+        }
     }
     Ok(buffers)
 }
 
-/// Adds each argument to `uses`, and returns their device addresses.
-fn acquire<'s>(
-    uses: &mut Uses<'s>,
-    call: &'s Call<'_, '_>,
-    usages: &[Usage],
-    buffers: &'s mut [Buffer],
-) -> Result<List<u64>, Error> {
-    let (mut addresses, mut buffers) = (List::<u64>::new(), buffers.iter_mut());
-    for (arg, &usage) in call.args.iter().zip(usages) {
-        let offset = arg.address().addr() as u64;
-        addresses.push(match (arg.handle(), arg.kind(), usage) {
-            (_, _, Usage::Replace { input }) => addresses[input as usize],
-            (Some(handle), kind, _) => handle
-                .acquire(uses, kind == ArgKind::Unique)?
-                .wrapping_add(offset),
-            (None, ArgKind::Fresh, _) => {
-                let buffer = buffers.next().expect("each has a buffer");
-                uses.add(uses.stream, buffer.bytes.device_ptr_mut(uses.stream))?
-            }
-            _ => 0,
-        });
-    }
-    Ok(addresses)
+/// The lines for `FUSED_KERNEL_EXPLAIN`.
+fn explanation(script: &Script, module: &Module) -> Vec<String> {
+    let launches = script.launches.iter().map(|launch| {
+        let name = module.fatbin.entries[launch.entry].name;
+        let (blocks, threads) = (launch.grid.0 * launch.grid.1, launch.block.0);
+        format!("launch: {name}, {blocks} blocks of {threads} threads")
+    });
+    let memory = format!("working memory: {} bytes", script.workspace_bytes);
+    let waits = match (script.waits, script.scalars.is_empty()) {
+        (false, _) => "waits: no",
+        (true, true) => "waits: yes, since it can fail; `cuda::Deferred` would not",
+        (true, false) => "waits: yes, for a scalar result",
+    };
+    launches.chain([memory, waits.to_owned()]).collect()
 }
 
-/// Queues the launches. If there are `cells`, waits and reads them from the start of the workspace.
-fn enqueue(
-    stream: &Arc<CudaStream>,
-    module: &Module,
-    plan: &Plan<'_>,
-    constants: &[u64],
-    cells: &mut [[u64; 2]],
-) -> Result<(), Error> {
-    let (entries, program) = (module.fatbin.entries, plan.program);
-    let mut functions = List::new();
-    for launch in &plan.launches {
-        if entries[launch.entry].spilled {
-            let why = "has so many operands that it uploads them for each launch";
-            refuse_capture(stream, || format!("kernel `{}` {why}", program.name))?;
-        }
-        functions.push(module.function(stream, program, launch.entry)?);
-    }
-    let bytes = usize::try_from(plan.workspace_bytes).unwrap_or(usize::MAX);
-    let memory = (bytes > 0).then(|| allocate(stream, bytes)).transpose()?;
-    // Only this stream uses the workspace and frees it, so no event is needed.
-    let workspace = memory
-        .as_ref()
-        .map_or(0, |memory| memory.device_ptr(stream).0);
-    let handle = stream.cu_stream();
-    if !cells.is_empty() {
-        // SAFETY: the workspace starts with the cells. All ones means that nothing has failed.
-        unsafe { result::memset_d8_async(workspace, 0xff, size_of_val(cells), handle) }?;
-    }
-    // Unlike a copy from the host, a fill holds its value itself, and so may be captured.
-    for &(position, value) in &plan.cell_inputs {
-        for word in 0..CELL_BYTES / 4 {
-            let to = workspace + cell_offset(position) + 4 * word;
-            let bits = (value[word as usize / 2] >> (32 * (word % 2))) as u32;
-            // SAFETY: the workspace has this cell.
-            unsafe { sys::cuMemsetD32Async(to, bits, 1, handle) }.result()?;
-        }
-    }
+/// What each [`Base`] is in one call.
+struct Bases<'b, 'c, 'a> {
+    call: &'b Call<'c, 'a>,
+    addresses: &'b [u64],
+    constants: &'b [u64],
+    workspace: u64,
+    ticket: Option<&'b Ticket<'b>>,
+}
 
-    for (launch, function) in plan.launches.iter().zip(functions) {
-        let mut parameter = plan.parameter(launch, constants, workspace);
-        let upload = || stream.clone_htod(&parameter[..]);
-        let uploaded = entries[launch.entry].spilled.then(upload).transpose()?;
-        if let Some(uploaded) = &uploaded {
-            parameter[..8].copy_from_slice(&uploaded.device_ptr(stream).0.to_le_bytes());
-        }
-        let (grid, block) = ((launch.blocks, 1, 1), (launch.threads, 1, 1));
-        let parameters = &mut [parameter.as_mut_ptr().cast()];
+impl Bases<'_, '_, '_> {
+    fn value(&self, Word { base, offset }: Word) -> u64 {
+        offset.wrapping_add(match base {
+            Base::Zero => 0,
+            Base::Argument(position) => self.addresses[position] & !(VECTOR_BYTES - 1),
+            Base::Value {
+                position,
+                start,
+                len,
+            } => {
+                let (value, mut bytes) = (self.call.args[position].first(), [0; 8]);
+                // SAFETY: these bytes are scalars of the value, whose type the script was made for.
+                unsafe { value.add(start).copy_to(bytes.as_mut_ptr(), len) };
+                u64::from_le_bytes(bytes)
+            }
+            Base::Workspace => self.workspace,
+            Base::Failure => self.ticket.map_or(0, |ticket| ticket.address),
+            Base::Ticket => self.ticket.map_or(0, |ticket| ticket.number),
+            Base::SeedKey => self.call.seed.key,
+            Base::SeedOffset => self.call.seed.offset,
+            Base::Constant(position) => self.constants[position],
+        })
+    }
+}
+
+fn enqueue(
+    stream: &CudaStream,
+    module: &Module,
+    script: &Script,
+    bases: &Bases<'_, '_, '_>,
+) -> Result<(), Error> {
+    thread_local!(static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+    let (handle, value) = (stream.cu_stream(), |word| bases.value(word));
+    let function = |entry| module.function(stream, bases.call.program(), entry);
+    // Nothing is written unless all the code loads.
+    (script.launches.iter()).try_for_each(|launch| function(launch.entry).map(drop))?;
+    for fill in script.fills.iter().filter(|fill| fill.bytes > 0) {
+        // SAFETY: it covers part of the workspace or of an output.
+        unsafe { result::memset_d8_async(value(fill.to), fill.byte, fill.bytes as usize, handle) }?;
+    }
+    let mut bytes = SPARE.try_with(Cell::take).unwrap_or_default();
+    for (to, blob) in &script.uploads {
+        blob.resolve(&mut bytes, value);
+        // SAFETY: the workspace has room for the blob.
+        unsafe { upload(stream, value(*to), &bytes) }?;
+    }
+    for launch in &script.launches {
+        launch.parameter.resolve(&mut bytes, value);
+        let (function, parameters) = (function(launch.entry)?, &mut [bytes.as_mut_ptr().cast()]);
+        let (grid, block, shared) = (launch.grid, launch.block, launch.shared_bytes);
         // SAFETY: the bytes are the entry's parameter, and lead only to memory that the call borrows
         // or has allocated. None of it is freed before the stream's work is done.
-        unsafe { result::launch_kernel(function, grid, block, 0, handle, parameters) }?;
+        unsafe { result::launch_kernel(function, grid, block, shared, handle, parameters) }?;
     }
+    _ = SPARE.try_with(|spare| spare.set(bytes));
+    Ok(())
+}
 
-    if !cells.is_empty() {
-        // SAFETY: the workspace starts with as many cells, and the copy is waited for.
-        unsafe { result::memcpy_dtoh_async(cells, workspace, handle) }?;
-        stream.synchronize()?;
+/// Queues a write of whole words.
+///
+/// # Safety
+/// The device has room for the bytes at `to`, which is aligned.
+unsafe fn upload(stream: &CudaStream, to: u64, bytes: &[u8]) -> Result<(), Error> {
+    if bytes.len() > MAX_FILLED && !is_capturing(stream)? {
+        // SAFETY: the caller's promise. The driver has read pageable memory when it returns.
+        return Ok(unsafe { result::memcpy_htod_async(to, bytes, stream.cu_stream()) }?);
+    }
+    // Unlike a copy from the host, a fill holds its value itself, and so may be captured.
+    let mut to = to;
+    for run in bytes.as_chunks::<4>().0.chunk_by(PartialEq::eq) {
+        let bits = u32::from_le_bytes(run[0]);
+        // SAFETY: the caller's promise.
+        unsafe { sys::cuMemsetD32Async(to, bits, run.len(), stream.cu_stream()) }.result()?;
+        to += size_of_val(run) as u64;
     }
     Ok(())
 }

@@ -2,7 +2,8 @@
 //!
 //! A `&Arc<CudaStream>` is a [`Backend`]. Its arguments are scalars, cudarc's slices and views,
 //! [`DeviceArray`]s, [`DeviceView`]s and [`DeviceViewMut`]s. The crate that defines a kernel must
-//! compile it in its build script, with `fused-kernel-build`.
+//! compile it in its build script, with `fused-kernel-build`. A call of a kernel that can fail waits
+//! for the GPU, unless it is made through a [`Deferred`].
 //!
 //! ```
 //! use fused_kernel::ndarray::array;
@@ -20,14 +21,17 @@
 
 mod args;
 mod array;
+mod cache;
 mod check;
 mod combine;
+mod deferred;
 mod driver;
 mod launch;
 mod memory;
 mod module;
 mod order;
 mod plan;
+mod pool;
 mod view;
 
 use std::sync::Arc;
@@ -36,6 +40,7 @@ pub use array::DeviceArray;
 pub use cudarc;
 use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
+pub use deferred::Deferred;
 pub use memory::DeviceMemory;
 use ndarray::{ArrayD, ArrayRef, Dimension};
 pub use view::{DeviceView, DeviceViewMut};
@@ -117,7 +122,7 @@ impl Backend for &Arc<CudaStream> {
         if let crate::call::CallKind::Combine(_) = call.kind {
             return crate::combine::run(self, &mut call);
         }
-        launch::launch(self, call)
+        launch::launch(self, call, None)
     }
 
     fn typed<T: Storable>(buffer: Self::Buffer) -> DeviceArray<T> {

@@ -10,7 +10,7 @@ use cudarc::driver::{CudaContext, CudaStream, DriverError, result};
 
 use super::driver::context_id;
 use super::{allocating, refuse_capture};
-use crate::abi::{Constant, CudaImage, EntryKind, Fatbin, Kernel};
+use crate::abi::{Constant, CudaImage, Fatbin, Kernel};
 use crate::error::Error;
 use crate::shape::List;
 
@@ -154,11 +154,18 @@ impl Module {
 
     pub(super) fn preload(&self, stream: &CudaStream, kernel: &Kernel) -> Result<(), Error> {
         for (position, entry) in self.fatbin.entries.iter().enumerate() {
-            if entry.variant == kernel.variant || entry.kind == EntryKind::Finish {
+            if (entry.program).is_none_or(|(variant, _)| variant == kernel.variant) {
                 self.function(stream, kernel, position)?;
             }
         }
-        let mut programs = [kernel].into_iter().chain(kernel.vjp);
+        let derived = [
+            kernel.vjp,
+            kernel.jvp,
+            kernel.jacobian,
+            kernel.accumulator,
+            kernel.combiner,
+        ];
+        let mut programs = [kernel].into_iter().chain(derived.into_iter().flatten());
         programs.try_for_each(|program| self.constants(stream, program).map(drop))
     }
 }
@@ -168,7 +175,9 @@ fn refusal(context: &CudaContext, kernel: &Kernel, fatbin: &Fatbin, error: Drive
     let (major, minor) = context.compute_capability().unwrap_or_default();
     let remedy = match error.0 {
         CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU => {
-            format!("build with `CUDAARCHS={major}{minor}`, or add it to `Build::architectures`")
+            format!(
+                "build with `CUDAARCHS={major}{minor}`, or add it to `Build::architectures`; if your nvcc is older than this GPU, use `Build::ptx`"
+            )
         }
         CUresult::CUDA_ERROR_INVALID_IMAGE
         | CUresult::CUDA_ERROR_INVALID_SOURCE

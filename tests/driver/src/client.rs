@@ -3,7 +3,7 @@
 use crate::{Counter, Setting};
 use libloading::Library;
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, CString, c_char};
 
 /// Makes this driver the process's `libcuda.so`, whatever the library path holds.
 ///
@@ -31,6 +31,7 @@ pub fn install() -> TestDriver {
 pub struct TestDriver {
     set: extern "C" fn(Setting, u64) -> u64,
     count: extern "C" fn(Counter) -> u64,
+    count_into: unsafe extern "C" fn(*const c_char),
     message: extern "C" fn() -> *const c_char,
 }
 
@@ -44,6 +45,7 @@ impl TestDriver {
             Some(Self {
                 set: *library.get(b"fusedTestDriverSet").ok()?,
                 count: *library.get(b"fusedTestDriverCount").ok()?,
+                count_into: *library.get(b"fusedTestDriverCountInto").ok()?,
                 message: *library.get(b"fusedTestDriverMessage").ok()?,
             })
         }
@@ -57,6 +59,16 @@ impl TestDriver {
     /// How often this thread has done something.
     pub fn count(self, counter: Counter) -> u64 {
         (self.count)(counter)
+    }
+
+    /// Makes this thread's later launches append their counts to a file, as `FUSED_TEST_DRIVER_COUNTS` does, or to none.
+    ///
+    /// # Panics
+    /// If the path has a zero byte.
+    pub fn count_into(self, file: Option<&str>) {
+        let file = file.map(|path| CString::new(path).expect("a path has no zero byte"));
+        // SAFETY: the string is terminated.
+        unsafe { (self.count_into)(file.as_deref().map_or(std::ptr::null(), CStr::as_ptr)) }
     }
 
     /// The explanation of the last error that this thread was given.

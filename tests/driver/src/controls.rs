@@ -1,7 +1,8 @@
 //! Settings, counters and the last message. All are per thread, so that parallel tests stay apart.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
+use std::path::PathBuf;
 
 /// Something about the pretended machine. The environment gives each thread's first value.
 #[derive(Clone, Copy, Debug)]
@@ -58,11 +59,15 @@ pub enum Counter {
     Synchronisations,
     /// Copies in any direction.
     Copies,
+    /// Allocations from a pool that would give the memory back to the system at the next wait.
+    TransientAllocations,
 }
 
 thread_local! {
     static VALUES: [Cell<u64>; SETTINGS.len()] = SETTINGS.map(initial).map(Cell::new);
-    static COUNTS: [Cell<u64>; Counter::Copies as usize + 1] = Default::default();
+    static COUNTS: [Cell<u64>; Counter::TransientAllocations as usize + 1] = Default::default();
+    pub(crate) static COUNTS_FILE: RefCell<Option<PathBuf>> =
+        RefCell::new(std::env::var_os("FUSED_TEST_DRIVER_COUNTS").map(PathBuf::from));
     static MESSAGE: RefCell<CString> = RefCell::default();
 }
 
@@ -99,6 +104,15 @@ extern "C" fn set(setting: Setting, value: u64) -> u64 {
 #[unsafe(export_name = "fusedTestDriverCount")]
 extern "C" fn count(counter: Counter) -> u64 {
     COUNTS.with(|counts| counts[counter as usize].get())
+}
+
+/// # Safety
+/// The path is null or terminated.
+#[unsafe(export_name = "fusedTestDriverCountInto")]
+unsafe extern "C" fn count_into(path: *const c_char) {
+    // SAFETY: the caller's promise.
+    let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) });
+    COUNTS_FILE.set(path.map(|path| path.to_string_lossy().into_owned().into()));
 }
 
 #[unsafe(export_name = "fusedTestDriverMessage")]

@@ -85,3 +85,24 @@ pub fn escapes(word: u32, x: f16) -> (u32, f16, bool) {
     let (minus, negative) = negated(x);
     (reversed(word), minus, negative)
 }
+
+#[fused_kernel(grad, storage(bf16))]
+pub fn embedding(id: u32, #[dim(v, n)] table: ArrayView2<f32>, #[out] y: &mut [f32]) {
+    for i in 0..y.len() {
+        y[i] = table[[id as usize, i]];
+    }
+}
+
+#[fused_kernel]
+pub fn cache_write(key: &[f32], slot: i64, mut cache: ArrayViewMut2<f16>) {
+    if slot >= 0 {
+        for i in 0..key.len() {
+            cache[[slot as usize, i]] = f16::from_f32(key[i]);
+        }
+    }
+}
+
+#[fused_kernel]
+pub fn histogram(v: u8, mut bins: fused_kernel::ndarray::ArrayViewMut1<u32>) {
+    bins[v as usize] += 1;
+}

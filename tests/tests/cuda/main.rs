@@ -1,14 +1,18 @@
 //! What is particular to the GPU. Run it through `tests/with-cuda`.
 
+mod counts;
 mod crates;
+mod deferred;
 mod drivers;
 mod elements;
 mod gradients;
 mod huge;
 mod kernels;
+mod large;
 mod ordering;
 mod rows;
 mod sass;
+mod scatter;
 mod streams;
 mod sums;
 mod views;

@@ -7,8 +7,8 @@ use super::instructions::Writer;
 use super::opaque::Helpers;
 use super::text::{Text, commas, emit};
 use crate::cuda::names::ascii;
-use crate::cuda::schedule::{BodyPlan, ControlPlan};
-use crate::ir::{InstKind, Operand, Role, Scalar};
+use crate::cuda::schedule::{BodyPlan, ControlPlan, is_in_memory};
+use crate::ir::{Addressing, InstKind, Operand, Reducer, Role, Scalar};
 
 /// What the functions of one program are printed from.
 pub(super) struct Scope<'a> {
@@ -20,78 +20,23 @@ pub(super) struct Scope<'a> {
 }
 
 pub(super) fn define(text: &mut Text, plan: &BodyPlan, helpers: &Helpers<'_>) {
-    let (name, program, operands) = (&plan.name, &plan.program, &plan.program.signature.operands);
     let tables = define_tables(text, plan);
     let scope = Scope {
         plan,
-        operands,
+        operands: &plan.program.signature.operands,
         helpers,
         tables,
     };
-    (0..program.outlined.len()).for_each(|position| scope.define_outlined(text, position));
+    (0..plan.program.outlined.len()).for_each(|position| scope.define_outlined(text, position));
+    scope.define_struct(text, &plan.name, &plan.control);
+    if let Some(control) = &plan.resident {
+        scope.define_struct(text, &resident_name(plan), control);
+    }
+}
 
-    text.open(&format!(
-        "template <class Narrow, int Lanes, Role Output> struct {name}"
-    ));
-    emit!(text, "using Call = {name}_call;");
-    text.line("static constexpr int lanes = Lanes;");
-    text.line("static constexpr bool uses_vectors = !same<Narrow, any>;");
-    let mut params = vec!["const Call& call".to_owned(), "u64 index".to_owned()];
-    if plan.has_rows() {
-        emit!(text, "using Threads = Group<{}>;", plan.control.shares_rows);
-        params.insert(1, "const Threads& group".to_owned());
-    } else {
-        emit!(
-            text,
-            "static constexpr bool is_speculatable = {};",
-            plan.is_speculatable
-        );
-    }
-    let mut first_stride = 0;
-    for (position, operand) in operands.iter().enumerate() {
-        let (register, memory) = match operand.scalar {
-            _ if operand.narrow => ("f32", "Narrow"),
-            half if scope.is_widened(position) => ("f32", half.name()),
-            ty => (type_name(ty.register()), bits_name(ty)),
-        };
-        let role = match operand.role {
-            Role::Out => "Output".to_owned(),
-            other => format!("{other:?}"),
-        };
-        let (read_only, rank) = (plan.read_only.contains(&position), [operand.core.len()]);
-        let axes = commas(
-            rank.iter()
-                .chain(&operand.fixed)
-                .chain(operand.complex.then_some(&2)),
-        );
-        emit!(
-            text,
-            "using O{position} = Operand<{position}, {first_stride}, {role}, {read_only}, {register}, {memory}, {axes}>;"
-        );
-        first_stride += operand.inner_rank();
-        params.push(match plan.has_rows() {
-            true => format!("const O{position}& {}", scope.operand_name(position)),
-            false => format!("{register}* {}", scope.operand_name(position)),
-        });
-    }
-    let all = commas((0..operands.len()).map(|position| format!("O{position}")));
-    emit!(text, "using Operands = List<{all}>;\n");
-
-    text.open(&format!("static FK_INLINE u32 body({})", commas(params)));
-    Writer::new(text, &scope, &program.function, &plan.control).block(&program.function.body);
-    for &(output, input) in &plan.replacements {
-        let lengths = commas(
-            operands[output]
-                .core
-                .iter()
-                .map(|dim| format!("call.dims[{dim}]")),
-        );
-        let [output, input] = [output, input].map(|position| scope.operand_name(position));
-        emit!(text, "replace(group, {output}, {input}, {lengths});");
-    }
-    text.line("return 0;");
-    text.close("");
-    text.close(";\n");
+/// The name of the `struct` whose body keeps rows in registers.
+pub(super) fn resident_name(plan: &BodyPlan) -> String {
+    format!("{}_short", plan.name)
 }
 
 fn define_tables(text: &mut Text, plan: &BodyPlan) -> Vec<(Scalar, Arc<[u64]>)> {
@@ -119,6 +64,119 @@ fn define_tables(text: &mut Text, plan: &BodyPlan) -> Vec<(Scalar, Arc<[u64]>)> 
 }
 
 impl Scope<'_> {
+    fn define_struct(&self, text: &mut Text, name: &str, control: &ControlPlan) {
+        let (plan, function) = (self.plan, &self.plan.program.function);
+        text.open(&format!(
+            "template <class Narrow, int Lanes, int Batch, Role Output> struct {name}"
+        ));
+        emit!(text, "using Call = {}_call;", plan.name);
+        text.line("static constexpr int lanes = Lanes, batch = Batch;");
+        text.line("static constexpr bool uses_vectors = !same<Narrow, any>;");
+        let is_resident = control.residents.is_some();
+        let mut params = vec!["const Call& call".to_owned()];
+        if plan.has_rows() {
+            let shares = control.shares_rows;
+            emit!(text, "using Threads = Group<{shares}, {is_resident}>;");
+            params.push("const Threads& group".to_owned());
+        } else {
+            let is = plan.is_speculatable;
+            emit!(text, "static constexpr bool is_speculatable = {is};");
+        }
+        if plan.has_rows() && !is_resident {
+            let (phases, count) = (control.phases.loops.len(), control.phases.reductions);
+            emit!(text, "enum {{ phases = {phases}, reductions = {count} }};");
+            params.push("const Parts<phases>& parts".to_owned());
+        }
+        params.push("u64 index".to_owned());
+
+        let mut first_word = 0;
+        for (array, (position, info)) in plan.arrays().enumerate() {
+            let (words, ty) = (plan.columns[position].words, self.operand_type(position));
+            emit!(
+                text,
+                "using O{position} = Operand<{array}, {first_word}, {words}, {ty}>;"
+            );
+            first_word += info.inner_rank() + words;
+            let name = self.operand_name(position);
+            params.push(match () {
+                _ if is_resident => format!("Resident<O{position}, Lanes>& {name}"),
+                _ if plan.has_rows() || is_in_memory(info) => format!("const O{position}& {name}"),
+                _ => format!("typename O{position}::Reg* {name}"),
+            });
+        }
+        let all = commas(plan.arrays().map(|(position, _)| format!("O{position}")));
+        emit!(text, "using Operands = List<{all}>;\n");
+
+        text.open(&format!("static FK_INLINE u32 body({})", commas(params)));
+        self.declare_locals(text);
+        let mut writer = Writer::new(text, self, function, control);
+        match &control.residents {
+            Some(residents) => writer.resident_body(residents),
+            None => {
+                writer.block(&function.body);
+                self.replace_inputs(text);
+            }
+        }
+        text.line("return 0;");
+        text.close("");
+        text.close(";\n");
+    }
+
+    /// The arguments of the prelude's `Operand`, from its role on.
+    fn operand_type(&self, position: usize) -> String {
+        let (plan, info) = (self.plan, &self.operands[position]);
+        let (register, memory) = match info.scalar {
+            _ if info.narrow => ("f32", "Narrow"),
+            half if self.is_widened(position) => ("f32", half.name()),
+            ty => (type_name(ty.register()), bits_name(ty)),
+        };
+        let next = plan.columns.get(position + 1).map(|column| column.operand);
+        let role = match info.role {
+            _ if info.is_index() && next == Some(plan.columns[position].operand) => "OuterIndex",
+            _ if info.is_index() => "LastIndex",
+            Role::In => "In",
+            Role::InOut => "InOut",
+            Role::Out => "Output",
+            Role::Scratch => "Scratch",
+            Role::Shared(None) => "Stored",
+            Role::Shared(Some(Reducer::Add)) => "Added",
+            Role::Shared(Some(Reducer::Mul)) => "Multiplied",
+            Role::Shared(Some(Reducer::Min)) => "Minimised",
+            Role::Shared(Some(Reducer::Max)) => "Maximised",
+        };
+        let (read_only, rank) = (plan.read_only.contains(&position), [info.core.len()]);
+        let axes = rank.iter().chain(&info.fixed);
+        let axes = commas(axes.chain(info.complex.then_some(&2)));
+        format!("{role}, {read_only}, {register}, {memory}, {axes}")
+    }
+
+    fn declare_locals(&self, text: &mut Text) {
+        for (position, info) in self.operands.iter().enumerate() {
+            if info.addressing == Addressing::Local {
+                let len = self.plan.program.signature.dims[info.core[0]].literal();
+                let len = len.expect("its length is a literal").max(1);
+                let (ty, name) = (bits_name(info.scalar), self.operand_name(position));
+                emit!(text, "{ty} {name}[{len}][{}];", info.components());
+            }
+        }
+    }
+
+    /// Ends an `update`.
+    fn replace_inputs(&self, text: &mut Text) {
+        for &(output, input) in &self.plan.replacements {
+            let dims = self.operands[output].core.iter();
+            let lengths = commas(dims.map(|dim| format!("call.dims[{dim}]")));
+            let [output, input] = [output, input].map(|position| self.operand_name(position));
+            let replace = format!("replace(group, {output}, {input}, {lengths})");
+            emit!(text, "if (parts.is_last()) {replace};");
+        }
+    }
+
+    /// The operand's position in the parameter's arrays.
+    pub(super) fn array(&self, position: usize) -> usize {
+        self.plan.arrays().filter(|it| it.0 < position).count()
+    }
+
     pub(super) fn operand_name(&self, position: usize) -> String {
         format!("{}_o{position}", ascii(&self.operands[position].name))
     }
@@ -131,7 +189,8 @@ impl Scope<'_> {
     /// Whether the prelude takes an `f16` or `bf16` output as `f32`, to reduce it. The IR has its bits.
     pub(super) fn is_widened(&self, position: usize) -> bool {
         let operand = &self.operands[position];
-        self.plan.program.is_summed && operand.role == Role::Out && operand.scalar.is_half()
+        let is_reduced = self.plan.program.is_summed && operand.role == Role::Out;
+        (is_reduced || matches!(operand.role, Role::Shared(Some(_)))) && operand.scalar.is_half()
     }
 
     fn define_outlined(&self, text: &mut Text, position: usize) {

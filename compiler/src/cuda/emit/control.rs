@@ -49,12 +49,19 @@ impl Writer<'_> {
         count: &str,
         results: &[Value],
     ) {
-        if let Some(plan) = self.control.vector_loops.get(&parallel.index) {
-            return self.vector_loop(parallel, plan, count, results);
+        for &result in results {
+            emit!(self.text, "{} = {{}};", self.declare(result));
         }
-        self.open_counted(parallel.index, count);
-        self.block(&parallel.body);
-        self.text.close("");
+        let control = self.control;
+        if let Some(&phase) = control.phases.loops.get(&parallel.index) {
+            self.phase(parallel, phase, count, results);
+        } else if let Some(plan) = control.vector_loops.get(&parallel.index) {
+            self.vector_loop(parallel, plan, count, results);
+        } else {
+            self.open_counted(parallel.index, count);
+            self.block(&parallel.body);
+            self.text.close("");
+        }
     }
 
     pub(super) fn serial_loop(&mut self, serial: &SerialLoop, args: &[String], results: &[Value]) {

@@ -3,11 +3,12 @@
 use super::body::Scope;
 use super::expression::{bits_name, literal, operation, type_name};
 use super::opaque::Helpers;
+use super::phase::OpenPhase;
 use super::text::{Text, commas, emit};
 use super::vector_loop::OpenLoop;
 use crate::cuda::names::ascii;
 use crate::cuda::schedule::ControlPlan;
-use crate::ir::{Access, Block, Function, Inst, InstKind, SystemValue, Value};
+use crate::ir::{Block, Function, Inst, InstKind, SystemValue, Value};
 
 pub(super) struct Writer<'a> {
     pub(super) text: &'a mut Text,
@@ -21,6 +22,8 @@ pub(super) struct Writer<'a> {
     position: usize,
     /// The vector loop whose body is being printed.
     pub(super) open_loop: Option<OpenLoop<'a>>,
+    /// The phase whose loop is being printed.
+    pub(super) open_phase: Option<OpenPhase>,
 }
 
 impl<'a> Writer<'a> {
@@ -39,6 +42,7 @@ impl<'a> Writer<'a> {
             last_number: 0,
             position: 0,
             open_loop: None,
+            open_phase: None,
         }
     }
 
@@ -68,14 +72,20 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn block(&mut self, block: &Block) {
-        for inst in &block.insts {
-            if self.open_loop.is_none() {
-                if self.control.barriers.contains(&self.position) {
-                    self.text.line("group.sync();");
-                }
-                self.position += 1;
+        block.insts.iter().for_each(|inst| self.statement(inst));
+    }
+
+    /// An instruction, after any barrier that it needs.
+    pub(super) fn statement(&mut self, inst: &Inst) {
+        if self.open_loop.is_none() {
+            if self.control.barriers.contains(&self.position) {
+                self.text.line("group.sync();");
             }
+            self.position += 1;
+        }
+        if !self.restore_kept(inst) {
             self.inst(inst);
+            self.keep(inst);
         }
     }
 
@@ -90,7 +100,9 @@ impl<'a> Writer<'a> {
             InstKind::Op(op) => operation(*op, &args, function.ty(inst.args[0]), ty()),
             InstKind::SystemValue(value) => match value {
                 SystemValue::Dim(dim) => format!("call.dims[{dim}]"),
-                SystemValue::Present(operand) => format!("call.arrays[{operand}].flags & Present"),
+                SystemValue::Present(operand) => {
+                    format!("call.arrays[{}].flags & Present", scope.array(*operand))
+                }
                 SystemValue::Index => "index".to_owned(),
                 SystemValue::SeedKey => "call.seed_key".to_owned(),
                 SystemValue::SeedOffset => "call.seed_offset".to_owned(),
@@ -124,11 +136,13 @@ impl<'a> Writer<'a> {
                 format!("decode<{ty}, {ty}>({table}[min({index}, {last}u)])")
             }
             InstKind::Load(access) => self.load(inst, *access, &args),
-            InstKind::Store(access) => return self.store(inst, *access, &args),
+            InstKind::Store(access) | InstKind::Combine(access, _) => {
+                return self.store(inst, *access, &args);
+            }
             InstKind::Check(failure) => {
                 let leave = match &self.open_loop {
                     Some(open) => open.fail(failure.code),
-                    None => format!("return {};", failure.code),
+                    None => self.leave(&failure.code.to_string()),
                 };
                 return emit!(self.text, "if (!{}) {leave}", args[0]);
             }
@@ -166,49 +180,5 @@ impl<'a> Writer<'a> {
         for (position, &result) in results.iter().enumerate() {
             self.bind(result, &field(&value, position));
         }
-    }
-
-    fn load(
-        &self,
-        inst: &Inst,
-        Access { operand, component }: Access,
-        indices: &[String],
-    ) -> String {
-        let (scope, name) = (self.scope, self.scope.operand_name(operand));
-        let value = match self.open_loop.as_ref().and_then(|open| open.fragment(inst)) {
-            Some(fragment) => format!("{fragment}.get(lane)"),
-            None if scope.plan.has_rows() => {
-                format!("{name}.at({}).load({component})", commas(indices))
-            }
-            None => format!("{name}[{component}]"),
-        };
-        match scope.is_widened(operand) {
-            true => format!("f32_to_{}({value})", scope.operands[operand].scalar),
-            false => value,
-        }
-    }
-
-    fn store(&mut self, inst: &Inst, Access { operand, component }: Access, args: &[String]) {
-        let (scope, name) = (self.scope, self.scope.operand_name(operand));
-        let (value, indices) = args.split_last().expect("a store has a value");
-        let value = match scope.is_widened(operand) {
-            true => format!("{}_to_f32({value})", scope.operands[operand].scalar),
-            false => value.clone(),
-        };
-        // Outside a vector loop, all the threads of a group have the same value.
-        let is_redundant = self.control.shares_rows && self.open_loop.is_none();
-        let guard = if is_redundant {
-            "if (group.rank == 0) "
-        } else {
-            ""
-        };
-        let statement = match self.open_loop.as_ref().and_then(|open| open.fragment(inst)) {
-            Some(fragment) => format!("{fragment}.set(lane, {value})"),
-            None if scope.plan.has_rows() => {
-                format!("{name}.at({}).store({component}, {value})", commas(indices))
-            }
-            None => format!("{name}[{component}] = {value}"),
-        };
-        emit!(self.text, "{guard}{statement};");
     }
 }

@@ -4,7 +4,10 @@ mod body;
 mod control;
 mod expression;
 mod instructions;
+mod memory;
 mod opaque;
+mod phase;
+mod resident;
 mod text;
 mod vector_loop;
 
@@ -15,7 +18,7 @@ use super::CudaSource;
 use super::names::ascii;
 use super::parameter::DECLARATIONS;
 use super::schedule::{BodyPlan, Entry, EntryKind, Schedule};
-use crate::ir::Scalar;
+use crate::ir::{ProgramKind, Scalar};
 
 /// `None` if an opaque helper has no CUDA C.
 pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
@@ -32,17 +35,27 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
     emit!(text, "// It needs: nvcc {flags}\n");
     let layout = format!("namespace fk {{\n\n{DECLARATIONS}\n}}  // namespace fk");
     let rows = bodies.iter().any(BodyPlan::has_rows);
-    let reduces = bodies.iter().any(|body| body.program.is_summed);
+    let has = |kind| entries.clone().any(|entry| entry.kind == kind);
+    let (reduces, scatters) = (
+        has(EntryKind::Reduce),
+        bodies.iter().any(BodyPlan::scatters),
+    );
+    let groups = rows || reduces || has(EntryKind::Finish);
+    let elements = bodies.iter().any(|body| !body.has_rows());
+    #[rustfmt::skip]
     let prelude = [
         (true, include_str!("../prelude/scalars.cuh")),
         (true, &layout),
         (true, include_str!("../prelude/positions.cuh")),
         (true, include_str!("../prelude/memory.cuh")),
         (true, include_str!("../prelude/operands.cuh")),
-        (rows || reduces, include_str!("../prelude/groups.cuh")),
-        (!rows || reduces, include_str!("../prelude/map.cuh")),
+        (groups, include_str!("../prelude/groups.cuh")),
+        (elements || scatters, include_str!("../prelude/map.cuh")),
+        (scatters, include_str!("../prelude/scatter.cuh")),
         (reduces, include_str!("../prelude/reduce.cuh")),
+        (has(EntryKind::Finish), include_str!("../prelude/finish.cuh")),
         (rows, include_str!("../prelude/rows.cuh")),
+        (has(EntryKind::Resident), include_str!("../prelude/resident.cuh")),
     ];
     for (_, part) in prelude.into_iter().filter(|(needed, _)| *needed) {
         // Going by lines undoes a checkout that changed their endings.
@@ -52,26 +65,36 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
 
     text.line("namespace fk {\n");
     for body in bodies {
-        let call = define_call(&mut text, &body.name, &body.entries[0]);
+        let call = define_call(&mut text, &body.name, &body.entries[0], body.surveys());
         body::define(&mut text, body, &helpers);
         for entry in &body.entries {
             let output = match entry.kind {
-                _ if entry.gradient => "Gradient",
-                EntryKind::Reduce | EntryKind::Rows if body.program.is_summed => "Reduced",
+                _ if body.kind == ProgramKind::Vjp => "Gradient",
+                EntryKind::Map => "Out",
+                _ if body.program.is_summed => "Reduced",
                 _ => "Out",
             };
+            let (template, name) = match entry.kind {
+                EntryKind::Map if body.scatters() => ("scatter".to_owned(), body.name.clone()),
+                EntryKind::Resident => ("resident".to_owned(), body::resident_name(body)),
+                kind => (format!("{kind:?}").to_lowercase(), body.name.clone()),
+            };
             let narrow = entry.storage.map_or("any", Scalar::name);
-            let instance = format!("{}<{narrow}, {}, {output}>", body.name, entry.lanes);
-            define_entry(&mut text, entry, &call, &instance);
+            let (lanes, batch) = (entry.lanes, entry.batch);
+            let run = format!("run_{template}<{name}<{narrow}, {lanes}, {batch}, {output}>>");
+            define_entry(&mut text, entry, &call, &run);
         }
     }
     for entry in finishers {
-        let call = define_call(&mut text, &entry.name, entry);
+        let call = define_call(&mut text, &entry.name, entry, false);
         let ty = entry.storage.expect("partial results have a type");
         let (register, partial) = (type_name(ty.register()), type_name(ty));
         let result = if ty == Scalar::F32 { "any" } else { partial };
-        let types = format!("{register}, {partial}, {result}");
-        define_entry(&mut text, entry, &call, &types);
+        let run = match entry.kind {
+            EntryKind::Finish => format!("run_finish<{register}, {partial}, {result}>"),
+            _ => format!("run_settle<{register}, {result}>"),
+        };
+        define_entry(&mut text, entry, &call, &run);
     }
     text.line("}  // namespace fk");
     Some(CudaSource {
@@ -83,7 +106,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
 }
 
 /// Defines the type of an entry's parameter, and returns its name.
-fn define_call(text: &mut Text, name: &str, entry: &Entry) -> String {
+fn define_call(text: &mut Text, name: &str, entry: &Entry, surveys: bool) -> String {
     let extents = commas(
         entry
             .extents
@@ -91,25 +114,31 @@ fn define_call(text: &mut Text, name: &str, entry: &Entry) -> String {
             .map(|(name, len)| format!("{name} = {len}")),
     );
     let (call, bytes) = (format!("{name}_call"), entry.parameter_bytes);
+    let extents = format!("{extents}, surveys = {}", u8::from(surveys));
     emit!(text, "struct {name}_extents {{ enum {{ {extents} }}; }};");
     emit!(text, "using {call} = Parameter<{name}_extents>::Call;");
     emit!(text, "static_assert(sizeof({call}) == {bytes});\n");
     call
 }
 
-/// Defines a `__global__` function that runs the prelude's template for its kind, with `arguments`.
-fn define_entry(text: &mut Text, entry: &Entry, call: &str, arguments: &str) {
-    let blocks = if entry.prefers_registers { ", 1" } else { "" };
+/// Defines a `__global__` function that calls `run`, one of the prelude's templates.
+fn define_entry(text: &mut Text, entry: &Entry, call: &str, run: &str) {
+    let bounds = match entry.kind {
+        EntryKind::Resident => "ResidentThreads, 1",
+        // Otherwise ptxas spills a reduction's totals, so as to fit one more block.
+        EntryKind::Reduce => "BlockThreads, 2",
+        _ => "BlockThreads",
+    };
     let (pointer, star) = if entry.spilled {
         ("* __restrict__", "*")
     } else {
         ("", "")
     };
-    let (name, template) = (&entry.name, format!("{:?}", entry.kind).to_lowercase());
+    let name = &entry.name;
     emit!(text, "// {entry}");
     text.open(&format!(
-        "extern \"C\" __global__ void __launch_bounds__(BlockThreads{blocks}) {name}(const {call}{pointer} call)"
+        "extern \"C\" __global__ void __launch_bounds__({bounds}) {name}(const {call}{pointer} call)"
     ));
-    emit!(text, "run_{template}<{arguments}>({star}call);");
+    emit!(text, "{run}({star}call);");
     text.close("\n");
 }

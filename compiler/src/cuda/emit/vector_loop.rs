@@ -1,8 +1,8 @@
 //! A vector loop, whose iterations the threads of a group take `Lanes` at a time.
 //!
 //! Which thread takes an iteration depends on neither strides nor alignment, and so neither do the
-//! bits of a reduction. The body is printed twice: unrolled between vector accesses, and then as a
-//! scalar loop, for the end of a row and for rows that are not packed.
+//! bits of a reduction. The body is printed twice: unrolled between the accesses to its fragments, and
+//! then as a scalar loop, for the end of a row.
 
 use super::expression::type_name;
 use super::instructions::Writer;
@@ -14,9 +14,10 @@ use crate::ir::{Inst, InstKind, ParallelLoop, Value};
 #[derive(Clone, Copy)]
 pub(super) struct OpenLoop<'a> {
     /// Makes the names of its label and its fragments unique.
-    number: usize,
+    pub(super) number: usize,
+    pub(super) index: Value,
     /// Each has a `RowFragment` in registers. The scalar loop has none.
-    accesses: &'a [VectorAccess],
+    pub(super) accesses: &'a [VectorAccess],
 }
 
 impl OpenLoop<'_> {
@@ -39,6 +40,10 @@ impl OpenLoop<'_> {
     }
 }
 
+pub(super) fn can_fail(parallel: &ParallelLoop) -> bool {
+    (parallel.body).contains(&|inst| matches!(inst.kind, InstKind::Check(_)))
+}
+
 impl<'a> Writer<'a> {
     pub(super) fn vector_loop(
         &mut self,
@@ -47,40 +52,35 @@ impl<'a> Writer<'a> {
         count: &str,
         results: &[Value],
     ) {
-        let (number, accesses) = (self.number(), &plan.accesses[..]);
-        let can_fail = parallel
-            .body
-            .contains(&|inst| matches!(inst.kind, InstKind::Check(_)));
+        let open = OpenLoop {
+            number: self.number(),
+            index: parallel.index,
+            accesses: &[],
+        };
+        let can_fail = can_fail(parallel);
         let reductions = || parallel.reducers.iter().zip(results).enumerate();
-        for &result in results {
-            emit!(self.text, "{};", self.declare(result));
-        }
         self.text.open("");
         for (n, (how, &result)) in reductions() {
-            let (ty, levels) = (type_name(self.function.ty(result)), plan.levels[n]);
+            let ty = type_name(self.function.ty(result));
+            // A thread has few terms of a resident row.
+            let levels = (self.control.residents.as_ref()).map_or(plan.levels[n], |_| 1);
             emit!(self.text, "Accumulator<{ty}, {levels}> total{n}({how:?});");
         }
         if can_fail {
             self.text.line("u64 failure = no_failure;");
         }
-        self.text.line("u64 first = group.rank * Lanes;");
-        self.text.line("u32 steps = 1;");
-        if !accesses.is_empty() {
-            self.vector_steps(parallel, count, OpenLoop { number, accesses });
+        match &self.control.residents {
+            Some(residents) => self.resident_steps(parallel, count, open, residents),
+            None => self.streaming_steps(parallel, plan, count, open),
         }
-        self.open_steps(count);
-        self.text.line("#pragma unroll 1");
-        let (test, accesses) = (format!("lane < Lanes && first + lane < {count}"), &[]);
-        self.lanes(parallel, &test, OpenLoop { number, accesses });
-        self.close_steps(parallel);
-
         if can_fail {
+            let number = open.number;
             emit!(
                 self.text,
                 "done{number}: failure = group.reduce(Min, failure);"
             );
-            self.text
-                .line("if (failure != no_failure) return code_of(failure);");
+            let leave = self.leave_with("failure");
+            emit!(self.text, "if (failure != no_failure) {leave}");
         }
         for (n, (how, &result)) in reductions() {
             let total = format!("group.reduce({how:?}, total{n}.total({how:?}))");
@@ -89,7 +89,30 @@ impl<'a> Writer<'a> {
         self.text.close("");
     }
 
-    /// The steps over whole vectors, which run if every row is packed.
+    fn streaming_steps(
+        &mut self,
+        parallel: &ParallelLoop,
+        plan: &'a VectorLoop,
+        count: &str,
+        open: OpenLoop<'a>,
+    ) {
+        let share = self.open_phase.as_ref().and_then(|it| it.share.as_deref());
+        emit!(self.text, "const Share own = {};", share.unwrap_or("{}"));
+        self.text
+            .line("u64 first = (u64(own.number) * group.width + group.rank) * Lanes;");
+        self.text.line("u32 steps = 1;");
+        if !plan.accesses.is_empty() {
+            let accesses = &plan.accesses;
+            self.vector_steps(parallel, count, OpenLoop { accesses, ..open });
+        }
+        self.open_steps(count);
+        self.text.line("#pragma unroll 1");
+        let test = format!("lane < Lanes && first + lane < {count}");
+        self.lanes(parallel, &test, open, "");
+        self.close_steps(parallel);
+    }
+
+    /// The steps over whole vectors.
     fn vector_steps(&mut self, parallel: &ParallelLoop, count: &str, open: OpenLoop<'a>) {
         let (mut tests, mut end) = (Vec::new(), count.to_owned());
         let [mut before, mut loads, mut after] = [const { Vec::new() }; 3];
@@ -102,7 +125,6 @@ impl<'a> Writer<'a> {
                 "RowFragment<O{}, Lanes, {}>",
                 access.operand, operand.optional
             );
-            tests.push(format!("{ty}::serves({row})"));
             // The body may never reach the access, so its indices may be out of range.
             let (last, dims) = operand.core.split_last().expect("it is a row");
             let length = format!("call.dims[{last}]");
@@ -122,14 +144,17 @@ impl<'a> Writer<'a> {
             loads.extend(access.loads.then(|| format!("{name}.load();")));
             after.extend(access.stores.then(|| format!("{name}.flush();")));
         }
-        self.text.open(&format!("if ({})", tests.join(" && ")));
+        self.text.open(&match tests.is_empty() {
+            true => String::new(),
+            false => format!("if ({})", tests.join(" && ")),
+        });
         self.open_steps(&format!("{end} / Lanes * Lanes"));
         before
             .iter()
             .chain(&loads)
             .for_each(|line| self.text.line(line));
         self.text.line("#pragma unroll");
-        self.lanes(parallel, "lane < Lanes", open);
+        self.lanes(parallel, "lane < Lanes", open, "");
         after.iter().for_each(|line| self.text.line(line));
         self.close_steps(parallel);
         self.text.close("");
@@ -137,7 +162,8 @@ impl<'a> Writer<'a> {
 
     fn open_steps(&mut self, end: &str) {
         self.text.line("#pragma unroll 1");
-        let head = format!("for (; first < {end}; first += group.width * Lanes, ++steps)");
+        let step = "first += u64(group.width * Lanes) << own.log2";
+        let head = format!("for (; first < {end}; {step}, ++steps)");
         self.text.open(&head);
     }
 
@@ -148,8 +174,14 @@ impl<'a> Writer<'a> {
         self.text.close("");
     }
 
-    /// The body, for each lane that passes the test.
-    fn lanes(&mut self, parallel: &ParallelLoop, test: &str, open: OpenLoop<'a>) {
+    /// The body, for each lane that passes the test. `guard` precedes each use of its terms.
+    pub(super) fn lanes(
+        &mut self,
+        parallel: &ParallelLoop,
+        test: &str,
+        open: OpenLoop<'a>,
+        guard: &str,
+    ) {
         self.text
             .open(&format!("for (int lane = 0; {test}; ++lane)"));
         self.bind(parallel.index, "first + lane");
@@ -162,7 +194,8 @@ impl<'a> Writer<'a> {
             .zip(&parallel.body.yields)
             .enumerate()
         {
-            emit!(self.text, "total{n}.take({how:?}, {});", self.name(term));
+            let term = self.name(term);
+            emit!(self.text, "{guard}total{n}.take({how:?}, {term});");
         }
         self.text.close("");
     }

@@ -36,9 +36,13 @@ template <class T, int Levels> struct Accumulator {
 
 // Adjacent threads that share a task: part of a warp, a warp, or, with `Blocks`, a whole block.
 // `rank` is this thread's number in the group, and `members` the mask of the group in its warp.
-template <bool Blocks> struct Group {
+// `Unrolled` makes reductions over whole warps faster, and their code longer.
+template <bool Blocks, bool Unrolled = false> struct Group {
   static constexpr bool may_fill_block = Blocks;
+  static constexpr u32 most_warps = ResidentThreads / 32;
   u32 width_log2, width, rank, members;
+  // Reductions take turns at two halves of shared memory, so that each needs only one barrier.
+  mutable u32 half = 0;
 
   FK_INLINE explicit Group(u32 width_log2)
       : width_log2(width_log2), width(1u << width_log2), rank(threadIdx.x & (width - 1)),
@@ -49,32 +53,47 @@ template <bool Blocks> struct Group {
 
   // A barrier, after which every member sees what the others have stored.
   FK_INLINE void sync() const {
-    if (Blocks && width > 32) asm volatile("barrier.sync 0;" ::: "memory");
+    if (Blocks && width > 32) block_barrier();
     else if (width > 1) asm volatile("bar.warp.sync %0;" ::"r"(members) : "memory");
   }
 
-  FK_INLINE u32 exchange(u32 bits, u32 distance) const {
-    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, %2;" : "+r"(bits) : "r"(distance), "r"(members));
+  static FK_INLINE u32 exchange(u32 bits, u32 distance, u32 mask) {
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %1, 31, %2;" : "+r"(bits) : "r"(distance), "r"(mask));
     return bits;
+  }
+
+  template <class T> static FK_INLINE T with_partner(Reducer how, T value, u32 distance, u32 mask) {
+    const u64 bits = encode<T>(value);
+    const u64 high = sizeof(T) == 8 ? exchange(u32(bits >> 32), distance, mask) : 0;
+    return combine(how, value, decode<T, T>(high << 32 | exchange(u32(bits), distance, mask)));
+  }
+
+  // Combines the values of each run of `threads` threads, which is a power of two.
+  template <class T> FK_INLINE T within_warp(Reducer how, T value, u32 threads) const {
+#pragma unroll 1
+    for (u32 distance = threads / 2; distance != 0; distance /= 2) value = with_partner(how, value, distance, members);
+    return value;
+  }
+
+  static FK_INLINE u64* of_warp() {
+    __shared__ u64 totals[2 * most_warps];
+    return totals;
   }
 
   // Gives every member the combination of all their values.
   template <class T> FK_INLINE T reduce(Reducer how, T value) const {
-#pragma unroll 1
-    for (u32 distance = min(width, 32u) / 2; distance != 0; distance /= 2) {
-      const u64 bits = encode<T>(value);
-      const u64 high = sizeof(T) == 8 ? exchange(u32(bits >> 32), distance) : 0;
-      value = combine(how, value, decode<T, T>(high << 32 | exchange(u32(bits), distance)));
+    if (Unrolled && width >= 32) {
+#pragma unroll
+      for (u32 distance = 16; distance != 0; distance /= 2) value = with_partner(how, value, distance, ~0u);
+    } else {
+      value = within_warp(how, value, min(width, 32u));
     }
     if constexpr (Blocks) {
-      __shared__ T of_warp[BlockThreads / 32];
       if (width > 32) {
-        sync();
-        if (rank % 32 == 0) of_warp[rank / 32] = value;
-        sync();
-        value = of_warp[0];
-#pragma unroll 1
-        for (u32 warp = 1; warp < width / 32; ++warp) value = combine(how, value, of_warp[warp]);
+        half ^= most_warps;
+        if (rank % 32 == 0) of_warp()[half + rank / 32] = encode<T>(value);
+        block_barrier();
+        value = within_warp(how, decode<T, T>(of_warp()[half + (rank & (width / 32 - 1))]), width / 32);
       }
     }
     return value;

@@ -29,8 +29,15 @@ template <class Mem, class Reg> FK_INLINE u64 encode(Reg value) {
 #define FK_LOAD(shape, operands, ...) \
   if constexpr (ReadOnly) asm volatile("ld.global.nc." shape " " operands ";" : __VA_ARGS__ : "l"(at)); \
   else asm volatile("ld.global." shape " " operands ";" : __VA_ARGS__ : "l"(at) : "memory")
+// `Racing` allows that other threads store to the same place.
+#if __CUDA_ARCH__ >= 700
+#define FK_RELAXED "relaxed.gpu.global."
+#else
+#define FK_RELAXED "volatile.global."
+#endif
 #define FK_STORE(shape, operands, ...) \
-  asm volatile("st.global." shape " [%0], " operands ";" ::"l"(at), __VA_ARGS__ : "memory")
+  if constexpr (Racing) asm volatile("st." FK_RELAXED shape " [%0], " operands ";" ::"l"(at), __VA_ARGS__ : "memory"); \
+  else asm volatile("st.global." shape " [%0], " operands ";" ::"l"(at), __VA_ARGS__ : "memory")
 
 template <class Reg, class Mem, bool ReadOnly> FK_INLINE Reg load(u64 at) {
   if constexpr (sizeof(Mem) == 8) {
@@ -46,12 +53,12 @@ template <class Reg, class Mem, bool ReadOnly> FK_INLINE Reg load(u64 at) {
   }
 }
 
-template <class Mem, class Reg> FK_INLINE void store(u64 at, Reg value) {
+template <class Mem, bool Racing = false, class Reg> FK_INLINE void store(u64 at, Reg value) {
   const u64 bits = encode<Mem>(value);
-  if constexpr (sizeof(Mem) == 8) FK_STORE("u64", "%1", "l"(bits));
-  else if constexpr (sizeof(Mem) == 4) FK_STORE("u32", "%1", "r"(u32(bits)));
-  else if constexpr (sizeof(Mem) == 2) FK_STORE("u16", "%1", "r"(u32(bits)));
-  else FK_STORE("u8", "%1", "r"(u32(bits)));
+  if constexpr (sizeof(Mem) == 8) { FK_STORE("u64", "%1", "l"(bits)); }
+  else if constexpr (sizeof(Mem) == 4) { FK_STORE("u32", "%1", "r"(u32(bits))); }
+  else if constexpr (sizeof(Mem) == 2) { FK_STORE("u16", "%1", "r"(u32(bits))); }
+  else { FK_STORE("u8", "%1", "r"(u32(bits))); }
 }
 
 // `Count` adjacent scalars, moved by the widest accesses that divide them evenly.
@@ -71,13 +78,33 @@ template <class Mem, int Count> struct Vector {
     }
   }
 
-  FK_INLINE void store(u64 at) const {
+  FK_INLINE void clear() {
+#pragma unroll
+    for (int n = 0; n < words; ++n) raw[n] = 0;
+  }
+
+  // Loads the first `count` scalars one by one, `step` bytes apart. The others are zero.
+  template <bool ReadOnly> FK_INLINE void gather(u64 at, u64 step, i32 count) {
+    clear();
+#pragma unroll
+    for (int n = 0; n < Count; ++n, at += step) {
+      if constexpr (size == 8) {
+        const u64 bits = n < count ? fk::load<u64, u64, ReadOnly>(at) : 0;
+        raw[2 * n] = u32(bits), raw[2 * n + 1] = u32(bits >> 32);
+      } else {
+        const u32 bits = n >= count ? 0 : size == 4 ? fk::load<u32, u32, ReadOnly>(at) : size == 2 ? fk::load<u32, u16, ReadOnly>(at) : fk::load<u32, u8, ReadOnly>(at);
+        raw[n * size / 4] |= bits << n * size % 4 * 8;
+      }
+    }
+  }
+
+  template <bool Racing> FK_INLINE void store(u64 at) const {
 #pragma unroll
     for (int n = 0; n < words; n += width, at += 4 * width) {
       const u32* const r = raw + n;
-      if constexpr (width == 4) FK_STORE("v4.u32", "{%1, %2, %3, %4}", "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]));
-      else if constexpr (width == 2) FK_STORE("v2.u32", "{%1, %2}", "r"(r[0]), "r"(r[1]));
-      else FK_STORE("u32", "%1", "r"(r[0]));
+      if constexpr (width == 4) { FK_STORE("v4.u32", "{%1, %2, %3, %4}", "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3])); }
+      else if constexpr (width == 2) { FK_STORE("v2.u32", "{%1, %2}", "r"(r[0]), "r"(r[1])); }
+      else { FK_STORE("u32", "%1", "r"(r[0])); }
     }
   }
 

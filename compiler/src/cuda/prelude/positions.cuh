@@ -15,53 +15,65 @@ FK_INLINE u64 advance(u64 value, i32 steps, i32 stride) {
   return value;
 }
 
-// Each operand's address at one position, and then the position's coordinates.
+// Each array's address at one position, and then the position's coordinates.
 template <class Call> struct Position {
-  static constexpr int operands = sizeof(Call::arrays) / sizeof(*Call::arrays), count = operands + Coordinates;
+  static constexpr int arrays = Call::Extents::n_arrays, count = Call::Extents::n_columns, inline_axes = Call::Extents::n_axes;
   u64 columns[count];
 
-  FK_INLINE u64 operator[](Coordinate coordinate) const { return columns[operands + coordinate]; }
+  FK_INLINE u64 operator[](Coordinate coordinate) const { return columns[arrays + coordinate]; }
 
-  template <class Axis> FK_INLINE void move(const Axis& axis, u64 steps) {
+  FK_INLINE Position along(const typename Call::Of::Axis& axis, u32 steps) const {
+    Position moved;
 #pragma unroll
-    for (int k = 0; k < count; ++k) columns[k] += steps * axis.strides[k];
+    for (int k = 0; k < count; ++k) moved.columns[k] = advance(columns[k], steps, axis.strides[k]);
+    return moved;
   }
 
-  // This position, moved to number `n` of a nest whose inner axes start at `begin`.
-  template <class Nest> FK_INLINE Position moved(const Call& call, const Nest& nest, u32 begin, u64 n) const {
+  // This position, moved to number `n` of the reduction axes or of the parallel axes.
+  template <bool Terms> FK_INLINE Position moved(const Call& call, u64 n) const {
     Position moved = *this;
-    if (nest.plane_length != 0) {
-      const i32 outer = mul_hi(2 * u32(n), nest.plane_magic) >> nest.plane_shift, inner = u32(n) - outer * nest.plane_length;
+    const u32 axes = Terms ? call.reduction_axes : call.parallel_axes;
+    if (call.wide_axes == 0) {
+      u32 rest = u32(n);
 #pragma unroll
-      for (int k = 0; k < count; ++k) {
-        moved.columns[k] = advance(advance(columns[k], inner, nest.plane_strides[k].inner), outer, nest.plane_strides[k].outer);
+      for (int at = 0; at < inline_axes - Terms; ++at) {
+        if ((Terms || at != 0) && at >= axes) break;
+        const auto& axis = call.axes[Terms ? inline_axes - 1 - at : at];
+        const u32 quotient = mul_hi(2 * rest, axis.magic) >> axis.shift;
+        moved = moved.along(axis, rest - quotient * axis.length);
+        rest = quotient;
       }
       return moved;
     }
+    const auto* axis = reinterpret_cast<const typename Call::Of::WideAxis*>(call.wide_axes) + (Terms ? call.parallel_axes : 0);
 #pragma unroll 1
-    for (u32 axis = begin; axis < nest.inner_axes_end; ++axis) {
-      const u64 quotient = mul_hi(2 * n, call.inner_axes[axis].magic) >> u32(call.inner_axes[axis].shift);
-      moved.move(call.inner_axes[axis], n - quotient * call.inner_axes[axis].length);
+    for (u32 at = 0; at < axes; ++at, ++axis) {
+      const u64 quotient = mul_hi(2 * n, axis->magic) >> u32(axis->shift), steps = n - quotient * axis->length;
+#pragma unroll
+      for (int k = 0; k < count; ++k) moved.columns[k] += steps * axis->strides[k];
       n = quotient;
     }
-    moved.move(nest.outermost, n);
     return moved;
   }
 
   static FK_INLINE Position of_task(const Call& call, u64 task) {
     Position origin = {};
 #pragma unroll
-    for (int k = 0; k < operands; ++k) origin.columns[k] = call.arrays[k].address;
-    origin.columns[operands + LanesLeft] = call.lane_axis_length;
-    return origin.moved(call, call.parallel, 0, task);
+    for (int k = 0; k < arrays; ++k) origin.columns[k] = call.arrays[k].address;
+    origin.columns[arrays + LanesLeft] = call.lanes_left;
+    return origin.template moved<false>(call, task);
   }
 
-  FK_INLINE Position of_term(const Call& call, u64 term) const { return moved(call, call.reduction, call.parallel.inner_axes_end, term); }
+  FK_INLINE Position of_term(const Call& call, u64 term) const { return moved<true>(call, term); }
 
-  // A bit for each lane that has an element.
-  FK_INLINE u32 live_lanes(int lanes) const {
-    const i64 left = (*this)[LanesLeft];
-    return left >= lanes ? (1u << lanes) - 1 : (1u << max(i32(left), 0)) - 1;
+  // A bit for each lane that has an element. Those are the first lanes.
+  FK_INLINE u32 live_lanes(const Call& call, int lanes) const {
+    i64 left = (*this)[LanesLeft];
+    if (lanes == 1) return left > 0;
+    u32 live = (1u << lanes) - 1;
+#pragma unroll 1
+    for (; left <= 0 && live != 0; left += call.lane_span) live >>= 1;
+    return live;
   }
 };
 
@@ -70,8 +82,20 @@ constexpr u64 no_failure = ~0ull;
 FK_INLINE u64 failure_at(u64 index, u32 code) { return index << FailureCodeBits | code; }
 FK_INLINE u32 code_of(u64 failure) { return u32(failure) & ((1u << FailureCodeBits) - 1); }
 
-template <class Call> FK_INLINE void report(const Call& call, u64 index, u32 code) {
-  asm volatile("red.global.min.u64 [%0], %1;" ::"l"(call.failure), "l"(failure_at(index, code)) : "memory");
+FK_INLINE void keep_least(u64 at, u64 failure) { asm volatile("red.global.min.u64 [%0], %1;" ::"l"(at), "l"(failure) : "memory"); }
+
+// Returns what the word held.
+FK_INLINE u64 compare_and_swap(u64 at, u64 expected, u64 next) {
+  asm volatile("atom.global.cas.b64 %0, [%1], %0, %2;" : "+l"(expected) : "l"(at), "l"(next) : "memory");
+  return expected;
 }
+
+// The first call that fails claims the words, and keeps them until the host has read them.
+template <class Call> FK_INLINE void report(const Call& call, u64 index, u32 code) {
+  const u64 owner = compare_and_swap(call.failure + 8, no_failure, call.ticket);
+  if (owner == no_failure || owner == call.ticket) keep_least(call.failure, failure_at(index, code));
+}
+
+FK_INLINE void block_barrier() { asm volatile("barrier.sync 0;" ::: "memory"); }
 
 }  // namespace fk

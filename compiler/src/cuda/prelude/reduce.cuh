@@ -5,7 +5,7 @@ namespace fk {
 // One thread's running totals for one operand.
 template <class O, int Lanes, bool Vectors> struct Totals {
   using Reg = typename O::Reg;
-  using Values = Fragment<O, Lanes, Vectors>;
+  using Values = Argument<O, Lanes, Vectors>;
   using Total = Accumulator<Reg, is_float<Reg> ? 2 : 1>;
   static constexpr int components = O::components, count = O::can_reduce ? Lanes * components : 1;
   O result;
@@ -16,22 +16,27 @@ template <class O, int Lanes, bool Vectors> struct Totals {
     for (int n = 0; n < count; ++n) totals[n] = Total(result.reducer);
   }
 
-  FK_INLINE void accumulate(Reducer how, const Values& term, u32 live, u32 steps) {
+  FK_INLINE void accumulate(Reducer how, const Values& term, u32 live) {
 #pragma unroll
     for (int n = 0; n < count; ++n) {
-      if (live >> n / components & 1) totals[n].take(how, term.values[n]);
+      if (O::can_reduce && live >> n / components & 1) totals[n].take(how, term.values[n]);
     }
-    if (steps % 32 != 0) return;
+  }
+
+  FK_INLINE void carry(Reducer how, u32 steps) {
+    if (!O::can_reduce || steps % 32 != 0) return;
 #pragma unroll
     for (int n = 0; n < count; ++n) totals[n].carry(how, steps);
   }
 
   // Accumulates one term, or stores it if the output is not reduced. A sum gets code of its own.
   FK_INLINE void take(Values& term, u32 live, u32 steps) {
-    if constexpr (O::can_reduce) {
-      if (result.flags & Reduces) return result.reducer == Add ? accumulate(Add, term, live, steps) : accumulate(result.reducer, term, live, steps);
+    if (O::can_reduce && result.flags & Reduces) {
+      if (result.reducer == Add) accumulate(Add, term, live), carry(Add, steps);
+      else accumulate(result.reducer, term, live), carry(result.reducer, steps);
+    } else if constexpr (Values::is_stored && O::role != Reduced) {
+      term.store(live);
     }
-    if constexpr (O::role != In && O::role != Reduced) term.store(live);
   }
 
   template <class Call> FK_INLINE void store(const Call& call, const Group<false>& group, u32 live) {
@@ -58,56 +63,67 @@ template <class O, int Lanes, bool Vectors> struct Totals {
   }
 };
 
+// One operand at several terms of a sum, whose loads are all under way at once. Each is a vector or an immediate.
+template <class Values, int Terms> struct Batch {
+  Values terms[Terms];
+
+  template <class Call> FK_INLINE void start_load(const Call& call, const Position<Call>& position, int n) {
+    terms[n].operand = {call, position};
+    if (Values::is_loaded && Values::has_vectors && !terms[n].operand.is_immediate()) terms[n].vector.template load<false>(terms[n].operand.address);
+  }
+
+  FK_INLINE Values& loaded(int n) {
+    if constexpr (Values::is_loaded && !Values::has_vectors) terms[n].finish_load(Values::all);
+    else if constexpr (Values::is_loaded) terms[n].operand.is_immediate() ? terms[n].repeat_immediate() : terms[n].unpack();
+    return terms[n];
+  }
+};
+
 template <class K, class Call, class... T>
-FK_INLINE void reduce_term(const Call& call, const Position<Call>& position, u32 steps, List<T...>, T&... totals, typename T::Values... fragments) {
-  const u32 live = evaluate<K>(call, position, fragments...);
-  (totals.take(fragments, live, steps), ...);
+FK_INLINE void sum_batch(const Call& call, const Position<Call>& task, u32 term, u32 steps, List<T...>, T&... totals, Batch<typename T::Values, K::batch>... batches) {
+  const auto position = [&](int n) { return task.along(call.axes[Call::Extents::n_axes - 1], term + n * call.term_step); };
+#pragma unroll
+  for (int n = 0; n < K::batch; ++n) (batches.start_load(call, position(n), n), ...);
+#pragma unroll
+  for (int n = 0; n < K::batch; ++n) {
+    const u32 live = run_lanes<K>(call, position(n), (1u << K::lanes) - 1, batches.loaded(n)...);
+    (totals.accumulate(Add, batches.terms[n], live), ...);
+  }
+  (totals.carry(Add, steps), ...);
+}
+
+template <class K, class Call, class... T>
+FK_INLINE void reduce_term(const Call& call, const Position<Call>& position, u32 steps, List<T...>, T&... totals, typename T::Values... arguments) {
+  const u32 live = evaluate<K>(call, position, arguments...);
+  (totals.take(arguments, live, steps), ...);
 }
 
 template <class K, class Call, class... T>
 FK_INLINE void reduce_task(const Call& call, const Group<false>& group, const Position<Call>& task, T... totals) {
   u32 steps = 0;
+  u64 term = task[FirstTerm] + group.rank;
+  if constexpr (K::batch > 1) {
+    const u64 end = i64(task[LanesLeft]) > 0 ? call.exchange : 0;
 #pragma unroll 1
-  for (u64 term = task[FirstTerm] + group.rank; term < call.reduction.count; term += call.term_step) {
+    for (; term + (K::batch - 1) * call.term_step < end; term += K::batch * call.term_step) {
+      sum_batch<K, Call, T...>(call, task, u32(term), steps += K::batch, {}, totals..., Batch<typename T::Values, K::batch>()...);
+    }
+  }
+#pragma unroll 1
+  for (; term < call.terms; term += call.term_step) {
     const auto position = task.of_term(call, term);
     reduce_term<K, Call, T...>(call, position, ++steps, {}, totals..., typename T::Values({call, position})...);
   }
-  (totals.store(call, group, task.live_lanes(K::lanes)), ...);
+  (totals.store(call, group, task.live_lanes(call, K::lanes)), ...);
 }
 
 template <class K, class Call, class... O> FK_INLINE void reduce_tasks(const Call& call, List<O...>) {
   const Group<false> group(call.width_log2);
-#pragma unroll 1
-  for (u64 task = group.number(); task < call.parallel.count; task += group.count()) {
-    const auto position = Position<Call>::of_task(call, task);
-    reduce_task<K>(call, group, position, Totals<O, K::lanes, K::uses_vectors>(O(call, position))...);
-  }
+  if (group.number() >= call.tasks) return;
+  const auto position = Position<Call>::of_task(call, group.number());
+  reduce_task<K>(call, group, position, Totals<O, K::lanes, K::uses_vectors>(O(call, position))...);
 }
 
 template <class K, class Call> FK_INLINE void run_reduce(const Call& call) { reduce_tasks<K>(call, typename K::Operands()); }
-
-// Combines the partial results in operand 0 into operand 1, and divides them for a mean.
-template <class Reg, class Partial, class Result, class Call> FK_INLINE void run_finish(const Call& call) {
-  const Group<false> group(call.width_log2);
-  const Reducer how = Reducer(call.reducer);
-#pragma unroll 1
-  for (u64 task = group.number(); task < call.parallel.count; task += group.count()) {
-    const auto position = Position<Call>::of_task(call, task);
-    Accumulator<Reg, 2> partial(how);
-    u32 steps = 0;
-#pragma unroll 4
-    for (u64 term = position[FirstTerm] + group.rank; term < call.reduction.count; term += call.term_step) {
-      partial.take(how, load<Reg, Partial, true>(position.columns[0] + term * call.reduction.outermost.strides[0]));
-      partial.carry(how, ++steps);
-    }
-    Reg total = group.reduce(how, partial.total(how));
-    if (call.reduction.count == 0 && how == Add) total = Reg(0);
-    const Operand<1, 0, Reduced, false, Reg, Result, 0> result(call, position);
-    if constexpr (is_float<Reg>) {
-      if (result.flags & Averages) total /= Reg(call.divisor);
-    }
-    if (group.rank == 0) result.store(0, total);
-  }
-}
 
 }  // namespace fk

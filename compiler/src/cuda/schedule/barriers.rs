@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::loops::vector_loop;
 use crate::analysis::memory::{Memory, Site};
-use crate::ir::{Block, Inst, Operand};
+use crate::ir::{AccessKind, Block, Inst, Operand};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Use {
@@ -17,10 +17,14 @@ enum Use {
 /// Uses of each operand. Those without core dimensions count as one, `None`: an output may be an input.
 type Uses = BTreeSet<(Option<usize>, Use)>;
 
+/// Whether no thread sees another's accesses to the operand at this position.
+type IsPrivate<'p> = &'p dyn Fn(usize, &Operand) -> bool;
+
 /// Returns [`ControlPlan::barriers`](super::ControlPlan::barriers).
-pub(super) fn place(body: &Block, operands: &[Operand]) -> BTreeSet<usize> {
+pub(super) fn place(body: &Block, operands: &[Operand], is_private: IsPrivate) -> BTreeSet<usize> {
     let mut placer = Placer {
         operands,
+        is_private,
         position: 0,
         barriers: BTreeSet::new(),
     };
@@ -30,6 +34,7 @@ pub(super) fn place(body: &Block, operands: &[Operand]) -> BTreeSet<usize> {
 
 struct Placer<'p> {
     operands: &'p [Operand],
+    is_private: IsPrivate<'p>,
     position: usize,
     barriers: BTreeSet<usize>,
 }
@@ -72,7 +77,12 @@ impl Placer<'_> {
             let is_row = |operand: &usize| !self.operands[*operand].core.is_empty();
             (Some(site.access.operand).filter(is_row), kind)
         };
-        Memory::of([inst]).sites.iter().map(of).collect()
+        let can_race = |site: &&Site| {
+            let at = site.access.operand;
+            site.kind != AccessKind::Combine && !(self.is_private)(at, &self.operands[at])
+        };
+        let memory = Memory::of([inst]);
+        memory.sites.iter().filter(can_race).map(of).collect()
     }
 }
 

@@ -2,21 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use super::BodyPlan;
+use super::bounds::Bounds;
+use super::loops::vector_loop;
+use super::{BodyPlan, Column, Part, is_in_memory};
 use crate::analysis::cost::code_size;
 use crate::cuda::names::ascii;
-use crate::cuda::parameter::Extents;
-use crate::ir::{Operand, Role, Scalar};
+use crate::cuda::parameter::{Extents, Limit, TableWord};
+use crate::ir::{Addressing, Operand, ProgramKind, Role, Scalar};
 
+/// The size within which a parameter is kept, if it has room for the axes of contiguous arrays.
+const SMALL_PARAMETER_BYTES: usize = 512;
+/// The axes that a parameter has room for: at most, and where it cannot be small.
+const MAX_AXES: usize = 6;
+const USUAL_AXES: usize = 4;
 /// The most bytes of parameters that every driver accepts.
 const MAX_PARAMETER_BYTES: usize = 4096;
-/// The most axes in a `Call` that is passed by value, and the fewest for which it still is.
-const MAX_AXES: usize = 34;
-const MIN_AXES: usize = 10;
-/// The axes of a `Call` in device memory: the most in a shape, and those that the launcher adds.
-const SPILLED_AXES: usize = 68;
-/// The outermost parallel axis and the outermost reduction axis, which every `Call` has.
-const OUTERMOST_AXES: usize = 2;
+/// The most arrays in a `Call` that is passed by value.
+const MAX_ARRAYS: usize = 32;
+
+/// The terms of a sum that a thread loads at once, and the most instructions that they may take.
+const BATCH: usize = 4;
+const MAX_BATCHED: usize = 320;
 
 const VECTOR_BYTES: usize = 16;
 /// The unit of a memory transaction.
@@ -27,13 +33,15 @@ const MAX_UNROLLED: usize = 2048;
 const MAX_REGISTERS: usize = 160;
 
 /// The runtime's enum of this name explains the variants.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum EntryKind {
     Map,
     Reduce,
     Rows,
+    Resident,
     #[default]
     Finish,
+    Settle,
 }
 
 /// One `__global__` function. The runtime's `CudaEntry` explains the fields.
@@ -41,39 +49,40 @@ pub(crate) enum EntryKind {
 pub(crate) struct Entry {
     pub(crate) name: String,
     pub(crate) kind: EntryKind,
-    pub(crate) variant: u32,
-    pub(crate) gradient: bool,
+    pub(crate) program: Option<(usize, ProgramKind)>,
+    pub(crate) columns: Vec<Column>,
     pub(crate) storage: Option<Scalar>,
     pub(crate) lanes: u32,
-    pub(crate) shares_rows: bool,
-    pub(crate) redirected: Vec<usize>,
-    pub(crate) max_axes: usize,
+    pub(crate) shared_dims: Vec<usize>,
+    pub(crate) phases: usize,
+    pub(crate) reductions: usize,
+    pub(crate) has_tail: bool,
+    pub(crate) axes: usize,
     pub(crate) parameter_bytes: usize,
     pub(crate) spilled: bool,
-    /// Whether ptxas is told that one block on a multiprocessor is enough.
-    pub(in crate::cuda) prefers_registers: bool,
+    /// The terms of a sum that a thread loads at once.
+    pub(in crate::cuda) batch: usize,
     pub(in crate::cuda) extents: Extents,
 }
 
 impl Entry {
-    /// An entry whose parameter has as many axes as fit. `words` counts its core dimensions, its
-    /// constants and its inner strides.
-    fn with_parameter(operands: usize, words: [usize; 3]) -> Self {
-        let extents = Extents::new(operands, words, 0);
-        let spare = MAX_PARAMETER_BYTES.saturating_sub(extents.size_of("Call"));
-        let fitting = OUTERMOST_AXES + spare / extents.size_of("Axis");
-        let spilled = fitting < MIN_AXES;
-        let max_axes = if spilled {
-            SPILLED_AXES
-        } else {
-            fitting.min(MAX_AXES)
+    /// An entry whose parameter has as many axes as fit, and at least `needed`. `words` counts its
+    /// core dimensions, its constants and its arrays' words.
+    fn with_parameter(arrays: usize, words: [usize; 3], needed: usize) -> Self {
+        let extents = Extents::new(arrays, words, 0);
+        let spare = SMALL_PARAMETER_BYTES.saturating_sub(extents.size_of("Call"));
+        let axes = match spare / extents.size_of("Axis") {
+            fitting if fitting < needed => USUAL_AXES,
+            fitting => fitting.min(MAX_AXES),
         };
-        let extents = Extents::new(operands, words, max_axes - OUTERMOST_AXES);
+        let extents = Extents::new(arrays, words, axes);
+        let parameter_bytes = extents.size_of("Call").next_multiple_of(8);
         Self {
             lanes: 1,
-            max_axes,
-            parameter_bytes: extents.size_of("Call"),
-            spilled,
+            batch: 1,
+            axes,
+            parameter_bytes,
+            spilled: arrays > MAX_ARRAYS || parameter_bytes > MAX_PARAMETER_BYTES,
             extents,
             ..Self::default()
         }
@@ -82,28 +91,37 @@ impl Entry {
 
 impl BodyPlan {
     /// `storage` has the types in the kernel's `storage(..)`.
-    pub(super) fn choose_entries(&mut self, storage: &[Scalar], variant: usize, gradient: bool) {
+    pub(super) fn choose_entries(&mut self, storage: &[Scalar], variant: usize) {
         let (program, signature) = (&self.program, &self.program.signature);
-        let operands = &signature.operands;
+        let arrays = || self.arrays().map(|(_, info)| info);
         // A gradient that sums nothing is a reduction with one term.
         let kinds: &[_] = match () {
+            _ if self.resident.is_some() => &[EntryKind::Rows, EntryKind::Resident],
             _ if self.has_rows() => &[EntryKind::Rows],
-            _ if gradient => &[EntryKind::Reduce],
-            _ if program.is_summed => &[EntryKind::Map, EntryKind::Reduce],
-            _ => &[EntryKind::Map],
+            _ if !program.is_summed || arrays().all(|info| info.role != Role::Out) => {
+                &[EntryKind::Map]
+            }
+            _ if self.kind == ProgramKind::Vjp => &[EntryKind::Reduce],
+            _ => &[EntryKind::Map, EntryKind::Reduce],
         };
-        let is_narrow = operands.iter().any(|operand| operand.narrow);
+        let is_narrow = arrays().any(|operand| operand.narrow);
         let narrow = storage.iter().copied().filter(|_| is_narrow);
         let mut storages: Vec<_> = [Scalar::F32].into_iter().chain(narrow).map(Some).collect();
         // An entry for rows takes any strides. One for elements needs a strided entry beside it.
         if !self.has_rows() {
-            let has_components = operands.iter().any(|operand| operand.components() != 1);
-            storages.retain(|storage| has_components || self.lanes(*storage) > 1);
+            let is_wide = |info: &Operand| info.components() != 1 && !is_in_memory(info);
+            let pays = arrays().any(|info| is_wide(info) || (info.narrow && is_in_memory(info)));
+            storages.retain(|storage| pays || self.lanes(*storage) > 1);
             storages.push(None);
         }
 
-        let strides = operands.iter().map(Operand::inner_rank).sum();
-        let words = [signature.dims.len(), program.constants.len(), strides];
+        let columns = Vec::from_iter(self.arrays().map(|(at, _)| self.columns[at].clone()));
+        let own: usize = columns.iter().map(|column| column.words).sum();
+        let strides: usize = arrays().map(Operand::inner_rank).sum();
+        let words = [signature.dims.len(), program.constants.len(), strides + own];
+        // A sum has an axis of terms and one of splits, and an elementwise one an axis of results too.
+        let needed = if self.has_rows() { 2 } else { 3 };
+        let mut entries = Vec::new();
         for &kind in kinds {
             for &storage in &storages {
                 let suffix = match storage {
@@ -111,31 +129,78 @@ impl BodyPlan {
                     Some(_) => String::new(),
                     None => "_strided".to_owned(),
                 };
-                self.entries.push(Entry {
+                let lanes = self.lanes(storage);
+                let is_batched = kind == EntryKind::Reduce && storage.is_some();
+                entries.push(Entry {
                     name: format!("{}_{kind:?}{suffix}", self.name).to_lowercase(),
                     kind,
-                    variant: variant as u32,
-                    gradient,
+                    program: Some((variant, self.kind)),
+                    columns: columns.clone(),
                     storage,
-                    lanes: self.lanes(storage) as u32,
-                    shares_rows: self.control.shares_rows,
-                    redirected: self.redirected.clone(),
-                    // Otherwise ptxas spills a reduction's totals, so as to fit one more block.
-                    prefers_registers: kind == EntryKind::Reduce && !gradient,
-                    ..Entry::with_parameter(operands.len(), words)
+                    lanes: lanes as u32,
+                    shared_dims: self.shared_dims(kind),
+                    phases: self.control.phases.loops.len(),
+                    reductions: self.control.phases.reductions,
+                    has_tail: self.control.phases.has_tail,
+                    batch: if is_batched { self.batch(lanes) } else { 1 },
+                    ..Entry::with_parameter(columns.len(), words, needed)
                 });
             }
         }
+        self.entries = entries;
+    }
+
+    /// Only a short body that stores nothing but its sums waits for its loads.
+    fn batch(&self, lanes: usize) -> usize {
+        let size = code_size(&self.program.function.body).saturating_mul(lanes * BATCH);
+        let only_sums = self.kind != ProgramKind::Vjp
+            && (self.arrays()).all(|(_, info)| matches!(info.role, Role::In | Role::Out));
+        match only_sums && self.is_speculatable && size <= MAX_BATCHED {
+            true => BATCH,
+            false => 1,
+        }
+    }
+
+    /// The core dimensions that a group's threads divide among them.
+    fn shared_dims(&self, kind: EntryKind) -> Vec<usize> {
+        let residents = self.resident.iter().flat_map(|it| &it.residents);
+        let mut dims = BTreeSet::new();
+        if kind == EntryKind::Resident {
+            dims.extend(residents.flat_map(|it| &it.dims));
+        } else if self.control.shares_rows {
+            let bounds = Bounds::new(&self.program.function);
+            self.program
+                .function
+                .body
+                .walk(&mut |inst| match vector_loop(inst)
+                    .map(|_| bounds.within_dim(inst.trip_count()))
+                {
+                    Some(Some(dim)) => dims.extend([dim]),
+                    Some(None) => dims.extend(self.likely_dims()),
+                    None => {}
+                });
+        }
+        dims.into_iter().collect()
+    }
+
+    /// The core dimensions that a loop of unknown length may go along.
+    fn likely_dims(&self) -> Vec<usize> {
+        let rows = self.arrays().filter(|(_, info)| !info.core.is_empty());
+        let is_walked = |info: &Operand| info.addressing == Addressing::PerRow && !info.in_place;
+        let has_walked = rows.clone().any(|(_, info)| is_walked(info));
+        let rows = rows.filter(|(_, info)| is_walked(info) || !has_walked);
+        rows.map(|(_, row)| row.core[row.core.len() - 1]).collect()
     }
 
     /// The elements that a thread takes at a time, so that its accesses are whole vectors.
     fn lanes(&self, storage: Option<Scalar>) -> usize {
         let Some(storage) = storage else { return 1 };
-        let has_lanes = |operand: &&Operand| {
-            !self.has_rows() || (!operand.core.is_empty() && operand.components() == 1)
+        let has_lanes = |(_, operand): &(usize, &Operand)| match self.has_rows() {
+            true => !operand.core.is_empty() && operand.components() == 1,
+            false => !is_in_memory(operand) && !operand.is_index(),
         };
         let (mut lanes, mut widest, mut registers) = (1, 1, 0);
-        for operand in self.program.signature.operands.iter().filter(has_lanes) {
+        for (_, operand) in self.arrays().filter(has_lanes) {
             let stored = if operand.narrow {
                 storage
             } else {
@@ -159,19 +224,41 @@ impl BodyPlan {
     }
 }
 
-/// One entry for each type in which the bodies leave partial results.
+/// The entries that combine partial results or fill an array, and those that settle a table of sums.
 pub(super) fn finishers(kernel: &str, bodies: &[BodyPlan]) -> Vec<Entry> {
-    let mut types = BTreeSet::new();
-    for body in bodies.iter().filter(|body| body.program.is_summed) {
-        let operands = body.program.signature.operands.iter();
-        let outputs = operands.filter(|operand| operand.role == Role::Out);
-        let partial = |ty: Scalar| if ty.is_half() { Scalar::F32 } else { ty };
-        types.extend(outputs.map(|output| partial(output.scalar)));
+    let mut wanted = BTreeSet::new();
+    for body in bodies {
+        for (at, info) in body.arrays() {
+            let column = &body.columns[at];
+            let ty = match info.scalar {
+                half if half.is_half() => Scalar::F32,
+                ty => ty,
+            };
+            // Where failures are deferred, a record that fails must still hold valid fields.
+            let is_record = matches!(column.part, Part::Fields(..));
+            let is_filled = match info.role {
+                Role::Out => {
+                    body.program.is_summed || (is_record && !body.program.failures.is_empty())
+                }
+                Role::Shared(_) => body.kind != ProgramKind::Forward,
+                _ => false,
+            };
+            wanted.extend(is_filled.then_some((EntryKind::Finish, ty)));
+            let is_tabled = info.is_shared() && column.words == TableWord::TableWords as usize;
+            wanted.extend(is_tabled.then_some((EntryKind::Settle, ty)));
+        }
     }
-    let finisher = |ty| Entry {
-        name: format!("{}_finish_{ty}", ascii(kernel)),
-        storage: Some(ty),
-        ..Entry::with_parameter(2, [0; 3])
+    let finisher = |(kind, ty)| {
+        let (arrays, words) = match kind {
+            EntryKind::Finish => (2, 2 * Limit::FinishedOutputs as usize + 1),
+            _ => (1, TableWord::TableWords as usize),
+        };
+        Entry {
+            name: format!("{}_{kind:?}_{ty}", ascii(kernel)).to_lowercase(),
+            kind,
+            storage: Some(ty),
+            ..Entry::with_parameter(arrays, [0, 0, words], 1)
+        }
     };
-    types.into_iter().map(finisher).collect()
+    wanted.into_iter().map(finisher).collect()
 }

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{ControlPlan, barriers};
+use super::{ControlPlan, Phases, Residents, barriers};
 use crate::analysis::memory::{Memory, Site};
-use crate::ir::{Block, Inst, InstKind, ParallelLoop, Program, Reducer, Value};
+use crate::ir::{
+    AccessKind, Addressing, Block, Inst, InstKind, Operand, ParallelLoop, Program, Reducer, Value,
+};
 
 /// The levels of a float sum or product: each takes 32 results of the one below, which bounds the error.
 const FLOAT_LEVELS: usize = 3;
@@ -32,15 +34,23 @@ pub(super) fn vector_loop(inst: &Inst) -> Option<&ParallelLoop> {
     }
 }
 
-fn is_parallel(inst: &Inst) -> bool {
+pub(super) fn is_parallel(inst: &Inst) -> bool {
     matches!(inst.kind, InstKind::ParallelLoop(_))
 }
 
 impl ControlPlan {
-    pub(super) fn new(program: &Program) -> Self {
-        let body = &program.function.body;
+    pub(super) fn new(program: &Program, residents: Option<Residents>) -> Self {
+        let (body, operands) = (&program.function.body, &program.signature.operands);
+        // Each thread has local memory of its own, which the others would not see.
+        let shares_local = |site: &Site| {
+            operands[site.access.operand].addressing == Addressing::Local
+                && site.writes()
+                && site.loops().any(is_parallel)
+        };
         let mut plan = Self {
-            shares_rows: body.contains(&is_parallel) && !scans_row(body),
+            shares_rows: body.contains(&is_parallel)
+                && !scans_row(body)
+                && !Memory::of(&body.insts).sites.iter().any(shares_local),
             ..Self::default()
         };
         body.walk(&mut |inst| {
@@ -57,9 +67,16 @@ impl ControlPlan {
             }
         });
         if plan.shares_rows {
-            plan.barriers = barriers::place(body, &program.signature.operands);
+            let is_private = |at: usize, info: &Operand| {
+                matches!(info.addressing, Addressing::Local | Addressing::Index)
+                    || residents.as_ref().is_some_and(|it| it.rows.contains(&at))
+            };
+            plan.barriers = barriers::place(body, operands, &is_private);
         }
-        plan
+        if plan.shares_rows && residents.is_none() {
+            plan.phases = Phases::of(program).unwrap_or_default();
+        }
+        Self { residents, ..plan }
     }
 }
 
@@ -82,6 +99,8 @@ impl VectorLoop {
             let stores = memory.writes(operand);
             if is_consecutive
                 && program.signature.operands[operand].components() == 1
+                && program.signature.operands[operand].addressing != Addressing::Local
+                && !memory.has(operand, AccessKind::Combine)
                 && (!stores || sites.clone().all(|site| site.indices == indices))
                 && !accesses
                     .iter()
@@ -113,6 +132,7 @@ impl VectorLoop {
 fn scans_row(block: &Block) -> bool {
     block.insts.iter().any(|inst| match &inst.kind {
         _ if vector_loop(inst).is_some() => false,
+        InstKind::SerialLoop(serial) if serial.is_fallback => false,
         InstKind::SerialLoop(serial) if !inst.contains(&is_parallel) => {
             // A search, whose indices depend on its state and not on its count, takes few steps.
             let mut counted = HashSet::from([serial.index]);

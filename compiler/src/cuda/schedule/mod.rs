@@ -5,26 +5,41 @@
 //! divide among them the iterations of each *vector loop*: an innermost parallel loop.
 
 mod barriers;
+mod bounds;
+mod columns;
 mod entries;
 mod loops;
+mod phases;
 mod print;
+mod resident;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::bounds::Bounds;
+pub(crate) use self::columns::{Column, Part};
 pub(crate) use self::entries::Entry;
 pub(super) use self::entries::EntryKind;
 pub(super) use self::loops::{VectorAccess, VectorLoop};
+pub(super) use self::phases::{Phase, Phases};
+pub(super) use self::resident::Residents;
 use super::names::ascii;
+use super::parameter::{PrivateWord, TableWord};
 use crate::analysis::memory::Memory;
-use crate::ir::{AccessKind, Effect, Inst, IrLevel, Kernel, KernelKind, Program, Role, Value};
+use crate::ir::{
+    AccessKind, Addressing, Effect, Inst, IrLevel, Kernel, KernelKind, Operand, Program,
+    ProgramKind, Reducer, Role, Value,
+};
 use crate::rewrite::rows::redirect;
+
+/// The most bytes of one column that the parameter holds, where the caller passes a single element.
+const MAX_IMMEDIATE_BYTES: usize = 128;
 
 pub(crate) struct Schedule {
     /// The kernel's name.
     pub(super) name: String,
-    /// One for each variant, and one for each variant's gradient.
+    /// One for each program of each variant.
     pub(super) bodies: Vec<BodyPlan>,
-    /// The entry points that combine partial results.
+    /// The entry points that finish what the bodies leave in working memory.
     pub(super) finishers: Vec<Entry>,
 }
 
@@ -32,10 +47,11 @@ pub(crate) struct Schedule {
 pub(super) struct BodyPlan {
     /// The name of its `struct`, and the start of its entry points' names.
     pub(super) name: String,
-    /// The IR to print. It has a scratch row for each redirected output.
+    pub(super) kind: ProgramKind,
+    /// The IR to print. Its operands are columns, and it has a scratch row for each redirected output.
     pub(super) program: Program,
-    /// The outputs that go through a scratch row. Those rows are the last operands, in this order.
-    pub(super) redirected: Vec<usize>,
+    /// One for each operand. Those that are not [`Addressing::Local`] are the parameter's arrays.
+    pub(super) columns: Vec<Column>,
     /// Each output row that `update` may copy over an input at the end, and that input.
     pub(super) replacements: Vec<(usize, usize)>,
     /// The operands that no launch writes, which are loaded through the non-coherent cache.
@@ -43,6 +59,8 @@ pub(super) struct BodyPlan {
     /// Whether the body may run in lanes that have no element, which saves a branch for each lane.
     pub(super) is_speculatable: bool,
     pub(super) control: ControlPlan,
+    /// The same for a second body, which keeps short rows in registers.
+    pub(super) resident: Option<ControlPlan>,
     pub(super) entries: Vec<Entry>,
 }
 
@@ -57,6 +75,8 @@ pub(super) struct ControlPlan {
     /// The instructions that a barrier precedes. They are numbered in program order, a loop or a
     /// branch before its contents, and the contents of vector loops do not count.
     pub(super) barriers: BTreeSet<usize>,
+    pub(super) phases: Phases,
+    pub(super) residents: Option<Residents>,
 }
 
 impl Schedule {
@@ -64,12 +84,14 @@ impl Schedule {
         let mut bodies = Vec::new();
         for (position, variant) in kernel.variants.iter().enumerate() {
             let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
-            let gradient = variant.vjp.iter().map(|vjp| (vjp, true));
-            for (program, gradient) in [(&variant.forward, false)].into_iter().chain(gradient) {
-                let suffix = if gradient { "vjp" } else { "kernel" };
-                let name = format!("{}{types}_{suffix}{position}", ascii(&kernel.name));
-                let mut body = BodyPlan::new(name, program.clone(), gradient);
-                body.choose_entries(&kernel.storage, position, gradient);
+            for (kind, program) in variant.programs() {
+                let suffix = match kind {
+                    ProgramKind::Forward => "_kernel",
+                    derived => derived.suffix(),
+                };
+                let name = format!("{}{types}{suffix}{position}", ascii(&kernel.name));
+                let mut body = BodyPlan::new(name, kind, program);
+                body.choose_entries(&kernel.storage, position);
                 bodies.push(body);
             }
         }
@@ -82,66 +104,149 @@ impl Schedule {
 }
 
 impl BodyPlan {
-    fn new(name: String, mut program: Program, gradient: bool) -> Self {
-        let redirected = rewritten_outputs(&program);
-        let Program {
-            function,
-            signature,
-            ..
-        } = &mut program;
-        for &output in &redirected {
+    fn new(name: String, kind: ProgramKind, original: &Program) -> Self {
+        let mut program = original.clone();
+        let mut columns = columns::split(&mut program, kind == ProgramKind::Vjp);
+        let replaced = replacements(original).filter(|_| kind == ProgramKind::Forward);
+        let of = |operand| {
+            let own = columns.iter().enumerate();
+            own.filter_map(move |(at, column)| (column.operand == operand).then_some(at))
+        };
+        let replacements =
+            Vec::from_iter(replaced.flat_map(|(output, input)| of(output).zip(of(input))));
+        for output in rewritten_outputs(&program) {
+            let (function, signature) = (&mut program.function, &mut program.signature);
             let scalar = signature.operands[output].scalar;
+            let is_array = |info: &&Operand| info.addressing != Addressing::Local;
+            let array = signature.operands[..output].iter().filter(is_array).count();
             redirect(function, signature, output, scalar, IrLevel::Legal);
+            let operand = columns[output].operand;
+            columns.push(Column::new(operand, Part::ScratchFor(array)));
+        }
+        let (operands, bounds) = (&program.signature.operands, Bounds::new(&program.function));
+        for (at, (column, info)) in columns.iter_mut().zip(operands).enumerate() {
+            let is_array = !original.signature.operands[column.operand].fixed.is_empty();
+            column.words = own_words(&program, info, is_array);
+            column.float_atomics = program.fast_math;
+            column.terms = is_tabled(&program, info)
+                .then(|| bounds.accesses(at))
+                .flatten();
         }
 
-        let operands = &signature.operands;
-        let with_role = |role| (0..operands.len()).filter(move |&at| operands[at].role == role);
-        let is_row = |at: &usize| !operands[*at].core.is_empty();
-        let layout = |at: usize| (&operands[at].core, operands[at].components());
-        let replacements: Vec<_> = (with_role(Role::Out).zip(with_role(Role::In)))
-            .filter(|&(output, input)| {
-                !gradient && is_row(&output) && layout(output) == layout(input)
-            })
-            .collect();
         // An input without core dimensions may be the very array that is written.
-        let read_only = (with_role(Role::In).filter(is_row))
+        let read_only = (0..operands.len())
+            .filter(|&at| operands[at].role == Role::In && !operands[at].core.is_empty())
             .filter(|at| replacements.iter().all(|(_, input)| input != at))
             .collect();
-        // An elementwise body's loads and stores go to registers. A loop might not end on arbitrary values.
-        let needs_element = |inst: &Inst| {
-            (inst.effect() != Effect::Pure && inst.access().is_none())
-                || inst.loop_index().is_some()
+        // An elementwise body has its elements in registers. A loop might not end on arbitrary values.
+        let needs_element = |inst: &Inst| match inst.access() {
+            Some((access, ..)) => is_in_memory(&operands[access.operand]),
+            None => inst.effect() != Effect::Pure || inst.loop_index().is_some(),
         };
-        Self {
+        let mut plan = Self {
             name,
-            redirected,
+            kind,
+            columns,
             replacements,
             read_only,
             is_speculatable: !program.function.body.contains(&needs_element),
-            control: ControlPlan::new(&program),
+            control: ControlPlan::new(&program, None),
+            resident: None,
             entries: Vec::new(),
             program,
-        }
+        };
+        plan.resident = Residents::of(&plan).map(|it| ControlPlan::new(&plan.program, Some(it)));
+        plan
     }
 
     pub(super) fn has_rows(&self) -> bool {
         self.program.signature.kind == KernelKind::Rows
     }
+
+    /// The operands that are the parameter's arrays, in order, each with its position among all operands.
+    pub(super) fn arrays(&self) -> impl Iterator<Item = (usize, &Operand)> + Clone {
+        let operands = self.program.signature.operands.iter().enumerate();
+        operands.filter(|(_, info)| info.addressing != Addressing::Local)
+    }
+
+    /// Whether a call may run the body twice, the first time as a survey of its terms.
+    pub(super) fn surveys(&self) -> bool {
+        surveys(&self.program)
+    }
+
+    /// Whether it combines values into a shared output, or stores to one.
+    pub(super) fn scatters(&self) -> bool {
+        self.arrays().any(|(_, info)| info.is_shared())
+    }
 }
 
-/// The outputs that need a scratch row. A row that is reduced is combined with memory at each store,
-/// so the body must store each of its elements once, and never read one back.
+/// Whether an elementwise body accesses the operand itself, and not a copy of one element in registers.
+pub(super) fn is_in_memory(info: &Operand) -> bool {
+    !info.core.is_empty() || info.is_shared()
+}
+
+/// Whether the operand is a float sum that may go through a table.
+fn is_tabled(program: &Program, info: &Operand) -> bool {
+    let has_atomics = program.fast_math && !info.narrow && !info.scalar.is_half();
+    info.role == Role::Shared(Some(Reducer::Add)) && info.scalar.is_float() && !has_atomics
+}
+
+fn surveys(program: &Program) -> bool {
+    (program.signature.operands.iter()).any(|info| is_tabled(program, info))
+}
+
+/// The words that a column has in the parameter, besides its strides. The caller cannot pass an array by value.
+fn own_words(program: &Program, info: &Operand, is_array: bool) -> usize {
+    let bytes = info.components() * info.scalar.bits() as usize / 8;
+    let may_be_private = program.signature.kind == KernelKind::Elementwise
+        && info.scalar.is_int()
+        && info.scalar.bits() >= 32;
+    match info.role {
+        _ if is_tabled(program, info) => TableWord::TableWords as usize,
+        Role::Shared(Some(Reducer::Add | Reducer::Min | Reducer::Max)) if may_be_private => {
+            PrivateWord::PrivateWords as usize
+        }
+        Role::In if info.core.is_empty() && !is_array => match bytes {
+            9..=MAX_IMMEDIATE_BYTES => bytes.div_ceil(8),
+            _ => 0,
+        },
+        _ => 0,
+    }
+}
+
+/// Each output row that `update` writes over an input, and that input.
+fn replacements(program: &Program) -> impl Iterator<Item = (usize, usize)> {
+    let operands = &program.signature.operands;
+    let with_role = |role| (0..operands.len()).filter(move |&at| operands[at].role == role);
+    let layout = |at: usize| {
+        let info = &operands[at];
+        (&info.core, info.components(), &info.record)
+    };
+    (with_role(Role::Out).zip(with_role(Role::In))).filter(move |&(output, input)| {
+        !operands[output].core.is_empty() && layout(output) == layout(input)
+    })
+}
+
+/// The rows that need a scratch row. A row that is reduced is combined with memory at each store, so the
+/// body must store each of its elements once, and never read one back. A survey's stores are lost too.
 fn rewritten_outputs(program: &Program) -> Vec<usize> {
-    if !program.is_summed || program.signature.kind != KernelKind::Rows {
+    if program.signature.kind != KernelKind::Rows {
         return Vec::new();
     }
     let (operands, literals) = (&program.signature.operands, program.function.literals());
-    let memory = Memory::of(&program.function.body.insts);
-    let is_rewritten = |&output: &usize| {
-        memory.has(output, AccessKind::Read)
-            || memory.has_several_writers(output)
-            || (memory.to(output)).any(|site| site.visits_per_element(&literals) > 1)
+    let (memory, surveys) = (Memory::of(&program.function.body.insts), surveys(program));
+    let is_rewritten = |&output: &usize| match operands[output].role {
+        Role::Out if program.is_summed => {
+            memory.has(output, AccessKind::Read)
+                || memory.has_several_writers(output)
+                || (memory.to(output)).any(|site| site.visits_per_element(&literals) > 1)
+        }
+        Role::Out | Role::InOut => {
+            surveys
+                && !operands[output].core.is_empty()
+                && memory.reads_after_write(output, &literals)
+        }
+        _ => false,
     };
-    let outputs = (0..operands.len()).filter(|&at| operands[at].role == Role::Out);
-    outputs.filter(is_rewritten).collect()
+    (0..operands.len()).filter(is_rewritten).collect()
 }

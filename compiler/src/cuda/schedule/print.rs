@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{BodyPlan, Entry, Schedule};
+use super::{BodyPlan, Entry, Part, Schedule};
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -28,20 +28,26 @@ impl fmt::Display for BodyPlan {
             .read_only
             .iter()
             .map(|input| (name(input), "is read-only"));
-        let redirected = self
-            .redirected
-            .iter()
-            .map(|output| (name(output), "goes through a scratch row"));
+        let redirected = (self.columns.iter().zip(operands))
+            .filter(|(column, _)| matches!(column.part, Part::ScratchFor(_)))
+            .map(|(_, row)| (&row.name, "stands in for an output"));
+        let residents = self.resident.iter().flat_map(|it| &it.residents);
+        let resident = (residents.flat_map(|it| &it.rows))
+            .map(|row| (name(row), "stays in registers, if it is short"));
         let replaced = self
             .replacements
             .iter()
             .map(|(_, input)| (name(input), "is replaced by `update`"));
-        for (operand, fact) in read_only.chain(redirected).chain(replaced) {
+        for (operand, fact) in read_only.chain(redirected).chain(replaced).chain(resident) {
             writeln!(f, "    {operand} {fact}")?;
         }
         for (index, vector) in &control.vector_loops {
             let rows = Vec::from_iter(vector.accesses.iter().map(|access| name(&access.operand)));
             writeln!(f, "    loop %{} moves vectors of {rows:?}", index.0)?;
+        }
+        for (index, phase) in &control.phases.loops {
+            let (index, number) = (index.0, phase.number);
+            writeln!(f, "    loop %{index} is phase {number} of a large row")?;
         }
         for index in &control.unrolled {
             writeln!(f, "    loop %{} may be unrolled", index.0)?;
@@ -58,7 +64,11 @@ impl fmt::Display for BodyPlan {
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "name: {:?}, lanes: {}, ", self.name, self.lanes)?;
-        write!(f, "shares_rows: {}, ", self.shares_rows)?;
-        write!(f, "max_axes: {}, spilled: {}", self.max_axes, self.spilled)
+        write!(f, "shares_rows: {}, ", !self.shared_dims.is_empty())?;
+        write!(
+            f,
+            "bytes: {}, spilled: {}",
+            self.parameter_bytes, self.spilled
+        )
     }
 }

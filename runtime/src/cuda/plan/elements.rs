@@ -1,12 +1,15 @@
 //! Launches of elementwise kernels.
 
-use super::{Axes, Axis, Domain, Flag, OperandPlan, Plan, WARP_THREADS, positions};
-use crate::abi::EntryKind;
+use super::grid::{Axes, Axis, Lanes, positions};
+use super::{Domain, Flag, OperandPlan, Plan, WARP_THREADS};
+use crate::abi::{ColumnPart, EntryKind};
 use crate::error::Error;
 use crate::shape::{List, Usage};
 
 /// The fewest terms that are worth a thread of their own.
 const MIN_TERMS: u64 = 16;
+/// The fewest threads along the first axis for which a thread's lanes are spread out.
+const MIN_SPAN: u64 = 16;
 
 impl Plan<'_> {
     /// `reduced` has a bit for each reduction axis.
@@ -16,19 +19,17 @@ impl Plan<'_> {
         mut operands: Vec<OperandPlan>,
         reduced: u64,
     ) -> Result<(), Error> {
-        let kind = self
-            .bound
-            .reduction
-            .map_or(EntryKind::Map, |_| EntryKind::Reduce);
-        let lanes_of = |entry: usize| u64::from(self.entries[entry].lanes);
-        let entry = (self.vector_entry(kind, &operands))
-            .filter(|&entry| vectors_pay(domain, &operands, lanes_of(entry)))
-            .or_else(|| self.entry(kind, None))
+        let strided = (self.bound.reduction)
+            .and_then(|_| self.entry(EntryKind::Reduce, None))
+            .or_else(|| self.entry(EntryKind::Map, None))
             .expect("an elementwise kernel has a strided entry");
-        let lanes = lanes_of(entry);
+        let vector = self.vector_entry(self.entries[strided].kind, &operands);
+        let (entry, lanes) = vector
+            .and_then(|entry| Some((entry, self.lanes(entry, domain, &operands, reduced)?)))
+            .unwrap_or((strided, Lanes::ONE));
 
         let mut axes = Axes::new(domain, reduced, lanes);
-        if axes.reduction.is_empty() {
+        if axes.reduction.is_empty() && lanes.span == 1 {
             tile_for_transposes(&mut axes.parallel, &operands);
         }
         // For coalesced accesses, adjacent threads go along the first axis, whichever kind it is.
@@ -39,16 +40,56 @@ impl Plan<'_> {
         };
         let splits = axes.splits(domain, &operands, width, terms.div_ceil(width * MIN_TERMS));
         let mut launch = self.new_launch(entry, domain, axes, width, splits)?;
+        launch.lanes = lanes;
 
         let partials = self.redirect_to_partials(&launch, &mut operands, reduced, |_| splits > 1);
-        for operand in operands
-            .iter_mut()
-            .filter(|operand| is_packed(operand, lanes))
-        {
-            operand.set(Flag::Packed);
+        for operand in operands.iter_mut().filter(|_| lanes.span == 1) {
+            if is_packed(operand, lanes.count) {
+                operand.set(Flag::Packed);
+            }
         }
         launch.operands = operands;
-        self.push_and_finish(launch, partials)
+        self.privatise(&mut launch);
+        self.push_and_finish(vec![launch], partials)
+    }
+
+    /// How a vector entry's lanes should lie, if it is the better entry.
+    fn lanes(
+        &self,
+        entry: usize,
+        domain: &Domain,
+        operands: &[OperandPlan],
+        reduced: u64,
+    ) -> Option<Lanes> {
+        let count = u64::from(self.entries[entry].lanes);
+        let mut coordinates = (operands.iter().rev())
+            .filter(|it| matches!(it.column.part, ColumnPart::Coordinate(_)));
+        // A stencil's own loads are coalesced only where adjacent threads have adjacent elements.
+        let is_stencil = coordinates.next().is_some() && operands.iter().any(|it| it.core_rank > 0);
+        if count == 1 {
+            return Some(Lanes::ONE);
+        } else if coordinates.any(|outer| outer.outer[0] != 0) {
+            return None;
+        }
+        let fits = |lanes: &Lanes| {
+            let step = |operand: &OperandPlan| operand.outer[0].checked_mul(lanes.span as i64);
+            (operands.iter()).all(|it| step(it).is_some_and(|step| i32::try_from(step).is_ok()))
+        };
+        let adjacent = Some(Lanes { count, span: 1 })
+            .filter(|lanes| vectors_pay(domain, operands, count) && fits(lanes));
+        let span = domain.lens[0].div_ceil(count);
+        let axes = Axes::new(domain, reduced, Lanes::ONE);
+        let spread = Some(Lanes { count, span }).filter(|lanes| {
+            let is_transposed = reduced == 0 && transposed_axis(&axes.parallel, operands).is_some();
+            span >= MIN_SPAN
+                && i32::try_from(self.bound.count).is_ok()
+                && !is_transposed
+                && fits(lanes)
+        });
+        match is_stencil {
+            true => spread.or(adjacent),
+            false => adjacent.or(spread),
+        }
     }
 }
 
@@ -56,7 +97,7 @@ impl Plan<'_> {
 fn vectors_pay(domain: &Domain, operands: &[OperandPlan], lanes: u64) -> bool {
     let streamed = operands
         .iter()
-        .filter(|operand| operand.is_in_memory() && !operand.has(Flag::Reduces));
+        .filter(|operand| operand.is_streamed() && !operand.has(Flag::Reduces));
     let writes = streamed.clone().any(|operand| operand.usage != Usage::Read);
     let mut deciding = streamed.filter(|operand| !writes || operand.usage != Usage::Read);
     domain.lens[0] >= lanes && deciding.any(|operand| is_packed(operand, lanes))
@@ -71,8 +112,20 @@ fn is_packed(operand: &OperandPlan, lanes: u64) -> bool {
         }
         bytes *= len;
     }
-    (lanes == 1 || operand.outer[0] == bytes as i64)
+    operand.is_streamed()
+        && (lanes == 1 || operand.outer[0] == bytes as i64)
         && operand.is_aligned(bytes * lanes, &operand.outer[usize::from(lanes > 1)..])
+}
+
+/// The position of an axis, other than the first, along which some array is contiguous.
+fn transposed_axis(axes: &[Axis], operands: &[OperandPlan]) -> Option<usize> {
+    operands.iter().find_map(|operand| {
+        let stride = |source: usize| operand.outer[source].unsigned_abs();
+        let found = axes
+            .iter()
+            .position(|axis| stride(axis.source) == operand.bytes());
+        found.filter(|_| operand.is_streamed() && stride(0) > operand.bytes())
+    })
 }
 
 /// If some array is contiguous along another axis than the first, gives each warp a patch of the
@@ -80,14 +133,7 @@ fn is_packed(operand: &OperandPlan, lanes: u64) -> bool {
 fn tile_for_transposes(axes: &mut List<Axis>, operands: &[OperandPlan]) {
     let first = axes[0];
     let side = if first.scale > 1 { 4 } else { 8 };
-    let contiguous_axis = |operand: &OperandPlan| {
-        let stride = |source: usize| operand.outer[source].unsigned_abs();
-        let found = axes
-            .iter()
-            .position(|axis| stride(axis.source) == operand.bytes());
-        found.filter(|_| operand.is_in_memory() && stride(0) > operand.bytes())
-    };
-    if let Some(other) = operands.iter().find_map(contiguous_axis)
+    if let Some(other) = transposed_axis(axes, operands)
         && first.len > side
     {
         let patches = Axis {

@@ -1,44 +1,21 @@
 //! Fills in the parameter of a launch. `compiler/src/cuda/layout.rs` defines and explains its fields.
 
-use self::layout::{Bytes, Coordinate, Encode, Flag, Reducer};
-use super::{Axis, Launch, OperandPlan, Plan, positions};
+use self::layout::{Coordinate, Flag, Reducer};
+use super::grid::{Axis, positions};
+use super::script::Encode;
+use super::{Base, Blob, Dispatch, Launch, OperandPlan, Plan, Script, Word};
 use crate::abi::{DType, EntryKind};
 use crate::call::Reduction;
+use crate::shape::Usage;
 
 /// The layout as Rust types, which encode themselves as the CUDA compiler lays them out.
 pub(super) mod layout {
-    use crate::shape::List;
-
-    pub(super) type Bytes = smallvec::SmallVec<[u8; 4096]>;
-
-    pub(super) trait Encode {
-        fn encode(&self, bytes: &mut Bytes);
-    }
-
-    macro_rules! integers {
-        ($($ty:ty),*) => {$(
-            impl Encode for $ty {
-                fn encode(&self, bytes: &mut Bytes) {
-                    bytes.extend_from_slice(&self.to_le_bytes());
-                }
-            }
-        )*};
-    }
-    integers!(u32, i32, u64, i64);
-
-    impl<T: Encode> Encode for List<T> {
-        fn encode(&self, bytes: &mut Bytes) {
-            self.iter().for_each(|item| item.encode(bytes));
-            // C++ has no empty arrays, so an empty list of words has one that is unused.
-            if self.is_empty() {
-                0u64.encode(bytes);
-            }
-        }
-    }
+    use super::{Blob, Encode, Word};
 
     macro_rules! layout {
+        (@type u64) => { Word };
         (@type $ty:ident) => { $ty };
-        (@type $ty:ident $len:ident) => { List<$ty> };
+        (@type $ty:ident $len:ident) => { Vec<layout!(@type $ty)> };
         (
             $(enum $enum:ident { $($variant:ident $(= $value:literal)?,)* })*
             ;
@@ -53,8 +30,8 @@ pub(super) mod layout {
                 pub(super) struct $name { $(pub(super) $field: layout!(@type $ty $($len)?),)* }
 
                 impl Encode for $name {
-                    fn encode(&self, bytes: &mut Bytes) {
-                        $(self.$field.encode(bytes);)*
+                    fn encode(&self, blob: &mut Blob) {
+                        $(self.$field.encode(blob);)*
                     }
                 }
             )*
@@ -64,71 +41,135 @@ pub(super) mod layout {
 }
 
 impl Plan<'_> {
-    /// The bytes of a launch's parameter, given the words for the constants and the workspace's address.
-    pub(in crate::cuda) fn parameter(
-        &self,
-        launch: &Launch,
-        constants: &[u64],
-        workspace: u64,
-    ) -> Bytes {
-        let (entry, domain) = (&self.entries[launch.entry], &launch.domain);
-        let (parallel, reduction) = (&launch.axes.parallel[..], &launch.axes.reduction[..]);
-        let (dims, constants) = match entry.kind {
-            EntryKind::Finish => (&[][..], &[][..]),
-            _ => (&self.bound.dims[..], constants),
+    pub(in crate::cuda) fn into_script(mut self) -> Script {
+        for launch in std::mem::take(&mut self.launches) {
+            let entry = &self.entries[launch.entry];
+            let mut parameter = Blob::default();
+            self.parameter(&launch).encode(&mut parameter);
+            parameter.pad_to(entry.parameter_bytes);
+            if entry.spilled {
+                parameter = Blob::of_words(&[self.upload(parameter)]);
+            }
+            self.script.launches.push(Dispatch {
+                entry: launch.entry,
+                grid: (launch.blocks as u32, launch.outputs as u32, 1),
+                block: (launch.threads as u32, 1, 1),
+                shared_bytes: launch.shared_bytes as u32,
+                parameter,
+            });
+        }
+        self.script
+    }
+
+    fn parameter(&mut self, launch: &Launch) -> layout::Call {
+        let (entry, domain, lanes) = (&self.entries[launch.entry], &launch.domain, launch.lanes);
+        let (parallel, mut reduction) = (&launch.axes.parallel[..], &launch.axes.reduction[..]);
+        let terms = positions(reduction);
+        if entry.kind == EntryKind::Finish {
+            // It goes along its terms by the first array's step.
+            reduction = &[];
+        }
+        let (dims, constants) = match entry.program {
+            Some(_) => (&self.bound.dims[..], self.program.constants.len()),
+            None => (&[][..], 0),
         };
-        let inner_axes = [parallel, reduction].map(|axes| &axes[..axes.len() - 1]);
-        let inner_strides = launch.operands.iter().flat_map(|operand| &operand.inner);
-        let all_inner = inner_axes.into_iter().flatten();
-        let array = |operand| array(operand, workspace);
-        let call = layout::Call {
-            parallel: launch.nest(parallel, inner_axes[0].len()),
-            reduction: launch.nest(reduction, inner_axes[0].len() + inner_axes[1].len()),
+        let inline = launch.inline_axes([parallel, reduction], entry.axes);
+        let mut wide_axes = Word::from(0);
+        if inline.is_none() {
+            let mut blob = Blob::default();
+            let all = parallel.iter().chain(reduction);
+            all.for_each(|axis| launch.wide_axis(axis).encode(&mut blob));
+            wide_axes = self.upload(blob);
+        }
+        let reducer = match self.bound.reduction {
+            None | Some(Reduction::Sum | Reduction::Mean) => Reducer::Add,
+            Some(Reduction::Prod) => Reducer::Mul,
+            Some(Reduction::Min) => Reducer::Minimum,
+            Some(Reduction::Max) => Reducer::Maximum,
+        };
+        let is_batched =
+            entry.kind == EntryKind::Reduce && inline.is_some() && matches!(reducer, Reducer::Add);
+        let (failure, ticket) = match self.script.waits {
+            true => (Word::new(Base::Workspace, 0), 0.into()),
+            false => (Word::new(Base::Failure, 0), Word::new(Base::Ticket, 0)),
+        };
+        let words = launch.operands.iter().flat_map(|operand| {
+            let strides = operand.inner.iter().map(|axis| Word::from(axis.1 as u64));
+            strides.chain(operand.words.iter().copied())
+        });
+        let index_stride = domain.index_strides.first().copied().unwrap_or(0);
+        layout::Call {
+            tasks: launch.tasks().into(),
+            terms: terms.into(),
+            wide_axes,
+            divisor: (self.bound.reduced_count() as u64).into(),
+            lanes_left: domain.lens[0] as i64 - ((lanes.count - 1) * lanes.span) as i64,
+            lane_index_step: index_stride * lanes.span as i64,
+            failure,
+            ticket,
+            seed_key: Word::new(Base::SeedKey, 0),
+            seed_offset: Word::new(Base::SeedOffset, 0),
+            exchange: match is_batched {
+                true => launch.dense_terms().into(),
+                false => launch.exchange,
+            },
             term_step: (launch.splits * launch.terms_per_step) as u32,
-            width_log2: launch.width.ilog2(),
+            lane_span: lanes.span as u32,
+            parallel_axes: parallel.len() as u16,
+            reduction_axes: reduction.len() as u8,
+            width_log2: launch.width.ilog2() as u8,
+            parts_log2: launch.parts.ilog2() as u8,
+            phase: launch.phase,
             lanes_are_terms: reduction.iter().any(|axis| axis.source == 0).into(),
-            reducer: match self.bound.reduction {
-                None | Some(Reduction::Sum | Reduction::Mean) => Reducer::Add,
-                Some(Reduction::Prod) => Reducer::Mul,
-                Some(Reduction::Min) => Reducer::Minimum,
-                Some(Reduction::Max) => Reducer::Maximum,
-            } as u32,
-            divisor: self.bound.reduced_count() as u64,
-            lane_axis_length: domain.lens[0],
-            lane_index_step: domain.index_strides.first().copied().unwrap_or(0),
-            failure: workspace,
-            seed_key: self.seed.key,
-            seed_offset: self.seed.offset,
-            arrays: launch.operands.iter().map(array).collect(),
-            dims: dims.iter().map(|&dim| dim as u64).collect(),
-            constants: constants.into(),
-            inner_strides: inner_strides.map(|&(_, stride)| stride).collect(),
-            inner_axes: all_inner.map(|axis| launch.axis(axis)).collect(),
-        };
-        let mut bytes = Bytes::new();
-        call.encode(&mut bytes);
-        let unused = entry.parameter_bytes - bytes.len();
-        bytes.extend(std::iter::repeat_n(0, unused));
-        bytes
+            reducer: reducer as u8,
+            arrays: launch.operands.iter().map(|it| launch.array(it)).collect(),
+            dims: at_least_one(dims.iter().map(|&dim| Word::from(dim as u64))),
+            constants: at_least_one((0..constants).map(|n| Word::new(Base::Constant(n), 0))),
+            words: at_least_one(words),
+            axes: inline.unwrap_or_default(),
+        }
     }
 }
 
-fn array(operand: &OperandPlan, workspace: u64) -> layout::Array {
-    let format = match operand.dtype {
-        DType::F16 => Flag::IsF16 as u64,
-        DType::Bf16 => Flag::IsBf16 as u64,
-        _ => 0,
-    };
-    layout::Array {
-        address: operand.address + if operand.in_workspace { workspace } else { 0 },
-        step: operand.step.unwrap_or(operand.outer[0] as u64),
-        flags: operand.flags | format,
-    }
+/// C++ has no empty arrays, so an empty list of words has one that is unused.
+fn at_least_one(words: impl Iterator<Item = Word>) -> Vec<Word> {
+    let mut words = Vec::from_iter(words);
+    words.resize(words.len().max(1), 0.into());
+    words
 }
 
 impl Launch {
+    fn array(&self, operand: &OperandPlan) -> layout::Array {
+        let format = match operand.dtype {
+            DType::F16 => Flag::IsF16 as u32,
+            DType::Bf16 => Flag::IsBf16 as u32,
+            _ => 0,
+        };
+        // A step that does not fit is never taken: there is then only one lane, scratch row or term.
+        let step = operand.outer[0].wrapping_mul(self.lanes.span as i64) as i32;
+        layout::Array {
+            address: operand.address,
+            step: operand.row_bytes.map_or(step, |bytes| (bytes / 16) as i32),
+            flags: operand.flags | format,
+        }
+    }
+
+    /// The terms of a sum in which every lane has an element and every input is a vector, if they are on one axis.
+    fn dense_terms(&self) -> u64 {
+        let is_dense = |input: &OperandPlan| {
+            input.usage != Usage::Read || input.has(Flag::Packed) || input.has(Flag::Immediate)
+        };
+        let is_given = |operand: &OperandPlan| operand.usage != Usage::Absent;
+        match self.axes.reduction[..] {
+            _ if !self.operands.iter().all(|it| is_dense(it) && is_given(it)) => 0,
+            [axis] if axis.source == 0 && self.lanes.span == 1 => self.domain.lens[0] / axis.scale,
+            [axis] if axis.source != 0 => axis.len,
+            _ => 0,
+        }
+    }
+
     /// The stride of each operand along an axis, and then that of each coordinate.
-    fn strides(&self, &Axis { source, scale, .. }: &Axis) -> impl Iterator<Item = i64> {
+    fn strides(&self, &Axis { len, source, scale }: &Axis) -> impl Iterator<Item = i64> {
         let (domain, operands) = (&self.domain, &self.operands);
         let mut coordinates = [0; Coordinate::Coordinates as usize];
         coordinates[Coordinate::RowMajorIndex as usize] =
@@ -138,46 +179,42 @@ impl Launch {
             coordinates[Coordinate::FirstTerm as usize] = self.terms_per_step as i64;
         }
         let strides = operands.iter().map(move |operand| operand.outer[source]);
-        strides
-            .chain(coordinates)
-            .map(move |stride| stride.wrapping_mul(scale as i64))
+        let scale = if len > 1 { scale as i64 } else { 0 };
+        (strides.chain(coordinates)).map(move |stride| stride.wrapping_mul(scale))
     }
 
-    fn axis(&self, axis: &Axis) -> layout::Axis {
+    fn wide_axis(&self, axis: &Axis) -> layout::WideAxis {
         let [magic, shift] = division(axis.len, 63);
-        layout::Axis {
-            length: axis.len,
-            magic,
-            shift,
+        layout::WideAxis {
+            length: axis.len.into(),
+            magic: magic.into(),
+            shift: shift.into(),
             strides: self.strides(axis).collect(),
         }
     }
 
-    fn nest(&self, axes: &[Axis], inner_axes_end: usize) -> layout::Nest {
-        let outer = axes.last().expect("a nest has an axis");
-        let inner = Axis {
-            len: positions(&axes[..axes.len() - 1]),
-            ..axes[0]
+    /// The parameter's `room` axes, if the parallel and the reduction axes fit there.
+    fn inline_axes(&self, nests: [&[Axis]; 2], room: usize) -> Option<Vec<layout::Axis>> {
+        let [parallel, reduction] = nests;
+        let spare = room.checked_sub(parallel.len() + reduction.len())?;
+        i32::try_from(positions(parallel).max(positions(reduction))).ok()?;
+        let unused = Axis {
+            len: 1,
+            ..parallel[0]
         };
-        let pairs = || self.strides(&inner).zip(self.strides(outer));
-        let fits = |number: i64| i32::try_from(number).is_ok();
-        let is_plane = axes.len() <= 2
-            && i32::try_from(positions(axes)).is_ok()
-            && pairs().all(|(inner, outer)| fits(inner) && fits(outer));
-        let [magic, shift] = division(inner.len, 31);
-        let narrow = |(inner, outer)| layout::PlaneStride {
-            inner: inner as i32,
-            outer: outer as i32,
+        let unused = std::iter::repeat_n(&unused, spare);
+        let narrow = |axis: &Axis| {
+            let [magic, shift] = division(axis.len, 31);
+            let strides = self.strides(axis).map(|stride| stride.try_into().ok());
+            Some(layout::Axis {
+                length: axis.len as u32,
+                magic: magic as u32,
+                shift: shift as u32,
+                strides: strides.collect::<Option<_>>()?,
+            })
         };
-        layout::Nest {
-            count: positions(axes),
-            inner_axes_end: inner_axes_end as u32,
-            plane_length: if is_plane { inner.len as u32 } else { 0 },
-            plane_magic: magic as u32,
-            plane_shift: shift as u32,
-            plane_strides: pairs().map(narrow).collect(),
-            outermost: self.axis(outer),
-        }
+        let all = parallel.iter().chain(unused).chain(reduction.iter().rev());
+        all.map(narrow).collect()
     }
 }
 

@@ -1,10 +1,11 @@
-//! Reductions that are split among tasks. Partial results go to the workspace, and launches of a
-//! `Finish` entry combine them in a fixed order.
+//! Reductions that are split among tasks. Partial results go to the workspace, and a launch of a
+//! `Finish` entry combines them in a fixed order.
 
+use super::grid::{Axes, Lanes, positions};
 use super::{
-    Axes, Domain, Flag, Launch, OperandPlan, Plan, VECTOR_BYTES, WARP_THREADS, aligned, positions,
+    BLOCK_THREADS, Domain, Flag, Launch, Limit, OperandPlan, Plan, VECTOR_BYTES, Word, aligned,
 };
-use crate::abi::EntryKind;
+use crate::abi::{EntryKind, KernelKind};
 use crate::error::Error;
 use crate::shape::List;
 
@@ -13,8 +14,13 @@ use crate::shape::List;
 const REDUCING_THREADS: u64 = 1 << 18;
 /// The most bytes of partial results, unless one set of them is more.
 const MAX_PARTIAL_BYTES: u64 = 32 << 20;
-/// The most partial results that one thread combines, where more threads can be had.
-const MAX_TERMS: u64 = 64;
+/// The most partial results for one result, which one block combines.
+const MAX_SPLITS: u64 = 1 << 15;
+/// The partial results that a thread loads at once.
+const BATCH: u64 = 8;
+/// The adjacent results that fill a memory sector, and the most partial results for which a block takes that many.
+const SECTOR_RESULTS: u64 = 8;
+const MAX_SPLITS_BY_SECTOR: u64 = 2048;
 
 /// Partial results that have yet to be combined.
 pub(super) struct Partials {
@@ -52,7 +58,7 @@ impl Axes {
             .fold(0, u64::saturating_add);
         let affordable = MAX_PARTIAL_BYTES / bytes.saturating_mul(results).max(1);
         let useful = REDUCING_THREADS / width / positions(&self.parallel);
-        useful.min(affordable).clamp(1, max)
+        useful.min(affordable).min(MAX_SPLITS).clamp(1, max)
     }
 }
 
@@ -72,7 +78,7 @@ impl Plan<'_> {
         test: impl Fn(&OperandPlan) -> bool,
     ) -> Vec<Partials> {
         let (domain, count) = (&launch.domain, launch.splits);
-        let has_rows = self.entries[launch.entry].kind == EntryKind::Rows;
+        let has_rows = self.program.kind == KernelKind::Rows;
         // Rows, and whole sets of results, stay aligned for vectors.
         let padded = |bytes| {
             if bytes > VECTOR_BYTES {
@@ -108,17 +114,27 @@ impl Plan<'_> {
         outputs.map(redirect).collect()
     }
 
-    /// Appends a launch, and then those that combine its partial results.
+    /// Appends the launches of one pass, and then those that finish its sums.
     pub(super) fn push_and_finish(
         &mut self,
-        launch: Launch,
+        launches: Vec<Launch>,
         partials: Vec<Partials>,
     ) -> Result<(), Error> {
-        let domain = launch.domain.clone();
-        self.launches.push(launch);
+        let domain = launches[0].domain.clone();
+        self.push_with_tables(launches)?;
         partials
             .into_iter()
             .try_for_each(|partials| self.finish(&domain, partials))
+    }
+
+    /// Sets each element of `output` to zero or, for a field, to what a gradient of zero has there.
+    pub(super) fn clear(&mut self, domain: &Domain, output: &OperandPlan) -> Result<(), Error> {
+        let (lowest, places, is_dense) = output.span(domain);
+        if is_dense && output.field().is_none_or(|field| field.zero == 0) {
+            self.fill(lowest, 0, places * output.dtype.size() as u64);
+            return Ok(());
+        }
+        self.fill_with_identity(domain, output.clone())
     }
 
     /// Gives each element of `output` the result of a reduction with no terms.
@@ -140,33 +156,28 @@ impl Plan<'_> {
         )
     }
 
-    fn finish(
-        &mut self,
-        domain: &Domain,
-        Partials {
-            operands,
-            reduced,
-            count,
-        }: Partials,
-    ) -> Result<(), Error> {
+    fn finish(&mut self, domain: &Domain, partials: Partials) -> Result<(), Error> {
+        let (count, output) = (partials.count, &partials.operands[1]);
+        let parallel = || domain.parallel_axes(partials.reduced);
         // The new domain goes along the partial results, then the inner axes, then the parallel axes.
         let mut lens = List::from_slice(&[count]);
-        lens.extend(operands[1].inner.iter().rev().map(|&(len, _)| len));
-        lens.extend(domain.parallel_axes(reduced).map(|axis| domain.lens[axis]));
+        lens.extend(output.inner.iter().rev().map(|&(len, _)| len));
+        lens.extend(parallel().map(|axis| domain.lens[axis]));
         if lens[1..].contains(&0) {
             return Ok(());
         }
-        let mut operands = operands.map(|mut operand| {
+        let addresses = partials.operands.each_ref().map(|operand| operand.address);
+        let zero = Word::from(output.field().map_or(0, |field| field.zero));
+        let mut operands = partials.operands.clone().map(|mut operand| {
             let mut outer = List::from_slice(&[operand.outer[domain.lens.len()]]);
             outer.extend(operand.inner.drain(..).rev().map(|(_, stride)| stride));
-            outer.extend(
-                domain
-                    .parallel_axes(reduced)
-                    .map(|axis| operand.outer[axis]),
-            );
+            outer.extend(parallel().map(|axis| operand.outer[axis]));
             outer.push(0);
+            (operand.address, operand.words) = (0.into(), Vec::new());
             OperandPlan { outer, ..operand }
         });
+        let most = Limit::FinishedOutputs as usize;
+        operands[0].words = [vec![0.into(); 2 * most], vec![zero]].concat();
         let index_strides = List::new();
         let domain = Domain {
             lens,
@@ -175,19 +186,33 @@ impl Plan<'_> {
 
         let entry = self.entry(EntryKind::Finish, Some(operands[0].dtype));
         let entry = entry.expect("each type of partial result has an entry");
-        let mut axes = Axes::new(&domain, 1, 1);
+        let mut axes = Axes::new(&domain, 1, Lanes::ONE);
         axes.parallel.retain(|axis| axis.len > 1);
-        let spare = (REDUCING_THREADS / positions(&axes.parallel)).max(1);
-        let width = (count / 2)
-            .next_power_of_two()
-            .min(WARP_THREADS)
-            .min(1 << spare.ilog2());
-        let splits = count.div_ceil(width * MAX_TERMS).clamp(1, spare / width);
+        let adjacent = match count {
+            ..=MAX_SPLITS_BY_SECTOR => positions(&axes.parallel).min(SECTOR_RESULTS),
+            _ => 1,
+        };
+        let width = count.div_ceil(BATCH).next_power_of_two();
+        let width = width.min(BLOCK_THREADS / adjacent.next_power_of_two());
 
-        let mut launch = self.new_launch(entry, &domain, axes, width, splits)?;
-        operands[1].set(Flag::Reduces);
-        let further = self.redirect_to_partials(&launch, &mut operands[1..], 1, |_| splits > 1);
-        launch.operands = operands.into();
-        self.push_and_finish(launch, further)
+        // Outputs that differ only in their addresses share a launch.
+        let is_alike = |last: &Launch| {
+            let same = |(a, b): (&OperandPlan, &OperandPlan)| {
+                (a.dtype, a.flags, &a.outer) == (b.dtype, b.flags, &b.outer)
+            };
+            (last.entry, &last.domain.lens) == (entry, &domain.lens)
+                && last.outputs < most
+                && last.operands[0].words[2 * most] == zero
+                && last.operands.iter().zip(&operands).all(same)
+        };
+        if !self.launches.last().is_some_and(is_alike) {
+            let mut launch = self.new_launch(entry, &domain, axes, width, 1)?;
+            (launch.operands, launch.outputs) = (operands.into(), 0);
+            self.launches.push(launch);
+        }
+        let launch = self.launches.last_mut().expect("there is one by now");
+        launch.operands[0].words[2 * launch.outputs..][..2].copy_from_slice(&addresses);
+        launch.outputs += 1;
+        Ok(())
     }
 }

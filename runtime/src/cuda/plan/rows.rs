@@ -1,7 +1,9 @@
 //! Launches of row kernels. A group of threads takes one row at a time.
 
-use super::{Axes, BLOCK_THREADS, Domain, Flag, Launch, OperandPlan, Plan, aligned, positions};
-use crate::abi::EntryKind;
+use super::grid::{Axes, Lanes, positions};
+use super::parameter::layout::Phase;
+use super::{BLOCK_THREADS, Domain, Flag, Launch, Limit, OperandPlan, Plan, aligned};
+use crate::abi::{Addressing, ColumnPart, CudaEntry, EntryKind};
 use crate::error::Error;
 use crate::shape::Usage;
 
@@ -12,7 +14,12 @@ const MIN_TERMS: u64 = 4;
 /// The most bytes of scratch rows, unless one group needs more.
 const MAX_SCRATCH_BYTES: u64 = 256 << 20;
 /// The threads that a multiprocessor holds at once. Further threads would only waste scratch rows.
-const RESIDENT_THREADS: u64 = 2048;
+const THREADS_AT_ONCE: u64 = 2048;
+/// The most scalars in a row that one group takes alone.
+const MAX_UNSPLIT: u64 = 1 << 15;
+/// The threads that keep any GPU busy.
+const ENOUGH_THREADS: u64 = 1 << 19;
+const SCALARS_PER_THREAD: u64 = Limit::ResidentScalars as u64;
 
 impl Plan<'_> {
     /// `reduced` has a bit for each reduction axis.
@@ -22,32 +29,23 @@ impl Plan<'_> {
         mut operands: Vec<OperandPlan>,
         reduced: u64,
     ) -> Result<(), Error> {
-        let Some(position) = self.vector_entry(EntryKind::Rows, &operands) else {
-            let message = "its narrow arrays must all have one of the types in `storage(..)`";
-            return Err(self.program.error(Error::Argument, message));
-        };
+        let (position, width) = self.row_entry(&operands)?;
         let entry = &self.entries[position];
-        let lanes = u64::from(entry.lanes);
-        for &output in entry.redirected {
-            operands.push(OperandPlan {
-                usage: Usage::Scratch,
-                dtype: self.program.operands[output].dtype,
-                flags: 0,
-                ..operands[output].clone()
-            });
+        for at in 0..operands.len() {
+            if let ColumnPart::ScratchFor(output) = operands[at].column.part {
+                let output = &operands[output];
+                let declared = self.program.operands[output.column.operand].dtype;
+                operands[at] = OperandPlan {
+                    column: operands[at].column,
+                    usage: Usage::Scratch,
+                    dtype: output.field().map_or(declared, |field| field.dtype),
+                    flags: 0,
+                    ..output.clone()
+                };
+            }
         }
 
-        // Only the core dimensions decide, so that a row's bits do not depend on the other rows.
-        let lengths = operands
-            .iter()
-            .filter_map(|row| Some(row.inner[..row.core_rank].last()?.0));
-        let longest = lengths.max().filter(|_| entry.shares_rows).unwrap_or(0);
-        let width = longest
-            .div_ceil(lanes * MIN_VECTORS)
-            .next_power_of_two()
-            .min(BLOCK_THREADS);
-
-        let axes = Axes::new(domain, reduced, 1);
+        let axes = Axes::new(domain, reduced, Lanes::ONE);
         let max_splits = positions(&axes.reduction).div_ceil(MIN_TERMS);
         let splits = axes.splits(domain, &operands, width, max_splits);
         let mut launch = self.new_launch(position, domain, axes, width, splits)?;
@@ -56,36 +54,126 @@ impl Plan<'_> {
             splits > 1 || output.has(Flag::Averages) || output.dtype.is_half()
         };
         let partials = self.redirect_to_partials(&launch, &mut operands, reduced, needs_partials);
-        self.allocate_scratch(&mut launch, &mut operands);
+        if entry.kind == EntryKind::Resident {
+            // It has read all of a row before it writes any.
+            (operands.iter_mut()).for_each(|row| row.flags &= !(Flag::Replaces as u32));
+        } else {
+            if reduced == 0 {
+                launch.parts = self.parts(entry, &operands, width);
+            }
+            self.allocate_scratch(&mut launch, &mut operands);
+        }
+        let lanes = u64::from(entry.lanes);
         for row in operands.iter_mut().filter(|row| is_packed(row, lanes)) {
             row.set(Flag::Packed);
         }
         launch.operands = operands;
-        self.push_and_finish(launch, partials)
+        let phases = self.phases(launch)?;
+        self.push_and_finish(phases, partials)
     }
 
-    /// Gives each group its own scratch rows, and shrinks the grid if those would take too much memory.
+    fn longest(&self, entry: &CudaEntry) -> u64 {
+        let lengths = entry.shared_dims.iter().map(|&dim| self.bound.dims[dim]);
+        lengths.max().unwrap_or(0) as u64
+    }
+
+    /// The entry, and the threads in a group. Only the core dimensions decide, so that a row's bits do
+    /// not depend on its strides or on the other rows.
+    fn row_entry(&self, operands: &[OperandPlan]) -> Result<(usize, u64), Error> {
+        let width = |entry: usize, each: u64| {
+            let longest = self.longest(&self.entries[entry]);
+            longest.div_ceil(each).next_power_of_two()
+        };
+        if let Some(entry) = self.vector_entry(EntryKind::Resident, operands)
+            && width(entry, SCALARS_PER_THREAD) <= Limit::ResidentThreads as u64
+        {
+            return Ok((entry, width(entry, SCALARS_PER_THREAD)));
+        }
+        let Some(entry) = self.vector_entry(EntryKind::Rows, operands) else {
+            let message = "its narrow arrays must all have one of the types in `storage(..)`";
+            return Err(self.program.error(Error::Argument, message));
+        };
+        let each = u64::from(self.entries[entry].lanes) * MIN_VECTORS;
+        Ok((entry, width(entry, each).min(BLOCK_THREADS)))
+    }
+
+    /// Among how many groups to split each row. Where that decides the order of a sum, it depends on
+    /// the core dimensions alone.
+    fn parts(&self, entry: &CudaEntry, operands: &[OperandPlan], width: u64) -> u64 {
+        let is_walked = |row: &&OperandPlan| {
+            let info = &self.program.operands[row.column.operand];
+            let is_shared = |dim: &usize| entry.shared_dims.contains(dim);
+            info.addressing == Addressing::PerRow
+                && !info.in_place
+                && info.core.last().is_some_and(is_shared)
+        };
+        let sizes = operands.iter().filter(is_walked).map(OperandPlan::scalars);
+        let size = sizes.fold(self.longest(entry), u64::max);
+        let most = match entry.reductions {
+            0 => ENOUGH_THREADS / width / self.bound.count as u64,
+            // Each group combines the results of all the others.
+            _ => MIN_VECTORS * width,
+        };
+        if entry.phases == 0 || size <= MAX_UNSPLIT {
+            return 1;
+        }
+        let parts = size
+            .div_ceil(width * SCALARS_PER_THREAD)
+            .clamp(1, most.max(1));
+        parts.next_power_of_two()
+    }
+
+    /// The launch itself, or one for each phase if it splits its rows.
+    fn phases(&mut self, mut launch: Launch) -> Result<Vec<Launch>, Error> {
+        if launch.parts == 1 {
+            return Ok(vec![launch]);
+        }
+        let entry = &self.entries[launch.entry];
+        let words = entry.phases as u64 + entry.reductions as u64 * launch.parts;
+        let bytes = launch.tasks().saturating_mul(8 * words);
+        launch.exchange = self.reserve(bytes);
+        if self.program.can_fail() {
+            self.fill(launch.exchange, 0xff, bytes);
+        }
+        let replaces = launch.operands.iter().any(|row| row.has(Flag::Replaces));
+        let tail = (entry.has_tail || replaces).then_some((Phase::LastPhase as u8, 1));
+        let loops = (0..entry.phases as u8).map(|phase| (phase, launch.parts));
+        let phase = |(phase, parts): (u8, u64)| {
+            let groups = launch.tasks().saturating_mul(parts);
+            Ok(Launch {
+                phase,
+                blocks: self.blocks(entry, groups, launch.width, launch.threads)?,
+                ..launch.clone()
+            })
+        };
+        loops.chain(tail).map(phase).collect()
+    }
+
+    /// Gives each group its own scratch rows, and shrinks the grid if those would take too much
+    /// memory. The groups of a split row share them.
     fn allocate_scratch(&mut self, launch: &mut Launch, operands: &mut [OperandPlan]) {
         let is_scratch = |row: &OperandPlan| row.usage == Usage::Scratch || row.has(Flag::Replaces);
         let sizes = operands
             .iter()
             .filter(|row| is_scratch(row))
             .map(|row| aligned(row.bytes()));
-        let width = launch.width;
+        let (width, mut groups) = (launch.width, launch.tasks());
         if let Some(affordable) = MAX_SCRATCH_BYTES.checked_div(sizes.fold(0, u64::saturating_add))
+            && launch.parts == 1
         {
-            let max_groups = affordable.clamp(1, self.multiprocessors * RESIDENT_THREADS / width);
-            launch.threads = launch.threads.min((width << max_groups.ilog2()) as u32);
-            let max_blocks = max_groups * width / u64::from(launch.threads);
-            launch.blocks = launch.blocks.min(max_blocks as u32);
+            let max_groups = affordable.clamp(1, self.multiprocessors * THREADS_AT_ONCE / width);
+            launch.threads = launch.threads.min(width << max_groups.ilog2());
+            launch.blocks = launch.blocks.min(max_groups * width / launch.threads);
+            groups = groups.min(launch.blocks * launch.threads / width);
         }
-        let threads = u64::from(launch.blocks) * u64::from(launch.threads);
-        let groups = positions(&launch.axes.parallel).min(threads / width);
         for row in operands.iter_mut().filter(|row| is_scratch(row)) {
             let bytes = aligned(row.bytes());
-            row.step = Some(bytes);
+            row.row_bytes = Some(bytes);
             row.outer.fill(0);
-            self.move_to_workspace(row, bytes.saturating_mul(groups));
+            // A step that does not fit the parameter would be past any GPU's memory, so it fails as that does.
+            let fits = groups == 1 || i32::try_from(bytes / 16).is_ok();
+            let total = bytes.saturating_mul(if fits { groups } else { u64::MAX });
+            self.move_to_workspace(row, total);
         }
     }
 }

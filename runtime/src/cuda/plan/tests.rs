@@ -3,10 +3,10 @@
 use std::ptr;
 use std::sync::OnceLock;
 
-use super::{Flag, Plan};
+use super::{Flag, Plan, Setting};
 use crate::abi::{
-    Addressing, Body, CudaEntry, CudaImage, DType, EntryKind, Item, Kernel, KernelKind, Operand,
-    Role,
+    Addressing, Body, ColumnPart, CudaColumn, CudaEntry, CudaImage, DType, EntryKind, Item, Kernel,
+    KernelKind, Operand, Role,
 };
 use crate::call::{Arg, ArgKind, CallKind, Element, Seed};
 use crate::cuda::Call;
@@ -56,17 +56,29 @@ static CUBE: Kernel = Kernel {
     shadowed: OnceLock::new(),
 };
 
+const fn column(operand: usize) -> CudaColumn {
+    CudaColumn {
+        operand,
+        part: ColumnPart::All,
+        words: 0,
+        float_atomics: false,
+        terms: None,
+    }
+}
+
 const ENTRY: CudaEntry = CudaEntry {
     name: "cube",
     kind: EntryKind::Rows,
-    variant: 0,
-    gradient: false,
+    program: Some((0, crate::abi::ProgramKind::Forward)),
+    columns: &[column(0), column(1)],
     storage: Some(DType::F32),
     lanes: 4,
-    shares_rows: true,
-    redirected: &[],
-    max_axes: 34,
-    parameter_bytes: 4096,
+    shared_dims: &[2],
+    phases: 0,
+    reductions: 0,
+    has_tail: false,
+    axes: 6,
+    parameter_bytes: 512,
     spilled: false,
 };
 
@@ -85,13 +97,22 @@ fn operands_have_any_rank_and_scratch_rows_any_extents() {
             args: &mut [arg],
         };
         let bound = bind(&call).unwrap();
-        let plan = Plan::new(&call, &bound, &[256], &[ENTRY], 4).unwrap();
+        let setting = Setting {
+            entries: &[ENTRY],
+            multiprocessors: 4,
+            misalignments: &[0],
+            defers: false,
+        };
+        let plan = Plan::new(&call, &bound, &setting).unwrap();
         let [cube, scratch] = &plan.launches[0].operands[..] else {
             panic!("it has two operands")
         };
         assert_eq!(cube.inner[..], [(2, 4 * stride as i64), (3, 32), (8, 4)]);
         assert_eq!(cube.has(Flag::Packed), is_packed);
         assert_eq!(scratch.inner[..], [(3, 96), (3, 32), (8, 4)]);
-        assert_eq!((scratch.step, plan.workspace_bytes), (Some(288), 5 * 288));
+        assert_eq!(
+            (scratch.row_bytes, plan.script.workspace_bytes),
+            (Some(288), 5 * 288)
+        );
     }
 }

@@ -5,6 +5,9 @@ use crate::device::{Device, Place, Work};
 use crate::error::{Result, ensure, error};
 use crate::machine::POISON;
 use crate::{Counter, Setting};
+use std::ffi::c_void;
+
+const RELEASE_THRESHOLD: u32 = 4;
 
 fn reserve(device: &mut Device, size: usize, context: u64) -> Result<u64> {
     ensure!(
@@ -14,6 +17,21 @@ fn reserve(device: &mut Device, size: usize, context: u64) -> Result<u64> {
     );
     Counter::Allocations.bump();
     Ok(device.heap.reserve(size, context))
+}
+
+fn allocate_in_order(device: &mut Device, size: usize, stream: u64) -> Result<u64> {
+    ensure!(
+        Setting::Pools.get() != 0,
+        NOT_SUPPORTED,
+        "the device has no memory pools"
+    );
+    let context = device.context_of(stream)?;
+    if size == 0 {
+        return Ok(0);
+    }
+    let reserved = reserve(device, size, context)?;
+    device.submit(stream, Work::Allocate(reserved))?;
+    Ok(reserved)
 }
 
 fn free(device: &mut Device, address: u64, stream: u64) -> Result {
@@ -114,14 +132,24 @@ export! { device;
         address.set(reserved)
     }
     fn cuMemAllocAsync(address: Out<u64>, size: usize, stream: u64) {
+        Counter::TransientAllocations.bump();
+        address.set(allocate_in_order(device, size, stream)?)
+    }
+    fn cuMemPoolCreate(pool: Out<u64>, _properties: *const c_void) {
         ensure!(Setting::Pools.get() != 0, NOT_SUPPORTED, "the device has no memory pools");
-        let context = device.context_of(stream)?;
-        if size == 0 {
-            return address.set(0);
+        pool.set(device.pools.add(0))
+    }
+    fn cuMemPoolSetAttribute(pool: u64, which: u32, value: *const u64) {
+        ensure!(which == RELEASE_THRESHOLD, NOT_SUPPORTED, "unknown pool attribute {which}");
+        // SAFETY: that attribute is one integer.
+        *device.pools.get(pool)? = unsafe { *value };
+        Ok(())
+    }
+    fn cuMemAllocFromPoolAsync(address: Out<u64>, size: usize, pool: u64, stream: u64) {
+        if *device.pools.get(pool)? < size as u64 {
+            Counter::TransientAllocations.bump();
         }
-        let reserved = reserve(device, size, context)?;
-        device.submit(stream, Work::Allocate(reserved))?;
-        address.set(reserved)
+        address.set(allocate_in_order(device, size, stream)?)
     }
     fn cuMemFree_v2(address: u64) {
         device.refuse_on_capturing_thread("`cuMemFree`", false)?;

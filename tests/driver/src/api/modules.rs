@@ -3,7 +3,7 @@
 use super::Out;
 use crate::device::{Kernel, LoadedModule, Work};
 use crate::error::{Error, Result, ensure, error};
-use crate::machine::Launch;
+use crate::machine::{Launch, counts_file};
 use crate::ptx::Module;
 use crate::{Counter, Setting, fatbin};
 use std::ffi::{CStr, c_char, c_void};
@@ -138,7 +138,8 @@ export! { device;
         let reverse = Setting::Reverse.get() != 0;
         let last_blocks = Setting::LastBlocks.get();
         let finds_races = Setting::Races.get() != 0;
-        let launch = Launch { program, grid, block, dynamic_shared, parameters, reverse, finds_races, last_blocks };
+        let counts = counts_file();
+        let launch = Launch { program, grid, block, dynamic_shared, parameters, reverse, finds_races, last_blocks, counts };
         device.submit(stream, Work::Launch(launch))
     }
 }

@@ -42,6 +42,10 @@ export! { device;
     fn cuStreamIsCapturing(stream: u64, status: Out<u32>) {
         status.set(device.capture_status(stream)?)
     }
+    fn cuStreamGetCaptureInfo(stream: u64, status: Out<u32>, id: Out<u64>) {
+        status.set(device.capture_status(stream)?)?;
+        id.set(device.capture_id(stream)?)
+    }
     fn cuStreamEndCapture(stream: u64, graph: Out<u64>) {
         graph.set(device.end_capture(stream)?)
     }

@@ -64,6 +64,13 @@ impl Device {
             .map_or(0, |capture| 1 + u32::from(capture.is_invalid)))
     }
 
+    /// The number of the capture that the stream is part of, or 0.
+    pub(crate) fn capture_id(&mut self, handle: u64) -> Result<u64> {
+        let stream = self.stream(handle)?;
+        let recording = &self.streams.get(stream)?.recording;
+        Ok(recording.as_ref().map_or(0, |recording| recording.capture))
+    }
+
     pub(crate) fn begin_capture(&mut self, stream: u64, is_relaxed: bool) -> Result {
         ensure!(
             stream > 1,

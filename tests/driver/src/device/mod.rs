@@ -23,6 +23,8 @@ pub(crate) struct Device {
     pub(crate) kernels: Table<Kernel>,
     pub(crate) events: Table<Event>,
     pub(crate) graphs: Table<Graph>,
+    /// The bytes that each memory pool keeps at a synchronisation.
+    pub(crate) pools: Table<u64>,
     streams: Table<streams::Stream>,
     /// The per-thread streams, by context id and thread.
     thread_streams: BTreeMap<(u64, u64), u64>,

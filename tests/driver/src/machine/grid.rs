@@ -1,6 +1,7 @@
 //! Runs a launch: block after block, and in each block, warp after warp from barrier to barrier.
 
 use super::POISON;
+use super::counts::Counts;
 use super::heap::Heap;
 use super::meeting::meet_across;
 use super::memory::Memory;
@@ -8,6 +9,7 @@ use super::program::{Program, Special};
 use super::races::Races;
 use super::warp::{Schedule, Warp};
 use crate::error::Result;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 const INSTRUCTIONS_APART: u64 = 1 << 20;
@@ -22,6 +24,8 @@ pub(crate) struct Launch {
     pub(crate) finds_races: bool,
     /// How many blocks at the end of the grid run, or 0 for all.
     pub(crate) last_blocks: u64,
+    /// The file to which it appends its counts.
+    pub(crate) counts: Option<PathBuf>,
 }
 
 fn coordinate(index: u64, extents: [u64; 3], axis: usize) -> u64 {
@@ -43,10 +47,12 @@ impl Launch {
             races: self
                 .finds_races
                 .then(|| Races::new(self.block.iter().product::<u64>() as usize)),
+            counts: self.counts.as_ref().map(|_| Counts::default()),
         };
         let mut schedule = Schedule {
             reverse: self.reverse,
-            apart: INSTRUCTIONS_APART,
+            // Lanes must run together for their accesses to share sectors.
+            apart: self.counts.as_ref().map_or(INSTRUCTIONS_APART, |_| 0),
         };
         let mut spare = Vec::new();
         let blocks: u64 = self.grid.iter().product();
@@ -61,7 +67,10 @@ impl Launch {
                     error.within(format_args!("kernel `{}`, block {block}", program.name))
                 })?;
         }
-        Ok(())
+        match (memory.counts, &self.counts) {
+            (Some(counts), Some(file)) => counts.append_to(file, program),
+            _ => Ok(()),
+        }
     }
 
     fn in_order(&self, count: u64) -> impl Iterator<Item = u64> {

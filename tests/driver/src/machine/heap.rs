@@ -95,7 +95,7 @@ impl Heap {
 
     pub(crate) fn commit(&mut self, address: u64) -> Result {
         let allocation = self.starting_at(address)?;
-        allocation.state = State::Live(vec![POISON as u8; allocation.size]);
+        allocation.state = State::Live(vec![POISON as u8; allocation.size.next_multiple_of(4)]);
         Ok(())
     }
 
@@ -128,6 +128,13 @@ impl Heap {
 
     #[inline]
     pub(crate) fn bytes(&mut self, address: u64, length: usize) -> Result<&mut [u8]> {
+        self.reach(address, length, 1)
+    }
+
+    /// As [`Self::bytes`], where an allocation extends to a multiple of `unit` bytes. No atomic is
+    /// shorter than a word, so one that updates a last byte must reach a little further.
+    #[inline]
+    pub(super) fn reach(&mut self, address: u64, length: usize, unit: usize) -> Result<&mut [u8]> {
         let (number, offset) = split(address);
         let Some(Allocation {
             size,
@@ -153,6 +160,7 @@ impl Heap {
             }
             State::Live(bytes) => bytes
                 .get_mut(offset..offset.wrapping_add(length))
+                .filter(|_| offset + length < *size + unit)
                 .ok_or_else(|| overrun("an allocation", *size, offset, length)),
         }
     }

@@ -1,5 +1,6 @@
 //! What a thread can address. Each variable has addresses of its own, so that an overrun shows.
 
+use super::counts::Counts;
 use super::heap::{Heap, NUMBER_SHIFT, overrun, stray};
 use super::program::{Lanes, Program, Register};
 use super::races::{AccessKind, Races};
@@ -96,6 +97,7 @@ pub(super) struct Memory<'a> {
     pub(super) parameters: Vec<u8>,
     pub(super) shared: Vec<u8>,
     pub(super) races: Option<Races>,
+    pub(super) counts: Option<Counts>,
 }
 
 impl Memory<'_> {
@@ -127,7 +129,17 @@ impl Memory<'_> {
             races.access(program, instruction, thread, access.kind, address, length)?;
         }
         match (address >> NUMBER_SHIFT, access.space) {
-            (3.., None | Some(Space::Global)) => self.heap.bytes(address, length),
+            (3.., None | Some(Space::Global)) => {
+                if let Some(counts) = &mut self.counts {
+                    counts.access(&program.code[instruction].op, address, length);
+                }
+                let unit = if access.kind == AccessKind::Atomic {
+                    4
+                } else {
+                    1
+                };
+                self.heap.reach(address, length, unit)
+            }
             (2, None) => program
                 .parameters
                 .bytes(&mut self.parameters, address, length),

@@ -1,5 +1,6 @@
 //! Runs decoded kernels.
 
+mod counts;
 mod grid;
 mod heap;
 mod meeting;
@@ -8,6 +9,7 @@ mod program;
 mod races;
 mod warp;
 
+pub(crate) use counts::counts_file;
 pub(crate) use grid::Launch;
 pub(crate) use heap::{Clock, Heap};
 pub(crate) use meeting::{Meeting, MeetingKind, Shuffle, Vote};

@@ -104,6 +104,9 @@ impl Warp {
                 let predicate = &self.registers[predicate];
                 self.select(mask, |lane| (predicate[lane] & 1 == 1) == wanted)
             });
+            if let Some(counts) = &mut memory.counts {
+                counts.step(program, at, mask);
+            }
             at += 1;
             match &instruction.op {
                 Op::Compute(compute) => compute(&mut self.registers, active),

@@ -1,7 +1,7 @@
 //! Moves, loads, stores and atomics.
 
 use super::instruction::{Decoder, Operand};
-use super::types::{Int, Type};
+use super::types::{Format, Int, Type};
 use crate::error::{Result, ensure};
 use crate::machine::{Access, AccessKind, Op, Space, Update};
 
@@ -44,6 +44,8 @@ pub(super) fn decode(d: &mut Decoder) -> Result {
         "atom" | "red" => atomic(d, ty),
         _ => {
             let kind = match (d.name, d.flag("nc")) {
+                // These may race with each other, and with atomics.
+                _ if d.flag("relaxed") => AccessKind::Atomic,
                 ("st", _) => AccessKind::Store,
                 (_, true) => AccessKind::NonCoherentLoad,
                 _ => AccessKind::Load,
@@ -133,13 +135,28 @@ fn mov(d: &mut Decoder, bits: u32) -> Result {
 }
 
 fn atomic(d: &mut Decoder, ty: Type) -> Result {
-    let Type::Int(t) = ty else {
-        return Err(d.unknown());
-    };
     let operation = d.required(&[
         "add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec",
     ])?;
-    let update = update(operation, t);
+    let update: Update = match (ty, operation) {
+        (Type::Int(t), _) => update(operation, t),
+        (Type::Float(Format::F32), "add") => Box::new(|old, b, _| {
+            // This instruction alone flushes denormals.
+            let flushed = |x: f32| {
+                if x.is_subnormal() {
+                    0f32.copysign(x)
+                } else {
+                    x
+                }
+            };
+            let [old, b] = [old, b].map(|bits| flushed(f32::from_bits(bits as u32)));
+            flushed(old + b).to_bits().into()
+        }),
+        (Type::Float(Format::F64), "add") => {
+            Box::new(|old, b, _| (f64::from_bits(old) + f64::from_bits(b)).to_bits())
+        }
+        _ => return Err(d.unknown()),
+    };
     if d.name == "red" {
         d.operands.insert(0, Operand::Name("_"));
     }

@@ -1,0 +1,80 @@
+//! Loads and stores, which go to an element's registers, a row's registers, local memory or an array.
+
+use super::instructions::Writer;
+use super::text::{commas, emit};
+use crate::cuda::schedule::is_in_memory;
+use crate::ir::{Access, Addressing, Inst, InstKind};
+
+/// Where an access goes.
+enum Place {
+    /// A C++ variable.
+    Variable(String),
+    /// An object with `get` and `set`, and the position in it.
+    Registers(String, &'static str),
+    /// An `Operand`.
+    Array(String),
+}
+
+impl Writer<'_> {
+    fn place(&self, inst: &Inst, access: Access, indices: &[String]) -> Place {
+        let (scope, Access { operand, component }) = (self.scope, access);
+        let (info, name) = (&scope.operands[operand], scope.operand_name(operand));
+        let open = self.open_loop.as_ref();
+        let is_resident = (self.control.residents.as_ref()).is_some_and(|residents| {
+            residents.rows.contains(&operand) && open.is_some_and(|it| inst.args[0] == it.index)
+        });
+        match open.and_then(|open| open.fragment(inst)) {
+            Some(fragment) => Place::Registers(fragment, "lane"),
+            _ if is_resident => Place::Registers(name, "step * Lanes + lane"),
+            _ if info.addressing == Addressing::Local => {
+                Place::Variable(format!("{name}[{}][{component}]", indices[0]))
+            }
+            _ if scope.plan.has_rows() || is_in_memory(info) => {
+                Place::Array(format!("{name}.at({})", commas(indices)))
+            }
+            _ => Place::Variable(format!("{name}[{component}]")),
+        }
+    }
+
+    pub(super) fn load(&self, inst: &Inst, access: Access, indices: &[String]) -> String {
+        let value = match self.place(inst, access, indices) {
+            Place::Variable(variable) => variable,
+            Place::Registers(row, slot) => format!("{row}.get({slot})"),
+            Place::Array(array) => format!("{array}.load({})", access.component),
+        };
+        let ty = self.scope.operands[access.operand].scalar;
+        match self.scope.is_widened(access.operand) {
+            true => format!("f32_to_{ty}({value})"),
+            false => value,
+        }
+    }
+
+    /// A store, or one that combines.
+    pub(super) fn store(&mut self, inst: &Inst, access: Access, args: &[String]) {
+        let (scope, component) = (self.scope, access.component);
+        let (value, indices) = args.split_last().expect("a store has a value");
+        let (info, given) = (&scope.operands[access.operand], inst.args[indices.len()]);
+        let is_bits = !self.function.ty(given).is_float();
+        let value = match scope.is_widened(access.operand) && is_bits {
+            true => format!("{}_to_f32({value})", info.scalar),
+            false => value.clone(),
+        };
+        let statement = match self.place(inst, access, indices) {
+            Place::Variable(variable) => return emit!(self.text, "{variable} = {value};"),
+            Place::Registers(row, slot) => format!("{row}.set({slot}, {value})"),
+            Place::Array(array) if matches!(inst.kind, InstKind::Combine(..)) => {
+                let atomics = scope.plan.columns[access.operand].float_atomics;
+                format!("scatter<{atomics}>({array}, {component}, {value})")
+            }
+            Place::Array(array) => format!("{array}.store({component}, {value})"),
+        };
+        // Outside a vector loop, all the threads of a group have the same value.
+        let is_repeated = !self.control.phases.loops.is_empty() && self.open_phase.is_none();
+        let guard = match () {
+            _ if !self.control.shares_rows || self.open_loop.is_some() => "",
+            _ if is_repeated => "if (group.rank == 0 && parts.is_last()) ",
+            _ => "if (group.rank == 0) ",
+        };
+        emit!(self.text, "{guard}{statement};");
+    }
+}

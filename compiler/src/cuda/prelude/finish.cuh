@@ -1,0 +1,51 @@
+// Combines the partial results in array 0 into array 1, and divides them for a mean.
+//
+// Adjacent threads take adjacent results, and the threads of one result meet in shared memory. Each
+// row of the grid serves another output: `words` has the two addresses of each, and then the sum of no terms.
+
+namespace fk {
+
+template <class Reg, class Partial, class Result, class Call> FK_INLINE void run_finish(const Call& call) {
+  const Reducer how = Reducer(call.reducer);
+  const u32 results = BlockThreads >> call.width_log2, rank = threadIdx.x << call.width_log2 >> 8;
+  static_assert(BlockThreads == 1 << 8);
+  const u64 task = u64(blockIdx.x) * results + (threadIdx.x & (results - 1));
+  auto position = Position<Call>::of_task(call, min(task, call.tasks - 1));
+#pragma unroll
+  for (int output = 0; output < FinishedOutputs; ++output) {
+    if (blockIdx.y == output) position.columns[0] += call.words[2 * output], position.columns[1] += call.words[2 * output + 1];
+  }
+
+  constexpr int batch = 8;
+  Accumulator<Reg, 2> partial(how);
+  u32 steps = 0;
+#pragma unroll 1
+  for (u32 first = rank; first < call.terms; first += batch * call.term_step) {
+    Reg terms[batch];
+#pragma unroll
+    for (int n = 0; n < batch; ++n) {
+      const u32 term = first + n * call.term_step;
+      terms[n] = term < call.terms ? load<Reg, Partial, true>(advance(position.columns[0], term, call.arrays[0].step)) : identity<Reg>(how);
+    }
+#pragma unroll
+    for (int n = 0; n < batch; ++n) partial.take(how, terms[n]);
+    partial.carry(how, steps += batch);
+  }
+
+  __shared__ Reg totals[BlockThreads];
+  Reg total = partial.total(how);
+#pragma unroll 1
+  for (u32 half = BlockThreads / 2; half >= results; half /= 2) {
+    if (threadIdx.x >= half && threadIdx.x < 2 * half) totals[threadIdx.x] = total;
+    block_barrier();
+    if (threadIdx.x < half) total = combine(how, total, totals[threadIdx.x + half]);
+  }
+  if (call.terms == 0 && how == Add) total = decode<Reg, Partial>(call.words[2 * FinishedOutputs]);
+  const Operand<1, 0, 0, Reduced, false, Reg, Result, 0> result(call, position);
+  if constexpr (is_float<Reg>) {
+    if (result.flags & Averages) total /= Reg(call.divisor);
+  }
+  if (rank == 0 && task < call.tasks) result.store(0, total);
+}
+
+}  // namespace fk

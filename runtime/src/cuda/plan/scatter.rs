@@ -1,0 +1,115 @@
+//! Shared outputs: tables for float sums, and copies in shared memory for small integer outputs.
+//! `compiler/src/cuda/prelude/scatter.cuh` explains both.
+
+use super::grid::{Axes, Lanes};
+use super::parameter::layout::{Cell, PrivateWord, TableWord};
+use super::{Domain, Flag, Launch, OperandPlan, Plan, aligned};
+use crate::abi::EntryKind;
+use crate::error::Error;
+use crate::shape::{List, Usage};
+
+const CELL_BYTES: u64 = Cell::CellBytes as u64;
+const KEY_BYTES: u64 = 8;
+/// The most shared memory for a block's copies.
+const MAX_PRIVATE_BYTES: u64 = 32 << 10;
+/// The elements that a block should take for each place that it copies, and the blocks for each multiprocessor.
+const ELEMENTS_PER_PLACE: u64 = 8;
+const PRIVATE_BLOCKS: u64 = 8;
+
+impl Plan<'_> {
+    /// Gives each block a copy of every small, dense integer output that many elements update.
+    pub(super) fn privatise(&self, launch: &mut Launch) {
+        if self.entries[launch.entry].kind != EntryKind::Map {
+            return;
+        }
+        let elements = self.bound.count as u64;
+        for output in launch.operands.iter_mut().filter(|it| it.is_shared()) {
+            if !output.is_present() || output.words.len() != PrivateWord::PrivateWords as usize {
+                continue;
+            }
+            let (lowest, places, is_dense) = output.span(&launch.domain);
+            let bytes = places * output.dtype.size() as u64;
+            let end = launch.shared_bytes + aligned(bytes);
+            let blocks = elements / ELEMENTS_PER_PLACE / places.max(1);
+            if is_dense && lowest == output.address && end <= MAX_PRIVATE_BYTES && blocks > 0 {
+                output.set(Flag::Private);
+                output.words[PrivateWord::Home as usize] = lowest;
+                output.words[PrivateWord::PrivateBytes as usize] = bytes.into();
+                output.address = launch.shared_bytes.into();
+                launch.shared_bytes = end;
+                launch.blocks =
+                    (launch.blocks.min(blocks)).min(self.multiprocessors * PRIVATE_BLOCKS);
+            }
+        }
+    }
+
+    /// Appends the launches of one pass. With float sums they first run as a survey, and their tables are then settled.
+    pub(super) fn push_with_tables(&mut self, mut launches: Vec<Launch>) -> Result<(), Error> {
+        let (domain, mut tabled) = (launches[0].domain.clone(), Vec::new());
+        for at in 0..launches[0].operands.len() {
+            let mut output = launches[0].operands[at].clone();
+            let is_atomic = output.column.float_atomics && !output.dtype.is_half();
+            if output.is_float_sum() && output.is_present() && !is_atomic {
+                let slots = self.allocate_table(&domain, &mut output);
+                (launches.iter_mut()).for_each(|launch| launch.operands[at] = output.clone());
+                tabled.push((output, slots));
+            }
+        }
+        for mut survey in launches.iter().filter(|_| !tabled.is_empty()).cloned() {
+            let outputs = survey.operands.iter_mut();
+            (outputs.filter(|it| it.usage != Usage::Scratch)).for_each(|it| it.set(Flag::Surveys));
+            self.launches.push(survey);
+        }
+        self.launches.extend(launches);
+        for (output, slots) in tabled.into_iter().filter(|(_, slots)| *slots > 0) {
+            self.settle(output, slots)?;
+        }
+        Ok(())
+    }
+
+    /// A bound on the terms that the call adds to the output.
+    fn most_terms(&self, output: &OperandPlan) -> Option<u64> {
+        let length = |&dim: &usize| self.bound.dims[dim] as u64;
+        let terms = output.column.terms?.iter();
+        let each =
+            terms.map(|(factor, dims)| dims.iter().map(length).fold(*factor, u64::saturating_mul));
+        (each.fold(0, u64::saturating_add)).checked_mul(self.bound.count as u64)
+    }
+
+    /// Gives the output a table, and returns its number of cells: one for each place or, if that is
+    /// less memory, at least two for each term.
+    fn allocate_table(&mut self, domain: &Domain, output: &mut OperandPlan) -> u64 {
+        let (lowest, places, _) = output.span(domain);
+        let hashed = (self.most_terms(output))
+            .and_then(|terms| terms.checked_mul(2)?.checked_next_power_of_two())
+            .filter(|&slots| slots < places / (CELL_BYTES + KEY_BYTES) * CELL_BYTES);
+        let slots = hashed.unwrap_or(places);
+        let bytes = slots.saturating_mul(CELL_BYTES + hashed.map_or(0, |_| KEY_BYTES));
+        let cells = self.reserve(bytes);
+        self.fill(cells, 0, bytes);
+        output.set(Flag::Tabled);
+        output.words[TableWord::Cells as usize] = cells;
+        output.words[TableWord::Slots as usize] = slots.into();
+        output.words[TableWord::Lowest as usize] = lowest;
+        if hashed.is_some() {
+            output.words[TableWord::Keys as usize] = cells.plus(slots.wrapping_mul(CELL_BYTES));
+        }
+        slots
+    }
+
+    fn settle(&mut self, mut output: OperandPlan, slots: u64) -> Result<(), Error> {
+        let entry = self.entry(EntryKind::Settle, Some(output.dtype.widened()));
+        let entry = entry.expect("each type of table has an entry");
+        let domain = Domain {
+            lens: List::from_slice(&[slots]),
+            index_strides: List::new(),
+        };
+        let mut launch =
+            self.new_launch(entry, &domain, Axes::new(&domain, 0, Lanes::ONE), 1, 1)?;
+        output.inner.clear();
+        output.outer = List::from_slice(&[0, 0]);
+        launch.operands.push(output);
+        self.launches.push(launch);
+        Ok(())
+    }
+}

@@ -1,0 +1,152 @@
+//! What launches execute and move, as the test driver counts it. `--nocapture` prints the figures.
+//!
+//! Bytes and launches are exact. Instructions are PTX's and not the machine's, so their bounds only guard against a rise.
+
+use std::fs;
+
+use fused_kernel::prelude::*;
+use fused_kernel::{Element, Error};
+use fused_kernel_tests::stream;
+use fused_test_driver::{Counter, TestDriver};
+
+use crate::kernels::*;
+use crate::large::{heat, slope};
+use crate::test_driver;
+
+/// Sums over a call's launches, for each element.
+#[derive(Debug, Default)]
+struct Counts {
+    launches: usize,
+    instructions: f64,
+    loaded_bytes: f64,
+    stored_bytes: f64,
+    sectors: f64,
+}
+
+/// Counts a call on contiguous arrays, whose parameters must all be small.
+fn count<T>(name: &str, elements: usize, call: impl FnOnce() -> Result<T, Error>) -> Counts {
+    let driver = TestDriver::loaded().unwrap();
+    let thread = std::thread::current().id();
+    let file = format!("{}/counts-{thread:?}.jsonl", env!("CARGO_TARGET_TMPDIR"));
+    fs::write(&file, "").unwrap();
+    driver.count_into(Some(&file));
+    call().unwrap();
+    driver.count_into(None);
+    stream().synchronize().unwrap();
+
+    let mut counts = Counts::default();
+    for line in fs::read_to_string(file).unwrap().lines() {
+        let field = |name: &str| -> f64 {
+            let (_, rest) = line.split_once(&format!("\"{name}\": ")).unwrap();
+            rest.split([',', '}']).next().unwrap().parse().unwrap()
+        };
+        assert!(
+            line.starts_with("{\"entry\": \"") && field("parameter_bytes") <= 512.0,
+            "{line}"
+        );
+        counts.launches += 1;
+        counts.instructions += field("instructions") / elements as f64;
+        counts.loaded_bytes += field("loaded_bytes") / elements as f64;
+        counts.stored_bytes += field("stored_bytes") / elements as f64;
+        counts.sectors += field("sectors") / elements as f64;
+    }
+    println!("{name}: {counts:.2?}");
+    counts
+}
+
+impl Counts {
+    /// Asserts the launches, and bounds on the instructions and on the bytes loaded for each element.
+    #[track_caller]
+    fn within(&self, launches: usize, instructions: f64, loaded_bytes: f64) {
+        assert_eq!(self.launches, launches);
+        assert!(self.instructions <= instructions, "{self:?}");
+        assert!(self.loaded_bytes <= loaded_bytes, "{self:?}");
+    }
+}
+
+fn zeros<T: Element>(shape: &[usize]) -> DeviceArray<T> {
+    stream().zeros(shape).unwrap()
+}
+
+#[test]
+fn elements_are_read_once_in_whole_sectors() {
+    let Some(_) = test_driver() else { return };
+    let gpu = &stream();
+    for len in [4096, 4095] {
+        let (n, x, narrow) = (8 * len, zeros::<f32>(&[8, len]), zeros::<bf16>(&[8, len]));
+        let counts = count("axpby", n, || axpby::on(gpu).map(2.0, &x, 3.0, &x));
+        counts.within(1, 999.0, 8.0);
+        assert!(counts.stored_bytes == 4.0 && counts.sectors * 32.0 < 12.1);
+        let bias = zeros::<bf16>(&[len]);
+        let counts = count("bias_gelu", n, || bias_gelu::on(gpu).map(&narrow, &bias));
+        counts.within(1, 999.0, 4.0);
+        assert!(counts.sectors * 32.0 < 8.5);
+        count("slope", n, || slope::on(gpu).map([8, len], &x)).within(1, 999.0, 8.0);
+    }
+}
+
+#[test]
+fn short_rows_and_their_gradients_are_read_once() {
+    let Some(_) = test_driver() else { return };
+    let gpu = &stream();
+    for len in [4096, 4095] {
+        let (n, x, w) = (16 * len, zeros::<bf16>(&[16, len]), zeros::<bf16>(&[len]));
+        count("softmax", n, || softmax::on(gpu).map(&x)).within(1, 999.0, 2.0);
+        count("rms_norm", n, || rms_norm::on(gpu).map(&x, &w, 1e-5)).within(1, 999.0, 4.0);
+        // The weights' totals stay in registers, and a quarter of the rows leave one each.
+        let counts = count("its gradient", n, || {
+            rms_norm::on(gpu).vjp(&x, &w, 1e-5, &x)
+        });
+        counts.within(2, 999.0, 7.01);
+        assert!(counts.stored_bytes <= 3.125);
+    }
+}
+
+#[test]
+fn a_sum_takes_two_launches() {
+    let Some(_) = test_driver() else { return };
+    let (gpu, x) = (&stream(), zeros::<f32>(&[256, 1024]));
+    let n = 256 * 1024;
+    count("sum", n, || product::on(gpu).reduce(Sum, .., &x, 1.0)).within(2, 999.0, 4.04);
+    count("columns", n, || product::on(gpu).reduce(Sum, 0, &x, 1.0)).within(2, 999.0, 4.25);
+}
+
+#[test]
+fn a_large_row_takes_a_launch_for_each_loop() {
+    let Some(_) = test_driver() else { return };
+    let (gpu, x) = (&stream(), zeros::<f32>(&[50_257]));
+    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(3, 999.0, 12.1);
+    let (a, mut b) = (zeros::<f32>(&[40; 3]), zeros::<f32>(&[40; 3]));
+    let counts = count("heat", 64_000, || heat::on(gpu).map(&a, &mut b));
+    assert!(counts.launches <= 2 && heat::CUDA_SOURCE.contains("phases = 1"));
+}
+
+#[test]
+fn scatter_costs_its_accesses() {
+    let Some(_) = test_driver() else { return };
+    let (gpu, n) = (&stream(), 1 << 17);
+    let (pixels, mut bins) = (zeros::<u8>(&[n]), zeros::<u32>(&[256]));
+    count("histogram", n, || {
+        histogram::on(gpu).map(&pixels, &mut bins)
+    })
+    .within(1, 999.0, 1.01);
+
+    let (ids, dy) = (zeros::<u32>(&[4]), zeros::<f32>(&[4, 256]));
+    let [small, large] = [100, 10_000].map(|rows| {
+        let (table, mut sum) = (zeros::<f32>(&[rows, 256]), zeros::<f32>(&[rows, 256]));
+        let add = || embedding::on(gpu).vjp_add_into(&ids, &table, &dy, &mut sum);
+        count("embedding's gradient", 1024, add)
+    });
+    large.within(3, small.instructions, small.loaded_bytes);
+}
+
+#[test]
+fn results_come_from_a_pool_that_keeps_its_memory() {
+    let Some(driver) = test_driver() else { return };
+    let (gpu, x) = (&stream(), zeros::<f32>(&[64]));
+    let before = driver.count(Counter::TransientAllocations);
+    gpu.download(&axpby::on(gpu).map(1.0, &x, 1.0, &x).unwrap())
+        .unwrap();
+    assert_eq!(product::on(gpu).reduce(Sum, .., &x, 1.0), Ok(0.0));
+    assert_eq!(driver.count(Counter::TransientAllocations), before);
+}
