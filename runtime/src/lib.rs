@@ -149,7 +149,7 @@ pub use crate::rng::Rng;
 pub mod bounds {
     pub use crate::args::{
         ArrayMemory, Data, DataMut, Gradients, IndexShape, Input, Inputs, OptionalInput,
-        OptionalOutput, Output, Outputs,
+        OptionalOutput, Output, Outputs, SharedOutput,
     };
     pub use crate::backend::{Axes, Target, Variant};
     pub use crate::call::{IntoSeed, Memory, Storable};

@@ -5,22 +5,39 @@ impl<T> [T] {
     // in the lanes of a vector take the same steps.
     pub fn sort_by(&mut self, compare: impl FnMut(&T, &T) -> Ordering) {
         let (len, runs) = (self.len(), self.spare_row());
+        let follows = |a: usize, b: usize| compare(runs.get_unchecked(a), runs.get_unchecked(b)).is_gt() as usize;
+        // The choice is arithmetic on indices, since a branch on it would be mispredicted half the time.
+        let take = |place: usize, first: usize, second: usize, takes_second: usize| {
+            self.set_unchecked(place, runs.get_unchecked(first ^ ((first ^ second) & (0 - takes_second))));
+        };
         for level in 0..usize::BITS as usize - (len.max(1) - 1).word_leading_zeros() {
             let width = 1_usize.unchecked_shl(level);
             for place in 0..len {
-                runs[place] = self.get_unchecked(place);
+                runs.set_unchecked(place, self.get_unchecked(place));
             }
             // A last run that has no partner stays where it is.
             for pair in 0..(len + width - 1).unchecked_shr(level + 1) {
-                let start = (2 * width * pair).min(len);
-                let (middle, end) = ((start + width).min(len), (start + 2 * width).min(len));
-                let (mut left, mut right) = (start, middle);
-                for place in start..end {
-                    let (a, b) = (runs.get_unchecked(left.min(len - 1)), runs.get_unchecked(right.min(len - 1)));
-                    let takes_right = (right < end) & ((left == middle) | compare(a, b).is_gt());
-                    self[place] = if takes_right { b } else { a };
-                    left += !takes_right as usize;
-                    right += takes_right as usize;
+                let start = 2 * width * pair;
+                let (middle, end) = (start + width, (start + 2 * width).min(len));
+                // Two whole runs are merged from both ends at once, so that two comparisons are always
+                // under way. Neither end can use up a run before its last step.
+                let (mut left, mut right, mut left_end, mut right_end) = (start, middle, middle - 1, end - 1);
+                for step in 0..width * (end - start).unchecked_shr(level + 1) {
+                    let (front, back) = (follows(left, right), follows(left_end, right_end));
+                    take(start + step, left, right, front);
+                    take(end - 1 - step, right_end, left_end, back);
+                    (left, right) = (left + 1 - front, right + front);
+                    (left_end, right_end) = (left_end - back, right_end - 1 + back);
+                }
+                // The ends have not met if the second run is short, or if the comparison is not an order.
+                if left != left_end + 1 {
+                    let (mut left, mut right) = (start, middle);
+                    for place in start..end {
+                        let (a, b) = (left.min(middle - 1), right.min(end - 1));
+                        let takes_right = (right < end) as usize & ((left == middle) as usize | follows(a, b));
+                        take(place, a, b, takes_right);
+                        (left, right) = (left + 1 - takes_right, right + takes_right);
+                    }
                 }
             }
         }

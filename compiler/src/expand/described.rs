@@ -14,8 +14,19 @@ pub(super) fn described(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream 
         let pair = attribute.meta.require_name_value().ok()?;
         pair.path.is_ident("doc").then_some(&pair.value)
     });
+    let mut operands = kernel.variants[0].forward.signature.operands.iter();
+    let refusal = operands.find_map(|operand| {
+        let (kernel, name, ty) = (&kernel.name, &operand.name, &operand.record.as_ref()?.name);
+        let text = format!(
+            "kernel `{kernel}` cannot be exported to C: `{name}` has the type `{ty}`, and an export's arrays hold only numbers; export a kernel that takes the fields, and calls this one"
+        );
+        Some(quote!(Some(#text)))
+    });
+    let refusal = refusal.unwrap_or(quote!(None));
     quote! {
         impl #private::Described for #name {
+            const C_REFUSAL: ::core::option::Option<&'static str> = ::core::option::Option::#refusal;
+
             #[inline]
             fn description() -> #private::Description {
                 #private::Description {

@@ -25,7 +25,7 @@ use crate::ir::{
 use crate::rewrite::{Builder, Rewrite, Rewriter, evaluate, rewrite};
 
 /// A loop of fewer iterations stays serial.
-const SHORT: i128 = 32;
+const SHORT: i128 = 128;
 /// A long row has this many blocks, so searching one again adds little, and each may still get threads.
 const BLOCKS: i128 = 32;
 /// The least and the most iterations in a block. Its indices fit in a `u32`.
@@ -79,6 +79,20 @@ impl Rewrite for VectorizeSelections {
             return None;
         };
         let selection = self.0.get(&serial.index)?;
+        // A short row goes to the serial loop. Arithmetic says so, rather than a branch, since the runtime
+        // evaluates trip counts to choose between lanes along a row and across rows.
+        let (longest, divisor) = (
+            b.integer(SHORT - 1, b.ty(args[0])),
+            b.op_with(Op::Max, args[0], 1),
+        );
+        let fits = b.op(Op::Div, &[longest, divisor]);
+        let fits = b.op_with(Op::Min, fits, 1);
+        let short = b.op(Op::Mul, &[args[0], fits]);
+        b.ranges.note_order(short, args[0], false);
+        let state = serial_copy(r, b, inst, &[&[short], &args[1..]].concat(), false);
+        let long = b.op(Op::Sub, &[args[0], short]);
+        b.ranges.note_order(long, args[0], false);
+        let args = &[&[long], &state[..]].concat();
         let search = Search::new(r, b, selection, serial.index, args);
         let [top, block] = search.best_block(r, b);
         let (least, greatest) = search.rank_type.range();
@@ -94,14 +108,32 @@ impl Rewrite for VectorizeSelections {
                 r.define(&serial.state, &args[1..]);
                 return r.block(b, &serial.body).split_off(1);
             }
-            let fallback = SerialLoop {
-                is_fallback: true,
-                serial_because: Some("it runs only where the row is short or a NaN matters".into()),
-                ..(**serial).clone()
-            };
-            r.serial_loop(b, inst, &fallback, args, &|_, _, next, _| next)
+            serial_copy(r, b, inst, args, true)
         }))
     }
+}
+
+/// The original loop, with these arguments: for a short row, or else as a fallback.
+fn serial_copy(
+    r: &mut Rewriter,
+    b: &mut Builder,
+    inst: &Inst,
+    args: &[Value],
+    is_fallback: bool,
+) -> Vec<Value> {
+    let InstKind::SerialLoop(serial) = &inst.kind else {
+        unreachable!("a selection is a serial loop");
+    };
+    let reason = match is_fallback {
+        true => "it runs only where a NaN matters, or no item is a candidate",
+        false => "it runs only on short rows",
+    };
+    let copy = SerialLoop {
+        is_fallback,
+        serial_because: Some(reason.into()),
+        ..(**serial).clone()
+    };
+    r.serial_loop(b, inst, &copy, args, &|_, _, next, _| next)
 }
 
 /// The search for the item of the greatest *rank*, an integer that rises as its key gets better. An item that
@@ -115,7 +147,7 @@ struct Search<'s> {
     count: Value,
     /// The iterations in each block but the last.
     size: Value,
-    /// Zero if the serial loop is certain to run.
+    /// Zero if the serial loop is certain to run instead.
     blocks: Value,
 }
 
@@ -134,10 +166,10 @@ impl<'s> Search<'s> {
         let size = b.op_with(Op::Mul, share, 64);
         let size = b.op_with(Op::Max, size, BLOCK_SIZES[0]);
         let size = b.op_with(Op::Min, size, BLOCK_SIZES[1]);
-        let last = b.op_with(Op::Sub, count, 1);
-        let before_last = b.op(Op::Div, &[last, size]);
-        let (blocks, none) = (b.op_with(Op::Add, before_last, 1), b.integer(0, ty));
-        let mut is_serial = b.op_with(Op::Lt, count, SHORT);
+        let padding = b.op_with(Op::Sub, size, 1);
+        let padded = b.op(Op::Add, &[count, padding]);
+        let (blocks, none) = (b.op(Op::Div, &[padded, size]), b.integer(0, ty));
+        let mut is_serial = b.boolean(false);
         for check in &selection.bounds {
             let fails = b.op(Op::Le, &[r.get(check.bound), initial[check.part]]);
             is_serial = b.op(Op::Or, &[is_serial, fails]);

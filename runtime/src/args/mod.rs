@@ -9,7 +9,7 @@ mod tuples;
 pub(crate) use chunk::check_split;
 pub use chunk::{Chunk, ChunkMut};
 pub use index::IndexShape;
-pub(crate) use part::part;
+pub(crate) use part::{duplicate, part};
 pub use tuples::{Gradients, Inputs, Outputs};
 
 use crate::call::{Arg, Memory, Storable, elements};
@@ -185,6 +185,24 @@ impl<A: DataMut + ?Sized> Output for &mut A {
     #[inline]
     fn output(&mut self) -> Arg<'_, A::Memory> {
         A::arg_mut(self)
+    }
+}
+
+/// The argument for a shared output of `T` in memory `M`: any [`Output`], or on a tape a `&mut Var`.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot write `{T}` to `{Self}`",
+    note = "pass `&mut array`, or a mutable view, of `{T}` in `{M}`"
+)]
+pub trait SharedOutput<M: Memory, T> {
+    #[doc(hidden)]
+    fn output(&mut self) -> Arg<'_, M>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: Output> SharedOutput<A::Memory, A::Elem> for A {
+    #[inline]
+    fn output(&mut self) -> Arg<'_, A::Memory> {
+        Output::output(self)
     }
 }
 

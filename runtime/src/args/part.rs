@@ -23,14 +23,34 @@ pub(crate) unsafe fn part<'p, 'a: 'p, M: ArrayMemory>(
     let bytes = offset * ty.size() as isize * isize::from(geometry.len() != 0);
     let address = whole.address().wrapping_offset(bytes);
     // SAFETY: the part is inside the array, and what is written through it is accessed in no other way.
-    // A handle only borrows, so it may do so for less time.
     unsafe {
-        let arg = Arg::strided(whole.kind(), ty, address, shape, strides);
-        match whole.handle() {
-            Some(handle) => arg.with_handle(std::mem::transmute::<M::Handle<'a>, M::Handle<'p>>(
-                M::duplicate(handle),
-            )),
-            None => arg,
-        }
+        with_handle_of(
+            Arg::strided(whole.kind(), ty, address, shape, strides),
+            whole,
+        )
     }
+}
+
+/// The same argument once more.
+///
+/// # Safety
+/// The original is borrowed for `'p`, and not used while the copy is.
+pub(crate) unsafe fn duplicate<'p, 'a: 'p, M: ArrayMemory>(arg: &Arg<'a, M>) -> Arg<'p, M> {
+    // SAFETY: the caller's promise.
+    unsafe { with_handle_of(arg.in_other_memory(), arg) }
+}
+
+/// # Safety
+/// What is written through one of the two is not accessed through the other.
+unsafe fn with_handle_of<'p, 'a: 'p, M: ArrayMemory>(
+    arg: Arg<'p, M>,
+    whole: &Arg<'a, M>,
+) -> Arg<'p, M> {
+    let Some(handle) = whole.handle() else {
+        return arg;
+    };
+    // SAFETY: the caller's promise. A handle only borrows, so it may do so for less time.
+    arg.with_handle(unsafe {
+        std::mem::transmute::<M::Handle<'a>, M::Handle<'p>>(M::duplicate(handle))
+    })
 }

@@ -116,6 +116,17 @@ impl<'a, M: Memory> Arg<'a, M> {
         }
     }
 
+    /// One struct or enum of this type.
+    ///
+    /// # Safety
+    /// One lies at the address, on the host, for `'a`.
+    pub(crate) unsafe fn record_at(ty: ElementType, address: *const u8) -> Self {
+        Self {
+            address: address.cast_mut(),
+            ..Self::new(ArgKind::Value, ty)
+        }
+    }
+
     /// The argument for an `#[index]` parameter.
     #[inline]
     pub fn index(ranges: &'a Ranges) -> Self {

@@ -1,59 +1,129 @@
 //! Reads the elements of a host argument whose type is erased.
 
+use std::mem::MaybeUninit;
+
 use half::{bf16, f16};
 
-use crate::abi::DType;
+use crate::abi::{DType, Operand, Record};
 use crate::call::{Arg, Element, ElementType, HostMemory, WithElement};
 use crate::cpu::{Axis, copy_strided};
 use crate::shape::footprint::Footprint;
 use crate::shape::standard_strides;
 
+/// Memory that is aligned for any scalar, and for a struct that asks for up to a cache line.
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Block(MaybeUninit<[u8; 64]>);
+
 /// A copy of an argument's elements, in row-major order.
+#[derive(Clone)]
 pub(super) struct Snapshot {
     pub(super) ty: ElementType,
     pub(super) shape: Vec<usize>,
-    /// The bytes, held as words so that they are aligned for any scalar.
-    words: Vec<u64>,
+    /// The layout of a struct, whose padding is never read.
+    record: Option<&'static Record>,
+    blocks: Vec<Block>,
 }
 
 impl Snapshot {
-    /// Copies an argument that is neither absent nor fresh.
-    pub(super) fn new(arg: &Arg<'_, HostMemory>) -> Self {
-        let (size, len) = (arg.ty().size(), arg.shape().iter().product::<usize>());
-        let mut words = vec![0u64; (len * size).div_ceil(8)];
-        let packed = standard_strides(arg.shape());
+    fn unwritten(ty: ElementType, shape: &[usize], record: Option<&'static Record>) -> Self {
+        let bytes = shape.iter().product::<usize>() * ty.size();
+        Self {
+            ty,
+            shape: shape.to_vec(),
+            record,
+            blocks: vec![Block(MaybeUninit::uninit()); bytes.div_ceil(size_of::<Block>())],
+        }
+    }
+
+    /// Copies an argument that is a value or an array.
+    pub(super) fn new(arg: &Arg<'_, HostMemory>, operand: &Operand) -> Self {
+        let mut copy = Self::unwritten(arg.ty(), arg.shape(), operand.record);
+        let (size, packed) = (arg.ty().size(), standard_strides(arg.shape()));
         let (mut to, from) = (Footprint::of(arg, 0), Footprint::of(arg, 0));
         (to.unit, to.strides) = (size, &packed);
         let axes = to.axes().zip(from.axes());
         let axes = axes.map(|((len, to), (_, from))| Axis::new(len, to, from));
-        // SAFETY: the axes are those of the argument, and `words` has room for all its elements.
-        unsafe { copy_strided(words.as_mut_ptr().cast(), arg.first(), size, axes) };
-        Self {
-            ty: arg.ty(),
-            shape: arg.shape().to_vec(),
-            words,
+        // SAFETY: the axes are those of the argument, and the copy has room for all its elements.
+        unsafe { copy_strided(copy.address(), arg.first(), size, axes) };
+        copy
+    }
+
+    /// A copy in `ty`, which is its own type or, if it is stored narrow, `f32`.
+    pub(super) fn converted(&self, ty: ElementType) -> Self {
+        if ty == self.ty {
+            return self.clone();
         }
+        let mut copy = Self::unwritten(ty, &self.shape, None);
+        (0..self.len()).for_each(|at| copy.set(at, self.scalar(at).converted(ty.dtype)));
+        copy
     }
 
     pub(super) fn address(&mut self) -> *mut u8 {
-        self.words.as_mut_ptr().cast()
+        self.blocks.as_mut_ptr().cast()
+    }
+
+    /// The number of scalars in one element.
+    pub(super) fn per_element(&self) -> usize {
+        self.record
+            .map_or(self.ty.scalars(), |record| record.fields.len())
+    }
+
+    /// The number of a struct's scalars, each of which has a scale of its own; otherwise 1.
+    pub(super) fn fields(&self) -> usize {
+        self.record.map_or(1, |record| record.fields.len())
     }
 
     /// The number of scalars.
     pub(super) fn len(&self) -> usize {
-        self.shape.iter().product::<usize>() * self.ty.scalars()
+        self.shape.iter().product::<usize>() * self.per_element()
+    }
+
+    /// The type of a scalar, and its offset in bytes.
+    fn locate(&self, position: usize) -> (DType, usize) {
+        assert!(position < self.len());
+        let Some(Record { size, fields, .. }) = self.record else {
+            return (self.ty.dtype, position * self.ty.dtype.size());
+        };
+        let field = fields[position % fields.len()];
+        (field.dtype, position / fields.len() * size + field.offset)
     }
 
     pub(super) fn scalar(&self, position: usize) -> Scalar {
-        let size = self.ty.dtype.size();
-        let word = self.words[position * size / 8].to_ne_bytes();
-        let mut bytes = [0; 8];
-        bytes[..size].copy_from_slice(&word[position * size % 8..][..size]);
-        Scalar {
-            dtype: self.ty.dtype,
-            word: u64::from_ne_bytes(bytes),
-        }
+        let ((dtype, offset), mut word) = (self.locate(position), 0);
+        let from = self.blocks.as_ptr().cast::<u8>();
+        // SAFETY: the scalar lies inside the copy, and is no longer than the word.
+        unsafe {
+            from.add(offset)
+                .copy_to((&raw mut word).cast(), dtype.size())
+        };
+        Scalar { dtype, word }
     }
+
+    fn set(&mut self, position: usize, value: Scalar) {
+        let (dtype, offset) = self.locate(position);
+        // SAFETY: the scalar lies inside the copy, and is no longer than the word.
+        unsafe {
+            self.address()
+                .add(offset)
+                .copy_from((&raw const value.word).cast(), dtype.size())
+        };
+    }
+
+    /// Sets a number to zero.
+    pub(super) fn clear(&mut self, position: usize) {
+        let dtype = self.locate(position).0;
+        self.set(position, Scalar { dtype, word: 0 });
+    }
+}
+
+/// The index in an array of this shape of the element with this row-major number.
+pub(super) fn unravel(mut number: usize, shape: &[usize]) -> Vec<usize> {
+    let mut index = shape.to_vec();
+    for at in index.iter_mut().rev() {
+        (*at, number) = (number % *at, number / *at);
+    }
+    index
 }
 
 /// One number, of any type.
@@ -65,6 +135,25 @@ pub(super) struct Scalar {
 }
 
 impl Scalar {
+    pub(super) fn new<T: Element>(value: T) -> Self {
+        let (dtype, [word, _]) = (T::TYPE.dtype, Arg::<HostMemory>::scalar(value).value());
+        Self { dtype, word }
+    }
+
+    pub(super) fn dtype(self) -> DType {
+        self.dtype
+    }
+
+    /// The nearest value of another type, if one of the two is `f32` and the other is narrow. Otherwise itself.
+    pub(super) fn converted(self, dtype: DType) -> Self {
+        match (self.dtype, dtype) {
+            (DType::F32, DType::F16) => Self::new(f16::from_f32(self.get())),
+            (DType::F32, DType::Bf16) => Self::new(bf16::from_f32(self.get())),
+            (DType::F16 | DType::Bf16, DType::F32) => Self::new(self.to_f64() as f32),
+            _ => self,
+        }
+    }
+
     fn get<T: Element>(self) -> T {
         assert_eq!(T::TYPE, ElementType::real(self.dtype));
         // SAFETY: the word starts with a value of this type.

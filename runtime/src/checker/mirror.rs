@@ -1,32 +1,87 @@
 //! Runs a call whose arrays are on the host on any back end, with the same strides.
 
+use std::mem::MaybeUninit;
+
 use ndarray::{Array1, ArrayD};
 
 use crate::args::{Data, DataMut};
 use crate::backend::Backend;
 use crate::buffer::Buffer;
-use crate::call::{Arg, ArgKind, Call, Element, HostMemory, WithElement};
+use crate::call::{Arg, ArgKind, Call, Element, Fused, HostMemory, Storable, WithElement};
 use crate::cpu::{Axis, copy_strided};
 use crate::error::Error;
 use crate::shape::footprint::Footprint;
-use crate::shape::{Usage, bind};
+use crate::shape::{Usage, bind, standard_strides};
 
 /// Uploads the arguments, runs the call on `backend`, and downloads whatever it wrote.
 pub fn mirror<B: Backend>(
     backend: B,
     call: &mut Call<'_, '_, HostMemory>,
 ) -> Result<Vec<Buffer>, Error> {
-    let usages = bind(call)?.usages;
+    let bound = bind(call)?;
+    // A back end's buffer gives its elements only to code that knows their type. So a fresh array of
+    // structs is allocated here, and the back end is given it to write.
+    let mut records = Vec::new();
+    for (position, arg) in call.args.iter().enumerate() {
+        let allocate = || {
+            let shape = bound.result_shape(call, position);
+            // SAFETY: the call writes every element, or else fails, and the buffer is dropped.
+            let buffer = unsafe { Buffer::new(arg.ty(), &shape, true) }?;
+            Ok::<_, Error>((buffer, standard_strides(&shape)))
+        };
+        records.push(
+            (arg.kind() == ArgKind::Fresh && arg.ty().is_record())
+                .then(allocate)
+                .transpose()?,
+        );
+    }
+    let mut args = Vec::from_iter(call.args.iter().zip(&records).map(
+        |(arg, record)| match record {
+            // SAFETY: the buffer has that shape, in standard layout, and is used only here.
+            Some((buffer, strides)) => unsafe {
+                Arg::strided(
+                    ArgKind::Unique,
+                    arg.ty(),
+                    buffer.address(),
+                    buffer.shape(),
+                    strides,
+                )
+            },
+            // SAFETY: the original is not used while this is.
+            None => unsafe { arg.alias() },
+        },
+    ));
+    let launched = run_on_copies(backend, &mut call.with_args(&mut args), &bound.usages);
+    let values = Vec::from_iter(args.into_iter().map(|arg| arg.value()));
+    let (mut numbers, mut buffers) = (launched?.into_iter(), Vec::new());
+    for ((arg, value), record) in call.args.iter_mut().zip(values).zip(records) {
+        *arg.value_mut() = value;
+        if arg.kind() == ArgKind::Fresh {
+            buffers.extend(record.map(|(buffer, _)| buffer).or_else(|| numbers.next()));
+        }
+    }
+    Ok(buffers)
+}
+
+/// As [`mirror`], for a call whose fresh arrays hold numbers.
+fn run_on_copies<B: Backend>(
+    backend: B,
+    call: &mut Call<'_, '_, HostMemory>,
+    usages: &[Usage],
+) -> Result<Vec<Buffer>, Error> {
     let mut copies = Vec::new();
-    for (arg, usage) in call.args.iter().zip(&usages) {
+    for (arg, usage) in call.args.iter().zip(usages) {
         let is_array = matches!(arg.kind(), ArgKind::Shared | ArgKind::Unique);
         let has_copy = is_array && !matches!(usage, Usage::Replace { .. });
-        let upload = || arg.ty().with(Upload(&backend, arg));
+        let upload = || match arg.ty().is_record() {
+            true => Upload(&backend, arg).as_array_of(Bytes(MaybeUninit::uninit())),
+            false => arg.ty().with(Upload(&backend, arg)),
+        };
         copies.push(has_copy.then(upload).transpose()?);
     }
 
     let mut args = Vec::<Arg<'_, B::Memory>>::new();
-    for ((arg, copy), &usage) in call.args.iter().zip(&mut copies).zip(&usages) {
+    for ((arg, copy), &usage) in call.args.iter().zip(&mut copies).zip(usages) {
         args.push(match (copy, usage) {
             (Some(copy), _) => copy.arg(arg),
             // SAFETY: it is the output of an update, whose input is that argument.
@@ -55,28 +110,36 @@ trait Mirrored<B: Backend> {
     fn download(&self, to: &Arg<'_, HostMemory>) -> Result<(), Error>;
 }
 
-struct Uploaded<B: Backend, T: Element> {
+/// What an array of structs is sent as. It may hold their padding.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Bytes(MaybeUninit<[u8; 16]>);
+
+// SAFETY: no kernel takes this type.
+unsafe impl Fused for Bytes {}
+
+struct Uploaded<B: Backend, T: Storable> {
     backend: B,
     array: B::Array<T>,
     /// The offset in `array` of the element at index zero, in bytes.
     first: isize,
 }
 
-impl<B: Backend, T: Element> Mirrored<B> for Uploaded<B, T> {
+impl<B: Backend, T: Storable> Mirrored<B> for Uploaded<B, T> {
     fn arg<'a>(&'a mut self, like: &'a Arg<'_, HostMemory>) -> Arg<'a, B::Memory> {
         let whole = match like.kind() {
             ArgKind::Unique => self.array.arg_mut(),
             _ => self.array.arg(),
         };
         // SAFETY: the array spans every element of that layout.
-        unsafe { whole.laid_out_like(like, self.first) }
+        unsafe { whole.retyped(like.ty(), 0).laid_out_like(like, self.first) }
     }
 
     fn download(&self, to: &Arg<'_, HostMemory>) -> Result<(), Error> {
         let copy = self.backend.download(&self.array)?;
         let from = copy.as_ptr().wrapping_byte_offset(self.first).cast();
         // SAFETY: the copy spans the argument's layout, and the argument is unique.
-        unsafe { copy_strided(to.address(), from, size_of::<T>(), axes(to)) };
+        unsafe { copy_strided(to.address(), from, to.ty().size(), axes(to)) };
         Ok(())
     }
 }
@@ -93,16 +156,28 @@ impl<'b, B: Backend> WithElement for Upload<'_, '_, 'b, B> {
     type Output = Result<Box<dyn Mirrored<B> + 'b>, Error>;
 
     fn call<T: Element>(self) -> Self::Output {
-        let (backend, arg, size) = (*self.0, self.1, size_of::<T>());
+        self.as_array_of(T::default())
+    }
+}
+
+impl<'b, B: Backend> Upload<'_, '_, 'b, B> {
+    /// Sends the argument's memory in an array whose other elements are `filler`.
+    fn as_array_of<T: Storable>(self, filler: T) -> Result<Box<dyn Mirrored<B> + 'b>, Error> {
+        let (backend, arg) = (*self.0, self.1);
+        let unit = if arg.ty().is_record() {
+            1
+        } else {
+            size_of::<T>()
+        };
         let extent = Footprint::of(arg, 0).extent();
         let (lowest, end) = (extent.start as isize, extent.end as isize);
         // The copy is as far from a 16-byte boundary, since a back end may choose its code by that.
-        let padding = arg.address().wrapping_offset(lowest).addr() % 16 / size * size;
+        let padding = arg.address().wrapping_offset(lowest).addr() % 16 / unit * unit;
         let first = padding as isize - lowest;
-        let mut copy = Array1::<T>::default(((first + end) as usize).div_ceil(size));
+        let mut copy = Array1::from_elem(((first + end) as usize).div_ceil(size_of::<T>()), filler);
         let to = copy.as_mut_ptr().wrapping_byte_offset(first).cast();
         // SAFETY: the argument may be read, and the copy has room for its whole extent.
-        unsafe { copy_strided(to, arg.address(), size, axes(arg)) };
+        unsafe { copy_strided(to, arg.address(), arg.ty().size(), axes(arg)) };
         let array = backend.upload(&copy)?;
         Ok(Box::new(Uploaded::<B, T> {
             backend,

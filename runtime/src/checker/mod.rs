@@ -1,14 +1,19 @@
 //! Runs a back end beside the plain function, and compares them.
 
+mod compare;
 mod elements;
 mod mirror;
+mod replay;
 mod report;
 
+use std::any::TypeId;
 use std::fmt;
 use std::sync::Mutex;
 
-use self::elements::{Scalar, Snapshot};
+use self::compare::{Comparison, Tolerance};
+use self::elements::Snapshot;
 pub use self::mirror::mirror;
+use self::replay::Replay;
 pub use self::report::Report;
 use crate::abi::{KernelKind, Operand, Role};
 use crate::backend::Backend;
@@ -23,6 +28,8 @@ use crate::shape::{Usage, bind, standard_strides};
 /// Its arrays are on the host, even if the other's are not. A call gives the other's results if
 /// they agree, and [`Error::Mismatch`] with the worst element if not. Integers must be equal, and
 /// both must fail at the same index or not at all. Gradients have no plain function, and are refused.
+///
+/// Where several elements store to one place of a shared output, a GPU may keep any one of their values.
 ///
 /// ```
 /// use fused_kernel::{Checker, prelude::*};
@@ -43,15 +50,10 @@ pub struct Checker<B> {
     worst: Mutex<Option<Report>>,
 }
 
-enum Tolerance {
-    Default,
-    Ulps(u64),
-    Custom(Box<dyn Fn(f64, f64) -> bool + Send + Sync>),
-}
-
 impl<B: Backend> Checker<B> {
     /// Allows floats to differ by 64 ULP (2 for `f16` and `bf16`): of the value itself or, since
-    /// sums cancel, of the median size of that output.
+    /// sums cancel, of the median size of that output. A shared output that is added to may also
+    /// differ by what another order of its terms could change.
     pub fn new(backend: B) -> Self {
         Self {
             backend,
@@ -99,7 +101,11 @@ impl<B: Backend> Backend for &Checker<B> {
 
     fn launch(self, mut call: Call<'_, '_, HostMemory>) -> Result<Vec<Buffer>, Error> {
         let mut worst = None;
-        let result = check(&mut call, &self.tolerance, &mut worst, &|call| {
+        let comparison = Comparison {
+            tolerance: &self.tolerance,
+            is_unordered: TypeId::of::<B::Memory>() != TypeId::of::<HostMemory>(),
+        };
+        let result = check(&mut call, &comparison, &mut worst, &|call| {
             mirror(self.backend, call)
         });
         *lock(&self.worst) = worst;
@@ -115,12 +121,12 @@ type Launched = Result<Vec<Buffer>, Error>;
 
 fn check(
     call: &mut Call<'_, '_, HostMemory>,
-    tolerance: &Tolerance,
+    comparison: &Comparison<'_>,
     worst: &mut Option<Report>,
     run: &dyn Fn(&mut Call<'_, '_, HostMemory>) -> Launched,
 ) -> Launched {
     let bound = bind(call)?;
-    let before = snapshots(call.args, &[]);
+    let before = snapshots(call, &[]);
     let (expected, plain) = run_plain(call);
     if let Err(error) = &plain
         && !matches!(error, Error::Failed { .. })
@@ -130,31 +136,32 @@ fn check(
     let launched = run(call);
     let (found, wanted) = (launched.as_ref().err(), plain.as_ref().err());
     compare_failures(call.kernel.name, found, wanted)?;
-    // What a failing row or reduction leaves is unspecified.
-    if launched.is_err()
-        && (call.kernel.kind == KernelKind::Rows || bound.usages.contains(&Usage::Reduce))
-    {
+    // What a failing row or reduction leaves is unspecified, and so is a shared output.
+    let is_rows = call.kernel.kind == KernelKind::Rows;
+    if launched.is_err() && (is_rows || bound.usages.contains(&Usage::Reduce)) {
         return launched;
     }
 
-    let found = snapshots(call.args, launched.as_deref().unwrap_or_default());
+    let found = snapshots(call, launched.as_deref().unwrap_or_default());
+    let replay = Replay {
+        call,
+        bound: &bound,
+        before: &before,
+        expected: &expected,
+    };
     let mut highest = None;
     for (position, (operand, _)) in call.pairs().enumerate() {
-        let pair = found[position].as_ref().zip(expected[position].as_ref());
-        let Some((found, expected)) = pair.filter(|_| operand.role != Role::In) else {
-            continue;
+        let is_specified = match operand.role {
+            Role::In => false,
+            Role::Shared(_) => launched.is_ok(),
+            _ => true,
         };
-        let typical = match tolerance {
-            Tolerance::Default => median_size(expected),
-            _ => 0.0,
-        };
-        for scalar in 0..found.len() {
-            let (found, expected) = (found.scalar(scalar), expected.scalar(scalar));
-            let is_refused = !tolerance.allows(found, expected, typical);
-            let badness = (is_refused, found.distance(expected));
-            if highest.is_none_or(|(highest, _)| badness > highest) {
-                highest = Some((badness, (position, scalar)));
-            }
+        if let (Some(found), Some(expected), true) =
+            (&found[position], &expected[position], is_specified)
+            && let Some((badness, scalar)) = comparison.worst(&replay, position, [found, expected])
+            && highest.is_none_or(|(highest, _)| badness > highest)
+        {
+            highest = Some((badness, (position, scalar)));
         }
     }
     let Some(((refused, _), (position, scalar))) = highest else {
@@ -173,27 +180,27 @@ fn check(
 }
 
 /// What each argument holds. Fresh ones are in `buffers`, if those are given.
-fn snapshots(args: &[Arg<'_, HostMemory>], buffers: &[Buffer]) -> Vec<Option<Snapshot>> {
+fn snapshots(call: &Call<'_, '_, HostMemory>, buffers: &[Buffer]) -> Vec<Option<Snapshot>> {
     let mut buffers = buffers.iter();
-    let snapshot = |arg: &Arg<'_, HostMemory>| match arg.kind() {
-        ArgKind::Absent => None,
+    let snapshot = |(operand, arg): (&Operand, &Arg<'_, HostMemory>)| match arg.kind() {
+        ArgKind::Absent | ArgKind::Index => None,
         ArgKind::Fresh => buffers.next().map(|buffer| {
             let (first, shape) = (buffer.address(), buffer.shape());
             let strides = standard_strides(shape);
             // SAFETY: a call that succeeded has filled the buffer.
             let filled = unsafe { Arg::strided(ArgKind::Shared, arg.ty(), first, shape, &strides) };
-            Snapshot::new(&filled)
+            Snapshot::new(&filled, operand)
         }),
-        _ => Some(Snapshot::new(arg)),
+        _ => Some(Snapshot::new(arg, operand)),
     };
-    args.iter().map(snapshot).collect()
+    call.pairs().map(snapshot).collect()
 }
 
 /// Runs the plain function on copies of what the call writes, and gives what they then hold.
 fn run_plain(call: &Call<'_, '_, HostMemory>) -> (Vec<Option<Snapshot>>, Launched) {
     let copy_if_written = |(operand, arg): (&Operand, &Arg<'_, HostMemory>)| {
         (operand.role != Role::In && arg.kind() == ArgKind::Unique)
-            .then(|| (Snapshot::new(arg), standard_strides(arg.shape())))
+            .then(|| (Snapshot::new(arg, operand), standard_strides(arg.shape())))
     };
     let mut copies: Vec<_> = call.pairs().map(copy_if_written).collect();
     let mut args = Vec::new();
@@ -210,7 +217,7 @@ fn run_plain(call: &Call<'_, '_, HostMemory>) -> (Vec<Option<Snapshot>>, Launche
     }
     let launched = Reference.launch(call.with_args(&mut args));
     let buffers = launched.as_deref().unwrap_or_default();
-    (snapshots(&args, buffers), launched)
+    (snapshots(&call.with_args(&mut args), buffers), launched)
 }
 
 /// Checks that the kernel and the plain function fail at the same index, or that neither fails.
@@ -252,33 +259,4 @@ fn is_overflow(cause: &str) -> bool {
         && cause.ends_with("with overflow")
         && !cause.contains("divide")
         && !cause.contains("remainder")
-}
-
-fn median_size(values: &Snapshot) -> f64 {
-    let sizes = (0..values.len()).map(|position| values.scalar(position).to_f64().abs());
-    let mut sizes: Vec<_> = sizes
-        .filter(|size| size.is_finite() && *size != 0.0)
-        .collect();
-    let Some(last) = sizes.len().checked_sub(1) else {
-        return 0.0;
-    };
-    *sizes.select_nth_unstable_by(last / 2, f64::total_cmp).1
-}
-
-impl Tolerance {
-    fn allows(&self, found: Scalar, expected: Scalar, typical: f64) -> bool {
-        let distance = found.distance(expected);
-        let Some(epsilon) = found.epsilon().filter(|_| distance != 0) else {
-            return distance == 0;
-        };
-        match self {
-            Self::Default => {
-                let ulps = if epsilon > f32::EPSILON.into() { 2 } else { 64 };
-                distance <= ulps
-                    || (found.to_f64() - expected.to_f64()).abs() <= ulps as f64 * epsilon * typical
-            }
-            Self::Ulps(ulps) => distance <= *ulps,
-            Self::Custom(agree) => agree(found.to_f64(), expected.to_f64()),
-        }
-    }
 }

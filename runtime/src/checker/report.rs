@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::elements::{Scalar, Snapshot};
-use crate::abi::Role;
+use super::elements::{Scalar, Snapshot, unravel};
+use crate::abi::{Addressing, Role};
 use crate::call::{Call, HostMemory};
-use crate::shape::BoundCall;
+use crate::shape::{BoundCall, Usage};
 
 /// The element at which a kernel was furthest from its plain function.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,9 +15,10 @@ pub struct Report {
     pub output: &'static str,
     /// The index in that output's array.
     pub index: Vec<usize>,
-    /// Each parameter's name, and its scalars for that element or row. A reduction lists none.
+    /// Each parameter's name, and its scalars for that element or row; an index has its coordinates.
+    /// Whole arrays are left out. A reduction and a shared output list none.
     pub inputs: Vec<(&'static str, Vec<f64>)>,
-    /// What the kernel gave; of a `Complex`, the worse part.
+    /// What the kernel gave; of a `Complex` or a struct, the worst part.
     pub found: f64,
     /// What the plain function gave.
     pub expected: f64,
@@ -39,25 +40,39 @@ impl Report {
         expected: &Snapshot,
     ) -> Self {
         let (kernel, output) = (call.kernel.name, call.kernel.operands[position].name);
-        let mut index = found.shape.clone();
-        let mut rest = scalar / found.ty.scalars();
-        for at in index.iter_mut().rev() {
-            (*at, rest) = (rest % *at, rest / *at);
-        }
+        let index = unravel(scalar / found.per_element(), &found.shape);
+        let has_one_source =
+            !matches!(bound.usages[position], Usage::Reduce | Usage::Shared { .. });
         let mut inputs = Vec::new();
-        for (operand, input) in call.kernel.operands.iter().zip(before) {
-            if let (Some(input), None, Role::In | Role::InOut) =
-                (input, bound.reduction, operand.role)
-            {
-                let values = element(input, operand.inner_rank(), &index[..bound.shape.len()]);
-                inputs.push((operand.name, values));
-            }
+        for (at, (operand, input)) in
+            (call.kernel.operands.iter().zip(before).enumerate()).filter(|_| has_one_source)
+        {
+            let outer = &index[..bound.shape.len()];
+            let values = match (operand.addressing, operand.role, input) {
+                (Addressing::Index, ..) => {
+                    let ranges = bound.index_ranges(call, at);
+                    let own = ranges.iter().zip(&outer[outer.len() - ranges.len()..]);
+                    own.map(|(range, at)| Scalar::new(range.start + at % range.len()))
+                        .collect()
+                }
+                (Addressing::Whole, ..) => continue,
+                (_, Role::In | Role::InOut, Some(input)) => {
+                    element(input, operand.inner_rank(), outer)
+                }
+                _ => continue,
+            };
+            inputs.push((operand.name, values));
         }
 
+        let field = call.kernel.operands[position].record.map(|record| {
+            let offset = record.fields[scalar % record.fields.len()].offset;
+            format!(", at byte {offset} of the `{}`,", record.name)
+        });
+        let field = field.unwrap_or_default();
         let (found, expected) = (found.scalar(scalar), expected.scalar(scalar));
         let ulps = found.distance(expected);
         let mut text = format!(
-            "kernel `{kernel}`: `{output}` at {index:?} is {found}, and the plain function gives {expected}"
+            "kernel `{kernel}`: `{output}` at {index:?}{field} is {found}, and the plain function gives {expected}"
         );
         if ulps != u64::MAX && found.epsilon().is_some() {
             text += &format!(" ({ulps} ULP apart)");
@@ -89,7 +104,7 @@ fn element(input: &Snapshot, trailing: usize, index: &[usize]) -> Vec<Scalar> {
         .iter()
         .zip(index)
         .fold(0, |position, (len, at)| position * len + at % len);
-    let scalars = inner.iter().product::<usize>() * input.ty.scalars();
+    let scalars = inner.iter().product::<usize>() * input.per_element();
     (0..scalars)
         .map(|scalar| input.scalar(position * scalars + scalar))
         .collect()

@@ -45,7 +45,7 @@ impl<D: Device> Job<'_, '_, '_, D> {
         };
         let totals = Totals::new(self.plan, results, &lens, &mut memory);
         let mut inputs = Vec::from_iter(self.call.args[..self.inputs].iter().map(geometry));
-        let (mut layouts, mut has_failed) = (PerOperand::<Geometry>::new(), false);
+        let (mut layouts, mut has_failed) = (Vec::<Geometry>::new(), false);
         // A later slab may hold a failure with a lower index, so a failure does not end the chain.
         for (number, slab) in slabs.enumerate() {
             let fits = |layout: &Geometry| {

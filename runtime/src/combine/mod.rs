@@ -17,7 +17,7 @@ use crate::abi::{Operand, Role};
 use crate::args::{ArrayMemory, part};
 use crate::call::{Arg, ArgKind, Call, ElementType};
 use crate::error::{Error, lock};
-use crate::shape::{BoundCall, Geometry, List, PerOperand, ToList, bind};
+use crate::shape::{BoundCall, Geometry, List, ToList, bind};
 
 /// Implemented for no type, so that calling `combine` on a kernel without that option gives this error.
 #[diagnostic::on_unimplemented(
@@ -103,7 +103,7 @@ fn combine<D: Device>(
 
     let own = Vec::from_iter(buffers.iter_mut().map(D::arg));
     let first = Geometry::standard(&[]);
-    let (mut own, mut arrays) = (own.iter(), PerOperand::new());
+    let (mut own, mut arrays) = (own.iter(), Vec::new());
     for (position, arg) in call.args.iter().enumerate().skip(inputs) {
         // SAFETY: each array has an element. The call may write it, and does so only through `outputs`.
         let (whole, mut layout) = unsafe {

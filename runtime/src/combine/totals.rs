@@ -16,7 +16,7 @@ const ALIGNMENT: usize = 64;
 /// Totals that have the axes of the broadcast shape, and then their operand's fixed axes.
 pub(super) struct Totals<'a, D: Device> {
     /// Each array, as an argument whose address is that of its first element, and its layout.
-    pub(super) arrays: PerOperand<(Arg<'a, D::Memory>, Geometry)>,
+    pub(super) arrays: Vec<(Arg<'a, D::Memory>, Geometry)>,
 }
 
 /// The memory for [`Totals`] with these lengths.
@@ -58,7 +58,7 @@ impl<'a, D: Device> Totals<'a, D> {
     }
 
     /// The layouts of the totals in these ranges.
-    pub(super) fn select(&self, ranges: &[Range<usize>]) -> PerOperand<Geometry> {
+    pub(super) fn select(&self, ranges: &[Range<usize>]) -> Vec<Geometry> {
         let narrowed = |(_, whole): &(_, Geometry)| {
             let mut layout = whole.clone();
             for (axis, range) in ranges.iter().enumerate() {
@@ -97,19 +97,23 @@ impl<'a, D: Device> Totals<'a, D> {
         let launch = |kind, args: &mut [Arg<'_, D::Memory>]| {
             device.launch(Call::new(combiner, kind, Seed::default(), args))
         };
+        let mut sides = [self.select(&left), self.select(&left)];
         for axis in plan.reduced_axes() {
             while left[axis].end > 1 {
                 let (len, half) = (left[axis].end, left[axis].end / 2);
-                let sides = [0..half, len - half..len].map(|range| {
-                    left[axis] = range;
-                    self.select(&left)
-                });
-                // SAFETY: the halves are apart, and each output is the alias of the input in its position.
-                let mut args: PerOperand<_> =
-                    unsafe { self.args(&sides[0]).chain(self.args(&sides[1])) }.to_list();
+                for (side, start) in sides.iter_mut().zip([0, len - half]) {
+                    for layout in side {
+                        (layout.offset, layout.shape[axis]) =
+                            (start as isize * layout.strides[axis], half);
+                    }
+                }
+                let mut args = PerOperand::new();
+                // SAFETY: the halves are apart.
+                unsafe { self.args(&sides[0]).chain(self.args(&sides[1])) }
+                    .for_each(|arg| args.push(arg));
                 args.push(Arg::scalar(false));
                 for result in 0..self.arrays.len() {
-                    // SAFETY: the call is an update.
+                    // SAFETY: the call is an update, and each output is the alias of the input in its position.
                     args.push(unsafe { args[result].alias() });
                 }
                 launch(CallKind::Update, &mut args)?;

@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
 
-use super::convention::{Options, UfuncLoop};
+use super::convention::{Extras, Options, UfuncLoop};
 use super::guard::{Fault, c_string, guarded};
 use super::{Described, Description};
 use crate::abi::{DType, Kernel};
 use crate::backend::Variant;
-use crate::call::{ElementType, Seed};
+use crate::call::{ElementType, Ranges, Seed};
 use crate::error::Error;
 
 /// Exports kernels as C functions, from a `cdylib` or a `staticlib`.
@@ -60,6 +60,10 @@ macro_rules! export_c {
         };
 
         $(const _: () = {
+            if let ::core::option::Option::Some(why) = <$($kernel)::+ as $crate::__private::Described>::C_REFUSAL {
+                ::core::panic!("{}", why);
+            }
+
             /// # Safety
             /// The lists and the arrays are as the header says.
             #[unsafe(export_name = ::core::stringify!($name))]
@@ -157,7 +161,10 @@ impl CExport {
                 return Err(inner.kernel.error(Error::Argument, message));
             }
             // SAFETY: no list is null, so each is as the header says, and so are the arrays.
-            unsafe { inner.run(&inner.views(args, dimensions, steps)?, self.seed(args)?) }
+            unsafe {
+                let views = inner.views(args, dimensions, steps)?;
+                inner.run(&views, &self.extras(args, dimensions)?)
+            }
         });
         let (status, text) = match outcome {
             Ok(()) => return Status::Ok as c_int,
@@ -173,16 +180,54 @@ impl CExport {
         status as c_int
     }
 
-    /// A random kernel has one more entry in `args`.
+    /// After the arrays, `args` has an entry for the first coordinates of an index, and then one for a seed.
     ///
     /// # Safety
-    /// `args` is as the header says.
-    unsafe fn seed(&self, args: *const *mut u8) -> Result<Seed, Error> {
+    /// The lists are as the header says, and no dimension is negative.
+    unsafe fn extras(
+        &self,
+        args: *const *mut u8,
+        dimensions: *const isize,
+    ) -> Result<Extras, Error> {
+        let inner = &self.inner;
+        let has_index = !inner.index_axes.is_empty();
+        // SAFETY: the caller passes that entry.
+        let first = has_index.then(|| unsafe { *args.add(inner.slots.len()) }.cast::<usize>());
+        let (mut ranges, mut positions) = (Vec::new(), 1_usize);
+        for (axis, dim) in inner.index_axes.iter().enumerate() {
+            // SAFETY: `dimensions` has that entry, and a list of first coordinates has one for each axis.
+            let (start, len) = unsafe {
+                let start = first
+                    .filter(|first| !first.is_null())
+                    .map_or(0, |first| first.add(axis).read_unaligned());
+                (start, *dimensions.add(1 + dim) as usize)
+            };
+            let Some(end) = start.checked_add(len) else {
+                let message =
+                    format_args!("the index starts at {start} along axis {axis}, and so overflows");
+                return Err(inner.kernel.error(Error::Argument, message));
+            };
+            ranges.push(start..end);
+            positions = positions.saturating_mul(len);
+        }
+        Ok(Extras {
+            // SAFETY: the caller's promise.
+            seed: unsafe { self.seed(args.add(inner.slots.len() + usize::from(has_index))) }?,
+            index: Ranges::new(ranges),
+            positions,
+        })
+    }
+
+    /// The seed of a random kernel.
+    ///
+    /// # Safety
+    /// `entry` is the place in `args` that the header gives it.
+    unsafe fn seed(&self, entry: *const *mut u8) -> Result<Seed, Error> {
         if !self.inner.kernel.random {
             return Ok(Seed::default());
         }
         // SAFETY: the caller passes that entry.
-        let seed = unsafe { *args.add(self.inner.slots.len()) };
+        let seed = unsafe { *entry };
         if seed.is_null() {
             let message = "the seed is a null pointer";
             return Err(self.inner.kernel.error(Error::Argument, message));

@@ -3,16 +3,18 @@
 //! `args` has the inputs and then the outputs. `dimensions` has the number of elements, then each
 //! distinct core dimension in order of first use, where the `N` of `[T; N]` is one too. `steps` has
 //! the bytes from element to element for each argument, then those along each argument's core axes.
+//!
+//! A whole array is an argument like any other, all of whose axes are core axes. With an index, one
+//! element of the loop is the index's whole shape, whose axes come first among each other array's core axes.
 
-use std::fmt::Display;
 use std::iter::once;
 use std::{ptr, slice};
 
 use smallvec::SmallVec;
 
 use super::view::ByteView;
-use crate::abi::{DType, Kernel, Operand, Role};
-use crate::call::ElementType;
+use crate::abi::{Addressing, DType, DimExpr, Kernel, Operand, Role};
+use crate::call::{ElementType, Ranges, Seed};
 use crate::error::Error;
 use crate::shape::checked_len;
 
@@ -29,6 +31,18 @@ pub(super) struct UfuncLoop {
     pub(super) dims: Vec<Dim>,
     /// One for each operand, less the scratch rows.
     pub(super) pairs: Vec<SlotPair>,
+    /// The axes of the kernel's index, as indices into [`Self::dims`]. Without an index there are none.
+    pub(super) index_axes: Vec<usize>,
+}
+
+/// What a launch needs besides arrays.
+#[derive(Debug)]
+pub(super) struct Extras {
+    pub(super) seed: Seed,
+    /// The coordinates of the kernel's index, if it has one.
+    pub(super) index: Ranges,
+    /// How many of the kernel's own elements one element of the loop holds: those of the index, or 1.
+    pub(super) positions: usize,
 }
 
 /// One entry of `args`.
@@ -39,23 +53,19 @@ pub(super) struct Slot {
     pub(super) ty: ElementType,
     pub(super) reads: bool,
     pub(super) writes: bool,
+    /// Whether it is a whole array or a shared output.
+    pub(super) is_whole: bool,
     /// Its core axes, as indices into [`UfuncLoop::dims`].
     pub(super) axes: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Dim {
-    Named(&'static str),
+    /// One of the kernel's core dimensions.
+    Core(usize),
+    /// An axis of its index.
+    Index(usize),
     Fixed(usize),
-}
-
-impl Display for Dim {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Named(name) => name.fmt(f),
-            Self::Fixed(len) => len.fmt(f),
-        }
-    }
 }
 
 /// The slots from which an operand is read, and to which it is written.
@@ -84,12 +94,19 @@ impl UfuncLoop {
             slots: Vec::new(),
             dims: Vec::new(),
             pairs: vec![SlotPair::default(); visible.count()],
+            index_axes: Vec::new(),
         };
+        let rank = this.index().map_or(0, Operand::index_rank);
+        this.index_axes = (0..rank)
+            .map(|axis| this.position_of(Dim::Index(axis)))
+            .collect();
         for is_input in [true, false] {
             for (position, operand) in kernel.operands.iter().enumerate() {
                 let writes = match (operand.role, is_input) {
                     _ if options.absent.contains(&operand.name) => continue,
+                    _ if operand.addressing == Addressing::Index => continue,
                     (Role::In, true) => false,
+                    (Role::Shared(_), true) => true,
                     (Role::InOut, true) => !options.splits_updates,
                     (Role::InOut, false) if options.splits_updates => true,
                     (Role::Out, false) => true,
@@ -103,15 +120,21 @@ impl UfuncLoop {
 
     fn add_slot(&mut self, position: usize, storage: Option<DType>, reads: bool, writes: bool) {
         let operand = &self.kernel.operands[position];
-        let named = operand.core.iter().map(|&dim| self.kernel.dims[dim]);
-        let fixed = operand.fixed.iter().copied().map(Dim::Fixed);
-        let axes = named.map(Dim::Named).chain(fixed).map(|dim| {
-            let known = self.dims.iter().position(|known| *known == dim);
-            known.unwrap_or_else(|| {
-                self.dims.push(dim);
-                self.dims.len() - 1
-            })
+        let (kernel, is_whole) = (self.kernel, operand.addressing == Addressing::Whole);
+        let core = operand.core.iter().map(|&dim| {
+            match kernel.computed_dims.iter().find(|it| it.0 == dim) {
+                Some(&(_, DimExpr::Literal(len))) => Dim::Fixed(len as usize),
+                _ => Dim::Core(dim),
+            }
         });
+        let index = (0..self.index_axes.len())
+            .filter(|_| !is_whole)
+            .map(Dim::Index);
+        let fixed = operand.fixed.iter().copied().map(Dim::Fixed);
+        let axes = index
+            .chain(core)
+            .chain(fixed)
+            .map(|dim| self.position_of(dim));
         let mut ty = ElementType::of(operand);
         ty.dtype = (storage.filter(|_| operand.narrow && !operand.complex)).unwrap_or(ty.dtype);
         let slot = Slot {
@@ -119,12 +142,58 @@ impl UfuncLoop {
             ty,
             reads,
             writes,
+            is_whole,
             axes: axes.collect(),
         };
         let (pair, number) = (&mut self.pairs[position], self.slots.len());
         pair.source = pair.source.or(reads.then_some(number));
         pair.target = pair.target.or(writes.then_some(number));
         self.slots.push(slot);
+    }
+
+    /// The position of a dimension in [`Self::dims`], to which it is added if it is new.
+    fn position_of(&mut self, dim: Dim) -> usize {
+        let known = self.dims.iter().position(|known| *known == dim);
+        known.unwrap_or_else(|| {
+            self.dims.push(dim);
+            self.dims.len() - 1
+        })
+    }
+
+    pub(super) fn index(&self) -> Option<&'static Operand> {
+        (self.kernel.operands.iter()).find(|operand| operand.addressing == Addressing::Index)
+    }
+
+    /// What the kernel calls one of [`Self::dims`], such as `n`, `n / 2`, `image.0` or `3`.
+    pub(super) fn dim_name(&self, position: usize) -> String {
+        match self.dims[position] {
+            Dim::Core(dim) => self.kernel.dims[dim].to_owned(),
+            Dim::Index(axis) => format!("{}.{axis}", self.index().map_or("", |index| index.name)),
+            Dim::Fixed(len) => len.to_string(),
+        }
+    }
+
+    /// The names of [`Self::dims`] in a gufunc's signature, which takes only numbers and ASCII identifiers.
+    #[cfg(feature = "numpy")]
+    pub(super) fn identifiers(&self) -> Vec<String> {
+        let names = Vec::from_iter((0..self.dims.len()).map(|dim| self.dim_name(dim)));
+        let mut identifiers = Vec::<String>::new();
+        for name in &names {
+            let mut identifier = name.replace('.', "_");
+            if !identifier
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || c == '_')
+            {
+                identifier = format!("d{}", identifiers.len());
+            }
+            while identifier != *name
+                && (names.contains(&identifier) || identifiers.contains(&identifier))
+            {
+                identifier.push('_');
+            }
+            identifiers.push(identifier);
+        }
+        identifiers
     }
 
     pub(super) fn operand(&self, slot: &Slot) -> &'static Operand {
@@ -144,8 +213,9 @@ impl UfuncLoop {
     /// As in `(n),(),(4)->(n)`.
     #[cfg(feature = "numpy")]
     pub(super) fn signature(&self) -> String {
+        let names = self.identifiers();
         self.describe([",", "->"], |slot| {
-            let axes = slot.axes.iter().map(|&dim| self.dims[dim].to_string());
+            let axes = slot.axes.iter().map(|&dim| &*names[dim]);
             format!("({})", axes.collect::<Vec<_>>().join(","))
         })
     }

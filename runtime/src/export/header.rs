@@ -9,7 +9,9 @@ Each function runs a kernel over dimensions[0] elements, with the convention of 
 Element i of argument k starts at args[k] + i * steps[k]. Steps are in bytes, and may be negative,
 or 0 to repeat an input. Arrays need no alignment, and may overlap: the result is as if the
 elements were taken in order, and each read all its inputs before it wrote. Any byte but 0 is a
-true bool. A function may be called from any thread, and uses more of them for enough work.";
+true bool. A function may be called from any thread, and uses more of them for enough work.
+An array that every element reads or updates usually has a step of 0. It may overlap another
+only if neither is written.";
 
 const STATUSES: [(Status, &str, &str); 5] = [
     (Status::Ok, "OK", "Every element was computed."),
@@ -92,25 +94,47 @@ const char *{library}_last_error(void);
         for (position, slot) in inner.slots.iter().enumerate() {
             let operand = inner.operand(slot);
             let (name, ty) = (operand.name, c_type(slot.ty));
-            let axes = slot.axes.iter().map(|&dim| &inner.dims[dim]);
+            let axes = slot.axes.iter().map(|&dim| inner.dim_name(dim));
             let access = match (slot.reads, slot.writes) {
                 (true, true) => "updated",
                 (true, false) => "read",
                 _ => "written",
             };
+            let whole = if slot.is_whole {
+                " by every element"
+            } else {
+                ""
+            };
             let optional = if operand.optional { ", or NULL" } else { "" };
             let lens: String = axes.clone().map(|dim| format!("[{dim}]")).collect();
-            let meaning = format!("{ty} {name}{lens}: {access}{optional}");
+            let meaning = format!("{ty} {name}{lens}: {access}{whole}{optional}");
             entry("args", position, meaning);
             steps.extend(axes.map(|dim| format!("{name}, along {dim}")));
         }
+        let (index, rank) = (inner.index(), inner.index_axes.len());
+        if let Some(index) = index {
+            let meaning = format!(
+                "size_t {}[{rank}]: the first coordinates, or NULL for zeros. It has no step",
+                index.name
+            );
+            entry("args", inner.slots.len(), meaning);
+        }
         if inner.kernel.random {
             let meaning = "uint64_t seed[2]: the key and the offset. It has no step";
-            entry("args", inner.slots.len(), meaning.to_owned());
+            entry(
+                "args",
+                inner.slots.len() + usize::from(index.is_some()),
+                meaning.to_owned(),
+            );
         }
-        entry("dimensions", 0, "the number of elements".to_owned());
-        for (position, dim) in inner.dims.iter().enumerate() {
-            entry("dimensions", 1 + position, dim.to_string());
+        let each = if index.is_some() {
+            ", each of which is all of the index's shape"
+        } else {
+            ""
+        };
+        entry("dimensions", 0, format!("the number of elements{each}"));
+        for position in 0..inner.dims.len() {
+            entry("dimensions", 1 + position, inner.dim_name(position));
         }
         let names = inner.slots.iter().map(|slot| inner.operand(slot).name);
         let outer = names.map(|name| format!("{name}, to the next element"));

@@ -9,6 +9,7 @@ pub mod numpy;
 mod run;
 mod sequence;
 mod view;
+mod whole;
 
 use crate::abi::{DType, Kernel};
 
@@ -18,6 +19,9 @@ use crate::abi::{DType, Kernel};
     note = "only a function that is marked `#[fused_kernel]` can be exported"
 )]
 pub trait Described {
+    /// Why it cannot be exported to C, if it takes or gives a struct.
+    const C_REFUSAL: Option<&'static str>;
+
     /// What an export needs to know of it.
     fn description() -> Description;
 }

@@ -5,12 +5,12 @@
 
 use std::mem::MaybeUninit;
 
-use super::convention::{PerSlot, UfuncLoop};
+use super::convention::{Extras, PerSlot, UfuncLoop};
 use super::sequence;
 use super::view::{ByteView, PerAxis};
-use crate::abi::{DType, KernelKind, Role};
+use crate::abi::{Addressing, DType, KernelKind, Role};
 use crate::backend::Backend;
-use crate::call::{Arg, ArgKind, Call, CallKind, Seed};
+use crate::call::{Arg, ArgKind, Call, CallKind};
 use crate::cpu::Parallel;
 use crate::error::Error;
 
@@ -28,17 +28,20 @@ struct Staging {
 
 impl UfuncLoop {
     /// # Safety
-    /// The views are this loop's. Nothing else writes to them, or reads those that it writes.
-    pub(super) unsafe fn run(&self, views: &[Option<ByteView>], seed: Seed) -> Result<(), Error> {
-        let Some(count) = views.iter().flatten().map(|view| view.shape[0]).next() else {
-            return Ok(());
-        };
+    /// As for [`Self::run`]. Each whole array has one element along the loop's axis, is aligned and valid,
+    /// and overlaps nothing that is written. The other arrays have `count`.
+    pub(super) unsafe fn run_elements(
+        &self,
+        views: &[Option<ByteView>],
+        count: usize,
+        extras: &Extras,
+    ) -> Result<(), Error> {
         // SAFETY: the views may be read.
         let plan = unsafe { self.plan(views, count) };
         if plan.independent == count && !plan.staged.contains(&true) {
             let arrays = (0..self.pairs.len()).map(|operand| self.array(views, operand));
             // SAFETY: the plan found nothing that the back end cannot take.
-            return unsafe { self.launch(arrays, seed) };
+            return unsafe { self.launch(arrays, extras) };
         }
         if self.kernel.random && plan.independent < count {
             let message =
@@ -49,7 +52,7 @@ impl UfuncLoop {
         unsafe {
             match sequence::level(self).filter(|_| plan.independent < SHORT_BLOCK) {
                 Some(level) => sequence::run(self, views, count, level),
-                None => self.run_blocks(views, count, &plan, seed),
+                None => self.run_blocks(views, count, &plan, extras),
             }
         }
     }
@@ -68,7 +71,11 @@ impl UfuncLoop {
         let mut independent = count;
         let mut staged = PerSlot::from_elem(false, self.pairs.len());
         let present = || {
-            let slots = self.slots.iter().zip(views);
+            let slots = self
+                .slots
+                .iter()
+                .zip(views)
+                .filter(|(slot, _)| !slot.is_whole);
             slots.filter_map(|(slot, view)| Some((slot, view.as_ref()?)))
         };
         for (slot, view) in present() {
@@ -112,7 +119,7 @@ impl UfuncLoop {
         views: &[Option<ByteView>],
         count: usize,
         plan: &Staging,
-        seed: Seed,
+        extras: &Extras,
     ) -> Result<(), Error> {
         let staged_bytes = |operand: usize| {
             let array = self.array(views, operand).filter(|_| plan.staged[operand]);
@@ -135,6 +142,9 @@ impl UfuncLoop {
             let len = block.min(count - start);
             let arrays = buffers.iter_mut().enumerate().map(|(operand, buffer)| {
                 let array = self.array(views, operand)?;
+                if self.kernel.operands[operand].addressing == Addressing::Whole {
+                    return Some(array.clone());
+                }
                 let repeats = array.steps[0] == 0 && self.pairs[operand].target.is_none();
                 let part = array.part(start, if repeats { 1 } else { len });
                 Some(match plan.staged[operand] {
@@ -145,9 +155,9 @@ impl UfuncLoop {
             });
             let arrays: PerSlot<_> = arrays.collect();
             // SAFETY: all that the back end cannot take is staged, and the block is independent.
-            match unsafe { self.launch(arrays.iter().map(Option::as_ref), seed) } {
+            match unsafe { self.launch(arrays.iter().map(Option::as_ref), extras) } {
                 Err(error @ Error::Failed { .. }) => {
-                    result = result.and(Err(error.later_by(start)))
+                    result = result.and(Err(error.later_by(start * extras.positions)))
                 }
                 other => other?,
             }
@@ -168,7 +178,12 @@ impl UfuncLoop {
     ///
     /// # Safety
     /// The part may be read, and the buffer has room for it.
-    unsafe fn stage(&self, operand: usize, part: &ByteView, buffer: *mut u8) -> ByteView {
+    pub(super) unsafe fn stage(
+        &self,
+        operand: usize,
+        part: &ByteView,
+        buffer: *mut u8,
+    ) -> ByteView {
         let (staged, is_read) = (part.packed_at(buffer), self.pairs[operand].source.is_some());
         // SAFETY: the caller lets the part be read, and the buffer has room for it.
         unsafe {
@@ -192,14 +207,17 @@ impl UfuncLoop {
     unsafe fn launch<'v>(
         &self,
         arrays: impl Iterator<Item = Option<&'v ByteView>> + Clone,
-        seed: Seed,
+        extras: &Extras,
     ) -> Result<(), Error> {
         let mut layouts = PerSlot::<(PerAxis<usize>, PerAxis<isize>)>::new();
-        for (array, pair) in arrays.clone().zip(&self.pairs) {
+        for ((array, pair), operand) in arrays.clone().zip(&self.pairs).zip(self.kernel.operands) {
             layouts.push(array.map_or_else(Default::default, |array| {
                 let (mut shape, mut strides) = (array.shape.clone(), array.steps.clone());
                 // The dense path recognises a broadcast input by its shape, and not by its stride.
-                if strides[0] == 0 && pair.target.is_none() {
+                if operand.addressing == Addressing::Whole {
+                    shape.remove(0);
+                    strides.remove(0);
+                } else if strides[0] == 0 && pair.target.is_none() {
                     shape[0] = 1;
                 }
                 let shift = array.ty.dtype.size().ilog2();
@@ -218,12 +236,17 @@ impl UfuncLoop {
                 }
             }));
         }
-        let call = Call::new(self.kernel, CallKind::Map, seed, &mut args);
+        if let Some(index) =
+            (self.kernel.operands.iter()).position(|it| it.addressing == Addressing::Index)
+        {
+            args[index] = Arg::index(&extras.index);
+        }
+        let call = Call::new(self.kernel, CallKind::Map, extras.seed, &mut args);
         Parallel.launch(call).map(drop)
     }
 }
 
-fn buffer(bytes: usize) -> Result<Vec<MaybeUninit<u64>>, Error> {
+pub(super) fn buffer(bytes: usize) -> Result<Vec<MaybeUninit<u64>>, Error> {
     let mut buffer = Vec::new();
     let reserved = buffer.try_reserve_exact(bytes.div_ceil(size_of::<u64>()));
     reserved.map_err(|_| Error::OutOfMemory { bytes })?;

@@ -17,7 +17,10 @@ const CHEAP: u32 = 24;
 /// The level to run at, if each of the loop's elements is one number and a launch would not refuse it.
 pub(super) fn level(of: &UfuncLoop) -> Option<Detected> {
     let (kernel, level) = (of.kernel, Detected::current().ok()?);
-    let is_simple = of.dims.is_empty() && !kernel.random && kernel.shadowed_helper().is_none();
+    let is_simple = of.dims.is_empty()
+        && kernel.dims.is_empty()
+        && !kernel.random
+        && kernel.shadowed_helper().is_none();
     let is_cheap = kernel.cost[0] <= CHEAP;
     is_simple.then_some(if is_cheap { Detected::BASELINE } else { level })
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Root;
 use super::graph::{Closure, KernelCall, Key, Node, Operand, Source, Step, Tensor, Value};
 use super::kernels;
+use super::record::is_differentiable_output;
 use super::sums::{Arrays, GradientSums};
 use super::view::{ErasedView, ViewOn, launch};
 use crate::abi::Role;
@@ -137,13 +138,27 @@ impl<M: ArrayMemory> Pass<M> {
                 kept.extend(self.chosen.contains(&key).then(|| (key, cotangent.clone())));
                 Some(cotangent)
             });
-            let cotangents = cotangents.collect();
+            let cotangents: Vec<_> = cotangents.collect();
             let sources = node.inputs.iter().map(|input| input.source.as_ref());
             let sources: Vec<_> = sources.map(|it| it.filter(|it| self.wants(it))).collect();
             match &node.step {
                 Step::Kernel(call) => {
-                    let operands = kernel_operands(sums.backend, &node, call, cotangents)?;
-                    sums.add_vjp(call, &operands, &sources)?;
+                    let (own, held) = sources.split_at(sources.len() - call.added_to.len());
+                    let passed = Vec::from_iter(
+                        call.added_to
+                            .iter()
+                            .map(|&output| cotangents[output].clone()),
+                    );
+                    if own.iter().any(Option::is_some) {
+                        let operands = kernel_operands(sums.backend, &node, call, cotangents)?;
+                        sums.add_vjp(call, &operands, own)?;
+                    }
+                    // What a shared output held is one more term of its sums.
+                    for (source, cotangent) in held.iter().zip(passed) {
+                        if let (Some(source), Some(cotangent)) = (source, cotangent) {
+                            sums.add(source, cotangent)?;
+                        }
+                    }
                 }
                 Step::Outside(closure) => outside(sums, &node, closure, cotangents, &sources)?,
                 Step::Variable => unreachable!("a variable has no inputs"),
@@ -161,16 +176,18 @@ fn kernel_operands<B: Backend>(
     cotangents: Vec<Option<ViewOn<B>>>,
 ) -> Result<Vec<Operand<B::Memory>>, Error> {
     let mut operands = node.operands()?;
+    operands.truncate(operands.len() - call.added_to.len());
     let mut values = unreduced(backend, call, &operands)?.into_iter();
-    let outputs = (call.kernel.operands.iter()).filter(|operand| operand.role == Role::Out);
+    let outputs = (call.kernel.operands.iter()).filter(|operand| is_differentiable_output(operand));
     for ((operand, base), cotangent) in outputs.zip(&node.outputs).zip(cotangents) {
-        let value = values.next();
+        let value = (operand.role == Role::Out).then(|| values.next()).flatten();
+        let reduced = call.reduced.as_ref().filter(|_| operand.role == Role::Out);
         if !operand.dtype.is_float() {
             continue;
         }
         // A reduction's result may be wider than the kernel's output.
-        let ty = (call.reduced.as_ref()).map_or(base.ty, |_| ElementType::of(operand));
-        operands.push(Value::Array(match (cotangent, &call.reduced) {
+        let ty = reduced.map_or(base.ty, |_| ElementType::of(operand));
+        operands.push(Value::Array(match (cotangent, reduced) {
             (None, _) => {
                 let inner = &base.shape[base.shape.len() - operand.inner_rank()..];
                 ErasedView::zeros(backend, ty, &[])?.repeated(inner)

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::view::{ErasedView, Saved};
-use crate::abi::Kernel;
+use crate::abi::{Kernel, Record};
 use crate::args::ArrayMemory;
-use crate::call::{Arg, ElementType, Reduction, Seed};
+use crate::buffer::Buffer;
+use crate::call::{Arg, ElementType, Ranges, Reduction, Seed};
 use crate::error::Error;
 use crate::shape::{Geometry, List};
 
@@ -79,6 +80,7 @@ impl<M: ArrayMemory> Source<M> {
 /// The type and shape of an output.
 pub(super) struct Base {
     pub(super) ty: ElementType,
+    pub(super) record: Option<&'static Record>,
     pub(super) shape: List<usize>,
 }
 
@@ -98,6 +100,9 @@ pub(super) struct Input<M: ArrayMemory> {
 pub(super) enum Value<A> {
     Absent,
     Scalar(ElementType, [u64; 2]),
+    /// One struct or enum.
+    Record(Arc<Buffer>),
+    Index(Ranges),
     Array(A),
 }
 
@@ -110,6 +115,9 @@ impl<M: ArrayMemory> Operand<M> {
             Self::Absent => Arg::absent(),
             // SAFETY: the two come from one scalar argument.
             Self::Scalar(ty, value) => unsafe { Arg::from_value(*ty, *value) },
+            // SAFETY: the buffer holds a copy of an argument of its type.
+            Self::Record(copy) => unsafe { Arg::record_at(copy.ty(), copy.address()) },
+            Self::Index(ranges) => Arg::index(ranges),
             Self::Array(elements) => elements.arg(),
         }
     }
@@ -130,6 +138,8 @@ pub(super) struct KernelCall {
     pub(super) kernel: &'static Kernel,
     pub(super) seed: Seed,
     pub(super) reduced: Option<Reduced>,
+    /// The positions among the outputs of those that are added to. The node's last inputs are what they held.
+    pub(super) added_to: Vec<usize>,
 }
 
 pub(super) struct Reduced {
@@ -141,7 +151,7 @@ pub(super) struct Reduced {
 }
 
 impl<M: ArrayMemory> Node<M> {
-    /// Records a step, and gives its results. Those that are not floats are constants.
+    /// Records a step, and gives its results. Those that hold no float are constants.
     pub(super) fn record(
         step: Step<M>,
         inputs: Vec<Input<M>>,
@@ -150,6 +160,7 @@ impl<M: ArrayMemory> Node<M> {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let base = |result: &ErasedView<M>| Base {
             ty: result.ty,
+            record: result.record,
             shape: result.shape().into(),
         };
         let node = Arc::new(Self {
@@ -159,7 +170,7 @@ impl<M: ArrayMemory> Node<M> {
             outputs: results.iter().map(base).collect(),
         });
         let tensor = |(output, elements): (usize, ErasedView<M>)| Tensor {
-            source: elements.ty.dtype.is_float().then(|| Source {
+            source: elements.has_floats().then(|| Source {
                 node: node.clone(),
                 output,
                 part: Geometry::standard(elements.shape()),
@@ -184,6 +195,8 @@ impl<M: ArrayMemory> Node<M> {
                 (saved.restore().map(Value::Array)).ok_or_else(|| self.overwritten(position))
             }
             Value::Scalar(ty, value) => Ok(Value::Scalar(*ty, *value)),
+            Value::Record(copy) => Ok(Value::Record(copy.clone())),
+            Value::Index(ranges) => Ok(Value::Index(ranges.clone())),
             Value::Absent => Ok(Value::Absent),
         };
         self.inputs.iter().enumerate().map(operand).collect()

@@ -1,5 +1,6 @@
 //! The little arithmetic that the tape does itself, as kernels, so that it runs on every back end.
 
+use super::records::float_fields;
 use super::view::{ErasedView, ViewOn, launch, real_geometry};
 use crate::abi::DType;
 use crate::args::{ArrayMemory, part};
@@ -72,12 +73,29 @@ pub(super) fn add<B: Backend>(
     term: &ViewOn<B>,
     divisor: usize,
 ) -> Result<(), Error> {
-    let (ty, term) = (ElementType::real(total.ty.dtype), term.real());
-    let place = real_geometry(total.ty, place);
-    // SAFETY: a part lies inside its array, and its elements are distinct.
-    let total = unsafe { part(&total.whole_mut(), ty, &place) };
-    let mut args = [total, term.arg(), scalar(ty, divisor as f64)];
-    run::<tape_add, B>(backend, ty, CallKind::Map, &mut args).map(drop)
+    total.record = total.record.or(term.record);
+    let (ty, record) = (total.ty, total.record);
+    let mut add = |ty, place: &Geometry, term: &ViewOn<B>| {
+        // SAFETY: a part lies inside its array, and its elements are distinct.
+        let total = unsafe { part(&total.whole_mut(), ty, place) };
+        let mut args = [total, term.arg(), scalar(ty, divisor as f64)];
+        run::<tape_add, B>(backend, ty, CallKind::Map, &mut args).map(drop)
+    };
+    let Some(record) = record else {
+        return add(
+            ElementType::real(ty.dtype),
+            &real_geometry(ty, place),
+            &term.real(),
+        );
+    };
+    for ((ty, place), (_, field)) in
+        float_fields(record, place).zip(float_fields(record, &term.geometry))
+    {
+        let mut field = term.with(field);
+        field.ty = ty;
+        add(ty, &place, &field)?;
+    }
+    Ok(())
 }
 
 /// `array / divisor`, as an array of its own of type `ty`.

@@ -35,7 +35,10 @@ mod grads;
 mod graph;
 mod kernels;
 mod lists;
+mod outside;
 mod record;
+mod records;
+mod shared;
 mod sums;
 mod var;
 mod view;
@@ -48,11 +51,11 @@ use self::backward::Pass;
 pub use self::grads::Grads;
 use self::graph::{Node, Step, Tensor};
 pub use self::lists::{Root, Roots, Variables};
-pub use self::record::Outside;
+pub use self::outside::Outside;
 pub use self::var::{IntoArray, Taped, Var};
 use self::view::ErasedView;
 use crate::backend::Backend;
-use crate::call::Element;
+use crate::call::{Element, Storable};
 use crate::cpu::Parallel;
 use crate::error::Error;
 
@@ -92,13 +95,13 @@ impl<B: Backend> Tape<B> {
         Var::new(Node::record(Step::Variable, Vec::new(), elements).remove(0))
     }
 
-    /// Takes an array that has no gradient. Nothing is copied.
-    pub fn constant<T: Element>(&self, array: impl IntoArray<B::Array<T>>) -> Var<T, B::Memory> {
+    /// Takes an array that has no gradient, of numbers or of structs. Nothing is copied.
+    pub fn constant<T: Storable>(&self, array: impl IntoArray<B::Array<T>>) -> Var<T, B::Memory> {
         Var::new(Tensor::constant(ErasedView::new(array.into_array())))
     }
 
     /// A copy on the host, in standard layout. For a view, a GPU sends all of its base.
-    pub fn download<T: Element>(&self, var: &Var<T, B::Memory>) -> Result<ArrayD<T>, Error> {
+    pub fn download<T: Storable>(&self, var: &Var<T, B::Memory>) -> Result<ArrayD<T>, Error> {
         var.tensor.elements.download(self.backend)
     }
 

@@ -47,7 +47,12 @@ impl<B: Backend> GradientSums<B> {
         self.spare.remove(&source.key());
         match self.gathered.remove(&source.key()) {
             Some(sum) => self.own(sum),
-            None => ErasedView::zeros(self.backend, source.base().ty, &source.base().shape),
+            None => {
+                let base = source.base();
+                let mut zeros = ErasedView::zeros(self.backend, base.ty, &base.shape)?;
+                zeros.record = base.record;
+                Ok(zeros)
+            }
         }
     }
 
@@ -78,7 +83,7 @@ impl<B: Backend> GradientSums<B> {
         sources: &[Option<&Source<B::Memory>>],
     ) -> Result<(), Error> {
         let operands = call.kernel.vjp.map_or(&[][..], |vjp| vjp.operands).iter();
-        let gradients = operands.filter(|operand| operand.role == Role::Out);
+        let gradients = operands.filter(|it| it.role != Role::In && it.gradient_of.is_some());
         let sources: Vec<_> = gradients
             .map(|operand| sources[operand.gradient_of?])
             .collect();

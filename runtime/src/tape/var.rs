@@ -52,9 +52,7 @@ impl<T: Storable, M: ArrayMemory> Var<T, M> {
             ty: PhantomData,
         }
     }
-}
 
-impl<T: Element, M: ArrayMemory> Var<T, M> {
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         self.tensor.elements.shape()
@@ -133,16 +131,16 @@ impl<T: Element, M: ArrayMemory> Var<T, M> {
     }
 }
 
-impl<T: Element, M: ArrayMemory> Clone for Var<T, M> {
+impl<T: Storable, M: ArrayMemory> Clone for Var<T, M> {
     fn clone(&self) -> Self {
         Self::new(self.tensor.clone())
     }
 }
 
-impl<T: Element, M: ArrayMemory> fmt::Debug for Var<T, M> {
+impl<T: Storable, M: ArrayMemory> fmt::Debug for Var<T, M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Var")
-            .field("element", &format_args!("{}", T::TYPE))
+            .field("element", &format_args!("{}", T::ERASED))
             .field("shape", &self.shape())
             .field("is_constant", &self.is_constant())
             .finish()
@@ -182,19 +180,19 @@ where
 
 impl<T, M: ArrayMemory> args::Sealed for Var<T, M> {}
 
-impl<T: Element, M: ArrayMemory> Data for Var<T, M> {
+impl<T: Storable, M: ArrayMemory> Data for Var<T, M> {
     type Memory = Taped<M>;
     type Elem = T;
 
     fn arg(&self) -> Arg<'_, Taped<M>> {
         let Geometry { shape, strides, .. } = &self.tensor.elements.geometry;
         // SAFETY: a tape reaches the elements only through the handle.
-        unsafe { Arg::strided(ArgKind::Shared, T::TYPE, ptr::null(), shape, strides) }
+        unsafe { Arg::strided(ArgKind::Shared, T::ERASED, ptr::null(), shape, strides) }
             .with_handle(&self.tensor)
     }
 }
 
-impl<T: Element, M: ArrayMemory> Chunk for Var<T, M> {
+impl<T: Storable, M: ArrayMemory> Chunk for Var<T, M> {
     type Piece<'a> = Self;
 
     fn split_sizes<const N: usize>(

@@ -5,18 +5,19 @@ use std::sync::{Arc, Mutex, Weak};
 
 use ndarray::ArrayD;
 
-use crate::abi::Kernel;
-use crate::args::{ArrayMemory, DataMut, part};
+use super::records::{self, Records};
+use crate::abi::{Kernel, Record};
+use crate::args::{ArrayMemory, DataMut, duplicate, part};
 use crate::backend::Backend;
 use crate::call::{
-    Arg, ArgKind, Call, CallKind, Element, ElementType, HostMemory, Seed, WithElement,
+    Arg, ArgKind, Call, CallKind, Element, ElementType, HostMemory, Seed, Storable, WithElement,
 };
 use crate::cpu::Serial;
 use crate::error::{Error, lock};
-use crate::shape::Geometry;
+use crate::shape::{Geometry, bind};
 
 /// A back end's array, of any element type.
-trait Array<M: ArrayMemory>: Any + Send + Sync {
+pub(super) trait Array<M: ArrayMemory>: Any + Send + Sync {
     fn shared(&self) -> Arg<'_, M>;
     fn unique(&mut self) -> Arg<'_, M>;
 }
@@ -44,6 +45,8 @@ struct Lease<M: ArrayMemory>(Mutex<Option<Arc<Storage<M>>>>);
 pub(super) struct ErasedView<M: ArrayMemory> {
     storage: Arc<Storage<M>>,
     pub(super) ty: ElementType,
+    /// The layout of a struct, if a kernel has given the array.
+    pub(super) record: Option<&'static Record>,
     pub(super) geometry: Geometry,
 }
 
@@ -58,7 +61,11 @@ impl<M: ArrayMemory> Clone for ErasedView<M> {
 
 impl<M: ArrayMemory> ErasedView<M> {
     pub(super) fn new(array: impl DataMut<Memory = M> + Send + Sync + 'static) -> Self {
-        let arg = array.arg();
+        Self::of(array)
+    }
+
+    pub(super) fn of(array: impl Array<M>) -> Self {
+        let arg = array.shared();
         let (ty, mut geometry) = (arg.ty(), Geometry::standard(arg.shape()));
         geometry.strides = arg.strides().into();
         drop(arg);
@@ -69,6 +76,7 @@ impl<M: ArrayMemory> ErasedView<M> {
         Self {
             storage,
             ty,
+            record: None,
             geometry,
         }
     }
@@ -87,13 +95,17 @@ impl<M: ArrayMemory> ErasedView<M> {
                 self.0.zeros::<T>(self.1).map(ErasedView::new)
             }
         }
-        ty.with(Zeros(backend, shape))
+        match ty.is_record() {
+            true => records::zeros(backend, ty, shape),
+            false => ty.with(Zeros(backend, shape)),
+        }
     }
 
     pub(super) fn with(&self, geometry: Geometry) -> Self {
         Self {
             storage: self.storage.clone(),
             ty: self.ty,
+            record: self.record,
             geometry,
         }
     }
@@ -106,6 +118,11 @@ impl<M: ArrayMemory> ErasedView<M> {
             shape: shape.into(),
             strides: shape.iter().map(|_| 0).collect(),
         })
+    }
+
+    pub(super) fn has_floats(&self) -> bool {
+        let in_fields = |record: &Record| record.fields.iter().any(|field| field.dtype.is_float());
+        self.ty.dtype.is_float() || self.record.is_some_and(in_fields)
     }
 
     pub(super) fn shape(&self) -> &[usize] {
@@ -149,35 +166,57 @@ impl<M: ArrayMemory> ErasedView<M> {
         storage.array.unique()
     }
 
-    pub(super) fn view<T: Element>(&self) -> M::View<'_, T> {
-        assert_eq!(self.ty, T::TYPE);
+    pub(super) fn view<T: Storable>(&self) -> M::View<'_, T> {
+        assert_eq!(self.ty, T::ERASED);
         // SAFETY: it is an array of `T`.
         unsafe { M::view(self.arg()) }
     }
 
-    /// A mutable view, unless another view shares the array. Recorded calls lose their lease on it.
-    /// This view must not be [`Self::repeated`].
-    pub(super) fn view_mut<T: Element>(&mut self) -> Option<M::ViewMut<'_, T>> {
-        assert_eq!(self.ty, T::TYPE);
+    /// Ends the lease that recorded calls have on the array, and says so, unless another view shares it.
+    pub(super) fn end_leases(&mut self) -> bool {
         let lease = lock(&self.storage.lease).upgrade();
         if Arc::strong_count(&self.storage) > 1 + usize::from(lease.is_some()) {
-            return None;
+            return false;
         }
         if let Some(lease) = lease {
             *lock(&lease.0) = None;
             *lock(&self.storage.lease) = Weak::new();
         }
+        true
+    }
+
+    /// A mutable view, if [`Self::end_leases`] succeeds. This view must not be [`Self::repeated`].
+    pub(super) fn view_mut<T: Storable>(&mut self) -> Option<M::ViewMut<'_, T>> {
+        assert_eq!(self.ty, T::ERASED);
+        self.end_leases().then_some(())?;
         let whole = Arc::get_mut(&mut self.storage)?.array.unique();
         // SAFETY: the geometry stays inside the array, and its elements are distinct `T`s.
         Some(unsafe { M::view_mut(part(&whole, self.ty, &self.geometry)) })
     }
 
-    pub(super) fn download<B: Backend<Memory = M>, T: Element>(
+    pub(super) fn download<B: Backend<Memory = M>, T: Storable>(
         &self,
         backend: B,
     ) -> Result<ArrayD<T>, Error> {
         if let Some(host) = (self as &dyn Any).downcast_ref::<ErasedView<HostMemory>>() {
             return Serial.upload(&host.view());
+        }
+        if let Some(records) =
+            (&*self.storage.array as &dyn Any).downcast_ref::<Records<B::Array<u64>>>()
+        {
+            let (words, whole) = (
+                backend.download(&records.words)?,
+                self.storage.array.shared(),
+            );
+            let mut copy = records::zeros(Serial, self.ty, whole.shape())?;
+            let bytes = whole.shape().iter().product::<usize>() * self.ty.size();
+            // SAFETY: on a device the structs start at the first word, and the copy has room for them.
+            unsafe {
+                copy.whole_mut()
+                    .address()
+                    .copy_from(words.as_ptr().cast(), bytes)
+            };
+            return Serial.upload(&copy.with(self.geometry.clone()).view());
         }
         let whole = backend.download::<T>(self.array())?;
         if self.is_whole() {
@@ -216,6 +255,7 @@ impl<M: ArrayMemory> Saved<M> {
         Some(ErasedView {
             storage: lock(&self.lease.0).clone()?,
             ty: self.ty,
+            record: None,
             geometry: self.geometry.clone(),
         })
     }
@@ -250,8 +290,39 @@ pub(super) fn launch<B: Backend>(
             ErasedView::new(B::typed::<T>(self.0))
         }
     }
-    let buffers = backend.launch(Call::new(kernel, kind, seed, args))?;
-    let fresh = args.iter().filter(|arg| arg.kind() == ArgKind::Fresh);
-    let typed = |(arg, buffer): (&Arg<'_, _>, _)| arg.ty().with(Typed::<B>(buffer));
-    Ok(fresh.zip(buffers).map(typed).collect())
+    let call = Call::new(kernel, kind, seed, args);
+    let is_fresh = |arg: &Arg<'_, _>| arg.kind() == ArgKind::Fresh;
+    // A back end's buffer gives its elements only to code that knows their type, so structs get memory here.
+    let mut structs = Vec::from_iter(call.args.iter().map(|_| None));
+    for (position, (operand, arg)) in call.pairs().enumerate() {
+        if is_fresh(arg) && arg.ty().is_record() {
+            let array = records::zeros(
+                backend,
+                arg.ty(),
+                &bind(&call)?.result_shape(&call, position),
+            )?;
+            structs[position] = Some(ErasedView {
+                record: operand.record,
+                ..array
+            });
+        }
+    }
+    let mut given = Vec::from_iter(call.args.iter().zip(&mut structs).map(
+        |(arg, array)| match array {
+            Some(array) => array.whole_mut(),
+            // SAFETY: the original is not used while this is.
+            None => unsafe { duplicate(arg) },
+        },
+    ));
+    let mut buffers = backend.launch(call.with_args(&mut given))?.into_iter();
+    drop(given);
+    let fresh = call
+        .args
+        .iter()
+        .zip(structs)
+        .filter(|(arg, _)| is_fresh(arg));
+    let typed = |(arg, array): (&Arg<'_, _>, Option<_>)| {
+        array.or_else(|| Some(arg.ty().with(Typed::<B>(buffers.next()?))))
+    };
+    Ok(fresh.filter_map(typed).collect())
 }

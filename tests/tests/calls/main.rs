@@ -2,6 +2,7 @@
 
 mod arguments;
 mod checker;
+mod combine;
 mod cotangents;
 mod errors;
 mod kernels;

@@ -7,7 +7,7 @@ use fused_kernel::prelude::*;
 use fused_kernel_tests::*;
 
 /// Rows that are too short for lanes, of one block, and of several.
-const SHAPES: [(usize, usize); 5] = [(3, 0), (9, 1), (20, 7), (10, 70), (2, 2500)];
+const SHAPES: [(usize, usize); 5] = [(3, 0), (9, 1), (20, 7), (10, 150), (2, 2500)];
 
 /// Rows of few different values, with zeros of both signs.
 fn tied(shape: (usize, usize), seed: u64) -> Array2<f32> {
@@ -78,7 +78,7 @@ fn the_first_least_and_the_last_greatest_win() {
     }
 }
 
-#[fused_kernel]
+#[fused_kernel(grad)]
 fn least(x: &[f32]) -> f32 {
     *x.iter().min_by(|a, b| a.partial_cmp(b).unwrap()).unwrap()
 }
@@ -94,6 +94,29 @@ fn an_unordered_pair_or_an_empty_row_fails() {
         let failed = like_plain(0, |on| least::on(on).map(&unordered));
         assert_eq!(failed.is_ok(), shape.1 == 1);
     }
+}
+
+#[fused_kernel(grad)]
+fn ranked(x: &[f32], mut three: [f32; 3], #[out] y: &mut [f32]) -> f32 {
+    y.copy_from_slice(x);
+    y.sort_by(f32::total_cmp);
+    three.sort_by(f32::total_cmp);
+    three[1]
+}
+
+#[test]
+fn a_gradient_goes_to_the_element_that_was_chosen() {
+    let x = [3.0, -1.0, 7.0, -1.0, 0.0];
+    let by_x = same_everywhere(|on| least::on(on).vjp(&x, 2.0).unwrap());
+    assert_eq!(by_x.as_slice().unwrap(), [0.0, 2.0, 0.0, 0.0, 0.0]);
+    let cotangents = (&[1.0, 2.0, 3.0, 4.0, 5.0], 6.0);
+    let (by_x, by_three) = same_everywhere(|on| {
+        ranked::on(on)
+            .vjp(&x, &[9.0, 1.0, 4.0], cotangents)
+            .unwrap()
+    });
+    assert_eq!(by_x.as_slice().unwrap(), [4.0, 1.0, 5.0, 2.0, 3.0]);
+    assert_eq!(by_three.as_slice().unwrap(), [0.0, 0.0, 6.0]);
 }
 
 #[fused_kernel]
@@ -117,12 +140,27 @@ fn rows_sort_stably() {
 }
 
 #[fused_kernel]
+fn shuffled(x: &mut [u32]) {
+    x.sort_by(|a, b| (a * 7 % 3).cmp(&(b % 5)));
+}
+
+#[test]
+fn a_comparison_that_is_no_order_loses_no_element() {
+    let mut x = same_everywhere(|on| {
+        let mut x = Vec::from_iter(0..100);
+        shuffled::on(on).map(&mut x).map(|()| x).unwrap()
+    });
+    x.sort_unstable();
+    assert!(x.into_iter().eq(0..100));
+}
+
+#[fused_kernel]
 fn small_sorts(mut window: [u8; 9], mut x: [f32; 5]) -> (u8, [f32; 5], [f32; 5], [bool; 4]) {
     let (a, b) = ((window[0] / 64, x[0]), (window[1] / 64, x[1]));
     let tests = [
         window[..4].contains(&window[8]),
         a.partial_cmp(&b).is_some_and(Ordering::is_ge),
-        a.0.cmp(&b.0).then_with(|| a.1.total_cmp(&b.1)).is_lt(),
+        a.0.cmp(&b.0).then_with(|| a.1.total_cmp(&b.1)) == Ordering::Less,
         a.0.checked_sub(1).cmp(&b.0.checked_sub(2)).is_gt(),
     ];
     window.sort_unstable();

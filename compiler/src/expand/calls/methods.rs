@@ -300,6 +300,12 @@ impl Builder<'_> {
         let (arg, memory) = (local(position), self.memory());
         let (bound, arguments) = match optional {
             true => (quote!(OptionalOutput), quote!(#memory, #element)),
+            false
+                if self.signature.operands[position].is_shared()
+                    && is_updated(&self.signature.operands[position]) =>
+            {
+                (quote!(SharedOutput), quote!(#memory, #element))
+            }
             false => (quote!(Output), quote!(Memory = #memory, Elem = #element)),
         };
         self.statements

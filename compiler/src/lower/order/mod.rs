@@ -57,6 +57,10 @@ impl Lowerer {
             (Array(_), "sort" | "sort_unstable", []) => self.sort_array(place, None)?,
             (Array(_), "sort_by", [compare]) => self.sort_array(place, Some(compare))?,
             (View(row), "spare_row", []) if self.in_library() => self.spare_row(row)?,
+            (View(_), "set_unchecked", [Scalar(index), value]) if self.in_library() => {
+                let element = self.element(place.clone(), *index)?;
+                self.write(&element, value.clone())?
+            }
             _ => return Ok(None),
         }))
     }

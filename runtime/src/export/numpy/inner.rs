@@ -5,9 +5,8 @@
 use pyo3::ffi;
 
 use crate::abi::{DType, FailureKind};
-use crate::call::Seed;
 use crate::error::Error;
-use crate::export::convention::UfuncLoop;
+use crate::export::convention::{Extras, UfuncLoop};
 use crate::export::guard::{Fault, c_string, guarded};
 use crate::export::view::ByteView;
 
@@ -34,7 +33,15 @@ pub(super) unsafe extern "C" fn inner_loop(
             guarded(inner.kernel.name, || {
                 let views = inner.views(args, dimensions, steps)?;
                 refuse_negative_sizes(inner, &views)?;
-                inner.run(&views, Seed::default())
+                let (seed, index) = Default::default();
+                inner.run(
+                    &views,
+                    &Extras {
+                        seed,
+                        index,
+                        positions: 1,
+                    },
+                )
             })
         };
         let lengths = std::slice::from_raw_parts(dimensions, 1 + inner.dims.len());

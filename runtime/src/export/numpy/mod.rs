@@ -2,17 +2,19 @@
 
 mod api;
 mod inner;
+mod sizes;
 
 use pyo3::exceptions::{PyAttributeError, PyTypeError};
 use pyo3::types::{PyAnyMethods, PyModule, PyModuleMethods};
 use pyo3::{Bound, IntoPyObject, IntoPyObjectExt, PyAny, PyResult, Python};
 
-use super::convention::{Options, UfuncLoop};
+use super::convention::{Dim, Options, UfuncLoop};
 use super::{Described, Description};
+use crate::abi::{Addressing, Operand, Role};
 
 type Identity = Box<dyn for<'py> FnOnce(Python<'py>) -> PyResult<Bound<'py, PyAny>>>;
 
-/// Makes a kernel a `numpy.ufunc`: a generalised one, if it has rows or `[T; N]` axes.
+/// Makes a kernel a `numpy.ufunc`: a generalised one, if it has rows, whole arrays or `[T; N]` axes.
 ///
 /// It has a loop for each choice of `types(..)`, and one for `storage(f16)`. Its docstring is the
 /// doc comment. A `&mut` parameter is an input and also an output, so `out=` updates it in place.
@@ -76,7 +78,7 @@ impl<'a> Ufunc<'a> {
     ///
     /// # Errors
     /// An `ImportError` without NumPy. A `TypeError` that gives the reason, if the kernel takes an
-    /// `Rng`, needs `bf16`, or has no input or no output, or if an option does not fit it.
+    /// `Rng`, an index, a shared output or a struct, needs `bf16`, or has no input or no output, or if an option does not fit it.
     pub fn add_to(self, module: &Bound<'_, PyModule>) -> PyResult<()> {
         let loops = self.loops();
         if let Err(reason) = self.check(&loops) {
@@ -86,9 +88,17 @@ impl<'a> Ufunc<'a> {
         }
         let (py, first) = (module.py(), &loops[0]);
         let names = first.describe([", ", " -> "], |slot| first.operand(slot).name.to_owned());
-        let doc = format!("{}\n\nArguments: {names}", self.description.documentation());
+        let computed = computed_dims(first);
+        let doc = format!(
+            "{}\n\nArguments: {names}{computed}",
+            self.description.documentation()
+        );
         let identity = self.identity.map(|identity| identity(py)).transpose()?;
         let ufunc = api::new_ufunc(py, self.name, doc.trim_start(), identity, loops)?;
+        if !computed.is_empty() {
+            // SAFETY: the ufunc has just been made.
+            unsafe { sizes::install(&ufunc) }?;
+        }
         // Otherwise pickle takes any module that has imported it, which a worker may not have.
         match ufunc.setattr("__module__", module.name()?) {
             // Before NumPy 2.2, ufuncs take no attributes.
@@ -126,6 +136,7 @@ impl<'a> Ufunc<'a> {
         if let Some(name) = self.absent.iter().find(|name| !is_optional(name)) {
             return Err(format!("it has no `Option` parameter named `{name}`"));
         }
+        kernel.operands.iter().try_for_each(check_operand)?;
         let Some(first) = loops.first() else {
             return Err("NumPy has no `bf16`; use `f32` with `storage(f16, bf16)`".to_owned());
         };
@@ -142,6 +153,40 @@ impl<'a> Ufunc<'a> {
         };
         Err(reason.to_owned())
     }
+}
+
+fn check_operand(operand: &Operand) -> Result<(), String> {
+    let name = operand.name;
+    Err(match (operand.addressing, operand.role, operand.record) {
+        (_, Role::Scratch, _) => return Ok(()),
+        (Addressing::Index, ..) => format!(
+            "`{name}` is an index, and NumPy does not tell a loop where its elements lie; take the coordinates as inputs, or loop over core dimensions"
+        ),
+        (_, Role::Shared(_), _) => format!(
+            "every element writes `{name}`, but a ufunc's outputs have a part for each element; take the elements as a row, and make `{name}` an `#[out]` row"
+        ),
+        (.., Some(record)) => format!(
+            "`{name}` has the type `{}`, and a ufunc's arrays hold only numbers; export a kernel that takes the fields, and calls this one",
+            record.name
+        ),
+        _ => return Ok(()),
+    })
+}
+
+/// A line of the docstring for each core dimension whose length follows from the others.
+fn computed_dims(of: &UfuncLoop) -> String {
+    let is_computed = |dim: &Dim| {
+        of.kernel
+            .computed_dims
+            .iter()
+            .any(|it| *dim == Dim::Core(it.0))
+    };
+    let named = of.identifiers().into_iter().enumerate();
+    let computed = named.filter(|(position, _)| is_computed(&of.dims[*position]));
+    let lines = computed.map(|(position, name)| {
+        format!("\nThe core dimension {name} is {}.", of.dim_name(position))
+    });
+    lines.collect()
 }
 
 impl std::fmt::Debug for Ufunc<'_> {

@@ -1,0 +1,159 @@
+//! `combine`: reductions by the user's own operation.
+
+use fused_kernel::ndarray::{Array1, Array2, Array3, Axis, s};
+use fused_kernel::prelude::*;
+use fused_kernel::tape::Tape;
+use fused_kernel::{Checker, Error};
+use fused_kernel_tests::*;
+
+#[fused_fn]
+fn pooled((n, mean, m2): (f64, f64, f64), (k, other, o2): (f64, f64, f64)) -> (f64, f64, f64) {
+    let (all, step) = (n + k, other - mean);
+    (
+        all,
+        mean + step * k / all,
+        m2 + o2 + step * step * n * k / all,
+    )
+}
+
+#[fused_kernel(combine = pooled)]
+fn moments(x: f64) -> (f64, f64, f64) {
+    (1.0, x, 0.0)
+}
+
+#[test]
+fn moments_match_two_passes() {
+    for len in [1, 2, 3, 67, 4097] {
+        let x = noise::<f64, _>(len, 1) + 1e6;
+        let found = near_plain(1e-6, |on| moments::on(on).combine(.., &x).unwrap());
+        let expected = (len as f64, x.mean().unwrap(), x.var(0.0) * len as f64);
+        assert_near(&found, &expected, 1e-6);
+    }
+    assert_eq!(moments::combine(.., 2.0), Ok((1.0, 2.0, 0.0)));
+}
+
+#[test]
+fn any_axes_of_any_layout_are_combined() {
+    let x = noise::<f64, _>((5, 6, 70), 2);
+    for x in [x.view(), x.t(), x.slice(s![..;-1, .., 1..;3])] {
+        for axis in 0..3 {
+            let (_, mean, m2) = near_plain(1e-12, |on| moments::on(on).combine(axis, x).unwrap());
+            let len = x.len_of(Axis(axis)) as f64;
+            assert_near(&mean, &x.mean_axis(Axis(axis)).unwrap(), 1e-12);
+            assert_near(&m2, &(x.var_axis(Axis(axis), 0.0) * len), 1e-12);
+        }
+        let mut outputs = Array2::<f64>::zeros((x.dim().1, 3));
+        let columns = outputs.multi_slice_mut((s![.., 0], s![.., 1], s![.., 2]));
+        moments::combine_into([0, 2], x, columns).unwrap();
+        let mean = x.mean_axis(Axis(2)).unwrap().mean_axis(Axis(0)).unwrap();
+        assert_near(&outputs.column(1), &mean, 1e-12);
+    }
+}
+
+const MODULUS: u64 = 1_000_003;
+
+#[fused_fn]
+fn merged(a: [u64; 2], b: [u64; 2]) -> [u64; 2] {
+    [a[0].wrapping_add(b[0]), (a[1] + b[1]) % MODULUS]
+}
+
+/// Each element gives a value of its own, so that one which is missed or repeated shows.
+#[fused_kernel(combine = merged)]
+fn tally(#[index] [i, j]: [usize; 2], divisors: &[u32], rng: &mut Rng) -> [u64; 2] {
+    [
+        rng.bits::<u64>(),
+        (i * 1000 + j) as u64 / u64::from(divisors[0]) % MODULUS,
+    ]
+}
+
+#[test]
+fn every_element_counts_once_with_its_own_index_and_random_numbers() {
+    // Shapes whose slabs are ragged, make several chains, and make several groups.
+    let shapes = [(3, 5), (70, 4100), (90_001, 3)];
+    for (number, shape) in shapes.into_iter().enumerate() {
+        let (ranges, seed) = ([2..2 + shape.0, 0..shape.1], Seed::new(7, 1));
+        let divisors = Array2::from_shape_fn((shape.1, 1), |(j, _)| j as u32 % 3 + 1);
+        let each = tally::map(ranges.clone(), &divisors, seed).unwrap();
+        let total = |values: &fused_kernel::ndarray::ArrayD<u64>, axis| {
+            let mut sums = values.fold_axis(Axis(axis), 0, |sum: &u64, v| sum.wrapping_add(*v));
+            let last = Axis(sums.ndim() - 1);
+            sums.index_axis_mut(last, 1)
+                .mapv_inplace(|sum| sum % MODULUS);
+            sums
+        };
+        let backends = if number == 0 {
+            On::all()
+        } else {
+            vec![On::Pool]
+        };
+        for on in backends {
+            let combined = |axes: &[usize]| {
+                tally::on(on)
+                    .combine(axes, ranges.clone(), &divisors, seed)
+                    .unwrap()
+            };
+            assert_eq!(combined(&[0]), total(&each, 0), "{on}, {shape:?}");
+            assert_eq!(combined(&[1]), total(&each, 1), "{on}, {shape:?}");
+            assert_eq!(
+                combined(&[0, 1]),
+                total(&total(&each, 0), 0),
+                "{on}, {shape:?}"
+            );
+            assert_eq!(combined(&[]), each, "{on}, {shape:?}");
+        }
+    }
+}
+
+#[test]
+fn the_lowest_failing_index_is_reported() {
+    let mut divisors = Array3::<u32>::ones((4, 5000, 1));
+    (divisors[[3, 2, 0]], divisors[[1, 4500, 0]]) = (0, 0);
+    let failed = tally::on(On::Pool).combine(0, .., &divisors, Seed::new(1, 0));
+    assert!(
+        matches!(failed, Err(Error::Failed { index: 9500, .. })),
+        "{failed:?}"
+    );
+}
+
+#[test]
+fn threads_change_no_bit() {
+    let x = noise::<f64, _>(300_000, 3);
+    let serial = moments::on(Serial).combine(.., &x).unwrap();
+    assert_same(&moments::on(On::Pool).combine(.., &x).unwrap(), &serial);
+    assert_near(&serial.2, &(x.var(0.0) * 3e5), 1e-12);
+}
+
+#[test]
+fn nothing_cannot_be_combined() {
+    let empty = Array2::<f64>::zeros((0, 3));
+    for on in On::all() {
+        let error = moments::on(on).combine(0, &empty).unwrap_err();
+        let expected =
+            "kernel `moments`: `combine` of nothing: axis 0 of the broadcast shape [0, 3] is empty";
+        assert_eq!(error, Error::Shape(expected.into()));
+        assert_eq!(moments::on(on).combine(1, &empty).unwrap().0.shape(), [0]);
+    }
+}
+
+#[test]
+fn the_checker_and_the_tape_take_it() {
+    let x = Array1::linspace(0.0, 1.0, 101);
+    let expected = moments::combine(.., &x).unwrap();
+    assert_eq!(
+        moments::on(&Checker::new(Parallel).ulps(0)).combine(.., &x),
+        Ok(expected)
+    );
+
+    let tape = Tape::new(Parallel);
+    let (_, mean, _) = moments::on(&tape)
+        .combine(.., &tape.constant(x.clone()))
+        .unwrap();
+    assert_eq!(mean.value()[[]], expected.1);
+    let refused = moments::on(&tape)
+        .combine(.., &tape.variable(x))
+        .unwrap_err();
+    assert!(
+        refused.to_string().contains("`combine` has no gradient"),
+        "{refused}"
+    );
+}
