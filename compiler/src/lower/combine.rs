@@ -7,8 +7,9 @@ use std::rc::Rc;
 
 use syn::Path;
 
-use super::{Lowered, Lowerer, Res, SymValue, intern};
-use crate::ir::{Inst, InstKind, Op, Operand, Role, Scalar, Signature, SystemValue};
+use super::entry::lower_program;
+use super::{Lowered, Lowerer, Res, Stop, SymValue, intern};
+use crate::ir::{Block, Inst, InstKind, Op, Operand, Role, Scalar, Signature, SystemValue, Value};
 use crate::syntax::ParsedFn;
 use crate::syntax::error::refuse;
 
@@ -40,19 +41,13 @@ pub(crate) fn lower_combine(
     let Some(helper) = &kernel.options.combine else {
         return Ok(None);
     };
-    let is_result = |at: &usize| signature.operands[*at].role == Role::Out;
-    let results = Vec::from_iter((0..signature.operands.len()).filter(is_result));
-    let returns_tuple = signature.returns_tuple;
-    let combination = Combination {
-        helper,
-        results: &results,
-        returns_tuple,
-    };
     let mut programs = [
-        super::entry::lower_program(kernel, types, signature.clone(), |this| {
-            this.accumulator(kernel, &combination)
+        lower_program(kernel, types, accumulator_signature(&signature), |this| {
+            this.accumulator(kernel, helper)
         })?,
-        super::entry::lower_program(kernel, types, signature, |this| this.combiner(&combination))?,
+        lower_program(kernel, types, combiner_signature(&signature), |this| {
+            this.combiner(helper)
+        })?,
     ];
     for program in &mut programs {
         share_lists(forward, program);
@@ -81,72 +76,85 @@ fn share_lists(forward: &mut Lowered, program: &mut Lowered) {
     });
 }
 
-struct Combination<'c> {
-    helper: &'c Path,
-    /// The positions of the kernel's results among its operands.
-    results: &'c [usize],
-    returns_tuple: bool,
+/// The kernel's operands, with totals to update in place of the results; whether there are no totals
+/// yet; and the row-major index of the launch's first element, for random numbers.
+fn accumulator_signature(kernel: &Signature) -> Signature {
+    let mut signature = kernel.clone();
+    for total in signature
+        .operands
+        .iter_mut()
+        .filter(|it| it.role == Role::Out)
+    {
+        (total.role, total.narrow) = (Role::InOut, false);
+    }
+    add_input(&mut signature, "is_first", Scalar::Bool);
+    add_input(&mut signature, "first_index", Scalar::U64);
+    signature
+}
+
+/// Two totals; whether the first is only to be copied; and the result.
+fn combiner_signature(kernel: &Signature) -> Signature {
+    let totals = |side: &'static str, role| {
+        let results = kernel.operands.iter().filter(|it| it.role == Role::Out);
+        results.map(move |result| Operand {
+            name: format!("{side}{}", result.name),
+            role,
+            narrow: false,
+            ..result.clone()
+        })
+    };
+    let mut signature = Signature {
+        operands: totals("left_", Role::In)
+            .chain(totals("right_", Role::In))
+            .collect(),
+        returns_tuple: kernel.returns_tuple,
+        ..Signature::default()
+    };
+    add_input(&mut signature, "is_alone", Scalar::Bool);
+    signature.operands.extend(totals("", Role::Out));
+    signature
+}
+
+fn add_input(signature: &mut Signature, name: &str, ty: Scalar) {
+    let mut name = name.to_owned();
+    while signature.operands.iter().any(|other| other.name == name) {
+        name.push('_');
+    }
+    signature.operands.push(Operand::new(name, Role::In, ty));
 }
 
 impl Lowerer {
-    /// Its operands are the kernel's, with totals to update in place of the results; whether there are no
-    /// totals yet; and the row-major index of the launch's first element, for random numbers.
-    fn accumulator(&mut self, kernel: &ParsedFn, combination: &Combination) -> Res<()> {
-        for &result in combination.results {
-            let total = &mut self.signature.operands[result];
-            (total.role, total.narrow) = (Role::InOut, false);
-        }
-        let [is_first, first_index] = [("is first", Scalar::Bool), ("first index", Scalar::U64)]
-            .map(|(name, ty)| self.add_input(name, ty));
-        let first_index = self.load_operands(&[first_index], false)?.scalars()[0];
-        let start = self.blocks[0].len();
+    fn accumulator(&mut self, kernel: &ParsedFn, helper: &Path) -> Res<()> {
+        let (operands, is_tuple) = (&self.signature.operands, self.signature.returns_tuple);
+        let totals =
+            Vec::from_iter((0..operands.len()).filter(|at| operands[*at].role == Role::InOut));
+        let options = self
+            .load_operands(&[operands.len() - 2, operands.len() - 1], true)?
+            .scalars();
+        let (is_first, first_index, start) = (options[0], options[1], self.blocks[0].len());
         let result = self.call_kernel(kernel, &mut Vec::new())?;
         self.offset_indices(start, first_index);
-        let is_first = self.load_operands(&[is_first], false)?.scalars()[0];
         let total = self.branch(is_first, &mut |_| Ok(result.clone()), &mut |this| {
-            let total = this.load_operands(combination.results, combination.returns_tuple)?;
-            this.combined(combination.helper, total, result.clone())
+            let total = this.load_operands(&totals, is_tuple)?;
+            this.combined(helper, total, result.clone())
         })?;
-        self.store_results(combination.results.iter().copied(), &total);
+        self.store_results(totals, &total);
         Ok(())
     }
 
-    /// Its operands are two totals; whether the first is to be copied instead; and the result.
-    fn combiner(&mut self, combination: &Combination) -> Res<()> {
-        let kernel = std::mem::take(&mut self.signature);
-        let add = |this: &mut Self, side: &str, role| {
-            let first = this.signature.operands.len();
-            let total = |result: &usize| Operand {
-                name: format!("{side}{}", kernel.operands[*result].name),
-                role,
-                narrow: false,
-                ..kernel.operands[*result].clone()
-            };
-            (this.signature.operands).extend(combination.results.iter().map(total));
-            Vec::from_iter(first..this.signature.operands.len())
-        };
-        let sides = ["left_", "right_"].map(|side| add(self, side, Role::In));
-        let is_alone = self.add_input("is alone", Scalar::Bool);
-        let results = add(self, "", Role::Out);
-        self.signature.returns_tuple = combination.returns_tuple;
-        let [left, right] = sides.map(|side| self.load_operands(&side, combination.returns_tuple));
-        let (left, right) = (left?, right?);
-        let is_alone = self.load_operands(&[is_alone], false)?.scalars()[0];
+    fn combiner(&mut self, helper: &Path) -> Res<()> {
+        let (count, is_tuple) = (
+            self.signature.operands.len() / 3,
+            self.signature.returns_tuple,
+        );
+        let left = self.load_operands(&Vec::from_iter(0..count), is_tuple)?;
+        let right = self.load_operands(&Vec::from_iter(count..2 * count), is_tuple)?;
+        let is_alone = self.load_operands(&[2 * count], false)?.scalars()[0];
         let total = self.branch(is_alone, &mut |_| Ok(left.clone()), &mut |this| {
-            this.combined(combination.helper, left.clone(), right.clone())
+            this.combined(helper, left.clone(), right.clone())
         })?;
-        self.store_results(results, &total);
+        self.store_results(2 * count + 1.., &total);
         Ok(())
-    }
-
-    fn add_input(&mut self, description: &str, ty: Scalar) -> usize {
-        let operands = &mut self.signature.operands;
-        let mut name = description.replace(' ', "_");
-        while operands.iter().any(|other| other.name == name) {
-            name.push('_');
-        }
-        operands.push(Operand::new(name, Role::In, ty));
-        operands.len() - 1
     }
 
     /// The elements of these operands, as a tuple or else as one value.
@@ -165,12 +173,12 @@ impl Lowerer {
 
     fn combined(&mut self, helper: &Path, left: SymValue, right: SymValue) -> Res<SymValue> {
         self.blame(helper.segments[helper.segments.len() - 1].ident.span());
-        let ty = self.type_of(&left);
+        let (ty, option) = (self.type_of(&left), self.blamed().start());
         let total = self
             .helper(helper, vec![left, right])
             .and_then(|total| self.ascribe(total, &ty));
         total.map_err(|stop| match stop {
-            super::Stop::Refused(_) => {
+            Stop::Refused(error) if error.span().start() == option => {
                 let help = "it takes two of the kernel's results, and returns one";
                 refuse(helper, "this helper does not fit `combine`", help).into()
             }
@@ -179,8 +187,8 @@ impl Lowerer {
     }
 
     /// Adds `offset` to the element's index, wherever the body reads that from instruction `start` on.
-    fn offset_indices(&mut self, start: usize, offset: crate::ir::Value) {
-        let mut body = crate::ir::Block {
+    fn offset_indices(&mut self, start: usize, offset: Value) {
+        let mut body = Block {
             insts: self.blocks[0].split_off(start),
             yields: Vec::new(),
         };

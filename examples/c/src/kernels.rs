@@ -1,5 +1,6 @@
 //! One kernel for each kind of argument.
 
+use fused_kernel::ndarray::{ArrayView1, ArrayViewMut1};
 use fused_kernel::prelude::*;
 
 /// Scales each row to a root mean square of 1, and then by `w`.
@@ -54,6 +55,18 @@ pub(crate) fn keep(mask: bool, x: f32) -> f32 {
 #[fused_kernel]
 pub(crate) fn noise(x: u32, rng: &mut Rng) -> u32 {
     x ^ rng.bits::<u32>()
+}
+
+/// The difference between each pixel and the one to its left, times `gain`.
+#[fused_kernel]
+pub(crate) fn edges(#[index] [y, x]: [usize; 2], image: ArrayView2<i32>, gain: i32) -> i32 {
+    gain * (image[[y, x]] - image[[y, x - 1]])
+}
+
+/// Adds the weight of each byte to its bin.
+#[fused_kernel]
+pub(crate) fn tally(byte: u8, weights: ArrayView1<u32>, mut bins: ArrayViewMut1<u32>) {
+    bins[byte as usize] += weights[byte as usize];
 }
 
 #[fused_fn(opaque)]

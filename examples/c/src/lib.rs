@@ -18,5 +18,7 @@ fused_kernel::export_c! {
     demo_keep = kernels::keep;
     demo_keep_f16 = kernels::keep::<f16>;
     demo_noise = kernels::noise;
+    demo_edges = kernels::edges;
+    demo_tally = kernels::tally;
     demo_digit = kernels::digit;
 }

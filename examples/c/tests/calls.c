@@ -74,6 +74,42 @@ static void random_numbers(void) {
     free(unaligned);
 }
 
+static void indices(void) {
+    int32_t images[2][2][3] = {{{1, 2, 4}, {7, 11, 16}}, {{0, 1, 0}, {0, 2, 0}}}, gain = 10, out[2][2][2];
+    size_t first[] = {0, 1};
+    const intptr_t *steps = LIST(24, 0, 16, 12, 4, 0, 0, 8, 4);
+    CHECK(demo_edges(ARGS(images, &gain, out, first), LIST(2, 2, 2, 2, 3), steps) == DEMO_OK);
+    CHECK(memcmp(out, (int32_t[]){10, 20, 40, 50, 10, -10, 20, -20}, sizeof(out)) == 0);
+    CHECK(demo_edges(ARGS(images, &gain, out, NULL), LIST(1, 2, 2, 2, 3), steps) == DEMO_FAILED);
+    CHECK(SAYS("at index 0: index out of bounds") && out[0][1][1] == 40);
+    CHECK(demo_edges(ARGS(images, &gain, images, first), LIST(1, 2, 2, 2, 3), steps) == DEMO_INVALID);
+    CHECK(SAYS("`image` overlaps `result`") && images[0][0][0] == 1);
+    CHECK(demo_edges(ARGS(images, &gain, NULL, first), LIST(1, 0, 2, 2, 3), steps) == DEMO_OK);
+    first[1] = SIZE_MAX;
+    CHECK(demo_edges(ARGS(images, &gain, out, first), LIST(1, 2, 2, 2, 3), steps) == DEMO_INVALID);
+}
+
+static void shared_outputs(void) {
+    unsigned char bytes[] = {2, 0, 2, 2, 3};
+    uint32_t weights[] = {1, 10, 100}, bins[] = {5, 5, 5};
+    const intptr_t *steps = LIST(1, 0, 0, 4, 4);
+    CHECK(demo_tally(ARGS(bytes, weights, bins), LIST(4, 3, 3), steps) == DEMO_OK);
+    CHECK(EQUALS(bins, uint32_t, 6, 5, 305));
+    /* One byte, three times over. */
+    CHECK(demo_tally(ARGS(bytes, weights, bins), LIST(3, 3, 3), LIST(0, 0, 0, 4, 4)) == DEMO_OK);
+    CHECK(EQUALS(bins, uint32_t, 6, 5, 605));
+
+    char unaligned[1 + sizeof(bins)] = {0};
+    CHECK(demo_tally(ARGS(bytes, weights + 2, unaligned + 1), LIST(4, 3, 3), LIST(1, 0, 0, -4, 4)) == DEMO_OK);
+    memcpy(bins, unaligned + 1, sizeof(bins));
+    CHECK(EQUALS(bins, uint32_t, 100, 0, 3));
+
+    CHECK(demo_tally(ARGS(bytes, bins, bins), LIST(4, 3, 3), steps) == DEMO_INVALID && SAYS("overlaps"));
+    CHECK(demo_tally(ARGS(bytes, weights, bins), LIST(4, 3, 3), LIST(1, 0, 0, 4, 0)) == DEMO_INVALID);
+    CHECK(SAYS("`bins` overlaps itself") && EQUALS(bins, uint32_t, 100, 0, 3));
+    CHECK(demo_tally(ARGS(bytes, weights, bins), LIST(5, 3, 3), steps) == DEMO_FAILED && SAYS("at index 4"));
+}
+
 static void *read_error(void *is_empty) {
     *(int *)is_empty = demo_last_error()[0] == 0;
     return NULL;
@@ -133,6 +169,8 @@ int main(void) {
     complex_updates_and_options();
     bool_bytes();
     random_numbers();
+    indices();
+    shared_outputs();
     failures();
     panics();
     bad_arguments();

@@ -89,5 +89,8 @@ int demo_transform(char *const *args, const intptr_t *dimensions, const intptr_t
     assert!(header.contains("float _Complex z: updated\n"));
     assert!(header.contains("float _Complex factor: read, or NULL\n"));
     assert!(header.contains("args[2]        uint64_t seed[2]"));
+    assert!(header.contains("int32_t result[index.0][index.1]: written\n"));
+    assert!(header.contains("args[3]        size_t index[2]: the first coordinates"));
+    assert!(header.contains("uint32_t bins[bins.0]: updated by every element\n"));
     assert!(header.contains("__bf16 x: read\n"));
 }

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
+use fused_kernel::fused;
+use fused_kernel::ndarray::{ArrayView1, ArrayViewMut1};
 use fused_kernel::numpy::Ufunc;
 use fused_kernel::prelude::*;
 use pyo3::prelude::*;
@@ -93,6 +95,27 @@ fn corners(points: &[[f64; 2]]) -> [[f64; 2]; 3] {
 }
 
 #[fused_kernel]
+fn look_up(index: usize, table: ArrayView1<f64>) -> f64 {
+    table[index]
+}
+
+#[fused_kernel]
+fn differences(
+    x: &[f64],
+    #[out]
+    #[dim(n - 1)]
+    y: &mut [f64],
+    #[out]
+    #[dim(2)]
+    ends: &mut [f64],
+) {
+    for i in 0..y.len() {
+        y[i] = x[i + 1] - x[i];
+    }
+    (ends[0], ends[1]) = (x[0], x[y.len()]);
+}
+
+#[fused_kernel]
 fn decay(level: &mut f64, x: f64, keep: Option<f64>) -> bool {
     *level = keep.unwrap_or(0.5) * *level + x;
     *level > 10.0
@@ -152,6 +175,25 @@ fn fill(x: Option<f32>) -> f32 {
     x.unwrap_or(1.0)
 }
 
+#[fused_kernel]
+fn count_up(#[index] i: usize, start: u64) -> u64 {
+    start + i as u64
+}
+
+#[fused_kernel]
+fn tally(byte: u8, mut bins: ArrayViewMut1<u32>) {
+    bins[byte as usize] += 1;
+}
+
+#[fused]
+#[derive(Clone, Copy)]
+struct Gain(f32);
+
+#[fused_kernel]
+fn amplify(x: f32, gain: Gain) -> f32 {
+    x * gain.0
+}
+
 /// The error for each export that cannot be made.
 #[pyfunction]
 fn refusals(module: &Bound<'_, PyModule>) -> Vec<Option<PyErr>> {
@@ -161,6 +203,9 @@ fn refusals(module: &Bound<'_, PyModule>) -> Vec<Option<PyErr>> {
         Ufunc::of::<fill>().absent("x"),
         Ufunc::of::<decay>().absent("x"),
         Ufunc::of::<butterfly>().identity(0),
+        Ufunc::of::<count_up>(),
+        Ufunc::of::<tally>(),
+        Ufunc::of::<amplify>(),
     ];
     ufuncs.map(|ufunc| ufunc.add_to(module).err()).into()
 }
@@ -187,6 +232,8 @@ pub(crate) fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
         Ufunc::of::<ramp>(),
         Ufunc::of::<matvec>(),
         Ufunc::of::<corners>(),
+        Ufunc::of::<look_up>(),
+        Ufunc::of::<differences>(),
         Ufunc::of::<decay>(),
         Ufunc::of::<decay>().name("decay_by_half").absent("keep"),
         Ufunc::of::<halve>(),

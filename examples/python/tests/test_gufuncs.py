@@ -84,3 +84,25 @@ def test_fixed_axes_in_place(rng):
     q = rng.normal(size=(100, 4))
     expected = fx.quaternion_product(q, q)
     assert_array_equal(fx.quaternion_product(q, q, out=q), expected)
+
+
+def test_a_whole_array_has_core_dimensions(rng: np.random.Generator) -> None:
+    assert fx.look_up.signature == "(),(table_0)->()"
+    tables, indices = rng.normal(size=(3, 50)), rng.integers(0, 50, (40, 3))
+    assert_array_equal(fx.look_up(indices, tables[0, ::-1]), tables[0, ::-1][indices])
+    assert_array_equal(fx.look_up(indices, tables), tables[np.arange(3), indices])
+    with pytest.raises(IndexError):
+        fx.look_up([1, 50], tables[0])
+
+
+def test_dimensions_that_follow_from_others(rng: np.random.Generator) -> None:
+    assert fx.differences.signature == "(n)->(d1),(2)"
+    assert "The core dimension d1 is n - 1." in fx.differences.__doc__
+    x = rng.normal(size=(4, 9))
+    steps, ends = fx.differences(x)
+    assert_array_equal(steps, np.diff(x))
+    assert_array_equal(ends, x[:, [0, -1]])
+    with pytest.raises(ValueError, match="`n - 1` is 8"):
+        fx.differences(x, out=(np.empty((4, 7)), None))
+    with pytest.raises(ValueError, match="`n - 1` is negative"):
+        fx.differences(np.empty((4, 0)))

@@ -222,6 +222,9 @@ def test_kernels_that_cannot_be_ufuncs():
         ("fill", "an input and an output"),
         ("decay", "no `Option` parameter named `x`"),
         ("butterfly", "an identity is for `reduce`"),
+        ("count_up", "`i` is an index"),
+        ("tally", "every element writes `bins`"),
+        ("amplify", "`gain` has the type `Gain`"),
     ]
     for error, (kernel, reason) in zip(fx.refusals(module), reasons, strict=True):
         assert isinstance(error, TypeError)

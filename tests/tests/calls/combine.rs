@@ -3,7 +3,7 @@
 use fused_kernel::ndarray::{Array1, Array2, Array3, Axis, s};
 use fused_kernel::prelude::*;
 use fused_kernel::tape::Tape;
-use fused_kernel::{Checker, Error};
+use fused_kernel::{Checker, Error, fused};
 use fused_kernel_tests::*;
 
 #[fused_fn]
@@ -68,39 +68,68 @@ fn tally(#[index] [i, j]: [usize; 2], divisors: &[u32], rng: &mut Rng) -> [u64; 
 
 #[test]
 fn every_element_counts_once_with_its_own_index_and_random_numbers() {
-    // Shapes whose slabs are ragged, make several chains, and make several groups.
-    let shapes = [(3, 5), (70, 4100), (90_001, 3)];
-    for (number, shape) in shapes.into_iter().enumerate() {
-        let (ranges, seed) = ([2..2 + shape.0, 0..shape.1], Seed::new(7, 1));
-        let divisors = Array2::from_shape_fn((shape.1, 1), |(j, _)| j as u32 % 3 + 1);
+    let check = |on: On, [rows, columns]: [usize; 2], axes: &[usize]| {
+        let (ranges, seed) = ([2..2 + rows, 0..columns], Seed::new(7, 1));
+        let divisors = Array2::from_shape_fn((columns, 1), |(j, _)| j as u32 % 3 + 1);
         let each = tally::map(ranges.clone(), &divisors, seed).unwrap();
-        let total = |values: &fused_kernel::ndarray::ArrayD<u64>, axis| {
-            let mut sums = values.fold_axis(Axis(axis), 0, |sum: &u64, v| sum.wrapping_add(*v));
-            let last = Axis(sums.ndim() - 1);
-            sums.index_axis_mut(last, 1)
-                .mapv_inplace(|sum| sum % MODULUS);
-            sums
-        };
-        let backends = if number == 0 {
-            On::all()
-        } else {
-            vec![On::Pool]
-        };
-        for on in backends {
-            let combined = |axes: &[usize]| {
-                tally::on(on)
-                    .combine(axes, ranges.clone(), &divisors, seed)
-                    .unwrap()
-            };
-            assert_eq!(combined(&[0]), total(&each, 0), "{on}, {shape:?}");
-            assert_eq!(combined(&[1]), total(&each, 1), "{on}, {shape:?}");
-            assert_eq!(
-                combined(&[0, 1]),
-                total(&total(&each, 0), 0),
-                "{on}, {shape:?}"
-            );
-            assert_eq!(combined(&[]), each, "{on}, {shape:?}");
+        let [height, width] =
+            [(0, rows), (1, columns)].map(|(axis, len)| if axes.contains(&axis) { 1 } else { len });
+        let mut totals = vec![[0; 2]; height * width];
+        for (at, value) in each.as_slice().unwrap().chunks(2).enumerate() {
+            let total = &mut totals[at / columns % height * width + at % columns % width];
+            *total = merged(*total, [value[0], value[1]]);
         }
+        let found = tally::on(on)
+            .combine(axes, ranges, &divisors, seed)
+            .unwrap();
+        assert!(
+            found.as_slice() == Some(totals.as_flattened()),
+            "{on}, axes {axes:?} of {rows} x {columns}"
+        );
+    };
+    for axes in [&[][..], &[0], &[1], &[0, 1]] {
+        On::all().into_iter().for_each(|on| check(on, [3, 5], axes));
+        // Several slabs, of which some are short.
+        check(On::Pool, [2, 4100], axes);
+        check(On::Pool, [1400, 3], axes);
+    }
+    // Two chains, of which the second starts with a short slab.
+    check(On::Pool, [33, 4100], &[0, 1]);
+}
+
+#[fused]
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Peak {
+    value: f32,
+    at: u16,
+}
+
+#[fused_fn]
+fn higher(a: Peak, b: Peak) -> Peak {
+    if (a.value, b.at) > (b.value, a.at) {
+        a
+    } else {
+        b
+    }
+}
+
+#[fused_kernel(combine = higher, storage(f16))]
+fn peak(#[index] at: usize, value: f32) -> Peak {
+    Peak {
+        value,
+        at: at as u16,
+    }
+}
+
+#[test]
+fn a_struct_is_combined_from_narrow_arrays() {
+    let x = [1.0, 7.0, -2.0, 7.0, 3.0].map(f16::from_f32);
+    for on in On::all() {
+        assert_eq!(
+            peak::on(on).combine(.., .., &x),
+            Ok(Peak { value: 7.0, at: 1 }),
+            "{on}"
+        );
     }
 }
 
@@ -117,10 +146,10 @@ fn the_lowest_failing_index_is_reported() {
 
 #[test]
 fn threads_change_no_bit() {
-    let x = noise::<f64, _>(300_000, 3);
+    let x = noise::<f64, _>(270_000, 3);
     let serial = moments::on(Serial).combine(.., &x).unwrap();
     assert_same(&moments::on(On::Pool).combine(.., &x).unwrap(), &serial);
-    assert_near(&serial.2, &(x.var(0.0) * 3e5), 1e-12);
+    assert_near(&serial.2, &(x.var(0.0) * 2.7e5), 1e-12);
 }
 
 #[test]

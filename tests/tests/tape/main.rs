@@ -1,5 +1,6 @@
 //! The tape: what it records, what backward runs, and what it keeps in memory.
 
+mod arrays;
 mod backward;
 #[path = "../gradients/differences.rs"]
 mod differences;
