@@ -80,3 +80,19 @@ fn a_bad_file_gets_one_line_that_names_it_and_the_output_is_left_alone() {
     }
     assert!(run(&[at("good.png")]).is_err());
 }
+
+#[test]
+fn enhancing_steepens_an_edge_and_brings_the_median_to_middle_grey() {
+    let folder = tempfile::tempdir().unwrap();
+    let [input, output] = ["in.png", "out.png"].map(|name| folder.path().join(name));
+    let step = RgbImage::from_fn(40, 3, |x, _| Rgb([if x < 30 { 80 } else { 160 }; 3]));
+    step.save(&input).unwrap();
+    run(&["--enhance".into(), input, output.clone()]).unwrap();
+
+    let developed = image::open(&output).unwrap().into_rgb8();
+    let green = |x| developed[(x, 1)][1];
+    // The filmic curve takes 0.18 to 0.267, which is 141 in sRGB. The borders are not edges.
+    assert_eq!([green(0), green(28)], [141; 2]);
+    assert_eq!(green(31), green(39));
+    assert!(green(29) < green(28) - 20 && green(30) > green(31) + 5);
+}

@@ -11,3 +11,9 @@ struct Language;
 
 #[doc = include_str!("../../docs/gradients.md")]
 struct Gradients;
+
+#[doc = include_str!("../../docs/arrays.md")]
+struct Arrays;
+
+#[doc = include_str!("../../docs/cookbook.md")]
+struct Cookbook;
