@@ -54,7 +54,10 @@ fn metered_exposure<B: Backend>(backend: B, rgb: &B::Array<u8>) -> Result<f32, E
 }
 
 /// The sharpened picture, and the exposure that its histogram calls for.
-pub(crate) fn enhance_on<B: Backend>(backend: B, rgb: &Array3<u8>) -> Result<(Array3<u8>, f32), Error> {
+pub(crate) fn enhance_on<B: Backend>(
+    backend: B,
+    rgb: &Array3<u8>,
+) -> Result<(Array3<u8>, f32), Error> {
     let (height, width, _) = rgb.dim();
     let rgb = backend.upload(rgb)?;
     let sharp = sharpen::on(backend).map([height, width], &rgb, SHARPENING)?;

@@ -53,7 +53,11 @@ fn develop(value: u8, exposure: f32, gain: f32) -> u8 {
 type Timed = (ArrayD<u8>, f64);
 
 /// The same code runs on the CPU and on a GPU. The gains, of shape `[3]`, broadcast over `[height, width, 3]`.
-fn develop_on<B: Backend>(backend: B, rgb: &Array3<u8>, exposure: f32) -> Result<Timed, fused_kernel::Error> {
+fn develop_on<B: Backend>(
+    backend: B,
+    rgb: &Array3<u8>,
+    exposure: f32,
+) -> Result<Timed, fused_kernel::Error> {
     let rgb = backend.upload(rgb)?;
     let gains = backend.upload(&aview1(&WHITE_BALANCE))?;
     // The first call also starts the threads, or loads the GPU's code.
@@ -85,8 +89,12 @@ fn process<B: Backend>(
     rgb: &Array3<u8>,
     enhances: bool,
 ) -> Result<(Array3<u8>, String), fused_kernel::Error> {
-    let enhanced = enhances.then(|| enhance::enhance_on(backend, rgb)).transpose()?;
-    let (rgb, exposure) = enhanced.as_ref().map_or((rgb, EXPOSURE), |(sharp, exposure)| (sharp, *exposure));
+    let enhanced = enhances
+        .then(|| enhance::enhance_on(backend, rgb))
+        .transpose()?;
+    let (rgb, exposure) = enhanced
+        .as_ref()
+        .map_or((rgb, EXPOSURE), |(sharp, exposure)| (sharp, *exposure));
     let (fused, fused_time) = develop_on(backend, rgb, exposure)?;
     let (plain, plain_time) = develop_plain(rgb, exposure);
     let differences = fused.iter().zip(&plain).map(|(a, b)| a.abs_diff(*b));
@@ -101,7 +109,10 @@ fn process<B: Backend>(
 }
 
 /// Processes the picture on a GPU if there is one, or else on the CPU.
-fn process_anywhere(rgb: &Array3<u8>, enhances: bool) -> Result<(Array3<u8>, String), fused_kernel::Error> {
+fn process_anywhere(
+    rgb: &Array3<u8>,
+    enhances: bool,
+) -> Result<(Array3<u8>, String), fused_kernel::Error> {
     #[cfg(feature = "cuda")]
     match fused_kernel::cuda::stream(0).and_then(|stream| process(&stream, "GPU", rgb, enhances)) {
         Ok(processed) => return Ok(processed),

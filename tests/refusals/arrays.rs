@@ -40,6 +40,32 @@ fn methods(k: usize, a: ArrayView1<f32>, b: ArrayView2<f32>) -> usize {
     b.len_of(Axis(k))
 }
 
+trait Total {
+    fn sum(&self) -> f32;
+}
+
+impl Total for [f32] {
+    fn sum(&self) -> f32 { 0.0 }
+}
+
+#[fused_kernel]
+fn not_a_view(x: &[f32]) -> f32 {
+    x.sum()
+}
+
+#[fused_kernel::fused]
+type Row<'a> = &'a [f32];
+
+#[fused_kernel::fused]
+#[derive(Clone, Copy)]
+struct Pair(f32, f32);
+
+#[fused_kernel]
+fn elements(a: Row, b: [&f32; 2]) -> f32 { 0.0 }
+
+#[fused_kernel(reduce)]
+fn reduced(x: f32) -> Pair { Pair(x, x) }
+
 #[fused_kernel]
 fn length_from_data(len: usize) -> f32 {
     vec![0.0; len][0]

@@ -9,6 +9,7 @@ use super::{
     TyConstraint, control::skip,
 };
 use crate::ir::{Operand, Role, Scalar, Signature, SystemValue, Value};
+use crate::syntax::spelled::{Sequence, Spelled};
 use crate::syntax::{ParsedFn, params};
 
 /// The kernel as a function that loads its operands and stores its results.
@@ -28,13 +29,13 @@ pub(super) fn lower_program(
     body: impl Fn(&mut Lowerer) -> Res<()>,
 ) -> syn::Result<Lowered> {
     let (with_rules, is_32_bit) = (kernel.options.has_derivatives(), kernel.is_32_bit);
-    let element_types = super::signature::record_types(kernel, types, &signature.operands)?;
+    let records = super::signature::record_types(kernel, types)?;
     let indexed_by_data = Rc::<RefCell<BTreeSet<_>>>::default();
     // Each round moves to memory the local arrays that the one before found to be indexed by data.
     loop {
         let mut lowerer = Lowerer {
             signature: signature.clone(),
-            element_types: element_types.clone(),
+            records: records.clone(),
             with_rules,
             is_32_bit,
             ..Lowerer::default()
@@ -188,7 +189,11 @@ impl Lowerer {
         kernel: &ParsedFn,
         updated: &mut Vec<(usize, Slot, Option<Value>)>,
     ) -> Res<SymValue> {
-        let args = (0..self.parameter_count(kernel)).map(|operand| self.argument(operand, updated));
+        let rng = self.signature.rng;
+        let written = params(&kernel.function.sig).enumerate();
+        let written = written.filter(|(position, _)| rng != Some(*position));
+        let args = (written.enumerate())
+            .map(|(operand, (_, param))| self.argument(operand, &param.ty, updated));
         let mut args = args.collect::<Res<Vec<_>>>()?;
         if let Some(position) = self.signature.rng {
             let fresh = self.ascribe(
@@ -224,6 +229,7 @@ impl Lowerer {
     fn argument(
         &mut self,
         operand: usize,
+        written: &syn::Type,
         updated: &mut Vec<(usize, Slot, Option<Value>)>,
     ) -> Res<SymValue> {
         let Operand {
@@ -234,7 +240,8 @@ impl Lowerer {
         } = self.signature.operands[operand].clone();
         let present =
             optional.then(|| self.system_value(SystemValue::Present(operand), Scalar::Bool));
-        let view = self.operand_view(operand);
+        let mut view = self.parameter_view(operand);
+        view.is_slice = Spelled::of(written).sequence != Some(Sequence::View) && view.rank() == 1;
         let mut value = match present {
             _ if view.rank() > 0 => SymValue::View(view.clone()),
             None => self.load(&view)?,

@@ -147,7 +147,9 @@ struct Lowerer {
     slots: slots::Slots,
     flow: control::Flow,
     flattened: view::Flattened,
-    /// The element type of each operand whose description does not give it.
+    /// The type of each record that an operand holds.
+    records: Vec<(crate::ir::Record, Ty)>,
+    /// The element type of each operand that is a placeholder.
     element_types: HashMap<usize, Ty>,
     working: working::WorkingMemory,
     scopes: scope::Scopes,

@@ -12,6 +12,8 @@ pub(super) struct View {
     pub(super) storage: Storage,
     /// One for each axis of the whole array, outermost first.
     pub(super) axes: Vec<Axis>,
+    /// Whether it is known to be a slice, on which a method of ndarray's could only be the user's own.
+    pub(super) is_slice: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +36,8 @@ pub(super) struct Axis {
 /// What lets a loop over the items along several axes be a nest of loops, with no division.
 #[derive(Default)]
 pub(super) struct Flattened {
+    /// The length of each core dimension that the body's outermost block has read.
+    lengths: HashMap<usize, Value>,
     /// The lengths whose product is each count of items.
     shapes: HashMap<Value, Vec<Value>>,
     /// The lengths and the indices of the nest that computes each row-major position.
@@ -43,6 +47,11 @@ pub(super) struct Flattened {
 impl Flattened {
     pub(super) fn shape_of(&self, count: Value) -> Option<Vec<Value>> {
         self.shapes.get(&count).cloned()
+    }
+
+    /// Whether two counts are products of the same lengths.
+    pub(super) fn is_same_count(&self, a: Value, b: Value) -> bool {
+        (self.shapes.get(&a)).is_some_and(|shape| self.shapes.get(&b) == Some(shape))
     }
 }
 
@@ -106,7 +115,12 @@ impl Lowerer {
             in_item: false,
         };
         let axes = shape.into_iter().map(axis).collect();
-        View { storage, axes }
+        let is_slice = false;
+        View {
+            storage,
+            axes,
+            is_slice,
+        }
     }
 
     /// Adds an operand of which only the role, the rank and the element type mean anything.
@@ -120,9 +134,22 @@ impl Lowerer {
         position
     }
 
+    /// As [`Self::operand_view`], for a parameter. Those with one dimension get one value for its length.
+    pub(super) fn parameter_view(&mut self, operand: usize) -> View {
+        let view = self.operand_view(operand);
+        if self.blocks.len() == 1 {
+            let dims = self.signature.operands[operand].core.iter().copied();
+            self.flattened.lengths.extend(dims.zip(view.shape()));
+        }
+        view
+    }
+
     pub(super) fn operand_view(&mut self, operand: usize) -> View {
         let dims = self.signature.operands[operand].core.clone();
-        let len = |dim| self.system_value(SystemValue::Dim(dim), Scalar::Usize);
+        let len = |dim| match self.flattened.lengths.get(&dim) {
+            Some(known) => *known,
+            None => self.system_value(SystemValue::Dim(dim), Scalar::Usize),
+        };
         let shape = dims.into_iter().map(len).collect();
         self.whole_view(Storage::Operand(operand), shape)
     }
@@ -223,7 +250,7 @@ impl Lowerer {
     pub(super) fn view_type(&self, view: &View) -> Ty {
         let element = |operand: usize| match self.element_types.get(&operand) {
             Some(element) => element.clone(),
-            None => Ty::element_of(&self.signature.operands[operand]),
+            None => Ty::element_of(&self.signature.operands[operand], &self.records),
         };
         match (view.storage, view.rank()) {
             (Storage::Constant(constant), rank) => {

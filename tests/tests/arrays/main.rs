@@ -1,5 +1,12 @@
 //! Kernels that take indices and whole arrays, or write shared outputs.
 
+mod adjoints;
+mod errors;
+mod kernels;
 mod layouts;
+mod neighbours;
+mod records;
+mod shared;
+mod tables;
 mod views;
 mod working;

@@ -36,7 +36,7 @@ fn measure(
         by_columns = by_columns.wrapping_mul(7).wrapping_add(column[k % 3]);
     }
     let entries = [
-        a[k % a.len()] + a.get(k).copied().unwrap_or(99) + a.sum(),
+        a[k % a.len()] + a.get(k).copied().unwrap_or(99) + a.sum() + a.dot(&a),
         b[(k % 3, 1)] + b.get((k, k)).map_or(99, |entry| *entry) + b.sum(),
         e[[1, k % 3, 0, 1, k % 4]] + e.get([0, 0, 1, k, 3]).map_or(99, |entry| *entry),
         b.row(k % 3)

@@ -2,8 +2,8 @@
 
 use syn::{Expr, ExprMethodCall};
 
-use crate::ir::{Addressing, Op, Scalar, Value};
-use crate::lower::{Lowerer, Place, Res, SymValue, Ty, View};
+use crate::ir::{Addressing, FailureKind, Op, Scalar, Value};
+use crate::lower::{InlineFrame, Lowerer, Place, Res, SymValue, Ty, View};
 use crate::syntax::axis_argument;
 
 impl Lowerer {
@@ -29,6 +29,12 @@ impl Lowerer {
         name: &str,
         args: &[SymValue],
     ) -> Res<Option<SymValue>> {
+        match (name, args, view.is_slice) {
+            ("to_vec", [], _) if view.rank() == 1 => return self.copy_to_vec(view).map(Some),
+            ("as_mut_slice", [], true) => return Ok(Some(SymValue::View(view.clone()))),
+            (_, _, true) => return Ok(None),
+            _ => {}
+        }
         let shape = Vec::from_iter(view.shape());
         let (lengths, rank) = (shape.iter().copied().map(SymValue::from), shape.len());
         let is_mutable = name.ends_with("_mut");
@@ -69,7 +75,10 @@ impl Lowerer {
                 {
                     self.entry_if_inside(view, std::slice::from_ref(index), true)?
                 }
-                ("sum" | "product", [], _) => self.total(view, name)?,
+                ("sum" | "product", [], _) => {
+                    let entries = self.elements(Place::of(SymValue::View(view.clone())), false)?;
+                    self.total(SymValue::Iter(entries), name)?
+                }
                 ("fill", [value], [_, _, ..]) => {
                     let entries = self.elements(Place::of(SymValue::View(view.clone())), true)?;
                     self.repeat(entries.count, &mut |this, index| {
@@ -77,11 +86,8 @@ impl Lowerer {
                         this.write(&entry, value.clone())
                     })?
                 }
-                ("as_slice" | "as_mut_slice", [], _) if self.working.holds(view) => {
-                    SymValue::View(view.clone())
-                }
                 ("as_slice", [], _) => self.as_slice(view)?,
-                ("to_vec", [], [_]) => self.copy_to_vec(view)?,
+                ("dot", [other], [_]) => self.dot(view, other.clone())?,
                 _ => return Ok(None),
             },
         ))
@@ -144,15 +150,29 @@ impl Lowerer {
         })
     }
 
-    /// `sum` or `product`.
-    fn total(&mut self, view: &View, name: &str) -> Res<SymValue> {
-        let entries = self.elements(Place::of(SymValue::View(view.clone())), false)?;
-        let total = self.method(
-            Place::of(SymValue::Iter(entries)),
-            name,
-            Vec::new(),
-            &Ty::Infer,
-        )?;
+    /// The dot product of two views of rank 1.
+    fn dot(&mut self, left: &View, right: SymValue) -> Res<SymValue> {
+        let right = match self.deref_value(right)? {
+            SymValue::View(right) if right.rank() == 1 => right,
+            other => return self.unexpected("a view of rank 1", &other),
+        };
+        let lengths = Vec::from_iter(left.shape().chain(right.shape()));
+        let are_equal = self.op(Op::Eq, &lengths);
+        self.check(FailureKind::Other, are_equal, "`dot` needs equal lengths");
+        let left = self.elements(Place::of(SymValue::View(left.clone())), false)?;
+        let right = self.elements(Place::of(SymValue::View(right)), false)?;
+        let pairs = Place::of(SymValue::Iter(self.zip(&left, right)?.into()));
+        // The closure is the compiler's own, as the library's are.
+        let times = self.in_frame(InlineFrame::default(), |this| {
+            this.closure(&syn::parse_quote!(|(a, b)| a * b))
+        })?;
+        let terms = self.method(pairs, "map", vec![times], &Ty::Infer)?;
+        self.total(terms, "sum")
+    }
+
+    /// `sum` or `product` of an iterator, as ndarray computes it.
+    fn total(&mut self, terms: SymValue, name: &str) -> Res<SymValue> {
+        let total = self.method(Place::of(terms), name, Vec::new(), &Ty::Infer)?;
         match total {
             // Unlike an iterator's sum, ndarray's starts at +0.
             SymValue::Scalar(total) if name == "sum" => {
@@ -174,6 +194,10 @@ impl Lowerer {
             );
         }
         let present = self.boolean(true);
-        Ok(SymValue::option(present, SymValue::View(view.clone())))
+        let slice = View {
+            is_slice: true,
+            ..view.clone()
+        };
+        Ok(SymValue::option(present, SymValue::View(slice)))
     }
 }

@@ -258,7 +258,11 @@ impl Lowerer {
             return self.unavailable("`zip` with a filtered iterator", "call `zip` first");
         }
         self.poison_borrowed(left, "`zip`")?;
-        let mut pairs = left.then(self.op(Op::Min, &[left.count, right.count]), IterKind::Zip);
+        let count = match self.flattened.is_same_count(left.count, right.count) {
+            true => left.count,
+            false => self.op(Op::Min, &[left.count, right.count]),
+        };
+        let mut pairs = left.then(count, IterKind::Zip);
         pairs.touches_array |= right.touches_array;
         pairs.inputs.push(right);
         Ok(pairs)

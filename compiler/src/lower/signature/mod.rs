@@ -3,8 +3,6 @@
 mod dims;
 mod element;
 
-use std::collections::HashMap;
-
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Pat, PatType};
@@ -63,27 +61,14 @@ pub(crate) fn signature(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Sign
     Err(refuse(&header.ident, problem, help))
 }
 
-/// The type of the elements of each of these operands of the kernel that holds records, by its position.
-pub(super) fn record_types(
-    kernel: &ParsedFn,
-    types: &[Scalar],
-    operands: &[Operand],
-) -> syn::Result<HashMap<usize, Ty>> {
+/// Each record that the kernel's operands hold, and its type.
+pub(super) fn record_types(kernel: &ParsedFn, types: &[Scalar]) -> syn::Result<Vec<(Record, Ty)>> {
     let reader = Reader::read(kernel, types)?;
     let chosen = Vec::from_iter(reader.types.iter().copied().map(Ty::Scalar));
-    let typed = operands
-        .iter()
-        .enumerate()
-        .filter_map(|(position, operand)| {
-            let (_, ty) = (reader.records.iter())
-                .find(|(record, _)| operand.record.as_ref() == Some(record))?;
-            let arrays = operand.fixed.iter();
-            Some((
-                position,
-                arrays.rfold(ty.substitute(&chosen), |ty, len| Ty::array(ty, *len)),
-            ))
-        });
-    Ok(typed.collect())
+    let records = reader.records.into_iter();
+    Ok(records
+        .map(|(record, ty)| (record, ty.substitute(&chosen)))
+        .collect())
 }
 
 /// How many values a function returns, if it returns a tuple or nothing.

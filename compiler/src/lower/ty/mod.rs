@@ -17,7 +17,7 @@ use std::rc::Rc;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote};
 
-use crate::ir::{Operand, Scalar};
+use crate::ir::{Operand, Record, Scalar};
 use crate::syntax::error::refuse;
 use crate::syntax::limits;
 pub(super) use adt::AdtDef;
@@ -51,9 +51,10 @@ impl Ty {
         Self::Array(Box::new([element, Self::Const(len)]))
     }
 
-    /// The type of one element of an operand that holds numbers.
-    pub(super) fn element_of(operand: &Operand) -> Self {
-        let mut ty = Self::Scalar(operand.scalar);
+    /// The type of one element of an operand, given the type of each record.
+    pub(super) fn element_of(operand: &Operand, records: &[(Record, Ty)]) -> Self {
+        let marked = (records.iter()).find(|(record, _)| operand.record.as_ref() == Some(record));
+        let mut ty = marked.map_or(Self::Scalar(operand.scalar), |(_, ty)| ty.clone());
         if operand.complex {
             ty = Self::Adt(AdtDef::builtin("Complex"), vec![ty]);
         }

@@ -10,8 +10,8 @@ use crate::lower::Lowerer;
 use crate::syntax::error::refuse_at;
 use crate::syntax::limits::OPERANDS;
 
-/// The most bytes of working memory that an element keeps on the stack, which has them for every lane.
-const LOCAL_BYTES: u64 = 0;
+/// The most bytes of local memory for one element. A GPU reserves them for every thread that it can run.
+const LOCAL_BYTES: u64 = 4096;
 
 /// The most operations in a length.
 const LENGTH_OPERATIONS: usize = 64;
@@ -102,7 +102,10 @@ impl Lowerer {
             return Ok(());
         }
         let (mut homes, mut local_bytes) = (HashMap::new(), 0u64);
+        let has_rows = signature.kind == KernelKind::Rows;
         for buffer in &self.working.buffers {
+            // A loop over a row may be parallel, but not one over local memory.
+            let may_be_local = buffer.is_array || !has_rows;
             for (scalar, components) in components_by_type(function, buffer.operand) {
                 let (dim, count) = (signature.operands[buffer.operand].core[0], components.len());
                 let scalars = signature.dims[dim]
@@ -111,7 +114,9 @@ impl Lowerer {
                 let bytes =
                     scalars.map(|len| len.saturating_mul(u64::from(scalar.bits()).div_ceil(8)));
                 let operand = match scalars.zip(bytes) {
-                    Some((len @ 1.., bytes)) if bytes <= LOCAL_BYTES - local_bytes => {
+                    Some((len @ 1.., bytes))
+                        if may_be_local && bytes <= LOCAL_BYTES - local_bytes =>
+                    {
                         local_bytes += bytes;
                         signature.add_local("array", scalar, len)
                     }

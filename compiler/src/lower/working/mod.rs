@@ -108,10 +108,9 @@ impl Lowerer {
             is_array,
             span: self.span,
         });
-        (
-            self.whole_view(Storage::Operand(operand), vec![len]),
-            capacity,
-        )
+        let mut view = self.whole_view(Storage::Operand(operand), vec![len]);
+        view.is_slice = true;
+        (view, capacity)
     }
 
     /// Sets the first `count` elements, and gives the view.
