@@ -1,6 +1,7 @@
 //! Analyses: facts about the IR, which they never change.
 
 pub(crate) mod cost;
+pub(crate) mod linear;
 pub(crate) mod memory;
 pub(crate) mod profile;
 pub(crate) mod ranges;

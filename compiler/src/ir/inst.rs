@@ -230,6 +230,8 @@ pub(crate) struct SerialLoop {
     pub(crate) reproducible: bool,
     /// Whether it only stands in for parallel loops, on short or unusual rows, so that its time hardly counts.
     pub(crate) is_fallback: bool,
+    /// Whether a test before it has shown that no iteration writes an element which another uses.
+    pub(crate) is_independent: bool,
 }
 
 impl SerialLoop {
@@ -241,6 +243,7 @@ impl SerialLoop {
             serial_because: None,
             reproducible: false,
             is_fallback: false,
+            is_independent: false,
         }
     }
 

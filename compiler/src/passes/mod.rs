@@ -5,11 +5,13 @@
 
 mod approximate;
 mod blocked_sum;
+mod collapse_loops;
 mod contract;
 mod drop_custom_rules;
 mod form_combines;
 mod forward_stores;
 mod fuse_loops;
+mod hoist_checks;
 mod if_convert;
 mod inline;
 mod interior;
@@ -20,8 +22,10 @@ mod pipeline;
 mod promote_narrow;
 mod reuse_across_loops;
 mod sink;
+mod split_extremes;
 mod unroll;
 mod vectorize_selections;
+mod version_overlaps;
 mod zero_init;
 
 use self::inline::Inline;
@@ -30,7 +34,7 @@ use self::pipeline::Pipeline;
 use self::unroll::Unroll;
 use crate::analysis::memory::sparse_rows;
 use crate::autodiff::{self, NotDifferentiable};
-use crate::ir::{Function, IrLevel, Program, ProgramKind};
+use crate::ir::{Function, IrLevel, KernelKind, Program, ProgramKind};
 use crate::lower::Lowered;
 
 /// The kernel itself. `is_summed` says whether `reduce` may sum its outputs.
@@ -103,12 +107,26 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
     });
     p.run("promote_narrow", promote_narrow::promote_narrow);
     p.run("sink", |f, _| sink::sink(f));
+    if p.function.body.contains(&split_extremes::applies) {
+        p.run("split_extremes", |f, _| split_extremes::split_extremes(f));
+    }
+    let overlaps = version_overlaps::VersionOverlaps::new(&p.function);
+    if p.signature.kind == KernelKind::Rows && overlaps.applies(&p.function) {
+        p.rewrite("version_overlaps", &overlaps);
+    }
     p.run("parallelize", |f, signature| {
         parallelize::parallelize(f, signature, fast_math)
     });
     p.run("vectorize_selections", |f, signature| {
         vectorize_selections::vectorize_selections(f, signature)
     });
+    while let nests = collapse_loops::CollapseLoops::new(&p.function)
+        && nests.applies(&p.function)
+    {
+        p.rewrite("collapse_loops", &nests);
+    }
+    let checks = hoist_checks::HoistChecks::new(&p.function);
+    p.rewrite_if(hoist_checks::applies, "hoist_checks", &checks);
     p.run("merge_combines", |f, signature| {
         merge_combines::merge_combines(f, signature)
     });

@@ -9,12 +9,18 @@
 //! }                                   y = add a, b
 //! ```
 
-use crate::analysis::memory::{Memory, conflicts, loop_variant};
+use std::collections::HashSet;
+
+use crate::analysis::cost::inlined_size;
+use crate::analysis::memory::{Memory, Site, conflicts, loop_variant};
 use crate::analysis::recurrence::{Recurrence, counter_step, is_search, recurrence};
 use crate::ir::{
     Addressing, Block, Function, Inst, InstKind, KernelKind, Op, ParallelLoop, Reducer, Scalar,
     SerialLoop, Signature, Value,
 };
+
+/// The most instructions in a loop whose time goes to its accesses.
+const CHEAP_BODY: usize = 24;
 
 pub(super) fn parallelize(
     mut function: Function,
@@ -119,11 +125,19 @@ impl Parallelizer<'_> {
         if operands.any(|(at, info)| info.addressing == Addressing::Local && inst.touches(at)) {
             return Err("it uses a local array, which one thread keeps".into());
         }
-        if let Some(&operand) = conflicts(inst, &self.literals).first() {
+        if let Some(&operand) = conflicts(inst, &self.literals)
+            .first()
+            .filter(|_| !serial.is_independent)
+        {
             let name = &self.signature.operands[operand].name;
             return Err(format!(
                 "one iteration may write an element of `{name}` that another uses"
             ));
+        }
+        if self.is_sparse(inst, serial) {
+            return Err(
+                "data gives its start and its indices, so lanes would do little but gather".into(),
+            );
         }
         if !walks_matrix_rows(inst) {
             return Ok((replacements, Within::Lanes));
@@ -136,6 +150,23 @@ impl Parallelizer<'_> {
             return Err("the loop inside it has the lanes".into());
         }
         Ok((replacements, Within::Threads))
+    }
+
+    /// Whether the loop is a cheap one over a run that data picks, and looks up what it finds there, as a
+    /// sparse matrix's row does. Such runs are short as a rule.
+    fn is_sparse(&self, inst: &Inst, serial: &SerialLoop) -> bool {
+        let (memory, mut loaded) = (Memory::of([inst]), HashSet::<Value>::new());
+        let mut gathers = false;
+        for inst in serial.body.flatten() {
+            let depends = inst.args.iter().any(|arg| loaded.contains(arg));
+            let is_load = matches!(inst.kind, InstKind::Load(_));
+            gathers |= is_load && depends;
+            if is_load || depends {
+                loaded.extend(&inst.results);
+            }
+        }
+        let is_in_place = |site: &Site| self.signature.operands[site.access.operand].in_place;
+        gathers && inlined_size(&serial.body) <= CHEAP_BODY && memory.sites.iter().all(is_in_place)
     }
 
     fn replacement(

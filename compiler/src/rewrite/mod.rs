@@ -9,6 +9,7 @@ mod const_eval;
 mod control;
 mod dce;
 mod fold;
+mod iteration;
 pub(crate) mod rows;
 pub(crate) mod scratch;
 
@@ -203,6 +204,7 @@ impl<'f> Rewriter<'f> {
             serial_because: serial.serial_because.clone(),
             reproducible: serial.reproducible,
             is_fallback: serial.is_fallback,
+            is_independent: serial.is_independent,
             ..SerialLoop::new(index, state, body)
         };
         b.push_loop(copy, count, initial)

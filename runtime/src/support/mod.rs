@@ -64,10 +64,12 @@ pub fn dim(frame: &Frame<'_>, dim: usize) -> u64 {
     frame.dims[dim] as u64
 }
 
-/// The length of the longest core dimension.
+/// A polynomial in the length of the longest core dimension, with the constant term first.
 #[inline]
-pub fn longest(frame: &Frame<'_>) -> u64 {
-    frame.dims.iter().max().map_or(0, |len| *len as u64)
+pub fn work_at_longest(frame: &Frame<'_>, factors: [u64; 3]) -> u64 {
+    let len = frame.dims.iter().max().map_or(0, |len| *len as u64);
+    let horner = |work: u64, &factor: &u64| work.saturating_mul(len).saturating_add(factor);
+    factors.iter().rev().fold(0, horner)
 }
 
 impl<Strides> OperandView<Strides> {

@@ -68,16 +68,19 @@ pub unsafe fn outer_loop<E: Copy + Send + Sync>(
     iteration: impl Fn(u64) -> Outcome<(), E>,
 ) -> Outcome<(), E> {
     if count == 0 {
-        Ok(())
-    } else {
-        spread(
-            frame,
-            count,
-            count.saturating_mul(work),
-            &iteration,
-            |(), ()| (),
-        )
+        return Ok(());
     }
+    let share = count.div_ceil(TASKS as u64);
+    let run = |task: u64| {
+        (task * share..count.min((task * share).saturating_add(share))).try_for_each(&iteration)
+    };
+    spread(
+        frame,
+        count.div_ceil(share),
+        count.saturating_mul(work),
+        &run,
+        |(), ()| (),
+    )
 }
 
 /// Combines `leaves` results pairwise, with a subtree for each task. `work` is the estimate for them all.

@@ -18,10 +18,10 @@ struct Reduction {
 }
 
 /// The work of one iteration, as an expression.
-fn work([fixed, per_position, _]: Work) -> String {
-    match per_position {
-        0 => fixed.to_string(),
-        _ => format!("{fixed} + {per_position} * longest(frame)"),
+fn work([fixed, per_position, per_pair]: Work) -> String {
+    match (per_position, per_pair) {
+        (0, 0) => fixed.to_string(),
+        _ => format!("work_at_longest(frame, [{fixed}, {per_position}, {per_pair}])"),
     }
 }
 
@@ -152,8 +152,15 @@ impl Emitter<'_> {
         let vector = self.iterations_in_lanes(parallel, body);
         let [prefetch, prefetch_64] =
             ["LANES", "64"].map(|lanes| prefetch_rows(&plan.prefetched, &index, lanes));
+        let overlap = match plan.overlaps {
+            true => format!(
+                "if end - {index} < LANES as u64 && end - start >= LANES as u64 {{ {index} = end - LANES as u64; }}"
+            ),
+            false => String::new(),
+        };
         let mut loops = format!(
             "while {index} < end {{
+                {overlap}
                 let (rest, part) = ((end - {index}) as usize, {index} as usize % 64 / LANES);
                 {prefetch} {vector}
             }}"
@@ -179,7 +186,12 @@ impl Emitter<'_> {
         let folded = tuple(reductions, |(n, own)| {
             format!("fold_{}(total{n})", own.combine)
         });
-        format!("{totals} {loops} Ok({folded})")
+        let start = if plan.overlaps {
+            format!("let start = {index};")
+        } else {
+            String::new()
+        };
+        format!("{start} {totals} {loops} Ok({folded})")
     }
 
     /// One vector of iterations, whose terms go to the running totals numbered `part`.

@@ -10,8 +10,8 @@
 
 use super::plan::{Iterations, Layout, VectorLoop};
 use super::{Scheduler, is_parallel_loop};
-use crate::analysis::memory::{Memory, Site};
-use crate::ir::{Access, Block, Inst, InstKind, ParallelLoop, Value};
+use crate::analysis::memory::{Memory, Site, can_add};
+use crate::ir::{Access, AccessKind, Block, Effect, Inst, InstKind, ParallelLoop, Value};
 
 /// The most instructions in a light loop.
 const LIGHT: usize = 24;
@@ -72,9 +72,25 @@ impl Scheduler<'_, '_> {
         Iterations::Vectorized(VectorLoop {
             work,
             aligned_to: aligned_row(parallel, self.layouts),
+            overlaps: self.is_idempotent(parallel),
             is_unrolled: self.unrolls && is_light(inst),
             prefetched: Vec::from_iter(self.input_rows().filter(|_| prefetches)),
         })
+    }
+
+    /// Whether running an iteration a second time changes nothing.
+    fn is_idempotent(&self, parallel: &ParallelLoop) -> bool {
+        let memory = Memory::of(&parallel.body.insts);
+        let updates = |site: &Site| {
+            let operand = site.access.operand;
+            site.kind != AccessKind::Write && memory.writes(operand)
+                || can_add(self.program, operand)
+        };
+        parallel.reducers.is_empty()
+            && !memory.sites.iter().any(updates)
+            && !parallel
+                .body
+                .contains(&|inst| inst.effect() == Effect::Unknown)
     }
 
     /// The inputs with one core dimension that the body uses.

@@ -219,6 +219,8 @@ pub(crate) struct VectorLoop {
     pub(crate) work: Work,
     /// The row whose stores are aligned, by peeling iterations off the start.
     pub(crate) aligned_to: Option<Access>,
+    /// Whether its last vector takes some iterations a second time, rather than leave lanes empty.
+    pub(crate) overlaps: bool,
     /// Whether a loop over whole groups of 64 iterations comes first.
     pub(crate) is_unrolled: bool,
     /// The operands whose next rows it prefetches.
