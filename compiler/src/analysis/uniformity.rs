@@ -38,6 +38,8 @@ pub(crate) enum Variation {
 pub(crate) struct Uniformity {
     pub(crate) vectorization: Vectorization,
     variations: Vec<Variation>,
+    /// The indices of the innermost parallel loops that get no lanes.
+    scalar_loops: Vec<Value>,
 }
 
 /// The analysis while it runs.
@@ -58,6 +60,7 @@ impl Uniformity {
         Self::solve(
             function,
             vectorization,
+            Vec::new(),
             &|access| match signature.operands[access.operand].addressing {
                 _ if vectorization != Vectorization::Across => Variation::Uniform,
                 Addressing::Index if !signature.is_position(access) => Variation::Uniform,
@@ -73,7 +76,7 @@ impl Uniformity {
         signature: &Signature,
         broadcast: &[usize],
     ) -> Self {
-        Self::solve(function, Vectorization::Across, &|access| {
+        Self::solve(function, Vectorization::Across, Vec::new(), &|access| {
             let info = &signature.operands[access.operand];
             match info.addressing {
                 _ if signature.is_position(access) => Variation::Linear(1),
@@ -84,9 +87,17 @@ impl Uniformity {
         })
     }
 
+    /// With lanes along every innermost parallel loop but those with these indices.
+    pub(crate) fn along_all_but(function: &Function, scalar_loops: Vec<Value>) -> Self {
+        Self::solve(function, Vectorization::Along, scalar_loops, &|_| {
+            Variation::Uniform
+        })
+    }
+
     fn solve(
         function: &Function,
         vectorization: Vectorization,
+        scalar_loops: Vec<Value>,
         load: &dyn Fn(Access) -> Variation,
     ) -> Self {
         let variations = vec![Variation::Uniform; function.values.len()];
@@ -94,6 +105,7 @@ impl Uniformity {
             found: Self {
                 vectorization,
                 variations,
+                scalar_loops,
             },
             literals: function.literals(),
             load,
@@ -201,7 +213,9 @@ impl Solver<'_> {
                 }
             }
             (InstKind::ParallelLoop(parallel), _) => {
-                let is_vectorized = self.found.is_along() && parallel.is_innermost();
+                let is_vectorized = self.found.is_along()
+                    && parallel.is_innermost()
+                    && !self.found.scalar_loops.contains(&parallel.index);
                 self.raise_if(is_vectorized, &[parallel.index], Linear(1));
                 self.block(&parallel.body, has_lanes || is_vectorized);
                 self.raise_if(across, results, Varying);

@@ -116,18 +116,17 @@ always_inlined! {
     pub fn count_ones_u64(a: u64) -> u64 { a.count_ones().into() }
     pub fn leading_zeros_u32(a: u32) -> u32 { a.leading_zeros() }
     pub fn leading_zeros_u64(a: u64) -> u64 { a.leading_zeros().into() }
-    /// Reads the low 16 bits.
-    pub fn f16_to_f32(a: u32) -> f32 { half::f16::from_bits(a as u16).to_f32() }
-    pub fn f32_to_f16(a: f32) -> u32 { half::f16::from_f32(a).to_bits().into() }
-    /// The `f16` or `bf16` with these bits, as `stored` says. It calls nothing, so a loop keeps its registers.
-    pub fn widen_half(stored: DType, bits: u32) -> f32 {
-        if stored != DType::F16 {
-            return f32::from_bits(bits << 16);
-        }
-        let magnitude = (bits & 0x7fff) << 13;
+    /// Reads the low 16 bits. It calls nothing, so a loop keeps its registers.
+    pub fn f16_to_f32(a: u32) -> f32 {
+        let magnitude = (a & 0x7fff) << 13;
         let finite = (f32::from_bits(magnitude) * f32::from_bits((127 + 112) << 23)).to_bits();
         let unsigned = if magnitude < 0x1f << 23 { finite } else { magnitude | 0xff << 23 };
-        f32::from_bits(unsigned | (bits & 0x8000) << 16)
+        f32::from_bits(unsigned | (a & 0x8000) << 16)
+    }
+    pub fn f32_to_f16(a: f32) -> u32 { half::f16::from_f32(a).to_bits().into() }
+    /// The `f16` or `bf16` with these bits, as `stored` says.
+    pub fn widen_half(stored: DType, bits: u32) -> f32 {
+        if stored == DType::F16 { f16_to_f32(bits) } else { f32::from_bits(bits << 16) }
     }
     /// The bits of the nearest `f16` or `bf16`, as `stored` says.
     pub fn narrow_half(stored: DType, a: f32) -> u32 {

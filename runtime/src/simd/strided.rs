@@ -79,8 +79,9 @@ macro_rules! strided {
         pub unsafe fn [<gather_near_ $s>](from: *const $s, offsets: I32) -> $type {
             let (offsets, mut lanes, mut lane) = (to_array_i32(offsets), [0 as $lane; LANES], 0);
             while lane < LANES {
+                // The volatile read takes the offset from memory, which costs less than to extract it from a register.
                 // SAFETY: the caller vouches for every lane.
-                lanes[lane] = unsafe { from.wrapping_offset(offsets[lane] as isize).read() }.into();
+                lanes[lane] = unsafe { from.wrapping_offset(std::ptr::read_volatile(&offsets[lane]) as isize).read() }.into();
                 lane += 1;
             }
             [<from_array_ $lane>](lanes)

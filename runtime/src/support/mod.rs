@@ -23,7 +23,7 @@ pub use failures::{
     Never, Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes,
 };
 pub use parallel_loops::{aligned_end, outer_loop, vector_loop};
-pub use places::{LocalStack, clip_positions, local_view};
+pub use places::{LocalStack, clip_positions, dense_run, local_view};
 pub(crate) use places::{read_strided, write_strided};
 pub use plain::{Location, Parameter, parameter, write_result};
 pub(crate) use prefetch::prefetch_line;

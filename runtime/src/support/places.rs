@@ -2,7 +2,7 @@
 
 use super::Stack;
 use super::word::Word;
-use crate::abi::{DType, OperandView};
+use crate::abi::{DType, MAX_LANES, OperandView};
 
 impl<const RANK: usize> OperandView<[isize; RANK]> {
     /// The view of the field at `offset` in each record, whose strides count scalars and not bytes.
@@ -15,6 +15,13 @@ impl<const RANK: usize> OperandView<[isize; RANK]> {
             self.strides[axis] >>= shift;
             axis += 1;
         }
+        self
+    }
+
+    /// The same view, for a last stride that is known to be `stride`, which the optimiser can then use.
+    #[inline(always)]
+    pub fn with_last_stride(mut self, stride: isize) -> Self {
+        self.strides[RANK - 1] = stride;
         self
     }
 
@@ -51,6 +58,17 @@ pub fn local_view(ptr: *mut u8, stride: usize) -> OperandView<[isize; 1]> {
         adds: false,
         stored: DType::U8,
     }
+}
+
+/// How many elements lie side by side in every operand at once, given each one's `step` and components.
+#[inline(always)]
+pub fn dense_run(count: usize, operands: &[(isize, isize)]) -> usize {
+    let run = |&(step, components): &(isize, isize)| match step {
+        _ if step == components => count,
+        0 if components == 1 => MAX_LANES,
+        _ => 1,
+    };
+    operands.iter().map(run).fold(count, usize::min)
 }
 
 /// The positions from `start` to `end` that a frame of `count` elements has.

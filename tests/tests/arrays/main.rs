@@ -10,3 +10,5 @@ mod shared;
 mod tables;
 mod views;
 mod working;
+
+mod lanes;

@@ -38,7 +38,7 @@ pub(crate) fn signature(kernel: &Signature, inputs: &[usize]) -> Signature {
         let info = &kernel.operands[input];
         let gradient = Operand {
             // A gather's gradient is a scatter, which costs no more than the gather did.
-            role: match info.addressing == crate::ir::Addressing::Whole {
+            role: match info.in_place {
                 true => Role::Shared(Some(Reducer::Add)),
                 false => Role::Out,
             },

@@ -16,16 +16,24 @@ impl<'e> Emitter<'e> {
         interior: Option<&'e InteriorPlan<'e>>,
     ) -> String {
         let (pointers, steps) = (self.pointers(), self.steps(steps));
+        // A failure leaves the inner loop, which then calls nothing and keeps its values in registers.
         let scalars = format!(
             "while at < stop {{
-                {pointers}
-                let element = move || -> Outcome<(), u32> {{ {steps} Ok(()) }};
-                if let Err(code) = element() {{ cold(); frame.launcher.fail(at, code); }}
-                at += 1;
+                let code = loop {{
+                    let first = at; {pointers}
+                    let element = move || -> Outcome<(), u32> {{ {steps} Ok(()) }};
+                    if let Err(code) = element() {{ break code; }}
+                    at += 1;
+                    if at == stop {{ break 0; }}
+                }};
+                if code != 0 {{ cold(); frame.launcher.fail(at, code); at += 1; }}
             }}"
         );
         let Some(plan) = interior else {
-            return format!("let (mut at, stop) = (0usize, frame.count); {scalars}");
+            return format!(
+                "let (mut at, stop) = (0usize, frame.count); {}",
+                self.for_dense_rows(&scalars)
+            );
         };
         let inner = Self {
             version: &plan.version,
@@ -59,6 +67,33 @@ impl<'e> Emitter<'e> {
         )
     }
 
+    /// Scalar code, and before it a copy for arrays in place that are dense, as they nearly always are.
+    fn for_dense_rows(self, code: &str) -> String {
+        let layouts = self.schedule.layouts.iter().enumerate();
+        let in_place = layouts.filter(|(_, layout)| **layout == Layout::InPlace);
+        let strides =
+            in_place.map(|(n, _)| (n, self.operand(n).core.len() - 1, self.dense_stride(n)));
+        let tests = each(strides.clone(), |(n, axis, stride)| {
+            format!(" && (view{n}.strides[{axis}] == {stride} || view{n}.ptr.is_null())")
+        });
+        let views = each(strides, |(n, _, stride)| {
+            format!("let view{n} = view{n}.with_last_stride({stride});")
+        });
+        match self.schedule.has_dense_copy {
+            true => format!("if true{tests} {{ {views} {code} }} else {{ cold(); {code} }}"),
+            false => code.to_owned(),
+        }
+    }
+
+    /// The last stride of an array in place whose elements lie side by side.
+    fn dense_stride(self, operand: usize) -> usize {
+        let info = self.operand(operand);
+        match info.record {
+            Some(_) => info.offset_of(info.components()),
+            None => info.components(),
+        }
+    }
+
     /// The positions in the frame at which the interior starts and ends.
     fn bounds(self, plan: &'e InteriorPlan<'e>) -> String {
         let view = |n: usize, test: String| match self.operand(n).optional {
@@ -70,14 +105,15 @@ impl<'e> Emitter<'e> {
         let mut tests = each(indices, |(n, _)| format!(" && view{n}.step == 1"));
         tests += &each(&plan.broadcast, |n| format!(" && view{n}.step == 0"));
         tests += &each(&plan.dense, |&n| {
-            let info = self.operand(n);
-            let (axis, count) = (info.core.len() - 1, info.components());
+            let (axis, stride) = (self.operand(n).core.len() - 1, self.dense_stride(n));
+            let components = format!("({stride} == 1 || view{n}.component == 1)");
+            let dense = format!("view{n}.strides[{axis}] == {stride}");
             view(
                 n,
-                match info.record {
-                    Some(_) => format!("view{n}.strides[{axis}] == {}", info.offset_of(count)),
-                    None if count == 1 => format!("view{n}.strides[{axis}] == 1"),
-                    None => format!("view{n}.strides[{axis}] == {count} && view{n}.component == 1"),
+                if self.operand(n).record.is_some() {
+                    dense
+                } else {
+                    format!("{dense} && {components}")
                 },
             )
         });

@@ -11,6 +11,7 @@ impl<'e> Emitter<'e> {
     pub(super) fn nest(self, nest: &'e Nest<'e>) -> String {
         match nest {
             Nest::Single(steps) => self.single_loop(steps),
+            Nest::Plain(steps) => self.plain_loop(steps),
             Nest::Elements(steps, interior) => self.elements(steps, interior.as_deref()),
             Nest::Fission(invariant, buffers, phases) => {
                 self.steps(invariant) + &self.batches(buffers, phases)
@@ -51,6 +52,22 @@ impl<'e> Emitter<'e> {
             }
             _ => String::new(),
         })
+    }
+
+    fn plain_loop(self, steps: &[Step<'_>]) -> String {
+        let operands = self.schedule.program.signature.operands.iter();
+        let sizes = operands.map(|operand| operand.components()).enumerate();
+        let steps_and_sizes = each(sizes.clone(), |(n, size)| {
+            format!("(view{n}.step, {size}), ")
+        });
+        let moved = each(sizes, |(n, size)| {
+            format!("let data{n} = data{n}.add({size} * lane);")
+        });
+        let (pointers, steps) = (self.pointers(), self.steps(steps));
+        format!(
+            "let (mut at, count) = (0usize, frame.count); let run = dense_run(count, &[{steps_and_sizes}]);
+            while at < count {{ {pointers} for lane in 0..run.min(count - at) {{ {moved} {steps} }} at += run; }}"
+        )
     }
 
     fn single_loop(self, steps: &[Step<'_>]) -> String {

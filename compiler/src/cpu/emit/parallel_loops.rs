@@ -64,9 +64,13 @@ impl Emitter<'_> {
                     "outer_loop(frame, {count}, {work}, move |{index}: u64| -> Outcome<(), Code> {{ {body} Ok(()) }})?;"
                 )
             }
-            Iterations::Vectorized(plan) => {
-                let (count, work) = (self.name(count), work(plan.work));
-                let (index, block) = (self.name(parallel.index), self.block(parallel, plan, body));
+            Iterations::Vectorized(VectorLoop { work: cost, .. }) | Iterations::Scalar(cost) => {
+                let (count, work, index) =
+                    (self.name(count), work(*cost), self.name(parallel.index));
+                let block = match how {
+                    Iterations::Vectorized(plan) => self.block(parallel, plan, body),
+                    _ => self.scalar_block(parallel, body),
+                };
                 let combined = tuple(self.reductions(parallel), |(n, reduction)| {
                     format!("scalar::{}(a.{n}, b.{n})", reduction.combine)
                 });
@@ -192,6 +196,29 @@ impl Emitter<'_> {
             String::new()
         };
         format!("{start} {totals} {loops} Ok({folded})")
+    }
+
+    /// As [`Self::block`], one iteration at a time.
+    fn scalar_block(self, parallel: &ParallelLoop, body: &[Step<'_>]) -> String {
+        let (index, steps) = (self.name(parallel.index), self.steps(body));
+        let reductions = self.reductions(parallel);
+        let totals = each(reductions.clone(), |(n, own)| {
+            let ty = self.ty(own.term);
+            format!(
+                "let mut total{n} = [{}; 64 / LANES]; let lanes{n} = total{n}.as_mut_ptr().cast::<{ty}>();",
+                own.identity
+            )
+        });
+        let updates = each(reductions.clone(), |(n, own)| {
+            let (combine, term) = (own.combine, self.name(own.term));
+            format!(
+                "let lane = lanes{n}.add({index} as usize % 64); *lane = scalar::{combine}(*lane, {term});"
+            )
+        });
+        let folded = tuple(reductions, |(n, own)| {
+            format!("fold_{}(total{n})", own.combine)
+        });
+        format!("{totals} while {index} < end {{ {steps} {updates} {index} += 1; }} Ok({folded})")
     }
 
     /// One vector of iterations, whose terms go to the running totals numbered `part`.

@@ -7,10 +7,10 @@
 //! ```
 
 use super::Scheduler;
-use super::layouts::is_shuffled;
+use super::layouts::{MOST_PARTS, is_shuffled};
 use super::plan::Layout;
-use crate::analysis::memory::Site;
-use crate::ir::{Addressing, Block, Inst, InstKind, Op, Role, Scalar};
+use crate::analysis::memory::{Memory, Site};
+use crate::ir::{Addressing, Block, Inst, InstKind, Op, Role, Scalar, Value};
 
 /// The arithmetic, in additions, whose gain makes up for one access by lane.
 const BY_LANE: u64 = 5;
@@ -32,6 +32,33 @@ impl Scheduler<'_, '_> {
             }
         }
         gain >= loss
+    }
+
+    /// The indices of the loops along a row of large elements, whose lanes would each read their own.
+    pub(super) fn scalar_loops(&self) -> Vec<Value> {
+        let by_lane = |site: &&Site| {
+            let info = &self.program.signature.operands[site.access.operand];
+            self.layouts[site.access.operand] != Layout::Tiled
+                && (info.components() > 1 && !is_shuffled(info))
+                && site
+                    .indices
+                    .iter()
+                    .any(|index| self.uniformity.varies(*index))
+        };
+        let is_scalar = |inst: &Inst| match &inst.kind {
+            InstKind::ParallelLoop(parallel) if parallel.is_innermost() => {
+                let accesses = Memory::of([inst]).sites.iter().filter(by_lane).count();
+                (self.arithmetic(&parallel.body) < BY_LANE * accesses as u64)
+                    .then_some(parallel.index)
+            }
+            _ => None,
+        };
+        self.function
+            .body
+            .flatten()
+            .into_iter()
+            .filter_map(is_scalar)
+            .collect()
     }
 
     /// The work on vectors, less the casts and tests that scalar code gets almost free.
@@ -65,7 +92,9 @@ impl Scheduler<'_, '_> {
             Layout::InPlace => self.step_along_row(site).is_none(),
             // A struct that is only read beside arrays of numbers is likely one value for the whole call.
             Layout::Interleaved if !is_shuffled(info) && info.components() > 1 => {
-                let mut others = operands.iter().filter(|other| other.record.is_none());
+                let mut others = operands
+                    .iter()
+                    .filter(|other| other.record.is_none() && other.components() <= MOST_PARTS);
                 let has_array = others
                     .any(|other| other.role != Role::Out && other.addressing != Addressing::Whole);
                 info.role != Role::In || !has_array

@@ -13,6 +13,9 @@ pub(super) fn layouts(program: &Program, is_scalar: bool) -> Vec<Layout> {
         // The runtime converts and sums whole vectors of one component, in tiles.
         let needs_tile = info.narrow || (program.is_summed && info.role != Role::In);
         let has_parts = info.components() > 1 && (is_scalar || is_shuffled(info));
+        let is_block = info.components() > 2 * MOST_PARTS
+            && info.scalar.bits() == 8
+            && info.role != Role::Scratch;
         match info.addressing {
             Addressing::Index => Layout::Index,
             Addressing::Local => Layout::Local,
@@ -21,6 +24,8 @@ pub(super) fn layouts(program: &Program, is_scalar: bool) -> Vec<Layout> {
             Addressing::PerElement if is_elementwise && has_parts && !needs_tile => {
                 Layout::Interleaved
             }
+            // Rows of quantised blocks are too cheap to work on for a copy to pay.
+            Addressing::PerRow if is_block && !needs_tile => Layout::Interleaved,
             _ => Layout::Tiled,
         }
     };

@@ -9,6 +9,7 @@ mod interior;
 mod lanes;
 mod layouts;
 mod masks;
+mod narrow_lanes;
 mod parallel_loops;
 pub(super) mod plan;
 mod print;
@@ -30,6 +31,9 @@ use crate::ir::{Block, Function, Inst, InstKind, Interior, KernelKind, Program, 
 /// nests a scope for each `let`, and overflows its stack on thousands.
 const LONG_BLOCK: usize = 400;
 
+/// The most instructions of a body in which multiplying by strides takes much of the time.
+const SMALL_BODY: usize = 128;
+
 /// The most entries of a table that is looked up in registers.
 const SMALL_TABLE: usize = 32;
 
@@ -45,7 +49,12 @@ impl<'p> Schedule<'p> {
         });
         let across = Scheduler::new(program, function, &layouts, Vectorization::Across);
         let (mut bodies, mut hoisted) = (Vec::new(), Vec::new());
-        if interior.is_some() || (!has_rows && !across.suits_lanes()) {
+        if narrow_lanes::has_narrow_lanes(program) {
+            layouts = layouts::layouts(program, true);
+            let scalar = Scheduler::new(program, function, &layouts, Vectorization::Scalar);
+            let nest = Nest::Plain(scalar.steps(&function.body.insts));
+            bodies.push(scalar.finish([1; 3], nest, None));
+        } else if interior.is_some() || (!has_rows && !across.suits_lanes()) {
             if interior.is_none() {
                 layouts = layouts::layouts(program, true);
             }
@@ -77,6 +86,8 @@ impl<'p> Schedule<'p> {
             hoisted,
             register_tables,
             can_add: operands.map(|operand| can_add(program, operand)).collect(),
+            has_dense_copy: layouts.contains(&Layout::InPlace)
+                && function.body.size() <= SMALL_BODY,
             layouts,
         }
     }
@@ -170,10 +181,7 @@ impl<'p, 's> Scheduler<'p, 's> {
             (Some(Box::new(plan)), widths)
         });
         let nest = Nest::Elements(self.steps(&self.function.body.insts), interior);
-        BodyPlan {
-            vectorization: Vectorization::Across,
-            ..self.finish(widths, nest, None)
-        }
+        self.finish(widths, nest, None)
     }
 
     fn version(self) -> Version<'p> {
@@ -211,6 +219,10 @@ impl<'p, 's> Scheduler<'p, 's> {
     }
 
     fn along_rows(mut self) -> BodyPlan<'p> {
+        if !self.function.body.contains(&is_parallel_loop) {
+            return self.elements(None);
+        }
+        self.uniformity = Uniformity::along_all_but(self.function, self.scalar_loops());
         let (widths, nest) = (self.widths(), self.interleave_rows());
         self.unrolls = self.function.body.contains(&parallel_loops::is_light);
         let on_avx2 = self.unrolls.then(|| self.interleave_rows());
@@ -219,7 +231,10 @@ impl<'p, 's> Scheduler<'p, 's> {
 
     fn finish(self, widths: [u32; 3], nest: Nest<'p>, on_avx2: Option<Nest<'p>>) -> BodyPlan<'p> {
         BodyPlan {
-            vectorization: self.uniformity.vectorization,
+            vectorization: match self.uniformity.vectorization {
+                Vectorization::Scalar => Vectorization::Across,
+                other => other,
+            },
             version: self.version(),
             widths,
             nest,

@@ -67,6 +67,9 @@ impl Scheduler<'_, '_> {
         if !parallel.is_innermost() {
             return Iterations::Threaded(work);
         }
+        if !self.uniformity.varies(parallel.index) {
+            return Iterations::Scalar(work);
+        }
         // The first loop brings the row into the cache, and memory would be idle during the others.
         let prefetches = self.second_loop == Some(parallel.index);
         Iterations::Vectorized(VectorLoop {

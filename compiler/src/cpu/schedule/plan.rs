@@ -19,6 +19,8 @@ pub(crate) struct Schedule<'p> {
     pub(crate) can_add: Vec<bool>,
     /// One for each operand.
     pub(crate) layouts: Vec<Layout>,
+    /// Whether a body of scalar code alone has a copy for arrays in place whose last stride is dense.
+    pub(crate) has_dense_copy: bool,
 }
 
 /// How an operand lies in memory when a body runs.
@@ -125,6 +127,8 @@ pub(crate) enum Nest<'p> {
     Single(Vec<Step<'p>>),
     /// One loop of scalar code, which leaves the interior of the line, if it has one, to vectors.
     Elements(Vec<Step<'p>>, Option<Box<InteriorPlan<'p>>>),
+    /// One loop of scalar code, in the form that rustc vectorises.
+    Plain(Vec<Step<'p>>),
     /// Work that is the same for all elements, and then several loops over each batch of elements.
     Fission(Vec<Step<'p>>, Vec<Buffer>, Vec<Phase<'p>>),
     /// Several loops over each group of rows, which take one row at a time; and the operands whose next rows
@@ -211,6 +215,8 @@ pub(crate) enum Iterations {
     /// Shared among threads, since an inner loop has the lanes. Each takes this work.
     Threaded(Work),
     Vectorized(VectorLoop),
+    /// As `Vectorized`, and with the same order of sums, but one iteration at a time. Each takes this work.
+    Scalar(Work),
 }
 
 /// A parallel loop whose iterations are the lanes. Threads share the blocks of a very long one.

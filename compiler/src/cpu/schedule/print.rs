@@ -45,6 +45,7 @@ impl Schedule<'_> {
     fn nest(&self, nest: &Nest<'_>) -> String {
         match nest {
             Nest::Single(steps) => self.steps(steps),
+            Nest::Plain(steps) => nested("a plain loop, for narrow lanes", &self.steps(steps)),
             Nest::Elements(steps, interior) => {
                 let vectors = interior.iter().map(|plan| self.interior(plan));
                 nested("one element at a time", &self.steps(steps)) + &String::from_iter(vectors)
@@ -129,6 +130,7 @@ impl Schedule<'_> {
         let vector = match iterations {
             Iterations::InOrder => return "in order".into(),
             Iterations::Threaded(_) => return "on threads".into(),
+            Iterations::Scalar(_) => return "without lanes".into(),
             Iterations::Vectorized(vector) => vector,
         };
         let mut text = String::from("on lanes");

@@ -175,9 +175,15 @@ impl<'s> Bounds<'s> {
         *known = constant.min(*known);
     }
 
-    /// Leaves no interior unless an invariant condition holds.
-    pub(super) fn require_that(&mut self, condition: Invariant) {
-        self.conditions.push(condition.copy);
+    /// Leaves no interior unless an invariant condition holds, or one on the `path` has the other outcome.
+    pub(super) fn require_that(&mut self, condition: Invariant, path: &[(Invariant, bool)]) {
+        let mut holds = condition.copy;
+        for (branch, outcome) in path {
+            let outcome = self.b.boolean(*outcome);
+            let is_skipped = self.b.op(Op::Xor, &[branch.copy, outcome]);
+            holds = self.b.op(Op::Or, &[holds, is_skipped]);
+        }
+        self.conditions.push(holds);
     }
 
     /// The function. It yields the interior's start and end as `i64`s, counted from the line's first element.

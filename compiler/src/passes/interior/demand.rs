@@ -9,8 +9,6 @@ pub(super) struct Demand {
     pub(super) addressing: HashSet<Value>,
     /// The outcome that each of these conditions has unless a check fails.
     pub(super) wanted: HashMap<Value, bool>,
-    /// The conditions of the checks that every element reaches.
-    pub(super) always_checked: HashSet<Value>,
     /// The inputs that are taken to be the same along a line, as a stencil's radius is.
     pub(super) broadcast: Vec<usize>,
 }
@@ -52,14 +50,11 @@ impl Demand {
             _ => roots.extend(inst.access().iter().flat_map(|(.., indices)| *indices)),
         });
         roots.extend(checked.iter().map(|(condition, _)| condition));
-        let outermost = function.body.insts.iter();
-        let checks = outermost.filter(|inst| matches!(inst.kind, InstKind::Check(_)));
         Self {
             addressing: slice(function, roots, |inst| {
                 is_integer_arithmetic(function, inst)
             }),
             wanted: consequences(function, checked),
-            always_checked: checks.map(|inst| inst.args[0]).collect(),
             broadcast: broadcast(function, signature),
         }
     }

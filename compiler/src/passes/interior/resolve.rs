@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::affine::{Affine, Sum};
-use super::bounds::{Bounds, TYPICAL_POSITION};
+use super::bounds::{Bounds, Invariant, TYPICAL_POSITION};
 use super::demand::Demand;
 use crate::analysis::ranges::Def;
 use crate::ir::{Addressing, Function, Inst, InstKind, Op, Scalar, Signature, SystemValue, Value};
@@ -24,6 +24,8 @@ struct State<'a> {
     affine: HashMap<Value, Option<Affine>>,
     /// The original index and the new trip count of a loop whose body is about to be copied.
     entered: Option<(Value, Value)>,
+    /// The invariant conditions of the branches around this place, and their outcomes here.
+    path: Vec<(Invariant, bool)>,
 }
 
 impl<'a> Resolver<'a> {
@@ -32,6 +34,7 @@ impl<'a> Resolver<'a> {
             bounds: Bounds::new(signature),
             affine: HashMap::new(),
             entered: None,
+            path: Vec::new(),
         });
         Self { demand, state }
     }
@@ -87,11 +90,26 @@ impl Rewrite for Resolver<'_> {
                 let wanted = self.demand.wanted.get(&inst.results[0]).copied();
                 Some(vec![state.resolve(b, *op, args, wanted)?])
             }
-            InstKind::Check(_) if self.demand.always_checked.contains(&inst.args[0]) => {
+            InstKind::Check(_) => {
                 let condition = state.bounds.invariant(b, args[0])?;
-                state.bounds.require_that(condition);
+                let State { bounds, path, .. } = &mut *state;
+                bounds.require_that(condition, path);
                 b.assume(args[0], true);
                 Some(Vec::new())
+            }
+            InstKind::If(arms) => {
+                let condition = state.bounds.invariant(b, args[0]);
+                drop(state);
+                Some(b.branch(args[0], &mut |b, holds| {
+                    let depth = self.state.borrow().path.len();
+                    self.state
+                        .borrow_mut()
+                        .path
+                        .extend(condition.map(|it| (it, holds)));
+                    let yields = r.block(b, &arms[usize::from(!holds)]);
+                    self.state.borrow_mut().path.truncate(depth);
+                    yields
+                }))
             }
             InstKind::SerialLoop(serial) => {
                 state.entered = Some((serial.index, args[0]));
