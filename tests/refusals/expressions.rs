@@ -1,8 +1,8 @@
 #![allow(unused)]
 use fused_kernel::prelude::*;
 
-struct Point { x: f32 }
-struct Metres(f32);
+#[fused_kernel::fused] struct Point { x: char }
+#[fused_kernel::fused] struct Metres(i128);
 
 #[fused_kernel]
 fn every_statement_is_reported(x: f32, row: &[f32]) -> f32 {
@@ -34,8 +34,8 @@ fn every_statement_is_reported(x: f32, row: &[f32]) -> f32 {
 }
 
 #[fused_fn]
-fn question(x: Option<f32>) -> Option<f32> {
-    Some(x? + 1.0)
+fn question(x: Result<f32, u8>) -> Result<f32, u8> {
+    Ok(x? + 1.0)
 }
 
 #[fused_kernel]

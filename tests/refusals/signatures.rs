@@ -17,8 +17,8 @@ impl Gain {
     fn method(&self, x: f32) -> f32 { x }
 }
 
-type Sample = f32;
-const N: usize = 3;
+#[fused_kernel::fused] type Sample = u128;
+#[fused_kernel::fused] const N: usize = 0;
 
 #[fused_kernel]
 fn types(a: Vec<f32>, b: i128, c: char, d: Sample, e: *const f32, f: Complex<i32>) -> f32 { 0.0 }

@@ -9,6 +9,9 @@ struct Guide;
 #[doc = include_str!("../../docs/language.md")]
 struct Language;
 
+#[doc = include_str!("../../docs/types.md")]
+struct Types;
+
 #[doc = include_str!("../../docs/gradients.md")]
 struct Gradients;
 

@@ -9,6 +9,8 @@ mod combine;
 mod confirm;
 mod cuda_entries;
 mod described;
+mod fetch;
+mod instances;
 mod item;
 mod marked;
 mod plain;
@@ -18,16 +20,18 @@ mod statics;
 use std::rc::Rc;
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 
+use self::fetch::{advice, export, fetch, state};
+use self::instances::{const_arguments, in_instance, instance_path};
 use crate::cuda::CudaSource;
 use crate::driver::{self, dump, dump::DUMP_VARIABLE};
 use crate::ir::Scalar;
 use crate::lower::type_tokens;
 use crate::syntax::hygiene::regrouped;
 use crate::syntax::limits::with_large_stack;
-use crate::syntax::{AnnotatedItem, Marked, Marker, ParsedFn, bundle, last_name};
+use crate::syntax::{AnnotatedItem, Marked, Marker, ParsedFn, bundle};
 
 /// What an expansion needs from the world outside the compiler.
 pub trait Environment {
@@ -90,16 +94,6 @@ pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream 
     with_large_stack(|| read.parse2(state)).unwrap_or_else(syn::Error::into_compile_error)
 }
 
-/// What [`resume`] is given.
-fn state(annotated: &AnnotatedItem, bundles: &[TokenStream]) -> TokenStream {
-    let annotated = bundle::write_item(annotated);
-    quote!(#annotated #({#bundles})*)
-}
-
-fn fetch(path: &syn::Path, state: &TokenStream) -> TokenStream {
-    quote!(#path! { @fused_source [::fused_kernel::__private::resume] #state })
-}
-
 /// Asks for the next item's source, or compiles the function once all are there.
 fn fetch_or_finish(
     mut source: ParsedFn,
@@ -120,32 +114,6 @@ fn fetch_or_finish(
         None => finish(&source, &state, environment),
     };
     Ok(quote!(#(#calls)* #arrived #rest))
-}
-
-/// Of an item that is not marked, rustc says only that it cannot find its macro. So an assertion says what
-/// to do, unless the next step cancels it. This gives that for the step after `count` items.
-fn advice(source: &ParsedFn, count: usize) -> TokenStream {
-    let name = &source.function.sig.ident;
-    let step = |position: usize| {
-        let path = source.wanted.paths.get(position)?;
-        let is_type = crate::syntax::path::is_capitalised(&last_name(path));
-        is_type.then(|| (path, format_ident!("__FUSED_FETCHED_{position}")))
-    };
-    let cancelled = count
-        .checked_sub(1)
-        .and_then(step)
-        .map(|(_, flag)| quote!(impl #name { const #flag: bool = true; }));
-    let asserted = step(count).map(|(path, flag)| {
-        let (wanted, span) = (last_name(path), path.segments[path.segments.len() - 1].ident.span());
-        let message = format!("kernels cannot see `{wanted}`: mark `{wanted}` with `#[fused]`, and each type that it holds; methods and traits go in a `#[fused] mod`");
-        let failure = quote_spanned!(span=> ::core::panic!(#message));
-        quote!(const _: () = {
-            trait __Unmarked { const #flag: bool = false; }
-            impl __Unmarked for #name {}
-            if !<#name>::#flag { #failure }
-        };)
-    });
-    quote!(#cancelled #asserted)
 }
 
 fn finish(
@@ -334,90 +302,6 @@ fn declared_calls(source: &ParsedFn) -> Option<TokenStream> {
             #described
         }; },
     )
-}
-
-/// The macro that hands an item's bundle to those who name it. `identity` tells the item from others
-/// at its place in the source, and `attributes` go on what is defined.
-fn export(
-    name: &Ident,
-    written: &syn::Visibility,
-    bundle: &TokenStream,
-    identity: &str,
-    attributes: &TokenStream,
-) -> TokenStream {
-    let name = generated(name);
-    // An exported macro lives at the crate's root, where its name must be unique.
-    let (start, call) = (name.span().start(), Span::call_site().start());
-    let place = format!("{} {start:?} {call:?} {identity}", name.span().file());
-    let unique = format_ident!(
-        "__fused_source_{:016x}",
-        crate::content_hash(place.as_bytes()) as u64
-    );
-    let visibility = generated_visibility(written);
-    let exported = matches!(written, syn::Visibility::Public(_))
-        .then(|| quote!(#[allow(non_local_definitions, reason = "generated")] #[macro_export]));
-    quote! {
-        #attributes
-        #[doc(hidden)]
-        #exported
-        macro_rules! #unique {
-            (@fused_source [$($resume:tt)*] $($state:tt)*) => {
-                $($resume)*! { $($state)* { #bundle } }
-            };
-        }
-        #attributes
-        #[doc(hidden)]
-        #visibility use #unique as #name;
-    }
-}
-
-/// The path with the generic arguments of one instance, which has these types.
-fn instance_path(path: impl quote::ToTokens, source: &ParsedFn, types: &[Scalar]) -> TokenStream {
-    let (mut types, mut consts) = (
-        types.iter().copied().map(type_tokens),
-        const_arguments(source).into_iter(),
-    );
-    let declared = source.function.sig.generics.params.iter();
-    let declared = Vec::from_iter(declared.filter_map(|param| match param {
-        syn::GenericParam::Type(_) => types.next(),
-        syn::GenericParam::Const(_) => consts.next(),
-        syn::GenericParam::Lifetime(_) => None,
-    }));
-    match Vec::from_iter(declared.into_iter().chain(types)) {
-        arguments if arguments.is_empty() => quote!(#path),
-        arguments => quote!(#path::<#(#arguments),*>),
-    }
-}
-
-/// The values of a kernel's const parameters in the current instance.
-fn const_arguments(source: &ParsedFn) -> Vec<TokenStream> {
-    let argument = |(param, value): (&syn::ConstParam, &i128)| {
-        let is_bool =
-            crate::syntax::generics::simple_name(&param.ty).is_some_and(|ty| ty == "bool");
-        let (flag, number) = (*value != 0, proc_macro2::Literal::i128_unsuffixed(*value));
-        if is_bool {
-            quote!(#flag)
-        } else {
-            quote!({ #number })
-        }
-    };
-    let params = source.function.sig.generics.const_params();
-    params.zip(&source.instance).map(argument).collect()
-}
-
-/// Items in which the kernel's name is the type of the current instance, such as `k<4>`.
-fn in_instance(source: &ParsedFn, items: &TokenStream) -> TokenStream {
-    let (name, arguments) = (
-        generated(&source.function.sig.ident),
-        const_arguments(source),
-    );
-    if arguments.is_empty() {
-        return items.clone();
-    }
-    quote!(const _: () = {
-        type __Instance = #name<#(#arguments),*>;
-        const _: () = { type #name = __Instance; #items };
-    };)
 }
 
 /// The variant of the runtime's enum `ty` that has the name of this variant of the compiler's.

@@ -87,10 +87,11 @@ pub(crate) enum Assumption {
     /// No unmarked `impl` gives the type an item of this name, which would hide a marked trait's.
     /// Holds the id of the module with the trait's `impl`, and the position among its [`inherent_rivals`].
     NotHidden(Ident, u64, usize),
-    /// No trait's method hides this inherent one of a marked type, which has so many more parameters.
-    InherentMethod(Ident, usize),
-    /// This method's trait, which is marked and has this name, is in scope.
-    TraitInScope(Ident, String),
+    /// No trait's method hides this inherent one of a marked type. Holds whether it borrows `self`, and how many
+    /// more parameters it has.
+    InherentMethod(Ident, bool, usize),
+    /// This method's marked trait is in scope. Holds whether it borrows `self`, and the trait's name.
+    TraitInScope(Ident, bool, String),
 }
 
 /// Why lowering an expression gave no value.

@@ -23,6 +23,8 @@ pub(super) struct InlineFrame {
     pub(super) bounds: Vec<Bound>,
     /// The frame of the marked function in whose text the call stands.
     pub(super) caller: Option<Rc<InlineFrame>>,
+    /// The call.
+    pub(super) call: Option<proc_macro2::Span>,
 }
 
 impl InlineFrame {
@@ -130,6 +132,15 @@ impl Scopes {
     pub(super) fn import(&mut self, env: &Env, name: String, path: Vec<String>) {
         self.scopes[env.scope].imports.push((name, path));
         self.has_items = true;
+    }
+
+    /// What the innermost scope itself binds, in order.
+    pub(super) fn variables(&self, env: &Env) -> Vec<(Ident, Binding)> {
+        let mut all = Vec::from_iter(self.scopes[env.scope].names.values().flatten().cloned());
+        all.sort_by_key(|(number, ..)| *number);
+        all.into_iter()
+            .map(|(_, name, binding)| (name, binding))
+            .collect()
     }
 
     /// Whether the innermost scope itself has this name.

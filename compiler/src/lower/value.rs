@@ -146,6 +146,10 @@ impl SymValue {
             (Self::Unset, Self::Unset) => Self::Unset,
             (Self::Poison, _) | (_, Self::Poison) => Self::Poison,
             (Self::Unset, _) => other.zip(self, &mut |a, b| join(b, a))?,
+            // Trait objects may be of different types.
+            (Self::Adt(a, _), Self::Adt(b, _)) if a != b => return None,
+            (Self::Adt(..), Self::Tuple(_) | Self::Array(_))
+            | (Self::Tuple(_) | Self::Array(_), Self::Adt(..)) => return None,
             (Self::Tuple(a) | Self::Array(a) | Self::Adt(_, a), _) => {
                 let b = other.parts().filter(|b| a.len() == b.len());
                 let b = b.map(|b| &b[..]).or(other.is_unset().then_some(&[]))?;

@@ -59,6 +59,8 @@ pub(crate) struct ParsedFn {
     pub(crate) wanted: Wanted,
     /// Those items, once they are known; or its module.
     pub(crate) namespace: Namespace,
+    /// The types that it names without fetching them, but that came with a module. rustc must confirm each.
+    pub(crate) recognised: Vec<(Path, Marked)>,
     /// The item of a module that it is, or that holds it.
     pub(crate) member: Option<ItemRef>,
     /// The value of each name in a kernel's `consts(..)` that it is compiled for.
@@ -85,6 +87,7 @@ impl ParsedFn {
             options,
             wanted,
             namespace: Namespace::Empty,
+            recognised: Vec::new(),
             member: None,
             is_32_bit: false,
         })
@@ -119,6 +122,7 @@ impl ParsedFn {
             options: parsed,
             wanted: Wanted::default(),
             namespace: member.namespace(),
+            recognised: Vec::new(),
             member: Some(member.clone()),
             instance: Vec::new(),
             is_32_bit: false,
@@ -142,7 +146,14 @@ impl ParsedFn {
                 }
             }
         }
-        self.namespace = namespace(&self.wanted);
+        let owners = namespace(&self.wanted).recognise(&self.wanted.owners);
+        let paths = self.wanted.paths.iter().zip(fetched.iter().cloned());
+        let all = paths.chain(owners.iter().map(|(path, marked)| (path, marked.clone())));
+        self.namespace = Namespace::Fetched(
+            all.map(|(path, marked)| (path::names(path), marked))
+                .collect(),
+        );
+        self.recognised = owners;
     }
 
     /// The kernel for each choice of its `consts(..)`.

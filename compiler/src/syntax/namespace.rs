@@ -120,6 +120,25 @@ impl Namespace {
         names
     }
 
+    /// The whole path of one of std's functions that the module imports by this name.
+    pub(crate) fn std_import(&self, path: &Path) -> Option<Path> {
+        let (expanded, last) = (self.expanded(path), path.segments.last()?);
+        let is_function = !super::path::is_capitalised(expanded.last()?);
+        (path.segments.len() == 1
+            && expanded.len() > 1
+            && is_function
+            && super::path::is_std(&expanded[0]))
+        .then(|| {
+            let (segments, arguments) = (
+                expanded
+                    .iter()
+                    .map(|name| syn::Ident::new(name, last.ident.span())),
+                &last.arguments,
+            );
+            syn::parse_quote!(#(#segments)::* #arguments)
+        })
+    }
+
     /// Every module that can be reached from here, in a fixed order. Their `impl`s hold everywhere.
     pub(crate) fn modules(&self) -> Vec<Rc<Module>> {
         let (mut modules, mut functions) = (Vec::<Rc<Module>>::new(), Vec::new());
@@ -146,6 +165,39 @@ impl Namespace {
             }));
         }
         modules
+    }
+
+    /// Of the paths that name nothing here, those that are spelled as just one struct or enum in reach.
+    pub(super) fn recognise(&self, paths: &[Path]) -> Vec<(Path, Marked)> {
+        let (modules, mut found) = (self.modules(), Vec::<(Path, Marked)>::new());
+        for path in paths {
+            let is_it = |member: &ItemRef| match member.item() {
+                Item::Struct(syn::ItemStruct {
+                    ident,
+                    generics,
+                    attrs,
+                    ..
+                })
+                | Item::Enum(syn::ItemEnum {
+                    ident,
+                    generics,
+                    attrs,
+                    ..
+                }) => {
+                    ident.unraw() == super::last_name(path)
+                        && generics.params.is_empty()
+                        && super::module::attribute(attrs, "cfg").is_none()
+                }
+                _ => false,
+            };
+            let is_known = self.locate(&names(path), Kind::Type).is_some()
+                || found.iter().any(|(known, _)| names(known) == names(path));
+            let named = Vec::from_iter(modules.iter().flat_map(Module::members).filter(is_it));
+            if let (false, [only]) = (is_known, &named[..]) {
+                found.push((path.clone(), Marked::Item(only.clone())));
+            }
+        }
+        found
     }
 
     /// Everything that was fetched for it.

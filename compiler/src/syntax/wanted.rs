@@ -28,6 +28,8 @@ pub(crate) struct Wanted {
     pub(crate) in_signature: usize,
     /// The last name of a callee, and an argument of it that is a helper if the callee takes a function.
     pub(super) passed: Vec<(String, Path)>,
+    /// The types before the last name of other paths, such as `Kind` in `Kind::Solid`, which need no mark.
+    pub(crate) owners: Vec<Path>,
     /// The calls of the prelude's functions by their bare names.
     pub(crate) prelude: Vec<syn::Ident>,
 }
@@ -323,6 +325,16 @@ impl Visit<'_> for Finder<'_> {
         let is_constant = path.qself.is_none() && is_capitalised(&super::last_name(&path.path));
         if self.reads_constants && is_constant {
             self.want_owner(&path.path);
+        } else if is_constant
+            && names(&path.path)
+                .iter()
+                .nth_back(1)
+                .is_some_and(|it| is_capitalised(it))
+        {
+            let owner = prefix(&path.path, 1);
+            if !self.generics.contains(&names(&owner)[0]) && !is_foreign(&names(&owner)) {
+                self.found.owners.push(owner);
+            }
         }
     }
 

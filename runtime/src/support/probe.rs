@@ -16,6 +16,16 @@ pub trait Receiver: Sized {
     fn __fused_probe(self, _: impl FnOnce(Self)) -> Self {
         self
     }
+
+    /// As [`Self::__fused_probe`] before a method that takes `self`, but moves nothing.
+    fn __fused_give(&self, _: impl FnOnce(Self)) -> Self {
+        unreachable!("a probe never runs")
+    }
+
+    /// As [`Self::__fused_give`] before a method that borrows `self`. The loan conflicts with no other.
+    fn __fused_lend<'any>(&self, _: impl FnOnce(Self)) -> &'any mut Self {
+        unreachable!("a probe never runs")
+    }
 }
 
 impl<T> Receiver for T {}

@@ -171,3 +171,28 @@ fn a_kernel_lists_its_types_and_constants() {
     });
     assert_eq!(found.0[1], bell(-0.5_f64).fract());
 }
+
+#[fused_kernel(consts(K = [1, 3]))]
+fn differences<const K: usize>(
+    x: &[i32],
+    weights: Vector<i32, K>,
+    #[out]
+    #[dim(n - K)]
+    y: &mut [i32],
+) {
+    for (at, y) in y.iter_mut().enumerate() {
+        *y = x[at + K] - weights.dot(&Vector(std::array::from_fn(|tap| x[at + tap])));
+    }
+}
+
+#[test]
+fn a_const_parameter_sizes_outputs_and_structs() {
+    let x = [1, 4, 9, 16, 25];
+    let found = like_plain(0, |on| {
+        differences::<3>::on(on)
+            .map(&x, Vector([1, -3, 3]))
+            .unwrap()
+    });
+    assert_eq!(found.as_slice().unwrap(), [0, 0]);
+    assert_eq!(differences::<1>::map(&x, Vector([1])).unwrap().len(), 4);
+}

@@ -1,7 +1,9 @@
 //! The user's own types, methods, traits and generics, against the plain function on every back end.
 
 mod crates;
+mod everyday;
 mod generics;
+mod kernels;
 #[forbid(unsafe_code)]
 mod methods;
 mod names;

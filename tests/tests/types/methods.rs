@@ -256,6 +256,7 @@ mod events {
     pub enum Event {
         Quiet,
         Step(i32, i32, i32),
+        Echo(i32),
         Alarm { level: Level, size: f32 },
     }
 
@@ -276,7 +277,8 @@ mod events {
         pub fn of(n: i32) -> Self {
             use Event::*;
             match n.rem_euclid(4) {
-                0 => Quiet,
+                0 if n % 8 == 0 => Quiet,
+                0 => Echo(n),
                 1 => Step(n, 1, n / 2),
                 2 => Self::Alarm {
                     level: Level::default(),
@@ -317,7 +319,9 @@ fn enums(a: i32, b: i32) -> [i32; 10] {
     let code = |event: Event| match event {
         Event::Quiet => 0,
         Event::Step(first, _, last) if first > last => first - last,
-        Event::Step(..) => 1,
+        Event::Step(.., 0) => 1,
+        Event::Step(_, n, _) | Event::Echo(n) if n > 0 => 100 + n,
+        Event::Step(..) | Event::Echo(_) => -1,
         Event::Alarm {
             level: Level::Low, ..
         } => 2,
@@ -334,7 +338,7 @@ fn enums(a: i32, b: i32) -> [i32; 10] {
         events::last_step(second).unwrap_or(-1),
         i32::from(tagged(a) != tagged(b + 10)),
         i32::from((a, Some(b)) < (b, None)),
-        code(Event::Quiet),
+        code(Event::Quiet) + (if a < b { Level::Low } else { Level::High }) as i32,
     ]
 }
 

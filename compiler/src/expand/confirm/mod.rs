@@ -54,16 +54,16 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
             Assumption::StdMethod(_)
                 if is_generic || !has_references(source.annotated.item.clone()) => {}
             Assumption::StdMethod(name)
-            | Assumption::InherentMethod(name, _)
-            | Assumption::TraitInScope(name, _) => methods.push((name, assumption)),
+            | Assumption::InherentMethod(name, ..)
+            | Assumption::TraitInScope(name, ..) => methods.push((name, assumption)),
         }
     }
     let function = &source.function;
     let probes = (!methods.is_empty()).then(|| {
         let mut body = with_probes(function.block.to_token_stream(), &methods);
-        // A probe moves its receiver, and the borrow checker passes over code that cannot be reached.
+        // These probes only read their receivers, so a variable may not need its `mut`.
         if methods.iter().any(|(_, assumption)| !matches!(assumption, Assumption::StdMethod(_))) {
-            body = quote!({ #![allow(unused, reason = "generated")] loop {} #body });
+            body = quote!({ #![allow(unused, reason = "generated")] #body });
         }
         let copy = plain::copy(source, &source.options.variants()[0], &body, |header| header);
         // Clippy would report the body's faults twice.
@@ -74,6 +74,12 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
     });
     let lints = plain::lint_levels(function);
     let fetched = std::iter::zip(&source.wanted.paths, source.namespace.fetched());
+    let fetched = fetched.chain(
+        source
+            .recognised
+            .iter()
+            .map(|(path, marked)| (path, marked.clone())),
+    );
     let fetched = fetched.filter_map(|(path, marked)| identities::fetched(path, &marked));
     let bounds = identities::num_traits(&function.sig.generics);
     let complex = (!source.options.opaque && !lowered.is_empty())
@@ -119,10 +125,13 @@ fn with_probes(tokens: TokenStream, methods: &[(&Ident, &Assumption)]) -> TokenS
                     |method: &Ident| method == name && method.span().start() == name.span().start();
                 for (_, assumption) in methods.iter().filter(|(method, _)| is_here(method)) {
                     output.extend(match assumption {
-                        Assumption::InherentMethod(_, count) => Some(inherent_probe(name, *count)),
-                        Assumption::TraitInScope(_, of) => {
-                            let witness = scope_witness(of, name.span());
-                            Some(quote!(__fused_probe(|__receiver| __receiver.#witness()).))
+                        Assumption::InherentMethod(_, borrows, count) => {
+                            Some(inherent_probe(name, *borrows, *count))
+                        }
+                        Assumption::TraitInScope(_, borrows, of) => {
+                            let (inspect, witness) =
+                                (inspection(*borrows), scope_witness(of, name.span()));
+                            Some(quote!(#inspect(|__receiver| __receiver.#witness()).))
                         }
                         _ => can_repeat(args).then(|| probe(name, args)),
                     });
@@ -156,16 +165,26 @@ fn can_repeat(args: &Group) -> bool {
     })
 }
 
-/// Calls the method with a trait in scope that has it for every type. An inherent method wins over that,
-/// but another trait's, which would win over the inherent one, is ambiguous with it.
-fn inherent_probe(method: &Ident, arguments: usize) -> TokenStream {
+/// The method of the runtime's `Receiver` that goes before a call of one that borrows `self`, or not.
+fn inspection(borrows: bool) -> TokenStream {
+    if borrows {
+        quote!(__fused_lend)
+    } else {
+        quote!(__fused_give)
+    }
+}
+
+/// A trait's method can win over an inherent one only if it takes `self` in the other way. So this calls
+/// the method in that way, with a trait in scope that has it for every type: a rival's is ambiguous with that.
+fn inherent_probe(method: &Ident, borrows: bool, arguments: usize) -> TokenStream {
     let (name, units) = (generated(method), vec![quote!(()); arguments]);
-    let args = vec![quote!(loop {}); arguments];
+    let (inspect, args) = (inspection(borrows), vec![quote!(loop {}); arguments]);
+    let reference = (!borrows).then(|| quote!(&));
     quote! {
-        __fused_probe(|__receiver| {
+        #inspect(|__receiver| {
             trait TheKernelCallsTheMarkedMethod: ::core::marker::Sized { fn #name(self, #(_: #units),*) {} }
             impl<__T> TheKernelCallsTheMarkedMethod for __T {}
-            let _ = __receiver.#method(#(#args),*);
+            let _ = (#reference __receiver).#method(#(#args),*);
         }).
     }
 }

@@ -1,8 +1,10 @@
 //! Patterns. Matching one binds its variables, and computes whether it matches.
 
+use std::collections::BTreeSet;
+
 use syn::ext::IdentExt;
 use syn::punctuated::Punctuated;
-use syn::{Expr, Member, Pat, PatIdent, Path, Token};
+use syn::{Expr, Ident, Member, Pat, PatIdent, Path, Token};
 
 use crate::ir::{Op, Value};
 use crate::lower::{Assumption, Binding, FALSE, Lowerer, Place, Res, Root, Step, SymValue};
@@ -99,6 +101,9 @@ impl Lowerer {
     }
 
     fn or_pattern(&mut self, or: &syn::PatOr, subject: &Subject) -> Test {
+        if let Some(test) = self.variants_pattern(or, subject)? {
+            return Ok(Some(test));
+        }
         let (bindings, mut tests) = (self.scopes.bindings, Vec::new());
         for case in &or.cases {
             let test = self.matches(case, subject.clone())?;
@@ -112,6 +117,53 @@ impl Lowerer {
             .iter()
             .fold(FALSE, |any, test| self.op(Op::Or, &[any, *test]));
         self.or_cases.push(tests);
+        Ok(Some(any))
+    }
+
+    /// An or-pattern that binds variables, if each case is for another variant, so that at most one matches.
+    fn variants_pattern(&mut self, or: &syn::PatOr, subject: &Subject) -> Test {
+        let variant = |case: &Pat| match case {
+            Pat::Struct(syn::PatStruct { path, .. })
+            | Pat::TupleStruct(syn::PatTupleStruct { path, .. }) => {
+                Some(crate::syntax::last_name(path))
+            }
+            _ => None,
+        };
+        let variants: Option<BTreeSet<_>> = or.cases.iter().map(variant).collect();
+        if variants.is_none_or(|distinct| distinct.len() < or.cases.len()) {
+            return Ok(None);
+        }
+        let (mut any, mut chosen) = (FALSE, Vec::<(Ident, SymValue, bool)>::new());
+        for case in &or.cases {
+            let (test, bound) = self.scoped(|this| {
+                let test = this.matches(case, subject.clone());
+                test.map(|test| (test, this.scopes.variables(&this.env)))
+            })?;
+            let test = test.unwrap_or_else(|| self.boolean(true));
+            any = self.op(Op::Or, &[any, test]);
+            for (name, binding) in bound {
+                let value = self.peek(&binding).cloned().unwrap_or_default();
+                match chosen.iter_mut().find(|(known, ..)| *known == name) {
+                    Some(_) if matches!(value, SymValue::Ref(_)) => {
+                        return self.unsupported(
+                            case,
+                            "a `&mut` inside an or-pattern",
+                            "write one arm for each case",
+                        );
+                    }
+                    Some((_, earlier, _)) => *earlier = self.select(test, &value, earlier)?,
+                    None => chosen.push((name, value, matches!(binding, Binding::Slot(_)))),
+                }
+            }
+        }
+        for (name, value, is_mutable) in chosen {
+            let binding = if is_mutable {
+                Binding::Slot(self.slots.add(value))
+            } else {
+                Binding::Value(value)
+            };
+            self.scopes.bind(&mut self.env, &name, binding);
+        }
         Ok(Some(any))
     }
 

@@ -14,7 +14,7 @@ use crate::lower::control::Jump;
 use crate::lower::library;
 
 use crate::lower::value::Closure;
-use crate::lower::{Assumption, Binding, Generics, Lowerer, Place, Res, SymValue, Ty};
+use crate::lower::{Assumption, Binding, Generics, Lowerer, Res, SymValue, Ty};
 use crate::syntax::hygiene::same_name;
 use crate::syntax::path::{Callee, classify, names};
 use crate::syntax::{Kind, last_name, params};
@@ -175,6 +175,8 @@ impl Lowerer {
         {
             return self.helper_as(path, args, output);
         }
+        let imported = self.env.frame.generics.items.std_import(path);
+        let path = imported.as_ref().unwrap_or(path);
         match classify(path, caller.map(|caller| &caller.options)) {
             Callee::Prelude(operation) => {
                 if path.segments.len() == 1 {
@@ -226,66 +228,6 @@ impl Lowerer {
     pub(super) fn turbofish(&self, arguments: &PathArguments) -> Res<Ty> {
         let written = Ty::arguments(arguments, &self.generics())?;
         Ok(written.into_iter().next().unwrap_or(Ty::Infer))
-    }
-
-    fn std_function(
-        &mut self,
-        path: &Path,
-        name: &str,
-        args: &[SymValue],
-        output: &Ty,
-    ) -> Res<SymValue> {
-        match (name, args) {
-            ("cmp::min" | "cmp::max", [a, b]) => self.method(
-                Place::of(a.clone()),
-                &name["cmp::".len()..],
-                vec![b.clone()],
-                &Ty::Infer,
-            ),
-            ("iter::zip", [a, b]) => {
-                let (a, b) = (self.iterator(a.clone())?, self.iterator(b.clone())?);
-                self.zip(&a, b).map(|pairs| SymValue::Iter(Rc::new(pairs)))
-            }
-            ("mem::replace", [SymValue::Ref(place), new]) => {
-                let old = self.read(place)?;
-                self.write(place, new.clone()).map(|_| old)
-            }
-            ("mem::swap", [SymValue::Ref(a), SymValue::Ref(b)]) => {
-                let (first, second) = (self.read(a)?, self.read(b)?);
-                self.write(a, second).and_then(|_| self.write(b, first))
-            }
-            ("array::from_fn", [element]) => {
-                self.array_from_fn(last_arguments(path), element, output)
-            }
-            _ => self.unsupported(
-                path,
-                &format!("`{name}`"),
-                "move the call into a `#[fused_fn(opaque)]` helper",
-            ),
-        }
-    }
-
-    /// The length comes from a turbofish, or else from the type that the result is expected to have.
-    fn array_from_fn(
-        &mut self,
-        turbofish: &PathArguments,
-        function: &SymValue,
-        output: &Ty,
-    ) -> Res<SymValue> {
-        let output = self
-            .types
-            .deep(&match &Ty::arguments(turbofish, &self.generics())?[..] {
-                [element, len, ..] if *len != Ty::Infer => {
-                    Ty::Array(Box::new([element.clone(), len.clone()]))
-                }
-                _ => output.clone(),
-            });
-        let Some((element, len)) = output.as_array() else {
-            let help = "bind it with its type: `let a: [f32; 8] = …;`";
-            return self.error("the length of this array is not known here", help);
-        };
-        let indices = Vec::from_iter((0..len).map(|index| self.size(index).into()));
-        self.collect(function, &indices, element)
     }
 
     /// The arguments, coerced to the function's parameter types. The current frame is the callee's.

@@ -98,7 +98,7 @@ impl Lowerer {
 
     /// A constant of std or of the library, or an enum's variant that has no fields.
     fn known_path(&mut self, path: &ExprPath) -> Res<Option<SymValue>> {
-        if let Some(value) = self.marked_constant(path)? {
+        if let Some(value) = self.marked_constant(path, &Ty::Infer)? {
             return Ok(Some(value));
         }
         let (names, name) = (

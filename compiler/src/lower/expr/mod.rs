@@ -1,5 +1,6 @@
 //! Expressions.
 
+mod adt;
 mod call;
 mod constant;
 mod helper;
@@ -10,16 +11,13 @@ mod method;
 mod ndarray;
 mod number;
 mod operator;
-
-use std::rc::Rc;
+mod std_functions;
 
 use syn::punctuated::Punctuated;
-use syn::{Expr, ExprCast, ExprRange, ExprStruct, RangeLimits, Stmt, Token, UnOp};
+use syn::{Expr, ExprCast, ExprRange, RangeLimits, Stmt, Token, UnOp};
 
 use super::ty::check_array_size;
-use super::{
-    AdtDef, Lowerer, Place, Range, Res, Root, Stop, SymValue, Ty, TyConstraint, USE_OPAQUE,
-};
+use super::{Lowerer, Place, Range, Res, Root, Stop, SymValue, Ty, TyConstraint, USE_OPAQUE};
 use crate::ir::{Scalar, Value};
 pub(super) use call::last_arguments;
 pub(super) use constant::{ANNOTATE, PendingConstant, declaration};
@@ -91,6 +89,9 @@ impl Lowerer {
                 self.array(vec![element; self.array_len(&repeat.len)?], repeat)
             }
             Expr::Reference(borrow) if borrow.mutability.is_some() => self.borrow(&borrow.expr),
+            Expr::Reference(borrow) if self.types.deep(expected).is_marked() => {
+                self.expr_as(&borrow.expr, expected)
+            }
             Expr::Reference(borrow) => self.expr(&borrow.expr),
             Expr::Range(range) => self.range_expr(range).map(SymValue::Range),
             Expr::Closure(closure) => self.closure(closure),
@@ -107,6 +108,16 @@ impl Lowerer {
     }
 
     fn place_value(&mut self, expr: &Expr, expected: &Ty) -> Res<SymValue> {
+        // The expected type may show the generic arguments of a constant such as `Matrix::ZERO`.
+        if let Expr::Path(path) = expr
+            && path.path.segments.len() > 1
+            && self.types.deep(expected).is_marked()
+        {
+            self.blame(path.path.segments[0].ident.span());
+            if let Some(value) = self.marked_constant(path, expected)? {
+                return Ok(value);
+            }
+        }
         let place = self.place(expr)?;
         match self.read(&place)? {
             constant @ SymValue::Path(_) => self.ascribe(constant, expected),
@@ -245,66 +256,6 @@ impl Lowerer {
         }
         let cast = self.cast(value, target);
         Ok(self.wrapping(cast))
-    }
-
-    fn struct_expr(&mut self, literal: &ExprStruct, expected: &Ty) -> Res<SymValue> {
-        let Some((Ty::Adt(def, args), variant)) = self.variant_at(&literal.path)? else {
-            return Err(self.generics().unknown_type(&literal.path, 0).into());
-        };
-        let (ty, types) = self.expected_fields(&def, &args, expected);
-        let field = |field: &syn::FieldValue| {
-            let ty = def
-                .field(variant, &field.member)
-                .map_or(&Ty::Infer, |part| &types[part]);
-            Ok((field.member.clone(), self.expr_as(&field.expr, ty)?))
-        };
-        let mut fields = literal.fields.iter().map(field).collect::<Res<Vec<_>>>()?;
-        if let Some(rest) = &literal.rest {
-            let rest = self.expr_as(rest, &ty)?;
-            let rest = self.ascribe(rest, &ty)?;
-            let given = Vec::from_iter(fields.iter().map(|(member, _)| def.field(variant, member)));
-            for (part, value) in rest
-                .parts()
-                .into_iter()
-                .flat_map(|parts| parts.iter())
-                .enumerate()
-            {
-                let member = def.member(part).filter(|_| !given.contains(&Some(part)));
-                fields.extend(member.map(|member| (member, value.clone())));
-            }
-        }
-        self.blame(literal.brace_token.span.join());
-        self.construct(&ty, variant, fields)
-    }
-
-    /// The type of a value that is about to be constructed, and those of its parts.
-    fn expected_fields(&mut self, def: &Rc<AdtDef>, args: &[Ty], expected: &Ty) -> (Ty, Vec<Ty>) {
-        let args = self.types.instantiate(def, args);
-        let ty = Ty::Adt(def.clone(), args.clone());
-        if matches!(self.types.deep(expected), Ty::Adt(wanted, _) if wanted == *def) {
-            let _ = self.types.unify(expected, &ty);
-        }
-        (ty, def.field_types(&args).collect())
-    }
-
-    /// `option?`.
-    fn try_expr(&mut self, attempt: &syn::ExprTry) -> Res<SymValue> {
-        let option = self.expr(&attempt.expr)?;
-        self.blame(attempt.question_token.span);
-        let option = self.deref_value(option)?;
-        let parts = match &option {
-            SymValue::Adt(def, parts) if def.name == "Option" => parts,
-            _ => return self.unexpected("an `Option`", &option),
-        };
-        let mut leave = |this: &mut Self| {
-            let none = SymValue::option(super::FALSE, SymValue::Unset);
-            this.jump(none, |jump| matches!(jump, super::control::Jump::Return(_)))
-        };
-        self.branch(parts[0].scalars()[0], &mut super::control::skip, &mut leave)?;
-        // `None?` goes no further.
-        Some(parts[1].clone())
-            .filter(|content| !content.is_unset())
-            .ok_or(Stop::Diverged)
     }
 }
 

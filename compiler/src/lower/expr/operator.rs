@@ -113,7 +113,11 @@ impl Lowerer {
     fn link(&mut self, left: SymValue, link: &ExprBinary) -> Res<SymValue> {
         let (left, (operator, _)) = (self.deref_value(left)?, classify(&link.op));
         let Operator::Lazy(goes_on) = operator else {
-            let right = self.right_operand(operator, link)?;
+            // Only a call, such as `into`, needs to be told its type.
+            let is_call = matches!(*link.right, Expr::Call(_) | Expr::MethodCall(_));
+            let name = operator.method().filter(|_| is_call);
+            let expected = name.map_or(Ty::Infer, |name| self.right_operand_type(&left, name));
+            let right = self.right_operand_as(operator, link, &expected)?;
             return self.operate(operator, left, right);
         };
         self.blame(link.op.span());
@@ -127,11 +131,23 @@ impl Lowerer {
     }
 
     fn right_operand(&mut self, operator: Operator, link: &ExprBinary) -> Res<SymValue> {
+        self.right_operand_as(operator, link, &Ty::Infer)
+    }
+
+    fn right_operand_as(
+        &mut self,
+        operator: Operator,
+        link: &ExprBinary,
+        expected: &Ty,
+    ) -> Res<SymValue> {
         // A shift count can have any integer type, so nothing would show a constant's.
         let count_type =
             matches!(operator, Operator::Shift(_)).then(|| self.types.exactly(Scalar::U32));
         let count = count_type.and_then(|ty| self.constant_cast(&link.right, ty));
-        let right = count.map_or_else(|| self.expr(&link.right), |count| Ok(count.into()))?;
+        let right = count.map_or_else(
+            || self.expr_as(&link.right, expected),
+            |count| Ok(count.into()),
+        )?;
         self.blame(link.op.span());
         self.deref_value(right)
     }

@@ -1,19 +1,17 @@
 //! Calls of marked methods, operators and associated functions, in Rust's order of preference.
 
 use syn::ext::IdentExt;
-use syn::{Expr, ExprMethodCall, ExprPath, Ident, Path, PathArguments};
+use syn::{Expr, ExprMethodCall, Ident, PathArguments};
 
-use super::Trait;
 use super::impls::Candidate;
 use crate::builtins::operations;
-use crate::lower::expr::{last_arguments, ungrouped};
-use crate::lower::{Assumption, InlineFrame, Lowerer, Place, Res, Root, SymValue, Ty};
+use crate::lower::expr::ungrouped;
+use crate::lower::{Assumption, Lowerer, Place, Res, Root, SymValue, Ty};
 use crate::syntax::generics::{bounds_of, is_generic, simple_name};
-use crate::syntax::path::{is_capitalised, names};
-use crate::syntax::{Kind, last_name, params};
+use crate::syntax::params;
 
 impl Lowerer {
-    fn referent_types(&mut self, values: &[SymValue]) -> Res<Vec<Ty>> {
+    pub(super) fn referent_types(&mut self, values: &[SymValue]) -> Res<Vec<Ty>> {
         values
             .iter()
             .map(|value| self.referent_type(value))
@@ -21,7 +19,7 @@ impl Lowerer {
     }
 
     /// The methods of this name that marked `impl`s give to a value.
-    fn methods(
+    pub(super) fn methods(
         &mut self,
         receiver: &SymValue,
         name: &str,
@@ -58,6 +56,13 @@ impl Lowerer {
         let (place, value) = self.autoderef(receiver.clone())?;
         let (owner, found) = self.methods(&value, &name, None);
         self.blame(call.method.span());
+        if matches!(value, SymValue::Path(_))
+            && operations::find(&name).is_none()
+            && name != "len"
+            && !self.candidates(&Ty::Infer, &name, None).is_empty()
+        {
+            return self.unexpected("a value of a known type", &value);
+        }
         if found.is_empty() {
             return match (&*name, call.args.is_empty()) {
                 ("into", true) => self.marked_into(&value, expected),
@@ -209,6 +214,12 @@ impl Lowerer {
             .bounds
             .iter()
             .any(|bound| Some(&bound.of) == found.of.as_ref());
+        // A marked rival has been weighed already, and `Ord` has its methods for references too.
+        let has_known_rival = || {
+            let is_of_ord =
+                !found.borrows_self() && ["min", "max", "clamp"].iter().any(|each| name == each);
+            is_of_ord || self.candidates(owner, &name.to_string(), None).len() > 1
+        };
         match &found.of {
             Some(_) if is_bound => {}
             Some(of) => {
@@ -217,18 +228,25 @@ impl Lowerer {
                     && source.generics.params.is_empty()
                     && owner.is_marked()
                 {
-                    self.assume_name(Assumption::TraitInScope(name.clone(), member.name()));
+                    self.assume_name(Assumption::TraitInScope(
+                        name.clone(),
+                        found.borrows_self(),
+                        member.name(),
+                    ));
                 }
             }
-            None if frame.bounds.is_empty() && !is_generic(signature) => self.assume_name(
-                Assumption::InherentMethod(name.clone(), params(signature).count()),
-            ),
+            None if frame.bounds.is_empty() && !is_generic(signature) && !has_known_rival() => self
+                .assume_name(Assumption::InherentMethod(
+                    name.clone(),
+                    found.borrows_self(),
+                    params(signature).count(),
+                )),
             None => {}
         }
     }
 
     /// The types of a candidate's parameters, as far as they are known before the call.
-    fn hints(&mut self, found: &Candidate, owner: &Ty) -> Vec<Ty> {
+    pub(super) fn hints(&mut self, found: &Candidate, owner: &Ty) -> Vec<Ty> {
         let Ok(frame) = self.candidate_frame(found.clone(), &self.without_variables(owner)) else {
             return Vec::new();
         };
@@ -239,7 +257,7 @@ impl Lowerer {
         params(&found.function.sig).map(hint).collect()
     }
 
-    fn call_method(
+    pub(super) fn call_method(
         &mut self,
         found: Candidate,
         receiver: &Place,
@@ -259,267 +277,9 @@ impl Lowerer {
         self.instantiate(frame, written, args, expected)
     }
 
-    /// Calls the method of this name that a marked `impl` of a trait of std's gives to the receiver.
-    pub(super) fn std_trait_method(
-        &mut self,
-        receiver: &Place,
-        name: &str,
-        args: &[SymValue],
-    ) -> Res<Option<SymValue>> {
-        let (_, value) = self.autoderef(receiver.clone())?;
-        // Where `impl`s for several types would fit, a named constant is a number.
-        let (types, as_numbers) = (
-            self.referent_types(args)?,
-            Vec::from_iter(args.iter().map(|arg| self.type_of(arg))),
-        );
-        let has_constant = args.iter().any(|arg| matches!(arg, SymValue::Path(_)));
-        let mut found = self
-            .methods(
-                &value,
-                name,
-                Some(if has_constant { &as_numbers } else { &types }),
-            )
-            .1;
-        if found.is_empty() && has_constant {
-            found = self.methods(&value, name, Some(&types)).1;
-        }
-        found.retain(|each| matches!(each.of, Some(Trait::Foreign(_))));
-        let found = self.sole(found, name)?;
-        found
-            .map(|found| self.call_method(found, receiver, args.to_vec(), &[], &Ty::Infer))
-            .transpose()
-    }
-
-    /// An operator with a marked operand, by the name of its trait's method.
-    pub(crate) fn marked_operator(
-        &mut self,
-        left: Place,
-        name: &str,
-        args: Vec<SymValue>,
-    ) -> Res<SymValue> {
-        let (mut left, mut value) = (left.clone(), self.autoderef(left)?.1);
-        if let SymValue::Path(_) = value {
-            // A named constant is a number if some `impl` takes one there, and else of the other's type.
-            let (number, types) = (self.type_of(&value), self.referent_types(&args)?);
-            let takes_number = !self.candidates(&number, name, Some(&types)).is_empty();
-            value = self.ascribe(value, if takes_number { &number } else { &types[0] })?;
-            left = Place::of(value.clone());
-        }
-        if let Some(result) = self.std_trait_method(&left, name, &args)? {
-            return Ok(result);
-        }
-        let capitalised = |word: &str| word[..1].to_uppercase() + &word[1..];
-        let of: String = name
-            .replace("bit", "bit_")
-            .split('_')
-            .map(capitalised)
-            .collect();
-        let right = args
-            .first()
-            .map(|right| format!(", with {} on the right", right.describe()));
-        let problem = format!(
-            "kernels see no `impl {of}` for {}{}",
-            value.describe(),
-            right.unwrap_or_default()
-        );
-        self.error(problem, IN_MODULE)
-    }
-
     pub(crate) fn no_marked_item<T>(&self, owner: &str, name: &str) -> Res<T> {
         self.error(format!("kernels see no `{name}` of {owner}"), IN_MODULE)
     }
-
-    /// `value.into()`, if that is by a marked `impl From`.
-    fn marked_into(&mut self, value: &SymValue, expected: &Ty) -> Res<Option<SymValue>> {
-        let target = self.types.deep(expected);
-        if !value.is_marked() && !target.is_marked() {
-            return Ok(None);
-        }
-        let source = [self.referent_type(value)?];
-        let mut found = self.candidates(&target, "from", Some(&source));
-        found.retain(|each| each.of.as_ref().is_some_and(|of| of.is("From")));
-        let is_identity = self.types.fits(&target, &source[0], &mut []);
-        match (self.sole(found, "from")?, is_identity) {
-            (None, true) if target != Ty::Infer => Ok(Some(value.clone())),
-            (Some(found), _) => {
-                let frame = self.candidate_frame(found, &target)?;
-                self.instantiate(frame, &[], vec![value.clone()], expected)
-                    .map(Some)
-            }
-            _ => self.error("kernels see no `impl From` for this `into`", IN_MODULE),
-        }
-    }
-
-    /// The item that `Type::name` means, given a call's arguments.
-    pub(super) fn associated_item(
-        &mut self,
-        path: &Path,
-        owner: &Ty,
-        args: Option<&[Ty]>,
-    ) -> Res<Option<Candidate>> {
-        let (name, frame) = (
-            &path.segments[path.segments.len() - 1].ident,
-            self.env.frame.clone(),
-        );
-        let mut found = self.candidates(owner, &last_name(path), args);
-        let bounds = Vec::from_iter(frame.traits_of(&names(path)[0]).cloned().map(Some));
-        let is_parameter = !bounds.is_empty() && path.segments.len() == 2;
-        let is_std = match owner {
-            Ty::Scalar(_) | Ty::Var(_) => {
-                operations::find(&last_name(path))
-                    .is_some_and(|it| it.spelling == operations::Spelling::Method)
-                    || crate::lower::expr::ASSOCIATED.contains(&&*last_name(path))
-            }
-            _ => false,
-        };
-        if is_parameter {
-            found.retain(|each| bounds.contains(&each.of));
-        } else if is_std || found.iter().any(|each| each.of.is_none()) {
-            found.retain(|each| each.of.is_none());
-        }
-        let found = self.sole(found, &last_name(path))?;
-        if let (Some(found), false) = (&found, is_parameter) {
-            self.assume_not_hidden(found, name);
-        }
-        Ok(found)
-    }
-
-    /// The frame of `Type::name`, if there is just one such function.
-    pub(super) fn sole_function(&mut self, path: &Path) -> Option<InlineFrame> {
-        let owner = self.path_type(path, 1).ok()?.filter(Ty::is_marked)?;
-        let [found] = self
-            .candidates(&owner, &last_name(path), None)
-            .try_into()
-            .ok()?;
-        self.candidate_frame(found, &self.without_variables(&owner))
-            .ok()
-    }
-
-    /// `Type::name(args)`, if that is a marked function, or one of num-traits.
-    pub(crate) fn marked_function(
-        &mut self,
-        path: &Path,
-        owner: &Ty,
-        args: &[SymValue],
-        expected: &Ty,
-    ) -> Res<Option<SymValue>> {
-        if self.in_library() {
-            return Ok(None);
-        }
-        let (types, name) = (self.referent_types(args)?, last_name(path));
-        let owner = &self.owner_of_call(path, owner)?;
-        let Some(found) = self.associated_item(path, owner, Some(&types))? else {
-            return match (owner.is_marked(), args) {
-                (true, [receiver, rest @ ..]) if name != "from" => self
-                    .method(
-                        Place::of(receiver.clone()),
-                        &name,
-                        rest.to_vec(),
-                        &Ty::Infer,
-                    )
-                    .map(Some),
-                _ => self.num_traits_function(path, owner, args),
-            };
-        };
-        self.call_associated(found, owner, path, args, expected)
-            .map(Some)
-    }
-
-    /// The type that a function is called on, with a variable for each generic argument that is left out.
-    fn owner_of_call(&mut self, path: &Path, owner: &Ty) -> Res<Ty> {
-        match owner {
-            Ty::Var(_) if self.types.number(owner).is_none() => {
-                self.unknown_parameter(&path.segments[0])
-            }
-            Ty::Adt(def, args) => Ok(Ty::Adt(def.clone(), self.types.instantiate(def, args))),
-            _ => Ok(owner.clone()),
-        }
-    }
-
-    fn call_associated(
-        &mut self,
-        found: Candidate,
-        owner: &Ty,
-        path: &Path,
-        args: &[SymValue],
-        expected: &Ty,
-    ) -> Res<SymValue> {
-        if let (Some(_), Some(receiver)) = (found.function.sig.receiver(), args.first()) {
-            let receiver = self.referent_type(receiver)?;
-            self.unify_types(owner, &receiver)?;
-        }
-        let written = Ty::arguments(last_arguments(path), &self.generics())?;
-        let frame = self.candidate_frame(found, owner)?;
-        self.instantiate(frame, &written, args.to_vec(), expected)
-    }
-
-    /// The trait and the type that `<Type as Trait>::name` or `Trait::name` gives, as far as it does.
-    pub(super) fn qualifiers(&self, path: &ExprPath) -> Res<Option<(Option<Trait>, Option<Ty>)>> {
-        let spelled = names(&path.path);
-        let (owner, namespace) = (
-            &spelled[..spelled.len() - 1],
-            &self.env.frame.generics.items,
-        );
-        let of = match (owner.last(), namespace.item(owner, Kind::Type)) {
-            (_, Some(item)) => Some(Trait::Marked(item)).filter(|of| of.source().is_some()),
-            (Some(name), None) if is_capitalised(name) => {
-                let is_trait = path.qself.is_some() || crate::syntax::path::is_callable_trait(name);
-                is_trait.then(|| Trait::Foreign(name.clone()))
-            }
-            _ => None,
-        };
-        let ty = path.qself.as_ref().map(|it| self.ty(&it.ty)).transpose()?;
-        Ok((of.is_some() || ty.is_some()).then(|| (of, ty.map(|ty| self.types.deep(&ty)))))
-    }
-
-    /// A call of `<Type as Trait>::name`, `<Type>::name` or `Trait::name`.
-    pub(crate) fn qualified_call(
-        &mut self,
-        path: &ExprPath,
-        args: &[SymValue],
-        expected: &Ty,
-    ) -> Res<Option<SymValue>> {
-        let Some((of, owner)) = self.qualifiers(path)? else {
-            return Ok(None);
-        };
-        let (name, types) = (last_name(&path.path), self.referent_types(args)?);
-        let declared = of
-            .as_ref()
-            .and_then(Trait::source)
-            .map(|(_, source)| &source.items);
-        let takes_self = match declared {
-            Some(items) => items.iter().any(|item| matches!(item, syn::TraitItem::Fn(it) if it.sig.ident == name && it.sig.receiver().is_some())),
-            None => !["default", "from", "zero", "one"].contains(&&*name),
-        };
-        let implied = types.first().filter(|_| takes_self).cloned();
-        let owner = owner
-            .or(implied)
-            .unwrap_or_else(|| self.types.deep(expected));
-        if owner == Ty::Infer {
-            return self.error(
-                "the type that this is called on is not known here",
-                &format!("name it, as in `Type::{name}(..)`"),
-            );
-        }
-        let mut found = self.candidates(&owner, &name, Some(&types));
-        let has_inherent = found.iter().any(|each| each.of.is_none());
-        found.retain(|each| each.of == of || (of.is_none() && !has_inherent));
-        match (self.sole(found, &name)?, declared) {
-            (Some(found), _) => self.call_associated(found, &owner, &path.path, args, expected),
-            (None, Some(_)) => self.no_marked_item("this type", &name),
-            (None, None) => match args {
-                [receiver, rest @ ..] if takes_self && owner.is_marked() => self.method(
-                    Place::of(receiver.clone()),
-                    &name,
-                    rest.to_vec(),
-                    &Ty::Infer,
-                ),
-                _ => self.associated_function(&owner, &name, args.to_vec()),
-            },
-        }
-        .map(Some)
-    }
 }
 
-pub(super) const IN_MODULE: &str =
-    "put its `impl` in the type's `#[fused] mod`, or in one that the kernel uses";
+pub(super) const IN_MODULE: &str = "write its `impl`, without a macro, in the type's `#[fused] mod` or in one that the kernel uses";

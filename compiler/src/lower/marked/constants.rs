@@ -125,7 +125,11 @@ pub(crate) fn declared_constants(module: &Rc<Module>) -> Vec<Declared> {
 
 impl Lowerer {
     /// The value of a const parameter, of a marked constant, or of an associated one.
-    pub(crate) fn marked_constant(&mut self, written: &ExprPath) -> Res<Option<SymValue>> {
+    pub(crate) fn marked_constant(
+        &mut self,
+        written: &ExprPath,
+        expected: &Ty,
+    ) -> Res<Option<SymValue>> {
         let path = &written.path;
         if let Some(name) = path.get_ident()
             && let Some(value) = self.const_parameter(name)?
@@ -168,8 +172,7 @@ impl Lowerer {
             return Ok(Some(value));
         }
         let frame = self.candidate_frame(found, &owner)?;
-        self.instantiate(frame, &[], Vec::new(), &Ty::Infer)
-            .map(Some)
+        self.instantiate(frame, &[], Vec::new(), expected).map(Some)
     }
 
     fn module_constant(&mut self, member: &ItemRef, at: &ExprPath) -> Res<Option<SymValue>> {

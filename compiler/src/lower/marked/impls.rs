@@ -4,16 +4,15 @@
 
 use std::rc::Rc;
 
-use proc_macro2::{TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::{Expr, ImplItem, Item, ItemFn, ItemImpl, Stmt, TraitItem};
 
 use super::Trait;
-use crate::lower::expr::{last_arguments, method_of, ungrouped};
+use crate::lower::expr::last_arguments;
 use crate::lower::ty::check_cfg;
-use crate::lower::{Assumption, Generics, InlineFrame, Lowerer, Res, Ty};
+use crate::lower::{Generics, InlineFrame, Lowerer, Res, Ty, TyConstraint};
 use crate::syntax::generics::{bounds, is_function_trait, parameter_names};
-use crate::syntax::{ItemRef, Module, ParsedFn, last_name, limits, params};
+use crate::syntax::{ItemRef, Module, ParsedFn, limits, params};
 
 /// An `impl` that serves a type, and has an item of the wanted name or inherits one.
 #[derive(Clone)]
@@ -27,7 +26,7 @@ pub(super) struct Candidate {
     is_inherited: bool,
 }
 
-fn source(block: &ItemRef) -> &ItemImpl {
+pub(super) fn source(block: &ItemRef) -> &ItemImpl {
     match block.item() {
         Item::Impl(source) => source,
         _ => unreachable!("only an `impl` is a candidate"),
@@ -35,7 +34,7 @@ fn source(block: &ItemRef) -> &ItemImpl {
 }
 
 /// Each `impl` of a module, with its trait.
-fn impls(module: &Rc<Module>) -> impl Iterator<Item = (ItemRef, Option<Trait>)> {
+pub(super) fn impls(module: &Rc<Module>) -> impl Iterator<Item = (ItemRef, Option<Trait>)> {
     let blocks = module
         .members()
         .filter(|member| matches!(member.item(), Item::Impl(_)));
@@ -58,7 +57,11 @@ pub(super) fn as_function(
 }
 
 /// The item of this name that an `impl` has or inherits, whether it is a constant, and whether it is inherited.
-fn item_of(block: &ItemImpl, of: Option<&Trait>, name: &str) -> Option<(ItemFn, bool, bool)> {
+pub(super) fn item_of(
+    block: &ItemImpl,
+    of: Option<&Trait>,
+    name: &str,
+) -> Option<(ItemFn, bool, bool)> {
     let function = |attrs: &Vec<syn::Attribute>, sig: &syn::Signature, body: &syn::Block| ItemFn {
         attrs: attrs.clone(),
         sig: sig.clone(),
@@ -101,56 +104,6 @@ fn item_of(block: &ItemImpl, of: Option<&Trait>, name: &str) -> Option<(ItemFn, 
     })
 }
 
-/// Each item that a module's `impl`s of traits give to a type, and that an inherent item from an
-/// unmarked `impl` would hide: the position of the `impl`, and the item's name.
-pub(crate) fn inherent_rivals(module: &Rc<Module>) -> Vec<(usize, syn::Ident)> {
-    let mut rivals = Vec::new();
-    for (block, of) in impls(module) {
-        let (source, Some(of)) = (source(&block), of) else {
-            continue;
-        };
-        let names = Generics::in_namespace(block.namespace());
-        let is_concrete = source.generics.params.is_empty() && check_cfg(&source.attrs).is_ok();
-        let is_path = matches!(&*source.self_ty, syn::Type::Path(_));
-        if !is_concrete
-            || !is_path
-            || !Ty::parse(&source.self_ty, &names).is_ok_and(|ty| ty.is_marked())
-        {
-            continue;
-        }
-        let own = source.items.iter().filter_map(|item| match item {
-            ImplItem::Fn(item) => Some(&item.sig.ident),
-            ImplItem::Const(item) => Some(&item.ident),
-            _ => None,
-        });
-        let declared = of
-            .source()
-            .into_iter()
-            .flat_map(|(_, source)| &source.items);
-        let declared = declared.filter_map(|item| match item {
-            TraitItem::Fn(item) => Some(&item.sig.ident),
-            TraitItem::Const(item) => Some(&item.ident),
-            _ => None,
-        });
-        // A marked inherent item is found first, and std's prelude brings these into every scope.
-        let is_settled = |name: &syn::Ident| {
-            let mut inherent = impls(module).filter(|(_, of)| of.is_none());
-            PRELUDE_METHODS.split(' ').any(|known| name == known)
-                || inherent.any(|(other, _)| {
-                    item_of(self::source(&other), None, &name.to_string()).is_some()
-                })
-        };
-        for name in own.chain(declared).filter(|name| !is_settled(name)) {
-            crate::lower::intern(&mut rivals, (block.position, name.clone()));
-        }
-    }
-    rivals
-}
-
-/// The items of the traits in std's prelude that a marked type is likely to have.
-const PRELUDE_METHODS: &str = "as_mut as_ref clamp clone clone_from clone_into cmp default drop eq extend from from_iter \
-    ge gt into into_iter le lt max min ne partial_cmp to_owned to_string try_from try_into";
-
 impl Candidate {
     pub(super) fn borrows_self(&self) -> bool {
         self.function
@@ -170,81 +123,6 @@ impl Candidate {
                 }
                 _ => false,
             })
-    }
-
-    /// Whether it only hands its parameters, in order, to the same operator or a function of its own name.
-    pub(super) fn only_forwards(&self) -> bool {
-        let (signature, name) = (&self.function.sig, self.function.sig.ident.to_string());
-        let [Stmt::Expr(body, _)] = &self.function.block.stmts[..] else {
-            return false;
-        };
-        let passed: Vec<&Expr> = match ungrouped(body) {
-            Expr::Binary(it) if method_of(&it.op).is_some_and(|op| op == name) => {
-                vec![&it.left, &it.right]
-            }
-            Expr::Unary(it)
-                if matches!(
-                    (it.op, &*name),
-                    (syn::UnOp::Neg(_), "neg") | (syn::UnOp::Not(_), "not")
-                ) =>
-            {
-                vec![&it.expr]
-            }
-            Expr::MethodCall(it) if it.method == name => {
-                [&*it.receiver].into_iter().chain(&it.args).collect()
-            }
-            Expr::Call(it) if matches!(&*it.func, Expr::Path(callee) if last_name(&callee.path) == name) => {
-                it.args.iter().collect()
-            }
-            _ => return false,
-        };
-        let names = signature.inputs.iter().map(|input| match input {
-            syn::FnArg::Receiver(_) => Some("self".to_owned()),
-            syn::FnArg::Typed(param) => match &*param.pat {
-                syn::Pat::Ident(variable) => Some(variable.ident.to_string()),
-                _ => Some(String::new()),
-            },
-        });
-        names.eq(passed.into_iter().map(variable))
-    }
-}
-
-/// The text of a body without its `&`s and dereferences, and with `Self` for the name of its type.
-fn outline(tokens: TokenStream, owner: Option<&syn::Ident>) -> String {
-    let (mut text, mut after_operand) = (String::new(), false);
-    for token in tokens {
-        match &token {
-            TokenTree::Punct(sign)
-                if !after_operand && "&*".contains(sign.as_char()) && !text.ends_with("& ") => {}
-            TokenTree::Ident(name) if Some(name) == owner => text += "Self ",
-            TokenTree::Group(group) => {
-                text += &format!(
-                    "{:?}({})",
-                    group.delimiter(),
-                    outline(group.stream(), owner)
-                )
-            }
-            other => text += &format!("{other} "),
-        }
-        after_operand = !matches!(token, TokenTree::Punct(_));
-    }
-    text
-}
-
-/// The variable that an expression borrows, dereferences or clones.
-fn variable(expr: &Expr) -> Option<String> {
-    match ungrouped(expr) {
-        Expr::Reference(inner) => variable(&inner.expr),
-        Expr::Unary(inner) if matches!(inner.op, syn::UnOp::Deref(_)) => variable(&inner.expr),
-        Expr::MethodCall(inner)
-            if ["clone", "cloned", "copied"]
-                .iter()
-                .any(|name| inner.method == name) =>
-        {
-            variable(&inner.receiver)
-        }
-        Expr::Path(path) => path.path.get_ident().map(ToString::to_string),
-        _ => None,
     }
 }
 
@@ -310,7 +188,7 @@ impl Lowerer {
                             .types
                             .fits(&Ty::Scalar(crate::ir::Scalar::F64), ty, &mut [])
                 }
-                _ => !is_function_trait(path),
+                (_, ty) => !is_function_trait(path) || matches!(ty, Ty::Var(var) if self.types.constraint(*var) == TyConstraint::Any),
             }
         })
     }
@@ -322,48 +200,6 @@ impl Lowerer {
             its.as_ref() == Some(of) && self.serves(block, owner, None, depth)
         });
         found.map(|(block, _)| block)
-    }
-
-    /// The one candidate that Rust could mean. A kernel does not tell `&T` from `T`, so the `impl`s of an
-    /// operator for both are one, provided that they forward to each other or have one body.
-    pub(super) fn sole(&self, mut found: Vec<Candidate>, name: &str) -> Res<Option<Candidate>> {
-        let is_one_trait = found.iter().all(|each| each.of == found[0].of);
-        if is_one_trait && found.iter().any(|each| !each.only_forwards()) {
-            found.retain(|each| !each.only_forwards());
-        }
-        let text = |each: &Candidate| {
-            let (signature, body) = (&each.function.sig, &each.function.block);
-            let types = params(signature).map(|param| crate::syntax::generics::referent(&param.ty));
-            let owner = crate::syntax::generics::referent(&source(&each.block).self_ty);
-            let names = Generics::in_namespace(each.block.namespace());
-            let types = [owner].into_iter().chain(types).map(|ty| {
-                Ty::parse(ty, &names)
-                    .ok()
-                    .filter(|ty| matches!(ty, Ty::Scalar(_)))
-            });
-            (
-                Vec::from_iter(types),
-                outline(
-                    quote::quote!(#body),
-                    crate::syntax::generics::simple_name(owner),
-                ),
-            )
-        };
-        if found.len() < 2
-            || (is_one_trait && found.iter().all(|each| text(each) == text(&found[0])))
-        {
-            return Ok(found.into_iter().next());
-        }
-        let help = match is_one_trait {
-            true => {
-                "write the operands' types, as in `2.0_f32`; if the `impl`s are for a value and for a reference, make one forward to the other"
-            }
-            false => "call it by its trait, as in `Trait::name(value)`",
-        };
-        self.error(
-            format!("several marked `impl`s have a `{name}` that fits here"),
-            help,
-        )
     }
 
     /// The names inside an `impl`, whose type is `owner`.
@@ -453,16 +289,5 @@ impl Lowerer {
             }
         }
         Ok(())
-    }
-
-    /// Has rustc confirm that the type has no inherent item which hides this one of a trait.
-    pub(super) fn assume_not_hidden(&mut self, found: &Candidate, name: &syn::Ident) {
-        let module = &found.block.module;
-        let is_it =
-            |(block, item): &(usize, syn::Ident)| *block == found.block.position && item == name;
-        if let Some(position) = inherent_rivals(module).iter().position(is_it) {
-            self.assumptions
-                .push(Assumption::NotHidden(name.clone(), module.id, position));
-        }
     }
 }

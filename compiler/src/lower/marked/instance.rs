@@ -128,7 +128,7 @@ impl Lowerer {
             check_cfg(&function.function.attrs)?;
         }
         self.check_recursion(&function, &frame)?;
-        frame.caller = Some(self.env.frame.clone());
+        (frame.caller, frame.call) = (Some(self.env.frame.clone()), self.span);
         let own = match function.has_aliases() {
             true => function.options.generic_names(),
             false => parameter_names(&signature.generics),

@@ -9,14 +9,18 @@ mod derived;
 mod impls;
 mod instance;
 mod num_traits;
+mod operators;
+mod overlap;
+mod paths;
 mod protocols;
+mod rivals;
 
 use std::rc::Rc;
 
 use syn::{Item, Path};
 
 pub(crate) use constants::declared_constants;
-pub(crate) use impls::inherent_rivals;
+pub(crate) use rivals::inherent_rivals;
 
 use super::{Generics, InlineFrame, Ty};
 use crate::ir::Scalar;

@@ -10,13 +10,24 @@ use crate::lower::intern;
 use crate::syntax::error::{gather, refuse};
 
 /// Reads the dimensions of a kernel's parameters.
-#[derive(Default)]
 pub(super) struct DimReader {
+    /// The value of each const parameter that can be a length.
+    constants: Vec<(Ident, u64)>,
     /// Each name in `#[dim(..)]`, and the dimension that it stands for.
     names: Vec<(Ident, usize)>,
 }
 
 impl DimReader {
+    pub(super) fn new(kernel: &crate::syntax::ParsedFn) -> Self {
+        let values = std::iter::zip(&kernel.options.consts, &kernel.instance);
+        let lengths =
+            values.filter_map(|((name, _), value)| Some((name.clone(), (*value).try_into().ok()?)));
+        Self {
+            constants: lengths.collect(),
+            names: Vec::new(),
+        }
+    }
+
     /// The dimensions of a row or view of this rank. Without the attribute, a row's is `n`.
     pub(super) fn core(
         &mut self,
@@ -75,6 +86,9 @@ impl DimReader {
             }) => DimExpr::Literal(len.base10_parse()?),
             Expr::Path(path) => {
                 let name = path.path.get_ident().ok_or_else(|| refusal(path))?;
+                if let Some((_, len)) = self.constants.iter().find(|(known, _)| known == name) {
+                    return Ok(DimExpr::Literal(*len));
+                }
                 let dim = intern(&mut signature.dims, Dim::named(name.unraw().to_string()));
                 self.names.push((name.clone(), dim));
                 DimExpr::Dim(dim)

@@ -118,7 +118,7 @@ impl Reader {
             has_storage: !kernel.options.storage.is_empty(),
             is_32_bit: kernel.is_32_bit,
             signature: Signature::default(),
-            dims: DimReader::default(),
+            dims: DimReader::new(kernel),
             records: Vec::new(),
         };
         let header = &kernel.function.sig;

@@ -7,7 +7,7 @@ use super::infer::Unified;
 use super::{Generics, Ty, TyConstraint, TyVar};
 use crate::ir::Value;
 use crate::lower::{FALSE, Lowerer, Res, SymValue};
-use crate::syntax::error::refuse;
+use crate::syntax::error::refuse_at;
 
 /// Makes a value of a type that has no parts.
 type Leaf<'a> = &'a mut dyn FnMut(&mut Lowerer, &Ty) -> Res<SymValue>;
@@ -43,14 +43,14 @@ impl Lowerer {
         }
     }
 
-    pub(crate) fn unknown_parameter<T>(&self, at: impl quote::ToTokens) -> Res<T> {
-        let help = "write the generic arguments in the call, as in `name::<f32, 4>(..)`";
-        Err(refuse(
-            at,
-            "the arguments of the call do not show what this is",
-            help,
-        )
-        .into())
+    /// Refuses the current call, which does not show what this generic parameter is.
+    pub(crate) fn unknown_parameter<T>(&self, name: impl quote::ToTokens) -> Res<T> {
+        let problem = format!(
+            "the generic argument `{}` is not known here",
+            name.to_token_stream()
+        );
+        let help = "write the arguments, as in `name::<f32, 4>`, or the type of the variable that gets the result";
+        Err(refuse_at(self.env.frame.call.unwrap_or(self.blamed()), problem, help).into())
     }
 
     pub(crate) fn type_of(&mut self, value: &SymValue) -> Ty {
@@ -193,8 +193,36 @@ impl Lowerer {
         self.unify_vars(self.var(expected), self.var(found))
     }
 
+    /// Unifies the generic arguments that two values of a marked type carry. They differ only if the
+    /// values are trait objects.
+    fn unify_arguments(&mut self, expected: &SymValue, found: &SymValue) -> Res<()> {
+        if let (SymValue::Adt(a, _), SymValue::Adt(b, _), false) =
+            (expected, found, self.modules.0.is_empty())
+        {
+            for (expected, found) in a.args.iter().zip(&b.args).filter(|_| a == b) {
+                if !self.types.fits(expected, found, &mut []) {
+                    return self.error(
+                        format!(
+                            "these values of {} have different generic arguments",
+                            a.noun
+                        ),
+                        "use each inside a branch of its own",
+                    );
+                }
+                self.unify_types(expected, found)?;
+            }
+        }
+        let parts = expected
+            .parts()
+            .zip(found.parts())
+            .filter(|(a, b)| !self.modules.0.is_empty() && !Rc::ptr_eq(a, b));
+        let mut pairs = parts.into_iter().flat_map(|(a, b)| a.iter().zip(b.iter()));
+        pairs.try_for_each(|(a, b)| self.unify_arguments(a, b))
+    }
+
     /// Gives two values one type, as far as they have one structure.
     pub(crate) fn unify_values(&mut self, expected: &SymValue, found: &SymValue) -> Res<()> {
+        self.unify_arguments(expected, found)?;
         let mut pairs = Vec::new();
         expected.zip(found, &mut |a, b| {
             pairs.extend(a.zip(b));

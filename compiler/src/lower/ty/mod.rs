@@ -10,6 +10,7 @@ mod evaluate;
 mod infer;
 mod names;
 mod record;
+mod variants;
 mod width;
 
 use std::rc::Rc;

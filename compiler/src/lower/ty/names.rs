@@ -294,7 +294,16 @@ impl Ty {
             return check_array_size(ty.scalars(), at).map(|()| Some(ty));
         };
         inner.declare(params, |position| args[position].clone());
-        Self::parse(&alias.ty, &inner).map(Some)
+        // Lowering reads `&T` as `T`, which must not pass for the type of a field in memory.
+        match Self::parse(&alias.ty, &inner)? {
+            ty @ (Self::View(..) | Self::Mut(_)) => Ok(Some(ty)),
+            _ if super::record::has_reference(&alias.ty) => Err(refuse(
+                at,
+                "an alias cannot hide a reference from a kernel",
+                "write the `&` where the alias is used",
+            )),
+            ty => Ok(Some(ty)),
+        }
     }
 }
 

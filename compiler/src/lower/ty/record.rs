@@ -71,7 +71,10 @@ impl Ty {
                     "{noun} has variants with fields; pass a struct with a fieldless enum in it"
                 ));
             }
-            (Some(syn::Item::Struct(item)), _) if holds_reference(&item.fields) => {
+            (Some(syn::Item::Struct(item)), _)
+                if item.fields.iter().any(|field| has_reference(&field.ty))
+                    || has_reference(&item.generics) =>
+            {
                 return Err(format!(
                     "{noun} holds a reference; pass that data as a parameter of its own"
                 ));
@@ -107,9 +110,8 @@ impl Ty {
 }
 
 /// A [`Ty`] does not show a shared reference.
-fn holds_reference(fields: &syn::Fields) -> bool {
-    let types = fields.iter().map(|field| &field.ty);
-    crate::syntax::bundle::spelling(quote::quote!(#(#types)*)).contains('&')
+pub(super) fn has_reference(tokens: impl quote::ToTokens) -> bool {
+    crate::syntax::bundle::spelling(tokens.into_token_stream()).contains('&')
 }
 
 /// The `N` of `repr(align(N))`, or 1.

@@ -1,0 +1,173 @@
+//! What `#[fused]` expands to: the item with a fixed layout, and a macro for each name in it.
+
+mod checks;
+mod plain;
+
+use std::rc::Rc;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Attribute, Item};
+
+use self::checks::{layout_assertions, prelude_calls, rivals, unconditional};
+use self::plain::{plain_item, unprocessed};
+use super::{Environment, confirm, item, with_crate_path};
+use crate::lower::declared_constants;
+use crate::syntax::module::{attribute, attributes, item_name};
+use crate::syntax::{AnnotatedItem, Module, Namespace, ParsedFn};
+use crate::syntax::{bundle, generics};
+
+pub(super) fn expand(annotated: AnnotatedItem, environment: &dyn Environment) -> TokenStream {
+    let written = annotated.item.clone();
+    if annotated.options.to_string() == "skip" {
+        return written;
+    }
+    let expansion = Module::parse(annotated, 0).and_then(|module| {
+        let root = module.options.crate_path.clone();
+        let rest = with_crate_path(fetch_or_finish(module, &[], environment)?, root.as_ref());
+        let added = |tokens| with_crate_path(tokens, root.as_ref());
+        Ok(match syn::parse2(written.clone())? {
+            Item::Mod(mut module) => {
+                let (_, items) = module.content.get_or_insert_default();
+                for item in items.iter_mut() {
+                    *item = Item::Verbatim(plain_item(item.clone(), &added));
+                }
+                items.push(Item::Verbatim(rest));
+                module.into_token_stream()
+            }
+            item => {
+                let item = plain_item(item, &added);
+                quote!(#item #rest)
+            }
+        })
+    });
+    expansion.unwrap_or_else(|error| {
+        let (error, item) = (error.into_compile_error(), unprocessed(written));
+        quote!(#error #item)
+    })
+}
+
+fn conditions(attributes: &[Attribute]) -> TokenStream {
+    let conditions = attributes.iter().filter(|each| each.path().is_ident("cfg"));
+    quote!(#(#conditions)*)
+}
+
+pub(super) fn resume(
+    annotated: AnnotatedItem,
+    bundles: &[TokenStream],
+    environment: &dyn Environment,
+) -> syn::Result<TokenStream> {
+    let module = Module::parse(annotated, 0)?;
+    let root = module.options.crate_path.clone();
+    Ok(with_crate_path(
+        fetch_or_finish(module, bundles, environment)?,
+        root.as_ref(),
+    ))
+}
+
+fn fetch_or_finish(
+    mut module: Module,
+    bundles: &[TokenStream],
+    environment: &dyn Environment,
+) -> syn::Result<TokenStream> {
+    if let Some((path, _)) = module.wanted.get(bundles.len()) {
+        return Ok(super::fetch(
+            path,
+            &super::state(&module.annotated, bundles),
+        ));
+    }
+    // The span's text has the place in the crate, and the macro expansion that this is part of.
+    let (site, text) = (
+        Span::call_site(),
+        bundle::spelling(super::state(&module.annotated, bundles)),
+    );
+    module.id = crate::content_hash(format!("{site:?} {} {text}", site.file()).as_bytes()) as u64;
+    module.fetched = bundle::read(bundles)?;
+    let module = Rc::new(module);
+    let (exports, layouts) = (
+        exports(&module),
+        module.members().map(|member| layout_assertions(&member)),
+    );
+    let (rivals, hidden) = rivals(&module);
+    let description = super::hidden_from_clippy(description(&module, &hidden), environment);
+    let marks = module
+        .members()
+        .filter_map(|member| confirm::identities::mark(&member));
+    Ok(quote!(#exports #(#marks)* #(#layouts)* #rivals #description))
+}
+
+fn exports(module: &Rc<Module>) -> TokenStream {
+    let is_kernel =
+        |item: &Item| attributes(item).is_some_and(|all| attribute(all, "fused_kernel").is_some());
+    // Only a kernel in the module would ask for its private items.
+    let has_users_inside = module.name.is_none() || module.items.iter().any(is_kernel);
+    let (bundle, mut names) = (bundle::write_members(module), Vec::new());
+    let export = |(position, item): (usize, &Item)| {
+        let visibility = match item {
+            Item::Const(it) => &it.vis,
+            Item::Enum(it) => &it.vis,
+            Item::Fn(it) if !is_kernel(item) => &it.vis,
+            Item::Struct(it) => &it.vis,
+            Item::Trait(it) => &it.vis,
+            Item::Type(it) => &it.vis,
+            _ => return None,
+        };
+        let (name, cfg) = (item_name(item)?, conditions(attributes(item)?));
+        let is_private = matches!(visibility, syn::Visibility::Inherited);
+        if (is_private && !has_users_inside) || (cfg.is_empty() && names.contains(name)) {
+            return None;
+        }
+        names.push(name.clone());
+        let identity = format!("{} {position}", module.id);
+        Some(super::export(
+            name,
+            visibility,
+            &bundle(position),
+            &identity,
+            &cfg,
+        ))
+    };
+    module.items.iter().enumerate().filter_map(export).collect()
+}
+
+/// The module's `Listed`, and what confirms the names that it takes from outside.
+fn description(module: &Rc<Module>, hidden: &TokenStream) -> TokenStream {
+    let (id, private) = (module.id, quote!(::fused_kernel::__private));
+    let constants = item::constants(&declared_constants(module));
+    let imported = std::iter::zip(&module.wanted, &module.fetched);
+    let imported = imported.map(|((path, _), marked)| item::callee(path, marked));
+    let own = module.members().map(|member| {
+        let function = match member.item() {
+            Item::Fn(it) if conditions(&it.attrs).is_empty() && !generics::is_generic(&it.sig) => {
+                ParsedFn::member(&member, it.clone()).ok()
+            }
+            _ => None,
+        };
+        let contents = quote!(constants: &[], callees: &[]);
+        let item = function.map(|function| item::function(&function, &contents, true));
+        item::unchecked(&item.unwrap_or(quote!(#private::Item::OTHER)))
+    });
+    let prelude = prelude_calls(module)
+        .into_iter()
+        .map(|name| confirm::is_prelude(&name));
+    let fetched = std::iter::zip(&module.wanted, &module.fetched);
+    let fetched =
+        fetched.filter_map(|((path, _), marked)| confirm::identities::fetched(path, marked));
+    let complex = confirm::identities::complex(&Namespace::Module(module.clone()), |found| {
+        unconditional(module).for_each(|item| syn::visit::Visit::visit_item(found, item));
+    });
+    quote! {
+        #(#fetched)*
+        pub struct __Local;
+        impl #private::Listed<__Local> for #private::ModuleId<#id> {
+            const ITEM: &'static #private::Item = &#private::Item {
+                function: ::core::any::TypeId::of::<Self>,
+                constants: &[#(#constants),*],
+                callees: &[#(#imported,)* #(#own),*],
+                ..*#private::Item::OTHER
+            };
+            const HIDDEN: &'static [bool] = #hidden;
+        }
+        fn __confirm() { #(#prelude)* #complex }
+    }
+}
