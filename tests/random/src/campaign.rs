@@ -29,6 +29,8 @@ pub struct Campaign {
 
 /// A kernel that was refused or went wrong.
 pub struct Finding {
+    /// The kernel's family.
+    pub family: Family,
     /// The kernel's seed.
     pub seed: u64,
     /// `build`, `cuda`, or a SIMD level.
@@ -50,7 +52,8 @@ pub struct Report {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "seed {}, {}: {}", self.seed, self.stage, self.problem)
+        let (family, seed) = (self.family.name(), self.seed);
+        write!(f, "{family} {seed}, {}: {}", self.stage, self.problem)
     }
 }
 
@@ -116,18 +119,19 @@ impl Campaign {
         self.write_manifest()?;
         loop {
             self.write_sources(&programs)?;
-            let refused = self.build()?;
+            let mut refused = self.build()?;
             if refused.is_empty() {
                 break;
             }
-            programs.retain(|program| !refused.contains_key(&program.seed));
-            report
-                .findings
-                .extend(refused.into_iter().map(|(seed, problem)| Finding {
+            programs.retain(|&Program { family, seed, .. }| {
+                let finding = refused.remove(&seed).map(|problem| Finding {
+                    family,
                     seed,
                     stage: "build",
                     problem,
-                }));
+                });
+                finding.map(|it| report.findings.push(it)).is_none()
+            });
         }
         let (mut first, mut gradients) = (Vec::new(), Vec::new());
         for stage in LEVELS.iter().copied().chain(self.cuda.then_some("cuda")) {
@@ -145,6 +149,7 @@ impl Campaign {
                     _ => continue,
                 };
                 report.findings.push(Finding {
+                    family: program.family,
                     seed: program.seed,
                     stage,
                     problem,

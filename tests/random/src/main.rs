@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 const USAGE: &str = "\
-usage: fused-random run FAMILY FIRST_SEED COUNT [OPT_LEVEL]
+usage: fused-random run FAMILY[,FAMILY..] FIRST_SEED COUNT [OPT_LEVEL]
        fused-random interpret FAMILY FIRST_SEED COUNT
        fused-random show FAMILY SEED
        fused-random check FILE [KERNEL..]
@@ -14,7 +14,7 @@ FAMILY is general, arrays, types, differentiable, recurrences, gathers or struct
 const BATCH: u64 = 100;
 const INTERPRETED_BATCH: u64 = 5000;
 
-fn run(family: Family, first: u64, count: u64, optimisation: u8) -> std::io::Result<bool> {
+fn run(families: &[Family], first: u64, count: u64, optimisation: u8) -> std::io::Result<bool> {
     let campaign = Campaign {
         optimisation,
         ..Campaign::new(&format!("campaign{optimisation}"))
@@ -23,7 +23,8 @@ fn run(family: Family, first: u64, count: u64, optimisation: u8) -> std::io::Res
     let (mut ran, mut gradients, mut findings) = (0, 0, 0);
     for start in (first..end).step_by(BATCH as usize) {
         let seeds = start..end.min(start.saturating_add(BATCH));
-        let report = campaign.run(&[(family, seeds.clone())])?;
+        let in_turn = |seed| (families[seed as usize % families.len()], seed..seed + 1);
+        let report = campaign.run(&Vec::from_iter(seeds.clone().map(in_turn)))?;
         report
             .findings
             .iter()
@@ -90,14 +91,15 @@ fn check(file: &str, names: &[&str]) -> std::io::Result<bool> {
 fn command(words: &[&str]) -> std::io::Result<bool> {
     let usage = || std::io::Error::other(USAGE);
     let number = |word: &str| word.parse::<u64>().map_err(|_| usage());
-    let family = |word| {
+    let family = |word: &str| {
         let mut families = Family::ALL.into_iter();
         families.find(|it| it.name() == word).ok_or_else(usage)
     };
+    let families = |list: &str| list.split(',').map(family).collect::<Result<Vec<_>, _>>();
     match *words {
-        ["run", name, first, count] => run(family(name)?, number(first)?, number(count)?, 0),
+        ["run", name, first, count] => run(&families(name)?, number(first)?, number(count)?, 0),
         ["run", name, first, count, level @ ("0" | "1" | "2" | "3")] => run(
-            family(name)?,
+            &families(name)?,
             number(first)?,
             number(count)?,
             number(level)? as u8,

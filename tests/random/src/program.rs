@@ -108,12 +108,7 @@ impl Program {
     /// The kernel, after its types, constants and helpers.
     pub fn source(&self) -> String {
         let text = self.marked.replace('§', "");
-        let fused = if text.contains("#[fused]") {
-            "fused, "
-        } else {
-            ""
-        };
-        format!("use fused_kernel::{{{fused}{VIEWS}, prelude::*}};\n\n{text}")
+        format!("use fused_kernel::{{fused, {VIEWS}, prelude::*}};\n\n{text}")
     }
 
     /// The same lines for rustc alone.

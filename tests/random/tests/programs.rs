@@ -9,7 +9,7 @@ fn check(name: &str, batches: &[(Family, Range<u64>)]) {
     let findings = Vec::from_iter(report.findings.iter().map(ToString::to_string));
     assert!(
         findings.is_empty(),
-        "`fused-random show FAMILY SEED` prints a kernel of {batches:?}:\n{}",
+        "`fused-random show FAMILY SEED` prints a kernel:\n{}",
         findings.join("\n")
     );
     let count = |test: fn(Family) -> bool| {

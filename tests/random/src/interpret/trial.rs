@@ -87,7 +87,6 @@ pub(super) fn sample(
 ) -> Vec<u64> {
     let wildness = [0.0, 0.05, 0.3, 0.9][number % 4];
     let mut one = |at: usize| match (scalar(parameter, at), &parameter.record_zero) {
-        _ if parameter.is_index => rng.u64([1..3, 0..4, 0..8, 0..9][number % 4].clone()),
         (ty, _) if inputs == Inputs::Modest && ty.float(0).is_some() => ty.float_bits(modest(rng)),
         // Small whole numbers have the same sum in any order.
         (ty, _) if parameter.is_summed && ty.is_float() => ty.float_bits(rng.i8(-9..9).into()),
@@ -119,7 +118,19 @@ impl<'a> Trial<'a> {
         rng: &mut Rng,
     ) -> Option<Self> {
         let mut with = |lengths| Self::with_lengths(variant, inputs, number, lengths, rng);
-        let mut trial = with(if number == 0 { 4..7 } else { 0..8 });
+        // A stencil needs longer axes to have an interior.
+        let is_small_stencil = || {
+            let parameters = variant
+                .reference
+                .parameters(&vec![32; variant.reference.dims()]);
+            let parameters = parameters.unwrap_or_default();
+            parameters.iter().any(|it| it.is_index) && parameters.iter().all(|it| it.len < 5000)
+        };
+        let mut trial = with(match number {
+            0 => 4..7,
+            1 | 2 if inputs != Inputs::Modest && is_small_stencil() => 20..32,
+            _ => 0..8,
+        });
         for lengths in [8..9, 16..17] {
             let fails = trial.as_ref().is_none_or(|it| it.wanted.is_err());
             if fails && number == 0 && inputs == Inputs::Modest {
@@ -141,7 +152,14 @@ impl<'a> Trial<'a> {
         let parameters = reference.parameters(&dims)?;
         let arguments = Vec::from_iter(parameters.iter().map(|parameter| {
             let is_present = number == 0 || !parameter.is_optional || rng.u8(..3) > 0;
-            is_present.then(|| sample(parameter, inputs, number, rng))
+            let coordinates = (0..parameter.len).map(|_| match number {
+                0 => rng.u64(1..3),
+                _ => rng.u64(..lengths.end as u64 * 3 / 4),
+            });
+            match parameter.is_index {
+                true => Some(coordinates.collect()),
+                false => is_present.then(|| sample(parameter, inputs, number, rng)),
+            }
         }));
         Some(Self {
             wanted: reference.run(&dims, &arguments, opaque_helper, STEPS),
@@ -183,6 +201,9 @@ impl<'a> Trial<'a> {
             (Err(Stop::Fault(fault)), _) => Err(format!("in {}, {fault}", executable.name)),
             (Err(got), Err(wanted)) if got == *wanted => Ok(None),
             (Err(Stop::Failed { .. }), Err(_)) if is_gradient => Ok(None),
+            (Ok(_), Err(Stop::Failed { .. })) if is_gradient && self.has_unpassed_output() => {
+                Ok(None)
+            }
             (Ok(_) | Err(Stop::Failed { .. }), _) if may_differ => Ok(None),
             (got, wanted) => Err(format!(
                 "{} stops with {:?}, but the front end's with {:?}",
@@ -191,6 +212,11 @@ impl<'a> Trial<'a> {
                 wanted.as_ref().err()
             )),
         }
+    }
+
+    /// Whether a shared output has no cotangent, so that the gradient cannot check indices into it.
+    fn has_unpassed_output(&self) -> bool {
+        (self.parameters.iter()).any(|it| it.is_shared && !(it.is_summed && has_floats(it)))
     }
 
     /// Whether values stay small enough for a comparison within a tolerance.
