@@ -19,6 +19,21 @@ pub(crate) struct Allocation {
 
 impl Allocation {
     pub(crate) fn new(bytes: usize, align: usize, zeroed: bool) -> Result<Self, Error> {
+        let this = Self::plain(bytes, align, zeroed)?;
+        #[cfg(target_os = "linux")]
+        advise(this.address(), bytes, libc::MADV_HUGEPAGE);
+        Ok(this)
+    }
+
+    /// Memory that starts at a page, and of which only a few scattered pages will be used.
+    pub(crate) fn sparse(bytes: usize) -> Result<Self, Error> {
+        let this = Self::plain(bytes, 4096, false)?;
+        #[cfg(target_os = "linux")]
+        advise(this.address(), bytes, libc::MADV_NOHUGEPAGE);
+        Ok(this)
+    }
+
+    fn plain(bytes: usize, align: usize, zeroed: bool) -> Result<Self, Error> {
         let layout = alloc::Layout::from_size_align(bytes, align)
             .map_err(|_| Error::OutOfMemory { bytes })?;
         let address = match (bytes, zeroed) {
@@ -29,8 +44,6 @@ impl Allocation {
             (_, false) => unsafe { alloc::alloc(layout) },
         };
         let address = NonNull::new(address).ok_or(Error::OutOfMemory { bytes })?;
-        #[cfg(target_os = "linux")]
-        ask_for_huge_pages(address.as_ptr(), bytes);
         Ok(Self { address, layout })
     }
 
@@ -53,15 +66,15 @@ unsafe impl Send for Allocation {}
 // SAFETY: it owns plain bytes, and gives out only a raw pointer to them.
 unsafe impl Sync for Allocation {}
 
-/// Asks for transparent huge pages: faulting in small ones takes several times as long as filling them.
+/// Asks for or against transparent huge pages. Faulting in small ones takes several times as long as filling them.
 #[cfg(target_os = "linux")]
-fn ask_for_huge_pages(address: *mut u8, bytes: usize) {
+fn advise(address: *mut u8, bytes: usize, advice: libc::c_int) {
     const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE && !cfg!(miri) {
         let skipped = address.addr().next_multiple_of(HUGE_PAGE) - address.addr();
         let len = (bytes - skipped) / HUGE_PAGE * HUGE_PAGE;
         // SAFETY: the range is inside the allocation, and the advice changes none of its contents.
-        unsafe { libc::madvise(address.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+        unsafe { libc::madvise(address.add(skipped).cast(), len, advice) };
     }
 }
 

@@ -47,8 +47,7 @@ pub(crate) enum IntervalRule {
 pub(crate) enum LoopKind {
     /// With the cause, if that is known.
     Serial(Option<Arc<str>>),
-    /// With the number of its reductions.
-    Vectorized(u32),
+    Vectorized,
     Threaded,
 }
 
@@ -60,6 +59,8 @@ pub(crate) struct LoopProfile {
     pub(crate) kind: LoopKind,
     /// Whether the lanes of a loop around it may leave it at different times.
     pub(crate) diverges: bool,
+    /// The number of its reductions.
+    pub(crate) totals: u32,
     pub(crate) work: u32,
     /// The other accesses for which each lane has an index of its own.
     pub(crate) gathers: u32,
@@ -94,7 +95,7 @@ impl Profile {
                 found: Vec::new(),
             };
             let kind = if uniformity.is_across() {
-                LoopKind::Vectorized(0)
+                LoopKind::Vectorized
             } else {
                 LoopKind::Serial(None)
             };
@@ -264,6 +265,7 @@ impl Loops<'_, '_> {
             trips,
             kind,
             diverges,
+            totals: 0,
             work: 0,
             gathers: 0,
             scatters: 0,
@@ -293,10 +295,10 @@ impl Loops<'_, '_> {
                 InstKind::ParallelLoop(parallel) => {
                     let kind = match parallel.is_innermost() {
                         _ if !uniformity.is_along() => LoopKind::Serial(None),
-                        true => LoopKind::Vectorized(parallel.reducers.len() as u32),
+                        true => LoopKind::Vectorized,
                         false => LoopKind::Threaded,
                     };
-                    let count = inst.trip_count();
+                    let (count, own) = (inst.trip_count(), self.found.len());
                     self.add(
                         position,
                         Some(count),
@@ -304,6 +306,7 @@ impl Loops<'_, '_> {
                         uniformity.varies(count),
                         &parallel.body,
                     );
+                    self.found[own].totals = parallel.reducers.len() as u32;
                 }
                 _ if inst.blocks().len() != 0 => {
                     inst.blocks().for_each(|arm| self.block(position, arm))

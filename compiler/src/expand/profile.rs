@@ -52,6 +52,7 @@ fn loop_profile(profile: &LoopProfile) -> TokenStream {
     let LoopProfile {
         parent,
         diverges,
+        totals,
         work,
         gathers,
         scatters,
@@ -63,7 +64,7 @@ fn loop_profile(profile: &LoopProfile) -> TokenStream {
             let cause = option(cause.as_deref().map(|cause| quote!(#cause)));
             quote!(Serial(#cause))
         }
-        LoopKind::Vectorized(reductions) => quote!(Vectorized(#reductions)),
+        LoopKind::Vectorized => quote!(Vectorized),
         LoopKind::Threaded => quote!(Threaded),
     };
     quote! {
@@ -72,6 +73,7 @@ fn loop_profile(profile: &LoopProfile) -> TokenStream {
             trips: #trips,
             kind: __abi::LoopKind::#kind,
             diverges: #diverges,
+            totals: #totals,
             work: #work,
             gathers: #gathers,
             scatters: #scatters,

@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::DType;
+use super::{DType, LazyCopy};
 
 /// The most lanes that any body processes in one step.
 pub const MAX_LANES: usize = 64;
@@ -58,6 +58,8 @@ pub struct OperandView<Strides> {
     pub adds: bool,
     /// The type of the scalars at `ptr`. It is the operand's own, unless that is in place and narrow.
     pub stored: DType,
+    /// Usually null. Otherwise the body must [`touch`](Self::touch) each place before it adds to it.
+    pub lazy: *const LazyCopy<'static>,
 }
 
 /// An [`OperandView`] as a [`Frame`] holds it.
@@ -73,6 +75,7 @@ impl FrameView<'_> {
             component: 1,
             adds: false,
             stored,
+            lazy: ptr::null(),
         }
     }
 }

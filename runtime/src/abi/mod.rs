@@ -10,9 +10,11 @@ mod frame;
 mod interval;
 mod item;
 mod kernel;
+mod lazy;
 mod operand;
 mod profile;
 
 pub use self::{
-    cuda::*, dim::*, dtype::*, frame::*, interval::*, item::*, kernel::*, operand::*, profile::*,
+    cuda::*, dim::*, dtype::*, frame::*, interval::*, item::*, kernel::*, lazy::*, operand::*,
+    profile::*,
 };

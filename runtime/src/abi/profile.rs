@@ -39,6 +39,8 @@ pub struct LoopProfile {
     pub kind: LoopKind,
     /// Whether the lanes of a loop around it may leave it at different times.
     pub diverges: bool,
+    /// How many sums, or other reductions, it gives.
+    pub totals: u32,
     /// In additions of 32-bit numbers.
     pub work: u32,
     /// The accesses at an index that each lane has for itself, but for scatters.
@@ -52,8 +54,8 @@ pub struct LoopProfile {
 pub enum LoopKind {
     /// In order, for this cause if one is known.
     Serial(Option<&'static str>),
-    /// In lanes, which are then combined into this many totals.
-    Vectorized(u32),
+    /// In lanes.
+    Vectorized,
     /// On threads, each with vectorised loops of its own.
     Threaded,
 }

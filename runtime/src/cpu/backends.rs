@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::ThreadPool;
 
+use super::transfer::Caches;
 use super::{Strategy, Threads, exec};
 use crate::abi::Kernel;
 use crate::backend::Backend;
@@ -87,6 +88,7 @@ macro_rules! backends {
             fn preload(self, kernel: &'static Kernel) -> Result<(), Error> {
                 kernel.shadowed_helper();
                 explains();
+                Caches::get();
                 exec::level().map(drop)
             }
         }

@@ -54,6 +54,7 @@ pub unsafe fn view<const RANK: usize>(
             component: view.component,
             adds: view.adds,
             stored: view.stored,
+            lazy: view.lazy,
         }
     }
 }

@@ -57,6 +57,7 @@ pub fn local_view(ptr: *mut u8, stride: usize) -> OperandView<[isize; 1]> {
         component: 1,
         adds: false,
         stored: DType::U8,
+        lazy: std::ptr::null(),
     }
 }
 

@@ -83,7 +83,7 @@ impl<V: Copy> Tree<V> {
     fn fold(&self, mut set: usize, combine: &impl Fn(V, V) -> V) -> V {
         // SAFETY: every index is below `set`.
         unsafe {
-            while set > 1 {
+            while set > 16 {
                 let half = set.next_power_of_two() / 2;
                 for upper in half..set {
                     let lower = self.totals.add(upper - half);
@@ -91,7 +91,25 @@ impl<V: Copy> Tree<V> {
                 }
                 set = half;
             }
-            self.totals.read()
+            // The last steps stay in registers, which is most of the time of a short row.
+            macro_rules! halves {
+                ($at:expr;) => { self.totals.add($at).read() };
+                ($at:expr; $half:literal) => {
+                    match $at + $half < set {
+                        true => combine(halves!($at;), halves!($at + $half;)),
+                        false => halves!($at;),
+                    }
+                };
+                ($at:expr; $half:literal $($greater:literal)+) => {
+                    combine(halves!($at; $($greater)+), halves!($at + $half; $($greater)+))
+                };
+            }
+            match set {
+                ..=2 => halves!(0; 1),
+                3..=4 => halves!(0; 1 2),
+                5..=8 => halves!(0; 1 2 4),
+                _ => halves!(0; 1 2 4 8),
+            }
         }
     }
 

@@ -6,6 +6,7 @@ mod kernels;
 mod layouts;
 mod neighbours;
 mod records;
+mod scatter;
 mod shared;
 mod tables;
 mod views;

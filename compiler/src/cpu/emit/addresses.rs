@@ -66,6 +66,14 @@ impl<'e> Emitter<'e> {
         }
     }
 
+    /// Whether the frame may give a copy in `f32` whose places must be touched before they are added to.
+    pub(super) fn may_be_lazy(self, operand: usize) -> bool {
+        let info = self.operand(operand);
+        info.role == Role::Shared(Some(Reducer::Add))
+            && info.record.is_none()
+            && (info.narrow || info.scalar.is_half())
+    }
+
     /// Whether all the elements or rows of the frame are known to share the operand.
     fn is_still(self, operand: usize) -> bool {
         matches!(

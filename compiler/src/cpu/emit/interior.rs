@@ -103,6 +103,8 @@ impl<'e> Emitter<'e> {
         let layouts = self.schedule.layouts.iter().enumerate();
         let indices = layouts.filter(|(_, layout)| **layout == Layout::Index);
         let mut tests = each(indices, |(n, _)| format!(" && view{n}.step == 1"));
+        let lazy = (0..self.schedule.layouts.len()).filter(|n| self.may_be_lazy(*n));
+        tests += &each(lazy, |n| format!(" && view{n}.lazy.is_null()"));
         tests += &each(&plan.broadcast, |n| format!(" && view{n}.step == 0"));
         tests += &each(&plan.dense, |&n| {
             let (axis, stride) = (self.operand(n).core.len() - 1, self.dense_stride(n));

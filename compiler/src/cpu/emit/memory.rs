@@ -194,7 +194,7 @@ impl Emitter<'_> {
         let (n, target) = (access.operand, self.target(access));
         let value = self.written(access, indices, inst.args[indices.len()], combine);
         if !self.may_be_half(n) {
-            return self.store_as(target, indices, &value) + ";";
+            return self.touch(target, indices) + &self.store_as(target, indices, &value) + ";";
         }
         let module = match self.address(target, indices).1 {
             Lanes::Single => "scalar::",
@@ -211,6 +211,27 @@ impl Emitter<'_> {
         );
         let own = self.store_as(target, indices, "written");
         format!("let written = {value}; if view{n}.stored.is_half() {{ {half} }} else {{ {own} }}")
+    }
+
+    /// Makes the places of a write ready, if the operand may be a lazy copy.
+    fn touch(self, target: Target, indices: &[Value]) -> String {
+        let n = target.access.operand;
+        if !self.may_be_lazy(n) {
+            return String::new();
+        }
+        let (pointer, lanes) = self.address(target, indices);
+        let offsets = match lanes {
+            Lanes::Single => "[0]".into(),
+            Lanes::Dense => "[0, LANES as isize - 1]".into(),
+            Lanes::Strided(stride) => {
+                format!("(0..LANES as isize).map(|lane| lane.wrapping_mul({stride}))")
+            }
+            Lanes::Scattered(offsets) => format!(
+                "{{ let mut all = [0u64; LANES]; store_u64(all.as_mut_ptr(), LANES, {offsets}); all.map(|it| it as isize) }}"
+            ),
+            Lanes::Near(_) => unreachable!("an interior defers its writes in place"),
+        };
+        format!("if !view{n}.lazy.is_null() {{ view{n}.touch({pointer}, {offsets}); }}")
     }
 
     fn store_as(self, target: Target, indices: &[Value], value: &str) -> String {

@@ -213,7 +213,13 @@ impl<'p, 's> Scheduler<'p, 's> {
     fn across_rows(self, scans: bool) -> BodyPlan<'p> {
         // Each lane needs a whole row in the cache. Only a scan lacks other independent work.
         let widest = if scans { self.width_for_latency() } else { 1 };
-        let widths = self.widths().map(|width| width.min(widest));
+        let [avx512, avx2, baseline] = self.widths();
+        // On AVX2 it takes two registers to use all of each cache line of a column.
+        let widths = [
+            avx512.min(widest),
+            avx2.min(widest.max(2)),
+            baseline.min(widest),
+        ];
         let nest = Nest::Single(self.steps(&self.function.body.insts));
         self.finish(widths, nest, None)
     }

@@ -8,7 +8,8 @@ use super::{HostCall, Launched};
 use crate::abi::{Frame, FrameView, MAX_LANES};
 use crate::buffer::Buffer;
 use crate::call::ArgKind;
-use crate::cpu::plan::{CACHE_BYTES, MAX_DENSE_OPERANDS, PREFETCH_DISTANCE};
+use crate::cpu::plan::{MAX_DENSE_OPERANDS, PREFETCH_DISTANCE};
+use crate::cpu::transfer::Caches;
 use crate::simd::{Detected, per_level};
 
 const DISTANCES: &[isize] = &[PREFETCH_DISTANCE as isize; MAX_DENSE_OPERANDS];
@@ -69,8 +70,14 @@ pub(super) unsafe fn run(
         });
     }
     // SAFETY: the loop has written one for each argument.
-    let views = unsafe { slice::from_raw_parts(views.as_ptr().cast(), call.args.len()) };
-    let is_large = count.saturating_mul(views.len()) >= CACHE_BYTES / size_of::<f32>();
+    let views: &[FrameView<'_>] =
+        unsafe { slice::from_raw_parts(views.as_ptr().cast(), call.args.len()) };
+    let bytes: usize = views
+        .iter()
+        .map(|view| view.step as usize * view.stored.size())
+        .sum();
+    let is_large =
+        Caches::exceeded_by(count.saturating_mul(bytes)).is_some_and(|it| !it.streams_unaided);
     let (kernel, failure) = (call.kernel, FirstFailure::new());
     let line = Line::whole(kernel, &failure);
     let mut frame = Frame::new(count, views, &line);

@@ -25,6 +25,7 @@ pub use self::threads::Threads;
 use self::worker::Worker;
 use super::plan::{Grid, Plan, Strategy, admit};
 use super::transfer::CACHE_LINE;
+use crate::abi::LazyCopy;
 use crate::buffer::Buffer;
 use crate::call::{ArgKind, Call, CallKind, HostMemory, explains};
 use crate::error::Error;
@@ -153,6 +154,8 @@ struct Job<'j> {
     grid: &'j Grid,
     /// The memory of each argument, at its first element.
     arrays: &'j [Region],
+    /// Each operand whose memory is a lazy copy, and that copy.
+    lazy_copies: &'j [(usize, &'j LazyCopy<'j>)],
     /// The memory of the partials that outlive their tasks.
     shared_arena: Region,
     seed: [u64; 2],
@@ -196,6 +199,7 @@ unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) ->
             plan,
             grid,
             arrays: &arrays,
+            lazy_copies: &[],
             shared_arena,
             seed: [call.seed.key, call.seed.offset],
             level: machine.level,

@@ -1,10 +1,12 @@
 //! Combines tiles into partials, merges those, and stores the results.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::reducer::Reducer;
 use super::region::Region;
 use super::{HostCall, Job};
+use crate::abi::DType;
 use crate::call::ArgKind;
 use crate::cpu::plan::{Partials, PartialsLocation};
 use crate::cpu::transfer::{Axis, CACHE_LINE, Conversion, CopyLoops, at};
@@ -12,6 +14,10 @@ use crate::shape::{BoundCall, List, Usage, standard_strides};
 use crate::simd::Detected;
 
 const ACCUMULATOR: usize = size_of::<u64>();
+/// The lengths of the runs that are too short to fill the lanes, and too long for the reducer's own shuffles.
+const SHORT_RUNS: Range<usize> = 5..32;
+/// The room for such runs once they are transposed.
+const TRANSPOSED_BYTES: usize = 8 << 10;
 
 impl Job<'_> {
     pub(super) fn reducer(&self, partials: &Partials) -> Reducer {
@@ -66,10 +72,18 @@ impl Job<'_> {
         let accumulators = accumulators.checked(ACCUMULATOR, || loops.in_array());
         let tile = tile.checked(dtype.size(), || loops.in_tile());
         let (reducer, (a, b)) = (self.reducer(partials), loops.plane());
+        let is_short =
+            (a.array, a.tile, b.array) == (0, 1, 1) && SHORT_RUNS.contains(&a.len) && b.len >= 16;
         loops.planes(|in_array, in_tile| {
             let totals = at(accumulators, in_array, ACCUMULATOR).cast();
             // SAFETY: the plane is part of the loops, which stay inside the tile and the accumulators.
-            unsafe { reducer.plane(self.level, totals, at(tile, in_tile, dtype.size()), a, b) }
+            unsafe {
+                let values = at(tile, in_tile, dtype.size());
+                match is_short {
+                    true => combine_short_runs(reducer, self.level, dtype, totals, values, a, b),
+                    false => reducer.plane(self.level, totals, values, a, b),
+                }
+            }
         });
     }
 
@@ -128,6 +142,51 @@ impl Job<'_> {
                 // SAFETY: all the partials for this part are merged, and no other thread is at work.
                 unsafe { self.store_results(partials, &task, of(number)) };
             }
+        }
+    }
+}
+
+/// Combines each short run `a` into its own total, for a plane whose runs lie along `b`. They are
+/// transposed first, so that the lanes are the totals.
+///
+/// # Safety
+/// As for [`Reducer::plane`], and `a.len` is in [`SHORT_RUNS`].
+#[inline(never)]
+unsafe fn combine_short_runs(
+    reducer: Reducer,
+    level: Detected,
+    dtype: DType,
+    totals: *mut u64,
+    values: *mut u8,
+    a: Axis,
+    b: Axis,
+) {
+    let mut buffer = [MaybeUninit::<u64>::uninit(); TRANSPOSED_BYTES / size_of::<u64>()];
+    let (buffer, most) = (
+        buffer.as_mut_ptr().cast::<u8>(),
+        TRANSPOSED_BYTES / dtype.size() / a.len / 16 * 16,
+    );
+    for first in (0..b.len).step_by(most) {
+        let runs = most.min(b.len - first);
+        let loops = CopyLoops::for_moving([
+            Axis::new(runs, b.tile, 1),
+            Axis::new(a.len, 1, runs as isize),
+        ]);
+        // SAFETY: these runs and their totals are part of the plane, and they fit the buffer.
+        unsafe {
+            loops.load(
+                level,
+                Conversion::new(dtype, dtype),
+                at(values, first as isize * b.tile, dtype.size()),
+                buffer,
+            );
+            reducer.plane(
+                level,
+                totals.add(first),
+                buffer,
+                Axis::new(runs, 1, 1),
+                Axis::new(a.len, 0, runs as isize),
+            );
         }
     }
 }

@@ -46,10 +46,20 @@ pub(super) unsafe fn run(body: Body, frame: &Frame<'_>, line: &Line<'_>) {
             (line.failure).report(Some(index), || failure(program, &*payload, index));
         }
         advance(program, &mut views, 1);
+        // After the last element, the coordinates go back to the first.
+        let step = if position + 1 < frame.count {
+            1
+        } else {
+            -(position as isize)
+        };
         let operands = program.operands.iter().zip(&views);
         for (index, view) in operands.filter(|it| it.0.addressing == Addressing::Index) {
-            // SAFETY: the coordinates are in this thread's arena, and are written anew for each line.
-            unsafe { *view.ptr.cast::<usize>().add(index.index_rank() - 1) += view.step as usize };
+            let last = view
+                .ptr
+                .cast::<usize>()
+                .wrapping_add(index.index_rank() - 1);
+            // SAFETY: the coordinates are in this thread's arena.
+            unsafe { *last = (*last).wrapping_add_signed(step * view.step) };
         }
     }
 }

@@ -297,7 +297,21 @@ unsafe fn plane<R: Combiner>(
             (0, 1, 4, 1, 4) => return groups::<R, 4>(totals, tile, b.len, flip),
             _ => {}
         }
-        for line in 0..b.len as isize {
+        // Four lines at a time go into the same totals, which are then loaded and stored less often.
+        let joined = if (a.array, a.tile, b.array) == (1, 1, 0) {
+            b.len / 4 * 4
+        } else {
+            0
+        };
+        for first in (0..joined as isize).step_by(4) {
+            let lines = [0, 1, 2, 3].map(|line| tile.offset((first + line) * b.tile));
+            for i in 0..a.len {
+                let add =
+                    |total, line: &*const R::Value| R::combine(total, R::lift(*line.add(i), flip));
+                *totals.add(i) = lines.iter().fold(*totals.add(i), add);
+            }
+        }
+        for line in joined as isize..b.len as isize {
             let (totals, tile) = (totals.offset(line * b.array), tile.offset(line * b.tile));
             match (a.array, a.tile) {
                 (0, 1) => *totals = R::combine(*totals, all::<R>(tile, a.len, flip)),

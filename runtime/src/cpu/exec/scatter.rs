@@ -1,5 +1,6 @@
 //! Runs a call that has shared outputs: sets up their totals, runs the tasks phase by phase, and merges the private copies.
 
+use std::cell::Cell;
 use std::iter;
 use std::ops::Range;
 
@@ -10,7 +11,8 @@ use super::partials::store;
 use super::region::{Region, with_arena};
 use super::threads::{Claims, Threads};
 use super::{HostCall, Job};
-use crate::abi::Record;
+use crate::abi::{LazyCopy, Record};
+use crate::buffer::Allocation;
 use crate::call::ArgKind;
 use crate::cpu::plan::{Scatter, SharedOutput, THREADED_WORK};
 use crate::cpu::transfer::Conversion;
@@ -33,9 +35,11 @@ struct Target<'t> {
     total: Region,
     /// The private copies, one after another.
     copies: Region,
+    lazy: Option<LazyCopy<'t>>,
 }
 
-// SAFETY: each thread works on its own piece of the total, or on its own copy.
+// SAFETY: each thread works on its own piece of the total, or on its own copy. A call that has a lazy copy
+// has one task, whose body gets no threads.
 unsafe impl Sync for Target<'_> {}
 
 /// Refuses a shared output that may overlap another argument. Only foreign arrays and raw views escape the borrow checker.
@@ -82,28 +86,52 @@ impl Job<'_> {
         };
         let parts = scatter.outputs.iter().map(|output| {
             let counts = [
-                usize::from(output.stand_in.is_some()),
+                usize::from(output.stand_in.is_some() && !output.is_lazy),
                 copies * usize::from(output.has_copies),
             ];
             counts.map(|count| reserve(output.pitch().saturating_mul(count)))
         });
         let parts: SmallVec<[_; 4]> = parts.to_list();
+        let mut lazy_memory = Vec::new();
+        for output in scatter.outputs.iter().filter(|output| output.is_lazy) {
+            let blocks = (output.bytes / size_of::<f32>()).div_ceil(LazyCopy::BLOCK);
+            lazy_memory.push((
+                Allocation::sparse(output.bytes)?,
+                vec![Cell::new(false); blocks],
+            ));
+        }
         with_arena::<{ 16 << 10 }>(end, 0, &mut |arena| {
-            let targets = scatter
-                .outputs
-                .iter()
-                .zip(&parts)
-                .map(|(plan, [total, copies])| Target {
-                    plan,
-                    record: self.plan.program.operands[plan.operand].record,
-                    total: if plan.stand_in.is_some() {
-                        arena.part(total)
-                    } else {
-                        self.arrays[plan.operand]
-                    },
-                    copies: arena.part(copies),
-                });
-            let targets: SmallVec<[_; 4]> = targets.to_list();
+            let mut lazy_memory = lazy_memory.iter();
+            let target =
+                |(plan, [total, copies]): (_, &[Range<usize>; 2])| {
+                    let plan: &SharedOutput = plan;
+                    let array = self.arrays[plan.operand];
+                    let lazy = plan.is_lazy.then(|| lazy_memory.next()).flatten().map(
+                        |(copy, is_filled)| {
+                            let len = plan.bytes / size_of::<f32>();
+                            LazyCopy {
+                                array: array.slice::<u16>(len).cast(),
+                                stored: plan.stored,
+                                len,
+                                copy: copy.address().cast(),
+                                is_filled,
+                            }
+                        },
+                    );
+                    Target {
+                        plan,
+                        record: self.plan.program.operands[plan.operand].record,
+                        total: match (&lazy, &plan.stand_in) {
+                            (Some(lazy), _) => Region::new(lazy.copy.cast(), plan.bytes),
+                            (None, Some(_)) => arena.part(total),
+                            (None, None) => array,
+                        },
+                        copies: arena.part(copies),
+                        lazy,
+                    }
+                };
+            let targets: SmallVec<[_; 4]> =
+                scatter.outputs.iter().zip(&parts).map(target).to_list();
             // SAFETY: the arena has room for each stand-in and its copies, and the steps follow each other.
             unsafe {
                 targets
@@ -138,7 +166,7 @@ impl Job<'_> {
                     }
                 }
             });
-        } else if let Some(loops) = &output.stand_in {
+        } else if let (Some(loops), false) = (&output.stand_in, output.is_lazy) {
             let array =
                 self.arrays[output.operand].checked(output.stored.size(), || loops.in_array());
             let total = target
@@ -185,10 +213,20 @@ impl Job<'_> {
                 };
                 arrays[target.plan.operand] = copy;
             }
+            let lazy = targets
+                .iter()
+                .filter_map(|target| Some((target.plan.operand, target.lazy.as_ref()?)));
+            let lazy_copies = Vec::from_iter(lazy);
             let task = usize::from(order[position]);
             run(
                 &Job {
                     arrays: &arrays,
+                    lazy_copies: &lazy_copies,
+                    nested_threads: if lazy_copies.is_empty() {
+                        self.nested_threads
+                    } else {
+                        Threads::One
+                    },
                     ..*self
                 },
                 &mut iter::once(task..task + 1),
@@ -226,8 +264,23 @@ impl Job<'_> {
                 self.merge(target, copies, piece)
             });
         }
-        if let Some(loops) = &output.stand_in {
-            let narrow = Conversion::new(output.dtype, output.stored);
+        let narrow = Conversion::new(output.dtype, output.stored);
+        if let Some(lazy) = &target.lazy {
+            for block in (0..lazy.is_filled.len()).filter(|&number| lazy.is_filled[number].get()) {
+                let block = lazy.block(block);
+                let to =
+                    self.arrays[output.operand].offset(block.start as isize, output.stored.size());
+                // SAFETY: the block is filled, and is part of both arrays.
+                unsafe {
+                    narrow.line(
+                        self.level,
+                        to.slice::<u16>(block.len()).cast(),
+                        lazy.copy.add(block.start).cast(),
+                        block.len(),
+                    )
+                };
+            }
+        } else if let Some(loops) = &output.stand_in {
             // SAFETY: the loops cover the array and its stand-in.
             unsafe {
                 store(

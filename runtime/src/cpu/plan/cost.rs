@@ -26,12 +26,14 @@ const SCATTER: f64 = 64.0;
 /// How much longer a loop takes when its lanes end at different times.
 const DIVERGENCE: f64 = 2.0;
 /// Along a row: starting the row, starting a vectorised loop, and combining the lanes of one total.
-const ROW: f64 = 80.0;
-const VECTOR_LOOP: f64 = 80.0;
-const TOTAL: f64 = 160.0;
+const ROW: f64 = 100.0;
+const VECTOR_LOOP: f64 = 150.0;
+const TOTAL: f64 = 300.0;
+/// With a row in each lane: adding one term to a total, in the order that lanes along the row would have.
+const TERM: f64 = 10.0;
 /// Transposing one byte into a tile or out of it, where the tile fits the first-level cache.
-const TRANSPOSITION: f64 = 2.0;
-/// The sizes, in bytes, from which a tile misses the first-level cache and the second. Each adds [`TRANSPOSITION`] again.
+const TRANSPOSITION: f64 = 3.0;
+/// The sizes, in bytes, from which a tile misses the first-level cache and the second. Each adds half of [`TRANSPOSITION`].
 const CACHES: [usize; 2] = [32 << 10, 512 << 10];
 
 /// The estimate for one element or row.
@@ -74,7 +76,8 @@ impl CostModel<'_> {
     pub(super) fn cost(&self, mode: Mode) -> Cost {
         // Moving a byte takes about as long as an addition in one lane.
         let arrays = self.operands.iter().filter(|info| info.has_array());
-        let moving: f64 = arrays.map(|info| info.touched_bytes() as f64).sum();
+        let moving =
+            arrays.map(|info| info.touched_bytes() as f64).sum::<f64>() + self.transposition(mode);
         let [typical, high] =
             UNKNOWN_TRIPS.map(|trips| ((self.arithmetic(mode, trips) + moving) as u64).max(1));
         Cost { typical, high }
@@ -104,9 +107,9 @@ impl CostModel<'_> {
             let trips = self.trips(profile, unknown);
             let (trips, in_lanes) = match profile.kind {
                 _ if mode == Mode::Plain => (trips, false),
-                LoopKind::Vectorized(_) if profile.trips.is_none() => (trips, true),
-                LoopKind::Vectorized(totals) => {
-                    total += entries * (VECTOR_LOOP + TOTAL * f64::from(totals));
+                LoopKind::Vectorized if profile.trips.is_none() => (trips, true),
+                LoopKind::Vectorized => {
+                    total += entries * (VECTOR_LOOP + TOTAL * f64::from(profile.totals));
                     ((trips / LANES as f64).ceil() * LANES as f64, true)
                 }
                 _ if in_lanes && profile.diverges => (trips * DIVERGENCE, true),
@@ -114,6 +117,12 @@ impl CostModel<'_> {
             };
             let work = f64::from(profile.work) * if in_lanes { 1.0 } else { SCALAR }
                 + GATHER * f64::from(profile.gathers);
+            let work = work
+                + if mode == Mode::Across {
+                    TERM * f64::from(profile.totals)
+                } else {
+                    0.0
+                };
             total += entries * trips * (work + SCATTER * f64::from(profile.scatters));
             runs.push((entries * trips, in_lanes));
         }
@@ -133,7 +142,10 @@ impl CostModel<'_> {
     /// Whether the operand's rows must be transposed to give this body its lanes.
     fn is_transposed(&self, info: &OperandInfo, mode: Mode) -> bool {
         let is_dense = match mode {
-            Mode::Across => self.space.stride(0, info.position) == 1,
+            Mode::Across => {
+                self.space.stride(0, info.position) == 1
+                    || (info.is_summed && info.operand.core.is_empty())
+            }
             _ => info.row().is_none_or(|row| row.len <= 1 || row.array == 1),
         };
         info.has_array() && !info.takes_any_step() && !is_dense
@@ -187,6 +199,6 @@ impl CostModel<'_> {
         let moved: f64 = transposed
             .map(|info| info.bytes() as f64 * passes(info))
             .sum();
-        moved * TRANSPOSITION * (1 + misses) as f64
+        moved * TRANSPOSITION * (1.0 + misses as f64 / 2.0)
     }
 }

@@ -29,10 +29,9 @@ impl Plan {
 
     fn lanes(&self) -> String {
         let line: usize = self.space.lens[..self.tile.collapsed_axes].iter().product();
-        let mut loops = self.mode.loops(self.program).iter();
         match (self.mode, self.program.kind) {
             (Mode::Plain, _) => "lanes: none, since this is the plain function".into(),
-            _ if !loops.any(|it| matches!(it.kind, LoopKind::Vectorized(_))) => {
+            _ if !self.mode.has_lanes(self.program) => {
                 "lanes: none, since scalar code is estimated to be faster".into()
             }
             (Mode::Across, KernelKind::Elementwise) => {
@@ -98,6 +97,7 @@ impl Plan {
         };
         let stand_in = match output.stand_in {
             None => "",
+            Some(_) if output.is_lazy => "; through a copy in `f32` of the parts that are touched",
             Some(_) if output.dtype != output.stored => "; through a copy in `f32`",
             Some(_) => "; through a dense copy",
         };
@@ -121,7 +121,7 @@ impl Plan {
         let (loops, mut lines) = (self.program.profile.along, Vec::new());
         let has_lanes = |mut at: usize| loop {
             match loops[at].kind {
-                LoopKind::Vectorized(_) => return true,
+                LoopKind::Vectorized => return true,
                 _ if at == 0 => return false,
                 _ => at = loops[at].parent,
             }

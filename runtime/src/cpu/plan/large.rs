@@ -1,22 +1,26 @@
 //! Prefetching and non-temporal stores, for arrays that are too large for the caches.
 
-use super::nest::{LoopNest, Mode, OperandInfo, SHORT_LINE};
+use super::nest::{LoopNest, Mode, OperandInfo};
 use super::{Access, Strategy};
 use crate::abi::KernelKind;
-use crate::cpu::transfer::HAS_NON_TEMPORAL_STORES;
+use crate::cpu::transfer::{Caches, HAS_NON_TEMPORAL_STORES};
 use crate::shape::{PerOperand, ToList, Usage};
 
-/// Calls that move more bytes than this do not fit the last-level cache.
-pub(in crate::cpu) const CACHE_BYTES: usize = 48 << 20;
 /// In bytes. A loop gets through this much of an input in about the time that memory takes to deliver it.
 pub(in crate::cpu) const PREFETCH_DISTANCE: usize = 2 << 10;
 /// Prefetching past the end of a line of this many bytes wastes little.
 const LONG_LINE: usize = 32 * PREFETCH_DISTANCE;
+/// Lines and rows of fewer elements than this are not stored past the caches.
+const SHORT_LINE: usize = 128;
 /// The most bytes in a row that is stored past the caches. It must first fit the first-level one.
 const LONGEST_NON_TEMPORAL_ROW: usize = 16 << 10;
 
+/// Whether the arrays exceed the caches, and the machine then gains from help with this loop.
 pub(super) fn is_large(nest: &LoopNest) -> bool {
-    nest.strategy == Strategy::ForceAllPaths || nest.moved_bytes >= CACHE_BYTES
+    let is_stream = nest.program.kind == KernelKind::Elementwise && nest.transposed.is_none();
+    nest.strategy == Strategy::ForceAllPaths
+        || Caches::exceeded_by(nest.moved_bytes)
+            .is_some_and(|caches| !(is_stream && caches.streams_unaided))
 }
 
 /// The prefetch distance of each operand, in bytes, or none at all. What follows a short line may

@@ -27,7 +27,7 @@ pub(super) use self::access::Access;
 pub(super) use self::dense::{MAX_DENSE_OPERANDS, admit};
 pub(super) use self::grid::Grid;
 use self::index::Coordinates;
-pub(super) use self::large::{CACHE_BYTES, PREFETCH_DISTANCE};
+pub(super) use self::large::PREFETCH_DISTANCE;
 use self::nest::LoopNest;
 pub(super) use self::nest::Mode;
 pub(super) use self::operand::OperandPlan;

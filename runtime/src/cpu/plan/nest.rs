@@ -6,7 +6,8 @@ use super::Strategy;
 use super::cost::{Cost, CostModel};
 use super::index::{coordinates, intervals_over};
 use crate::abi::{
-    Addressing, DType, HoistedGroup, Kernel, KernelKind, LoopProfile, Operand, Reducer,
+    Addressing, DType, HoistedGroup, Kernel, KernelKind, LoopKind, LoopProfile, MAX_LANES, Operand,
+    Reducer,
 };
 use crate::call::{ArgKind, Call, HostMemory, Reduction};
 use crate::cpu::transfer::{Axis, CACHE_LINE};
@@ -18,10 +19,12 @@ use crate::shape::{
 pub(super) const MAX_COLLAPSED_AXES: usize = 3;
 /// The most bytes in a tile of rows.
 pub(super) const ROWS_TILE_LIMIT: usize = 16 << 20;
-/// A call of the body on fewer elements than this costs more than copying them into a longer line.
-pub(super) const SHORT_LINE: usize = 128;
-/// The same limit where a longer line needs no more copying.
-const SHORT_FREE_LINE: usize = 1024;
+/// Lines are joined up to this many elements, if that pays.
+const LONG_LINE: usize = 1024;
+/// In the unit of `Kernel::cost`: one call of the body, and what each operand adds to that.
+const CALL: (usize, usize) = (1200, 150);
+/// Likewise: copying one short line of an operand to or from a tile, and what each byte adds to that.
+const COPY: (usize, usize) = (250, 2);
 
 /// Which of a kernel's bodies runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +38,15 @@ pub(in crate::cpu) enum Mode {
 }
 
 impl Mode {
+    /// Whether its body uses vectors at all.
+    pub(super) fn has_lanes(self, program: &Kernel) -> bool {
+        self != Self::Plain
+            && self
+                .loops(program)
+                .iter()
+                .any(|it| it.kind == LoopKind::Vectorized)
+    }
+
     /// The loops of its body. The plain function is taken to have those of a compiled one.
     pub(super) fn loops(self, program: &Kernel) -> &'static [LoopProfile] {
         match self == Self::Across || program.along.is_none() {
@@ -319,19 +331,38 @@ fn moved_bytes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
     moved.fold(0, usize::saturating_add)
 }
 
-/// How many axes make a line long enough to be worth a call of the body.
+/// How many axes make a line. Short lines are joined, unless copying those that do not follow on costs more than a call for each.
 fn collapsed_axes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
     let (mut axes, mut count) = (1, space.lens[0]);
-    while axes < space.lens.len().min(MAX_COLLAPSED_AXES) {
-        let is_free = operands.iter().all(|info| {
+    while axes < space.lens.len().min(MAX_COLLAPSED_AXES) && count < LONG_LINE {
+        let stays = |info: &&OperandInfo| {
             (!info.has_array() || info.is_summed || space.continues(axes, info.position))
                 || (info.usage == Usage::Read && space.stride(axes, info.position) == 0)
-        });
+        };
+        let copy = |info: &OperandInfo| {
+            // Each line of a broadcast input is copied to its lanes in any case.
+            let is_splatted = info.usage == Usage::Read
+                && !space.moves(..axes, info.position)
+                && !info.takes_any_step();
+            let (fixed, more) = if is_splatted {
+                (0, count.saturating_sub(MAX_LANES))
+            } else {
+                (COPY.0, count)
+            };
+            (more * COPY.1)
+                .saturating_mul(info.bytes())
+                .saturating_add(fixed)
+        };
+        let copying = operands
+            .iter()
+            .filter(|info| !stays(info))
+            .map(copy)
+            .fold(0, usize::saturating_add);
         // A table is never copied into a tile.
         let is_blocked = operands
             .iter()
             .any(|info| info.is_table() && !space.continues(axes, info.position));
-        if is_blocked || count >= if is_free { SHORT_FREE_LINE } else { SHORT_LINE } {
+        if is_blocked || copying >= CALL.0 + CALL.1 * operands.len() {
             break;
         }
         count *= space.lens[axes];

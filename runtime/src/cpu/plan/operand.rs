@@ -118,6 +118,7 @@ impl OperandPlan {
             component: self.inner_strides.last().copied().unwrap_or(0),
             adds: self.access == Access::Direct && self.store.is_some_and(|store| store.add),
             stored: self.dtype,
+            lazy: std::ptr::null(),
         }
     }
 

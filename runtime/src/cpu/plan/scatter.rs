@@ -30,6 +30,8 @@ const COPYING_SHARE: (u64, u64) = (16, 3);
 /// The copies of one output may take this many bytes in all, and there may always be [`FEW_COPIES`].
 const COPIES_BYTES: usize = 16 << 20;
 const FEW_COPIES: usize = 4;
+/// A stand-in of up to this many bytes is always filled in full.
+const LAZY_BYTES: usize = 64 << 10;
 
 /// A set of tasks, as a bit for each.
 type Tasks = u64;
@@ -62,6 +64,8 @@ pub(in crate::cpu) struct SharedOutput {
     pub(in crate::cpu) bytes: usize,
     /// If the body cannot work in the caller's array: the loops between that and a dense stand-in.
     pub(in crate::cpu) stand_in: Option<CopyLoops>,
+    /// Whether the stand-in has the array's own layout, and only the blocks of it that are touched get filled.
+    pub(in crate::cpu) is_lazy: bool,
     /// Whether each task but the first has a private copy. The total is then dense.
     pub(in crate::cpu) has_copies: bool,
 }
@@ -157,7 +161,7 @@ pub(super) fn plan(
         depends_on_order: nest.depends_on_order(),
         outputs: (shared
             .iter()
-            .map(|&position| lay_out(nest, position, copied.contains(&position))))
+            .map(|&position| lay_out(nest, position, copied.contains(&position), grid.tasks())))
         .to_list(),
     };
     (grid, scatter)
@@ -221,7 +225,7 @@ fn phases(conflicts: &[Tasks], is_kept: bool) -> SmallVec<[u8; MOST_TASKS]> {
 }
 
 /// Decides whether the output needs a stand-in, and if so gives `nest` its layout.
-fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool) -> SharedOutput {
+fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool, tasks: usize) -> SharedOutput {
     let info = &nest.operands[position];
     let Usage::Shared { reducer, clears } = info.usage else {
         unreachable!("only a shared output is laid out here")
@@ -251,18 +255,29 @@ fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool) -> SharedOutp
     let is_zero = info.is_fresh && !has_nonzero_fields(info.operand);
     let is_direct =
         dtype == stored && fits(nest, info) && (is_dense || !(has_copies || (clears && !is_zero)));
-    if !is_direct {
+    // Widening all of a large array would take longer than the call's own work.
+    let is_sparse =
+        bytes > LAZY_BYTES && nest.work() < (bytes as u64).saturating_mul(WORK_PER_BYTE);
+    let is_lazy = dtype != stored
+        && nest.mode != Mode::Plain
+        && !clears
+        && tasks == 1
+        && is_sparse
+        && fits(nest, info)
+        && has_no_gaps(&axes);
+    if !is_direct && !is_lazy {
         let (inner, outer) = axes.split_at(info.inner_axes.len());
         for (axis, dense) in outer.iter().enumerate().filter(|(_, it)| it.array != 0) {
             nest.space.set_stride(axis, position, dense.tile);
         }
         let info = &mut nest.operands[position];
-        info.stored = dtype;
         (info.inner_axes.iter_mut().rev().zip(inner))
             .for_each(|(axis, dense)| axis.array = dense.tile);
     }
+    nest.operands[position].stored = dtype;
     SharedOutput {
         operand: position,
+        is_lazy,
         reducer,
         clears: clears && !(is_direct && is_zero),
         stored,
@@ -271,6 +286,15 @@ fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool) -> SharedOutp
         stand_in: (!is_direct).then(|| CopyLoops::for_moving(axes)),
         has_copies,
     }
+}
+
+/// Whether the axes, in some order, are those of a dense array.
+fn has_no_gaps(axes: &[Axis]) -> bool {
+    let mut axes: List<_> = axes.iter().filter(|axis| axis.len > 1).to_list();
+    axes.sort_unstable_by_key(|axis| axis.array);
+    let follows =
+        |next: isize, axis: &&Axis| (axis.array == next).then(|| next * axis.len as isize);
+    axes.iter().try_fold(1, follows).is_some()
 }
 
 /// Whether a zero of the operand's type has bits that are set.

@@ -150,6 +150,14 @@ fn most_elements(nest: &LoopNest, accesses: &[Access], per_element: usize) -> us
 /// The power of two of which the length of a line should be a multiple.
 fn grain(nest: &LoopNest, accesses: &[Access], per_element: usize, per_line: usize) -> usize {
     if nest.mode == Mode::Across {
+        // A few heavy elements or rows must still make tasks for several threads.
+        if nest.cost.high.saturating_mul(LANES as u64) > TILE_WORK && may_grow(nest, accesses) {
+            return if nest.mode.has_lanes(nest.program) {
+                LANES
+            } else {
+                1
+            };
+        }
         let lanes = ROWS_TILE_BYTES / per_element.saturating_add(per_line / MAX_LANES).max(1);
         return 1 << lanes.clamp(LANES, MAX_LANES).ilog2();
     }
@@ -167,17 +175,18 @@ fn grain(nest: &LoopNest, accesses: &[Access], per_element: usize, per_line: usi
         .ilog2()
 }
 
-/// Whether no working memory would grow if the tile did.
+/// Whether a tile of any size can take the place of this one, with the same working memory.
 pub(super) fn may_be_unbounded(nest: &LoopNest, accesses: &[Access], tile: &Tile) -> bool {
-    let is_across = nest.mode == Mode::Across;
+    // A shorter line would have fewer than `MAX_LANES` copies of what is splatted.
+    may_grow(nest, accesses) && (tile.count() >= MAX_LANES || !accesses.contains(&Access::Splatted))
+}
+
+/// Whether no working memory would grow if the tile did.
+fn may_grow(nest: &LoopNest, accesses: &[Access]) -> bool {
     let is_fixed = |(info, &access): (&OperandInfo, &Access)| {
         !access.has_tile()
             || (access == Access::Splatted && nest.has_one_copy(info))
             || needs_one_copy(nest, info)
     };
-    // A shorter line would have fewer than `MAX_LANES` copies of what is splatted.
-    nest.operands.iter().zip(accesses).all(is_fixed)
-        && (!is_across || tile.count() >= MAX_LANES)
-        && !nest.hoists()
-        && !nest.program.random
+    nest.operands.iter().zip(accesses).all(is_fixed) && !nest.hoists() && !nest.program.random
 }

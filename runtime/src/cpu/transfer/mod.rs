@@ -1,5 +1,6 @@
 //! Strided copies, which move scalars between an array, in any layout, and a tile.
 
+mod caches;
 mod convert;
 mod copy;
 mod loops;
@@ -9,6 +10,7 @@ mod transpose;
 
 use std::mem::MaybeUninit;
 
+pub(super) use self::caches::Caches;
 pub(super) use self::convert::Conversion;
 use self::copy::{Run, copy};
 pub(crate) use self::loops::{Axis, CopyLoops};

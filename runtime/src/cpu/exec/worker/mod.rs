@@ -1,30 +1,21 @@
 //! Runs tasks on one thread: each task tile by tile, and each tile line by line.
 
+mod lines;
+
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
 use smallvec::SmallVec;
 
-use super::body::{Line, invoke};
+use super::Job;
 use super::partials::store;
 use super::region::Region;
 use super::threads::Claims;
-use super::{Job, plain, prefetch};
-use crate::abi::{Body, Frame, FrameView, HoistBuffer};
+use crate::abi::{Body, FrameView};
 use crate::cpu::plan::{Access, Mode, OperandPlan, Partials, PartialsLocation, Tile, copy_loops};
 use crate::cpu::transfer::{Conversion, CopyLoops, Fence};
 use crate::shape::{List, PerOperand, ToList};
-use crate::simd::per_level;
-
-/// Writes `len` numbers that rise from `first` by `step`.
-static SEQUENCE: [unsafe fn(*mut u64, usize, u64, u64); 3] = per_level!([x1, x1, x1] fn(to: *mut u64, len: usize, first: u64, step: u64) {
-    let mut index = first;
-    for i in 0..len {
-        *to.add(i) = index;
-        index = index.wrapping_add(step);
-    }
-});
 
 pub(super) struct Worker<'w> {
     job: &'w Job<'w>,
@@ -83,6 +74,9 @@ impl<'w> Worker<'w> {
         }
         for coordinate in &plan.coordinates {
             self.views[coordinate.operand].step = (coordinate.axis == Some(0)).into();
+        }
+        for &(position, copy) in self.job.lazy_copies {
+            self.views[position].lazy = ptr::from_ref(copy).cast();
         }
         for Range { mut start, end } in claims {
             while start < end {
@@ -196,76 +190,13 @@ impl<'w> Worker<'w> {
             // SAFETY: the tile is inside the task, and so inside the array.
             self.views[position].ptr = unsafe { self.load(position, operand, corner) };
         }
-        let mut line = Line {
-            plan: Some(plan),
-            first: plan.space.index(corner),
-            threads: job.nested_threads,
-            ..Line::whole(plan.program, job.failure)
-        };
-        let mut hoisted = SmallVec::<[_; 8]>::new();
-        for bytes in &plan.hoist_buffers {
-            let buffer = |bytes: &Range<usize>| arena.part(bytes).slice::<u8>(bytes.len()).cast();
-            let ptr = bytes.as_ref().map_or(ptr::null_mut(), buffer);
-            hoisted.push(HoistBuffer {
-                ptr,
-                is_filled: false,
-            });
-        }
-        let count = self.tile.count();
-        for number in 0..self.tile.lines() {
-            if number != 0 {
-                (hoisted.iter_mut()).for_each(|buffer| buffer.is_filled = !buffer.ptr.is_null());
-                line.first += plan.space.index_stride(self.tile.collapsed_axes);
-                for (view, operand) in self.views.iter_mut().zip(&plan.operands) {
-                    view.ptr = view.ptr.wrapping_offset(operand.line_pitch);
-                }
-            }
-            for coordinate in &plan.coordinates {
-                let along = |axis: usize| corner[axis] + if axis == 1 { number } else { 0 };
-                let coordinates = self.views[coordinate.operand].ptr.cast::<usize>();
-                // SAFETY: an index has room for its coordinates in this thread's arena.
-                unsafe {
-                    *coordinates.add(coordinate.component) =
-                        coordinate.start + coordinate.axis.map_or(0, along)
-                };
-            }
-            if plan.prefetches_tiles {
-                prefetch::next_line(plan, &self.views, count);
-                if !self.at_edge {
-                    prefetch::next_tile(plan, corner, &self.arrays, number);
-                }
-            }
-            // SAFETY: the views are at this line of the tile, whose inputs are loaded.
-            unsafe { self.run_line(&line, count, &hoisted) };
-            if self.fence.is_some() {
-                // SAFETY: the body has just written this line.
-                unsafe { self.store_non_temporal(number) };
-            }
-        }
+        // SAFETY: the views are at the first line of the tile, whose inputs are loaded.
+        unsafe { self.run_lines(corner) };
         for (position, operand) in plan.operands.iter().enumerate() {
             if let (Access::Staged, Some(conversion)) = (operand.access, operand.store) {
                 let (array, tile) = (self.arrays[position], arena.part(&operand.tile));
                 // SAFETY: the loops are for a tile of this shape, which is inside the task.
                 unsafe { store(job.level, self.loops(position), conversion, array, tile) };
-            }
-        }
-    }
-
-    /// Stores line `number` of the current tile past the caches, for each output that is stored so.
-    ///
-    /// # Safety
-    /// As for [`Self::run_tile`], and the body has written that line.
-    unsafe fn store_non_temporal(&self, number: usize) {
-        let (job, plan, arena) = (self.job, self.job.plan, self.arena);
-        for (position, operand) in plan.operands.iter().enumerate() {
-            if operand.access == Access::NonTemporal {
-                let (loops, size) = (self.loops(position), operand.dtype.size());
-                let pitch = plan.space.stride(self.tile.collapsed_axes, position);
-                let array = self.arrays[position].offset(number as isize * pitch, size);
-                let array = array.checked(size, || loops.in_array());
-                let from = arena.part(&operand.tile).checked(size, || loops.in_tile());
-                // SAFETY: the loops are for one line of this tile, and the worker holds a fence.
-                unsafe { loops.store_non_temporal(job.level, operand.dtype, array, from) };
             }
         }
     }
@@ -312,41 +243,5 @@ impl<'w> Worker<'w> {
             _ => self.tile.count(),
         };
         region.checked(size, || operand.viewed_axes(&self.tile, count))
-    }
-
-    /// # Safety
-    /// The views are those of `line`, which is one of the current tile's and has `count` elements.
-    #[inline]
-    unsafe fn run_line(&self, line: &Line<'_>, count: usize, hoist_buffers: &[HoistBuffer]) {
-        let (job, plan) = (self.job, self.job.plan);
-        let indices = self.arena.part(&plan.indices);
-        let indices = indices.slice::<u64>(if plan.program.random { count } else { 0 });
-        let mut start = 0;
-        while start < indices.len() {
-            let (len, step) = (
-                plan.tile.extents[0].min(count - start),
-                plan.space.index_stride(0),
-            );
-            let (to, first) = (indices.cast::<u64>().wrapping_add(start), line.index(start));
-            // SAFETY: the run is part of the line, for whose indices the arena has room.
-            unsafe { job.level.pick(&SEQUENCE)(to, len, first as u64, step as u64) };
-            start += len;
-        }
-        let frame = Frame {
-            dims: &plan.bound.dims,
-            seed: job.seed,
-            indices: indices.cast(),
-            hoist_buffers,
-            rows_per_group: plan.rows_per_group,
-            prefetch_distances: &plan.prefetch_distances,
-            ..Frame::new(count, &self.views, line)
-        };
-        // SAFETY: the plan gave each view the layout that this body needs, and room to the hoist buffers.
-        unsafe {
-            match plan.mode {
-                Mode::Plain => plain::run(self.body, &frame, line),
-                _ => invoke(plan.program, self.body, &frame),
-            }
-        }
     }
 }

@@ -1,0 +1,302 @@
+//! Shared outputs on the CPU, at sizes that take private copies and phases, against loops written here.
+
+use std::process::Command;
+
+use fused_kernel::ndarray::{Array1, Array2, ArrayViewMut1, s};
+use fused_kernel::prelude::*;
+use fused_kernel::rayon::ThreadPoolBuilder;
+use fused_kernel::{Error, ndarray};
+use fused_kernel_tests::{On, Outcome, assert_near, assert_same};
+
+#[fused_kernel(storage(bf16))]
+fn tally(
+    bin: u32,
+    weight: f32,
+    mut count: ArrayViewMut1<u32>,
+    mut sum: ArrayViewMut1<f32>,
+    mut peak: ArrayViewMut1<f32>,
+) {
+    let bin = bin as usize;
+    count[bin] += 1;
+    sum[bin] += weight;
+    peak[bin] = peak[bin].max(weight);
+}
+
+#[fused_kernel]
+fn place(slot: u32, value: u32, mut out: ArrayViewMut1<u32>) {
+    out[slot as usize] = value;
+}
+
+/// The transpose of a stencil with a clamped border.
+#[fused_kernel]
+fn smear(#[index] [y, x]: [usize; 2], value: f32, mut out: ArrayViewMut2<f32>) {
+    let (h, w) = out.dim();
+    out[[y.saturating_sub(1), x]] += value;
+    out[[(y + 1).min(h - 1), (x + 1) % w]] += 0.5 * value;
+}
+
+#[fused_kernel(grad, storage(bf16))]
+fn look_up(id: u32, table: ArrayView2<f32>, #[out] y: &mut [f32]) {
+    for i in 0..y.len() {
+        y[i] = table[[id as usize, i]];
+    }
+}
+
+#[fused_kernel]
+fn count_in_row(value: u8, bins: &mut [u32]) {
+    bins[value as usize] += 1;
+}
+
+/// Numbers below `limit` in no order.
+fn scrambled(len: usize, limit: u32) -> Array1<u32> {
+    Array1::from_shape_fn(len, |at| {
+        ((at as u32).wrapping_mul(0x9E37_79B9) >> 7) % limit
+    })
+}
+
+/// Floats whose sums depend on their order.
+fn weights(len: usize) -> Array1<f32> {
+    scrambled(len, 9973).mapv(|n| (n as f32 - 4000.0) / 977.0)
+}
+
+/// Asserts that every SIMD level and number of threads gives the same bits, and returns that.
+#[track_caller]
+fn on_every_cpu<R: Outcome>(body: impl Fn(On) -> R) -> R {
+    let first = body(On::Parallel);
+    On::cpus()
+        .into_iter()
+        .for_each(|on| assert_same(&body(on), &first));
+    first
+}
+
+#[test]
+fn heavy_collisions_give_the_same_bits_on_any_threads() {
+    const LEN: usize = 200_000;
+    // One place, a few with a copy for each task, and so many that copies do not pay.
+    for bins in [1, 7, 3000, 400_000] {
+        let (bin, weight) = (scrambled(LEN, bins as u32), weights(LEN));
+        let (count, sum, peak) = on_every_cpu(|on| {
+            // The sums are every other entry of their array, backwards.
+            let (mut count, mut sum, mut peak) = (
+                Array1::ones(bins),
+                Array1::ones(2 * bins),
+                Array1::from_elem(bins, f32::NAN),
+            );
+            tally::on(on)
+                .map(
+                    &bin,
+                    &weight,
+                    &mut count,
+                    sum.slice_mut(s![..;-2]),
+                    &mut peak,
+                )
+                .unwrap();
+            (count, sum, peak)
+        });
+        let (mut counts, mut sums, mut peaks) = (
+            Array1::<u32>::ones(bins),
+            Array1::<f64>::ones(2 * bins),
+            Array1::from_elem(bins, f32::NAN),
+        );
+        for (&bin, &weight) in bin.iter().zip(&weight) {
+            let bin = bin as usize;
+            counts[bin] += 1;
+            sums[2 * (bins - bin) - 1] += f64::from(weight);
+            peaks[bin] = peaks[bin].max(weight);
+        }
+        assert_same(&(count, peak), &(counts, peaks));
+        assert_near(&sum, &sums.mapv(|sum| sum as f32), 1e-4);
+    }
+}
+
+#[test]
+fn narrow_floats_add_up_in_f32() {
+    // In `bf16`, a running sum of ones stops at 256.
+    for (len, bins) in [(4096, 2), (131_072, 2), (4096, 1 << 20)] {
+        let (bin, ones) = (
+            Array1::from_shape_fn(len, |at| (at % 2 * (bins - 1)) as u32),
+            Array1::from_elem(len, bf16::ONE),
+        );
+        let sum = on_every_cpu(|on| {
+            let (mut sum, mut peak) = (
+                Array1::from_elem(bins, bf16::from_f32(-1024.0)),
+                Array1::from_elem(bins, bf16::ZERO),
+            );
+            tally::on(on)
+                .map(&bin, &ones, &mut Array1::zeros(bins), &mut sum, &mut peak)
+                .unwrap();
+            assert_eq!(peak[bins - 1], bf16::ONE);
+            assert!(sum.slice(s![1..-1]).iter().all(|it| it.to_f32() == -1024.0));
+            vec![sum[0], sum[bins - 1]]
+        });
+        assert_eq!(sum, [bf16::from_f32((len / 2 - 1024) as f32); 2]);
+    }
+}
+
+#[test]
+fn the_last_store_in_row_major_order_stays() {
+    // Transposed inputs would otherwise be visited column by column.
+    let slots = scrambled(120_000, 50)
+        .into_shape_with_order((300, 400))
+        .unwrap();
+    let values = Array2::from_shape_fn((300, 400), |(i, j)| (400 * i + j) as u32);
+    let mut expected = Array1::from_elem(60, 7);
+    (slots.t().iter().zip(values.t())).for_each(|(&slot, &value)| expected[slot as usize] = value);
+    for on in On::cpus().into_iter().chain([On::Reference]) {
+        let mut out = Array1::from_elem(60, 7);
+        place::on(on).map(slots.t(), values.t(), &mut out).unwrap();
+        assert_eq!(out, expected, "{on}");
+    }
+}
+
+const IMAGE: (usize, usize) = (640, 500);
+
+#[test]
+fn the_strips_of_a_stencil_lose_no_addition() {
+    let values = weights(IMAGE.0 * IMAGE.1)
+        .into_shape_with_order(IMAGE)
+        .unwrap();
+    // The second case starts at another row, and clamps two rows to the last.
+    for (rows, height) in [(0..IMAGE.0, IMAGE.0), (3..IMAGE.0, IMAGE.0 - 1)] {
+        let run = |on| {
+            let mut out = Array2::ones((height, IMAGE.1));
+            smear::on(on)
+                .map(
+                    [rows.clone(), 0..IMAGE.1],
+                    values.slice(s![rows.clone(), ..]),
+                    &mut out,
+                )
+                .unwrap();
+            out
+        };
+        assert_near(&on_every_cpu(run), &run(On::Reference), 1e-5);
+    }
+}
+
+#[test]
+fn a_gradient_by_a_table_touches_only_the_rows_that_were_read() {
+    let (ids, table) = (
+        scrambled(96, 40).mapv(|id| id * 100),
+        Array2::zeros((4000, 70)),
+    );
+    let cotangent = scrambled(96 * 70, 9)
+        .mapv(|n| n as f32)
+        .into_shape_with_order((96, 70))
+        .unwrap();
+    let mut expected = Array2::<f32>::zeros(table.dim());
+    (ids.iter().zip(cotangent.rows()))
+        .for_each(|(&id, row)| expected.row_mut(id as usize).scaled_add(1.0, &row));
+    let narrow = |array: &Array2<f32>| array.mapv(bf16::from_f32);
+    let (fresh, overwritten, added, in_bf16) = on_every_cpu(|on| {
+        let [mut overwritten, mut added] =
+            [(); 2].map(|()| Array2::ones((70, 4000)).reversed_axes());
+        let mut in_bf16 = narrow(&added);
+        look_up::on(on)
+            .vjp_into(&ids, &table, &cotangent, &mut overwritten)
+            .unwrap();
+        look_up::on(on)
+            .vjp_add_into(&ids, &table, &cotangent, &mut added)
+            .unwrap();
+        look_up::on(on)
+            .vjp_add_into(&ids, &narrow(&table), &narrow(&cotangent), &mut in_bf16)
+            .unwrap();
+        (
+            look_up::on(on).vjp(&ids, &table, &cotangent).unwrap(),
+            overwritten,
+            added,
+            in_bf16,
+        )
+    });
+    assert!(fresh == expected.view().into_dyn() && overwritten == expected);
+    assert!(added == &expected + 1.0 && in_bf16 == narrow(&added));
+
+    // With no rows at all, the gradient is still set to zero.
+    let mut gradient = Array2::ones(table.dim());
+    look_up::vjp_into(
+        ids.slice(s![..0]),
+        &table,
+        cotangent.slice(s![..0, ..]),
+        &mut gradient,
+    )
+    .unwrap();
+    assert_eq!(gradient, table);
+}
+
+#[test]
+fn wrong_shared_outputs_are_errors_before_anything_is_written() {
+    let message = count_in_row::map(&[1, 2, 2], &mut [0; 4])
+        .unwrap_err()
+        .to_string();
+    assert!(
+        message.ends_with("declare `mut bins: ArrayViewMut1<u32>`, with no `#[dim]`"),
+        "{message}"
+    );
+
+    let mut square = Array2::zeros((2, 2));
+    let error = place::map(&[1], 5, &mut square).unwrap_err();
+    assert!(
+        matches!(&error, Error::Shape(message) if message.contains("must have rank 1")),
+        "{error}"
+    );
+    let error = smear::map(.., &[1.0], &mut Array2::zeros((2, 2))).unwrap_err();
+    assert!(
+        matches!(&error, Error::Shape(message) if message.contains("pass its shape")),
+        "{error}"
+    );
+
+    let mut both = Array1::from(vec![1, 0, 3, 2]);
+    let raw = both.raw_view_mut();
+    // SAFETY: no element is accessed through either view, since the call is refused.
+    let (slots, out): (ndarray::ArrayView1<u32>, _) =
+        unsafe { (raw.deref_into_view(), raw.deref_into_view_mut()) };
+    let error = place::map(slots.slice(s![1..]), 9, out).unwrap_err();
+    assert!(
+        matches!(&error, Error::Argument(message) if message.contains("`out` may overlap `slot`")),
+        "{error}"
+    );
+    assert_eq!(both.to_vec(), [1, 0, 3, 2]);
+    assert_eq!(square.sum(), 0);
+}
+
+/// The test runs itself in another process, which has the variable.
+#[test]
+fn each_distinct_call_is_explained_once() {
+    const VARIABLE: &str = "FUSED_KERNEL_EXPLAIN";
+    if std::env::var_os(VARIABLE).is_some() {
+        let pool = ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+        let (bin, weight) = (scrambled(400_000, 8), weights(800_000));
+        for _ in 0..2 {
+            smear::on(&pool)
+                .map(IMAGE, 1.0, &mut Array2::zeros(IMAGE))
+                .unwrap();
+            tally::on(&pool)
+                .map(
+                    &bin,
+                    weight.slice(s![..;2]),
+                    &mut [0; 8],
+                    &mut [0.0; 8],
+                    &mut [0.0; 8],
+                )
+                .unwrap();
+        }
+        return;
+    }
+    let name = "scatter::each_distinct_call_is_explained_once";
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    let output = child
+        .args(["--exact", name])
+        .env(VARIABLE, "1")
+        .output()
+        .unwrap();
+    let text = String::from_utf8(output.stderr).unwrap();
+    let facts = [
+        ("smear::map(", 1),
+        ("weight: f32 [400000] by [2]", 1),
+        ("threads: 4,", 2),
+        ("phases whose places lie apart", 1),
+        ("in private copies of 32 bytes", 3),
+    ];
+    for (fact, count) in facts {
+        assert_eq!(text.matches(fact).count(), count, "{fact} in:\n{text}");
+    }
+}
