@@ -1,5 +1,6 @@
 //! Kernels that take indices and whole arrays, or write shared outputs.
 
+mod checker;
 mod adjoints;
 mod errors;
 mod kernels;
