@@ -1,7 +1,7 @@
 //! Kernels that take indices and whole arrays, or write shared outputs.
 
-mod checker;
 mod adjoints;
+mod checker;
 mod errors;
 mod kernels;
 mod layouts;
