@@ -13,7 +13,7 @@ use crate::ir::{Inst, InstKind, Op, Reducer, SerialLoop, Value};
 use crate::rewrite::{Builder, Rewrite, Rewriter};
 
 /// The iterations after which the first and the second total are moved on.
-const PERIODS: [i128; 2] = [64, 4096];
+pub(super) const PERIODS: [i128; 2] = [64, 4096];
 
 pub(super) struct BlockedSum;
 

@@ -10,13 +10,22 @@
 //!     store y i, x[j]              parallel [i] n { store y i, x[add i, 1] }
 //! }
 //! ```
+//!
+//! A cheap serial loop over arrays in place, such as a sparse matrix's row, gets a copy without such checks.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use super::blocked_sum::{self, PERIODS};
+use crate::analysis::cost::inlined_size;
 use crate::analysis::linear::{Induction, MOST_ITERATIONS};
-use crate::ir::{Effect, Function, Inst, InstKind, Op, Scalar, SerialLoop, Value};
+use crate::ir::{
+    Effect, Function, Inst, InstKind, KernelKind, Op, Scalar, SerialLoop, Signature, Value,
+};
 use crate::rewrite::{Builder, Rewrite, Rewriter};
+
+/// The most instructions of a serial loop that is copied.
+const SMALL_BODY: usize = 24;
 
 pub(super) struct HoistChecks {
     literals: Vec<Option<u64>>,
@@ -28,12 +37,97 @@ fn is_check(inst: &Inst) -> bool {
     matches!(inst.kind, InstKind::Check(_))
 }
 
-pub(super) fn applies(inst: &Inst) -> bool {
-    matches!(&inst.kind, InstKind::ParallelLoop(parallel) if parallel.is_innermost())
-        && inst.contains(&is_check)
+/// The checks of a loop that can be made before it, and the indices in them that must not wrap.
+struct Hoistable<'f> {
+    checks: Vec<&'f Inst>,
+    indices: Vec<(Value, bool)>,
 }
 
 impl HoistChecks {
+    pub(super) fn applies(&self, function: &Function, signature: &Signature) -> bool {
+        function
+            .body
+            .contains(&|inst| self.hoistable(function, signature, inst).is_some())
+    }
+
+    fn hoistable<'f>(
+        &self,
+        function: &Function,
+        signature: &Signature,
+        inst: &'f Inst,
+    ) -> Option<Hoistable<'f>> {
+        let body = inst.blocks().next()?;
+        let is_unfit = |inst: &Inst| {
+            let operand = inst
+                .access()
+                .map(|(to, ..)| &signature.operands[to.operand]);
+            inst.loop_index().is_some() || operand.is_some_and(|info| !info.in_place)
+        };
+        let is_candidate = match &inst.kind {
+            InstKind::ParallelLoop(parallel) => parallel.is_innermost(),
+            InstKind::SerialLoop(serial) => {
+                signature.kind == KernelKind::Rows
+                    && !(serial.is_fallback || serial.reproducible)
+                    && self.literals[serial.goes_on().index()] == Some(1)
+                    && inlined_size(body) <= SMALL_BODY
+                    && !body.contains(&is_unfit)
+            }
+            _ => false,
+        };
+        let induction = (is_candidate && body.contains(&is_check))
+            .then(|| Induction::of(function, inst, &self.literals))?;
+        let (mut checks, mut indices, mut all_are) = (Vec::new(), Vec::new(), true);
+        for inst in &body.insts {
+            let mut own = Vec::new();
+            if is_check(inst) && is_monotonic(function, &induction, inst.args[0], &mut own) {
+                checks.push(inst);
+                indices.append(&mut own);
+            } else {
+                all_are &= !inst.contains(&|inst| inst.effect() >= Effect::Fails);
+            }
+        }
+        // A parallel loop is not copied, and a failure that stayed in it might have come first.
+        let is_copied = matches!(inst.kind, InstKind::SerialLoop(_));
+        (!checks.is_empty() && (all_are || is_copied)).then_some(Hoistable { checks, indices })
+    }
+
+    /// The loop without the checks if `all_hold`, and otherwise as it is.
+    fn copy_serial(
+        &self,
+        r: &mut Rewriter,
+        b: &mut Builder,
+        (inst, serial): (&Inst, &SerialLoop),
+        args: &[Value],
+        mut all_hold: Value,
+        checks: &[&Inst],
+    ) -> Vec<Value> {
+        // A short sum needs no blocks either, which shows in the range of its count.
+        let mut short = args.to_vec();
+        if inst.contains(&blocked_sum::applies) {
+            short[0] = b.op_with(Op::Min, args[0], PERIODS[0] - 1);
+            let is_short = b.op_with(Op::Lt, args[0], PERIODS[0]);
+            all_hold = b.op(Op::And, &[all_hold, is_short]);
+        }
+        b.branch(all_hold, &mut |b, holds| {
+            let dropped = checks
+                .iter()
+                .filter(|_| holds)
+                .map(|check| std::ptr::from_ref(*check));
+            self.hoisted.replace(dropped.collect());
+            let version = SerialLoop {
+                is_fallback: !holds,
+                ..serial.clone()
+            };
+            r.serial_loop(
+                b,
+                inst,
+                &version,
+                if holds { &short } else { args },
+                &|_, _, next, _| next,
+            )
+        })
+    }
+
     pub(super) fn new(function: &Function) -> Self {
         Self {
             literals: function.literals(),
@@ -85,22 +179,8 @@ impl Rewrite for HoistChecks {
         if self.hoisted.borrow().contains(&std::ptr::from_ref(inst)) {
             return Some(Vec::new());
         }
-        let body = inst.blocks().next().filter(|_| applies(inst))?;
-        let (checks, others): (Vec<_>, Vec<_>) = body.insts.iter().partition(|inst| is_check(inst));
+        let Hoistable { checks, indices } = self.hoistable(r.function, b.signature, inst)?;
         let conditions = Vec::from_iter(checks.iter().map(|check| check.args[0]));
-        let (induction, mut indices) =
-            (Induction::of(r.function, inst, &self.literals), Vec::new());
-        // A failure that stayed in the loop might have come first.
-        if others
-            .iter()
-            .any(|inst| inst.contains(&|inst| inst.effect() >= Effect::Fails))
-            || !conditions
-                .iter()
-                .all(|each| is_monotonic(r.function, &induction, *each, &mut indices))
-        {
-            return None;
-        }
-
         let (count, zero) = (args[0], b.integer(0, Scalar::Usize));
         let last = b.op_with(Op::Sub, count, 1);
         let mut tests = vec![b.op_with(Op::Lt, last, MOST_ITERATIONS)];
@@ -116,6 +196,9 @@ impl Rewrite for HoistChecks {
         let all_hold = tests
             .into_iter()
             .fold(always, |all, test| b.op(Op::And, &[all, test]));
+        if let InstKind::SerialLoop(serial) = &inst.kind {
+            return Some(self.copy_serial(r, b, (inst, serial), args, all_hold, &checks));
+        }
         b.branch(all_hold, &mut |b, holds| {
             if !holds {
                 let (index, body) = b.loop_body(count, |b, index| {

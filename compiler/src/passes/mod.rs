@@ -126,7 +126,9 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
         p.rewrite("collapse_loops", &nests);
     }
     let checks = hoist_checks::HoistChecks::new(&p.function);
-    p.rewrite_if(hoist_checks::applies, "hoist_checks", &checks);
+    if checks.applies(&p.function, &p.signature) {
+        p.rewrite("hoist_checks", &checks);
+    }
     p.run("merge_combines", |f, signature| {
         merge_combines::merge_combines(f, signature)
     });

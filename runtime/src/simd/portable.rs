@@ -100,7 +100,7 @@ macro_rules! portable {
         forward!($level inline, [<i64x $h>] (a: I64) -> I64: abs_i64 = abs);
         forward!($level $heavy, [<u32x $n>] (a: U32) -> U32: count_ones_u32 = count_ones);
         forward!($level $heavy, [<u64x $h>] (a: U64) -> U64: count_ones_u64 = count_ones);
-        forward!($level inline, [<f32x $n>] (a: F32) -> I32: cast_f32_i32 = cvt_i32_precise);
+        forward!($level inline, [<f32x $n>] (a: F32) -> I32: cast_f32_i32 = cvt_i32_precise, truncate_f32 = cvt_i32);
         forward!($level $heavy, [<f32x $n>] (a: F32) -> U32: cast_f32_u32 = cvt_u32_precise);
         forward!($level inline, [<i32x $n>] (a: I32) -> F32: cast_i32_f32 = cvt_f32);
         forward!($level inline, [<u32x $n>] (a: U32) -> F32: cast_u32_f32 = cvt_f32);

@@ -10,6 +10,8 @@ macro_rules! strided {
     ($level:ident) => {
         strided!($level f32 f32 F32, f64 f64 F64, i8 i32 I32, i16 i32 I32, i32 i32 I32, i64 i64 I64);
         strided!($level u8 u32 U32, u16 u32 U32, u32 u32 U32, u64 u64 U64);
+        gathers!($level narrow: f32 F32 u32, i8 I32 i8, i16 I32 i16, i32 I32 u32, u8 U32 u8, u16 U32 u16, u32 U32 u32);
+        gathers!($level wide: f64 F64, i64 I64, u64 U64);
         shuffles!($level);
         inlined! { $level
             /// The `f16` or `bf16` with these bits, as `stored` says.
@@ -18,6 +20,17 @@ macro_rules! strided {
                     DType::F16 => f16_to_f32(bits),
                     _ => from_bits_f32(shl_by_u32(bits, 16)),
                 }
+            }
+
+            /// `(a as i32).clamp(0, limit)`, for a limit that an `f32` holds exactly.
+            pub fn cast_clamped_f32(a: F32, limit: f32) -> I32 {
+                let clamped = select_lt_f32(select_gt_f32(a, splat_f32(0.0)), splat_f32(limit));
+                let parts = bitcast!(clamped, F32 => [register::F32; LANES / REGISTER_LANES]);
+                let mut whole = [register::splat_i32(0); LANES / REGISTER_LANES];
+                for (whole, part) in whole.iter_mut().zip(parts) {
+                    *whole = register::truncate_f32(part);
+                }
+                bitcast!(whole, [register::I32; LANES / REGISTER_LANES] => I32)
             }
 
             /// The bits of the nearest `f16` or `bf16`, as `stored` says.
@@ -75,18 +88,6 @@ macro_rules! strided {
             }
         }
 
-        /// Reads every lane. Plain loads are as fast as a gather instruction, and serve narrow types too.
-        pub unsafe fn [<gather_near_ $s>](from: *const $s, offsets: I32) -> $type {
-            let (offsets, mut lanes, mut lane) = (to_array_i32(offsets), [0 as $lane; LANES], 0);
-            while lane < LANES {
-                // The volatile read takes the offset from memory, which costs less than to extract it from a register.
-                // SAFETY: the caller vouches for every lane.
-                lanes[lane] = unsafe { from.wrapping_offset(std::ptr::read_volatile(&offsets[lane]) as isize).read() }.into();
-                lane += 1;
-            }
-            [<from_array_ $lane>](lanes)
-        }
-
         /// Reads `K` adjacent scalars for each lane, and gives a vector of each.
         pub unsafe fn [<load_parts_ $s>]<const K: usize>(from: *const $s, stride: isize, count: usize) -> [$type; K] {
             let mut parts = [[<splat_ $lane>](0 as $lane); K];
@@ -117,6 +118,42 @@ macro_rules! strided {
                 // SAFETY: the caller vouches for the first `count` lanes.
                 unsafe { write_strided(to.add(at), stride, count, [<to_array_ $lane>](*part)) };
             }
+        }
+    )*}}};
+}
+
+/// Writes `gather_near`, which reads every lane at a 32-bit offset. If `end` is not null, all the memory from any
+/// lane up to there may be read.
+///
+/// Plain loads are as fast as a gather instruction, and serve narrow types too. Where a register's offsets lie
+/// close together, as they do when an image is resampled, one dense load and a permutation are faster still.
+macro_rules! gathers {
+    ($level:ident narrow: $($s:ident $type:ident $bits:ident),*) => { pastey::paste! { inlined! { $level $(
+        pub unsafe fn [<gather_near_ $s>](from: *const $s, offsets: I32, end: *const $s) -> $type {
+            let from = from.cast::<$bits>();
+            let mut parts = bitcast!(offsets, I32 => [register::U32; LANES / REGISTER_LANES]);
+            for part in &mut parts {
+                let offsets = bitcast!(*part, register::U32 => [i32; REGISTER_LANES]);
+                let window = from.wrapping_offset(offsets[0] as isize);
+                let within = register::sub_u32(*part, register::splat_u32(offsets[0] as u32));
+                let strays = register::ne_u32(register::shr_by_u32(within, REGISTER_LANES.ilog2()), register::splat_u32(0));
+                // SAFETY: the caller vouches for every lane, and for what lies between the first and `end`.
+                *part = unsafe {
+                    if REGISTER_LANES > 4 && !register::any_m32(strays) && window.wrapping_add(REGISTER_LANES) <= end.cast() {
+                        register::permute_u32(register::[<load_ $bits>](window.cast()), within)
+                    } else {
+                        let offsets = bitcast!(*part, register::U32 => [i32; REGISTER_LANES]);
+                        bitcast!(read_offsets(from, &offsets), [u32; REGISTER_LANES] => register::U32)
+                    }
+                };
+            }
+            bitcast!(parts, [register::U32; LANES / REGISTER_LANES] => $type)
+        }
+    )*}}};
+    ($level:ident wide: $($s:ident $type:ident),*) => { pastey::paste! { inlined! { $level $(
+        pub unsafe fn [<gather_near_ $s>](from: *const $s, offsets: I32, _end: *const $s) -> $type {
+            // SAFETY: the caller vouches for every lane.
+            [<from_array_ $s>](unsafe { read_offsets(from, &to_array_i32(offsets)) })
         }
     )*}}};
 }

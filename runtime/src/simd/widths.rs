@@ -9,7 +9,7 @@ macro_rules! width {
             use crate::simd::Pair;
             pub use crate::simd::scalar;
             use crate::simd::strided::shuffle_table;
-            use crate::support::{Tree, read_strided, write_strided};
+            use crate::support::{Tree, read_offsets, read_strided, write_strided};
 
             pub const LANES: usize = register::LANES * $count;
             pub const REGISTER_LANES: usize = register::LANES;

@@ -24,7 +24,7 @@ pub use failures::{
 };
 pub use parallel_loops::{aligned_end, outer_loop, vector_loop};
 pub use places::{LocalStack, clip_positions, dense_run, local_view};
-pub(crate) use places::{read_strided, write_strided};
+pub(crate) use places::{read_offsets, read_strided, write_strided};
 pub use plain::{Location, Parameter, parameter, write_result};
 pub(crate) use prefetch::prefetch_line;
 pub use prefetch::{prefetch_batch, prefetch_input, prefetch_lanes, row_distance};

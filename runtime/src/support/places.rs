@@ -33,6 +33,23 @@ impl<const RANK: usize> OperandView<[isize; RANK]> {
         (0..RANK).map(reach).fold(0, u64::saturating_add) <= i32::MAX as u64
     }
 
+    /// The number of scalars in an array of this shape, if they lie in row-major order with no gaps.
+    #[inline(always)]
+    pub fn len_if_dense(self, shape: [u64; RANK]) -> Option<usize> {
+        let extend = |len: usize, axis: usize| {
+            (self.strides[axis] == len as isize).then(|| len.wrapping_mul(shape[axis] as usize))
+        };
+        (0..RANK).rev().try_fold(1, extend)
+    }
+
+    /// The address beyond such an array, or null without a length.
+    #[inline(always)]
+    pub fn end<T>(self, len: Option<usize>) -> *mut T {
+        len.map_or(std::ptr::null_mut(), |len| {
+            self.ptr.cast::<T>().wrapping_add(len)
+        })
+    }
+
     /// The coordinates of the frame's first element.
     ///
     /// # Safety
@@ -77,6 +94,29 @@ pub fn dense_run(count: usize, operands: &[(isize, isize)]) -> usize {
 pub fn clip_positions(start: i64, end: i64, count: usize) -> (usize, usize) {
     let end = end.max(0).min(count as i64);
     (start.max(0).min(end) as usize, end as usize)
+}
+
+/// The scalar at each offset.
+///
+/// # Safety
+/// Each may be read.
+#[inline(always)]
+pub(crate) unsafe fn read_offsets<S: Word, L: Word, const LANES: usize>(
+    from: *const S,
+    offsets: &[i32; LANES],
+) -> [L; LANES] {
+    let (mut lanes, mut lane) = ([L::from_word(0); LANES], 0);
+    while lane < LANES {
+        // The volatile read takes the offset from memory, which costs less than to extract it from a register.
+        // SAFETY: the caller vouches for every lane.
+        let scalar = unsafe {
+            from.wrapping_offset(std::ptr::read_volatile(&offsets[lane]) as isize)
+                .read()
+        };
+        lanes[lane] = L::from_word(scalar.to_word());
+        lane += 1;
+    }
+    lanes
 }
 
 /// The first `count` lanes, which lie `stride` apart. The others are zero.

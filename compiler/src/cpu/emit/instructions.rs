@@ -87,6 +87,9 @@ impl Emitter<'_> {
         if self.version.uniformity.variation(result) != Variation::Varying {
             return format!("scalar::{name}{}", self.names(args));
         }
+        if let Some((float, limit)) = self.clamped_cast(op, args) {
+            return format!("cast_clamped_f32({}, {limit}f32)", self.vector(float));
+        }
         match (op, args) {
             _ if from == Scalar::Bool => {
                 let mask = self.suffix(result);
@@ -129,6 +132,23 @@ impl Emitter<'_> {
             }
             _ => name + &tuple(args, |arg| self.vector(*arg)),
         }
+    }
+
+    /// The float and the limit, if the operation is `(float as i32).max(0).min(limit)`. Fission may part those
+    /// three, so this is only for an interior.
+    fn clamped_cast(self, op: Op, args: &[Value]) -> Option<(Value, u64)> {
+        let args_of = |value: Value, wanted: Op| {
+            let inst = self.version.definitions[value.index()]?;
+            matches!(inst.kind, InstKind::Op(op) if op == wanted).then_some(&inst.args[..])
+        };
+        (op == Op::Min && self.interior.is_some() && self.ty(args[0]) == Scalar::I32)
+            .then_some(())?;
+        let limit = self
+            .bits(args[1])
+            .filter(|limit| *limit < 1 << 31 && *limit as f32 as u64 == *limit)?;
+        let raised = args_of(args[0], Op::Max).filter(|args| self.bits(args[1]) == Some(0))?;
+        let float = args_of(raised[0], Op::Cast)?[0];
+        (self.ty(float) == Scalar::F32).then_some((float, limit))
     }
 
     /// Calls a scalar function, once for each active lane if its results vary. Values travel as 64-bit words.

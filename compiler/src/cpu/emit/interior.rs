@@ -16,16 +16,22 @@ impl<'e> Emitter<'e> {
         interior: Option<&'e InteriorPlan<'e>>,
     ) -> String {
         let (pointers, steps) = (self.pointers(), self.steps(steps));
-        // A failure leaves the inner loop, which then calls nothing and keeps its values in registers.
+        let element = format!(
+            "let first = at; {pointers}
+            let element = move || -> Outcome<(), u32> {{ {steps} Ok(()) }};
+            if let Err(code) = element() {{ break 'elements code; }}
+            at += 1;"
+        );
+        let rounds = match self.schedule.unroll {
+            unroll @ 2.. if interior.is_none() => {
+                format!("while stop - at > {unroll} {{ for _ in 0..{unroll} {{ {element} }} }}")
+            }
+            _ => String::new(),
+        };
+        // A failure leaves the inner loops, which then call nothing and keep their values in registers.
         let scalars = format!(
             "while at < stop {{
-                let code = loop {{
-                    let first = at; {pointers}
-                    let element = move || -> Outcome<(), u32> {{ {steps} Ok(()) }};
-                    if let Err(code) = element() {{ break code; }}
-                    at += 1;
-                    if at == stop {{ break 0; }}
-                }};
+                let code = 'elements: {{ {rounds} while at < stop {{ {element} }} 0 }};
                 if code != 0 {{ cold(); frame.launcher.fail(at, code); at += 1; }}
             }}"
         );
@@ -51,8 +57,12 @@ impl<'e> Emitter<'e> {
             let ty = self.stored(write.access).register();
             format!("let mut terms{n} = pending::<{ty}>(); {offsets}")
         });
+        let ends = each(&plan.near, |&n| {
+            let shape = each(&self.operand(n).core, |dim| format!("dim{dim}, "));
+            format!("let len{n} = view{n}.len_if_dense([{shape}]);")
+        });
         format!(
-            "let count = frame.count;
+            "let count = frame.count; {ends}
             let (start, end) = {bounds};
             let end = if end - start < LANES {{ start }} else {{ end - (end - start) % {multiple} }};
             let (mut at, mut stop) = (0usize, start); {buffers}
@@ -67,8 +77,8 @@ impl<'e> Emitter<'e> {
         )
     }
 
-    /// Scalar code, and before it a copy for arrays in place that are dense, as they nearly always are.
-    fn for_dense_rows(self, code: &str) -> String {
+    /// The code, and before it a copy for arrays in place that are dense, as they nearly always are.
+    pub(super) fn for_dense_rows(self, code: &str) -> String {
         let layouts = self.schedule.layouts.iter().enumerate();
         let in_place = layouts.filter(|(_, layout)| **layout == Layout::InPlace);
         let strides =

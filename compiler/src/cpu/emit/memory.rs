@@ -142,7 +142,12 @@ impl Emitter<'_> {
                         self.active("m32")
                     );
                 }
-                return format!("gather_near_{stored}({pointer}, {offsets})");
+                let (n, info) = (access.operand, self.operand(access.operand));
+                let end = match info.components() == 1 && info.record.is_none() {
+                    true => format!("view{n}.end(len{n})"),
+                    false => format!("no_place::<{stored}>()"),
+                };
+                return format!("gather_near_{stored}({pointer}, {offsets}, {end})");
             }
         };
         if !self.can_fail || indices.is_empty() {

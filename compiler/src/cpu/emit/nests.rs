@@ -16,7 +16,9 @@ impl<'e> Emitter<'e> {
             Nest::Fission(invariant, buffers, phases) => {
                 self.steps(invariant) + &self.batches(buffers, phases)
             }
-            Nest::Rows(segments, prefetched) => self.row_groups(segments, prefetched),
+            Nest::Rows(segments, prefetched) => {
+                self.for_dense_rows(&self.row_groups(segments, prefetched))
+            }
         }
     }
 

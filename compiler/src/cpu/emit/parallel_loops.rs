@@ -156,15 +156,11 @@ impl Emitter<'_> {
         let vector = self.iterations_in_lanes(parallel, body);
         let [prefetch, prefetch_64] =
             ["LANES", "64"].map(|lanes| prefetch_rows(&plan.prefetched, &index, lanes));
-        let overlap = match plan.overlaps {
-            true => format!(
-                "if end - {index} < LANES as u64 && end - start >= LANES as u64 {{ {index} = end - LANES as u64; }}"
-            ),
-            false => String::new(),
-        };
+        if plan.overlaps {
+            return self.overlapping_block(&index, plan, &(prefetch + &vector));
+        }
         let mut loops = format!(
             "while {index} < end {{
-                {overlap}
                 let (rest, part) = ((end - {index}) as usize, {index} as usize % 64 / LANES);
                 {prefetch} {vector}
             }}"
@@ -190,12 +186,28 @@ impl Emitter<'_> {
         let folded = tuple(reductions, |(n, own)| {
             format!("fold_{}(total{n})", own.combine)
         });
-        let start = if plan.overlaps {
-            format!("let start = {index};")
-        } else {
-            String::new()
-        };
-        format!("{start} {totals} {loops} Ok({folded})")
+        format!("{totals} {loops} Ok({folded})")
+    }
+
+    /// As [`Self::block`], for a loop whose vectors may overlap. Only a block shorter than one has empty lanes.
+    fn overlapping_block(self, index: &str, plan: &VectorLoop, vector: &str) -> String {
+        let aligned = plan.aligned_to.map_or("end".to_owned(), |row| {
+            format!(
+                "aligned_end::<_, REGISTER_LANES>({}, {index}, end)",
+                self.origin(self.target(row))
+            )
+        });
+        format!(
+            "if {index} == end {{ return Ok(()); }}
+            let (rest, last) = (((end - {index}) as usize).min(LANES), end.saturating_sub(LANES as u64).max({index}));
+            let mut next = {aligned}.min({index} + LANES as u64);
+            loop {{
+                let is_last = {index} == last;
+                {vector}
+                if is_last {{ break Ok(()); }}
+                {index} = next.min(last); next = {index} + LANES as u64;
+            }}"
+        )
     }
 
     /// As [`Self::block`], one iteration at a time.

@@ -34,6 +34,9 @@ const LONG_BLOCK: usize = 400;
 /// The most instructions of a body in which multiplying by strides takes much of the time.
 const SMALL_BODY: usize = 128;
 
+/// The most instructions of a body that takes little longer than its loop's own counting.
+const TINY_BODY: usize = 12;
+
 /// The most entries of a table that is looked up in registers.
 const SMALL_TABLE: usize = 32;
 
@@ -74,6 +77,7 @@ impl<'p> Schedule<'p> {
                 Scheduler::new(program, function, &layouts, Vectorization::Along).along_rows(),
             );
         }
+        let has_loop = function.body.contains(&|inst| inst.loop_index().is_some());
         let tables = program.constants.iter();
         let register_tables = tables
             .map(|table| table.len <= Some(SMALL_TABLE) && table.scalar.bits() >= 32)
@@ -86,6 +90,11 @@ impl<'p> Schedule<'p> {
             hoisted,
             register_tables,
             can_add: operands.map(|operand| can_add(program, operand)).collect(),
+            unroll: if function.body.size() <= TINY_BODY && !has_loop {
+                4
+            } else {
+                1
+            },
             has_dense_copy: layouts.contains(&Layout::InPlace)
                 && function.body.size() <= SMALL_BODY,
             layouts,

@@ -75,7 +75,7 @@ impl Scheduler<'_, '_> {
         Iterations::Vectorized(VectorLoop {
             work,
             aligned_to: aligned_row(parallel, self.layouts),
-            overlaps: self.is_idempotent(parallel),
+            overlaps: !is_light(inst) && self.is_idempotent(parallel),
             is_unrolled: self.unrolls && is_light(inst),
             prefetched: Vec::from_iter(self.input_rows().filter(|_| prefetches)),
         })

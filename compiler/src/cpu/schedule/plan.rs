@@ -19,8 +19,10 @@ pub(crate) struct Schedule<'p> {
     pub(crate) can_add: Vec<bool>,
     /// One for each operand.
     pub(crate) layouts: Vec<Layout>,
-    /// Whether a body of scalar code alone has a copy for arrays in place whose last stride is dense.
+    /// Whether a body without lanes across elements has a copy for arrays in place whose last stride is dense.
     pub(crate) has_dense_copy: bool,
+    /// How many elements each round of a scalar loop takes.
+    pub(crate) unroll: usize,
 }
 
 /// How an operand lies in memory when a body runs.

@@ -201,7 +201,9 @@ impl<'f> Narrow<'f> {
             _ if b.ty(args[0]).is_int() => args[0],
             _ => {
                 let whole = b.cast(args[0], Scalar::I32);
-                b.op_with(Op::Max, whole, ty.range().0.max(i32::MIN.into()))
+                let raised = b.op_with(Op::Max, whole, ty.range().0.max(i32::MIN.into()));
+                // The guard fails all the same, and a cast with two limits is the cheaper one.
+                b.op_with(Op::Min, raised, 2 * GUARDED)
             }
         };
         let interval = guarded(if b.ty(value) == Scalar::U32 {

@@ -44,6 +44,7 @@ pub(super) use std::arch::x86_64::{
     _mm512_cmplt_epi32_mask as lt_i32, _mm512_cmplt_epu32_mask as lt_u32, _mm512_cmplt_epi64_mask as lt_i64, _mm512_cmplt_epu64_mask as lt_u64,
     _mm512_cmple_epi32_mask as le_i32, _mm512_cmple_epu32_mask as le_u32, _mm512_cmple_epi64_mask as le_i64, _mm512_cmple_epu64_mask as le_u64,
 
+    _mm512_cvttps_epi32 as truncate_f32,
     _mm512_cvtepi32_ps as cast_i32_f32, _mm512_cvtepu32_ps as cast_u32_f32,
     _mm512_cvtepi64_pd as cast_i64_f64, _mm512_cvtepu64_pd as cast_u64_f64,
 
