@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use crate::cuda::{self, CudaSource};
-use crate::ir::{InstKind, Kernel, Listing, Program};
+use crate::ir::{InstKind, Kernel, Listing};
 use crate::syntax::ParsedFn;
 use crate::{cpu, driver};
 
@@ -22,12 +22,12 @@ pub(crate) fn forms(source: &Rc<ParsedFn>, kernel: &Kernel, cuda: Option<&CudaSo
         let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
         for (kind, program) in variant.programs() {
             let name = format!("{}{types}{}", kernel.name, kind.suffix());
+            let schedule = cpu::Schedule::of(program);
             ir += &format!(
                 "kernel {name}\n{}\n{}\n",
-                loops(program),
+                loops(&schedule),
                 Listing(program.on_cpu(), &program.signature)
             );
-            let schedule = cpu::Schedule::of(program);
             schedules += &format!("kernel {name}\n{schedule}\n");
             for body in cpu::bodies(&schedule, number) {
                 let mode = format!("{:?}", body.vectorization).to_lowercase();
@@ -69,17 +69,22 @@ fn passes(source: &Rc<ParsedFn>) -> Dump {
 }
 
 /// A line for each loop, which says how it runs.
-fn loops(program: &Program) -> String {
+fn loops(schedule: &cpu::Schedule) -> String {
     let mut report = String::new();
-    for inst in program.on_cpu().body.flatten() {
+    for inst in schedule.program.on_cpu().body.flatten() {
         let how = match &inst.kind {
-            InstKind::ParallelLoop(parallel) if parallel.is_innermost() => {
+            InstKind::ParallelLoop(parallel) if schedule.has_lanes_along(parallel.index) => {
                 "lanes along the row".to_owned()
             }
+            InstKind::ParallelLoop(parallel) if parallel.is_innermost() => {
+                "one element at a time, since lanes would read large elements apart".to_owned()
+            }
             InstKind::ParallelLoop(_) => "threads, with lanes in the loop inside it".to_owned(),
+            InstKind::SerialLoop(serial) if serial.is_fallback => continue,
             InstKind::SerialLoop(serial) => match &serial.serial_because {
                 Some(reason) => format!("serial, because {reason}"),
-                None => "serial in each lane".to_owned(),
+                None if schedule.has_lanes_across() => "serial in each lane".to_owned(),
+                None => "serial, in a body that is faster without lanes".to_owned(),
             },
             _ => continue,
         };

@@ -109,22 +109,19 @@ impl HoistChecks {
             all_hold = b.op(Op::And, &[all_hold, is_short]);
         }
         b.branch(all_hold, &mut |b, holds| {
-            let dropped = checks
-                .iter()
-                .filter(|_| holds)
-                .map(|check| std::ptr::from_ref(*check));
-            self.hoisted.replace(dropped.collect());
             let version = SerialLoop {
                 is_fallback: !holds,
                 ..serial.clone()
             };
-            r.serial_loop(
-                b,
-                inst,
-                &version,
-                if holds { &short } else { args },
-                &|_, _, next, _| next,
-            )
+            let pairs = serial.body.insts.iter().zip(&version.body.insts);
+            let dropped =
+                pairs.filter(|(own, _)| holds && checks.iter().any(|it| std::ptr::eq(*it, *own)));
+            self.hoisted
+                .replace(dropped.map(|(_, copy)| std::ptr::from_ref(copy)).collect());
+            let args = if holds { &short } else { args };
+            let results = r.serial_loop(b, inst, &version, args, &|_, _, next, _| next);
+            self.hoisted.take();
+            results
         })
     }
 

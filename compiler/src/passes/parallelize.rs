@@ -16,7 +16,7 @@ use crate::analysis::memory::{Memory, Site, conflicts, loop_variant};
 use crate::analysis::recurrence::{Recurrence, counter_step, is_search, recurrence};
 use crate::ir::{
     Addressing, Block, Function, Inst, InstKind, KernelKind, Op, ParallelLoop, Reducer, Scalar,
-    SerialLoop, Signature, Value,
+    SerialLoop, Signature, SystemValue, Value,
 };
 
 /// The most instructions in a loop whose time goes to its accesses.
@@ -30,11 +30,20 @@ pub(super) fn parallelize(
     if signature.kind == KernelKind::Elementwise {
         return function;
     }
+    let is_length = |inst: &&Inst| matches!(inst.kind, InstKind::SystemValue(SystemValue::Dim(_)));
+    let lengths = function
+        .body
+        .flatten()
+        .into_iter()
+        .filter(is_length)
+        .map(|inst| inst.results[0])
+        .collect();
     let (literals, mut body) = (function.literals(), std::mem::take(&mut function.body));
     Parallelizer {
         function: &mut function,
         signature,
         literals,
+        lengths,
         fast_math,
     }
     .block(&mut body, Within::Row, false);
@@ -64,6 +73,8 @@ struct Parallelizer<'a> {
     function: &'a mut Function,
     signature: &'a Signature,
     literals: Vec<Option<u64>>,
+    /// The values that are core dimensions.
+    lengths: HashSet<Value>,
     /// Whether any float total may be reordered.
     fast_math: bool,
 }
@@ -114,13 +125,6 @@ impl Parallelizer<'_> {
         if is_open || (exits && !is_search(self.function, inst, serial, &self.literals)) {
             return Err("it can end early".into());
         }
-        let replacement = |at| match exits {
-            true => Ok(Replacement::Reduction(Reducer::Max)),
-            false => self.replacement(serial, at, reproducible),
-        };
-        let replacements = (0..serial.state.len())
-            .map(replacement)
-            .collect::<Result<Vec<_>, _>>()?;
         let mut operands = self.signature.operands.iter().enumerate();
         if operands.any(|(at, info)| info.addressing == Addressing::Local && inst.touches(at)) {
             return Err("it uses a local array, which one thread keeps".into());
@@ -136,10 +140,31 @@ impl Parallelizer<'_> {
         }
         if self.is_sparse(inst, serial) {
             return Err(
-                "data gives its start and its indices, so lanes would do little but gather".into(),
+                "it does little but look up what it reads, so lanes would only gather".into(),
             );
         }
-        if !walks_matrix_rows(inst) {
+        // The advice about a total in a fixed order is true only if nothing else keeps the loop serial.
+        let is_ordered = |at: &usize| {
+            matches!(
+                recurrence(self.function, serial, *at),
+                Recurrence::Ordered(_)
+            )
+        };
+        let replacement = |at| match exits {
+            true => Ok(Replacement::Reduction(Reducer::Max)),
+            false => self.replacement(serial, at, reproducible),
+        };
+        let parts = 0..serial.state.len();
+        parts
+            .clone()
+            .filter(|at| !is_ordered(at))
+            .try_for_each(|at| replacement(at).map(drop))?;
+        let walks_rows = walks_matrix_rows(inst);
+        if walks_rows && parts.clone().any(|at| is_ordered(&at)) {
+            return Err("the loop inside it has the lanes".into());
+        }
+        let replacements = parts.map(replacement).collect::<Result<Vec<_>, _>>()?;
+        if !walks_rows {
             return Ok((replacements, Within::Lanes));
         }
         if within == Within::Threads
@@ -166,7 +191,10 @@ impl Parallelizer<'_> {
             }
         }
         let is_in_place = |site: &Site| self.signature.operands[site.access.operand].in_place;
-        gathers && inlined_size(&serial.body) <= CHEAP_BODY && memory.sites.iter().all(is_in_place)
+        gathers
+            && !self.lengths.contains(&inst.trip_count())
+            && inlined_size(&serial.body) <= CHEAP_BODY
+            && memory.sites.iter().all(is_in_place)
     }
 
     fn replacement(

@@ -195,3 +195,66 @@ fn a_row_of_a_table_is_read_at_any_stride_and_in_its_stored_type() {
         assert!(like_plain(0, |on| turn::on(on).map(&x, 1, table.slice(s![.., 1..]))).is_err());
     }
 }
+
+/// A loop whose iterations overlap for some arguments, and a fold in which a NaN wins.
+#[fused_kernel]
+fn fold_over(x: &mut [f32], from: usize, to: usize, count: usize) -> f32 {
+    for i in 0..count {
+        x[to + i] += x[from + i];
+    }
+    x.iter().copied().fold(f32::NEG_INFINITY, maximum)
+}
+
+#[test]
+fn iterations_that_overlap_keep_their_order() {
+    let mut rows = image(2, 300);
+    rows[[1, 170]] = f32::NAN;
+    let runs = [
+        (0, 100, 100),
+        (0, 99, 100),
+        (1, 0, 200),
+        (0, 3, 200),
+        (7, 7, 90),
+        (5, 0, 0),
+    ];
+    for (from, to, count) in runs {
+        like_plain(0, |on| {
+            let mut x = rows.clone();
+            let peaks = fold_over::on(on).map(&mut x, from, to, count);
+            (peaks.unwrap(), x)
+        });
+    }
+    for (from, to, count) in [(201, 0, 100), (0, 201, 100), (0, 1 << 40, 1 << 30)] {
+        let failed = like_plain(0, |on| {
+            fold_over::on(on).map(&mut rows.clone(), from, to, count)
+        });
+        assert!(failed.is_err());
+    }
+}
+
+/// Arithmetic on bytes.
+#[fused_kernel]
+fn brighten([r, g, b]: [u8; 3], by: u8) -> [u8; 3] {
+    [b.saturating_add(by), g, r >> 1]
+}
+
+/// Gathers whose lanes lie close together.
+#[fused_kernel]
+fn zoom(#[index] i: usize, scale: f32, a: ArrayView1<f32>) -> f32 {
+    (a[(i as f32 * scale) as usize] + a[i / 2]).exp()
+}
+
+#[test]
+fn narrow_lanes_and_near_gathers_reach_the_last_element() {
+    for width in WIDTHS {
+        let pixels = image(width, 3).mapv(|v| (v * 7.0) as u8);
+        like_plain(0, |on| brighten::on(on).map(&pixels, 90));
+        like_plain(0, |on| brighten::on(on).map(&pixels, pixels.column(1)));
+        like_plain(0, |on| brighten::on(on).map(pixels.slice(s![..;2, ..]), 90));
+        let a = image(1, width + 3).row(0).mapv(|v| v / 40.0);
+        for scale in [0.3, 0.5] {
+            like_plain(4, |on| zoom::on(on).map(2 * a.len(), scale, &a));
+        }
+        like_plain(4, |on| zoom::on(on).map(a.len(), 1.0, a.slice(s![..;-1])));
+    }
+}

@@ -55,7 +55,7 @@ impl Emitter<'_> {
         }
         let moved = format!("{first}.wrapping_add(at as u64 * view{n}.step as u64)");
         match self.version.uniformity.variation(result) {
-            Variation::Linear(_) => format!("{first}.wrapping_add(at as u64)"),
+            Variation::Linear(_) => first + ".wrapping_add(at as u64)",
             Variation::Uniform => moved,
             Variation::Varying => format!(
                 "add_u64(splat_u64({moved}), and_u64(iota_u64(0), splat_u64(-view{n}.step as u64)))"

@@ -174,7 +174,7 @@ impl Emitter<'_> {
         let (n, ty) = (access.operand, self.stored(access).register());
         let (new, old, module) = match self.address(self.target(access), indices).1 {
             Lanes::Single => (
-                self.name(value),
+                format!("({} as {ty})", self.name(value)),
                 format!("({}) as {ty}", self.load(access, indices)),
                 "scalar::",
             ),

@@ -20,13 +20,14 @@
 //! | `locals` | this file | the memory of the local arrays |
 //! | `start`, `end`, `stop` | `interior` | the ends of the line's interior, and of the current run of scalar code |
 //! | `lenN` | `interior` | the length of a gathered operand `N`, if it has no gaps |
-//! | `filled`, `termsN`, `offsetsN`, `placeN` | `interior` | the elements in the batch, and what deferred write `N` holds for them |
+//! | `filled`, `termsN`, `offsetsN`, `placeN` | `interior`, `deferred` | the elements in the batch, and what deferred write `N` holds for them |
 //! | `maskN` | `control` | the lanes that run code inside `N` masked branches and divergent loops |
 //! | `failed`, `codes` | `control` | the lanes of the current vector that have failed, and why |
 
 mod addresses;
 mod constants;
 mod control;
+mod deferred;
 mod instructions;
 mod interior;
 mod memory;

@@ -48,7 +48,10 @@ impl<'p> Scheduler<'p, '_> {
             let is_scattered = scattered.iter().any(|inst| std::ptr::eq(*inst, site.inst));
             match self.step_along_row(site) {
                 Some(0) if !is_scattered => {}
-                Some(1..) if !is_scattered => _ = dense.insert(site.access.operand),
+                Some(step @ 1..) if !is_scattered => {
+                    dense.insert(site.access.operand);
+                    near.extend((step > 1).then_some(site.access.operand));
+                }
                 _ => _ = near.insert(site.access.operand),
             }
         }
