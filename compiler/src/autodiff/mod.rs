@@ -10,7 +10,7 @@ pub(crate) mod reverse;
 mod rules;
 
 use crate::ir::{Addressing, Inst, InstKind, Opaque, Operand, Scalar, Signature, SourceSpan};
-use crate::ir::{SystemValue, Value};
+use crate::ir::{Function, KernelKind, SystemValue, Value};
 use crate::rewrite::Builder;
 
 /// Why a kernel cannot be differentiated.
@@ -60,16 +60,25 @@ fn add_derivative(signature: &mut Signature, mut operand: Operand) -> usize {
     signature.operands.len() - 1
 }
 
-/// Adds working memory in the shape of a row, which starts as zeros. A record keeps its own types.
+/// Adds working memory in the shape of a row, which starts as that does. A record keeps its own types.
 fn add_scratch_like(signature: &mut Signature, row: &Operand, scalar: Scalar) -> usize {
     let scalar = row.record.as_ref().map_or(scalar, |_| row.scalar);
     let added = signature.add_scratch(row, scalar);
     let info = &mut signature.operands[added];
     info.record.clone_from(&row.record);
+    info.zeroed = row.zeroed;
     if row.addressing == Addressing::Local {
         info.addressing = Addressing::Local;
     }
     added
+}
+
+/// Drops the working memory that the finished function does not use. What is left may make it a row kernel.
+fn finish_signature(signature: &mut Signature, function: &mut Function) {
+    signature.arrange_scratch(&mut [function]);
+    if (signature.operands.iter()).any(|info| info.addressing == Addressing::PerRow) {
+        signature.kind = KernelKind::Rows;
+    }
 }
 
 /// Whether the caller passed the operand.

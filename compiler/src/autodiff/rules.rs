@@ -12,7 +12,9 @@ use std::collections::HashSet;
 use super::NotDifferentiable;
 use super::derivative::{Derivative, derivative_type};
 use crate::analysis::memory::{Memory, Site};
-use crate::ir::{CustomRule, Function, Inst, InstKind, Mode, Op, Role, Scalar, Signature, Value};
+use crate::ir::{
+    CustomRule, Function, Inst, InstKind, Mode, Op, OtherMode, Role, Scalar, Signature, Value,
+};
 use crate::rewrite::{Builder, Rewrite, Rewriter, rewrite};
 
 /// Turns the rules into ones for `mode`. Those that take rows cannot be turned, and stay.
@@ -22,16 +24,14 @@ pub(super) fn orient(function: Function, signature: &Signature, mode: Mode) -> F
     if !function.body.contains(&is_opposite) {
         return function;
     }
-    let definitions = function.definitions();
-    rewrite(&function, signature, &Orient { mode, definitions })
+    rewrite(&function, signature, &Orient { mode })
 }
 
-struct Orient<'f> {
+struct Orient {
     mode: Mode,
-    definitions: Vec<Option<&'f Inst>>,
 }
 
-impl Rewrite for Orient<'_> {
+impl Rewrite for Orient {
     fn inst(
         &self,
         r: &mut Rewriter,
@@ -45,16 +45,10 @@ impl Rewrite for Orient<'_> {
         };
         let split = args.len() - inst.results.len();
         let (inputs, outputs) = inst.args.split_at(split);
-        // A helper with both rules has one around the other.
-        let is_twin = |inner: &Inst| {
-            matches!(&inner.kind, InstKind::CustomRule(inner) if inner.mode == self.mode)
-                && inner.results == outputs
-        };
-        if self.definitions[outputs.first()?.index()].is_some_and(is_twin) {
-            return Some(args[split..].to_vec());
-        }
-        if rule.takes_rows {
-            return None;
+        match rule.other_mode {
+            OtherMode::Transposed => {}
+            OtherMode::OwnRule => return Some(args[split..].to_vec()),
+            OtherMode::Missing => return None,
         }
         let seeded = r.types(if self.mode == Mode::Forward {
             inputs
@@ -85,7 +79,7 @@ impl Rewrite for Orient<'_> {
             mode: self.mode,
             seeds,
             body,
-            takes_rows: false,
+            ..**rule
         };
         let types = r.types(&inst.results);
         Some(b.push(InstKind::CustomRule(Box::new(turned)), args, &types))

@@ -202,8 +202,18 @@ pub(crate) struct CustomRule {
     pub(crate) seeds: Vec<Value>,
     /// Yields the gradient of each input, or the tangent of each output.
     pub(crate) body: Block,
-    /// Whether it passes the derivative of a row through working memory, so that it cannot be transposed.
-    pub(crate) takes_rows: bool,
+    pub(crate) other_mode: OtherMode,
+}
+
+/// Where a function with a [`CustomRule`] for one mode gets its derivative in the other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OtherMode {
+    /// From the same rule, which runs once for each unit vector.
+    Transposed,
+    /// From a second rule, on the same values.
+    OwnRule,
+    /// Nowhere. The rule passes a row's derivative through memory, and cannot be transposed.
+    Missing,
 }
 
 /// The direction in which derivatives flow.

@@ -19,6 +19,7 @@ pub(crate) mod library;
 mod marked;
 mod order;
 mod place;
+mod rules;
 mod scope;
 mod shared;
 mod signature;

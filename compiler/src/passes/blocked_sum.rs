@@ -63,12 +63,16 @@ fn blocked(
         for (level, period) in PERIODS.into_iter().enumerate() {
             let position = b.op_with(Op::And, index, period - 1);
             let is_due = b.op_with(Op::Eq, position, period - 1);
-            for (reducer, identity, totals) in &sums {
-                let (inner, outer) = (totals[level], totals[level + 1]);
-                let moved = b.op(reducer.op(), &[next[outer], next[inner]]);
-                next[outer] = b.select(is_due, moved, next[outer]);
-                next[inner] = b.select(is_due, *identity, next[inner]);
-            }
+            // With few sums, if-conversion makes this a selection.
+            next = b.branch(is_due, &mut |b, is_due| {
+                let mut moved = next.clone();
+                for (reducer, identity, totals) in sums.iter().filter(|_| is_due) {
+                    let (inner, outer) = (totals[level], totals[level + 1]);
+                    moved[outer] = b.op(reducer.op(), &[next[outer], next[inner]]);
+                    moved[inner] = *identity;
+                }
+                moved
+            });
         }
         next
     });

@@ -29,6 +29,8 @@ pub(crate) struct Options {
     pub(crate) opaque: bool,
     pub(crate) cuda: Option<LitStr>,
     pub(crate) vjp: Option<Path>,
+    /// A helper's `jvp = rule`.
+    pub(crate) jvp_rule: Option<Path>,
     /// The path of this crate, where it is not `::fused_kernel`.
     pub(crate) crate_path: Option<Path>,
 }
@@ -90,6 +92,7 @@ impl Options {
             ("opaque", Marker::Helper) => self.opaque = true,
             ("cuda", Marker::Helper) => self.cuda = Some(meta.value()?.parse()?),
             ("vjp", Marker::Helper) => self.vjp = Some(meta.value()?.parse()?),
+            ("jvp", Marker::Helper) => self.jvp_rule = Some(meta.value()?.parse()?),
             _ => {
                 let help = match marker {
                     Marker::Kernel => {

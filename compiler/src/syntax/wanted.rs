@@ -46,7 +46,7 @@ pub(crate) fn in_function(function: &ItemFn, options: &Options) -> Wanted {
         finder.visit_block(&function.block);
     }
     finder.locals.clear();
-    let named = [&options.vjp, &options.combine];
+    let named = [&options.vjp, &options.jvp_rule, &options.combine];
     named
         .into_iter()
         .flatten()

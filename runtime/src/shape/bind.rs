@@ -81,6 +81,7 @@ fn check_kernel<M: Memory>(call: &Call<'_, '_, M>) -> Result<(), Error> {
             refuse!(call, Argument, "`{}` is not optional", operand.name);
         }
         if let Some(input) = operand.gradient_of
+            && operand.role != Role::In
             && arg.is_present()
             && !call.args[input].is_present()
         {

@@ -1,7 +1,7 @@
 //! Whether the first code that touches an operand writes all of it.
 
 use super::{Memory, Site};
-use crate::ir::{AccessKind, Function, Inst, InstKind, Operand, SystemValue, Value};
+use crate::ir::{AccessKind, Function, Inst, InstKind, Op, Operand, SystemValue, Value};
 
 impl Memory<'_> {
     /// `Some` if the first loop nest to touch the operand writes every element, each in an iteration
@@ -56,6 +56,20 @@ impl Proof<'_> {
         self.definitions[value.index()].map(|inst| &inst.kind)
     }
 
+    /// Whether the index is the loop's own, or counts the same iterations down from the last.
+    fn counts(&self, of: &Inst, index: Value) -> bool {
+        let difference = |value: Value| {
+            let inst = self.definitions[value.index()]?;
+            matches!(inst.kind, InstKind::Op(Op::Sub)).then(|| (inst.args[0], inst.args[1]))
+        };
+        let is_last = |(count, one)| {
+            count == of.trip_count() && matches!(self.defined_as(one), Some(InstKind::Literal(1)))
+        };
+        let descends =
+            |(last, step)| of.loop_index() == Some(step) && difference(last).is_some_and(is_last);
+        of.loop_index() == Some(index) || difference(index).is_some_and(descends)
+    }
+
     /// Whether the branch tests that the operand is present. Its other arm then has nothing to write.
     fn tests_presence(&self, branch: &Inst) -> bool {
         matches!(self.defined_as(branch.args[0]), Some(InstKind::SystemValue(SystemValue::Present(of))) if *of == self.operand)
@@ -66,10 +80,11 @@ impl Proof<'_> {
     fn covers(&mut self, sites: &[&Site], depth: usize, axis: usize) -> Option<()> {
         if axis == self.info.core.len() {
             let is_own = |site: &&Site| {
-                site.loops()
-                    .filter_map(Inst::loop_index)
-                    .take(axis)
-                    .eq(site.indices.iter().copied())
+                let own = site
+                    .loops()
+                    .zip(site.indices)
+                    .filter(|(of, index)| self.counts(of, **index));
+                site.indices == sites[0].indices && own.count() == axis
             };
             let mut written = vec![false; self.info.components()];
             sites

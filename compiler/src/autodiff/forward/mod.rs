@@ -19,7 +19,7 @@ pub(crate) use self::preaccumulate::preaccumulate;
 use self::tangents::{Direction, Tangents};
 use super::activity::Flow;
 use super::derivative::derivative_type;
-use super::{NotDifferentiable, add_derivative, add_scratch_like, rules};
+use super::{NotDifferentiable, add_derivative, add_scratch_like, finish_signature, rules};
 use crate::ir::{Access, Function, Mode, Opaque, Operand, ProgramKind, Role, Signature};
 use crate::rewrite::{Builder, Rewriter, Simplify, scratch};
 
@@ -129,6 +129,6 @@ pub(crate) fn differentiate(
     tangents.block(&mut r, &mut b, &function.body);
     tangents.finish()?;
     let mut derived = scratch::remove_unread(b.finish(Vec::new(), Vec::new()), signature);
-    signature.arrange_scratch(&mut [&mut derived]);
+    finish_signature(signature, &mut derived);
     Ok(derived)
 }

@@ -18,7 +18,7 @@ use crate::analysis::recurrence::recurrence;
 use crate::autodiff::activity::{Activity, Flow};
 use crate::autodiff::derivative::Derivative;
 use crate::autodiff::{NotDifferentiable, rules};
-use crate::ir::{CustomRule, Function, Inst, InstKind, Mode, Opaque, Signature, Value};
+use crate::ir::{CustomRule, Function, Inst, InstKind, Mode, Opaque, OtherMode, Signature, Value};
 use crate::rewrite::{Builder, Rewrite, Rewriter, rewrite};
 
 /// The most active values that a loop may depend on. Each costs about as much as the loop itself, and
@@ -125,7 +125,7 @@ impl Rewrite for Preaccumulate<'_> {
             mode,
             seeds,
             body,
-            takes_rows: false,
+            other_mode: OtherMode::Transposed,
         }));
         let renamed = b.push(rule, &[r.all(&inputs), r.all(&outputs)].concat(), &types);
         r.define(&outputs, &renamed);

@@ -16,6 +16,8 @@ pub(super) enum Variable {
     Value(Value),
     /// A scalar of an input without core dimensions, named by its place in that input's gradient.
     Element(Access),
+    /// The element of an input row that one of the [fixed loads](super::fixed_loads) reads, by its result.
+    Loaded(Value),
 }
 
 /// The adjoints so far. A variable without an entry has none yet.

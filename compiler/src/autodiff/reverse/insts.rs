@@ -7,7 +7,7 @@ use super::adjoint::{Adjoints, Seeds, Variable};
 use super::operands::Replay;
 use crate::autodiff::derivative::{Derivative, operation_of};
 use crate::autodiff::{NotDifferentiable, blank, is_present, only_if, rules};
-use crate::ir::{Access, Block, CustomRule, Inst, InstKind, Mode, Op, Reducer, Scalar, Value};
+use crate::ir::{Access, Block, CustomRule, Inst, InstKind, Mode, Op, Scalar, Value};
 use crate::rewrite::Builder;
 
 impl Differentiator<'_> {
@@ -189,22 +189,6 @@ impl Differentiator<'_> {
         // A value that is overwritten or unused gives zero, even where its slope is infinite.
         let adjoint = Derivative::of_number(b, cotangent).cast(b, self.function.ty(*value));
         self.give(b, *value, adjoint);
-    }
-
-    fn reverse_load(&mut self, b: &mut Builder, inst: &Inst, access: Access, g: Derivative) {
-        match self.operands.adjoint_of(access) {
-            Some(access) if inst.args.is_empty() => {
-                self.adjoints.add(b, Variable::Element(access), g)
-            }
-            Some(access) => {
-                let is_wanted = is_present(b, access.operand);
-                only_if(b, is_wanted, &mut |b| {
-                    let args = [self.copies.all(&inst.args), vec![g.masked(b)]].concat();
-                    b.push(InstKind::Combine(access, Reducer::Add), &args, &[]);
-                })
-            }
-            None => {}
-        }
     }
 
     /// Stores the gradients that have no core dimensions, whose adjoints were kept in registers.

@@ -13,6 +13,7 @@
 
 mod adjoint;
 mod checkpoints;
+mod fixed_loads;
 mod insts;
 mod loops;
 mod operands;
@@ -21,9 +22,13 @@ mod reloads;
 mod replay;
 mod scan;
 mod storage;
+mod totals;
 mod unbound;
 
+use std::collections::HashMap;
+
 use self::adjoint::Adjoints;
+use self::fixed_loads::{FixedLoad, fixed_loads};
 use self::loops::Loops;
 pub(crate) use self::operands::signature;
 use self::operands::{Operands, Replay};
@@ -31,8 +36,8 @@ use self::storage::Demands;
 #[cfg(feature = "testing")]
 pub(crate) use self::storage::IS_STORAGE_TINY;
 use super::activity::{Activity, Flow};
-use super::{NotDifferentiable, rules};
-use crate::ir::{Function, IrLevel, Mode, Opaque, Signature};
+use super::{NotDifferentiable, finish_signature, rules};
+use crate::ir::{Function, IrLevel, Mode, Opaque, Signature, Value};
 use crate::rewrite::{Builder, Rewriter, Simplify, inline, rows, scratch};
 
 /// The gradient by the operands `inputs`. `signature` becomes the gradient's.
@@ -43,12 +48,14 @@ pub(crate) fn differentiate(
     opaques: &[Opaque],
 ) -> Result<Function, NotDifferentiable> {
     let mut function = rules::orient(function, signature, Mode::Reverse);
+    operands::copy_small_tables(&function, signature);
     unbound::relax_checks(&mut function, signature);
     loops::count_iterations(&mut function);
     let activity = Flow::of(&function, signature, &function.body.insts)
         .from_inputs(|access| inputs.contains(&access.operand));
     loops::mark_reproducible(&mut function, &activity);
     let (function, kernel) = (&function, std::mem::take(signature));
+    let fixed_loads = fixed_loads(function, &kernel);
     let attempt = |demands: Option<&Demands>| {
         let mut signature = self::signature(&kernel, inputs);
         let operands = Operands::new(function, &activity, &kernel, &mut signature, inputs);
@@ -59,6 +66,7 @@ pub(crate) fn differentiate(
             activity: &activity,
             operands: &operands,
             loops: &loops,
+            fixed_loads: &fixed_loads,
             adjoints: Adjoints::default(),
             opaques,
             error: None,
@@ -75,7 +83,7 @@ pub(crate) fn differentiate(
     }
     unbound::check_lengths(&gradient, &kernel, &mut planned)?;
     *signature = planned;
-    signature.arrange_scratch(&mut [&mut gradient]);
+    finish_signature(signature, &mut gradient);
     Ok(gradient)
 }
 
@@ -87,6 +95,7 @@ struct Differentiator<'f> {
     activity: &'f Activity,
     operands: &'f Operands,
     loops: &'f Loops,
+    fixed_loads: &'f HashMap<Value, FixedLoad<'f>>,
     /// The adjoints of the block being reversed, and what it adds to those of outer values.
     adjoints: Adjoints,
     opaques: &'f [Opaque],

@@ -9,15 +9,42 @@ use crate::autodiff::activity::Activity;
 use crate::autodiff::derivative::derivative_type;
 use crate::autodiff::{add_derivative, add_scratch_like};
 use crate::ir::{
-    Access, AccessKind, Function, Inst, InstKind, Operand, Reducer, Role, Signature, SystemValue,
-    Value,
+    Access, AccessKind, Addressing, Function, Inst, InstKind, Operand, Reducer, Role, Signature,
+    SystemValue, Value,
 };
-use crate::rewrite::{Builder, Rewrite, Rewriter};
+use crate::rewrite::{Builder, Rewrite, Rewriter, Simplify};
 
-/// Whether the gradient takes a cotangent for this operand of the kernel.
+/// Whether the gradient takes a cotangent for this operand of the kernel. That follows from its written
+/// type, and not from what the body does with it.
 pub(super) fn has_cotangent(operand: &Operand) -> bool {
-    matches!(operand.role, Role::Out | Role::Shared(Some(Reducer::Add)))
-        && operand.scalar.is_float()
+    (operand.role == Role::Out || operand.is_shared()) && operand.scalar.is_float()
+}
+
+/// A row whose indices are all below this is not worth a scatter.
+const FEW_PLACES: i128 = 16;
+
+/// Takes back [`Operand::in_place`] from the rows of which a loop reads only the first few elements, again
+/// and again. Their gradients can then collect those many terms in a wider type.
+pub(super) fn copy_small_tables(function: &Function, kernel: &mut Signature) {
+    let is_table = |info: &Operand| info.in_place && info.addressing == Addressing::PerRow;
+    if !kernel.operands.iter().any(is_table) {
+        return;
+    }
+    let (mut b, mut r) = (Builder::new(kernel), Rewriter::new(function, &Simplify));
+    r.block(&mut b, &function.body);
+    let (memory, made, ranges) = (Memory::of(&function.body.insts), b.value_count(), b.ranges);
+    let is_small = |index: &Value| {
+        // The copy leaves out an arm that is never taken.
+        let copy = r.get(*index);
+        copy.index() >= made || ranges.interval(copy).high < FEW_PLACES
+    };
+    for (row, info) in kernel.operands.iter_mut().enumerate() {
+        let repeats =
+            |site: &Site| site.loops().next().is_some() && site.indices.iter().all(is_small);
+        if is_table(info) && memory.to(row).all(repeats) {
+            info.in_place = false;
+        }
+    }
 }
 
 /// The signature of the gradient by the operands `inputs`, without working memory.
@@ -107,6 +134,7 @@ impl Operands {
             }
             let is_active = activity.has_operand(operand);
             let cotangent = has_cotangent(info).then(|| cotangents.next()).flatten();
+            let is_linear = matches!(info.role, Role::Out | Role::Shared(Some(Reducer::Add)));
             let read_back = memory.has(operand, AccessKind::Read);
             let repeats = || {
                 memory.to(operand).any(writes_active)
@@ -122,7 +150,7 @@ impl Operands {
                 |needed: bool, scalar| needed.then(|| add_scratch_like(signature, info, scalar));
             OperandPlan {
                 primal: scratch(read_back, info.scalar),
-                adjoint: cotangent.filter(|_| is_active),
+                adjoint: cotangent.filter(|_| is_active && is_linear),
                 running: scratch(
                     is_active && (read_back || overwritten()),
                     derivative_type(info.scalar),

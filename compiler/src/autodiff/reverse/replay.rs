@@ -4,18 +4,17 @@
 //! is summed over the iterations.
 //!
 //! A term's part in a `min`, `max` or product depends on how it compares with the other terms, which
-//! an earlier copy of the loop computed. Such a loop is [`SerialLoop::reproducible`], so that every copy
+//! an earlier copy of the loop computed. Such a loop is *reproducible*, so that every copy
 //! gives each term the same bits. The winner's index alone would not do: a tie is split among all the
 //! terms in it, and a product divides by each factor.
 
-use std::collections::HashMap;
-
 use super::Differentiator;
-use super::adjoint::{Adjoints, Seeds, Variable};
+use super::adjoint::{Seeds, Variable};
 use super::loops::{Order, Reversed};
 use super::operands::Replay;
+use super::totals::{LoopState, Totals};
 use crate::autodiff::derivative::Derivative;
-use crate::ir::{Block, InstKind, Op, Reducer, SerialLoop, Value};
+use crate::ir::{Op, Reducer, Value};
 use crate::rewrite::Builder;
 
 /// What the derivative of a reduction by one term needs to know of all the terms.
@@ -60,108 +59,6 @@ fn nonzero_factor(b: &mut Builder, term: Value) -> (Value, Value) {
     (b.select(is_zero, one, term), is_zero)
 }
 
-/// The state of a loop that is being built, which may grow while the body is.
-#[derive(Default)]
-pub(super) struct LoopState {
-    state: Vec<Value>,
-    initial: Vec<Value>,
-    pub(super) next: Vec<Value>,
-    /// The position of the total of each term.
-    totals: HashMap<(Reducer, Value), usize>,
-}
-
-impl LoopState {
-    /// One more part, whose next value the caller must push before any total.
-    pub(super) fn add(&mut self, b: &mut Builder, initial: Value) -> Value {
-        self.initial.push(initial);
-        self.state.push(b.fresh(b.ty(initial)));
-        self.state[self.state.len() - 1]
-    }
-
-    /// Combines a term over all iterations, and gives the position of the total among the loop's results.
-    fn total(&mut self, b: &mut Builder, reducer: Reducer, term: Value) -> usize {
-        if let Some(known) = self.totals.get(&(reducer, term)) {
-            return *known;
-        }
-        let (ty, at) = (b.ty(term), self.state.len());
-        let identity = b.literal(reducer.identity(ty), ty);
-        let total = self.add(b, identity);
-        let combined = b.push(InstKind::ReassocOp(reducer), &[total, term], &[ty]);
-        self.next.extend(combined);
-        self.totals.insert((reducer, term), at);
-        at
-    }
-
-    pub(super) fn yields(&self, b: &mut Builder) -> Vec<Value> {
-        [&[b.boolean(true)], &self.next[..]].concat()
-    }
-
-    pub(super) fn finish(
-        self,
-        b: &mut Builder,
-        (index, body): (Value, Block),
-        count: Value,
-        reproducible: bool,
-    ) -> Vec<Value> {
-        let serial = SerialLoop {
-            reproducible,
-            ..SerialLoop::new(index, self.state, body)
-        };
-        b.push_loop(serial, count, &self.initial)
-    }
-}
-
-/// Sums what the iterations of a loop add to the adjoints of outer values.
-pub(super) struct Totals {
-    /// The values that are numbered below this one were made before the loop.
-    first_inner: usize,
-    /// Each variable, the position of its total, and its condition if no iteration changes that.
-    outer: Vec<(Variable, usize, Option<Value>)>,
-}
-
-impl Totals {
-    /// The loop's own values must not have been made yet.
-    pub(super) fn new(b: &Builder) -> Self {
-        Self {
-            first_inner: b.value_count(),
-            outer: Vec::new(),
-        }
-    }
-
-    pub(super) fn add(&mut self, b: &mut Builder, state: &mut LoopState, added: Adjoints) {
-        for (of, adjoint) in added.0 {
-            // A condition that no iteration changes is applied once, to the total.
-            let is_invariant =
-                adjoint.reached.index() < self.first_inner || b.bits(adjoint.reached).is_some();
-            let term = match is_invariant {
-                true => adjoint.value,
-                false => adjoint.masked(b),
-            };
-            let at = state.total(b, Reducer::Add, term);
-            self.outer
-                .push((of, at, is_invariant.then_some(adjoint.reached)));
-        }
-    }
-
-    /// Adds the totals, which are among the `results` of a loop of `count` iterations, to the adjoints.
-    pub(super) fn finish(
-        self,
-        b: &mut Builder,
-        results: &[Value],
-        count: Value,
-        to: &mut Adjoints,
-    ) {
-        let runs = b.op_with(Op::Ne, count, 0);
-        for (of, at, invariant) in self.outer {
-            let total = match invariant {
-                Some(reached) => Derivative::new(b, results[at], reached).only_if(b, runs),
-                None => Derivative::of_number(b, results[at]),
-            };
-            to.add(b, of, total);
-        }
-    }
-}
-
 impl Differentiator<'_> {
     pub(super) fn reverse_independent(
         &mut self,
@@ -192,7 +89,7 @@ impl Differentiator<'_> {
             }
             totals.add(b, state, added);
         });
-        totals.finish(b, &results, reversed.count, &mut self.adjoints);
+        self.collect(b, reversed, totals, &results);
     }
 
     /// Replays the loop to gather the statistics of part `at` of its state, unless that is a sum.

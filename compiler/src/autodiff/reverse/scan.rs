@@ -16,8 +16,8 @@ use super::adjoint::{Seeds, Variable};
 use super::checkpoints::Blocks;
 use super::loops::Reversed;
 use super::operands::Replay;
-use super::replay::{LoopState, Totals};
 use super::storage::Storage;
+use super::totals::{LoopState, Totals};
 use crate::autodiff::derivative::Derivative;
 use crate::autodiff::only_if;
 use crate::ir::{InstKind, Op, Reducer, Scalar, Value};
@@ -81,7 +81,7 @@ impl Differentiator<'_> {
         for (at, seed) in sums {
             self.give(b, inst.initial_state()[at], seed);
         }
-        totals.finish(b, &results, count, &mut self.adjoints);
+        self.collect(b, reversed, totals, &results);
     }
 
     /// Saves the first checkpoint. If one block holds the whole loop, it fills the trace instead, and gives `None`.

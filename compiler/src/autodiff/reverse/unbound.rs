@@ -1,4 +1,4 @@
-//! The shared outputs that have no cotangent, such as a count. The gradient is not given those, so it
+//! The shared outputs of integers, such as a count, which have no cotangent. The gradient is not given those, so it
 //! does not know their lengths.
 
 use super::operands::has_cotangent;

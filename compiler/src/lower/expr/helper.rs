@@ -1,12 +1,12 @@
-//! Calls of `#[fused_fn]` helpers and of other kernels, and hand-written derivatives.
+//! Calls of `#[fused_fn]` helpers and of other kernels.
 
 use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Pat, Path};
 
 use super::call::last_arguments;
-use crate::ir::{CustomRule, InstKind, Mode, Opaque};
-use crate::lower::{Consume, Lowerer, Res, SymValue, Ty};
+use crate::ir::{InstKind, Opaque};
+use crate::lower::{Lowerer, Res, SymValue, Ty};
 use crate::syntax::error::refuse;
 use crate::syntax::{ParsedFn, last_name, params};
 
@@ -46,34 +46,20 @@ impl Lowerer {
 
     /// Runs a kernel or helper. The current frame is its own.
     pub(crate) fn enter(&mut self, callee: &ParsedFn, args: Vec<SymValue>) -> Res<SymValue> {
-        let (signature, rule) = (&callee.function.sig, callee.options.vjp.as_ref());
+        let (signature, options) = (&callee.function.sig, &callee.options);
         let args = self.typed_args(signature, args)?;
-        for (param, arg) in params(signature).zip(&args).filter(|_| rule.is_some()) {
-            let by_value = match arg {
-                SymValue::View(view) => view.is_constant(),
-                SymValue::Adt(def, _) => !def.is_enum(),
-                _ => !matches!(arg, SymValue::Ref(_)),
-            };
-            if !by_value {
-                let help = "take numbers, tuples and fixed arrays by value";
-                return Err(refuse(
-                    &param.ty,
-                    "a helper with its own `vjp` cannot take this",
-                    help,
-                )
-                .into());
-            }
+        let has_rule = options.vjp.is_some() || options.jvp_rule.is_some();
+        if has_rule {
+            self.check_rule_arguments(callee, &args)?;
         }
         let result = match callee.options.opaque {
             true => self.opaque(callee, args.clone())?,
             false => self.inline(signature, &callee.function.block, args.clone())?,
         };
-        let Some(rule) = rule.filter(|_| self.with_rules) else {
-            return Ok(result);
-        };
-        self.with_rule(rule, &args, result, &mut |this, cotangent| {
-            this.helper(rule, [&args[..], &[cotangent]].concat())
-        })
+        match has_rule && self.with_rules {
+            true => self.with_own_rules(callee, &args, result),
+            false => Ok(result),
+        }
     }
 
     fn opaque(&mut self, callee: &ParsedFn, args: Vec<SymValue>) -> Res<SymValue> {
@@ -119,46 +105,5 @@ impl Lowerer {
         );
         self.push(InstKind::Opaque(position), args, results.scalars());
         Ok(results)
-    }
-
-    /// Gives `result` a hand-written derivative: `rule` maps its cotangent to the gradients of the float
-    /// arguments. Errors point `at` those tokens.
-    pub(super) fn with_rule(
-        &mut self,
-        at: &dyn ToTokens,
-        args: &[SymValue],
-        result: SymValue,
-        rule: Consume,
-    ) -> Res<SymValue> {
-        let mut inputs = Vec::new();
-        for arg in args {
-            inputs.extend(self.deref_value(arg.clone())?.scalars());
-        }
-        inputs.retain(|input| self.types.resolve(self.var(*input)).is_float());
-        let [cotangent, renamed] = [(); 2].map(|()| {
-            result
-                .map(&mut |like| self.new_value(self.var(like)))
-                .unwrap_or(SymValue::Poison)
-        });
-        let cotangents = cotangent.scalars();
-        // A rule needs no derivative itself.
-        self.with_rules = false;
-        let lowered = self.nested(|this| rule(this, cotangent));
-        self.with_rules = true;
-        let (mut body, gradients) = lowered?;
-        body.yields = gradients.scalars();
-        let mut pairs = inputs.iter().zip(&body.yields);
-        if body.yields.len() != inputs.len() || pairs.any(|(a, b)| self.unify(*a, *b).is_err()) {
-            let help = "it takes the helper's arguments and then the cotangent, and returns a gradient for each float argument";
-            return Err(refuse(at, "this rule does not fit the helper", help).into());
-        }
-        let rule = InstKind::CustomRule(Box::new(CustomRule {
-            mode: Mode::Reverse,
-            seeds: cotangents,
-            body,
-            takes_rows: false,
-        }));
-        self.push(rule, [inputs, result.scalars()].concat(), renamed.scalars());
-        Ok(renamed)
     }
 }

@@ -60,15 +60,15 @@ impl<'a> Loss<'a> {
         let positions = |test: fn(&Parameter) -> bool| {
             Vec::from_iter((0..trial.parameters.len()).filter(|at| test(&trial.parameters[*at])))
         };
-        let outputs =
-            positions(|it| it.is_output && has_floats(it) && it.is_shared == it.is_summed);
+        let outputs = positions(|it| it.is_output && has_floats(it));
         let values = match &trial.wanted {
             Ok(wanted) => numbers(&trial.parameters, &wanted.arguments),
             Err(_) => numbers(&trial.parameters, &trial.arguments),
         };
         let mut cotangents = vec![Vec::new(); values.len()];
         for &output in &outputs {
-            let is_unused = rng.u8(..10) == 0;
+            let parameter = &trial.parameters[output];
+            let is_unused = rng.u8(..10) == 0 || parameter.is_shared != parameter.is_summed;
             let one = |(at, value): (usize, &f64)| match value.is_finite() && rng.u8(..10) > 0 {
                 true if !is_unused => rounded(modest(rng), scalar(&trial.parameters[output], at)),
                 _ => 0.0,
