@@ -6,6 +6,7 @@ mod errors;
 mod kernels;
 mod layouts;
 mod neighbours;
+mod peers;
 mod records;
 mod scatter;
 mod shared;
