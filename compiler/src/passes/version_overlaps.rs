@@ -19,6 +19,9 @@ const LARGEST_BODY: usize = 128;
 /// Indices that are known to be closer than this leave too few iterations for lanes.
 const NEAR: i128 = 64;
 
+/// The indices of two accesses, and whether their steps are equal.
+type Pair<'f> = ([&'f [Value]; 2], bool);
+
 pub(super) struct VersionOverlaps {
     literals: Vec<Option<u64>>,
 }
@@ -37,12 +40,8 @@ impl VersionOverlaps {
             .contains(&|inst| self.pairs(function, inst).is_some())
     }
 
-    /// The indices of each two accesses that may meet, if a test can tell, with whether their steps are equal.
-    fn pairs<'f>(
-        &'f self,
-        function: &Function,
-        inst: &'f Inst,
-    ) -> Option<Vec<([&'f [Value]; 2], bool)>> {
+    /// Each two accesses that may meet, if a test can tell.
+    fn pairs<'f>(&'f self, function: &Function, inst: &'f Inst) -> Option<Vec<Pair<'f>>> {
         let InstKind::SerialLoop(serial) = &inst.kind else {
             return None;
         };

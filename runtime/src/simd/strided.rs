@@ -137,14 +137,15 @@ macro_rules! gathers {
                 let window = from.wrapping_offset(offsets[0] as isize);
                 let within = register::sub_u32(*part, register::splat_u32(offsets[0] as u32));
                 let strays = register::ne_u32(register::shr_by_u32(within, REGISTER_LANES.ilog2()), register::splat_u32(0));
-                // SAFETY: the caller vouches for every lane, and for what lies between the first and `end`.
-                *part = unsafe {
-                    if REGISTER_LANES > 4 && !register::any_m32(strays) && window.wrapping_add(REGISTER_LANES) <= end.cast() {
-                        register::permute_u32(register::[<load_ $bits>](window.cast()), within)
-                    } else {
-                        let offsets = bitcast!(*part, register::U32 => [i32; REGISTER_LANES]);
-                        bitcast!(read_offsets(from, &offsets), [u32; REGISTER_LANES] => register::U32)
-                    }
+                let is_close = !register::any_m32(strays) && window.wrapping_add(REGISTER_LANES) <= end.cast();
+                *part = if REGISTER_LANES > 4 && is_close {
+                    // SAFETY: the caller vouches for what lies between the first lane and `end`.
+                    register::permute_u32(unsafe { register::[<load_ $bits>](window.cast()) }, within)
+                } else {
+                    let offsets = bitcast!(*part, register::U32 => [i32; REGISTER_LANES]);
+                    // SAFETY: the caller vouches for every lane.
+                    let lanes = unsafe { read_offsets(from, &offsets) };
+                    bitcast!(lanes, [u32; REGISTER_LANES] => register::U32)
                 };
             }
             bitcast!(parts, [register::U32; LANES / REGISTER_LANES] => $type)

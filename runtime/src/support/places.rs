@@ -25,6 +25,12 @@ impl<const RANK: usize> OperandView<[isize; RANK]> {
         self
     }
 
+    /// As [`Self::with_last_stride`], for the step.
+    #[inline(always)]
+    pub fn with_step(self, step: isize) -> Self {
+        Self { step, ..self }
+    }
+
     /// Whether the offset of every element, in an array of this shape, is small enough for 32-bit lanes.
     #[inline(always)]
     pub fn is_near(self, shape: [u64; RANK]) -> bool {

@@ -5,8 +5,8 @@ use fused_kernel::ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, s};
 use fused_kernel::prelude::*;
 use fused_kernel_tests::{On, Outcome, assert_near, assert_same, like_plain};
 
-/// Around the number of lanes of each level, and longer than a batch of deferred writes.
-const WIDTHS: [usize; 8] = [1, 3, 9, 17, 18, 35, 67, 301];
+/// Around the number of lanes of each level, longer than a batch of deferred writes, and long enough to be aligned.
+const WIDTHS: [usize; 8] = [1, 3, 9, 17, 18, 35, 301, 803];
 
 fn image(height: usize, width: usize) -> Array2<f32> {
     let entry = |(y, x)| ((y * 131 + x * x * 7) % 251) as f32 / 7.0;

@@ -20,9 +20,9 @@ impl<'e> Emitter<'e> {
             at += 1;"
         );
         let rounds = match self.schedule.unroll {
-            unroll @ 2.. if interior.is_none() => {
-                format!("while stop - at > {unroll} {{ for _ in 0..{unroll} {{ {element} }} }}")
-            }
+            unroll @ 2.. if interior.is_none() => self.for_usual_steps(&format!(
+                "while stop - at > {unroll} {{ for _ in 0..{unroll} {{ {element} }} }}"
+            )),
             _ => String::new(),
         };
         // A failure leaves the inner loops, which then call nothing and keep their values in registers.
@@ -47,6 +47,13 @@ impl<'e> Emitter<'e> {
         let (bounds, overlaps) = (self.bounds(plan), self.overlaps(plan));
         let (batch, multiple) = (inner.batch(plan), plan.multiple);
         let buffers = self.deferred_buffers(plan);
+        // The first vector then runs alone, and the next goes back to the first aligned element.
+        let aligned = plan.aligned_to.map_or("end".to_owned(), |output| {
+            let (pointers, row) = (self.pointers(), self.origin(self.target(output)));
+            format!(
+                "if {overlaps} {{ let at = 0usize; {pointers} aligned_end::<_, REGISTER_LANES>({row}, start as u64, end as u64) as usize }} else {{ end }}"
+            )
+        });
         let ends = each(&plan.near, |&n| {
             let shape = each(&self.operand(n).core, |dim| format!("dim{dim}, "));
             format!("let len{n} = view{n}.len_if_dense([{shape}]);")
@@ -56,8 +63,11 @@ impl<'e> Emitter<'e> {
             let (start, end) = {bounds};
             let end = if end - start < LANES {{ start }} else {{ end - (end - start) % {multiple} }};
             let (mut at, mut stop) = (0usize, start); {buffers}
+            let aligned = {aligned};
+            let mut limit = if aligned < end {{ start + LANES }} else {{ end }};
             loop {{
                 {scalars}
+                if limit < end && at == limit {{ (at, stop, limit) = (aligned, 0, end); }}
                 if at == count {{ break; }}
                 if at + LANES > end {{
                     if at < end && {overlaps} {{ at = end - LANES; }} else {{ stop = count; continue; }}
@@ -83,6 +93,30 @@ impl<'e> Emitter<'e> {
             true => format!("if true{tests} {{ {views} {code} }} else {{ cold(); {code} }}"),
             false => code.to_owned(),
         }
+    }
+
+    /// The code, if each element follows the last and all share the arrays in place.
+    fn for_usual_steps(self, code: &str) -> String {
+        let steps =
+            self.schedule
+                .layouts
+                .iter()
+                .enumerate()
+                .filter_map(|(n, layout)| match layout {
+                    Layout::InPlace => Some((n, 0)),
+                    Layout::Interleaved if self.operand(n).core.is_empty() => {
+                        Some((n, self.dense_stride(n)))
+                    }
+                    Layout::Tiled if self.operand(n).core.is_empty() => Some((n, 1)),
+                    _ => None,
+                });
+        let tests = each(steps.clone(), |(n, step)| {
+            format!(" && view{n}.step == {step}")
+        });
+        let views = each(steps, |(n, step)| {
+            format!("let view{n} = view{n}.with_step({step});")
+        });
+        format!("if true{tests} {{ {views} {code} }}")
     }
 
     /// The last stride of an array in place whose elements lie side by side.
@@ -163,7 +197,7 @@ impl<'e> Emitter<'e> {
             'vectors: loop {{
                 {pointers} {blanks} {steps}
                 at += LANES; filled += LANES;
-                if at + LANES > end {is_full} {{ break 'vectors; }}
+                if at + LANES > limit {is_full} {{ break 'vectors; }}
             }}
             {flush}"
         )

@@ -255,7 +255,14 @@ impl Emitter<'_> {
     }
 
     /// Dense accesses and shuffles, for all the accesses of a group.
-    pub(super) fn group(self, Group { slots, anchor }: &Group<'_>) -> String {
+    pub(super) fn group(
+        self,
+        Group {
+            slots,
+            repeats,
+            anchor,
+        }: &Group<'_>,
+    ) -> String {
         let (access, _, indices) = anchor.access().expect("it is an access");
         let is_anchor = |slot: &Option<&Inst>| slot.is_some_and(|inst| std::ptr::eq(inst, *anchor));
         let slot = slots
@@ -272,7 +279,11 @@ impl Emitter<'_> {
             let name =
                 |slot: &Option<&Inst>| slot.map_or("_".into(), |inst| self.name(inst.results[0]));
             let names = each(slots, |slot| name(slot) + ", ");
-            return format!("let [{names}] = load_parts_{stored}::<{size}>({place});");
+            let copies = each(repeats, |loads| {
+                let [first, again] = loads.map(|inst| self.name(inst.results[0]));
+                format!("let {again} = {first};")
+            });
+            return format!("let [{names}] = load_parts_{stored}::<{size}>({place}); {copies}");
         }
         let stores = slots.iter().flatten();
         let parts = each(stores.clone(), |inst| {

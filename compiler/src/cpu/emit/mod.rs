@@ -19,6 +19,7 @@
 //! | `coordinatesN` | this file | the first element's coordinates, if operand `N` is an index |
 //! | `locals` | this file | the memory of the local arrays |
 //! | `start`, `end`, `stop` | `interior` | the ends of the line's interior, and of the current run of scalar code |
+//! | `aligned`, `limit` | `interior` | the first aligned element, and the end of the current run of vectors |
 //! | `lenN` | `interior` | the length of a gathered operand `N`, if it has no gaps |
 //! | `filled`, `termsN`, `offsetsN`, `placeN` | `interior`, `deferred` | the elements in the batch, and what deferred write `N` holds for them |
 //! | `maskN` | `control` | the lanes that run code inside `N` masked branches and divergent loops |

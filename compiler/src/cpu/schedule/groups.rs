@@ -39,9 +39,13 @@ impl<'p> Scheduler<'p, '_> {
             }
         }
         let group = |(key, members): (Key, Vec<(usize, usize)>)| {
-            let mut slots = vec![None; key.size];
+            let (mut slots, mut repeats) = (vec![None; key.size], Vec::new());
             for &(at, slot) in &members {
-                slots[slot].replace(insts[at]).is_none().then_some(())?;
+                match slots[slot] {
+                    None => slots[slot] = Some(insts[at]),
+                    Some(first) if key.kind == AccessKind::Read => repeats.push([first, insts[at]]),
+                    Some(_) => return None,
+                }
             }
             let (first, last) = (members[0].0, members[members.len() - 1].0);
             let is_load = key.kind == AccessKind::Read;
@@ -54,10 +58,13 @@ impl<'p> Scheduler<'p, '_> {
             let mut between = (first..last).filter(|at| members.iter().all(|own| own.0 != *at));
             // The rest of an element may be read. Another element may lie outside the array.
             let has_parts = self.program.signature.operands[key.operand].components() > 1;
-            let is_whole = members.len() == key.size || (is_load && has_parts);
+            let is_whole = slots.iter().all(Option::is_some) || (is_load && has_parts);
             let anchor = insts[if is_load { first } else { last }];
-            (is_whole && !between.any(|at| insts[at].contains(&interferes)))
-                .then_some(Group { slots, anchor })
+            (is_whole && !between.any(|at| insts[at].contains(&interferes))).then_some(Group {
+                slots,
+                repeats,
+                anchor,
+            })
         };
         found.into_iter().filter_map(group).collect()
     }

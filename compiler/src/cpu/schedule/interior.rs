@@ -57,10 +57,20 @@ impl<'p> Scheduler<'p, '_> {
         }
         let has_total = deferred.iter().any(|write| write.places == Places::One);
         let overlaps = self.overlaps(interior);
+        let is_tiled =
+            |site: &&Site| site.writes() && self.layouts[site.access.operand] == Layout::Tiled;
+        let aligned_to = self
+            .memory
+            .sites
+            .iter()
+            .rfind(is_tiled)
+            .map(|site| site.access);
+        let aligned_to = aligned_to.filter(|_| overlaps.is_some() && !dense.is_empty());
+        let has_index = self.layouts.contains(&Layout::Index);
         let widths = match self.widths() {
             _ if has_total => [1, 2, 2],
             // Wider vectors would leave too much of a short line to scalar code.
-            [avx512, avx2, baseline] => [avx512.min(2), avx2, baseline],
+            [avx512, avx2, baseline] => [avx512.min(if has_index { 1 } else { 2 }), avx2, baseline],
         };
         let is_row = |at: &usize| operands[*at].addressing == Addressing::PerRow;
         let rows = (0..operands.len()).filter(|at| is_row(at) && operands[*at].in_place);
@@ -73,6 +83,7 @@ impl<'p> Scheduler<'p, '_> {
             near: near.into_iter().collect(),
             deferred,
             multiple: if has_total { TOTALS } else { 1 },
+            aligned_to,
             overlaps,
             version: self.version(),
         };

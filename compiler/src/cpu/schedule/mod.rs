@@ -203,7 +203,13 @@ impl<'p, 's> Scheduler<'p, 's> {
         let insts: Vec<_> = insts.into_iter().collect();
         let (mut steps, mut declared) = (Vec::new(), Vec::new());
         let mut groups = self.groups(&insts);
-        let members = groups.iter().flat_map(|group| group.slots.iter().flatten());
+        let members = groups.iter().flat_map(|group| {
+            group
+                .slots
+                .iter()
+                .flatten()
+                .chain(group.repeats.iter().flatten())
+        });
         let grouped: HashSet<_> = members.map(|inst| std::ptr::from_ref(*inst)).collect();
         for &inst in &insts {
             if grouped.contains(&std::ptr::from_ref(inst)) {

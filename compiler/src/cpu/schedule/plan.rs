@@ -83,6 +83,8 @@ pub(crate) struct InteriorPlan<'p> {
     pub(crate) deferred: Vec<Deferred<'p>>,
     /// What the number of elements that go in vectors is a multiple of, on every SIMD level.
     pub(crate) multiple: usize,
+    /// The output whose stores are aligned in a long line, if vectors may overlap.
+    pub(crate) aligned_to: Option<Access>,
     /// If the last vector may overlap the one before: the inputs and outputs that must then differ.
     pub(crate) overlaps: Option<Vec<[usize; 2]>>,
 }
@@ -111,6 +113,8 @@ pub(crate) enum Places {
 pub(crate) struct Group<'p> {
     /// The access to each scalar of a lane. Loads may leave some out.
     pub(crate) slots: Vec<Option<&'p Inst>>,
+    /// The loads of a scalar that is loaded already, each after that first load.
+    pub(crate) repeats: Vec<[&'p Inst; 2]>,
     /// The access in whose place they all happen: the first load, or the last store.
     pub(crate) anchor: &'p Inst,
 }

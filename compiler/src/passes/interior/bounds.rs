@@ -227,6 +227,8 @@ impl<'s> Bounds<'s> {
             let first = b.cast(first, ty);
             [start, end] = [start, end].map(|bound| b.op(Op::Sub, &[bound, first]));
         }
+        self.conditions.sort_unstable();
+        self.conditions.dedup();
         let always = b.boolean(true);
         let holds = (self.conditions.iter()).fold(always, |all, each| b.op(Op::And, &[all, *each]));
         let end = b.select(holds, end, zero);
