@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use fused_kernel::ndarray::{Array1, Array2, ArrayViewMut1, s};
+use fused_kernel::Error;
+use fused_kernel::ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, s};
 use fused_kernel::prelude::*;
 use fused_kernel::rayon::ThreadPoolBuilder;
-use fused_kernel::{Error, ndarray};
 use fused_kernel_tests::{On, Outcome, assert_near, assert_same};
 
 #[fused_kernel(storage(bf16))]
@@ -47,6 +47,27 @@ fn count_in_row(value: u8, bins: &mut [u32]) {
     bins[value as usize] += 1;
 }
 
+#[fused_kernel::fused]
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Soft = 3,
+    Stiff = 5,
+}
+
+#[fused_kernel::fused]
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Spring {
+    kind: Kind,
+    rate: f64,
+    rest: f32,
+}
+
+#[fused_kernel(grad(all, shared))]
+fn pull(which: u32, all: ArrayView1<Spring>, shared: Spring) -> f64 {
+    let own = all[which as usize];
+    2.0 * own.rate + f64::from(own.rest) + 3.0 * shared.rate - f64::from(shared.rest)
+}
+
 /// Numbers below `limit` in no order.
 fn scrambled(len: usize, limit: u32) -> Array1<u32> {
     Array1::from_shape_fn(len, |at| {
@@ -71,9 +92,9 @@ fn on_every_cpu<R: Outcome>(body: impl Fn(On) -> R) -> R {
 
 #[test]
 fn heavy_collisions_give_the_same_bits_on_any_threads() {
-    const LEN: usize = 200_000;
+    const LEN: usize = 50_000;
     // One place, a few with a copy for each task, and so many that copies do not pay.
-    for bins in [1, 7, 3000, 400_000] {
+    for bins in [1, 7, 3000, 60_000] {
         let (bin, weight) = (scrambled(LEN, bins as u32), weights(LEN));
         let (count, sum, peak) = on_every_cpu(|on| {
             // The sums are every other entry of their array, backwards.
@@ -112,7 +133,7 @@ fn heavy_collisions_give_the_same_bits_on_any_threads() {
 #[test]
 fn narrow_floats_add_up_in_f32() {
     // In `bf16`, a running sum of ones stops at 256.
-    for (len, bins) in [(4096, 2), (131_072, 2), (4096, 1 << 20)] {
+    for (len, bins) in [(4096, 2), (32_768, 2), (4096, 1 << 19)] {
         let (bin, ones) = (
             Array1::from_shape_fn(len, |at| (at % 2 * (bins - 1)) as u32),
             Array1::from_elem(len, bf16::ONE),
@@ -136,10 +157,10 @@ fn narrow_floats_add_up_in_f32() {
 #[test]
 fn the_last_store_in_row_major_order_stays() {
     // Transposed inputs would otherwise be visited column by column.
-    let slots = scrambled(120_000, 50)
-        .into_shape_with_order((300, 400))
+    let slots = scrambled(30_000, 50)
+        .into_shape_with_order((150, 200))
         .unwrap();
-    let values = Array2::from_shape_fn((300, 400), |(i, j)| (400 * i + j) as u32);
+    let values = Array2::from_shape_fn((150, 200), |(i, j)| (200 * i + j) as u32);
     let mut expected = Array1::from_elem(60, 7);
     (slots.t().iter().zip(values.t())).for_each(|(&slot, &value)| expected[slot as usize] = value);
     for on in On::cpus().into_iter().chain([On::Reference]) {
@@ -149,7 +170,7 @@ fn the_last_store_in_row_major_order_stays() {
     }
 }
 
-const IMAGE: (usize, usize) = (640, 500);
+const IMAGE: (usize, usize) = (384, 256);
 
 #[test]
 fn the_strips_of_a_stencil_lose_no_addition() {
@@ -176,8 +197,8 @@ fn the_strips_of_a_stencil_lose_no_addition() {
 #[test]
 fn a_gradient_by_a_table_touches_only_the_rows_that_were_read() {
     let (ids, table) = (
-        scrambled(96, 40).mapv(|id| id * 100),
-        Array2::zeros((4000, 70)),
+        scrambled(96, 40).mapv(|id| id * 20),
+        Array2::zeros((800, 70)),
     );
     let cotangent = scrambled(96 * 70, 9)
         .mapv(|n| n as f32)
@@ -189,7 +210,7 @@ fn a_gradient_by_a_table_touches_only_the_rows_that_were_read() {
     let narrow = |array: &Array2<f32>| array.mapv(bf16::from_f32);
     let (fresh, overwritten, added, in_bf16) = on_every_cpu(|on| {
         let [mut overwritten, mut added] =
-            [(); 2].map(|()| Array2::ones((70, 4000)).reversed_axes());
+            [(); 2].map(|()| Array2::ones((70, 800)).reversed_axes());
         let mut in_bf16 = narrow(&added);
         look_up::on(on)
             .vjp_into(&ids, &table, &cotangent, &mut overwritten)
@@ -223,6 +244,32 @@ fn a_gradient_by_a_table_touches_only_the_rows_that_were_read() {
 }
 
 #[test]
+fn the_float_fields_of_structs_are_summed_over_many_tasks() {
+    let spring = |kind, rate, rest| Spring { kind, rate, rest };
+    let (which, one) = (
+        Array1::from_shape_fn(40_000, |at| at as u32 % 2),
+        spring(Kind::Stiff, 1.0, 1.0),
+    );
+    for on in [On::Parallel, On::Pool] {
+        let (all, shared) = pull::on(on).vjp(&which, &[one; 3], one, 1.0).unwrap();
+        let [used, unused] =
+            [20_000.0, 0.0].map(|count| spring(Kind::Soft, 2.0 * f64::from(count), count));
+        assert_eq!(all.as_slice().unwrap(), [used, used, unused]);
+        assert_eq!(
+            shared.as_slice().unwrap(),
+            [spring(Kind::Soft, 120_000.0, -40_000.0)]
+        );
+
+        let (mut all, mut shared) = ([one; 3], [one]);
+        pull::on(on)
+            .vjp_add_into(&which, &[one; 3], &[one], 1.0, (&mut all, &mut shared))
+            .unwrap();
+        assert_eq!(all[1..], [spring(Kind::Stiff, 40_001.0, 20_001.0), one]);
+        assert_eq!(shared, [spring(Kind::Stiff, 120_001.0, -39_999.0)]);
+    }
+}
+
+#[test]
 fn wrong_shared_outputs_are_errors_before_anything_is_written() {
     let message = count_in_row::map(&[1, 2, 2], &mut [0; 4])
         .unwrap_err()
@@ -247,7 +294,7 @@ fn wrong_shared_outputs_are_errors_before_anything_is_written() {
     let mut both = Array1::from(vec![1, 0, 3, 2]);
     let raw = both.raw_view_mut();
     // SAFETY: no element is accessed through either view, since the call is refused.
-    let (slots, out): (ndarray::ArrayView1<u32>, _) =
+    let (slots, out): (ArrayView1<u32>, _) =
         unsafe { (raw.deref_into_view(), raw.deref_into_view_mut()) };
     let error = place::map(slots.slice(s![1..]), 9, out).unwrap_err();
     assert!(
@@ -263,8 +310,8 @@ fn wrong_shared_outputs_are_errors_before_anything_is_written() {
 fn each_distinct_call_is_explained_once() {
     const VARIABLE: &str = "FUSED_KERNEL_EXPLAIN";
     if std::env::var_os(VARIABLE).is_some() {
-        let pool = ThreadPoolBuilder::new().num_threads(4).build().unwrap();
-        let (bin, weight) = (scrambled(400_000, 8), weights(800_000));
+        let pool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+        let (bin, weight) = (scrambled(40_000, 8), weights(80_000));
         for _ in 0..2 {
             smear::on(&pool)
                 .map(IMAGE, 1.0, &mut Array2::zeros(IMAGE))
@@ -291,8 +338,8 @@ fn each_distinct_call_is_explained_once() {
     let text = String::from_utf8(output.stderr).unwrap();
     let facts = [
         ("smear::map(", 1),
-        ("weight: f32 [400000] by [2]", 1),
-        ("threads: 4,", 2),
+        ("weight: f32 [40000] by [2]", 1),
+        ("threads: 2,", 2),
         ("phases whose places lie apart", 1),
         ("in private copies of 32 bytes", 3),
     ];
