@@ -20,7 +20,8 @@ use rustc_hash::FxHashMap;
 use super::cost::WorkModel;
 use super::uniformity::{Uniformity, Variation};
 use crate::ir::{
-    Addressing, Block, Function, Inst, InstKind, Op, Program, Scalar, Signature, SystemValue, Value,
+    Addressing, Block, Function, Inst, InstKind, Op, Program, Role, Scalar, Signature, SystemValue,
+    Value,
 };
 
 /// The most steps, beyond which an integer is taken to be unknown. A call runs them for each of its tasks.
@@ -36,6 +37,8 @@ pub(crate) enum IntervalRule {
     Dim(usize),
     /// The operand and the component.
     Coordinate(usize, usize),
+    /// The value of an input that is one integer for each element or row.
+    Input(usize),
     /// The index of a loop with this trip count.
     Below(usize),
     Cast(usize),
@@ -131,7 +134,9 @@ impl Steps {
             let from = &self.depends_on_data;
             let depends_on_data = match rule {
                 // The count of a loop that only its body ends.
-                IntervalRule::Unknown | IntervalRule::Literal(u64::MAX) => true,
+                IntervalRule::Unknown
+                | IntervalRule::Input(_)
+                | IntervalRule::Literal(u64::MAX) => true,
                 IntervalRule::Below(a) | IntervalRule::Cast(a) => from[a],
                 IntervalRule::Union(a, b) | IntervalRule::Binary(_, a, b) => {
                     [a, b].iter().any(|&step| {
@@ -201,6 +206,12 @@ impl<'p, 's> Integers<'p, 's> {
                 if self.signature.operands[access.operand].addressing == Addressing::Index =>
             {
                 IntervalRule::Coordinate(access.operand, access.component)
+            }
+            (InstKind::Load(access), []) => {
+                let operand = &self.signature.operands[access.operand];
+                let is_one_integer = operand.record.is_none() && operand.fixed.is_empty();
+                (operand.role == Role::In && is_one_integer)
+                    .then_some(IntervalRule::Input(access.operand))?
             }
             (InstKind::Op(Cast), &[a]) if self.function.ty(a).is_int() => {
                 IntervalRule::Cast(self.step(a, depth))

@@ -38,6 +38,7 @@ fn interval_rule(rule: IntervalRule) -> TokenStream {
         IntervalRule::Literal(bits) => quote!(Literal(#bits)),
         IntervalRule::Dim(dim) => quote!(Dim(#dim)),
         IntervalRule::Coordinate(operand, component) => quote!(Coordinate(#operand, #component)),
+        IntervalRule::Input(operand) => quote!(Input(#operand)),
         IntervalRule::Below(count) => quote!(Below(#count)),
         IntervalRule::Cast(value) => quote!(Cast(#value)),
         IntervalRule::Union(a, b) => quote!(Union(#a, #b)),

@@ -20,6 +20,8 @@ pub enum IntervalRule {
     Dim(usize),
     /// A coordinate: the position of the index among the operands, and which of its coordinates.
     Coordinate(usize, usize),
+    /// The value of the input at this position, which is one integer for each element or row. It may be any.
+    Input(usize),
     /// The index of a loop with this trip count.
     Below(usize),
     /// Rust's `as`.
@@ -69,7 +71,7 @@ impl Intervals {
         };
         for &(dtype, rule) in steps {
             let found = match rule {
-                IntervalRule::Unknown => None,
+                IntervalRule::Unknown | IntervalRule::Input(_) => None,
                 IntervalRule::Literal(bits) => Some((bits.into(), bits.into())),
                 IntervalRule::Dim(dim) => Some((dims[dim] as i128, dims[dim] as i128)),
                 IntervalRule::Coordinate(operand, component) => {

@@ -170,7 +170,7 @@ fn the_last_store_in_row_major_order_stays() {
     }
 }
 
-const IMAGE: (usize, usize) = (384, 256);
+const IMAGE: (usize, usize) = (512, 320);
 
 #[test]
 fn the_strips_of_a_stencil_lose_no_addition() {
@@ -244,6 +244,29 @@ fn a_gradient_by_a_table_touches_only_the_rows_that_were_read() {
 }
 
 #[test]
+fn threads_that_split_rows_by_their_id_add_in_the_order_of_the_rows() {
+    let (ids, table) = (
+        scrambled(120, 25).mapv(|id| id * 16),
+        Array2::zeros((400, 200)),
+    );
+    let cotangent = weights(120 * 200)
+        .into_shape_with_order((120, 200))
+        .unwrap();
+    let mut expected = Array2::<f32>::zeros(table.dim());
+    (ids.iter().zip(cotangent.rows()))
+        .for_each(|(&id, row)| expected.row_mut(id as usize).scaled_add(1.0, &row));
+    for on in [On::Parallel, On::Pool] {
+        assert!(
+            look_up::on(on).vjp(&ids, &table, &cotangent).unwrap() == expected.view().into_dyn()
+        );
+        let mut bad = ids.clone();
+        (bad[77], bad[101]) = (400, 999);
+        let error = look_up::on(on).vjp(&bad, &table, &cotangent).unwrap_err();
+        assert!(matches!(error, Error::Failed { index: 77, .. }), "{error}");
+    }
+}
+
+#[test]
 fn the_float_fields_of_structs_are_summed_over_many_tasks() {
     let spring = |kind, rate, rest| Spring { kind, rate, rest };
     let (which, one) = (
@@ -312,6 +335,10 @@ fn each_distinct_call_is_explained_once() {
     if std::env::var_os(VARIABLE).is_some() {
         let pool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
         let (bin, weight) = (scrambled(40_000, 8), weights(80_000));
+        let (ids, mut table) = (scrambled(3000, 4096), Array2::<f32>::zeros((4096, 256)));
+        look_up::on(&pool)
+            .vjp_add_into(&ids, &table.clone(), &[1.0; 256], &mut table)
+            .unwrap();
         for _ in 0..2 {
             smear::on(&pool)
                 .map(IMAGE, 1.0, &mut Array2::zeros(IMAGE))
@@ -339,7 +366,8 @@ fn each_distinct_call_is_explained_once() {
     let facts = [
         ("smear::map(", 1),
         ("weight: f32 [40000] by [2]", 1),
-        ("threads: 2,", 2),
+        ("threads: 2,", 3),
+        ("split the rows by `id`", 1),
         ("phases whose places lie apart", 1),
         ("in private copies of 32 bytes", 3),
     ];

@@ -69,8 +69,9 @@ impl Machine<'_> {
             .tasks();
         let used = match threads {
             1 => "1".into(),
+            _ if plan.scatter.key.is_some() && plan.bound.count >= threads => threads.to_string(),
             _ if tasks < threads && plan.spreads_loops() => {
-                format!("up to {threads}, which share the long loops of a row")
+                format!("{tasks}, or {threads} in each loop that is long enough to share")
             }
             _ if is_timed && tasks > 1 => format!(
                 "1, or up to {} if the first tasks are slow",

@@ -20,6 +20,7 @@ pub(crate) use self::body::{FirstFailure, Line, invoke};
 use self::cache::{Claim, Key};
 use self::machine::Machine;
 use self::region::{Region, with_arena};
+use self::scatter::KeyedPart;
 use self::threads::Claims;
 pub use self::threads::Threads;
 use self::worker::Worker;
@@ -156,6 +157,8 @@ struct Job<'j> {
     arrays: &'j [Region],
     /// Each operand whose memory is a lazy copy, and that copy.
     lazy_copies: &'j [(usize, &'j LazyCopy<'j>)],
+    /// The rows that are to run, if not all.
+    part: Option<KeyedPart>,
     /// The memory of the partials that outlive their tasks.
     shared_arena: Region,
     seed: [u64; 2],
@@ -200,6 +203,7 @@ unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) ->
             grid,
             arrays: &arrays,
             lazy_copies: &[],
+            part: None,
             shared_arena,
             seed: [call.seed.key, call.seed.offset],
             level: machine.level,

@@ -11,7 +11,7 @@ use super::partials::store;
 use super::region::{Region, with_arena};
 use super::threads::{Claims, Threads};
 use super::{HostCall, Job};
-use crate::abi::{LazyCopy, Record};
+use crate::abi::{FrameView, LazyCopy, Record};
 use crate::buffer::Allocation;
 use crate::call::ArgKind;
 use crate::cpu::plan::{Scatter, SharedOutput, THREADED_WORK};
@@ -27,6 +27,39 @@ const WORK_PER_BYTE: u64 = 4;
 
 /// Runs the tasks that it claims, on the job's arrays.
 pub(super) type RunTasks<'r> = dyn Fn(&Job<'_>, &mut Claims<'_>) + Sync + 'r;
+
+/// One of the parts into which the rows of a call are split by their key.
+#[derive(Clone, Copy)]
+pub(super) struct KeyedPart {
+    /// The position of the key among the operands.
+    key: usize,
+    number: usize,
+    /// The number of parts.
+    of: usize,
+}
+
+impl KeyedPart {
+    /// Whether the row at this position in a frame is in the part.
+    ///
+    /// # Safety
+    /// The views are those of a frame that has that row.
+    #[inline]
+    pub(super) unsafe fn has(self, views: &[FrameView<'_>], row: usize) -> bool {
+        let view = views[self.key];
+        // SAFETY: the key is an integer of that size.
+        let bits = unsafe {
+            match view.stored.size() {
+                1 => u64::from(*view.at::<u8>(row)),
+                2 => u64::from(*view.at::<u16>(row)),
+                4 => u64::from(*view.at::<u32>(row)),
+                _ => *view.at::<u64>(row),
+            }
+        };
+        // Keys are mixed first, so that the parts are even for any pattern of them.
+        let mixed = bits.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
+        ((mixed * self.of as u64) >> 32) as usize == self.number
+    }
+}
 
 /// The memory of one shared output during a call.
 struct Target<'t> {
@@ -197,7 +230,7 @@ impl Job<'_> {
         let Scatter {
             order, phase_ends, ..
         } = &self.plan.scatter;
-        let run_task = |position: usize| {
+        let run_task = |position: usize, part: Option<KeyedPart>| {
             let mut arrays = PerOperand::from_slice(self.arrays);
             let is_private =
                 |target: &&Target<'_>| target.plan.has_copies && position != 0 && copies != 0;
@@ -222,7 +255,8 @@ impl Job<'_> {
                 &Job {
                     arrays: &arrays,
                     lazy_copies: &lazy_copies,
-                    nested_threads: if lazy_copies.is_empty() {
+                    part,
+                    nested_threads: if lazy_copies.is_empty() && part.is_none() {
                         self.nested_threads
                     } else {
                         Threads::One
@@ -236,11 +270,31 @@ impl Job<'_> {
                 unsafe { self.merge(target, 1, 0..target.plan.bytes) };
             }
         };
+        // A few rows are long, and their own loops get the threads.
+        if let (Some(key), true) = (
+            self.plan.scatter.key,
+            count > 1 && self.plan.bound.count >= count,
+        ) {
+            return threads.share(count, count, self.plan.work, &|claims| {
+                claims.flatten().for_each(|number| {
+                    run_task(
+                        0,
+                        Some(KeyedPart {
+                            key,
+                            number,
+                            of: count,
+                        }),
+                    )
+                });
+            });
+        }
         let mut start = 0;
         for end in phase_ends.iter().map(|&end| usize::from(end)) {
             let work = self.plan.work / order.len() as u64 * (end - start) as u64;
             threads.share(count, end - start, work, &|claims| {
-                claims.flatten().for_each(|number| run_task(start + number));
+                claims
+                    .flatten()
+                    .for_each(|number| run_task(start + number, None));
             });
             start = end;
         }

@@ -87,7 +87,13 @@ impl Plan {
             self.scatter.phase_ends.len(),
         );
         let how = match tasks {
-            1 => "written by one task".into(),
+            1 => match self.scatter.key {
+                Some(key) => format!(
+                    "written by any threads, which split the rows by `{}`",
+                    self.program.operands[key].name
+                ),
+                None => "written by one task".into(),
+            },
             _ if output.has_copies => format!(
                 "written by {tasks} tasks, in private copies of {} bytes that are then merged",
                 output.bytes

@@ -112,7 +112,10 @@ impl Plan {
     ) -> Self {
         let mut nest = LoopNest::new(call, &bound, strategy);
         let (cached, align_to_operand) = access::choose(&nest);
-        let accesses = large::with_non_temporal_stores(&nest, &cached);
+        let accesses = match cached.contains(&Access::Shared) {
+            true => cached.clone(),
+            false => large::with_non_temporal_stores(&nest, &cached),
+        };
         // The tile fixes the order of a sum, which must not depend on whether the machine has such stores.
         let tile = tile::choose(
             &nest,
@@ -124,7 +127,7 @@ impl Plan {
         );
         let coordinates = index::coordinates(call, &bound, &nest.space);
         let (grid, scatter) = match accesses.contains(&Access::Shared) {
-            true => scatter::plan(&mut nest, &tile, &coordinates, &bound.dims),
+            true => scatter::plan(&mut nest, &tile, &cached, &coordinates, &bound.dims),
             false => (
                 partials::partition(&nest, &tile, partials::wanted_tasks(&nest)),
                 Scatter::default(),
@@ -165,7 +168,12 @@ impl Plan {
             work: nest.work(),
             most_work,
             unbounded_tile: tile::may_be_unbounded(&nest, &accesses, &tile),
-            rows_per_group: access::rows_per_group(&nest),
+            // Rows that take turns would add in another order than threads that split them by key.
+            rows_per_group: if scatter.key.is_some() {
+                1
+            } else {
+                access::rows_per_group(&nest)
+            },
             prefetch_distances: large::prefetch_distances(&nest, &cached),
             prefetches_tiles: large::is_large(&nest) && tile::is_far_transposition(&nest),
             space: nest.space,

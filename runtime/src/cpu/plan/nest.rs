@@ -22,9 +22,9 @@ pub(super) const ROWS_TILE_LIMIT: usize = 16 << 20;
 /// Lines are joined up to this many elements, if that pays.
 const LONG_LINE: usize = 1024;
 /// In the unit of `Kernel::cost`: one call of the body, and what each operand adds to that.
-const CALL: (usize, usize) = (1200, 150);
+const CALL: (usize, usize) = (800, 100);
 /// Likewise: copying one short line of an operand to or from a tile, and what each byte adds to that.
-const COPY: (usize, usize) = (250, 2);
+const COPY: (usize, usize) = (80, 3);
 
 /// Which of a kernel's bodies runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

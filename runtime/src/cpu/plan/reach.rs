@@ -1,14 +1,37 @@
 //! Finds which tasks may write the same place of a shared output.
 //!
 //! Two tasks cannot if each has rows of the output to itself, or if the indices that they write along
-//! some core dimension lie apart. The program's [`Profile`](crate::abi::Profile) bounds those indices.
+//! some core dimension lie apart. The program's [`Profile`] bounds those indices.
 
 use std::ops::{Range, RangeInclusive};
 
 use super::Grid;
 use super::index::{Coordinate, intervals_over};
 use super::nest::{LoopNest, OperandInfo};
+use crate::abi::{IntervalRule, Kernel, Profile};
 use crate::shape::List;
+
+/// The inputs that are themselves the output's index along some core dimension, in every write.
+/// Rows that differ in such a *key* write different places.
+pub(super) fn keys(program: &Kernel, output: usize) -> impl Iterator<Item = usize> {
+    let Profile {
+        intervals, writes, ..
+    } = program.profile;
+    writes
+        .iter()
+        .filter(move |write| write.operand == output)
+        .filter_map(|write| {
+            // An index has 64 bits, so one cast to it keeps different values apart.
+            let step = match intervals[write.interval].1 {
+                IntervalRule::Cast(step) => step,
+                _ => write.interval,
+            };
+            match intervals[step].1 {
+                IntervalRule::Input(key) => Some(key),
+                _ => None,
+            }
+        })
+}
 
 /// What is known of the places that one task writes.
 struct Task {

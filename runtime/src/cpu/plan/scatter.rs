@@ -8,6 +8,7 @@
 //!   stencil's gradient take two phases: the even strips, and then the odd ones.
 //!
 //! Where copies would cost more than the threads gain, and no places can be told apart, there is one task.
+//! If an input then says where each row writes, as an embedding's id does, the threads split the rows by that *key*.
 //! All this is decided from shapes and strides, so the order of float additions does not depend on the threads.
 
 use smallvec::SmallVec;
@@ -15,8 +16,8 @@ use smallvec::SmallVec;
 use super::access::fits;
 use super::index::Coordinate;
 use super::nest::{LoopNest, Mode, OperandInfo};
-use super::reach::Reach;
-use super::{Grid, Strategy, THREADED_WORK, Tile, partials};
+use super::reach::{Reach, keys};
+use super::{Access, Grid, Strategy, THREADED_WORK, Tile, partials};
 use crate::abi::{DType, Operand, Reducer};
 use crate::cpu::transfer::{Axis, CACHE_LINE, CopyLoops};
 use crate::shape::{List, ToList, Usage};
@@ -30,6 +31,8 @@ const COPYING_SHARE: (u64, u64) = (16, 3);
 /// The copies of one output may take this many bytes in all, and there may always be [`FEW_COPIES`].
 const COPIES_BYTES: usize = 16 << 20;
 const FEW_COPIES: usize = 4;
+/// The least work in a row that is worth a call of the body by itself.
+const KEYED_ROW_WORK: u64 = 1000;
 /// A stand-in of up to this many bytes is always filled in full.
 const LAZY_BYTES: usize = 64 << 10;
 
@@ -47,6 +50,9 @@ pub(in crate::cpu) struct Scatter {
     pub(in crate::cpu) phase_ends: SmallVec<[u8; MOST_TASKS]>,
     /// Whether any output's bits depend on the tasks.
     pub(in crate::cpu) depends_on_order: bool,
+    /// The input by whose values threads may split the rows of the only task. Each place then still
+    /// gets its terms in the order of the rows.
+    pub(in crate::cpu) key: Option<usize>,
 }
 
 /// One shared output. Its *total* is the array that ends up with the results: the caller's, or a stand-in.
@@ -92,6 +98,7 @@ impl Scatter {
 pub(super) fn plan(
     nest: &mut LoopNest,
     tile: &Tile,
+    accesses: &[Access],
     coordinates: &[Coordinate],
     dims: &[usize],
 ) -> (Grid, Scatter) {
@@ -155,7 +162,8 @@ pub(super) fn plan(
     order.sort_unstable_by_key(|&task| (phases[usize::from(task)], task));
     let phase = |at: usize| order.get(at).map(|&task| phases[usize::from(task)]);
     let phase_ends = (1..=order.len()).filter(|&end| phase(end) != phase(end - 1));
-    let scatter = Scatter {
+    let mut scatter = Scatter {
+        key: None,
         phase_ends: phase_ends.map(|end| end as u8).to_list(),
         order,
         depends_on_order: nest.depends_on_order(),
@@ -164,7 +172,34 @@ pub(super) fn plan(
             .map(|&position| lay_out(nest, position, copied.contains(&position), grid.tasks())))
         .to_list(),
     };
+    if grid.tasks() == 1 && !scatter.outputs.iter().any(|output| output.is_lazy) {
+        scatter.key = common_key(nest, accesses, &shared);
+    }
     (grid, scatter)
+}
+
+/// A key of all the shared outputs, if the rows can be run one at a time, and are worth that.
+fn common_key(nest: &LoopNest, accesses: &[Access], shared: &[usize]) -> Option<usize> {
+    // Every thread visits every tile, so none may be stored as a whole.
+    let is_own = |(info, access): (&OperandInfo, &Access)| {
+        info.usage == Usage::Read
+            || matches!(
+                access,
+                Access::Absent | Access::Direct | Access::Scratch | Access::Shared
+            )
+    };
+    let can_split = nest.mode == Mode::Along
+        && !nest.program.random
+        && nest.operands.iter().zip(accesses).all(is_own);
+    let is_common = |key: &usize| {
+        nest.operands[*key].usage == Usage::Read
+            && shared
+                .iter()
+                .all(|&output| keys(nest.program, output).any(|own| own == *key))
+    };
+    keys(nest.program, shared[0])
+        .find(is_common)
+        .filter(|_| can_split && nest.cost.typical >= KEYED_ROW_WORK)
 }
 
 /// The type in which the body combines values into the output.

@@ -8,8 +8,10 @@ use smallvec::SmallVec;
 use super::Worker;
 use crate::abi::{Frame, FrameView, HoistBuffer};
 use crate::cpu::exec::body::{Line, invoke};
+use crate::cpu::exec::scatter::KeyedPart;
 use crate::cpu::exec::{plain, prefetch};
 use crate::cpu::plan::{Access, Mode, Plan};
+use crate::cpu::transfer::at;
 use crate::simd::per_level;
 
 /// Writes `len` numbers that rise from `first` by `step`.
@@ -72,6 +74,10 @@ impl Worker<'_> {
             || plan.mode == Mode::Plain
             || self.fence.is_some()
             || !plan.hoist_buffers.is_empty();
+        if let Some(part) = job.part {
+            // SAFETY: the views are at the first line, and a plan that has a key has no extras.
+            return unsafe { self.run_keyed(part, line) };
+        }
         // Lines may be short, so the usual loop does no more between them than it must.
         if !has_extras {
             let (views, dims, prefetch_distances) = (
@@ -121,6 +127,45 @@ impl Worker<'_> {
             }
             (hoisted.iter_mut()).for_each(|buffer| buffer.is_filled = !buffer.ptr.is_null());
             line.first += index_stride;
+        }
+    }
+
+    /// Runs, one at a time, the rows of the current tile that are in `part`.
+    ///
+    /// # Safety
+    /// As for [`Self::run_lines`], where `line` is the tile's first, and the plan has the part's key.
+    #[inline(never)]
+    unsafe fn run_keyed(&mut self, part: KeyedPart, mut line: Line<'_>) {
+        let plan = self.job.plan;
+        let mut views = self.views.clone();
+        for _ in 0..self.tile.lines() {
+            // SAFETY: each row is one of this line's.
+            for row in (0..self.tile.count()).filter(|&row| unsafe { part.has(&self.views, row) }) {
+                for ((view, first), operand) in
+                    views.iter_mut().zip(&self.views).zip(&plan.operands)
+                {
+                    // Each row starts anew in the same scratch.
+                    let step = if operand.access == Access::Scratch {
+                        0
+                    } else {
+                        first.step
+                    };
+                    view.ptr = at(first.ptr, row as isize * step, first.stored.size());
+                }
+                let own = Line {
+                    first: line.index(row),
+                    ..line
+                };
+                let frame = Frame {
+                    dims: &plan.bound.dims,
+                    ..Frame::new(1, &views, &own)
+                };
+                // SAFETY: the views are at that row, and no other thread has a row with its key.
+                unsafe { invoke(plan.program, self.body, &frame) };
+            }
+            // SAFETY: the views are those of a line.
+            unsafe { next_line(plan, &mut self.views) };
+            line.first += plan.space.index_stride(self.tile.collapsed_axes);
         }
     }
 
