@@ -31,6 +31,7 @@ pub(super) fn lower_program(
     let (with_rules, is_32_bit) = (kernel.options.has_derivatives(), kernel.is_32_bit);
     let records = super::signature::record_types(kernel, types)?;
     let indexed_by_data = Rc::<RefCell<BTreeSet<_>>>::default();
+    let mut in_registers = None;
     // Each round moves to memory the local arrays that the one before found to be indexed by data.
     loop {
         let mut lowerer = Lowerer {
@@ -50,8 +51,10 @@ pub(super) fn lower_program(
             |this| body(this).map(|()| Default::default()),
         );
         if *indexed_by_data.borrow() == in_memory {
-            return lowered;
+            // A slice of an array in registers can do more, such as match a pattern.
+            return lowered.or_else(|error| in_registers.ok_or(error));
         }
+        in_registers = lowered.ok().or(in_registers);
     }
 }
 
