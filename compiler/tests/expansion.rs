@@ -2,8 +2,8 @@
 
 use std::cell::RefCell;
 
-use fused_kernel_compiler::{AnnotatedItem, CudaSource, Environment, Marker, expand};
-use proc_macro2::{Span, TokenStream};
+use fused_kernel_compiler::{AnnotatedItem, CudaSource, Environment, Marker, expand, resume};
+use proc_macro2::{Span, TokenStream, TokenTree};
 
 #[derive(Default)]
 struct Listing(RefCell<String>);
@@ -252,4 +252,60 @@ fn the_option_crate_replaces_every_path() {
         "{expansion}"
     );
     assert!(!expansion.contains(":: fused_kernel"), "{expansion}");
+}
+
+#[test]
+fn a_long_local_array_that_data_indexes_costs_no_selections() {
+    let ir = |uses: &str| {
+        let head = "fn k(i: usize, j: usize) -> u32 { let mut a = [0u32; 40]; a[i] = 3;";
+        compile(format!("{head} {uses} }}")).unwrap()
+    };
+    let in_memory = ir("a[j]");
+    assert!(
+        in_memory.contains("_local_") && !in_memory.contains("select"),
+        "{in_memory}"
+    );
+    // These would copy the array, or need it in registers.
+    for uses in [
+        "let mut b = a; b[0] += 1; a[j] + b[1]",
+        "let first = move || a[j]; a[0] = 1; first()",
+        "let [x, y] = a[..2] else { return 0 }; x + y",
+    ] {
+        assert!(!ir(uses).contains("_local_"), "{uses}");
+    }
+}
+
+#[test]
+fn a_loop_over_the_entries_of_views_divides_nothing() {
+    let source = "fn k(#[dim(m, n)] x: ArrayView2<u32>, #[dim(m, n)] mut y: ArrayViewMut2<u32>) {
+        let total = x.sum();
+        y.iter_mut().zip(x.iter()).for_each(|(y, x)| *y += x ^ total);
+    }";
+    let ir = compile(source.into()).unwrap();
+    assert!(!ir.contains(" div ") && !ir.contains(" rem "), "{ir}");
+}
+
+#[test]
+fn a_shared_usize_is_updated_on_a_32_bit_target_too() {
+    /// What the expansion hands to `resume!` on such a target.
+    fn narrow_state(tokens: TokenStream) -> Option<TokenStream> {
+        tokens.into_iter().find_map(|token| match token {
+            TokenTree::Group(group) if group.stream().to_string().starts_with("32 ") => {
+                Some(group.stream())
+            }
+            TokenTree::Group(group) => narrow_state(group.stream()),
+            _ => None,
+        })
+    }
+    let source = "fn k(#[index] i: usize, to: ArrayView1<usize>, mut a: ArrayViewMut1<usize>, mut b: ArrayViewMut1<isize>) {
+        a[to[i] % 7] -= i;
+        b[to[i] + 1] = b[to[i] + 1].max(i as isize);
+    }";
+    let (state, listing) = (
+        narrow_state(expansion("", source).0.parse().unwrap()),
+        Listing::default(),
+    );
+    let narrow = resume(state.unwrap(), &listing).to_string();
+    assert!(!narrow.contains("compile_error"), "{narrow}");
+    assert!(narrow.contains("DType :: U32") && narrow.contains("Reducer :: Max"));
 }

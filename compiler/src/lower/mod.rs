@@ -13,6 +13,7 @@ mod emit;
 mod entry;
 mod expr;
 mod finish;
+mod flat;
 pub(crate) mod gradient;
 mod iter;
 pub(crate) mod library;
@@ -148,7 +149,7 @@ struct Lowerer {
     // The interpreter's state.
     slots: slots::Slots,
     flow: control::Flow,
-    flattened: view::Flattened,
+    flattened: flat::Flattened,
     /// The type of each record that an operand holds.
     records: Vec<(crate::ir::Record, Ty)>,
     /// The element type of each operand that is a placeholder.

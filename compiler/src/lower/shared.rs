@@ -30,6 +30,7 @@ pub(super) fn form_updates(
     if !signature.operands.iter().any(|each| each.is_shared()) {
         return Ok(());
     }
+    remove_unused_casts(function);
     let mut finder = Finder {
         function,
         signature,
@@ -65,6 +66,15 @@ pub(super) fn form_updates(
         }
     });
     choose_reducers(function, signature, at)
+}
+
+/// Lowering loads an entry whenever it is named, and on a 32-bit target widens what it loads.
+fn remove_unused_casts(function: &mut Function) {
+    let uses = function.use_counts();
+    let is_unused = |inst: &Inst| {
+        matches!(inst.kind, InstKind::Op(Op::Cast)) && uses[inst.results[0].index()] == 0
+    };
+    (function.body).edit(&mut |block| block.insts.retain(|inst| !is_unused(inst)));
 }
 
 fn reducer(op: Op) -> Reducer {

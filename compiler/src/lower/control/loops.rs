@@ -34,7 +34,7 @@ impl Lowerer {
         body: &mut dyn FnMut(&mut Self, Value) -> Res<SymValue>,
     ) -> Res<SymValue> {
         if let Some(shape) = self.flattened.shape_of(count) {
-            return self.loop_nest(&shape, &[], body);
+            return self.loop_nest(&shape, &[], &|this, inner| inner(this), body);
         }
         let (span, errors) = (self.span, self.errors.len());
         let (before, mut first) = (self.slots.values.clone(), HashMap::new());

@@ -6,7 +6,7 @@ use super::{Iter, IterKind};
 use crate::ir::{InstKind, Op, Reducer, Scalar, Value};
 use crate::lower::control::Jump;
 use crate::lower::expr::Literal;
-use crate::lower::{FALSE, Lowerer, Res, SymValue, Ty, TyConstraint};
+use crate::lower::{FALSE, Lower, Lowerer, Res, SymValue, Ty, TyConstraint};
 
 /// An unrolled sum adds its terms in blocks of this many, which keeps its rounding error small.
 const BLOCK: usize = 64;
@@ -201,9 +201,20 @@ impl Lowerer {
                 }
             }
         } else {
-            self.repeat(iter.count, &mut |this, index| {
-                add(this, index, &InstKind::ReassocOp(reducer))
-            })?;
+            let any_order = InstKind::ReassocOp(reducer);
+            let mut add = |this: &mut Self, index| add(this, index, &any_order);
+            // Each inner loop of a nest has totals of its own, so that every level is summed pairwise.
+            let subtotal = |this: &mut Self, inner: Lower| {
+                let so_far = replace(&mut this.slots[totals], empty.clone());
+                inner(this)?;
+                let terms = this.slots.take(totals);
+                this.slots[totals] = combine(this, &any_order, &so_far, &terms);
+                Ok(SymValue::unit())
+            };
+            match self.flattened.shape_of(iter.count) {
+                Some(shape) => self.loop_nest(&shape, &[], &subtotal, &mut add)?,
+                None => self.repeat(iter.count, &mut add)?,
+            };
             all = self.slots.take(totals);
         }
         let all = all.scalars();
