@@ -224,3 +224,62 @@ fn a_structs_gradient_is_the_same_struct() {
     });
     assert_near(&by_others, &expected, 1e-4);
 }
+
+#[fused]
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Span<T> {
+    low: T,
+    high: T,
+}
+
+#[fused]
+type Twins = [Tally; 2];
+
+#[fused_fn(types(T = [f32, i32]))]
+fn hull(a: Span<T>, b: Span<T>) -> Span<T> {
+    Span {
+        low: a.low.min(b.low),
+        high: a.high.max(b.high),
+    }
+}
+
+#[fused_kernel(types(T = [f32, i32]), combine = hull)]
+fn extent(twins: Twins, by: Span<T>) -> Span<T> {
+    Span {
+        low: by.low - twins[0].count as T,
+        high: by.high + twins[1].mass as T,
+    }
+}
+
+#[test]
+fn a_struct_may_be_generic_aliased_or_combined() {
+    let twins = below(40, (50, 2), 11).mapv(|count| Tally {
+        count,
+        mass: f64::from(count),
+    });
+    let [low, high] =
+        [0, 1].map(|side| twins.column(side).iter().map(|it| it.count).max().unwrap() as i32);
+    for on in On::all() {
+        let whole = extent::on(on).combine(0, &twins, Span { low: 1, high: 2 });
+        assert_eq!(
+            whole.unwrap()[[]],
+            Span {
+                low: 1 - low,
+                high: 2 + high
+            },
+            "{on}"
+        );
+        let each = extent::on(on).map(
+            &twins,
+            Span {
+                low: 0.5f32,
+                high: 0.0,
+            },
+        );
+        assert_eq!(
+            each.unwrap()[7].low,
+            0.5 - twins[[7, 0]].count as f32,
+            "{on}"
+        );
+    }
+}

@@ -1,10 +1,10 @@
 //! The methods of views, and views of every rank.
 
 use fused_kernel::ndarray::{
-    ArrayView1, ArrayView3, ArrayView4, ArrayView5, ArrayViewMut1, ArrayViewMut3, Axis,
+    Array2, ArrayView1, ArrayView3, ArrayView4, ArrayView5, ArrayViewMut1, ArrayViewMut3, Axis,
 };
 use fused_kernel::prelude::*;
-use fused_kernel_tests::like_plain;
+use fused_kernel_tests::{assert_near, like_plain, same_on_cpus};
 
 use crate::layouts::{below, layouts};
 
@@ -99,4 +99,21 @@ fn a_view_with_core_dimensions_broadcasts_its_leading_axes() {
             });
         }
     }
+}
+
+#[fused_kernel(grad)]
+fn squared_total(#[dim(m, n)] x: ArrayView2<f32>) -> f32 {
+    x.sum().powi(2)
+}
+
+#[test]
+fn a_views_sum_is_pairwise_along_every_axis() {
+    // A running total of these rows is out by 2 parts in 10,000.
+    let (x, total) = (Array2::from_elem((20_000, 2), 0.05), 2000.0f32);
+    let (value, gradient) = same_on_cpus(1e-5, |on| {
+        let on = squared_total::on(on);
+        (on.map(&x).unwrap(), on.vjp(&x, 1.0).unwrap())
+    });
+    assert_near(&value[[]], &total.powi(2), 1e-5);
+    assert_near(&gradient, &Array2::from_elem(x.dim(), 2.0 * total), 1e-5);
 }
