@@ -1,5 +1,5 @@
-//! Each workload's data and calls. Its rayon loop calls the plain function, and is built for the
-//! machine's instructions.
+//! Each workload's data and calls. Its rayon loop is built for the machine's instructions. Loops over
+//! blocks are written by hand, since `f16::to_f32` is a call, which looks for the instruction each time.
 
 use fused_kernel::prelude::f16;
 use fused_kernel_benches::data::{Random, Tensors, blank, filled};
@@ -68,9 +68,13 @@ pub(super) fn acceleration(count: usize) -> impl Job {
     )
     .plain(RAYON, |(_, masses, bodies), out| {
         let (masses, bodies) = (slice(masses), slice(bodies));
-        native_for_each(out.as_slice_mut().expect("it is dense"), |i, total| {
-            *total = kernels::acceleration(bodies[i], bodies, masses, SOFTENING);
-        });
+        native_for_each(
+            out.as_slice_mut().expect("it is dense"),
+            #[inline(always)]
+            |i, total| {
+                *total = kernels::acceleration(bodies[i], bodies, masses, SOFTENING);
+            },
+        );
     })
     .rival(
         "over `[f32; 3]`",
@@ -116,9 +120,13 @@ pub(super) fn advance(count: usize) -> impl Job {
     )
     .plain(RAYON, |_, particles| {
         let floor = std::hint::black_box(Floor::Bounce);
-        native_for_each(particles.as_slice_mut().expect("it is dense"), |_, p| {
-            kernels::advance(p, TIME_STEP, floor);
-        });
+        native_for_each(
+            particles.as_slice_mut().expect("it is dense"),
+            #[inline(always)]
+            |_, p| {
+                kernels::advance(p, TIME_STEP, floor);
+            },
+        );
     })
     .peers(|(states, _)| vec![states])
 }
@@ -147,7 +155,16 @@ pub(super) fn dequantise(count: usize) -> impl Job {
     .plain(RAYON, |(.., blocks), out| {
         let (out, _) = out.as_slice_mut().expect("it is dense").as_chunks_mut();
         let blocks = slice(blocks);
-        native_for_each(out, |i, values| *values = kernels::dequantise(blocks[i]));
+        native_for_each(
+            out,
+            #[inline(always)]
+            |i, values: &mut [f32; BLOCK]| {
+                let scale = blocks[i].scale.to_f32_const();
+                for (value, &q) in values.iter_mut().zip(&blocks[i].values) {
+                    *value = f32::from(q) * scale;
+                }
+            },
+        );
     })
     .peers(|(scales, values, _)| vec![scales, values])
 }
@@ -164,9 +181,20 @@ pub(super) fn quantised_dot(rows: usize) -> impl Job {
     )
     .plain(RAYON, |[w, x], out| {
         let (w, x) = (slice(&w.2), slice(&x.2));
-        native_for_each(out.as_slice_mut().expect("it is dense"), |i, sum| {
-            *sum = kernels::quantised_dot(&w[i * ROW_BLOCKS..][..ROW_BLOCKS], x);
-        });
+        native_for_each(
+            out.as_slice_mut().expect("it is dense"),
+            #[inline(always)]
+            |i, sum| {
+                *sum = 0.0;
+                for (a, b) in w[i * ROW_BLOCKS..].iter().zip(x) {
+                    let mut dot = 0;
+                    for k in 0..BLOCK {
+                        dot += i32::from(a.values[k]) * i32::from(b.values[k]);
+                    }
+                    *sum += dot as f32 * a.scale.to_f32_const() * b.scale.to_f32_const();
+                }
+            },
+        );
     })
     .peers(|[w, x]| vec![&w.0, &w.1, &x.0, &x.1])
 }
@@ -206,7 +234,10 @@ pub(super) fn moments(len: usize) -> impl Job {
     .plain(RAYON, |[x], out| {
         let chunk = |part: &[f64]| {
             let each = part.iter().map(|&x| kernels::moments(x));
-            with_native_instructions(|| each.reduce(kernels::pooled))
+            with_native_instructions(
+                #[inline(always)]
+                || each.reduce(kernels::pooled),
+            )
         };
         let all = slice(x)
             .par_chunks(1 << 14)

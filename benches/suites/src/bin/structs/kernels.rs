@@ -1,4 +1,5 @@
-//! The kernels and their types.
+//! The kernels and their types. A plain function that a rayon loop calls is inlined, so that it gets
+//! the machine's instructions.
 
 use fused_kernel::{fused, prelude::*};
 
@@ -86,6 +87,7 @@ pub(super) struct Q8 {
 }
 
 #[fused_kernel]
+#[inline(always)]
 pub(super) fn acceleration(me: Vec3, all: &[Vec3], mass: &[f32], soft: f32) -> Vec3 {
     let mut total = Vec3::ZERO;
     for (&other, &m) in all.iter().zip(mass) {
@@ -119,6 +121,7 @@ pub(super) fn acceleration_of_arrays(
 }
 
 #[fused_kernel]
+#[inline(always)]
 pub(super) fn advance(p: &mut Particle, dt: f32, floor: Floor) {
     p.velocity.y -= 9.8 * dt;
     p.position += p.velocity * dt;
@@ -155,6 +158,7 @@ pub(super) fn quantised_dot(w: &[Q8], x: &[Q8]) -> f32 {
 }
 
 #[fused_kernel]
+#[inline(always)]
 pub(super) fn argmax(x: &[f32]) -> u32 {
     x.iter()
         .enumerate()
@@ -164,6 +168,7 @@ pub(super) fn argmax(x: &[f32]) -> u32 {
 }
 
 #[fused_fn]
+#[inline(always)]
 pub(super) fn pooled(
     (n, mean, m2): (f64, f64, f64),
     (k, other, o2): (f64, f64, f64),
@@ -177,6 +182,7 @@ pub(super) fn pooled(
 }
 
 #[fused_kernel(combine = pooled)]
+#[inline(always)]
 pub(super) fn moments(x: f64) -> (f64, f64, f64) {
     (1.0, x, 0.0)
 }
