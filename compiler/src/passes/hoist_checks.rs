@@ -19,9 +19,7 @@ use std::collections::HashSet;
 use super::blocked_sum::{self, PERIODS};
 use crate::analysis::cost::inlined_size;
 use crate::analysis::linear::{Induction, MOST_ITERATIONS};
-use crate::ir::{
-    Effect, Function, Inst, InstKind, KernelKind, Op, Scalar, SerialLoop, Signature, Value,
-};
+use crate::ir::{Effect, Function, Inst, InstKind, Op, Scalar, SerialLoop, Signature, Value};
 use crate::rewrite::{Builder, Rewrite, Rewriter};
 
 /// The most instructions of a serial loop that is copied.
@@ -66,8 +64,7 @@ impl HoistChecks {
         let is_candidate = match &inst.kind {
             InstKind::ParallelLoop(parallel) => parallel.is_innermost(),
             InstKind::SerialLoop(serial) => {
-                signature.kind == KernelKind::Rows
-                    && !(serial.is_fallback || serial.reproducible)
+                !(serial.is_fallback || serial.reproducible)
                     && self.literals[serial.goes_on().index()] == Some(1)
                     && inlined_size(body) <= SMALL_BODY
                     && !body.contains(&is_unfit)

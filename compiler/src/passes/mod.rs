@@ -32,7 +32,7 @@ use self::inline::Inline;
 pub(crate) use self::pipeline::Observer;
 use self::pipeline::Pipeline;
 use self::unroll::Unroll;
-use crate::analysis::memory::sparse_rows;
+use crate::analysis::memory::{is_stencil, sparse_rows};
 use crate::autodiff::{self, NotDifferentiable};
 use crate::ir::{Function, IrLevel, KernelKind, Program, ProgramKind};
 use crate::lower::Lowered;
@@ -107,27 +107,8 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
     });
     p.run("promote_narrow", promote_narrow::promote_narrow);
     p.run("sink", |f, _| sink::sink(f));
-    if p.function.body.contains(&split_extremes::applies) {
-        p.run("split_extremes", |f, _| split_extremes::split_extremes(f));
-    }
-    let overlaps = version_overlaps::VersionOverlaps::new(&p.function);
-    if p.signature.kind == KernelKind::Rows && overlaps.applies(&p.function) {
-        p.rewrite("version_overlaps", &overlaps);
-    }
-    p.run("parallelize", |f, signature| {
-        parallelize::parallelize(f, signature, fast_math)
-    });
-    p.run("vectorize_selections", |f, signature| {
-        vectorize_selections::vectorize_selections(f, signature)
-    });
-    while let nests = collapse_loops::CollapseLoops::new(&p.function)
-        && nests.applies(&p.function)
-    {
-        p.rewrite("collapse_loops", &nests);
-    }
-    let checks = hoist_checks::HoistChecks::new(&p.function);
-    if checks.applies(&p.function, &p.signature) {
-        p.rewrite("hoist_checks", &checks);
+    if p.signature.kind == KernelKind::Rows && !is_stencil(&p.function, &p.signature) {
+        find_parallel_loops(&mut p, fast_math);
     }
     p.run("merge_combines", |f, signature| {
         merge_combines::merge_combines(f, signature)
@@ -159,6 +140,32 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
     let mut program = pipeline::link(program, for_back_end);
     program.interior = interior::interior(&program, observer);
     program
+}
+
+/// Gives the loops along a row to lanes and threads.
+fn find_parallel_loops(p: &mut Pipeline, fast_math: bool) {
+    if p.function.body.contains(&split_extremes::applies) {
+        p.run("split_extremes", |f, _| split_extremes::split_extremes(f));
+    }
+    let overlaps = version_overlaps::VersionOverlaps::new(&p.function);
+    if overlaps.applies(&p.function) {
+        p.rewrite("version_overlaps", &overlaps);
+    }
+    p.run("parallelize", |f, signature| {
+        parallelize::parallelize(f, signature, fast_math)
+    });
+    p.run("vectorize_selections", |f, signature| {
+        vectorize_selections::vectorize_selections(f, signature)
+    });
+    while let nests = collapse_loops::CollapseLoops::new(&p.function)
+        && nests.applies(&p.function)
+    {
+        p.rewrite("collapse_loops", &nests);
+    }
+    let checks = hoist_checks::HoistChecks::new(&p.function);
+    if checks.applies(&p.function, &p.signature) {
+        p.rewrite("hoist_checks", &checks);
+    }
 }
 
 fn for_back_end(mut p: Pipeline) -> Function {

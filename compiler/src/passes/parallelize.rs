@@ -15,8 +15,8 @@ use crate::analysis::cost::inlined_size;
 use crate::analysis::memory::{Memory, Site, conflicts, loop_variant};
 use crate::analysis::recurrence::{Recurrence, counter_step, is_search, recurrence};
 use crate::ir::{
-    Addressing, Block, Function, Inst, InstKind, KernelKind, Op, ParallelLoop, Reducer, Scalar,
-    SerialLoop, Signature, SystemValue, Value,
+    Addressing, Block, Function, Inst, InstKind, Op, ParallelLoop, Reducer, Scalar, SerialLoop,
+    Signature, SystemValue, Value,
 };
 
 /// The most instructions in a loop whose time goes to its accesses.
@@ -27,9 +27,6 @@ pub(super) fn parallelize(
     signature: &Signature,
     fast_math: bool,
 ) -> Function {
-    if signature.kind == KernelKind::Elementwise {
-        return function;
-    }
     let is_length = |inst: &&Inst| matches!(inst.kind, InstKind::SystemValue(SystemValue::Dim(_)));
     let lengths = function
         .body

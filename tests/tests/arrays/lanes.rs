@@ -258,3 +258,23 @@ fn narrow_lanes_and_near_gathers_reach_the_last_element() {
         like_plain(4, |on| zoom::on(on).map(a.len(), 1.0, a.slice(s![..;-1])));
     }
 }
+
+/// A filter whose weights are a slice, on a ring.
+#[fused_kernel]
+fn filter(#[index] i: usize, a: ArrayView1<f32>, weights: &[f32]) -> f32 {
+    let (n, back) = (a.len(), a.len() - weights.len() / 2);
+    (0..weights.len())
+        .map(|k| weights[k] * a[(i + back + k) % n])
+        .sum()
+}
+
+#[test]
+fn a_filter_takes_shared_weights_or_its_own_for_each_element() {
+    for width in WIDTHS {
+        let (a, weights) = (image(1, width + 4), image(width, 5));
+        like_plain(0, |on| {
+            filter::on(on).map(width + 4, a.row(0), weights.row(0))
+        });
+        like_plain(0, |on| filter::on(on).map(width, a.row(0), &weights));
+    }
+}

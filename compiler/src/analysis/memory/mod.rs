@@ -6,11 +6,13 @@
 mod coverage;
 mod dependence;
 mod sparse;
+mod stencil;
 
 use std::collections::BTreeMap;
 
 pub(crate) use self::dependence::{conflicts, loop_variant};
 pub(crate) use self::sparse::sparse_rows;
+pub(crate) use self::stencil::{is_stencil, moving_values};
 use crate::ir::{Access, AccessKind, Inst, Program, Role, Scalar, Value};
 
 /// Whether the CPU's code can add this output to what memory holds, in place of storing it.

@@ -1,17 +1,18 @@
 //! Whether a body touches only a part of a row, which its data picks.
 
-use super::{Memory, Site};
+use super::{Memory, Site, is_stencil};
 use crate::ir::{Addressing, Block, Function, InstKind, Role, Signature, SystemValue, Value};
 
 /// The rows to reach where they lie, since copying one could cost far more than the accesses to it.
 ///
 /// Those are the caller's rows that the body indexes by data, as in `table[id]` or `value[start + k]`, and
-/// that no loop walks along by its index alone.
+/// that no loop walks along by its index alone. A stencil's weights count too, since its lanes share them.
 pub(crate) fn sparse_rows(function: &Function, signature: &Signature) -> Vec<usize> {
     let (memory, literals) = (Memory::of(&function.body.insts), function.literals());
     let mut sources = Sources(vec![Source::Shape; function.values.len()]);
     while sources.block(&function.body) {}
     let source = |site: &Site| sources.of(site.indices);
+    let is_stencil = is_stencil(function, signature);
     let is_sparse = |&operand: &usize| {
         let info = &signature.operands[operand];
         let has = |wanted| memory.to(operand).any(|site| source(site) == wanted);
@@ -19,8 +20,7 @@ pub(crate) fn sparse_rows(function: &Function, signature: &Signature) -> Vec<usi
         let is_widened = info.narrow && memory.reads_after_write(operand, &literals);
         info.addressing == Addressing::PerRow
             && matches!(info.role, Role::In | Role::InOut)
-            && has(Source::Data)
-            && !has(Source::Loop)
+            && (is_stencil || (has(Source::Data) && !has(Source::Loop)))
             && !is_widened
     };
     (0..signature.operands.len()).filter(is_sparse).collect()

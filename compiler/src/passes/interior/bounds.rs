@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::POSITIONS;
 use super::affine::{LARGEST_TERM, Sum};
 use crate::analysis::ranges::Def;
-use crate::ir::{Function, InstKind, Op, Scalar, Signature, SystemValue, Value};
+use crate::ir::{Function, InstKind, Op, Scalar, Signature, Value};
 use crate::rewrite::{Builder, evaluate};
 
 /// Guesses are made for a typical element: well inside long arrays, with small arguments and loop indices.
@@ -49,9 +49,15 @@ impl<'s> Bounds<'s> {
         }
     }
 
-    /// Notes that an instruction without arguments gives the same `value` along a line.
-    pub(super) fn add_source(&mut self, value: Value, kind: &InstKind, ty: Scalar) {
-        let from_lengths = matches!(kind, InstKind::SystemValue(SystemValue::Dim(_)));
+    /// Notes that an instruction without arguments gives the same `value` along a line, and whether
+    /// that is the length of a long array.
+    pub(super) fn add_source(
+        &mut self,
+        value: Value,
+        kind: &InstKind,
+        ty: Scalar,
+        from_lengths: bool,
+    ) {
         let typical = match ty {
             _ if from_lengths => TYPICAL_LENGTH,
             Scalar::Bool => 0,

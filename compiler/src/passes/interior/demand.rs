@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::analysis::memory::{Memory, moving_values};
 use crate::ir::{Addressing, Function, Inst, InstKind, Op, Role, Scalar, Signature, Value};
 
 pub(super) struct Demand {
@@ -11,6 +12,8 @@ pub(super) struct Demand {
     pub(super) wanted: HashMap<Value, bool>,
     /// The inputs that are taken to be the same along a line, as a stencil's radius is.
     pub(super) broadcast: Vec<usize>,
+    /// The dimensions of the arrays that the position indexes. Any other, such as a filter's, may be short.
+    pub(super) long_dims: HashSet<usize>,
 }
 
 /// The values that `roots` are computed from, through the instructions that `follows` accepts.
@@ -50,12 +53,22 @@ impl Demand {
             _ => roots.extend(inst.access().iter().flat_map(|(.., indices)| *indices)),
         });
         roots.extend(checked.iter().map(|(condition, _)| condition));
+        let (moving, memory) = (
+            moving_values(function, signature),
+            Memory::of(&function.body.insts),
+        );
+        let sliding = memory
+            .sites
+            .iter()
+            .filter(|site| site.indices.iter().any(|index| moving.contains(index)));
+        let long_dims = sliding.map(|site| &signature.operands[site.access.operand].core);
         Self {
             addressing: slice(function, roots, |inst| {
                 is_integer_arithmetic(function, inst)
             }),
             wanted: consequences(function, checked),
-            broadcast: broadcast(function, signature),
+            broadcast: broadcast(function, signature, &moving),
+            long_dims: long_dims.flatten().copied().collect(),
         }
     }
 }
@@ -82,18 +95,7 @@ fn consequences(function: &Function, mut pending: Vec<(Value, bool)>) -> HashMap
 }
 
 /// The inputs that go into the same access as the position, or into the trip count of a loop around one.
-fn broadcast(function: &Function, signature: &Signature) -> Vec<usize> {
-    let mut moving = HashSet::<Value>::new();
-    for inst in function.body.flatten() {
-        let mut moves =
-            matches!(inst.kind, InstKind::Load(access) if signature.is_position(access));
-        if is_arithmetic(inst) {
-            inst.uses(&mut |value| moves |= moving.contains(&value));
-        }
-        if moves {
-            moving.extend(&inst.results);
-        }
-    }
+fn broadcast(function: &Function, signature: &Signature, moving: &HashSet<Value>) -> Vec<usize> {
     let moving_indices = |inst: &Inst| -> Vec<Value> {
         let indices = inst.access().map_or(&[][..], |(.., indices)| indices);
         let moves = indices.iter().any(|index| moving.contains(index));

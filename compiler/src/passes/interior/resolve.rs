@@ -83,7 +83,8 @@ impl Rewrite for Resolver<'_> {
             }
             kind if self.is_source(kind, b.signature) => {
                 let value = b.value(kind, args, types[0]);
-                state.bounds.add_source(value, kind, types[0]);
+                let is_long = matches!(kind, InstKind::SystemValue(SystemValue::Dim(dim)) if self.demand.long_dims.contains(dim));
+                state.bounds.add_source(value, kind, types[0], is_long);
                 Some(vec![value])
             }
             InstKind::Op(op) if self.demand.addressing.contains(&inst.results[0]) => {
@@ -137,6 +138,13 @@ impl State<'_> {
         let affine = match b.ranges.def(value) {
             _ if !ty.is_int() => None,
             Def::Literal(bits) => Affine::of(Sum::constant(ty.signed().integer(*bits))),
+            // Terms must be the same to cancel, as `n` does in `(i + (n - 1)) % n`.
+            Def::Op(op @ (Op::Add | Op::Sub), args)
+                if self.bounds.invariant(b, value).is_some() =>
+            {
+                let sum = self.affine_operation(b, *op, args, ty);
+                sum.or_else(|| Affine::of(Sum::term(value)))
+            }
             _ if self.bounds.is_loop_index(value) || self.bounds.invariant(b, value).is_some() => {
                 Affine::of(Sum::term(value))
             }
@@ -206,7 +214,13 @@ impl State<'_> {
             }
             Op::Rem if !second.moves() => {
                 // The multiple of the divisor that keeps the dividend from going negative is taken off again.
-                let multiple = first.sum.terms.get(&other).copied().unwrap_or(0).max(0);
+                let [dividend, divisor] =
+                    [&first.sum, &second.sum].map(|sum| self.bounds.typical(sum));
+                let multiple = match self.bounds.has_unknown_size(&second.sum) {
+                    true => first.sum.terms.get(&other).copied().unwrap_or(0),
+                    false => dividend.checked_div(divisor)?,
+                };
+                (multiple >= 0).then_some(())?;
                 let (first, second) = (first.exact(ty), second.exact(ty));
                 let rest = first.plus(&second, -multiple)?;
                 self.bounds.require(&rest.sum);
