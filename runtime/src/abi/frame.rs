@@ -41,7 +41,8 @@ pub type Body = unsafe fn(&Frame<'_>);
 /// - A shared output is in place, and no other thread touches the places that this frame writes.
 ///   Stores must take effect in the order of the elements. Float additions may come in any order that
 ///   depends on the frame's `count` and values alone, since the frames then depend only on the arguments.
-///   If it adds `f16` or `bf16`, the runtime puts `f32`s in their place, and `stored` is always that.
+///   If it adds `f16` or `bf16`, the runtime puts `f32`s in their place; or `f64`s, where
+///   [`may_add_in_f64`](super::Operand::may_add_in_f64) allows.
 ///
 /// A frame lends the strides as a slice. A body copies them to an array, which can stay in registers.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +57,7 @@ pub struct OperandView<Strides> {
     pub component: isize,
     /// Whether the body adds its results to what is there.
     pub adds: bool,
-    /// The type of the scalars at `ptr`. It is the operand's own, unless that is in place and narrow.
+    /// The type of the scalars at `ptr`. It is the operand's own, unless that is in place.
     pub stored: DType,
     /// Usually null. Otherwise the body must [`touch`](Self::touch) each place before it adds to it.
     pub lazy: *const LazyCopy<'static>,

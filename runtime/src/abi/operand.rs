@@ -107,6 +107,14 @@ impl Operand {
         self.record.map_or(self.dtype, |_| DType::U8)
     }
 
+    /// Whether the CPU code can add to `f64`s in place of its `f32`s, as it can for the gradient by a row.
+    pub fn may_add_in_f64(&self) -> bool {
+        self.role == Role::Shared(Some(Reducer::Add))
+            && self.addressing == Addressing::PerRow
+            && self.record.is_none()
+            && self.dtype == DType::F32
+    }
+
     /// The number of coordinates of an [`Addressing::Index`].
     pub fn index_rank(&self) -> usize {
         self.fixed.first().copied().unwrap_or(1)

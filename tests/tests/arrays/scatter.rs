@@ -267,6 +267,33 @@ fn threads_that_split_rows_by_their_id_add_in_the_order_of_the_rows() {
 }
 
 #[test]
+fn a_long_sum_into_a_row_does_not_stall() {
+    #[fused_kernel(grad(weights), storage(bf16))]
+    fn weigh(which: u32, #[dim(k, n)] weights: ArrayView2<f32>, x: &[f32], #[out] y: &mut [f32]) {
+        for i in 0..y.len() {
+            y[i] = x[i] * weights[[which as usize, i]];
+        }
+    }
+    // Added one by one in `f32`, each 1 would vanish beside the first term.
+    let x = Array2::from_shape_fn(
+        (1025, 19),
+        |(row, _)| if row == 0 { 16_777_216.0 } else { 1.0 },
+    );
+    let weights = Array2::<f32>::ones((2, 19));
+    let (full, narrow) = on_every_cpu(|on| {
+        let mut narrow = weights.mapv(bf16::from_f32);
+        let [table, ones] = [&weights, &Array2::ones(x.dim())].map(|it| it.mapv(bf16::from_f32));
+        weigh::on(on)
+            .vjp_add_into(1, &table, &ones, &ones, &mut narrow)
+            .unwrap();
+        (weigh::on(on).vjp(1, &weights, &x, 1.0).unwrap(), narrow)
+    });
+    let rows = |first: f32, second| Array2::from_shape_fn((2, 19), |(row, _)| [first, second][row]);
+    assert_eq!(full, rows(0.0, 16_778_240.0).into_dyn());
+    assert_eq!(narrow, rows(1.0, 1026.0).mapv(bf16::from_f32));
+}
+
+#[test]
 fn the_float_fields_of_structs_are_summed_over_many_tasks() {
     let spring = |kind, rate, rest| Spring { kind, rate, rest };
     let (which, one) = (

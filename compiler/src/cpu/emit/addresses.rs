@@ -66,6 +66,16 @@ impl<'e> Emitter<'e> {
         }
     }
 
+    /// Whether the body adds `f32`s, and the frame says if the operand holds `f64`s instead. The runtime's
+    /// `Operand::may_add_in_f64` has the same rule.
+    pub(super) fn may_be_double(self, operand: usize) -> bool {
+        let info = self.operand(operand);
+        info.role == Role::Shared(Some(Reducer::Add))
+            && info.addressing == Addressing::PerRow
+            && info.record.is_none()
+            && info.scalar == Scalar::F32
+    }
+
     /// Whether the frame may give a copy in `f32` whose places must be touched before they are added to.
     pub(super) fn may_be_lazy(self, operand: usize) -> bool {
         let info = self.operand(operand);
@@ -120,7 +130,7 @@ impl<'e> Emitter<'e> {
         );
         let data = match self.operand(n).record {
             Some(_) => return own,
-            None if self.may_be_half(n) => own,
+            None if self.may_be_half(n) || self.may_be_double(n) => own,
             None => format!("data{n}"),
         };
         match self.schedule.layouts[n] {

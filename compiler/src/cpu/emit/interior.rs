@@ -139,6 +139,8 @@ impl<'e> Emitter<'e> {
         let mut tests = each(indices, |(n, _)| format!(" && view{n}.step == 1"));
         let lazy = (0..self.schedule.layouts.len()).filter(|n| self.may_be_lazy(*n));
         tests += &each(lazy, |n| format!(" && view{n}.lazy.is_null()"));
+        let double = (0..self.schedule.layouts.len()).filter(|n| self.may_be_double(*n));
+        tests += &each(double, |n| format!(" && view{n}.stored.size() != 8"));
         tests += &each(&plan.broadcast, |n| format!(" && view{n}.step == 0"));
         tests += &each(&plan.dense, |&n| {
             let (axis, stride) = (self.operand(n).core.len() - 1, self.dense_stride(n));

@@ -199,7 +199,12 @@ impl Emitter<'_> {
         let (n, target) = (access.operand, self.target(access));
         let value = self.written(access, indices, inst.args[indices.len()], combine);
         if !self.may_be_half(n) {
-            return self.touch(target, indices) + &self.store_as(target, indices, &value) + ";";
+            let own = self.touch(target, indices) + &self.store_as(target, indices, &value) + ";";
+            if !self.may_be_double(n) {
+                return own;
+            }
+            let double = self.add_as_double(access, indices, inst.args[indices.len()]);
+            return format!("if view{n}.stored.size() == 8 {{ {double}; }} else {{ {own} }}");
         }
         let module = match self.address(target, indices).1 {
             Lanes::Single => "scalar::",
@@ -216,6 +221,20 @@ impl Emitter<'_> {
         );
         let own = self.store_as(target, indices, "written");
         format!("let written = {value}; if view{n}.stored.is_half() {{ {half} }} else {{ {own} }}")
+    }
+
+    /// Adds an `f32` to an operand that holds `f64`s.
+    fn add_as_double(self, access: Access, indices: &[Value], term: Value) -> String {
+        let target = Target {
+            access,
+            stored: Scalar::F64,
+        };
+        let old = self.load_as(target, indices);
+        let sum = match self.address(target, indices).1 {
+            Lanes::Single => format!("({old}) + ({} as f64)", self.name(term)),
+            _ => format!("add_f64({old}, cast_f32_f64({}))", self.vector(term)),
+        };
+        self.store_as(target, indices, &sum)
     }
 
     /// Makes the places of a write ready, if the operand may be a lazy copy.

@@ -4,6 +4,7 @@ mod body;
 mod cache;
 mod combine;
 mod dense;
+mod keyed;
 mod line;
 mod machine;
 mod merge;
@@ -18,9 +19,9 @@ mod worker;
 
 pub(crate) use self::body::{FirstFailure, Line, invoke};
 use self::cache::{Claim, Key};
+use self::keyed::KeyedPart;
 use self::machine::Machine;
 use self::region::{Region, with_arena};
-use self::scatter::KeyedPart;
 use self::threads::Claims;
 pub use self::threads::Threads;
 use self::worker::Worker;

@@ -6,12 +6,13 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::keyed::KeyedPart;
 use super::merge::Merger;
 use super::partials::store;
 use super::region::{Region, with_arena};
 use super::threads::{Claims, Threads};
 use super::{HostCall, Job};
-use crate::abi::{FrameView, LazyCopy, Record};
+use crate::abi::{LazyCopy, Record};
 use crate::buffer::Allocation;
 use crate::call::ArgKind;
 use crate::cpu::plan::{Scatter, SharedOutput, THREADED_WORK};
@@ -27,39 +28,6 @@ const WORK_PER_BYTE: u64 = 4;
 
 /// Runs the tasks that it claims, on the job's arrays.
 pub(super) type RunTasks<'r> = dyn Fn(&Job<'_>, &mut Claims<'_>) + Sync + 'r;
-
-/// One of the parts into which the rows of a call are split by their key.
-#[derive(Clone, Copy)]
-pub(super) struct KeyedPart {
-    /// The position of the key among the operands.
-    key: usize,
-    number: usize,
-    /// The number of parts.
-    of: usize,
-}
-
-impl KeyedPart {
-    /// Whether the row at this position in a frame is in the part.
-    ///
-    /// # Safety
-    /// The views are those of a frame that has that row.
-    #[inline]
-    pub(super) unsafe fn has(self, views: &[FrameView<'_>], row: usize) -> bool {
-        let view = views[self.key];
-        // SAFETY: the key is an integer of that size.
-        let bits = unsafe {
-            match view.stored.size() {
-                1 => u64::from(*view.at::<u8>(row)),
-                2 => u64::from(*view.at::<u16>(row)),
-                4 => u64::from(*view.at::<u32>(row)),
-                _ => *view.at::<u64>(row),
-            }
-        };
-        // Keys are mixed first, so that the parts are even for any pattern of them.
-        let mixed = bits.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
-        ((mixed * self.of as u64) >> 32) as usize == self.number
-    }
-}
 
 /// The memory of one shared output during a call.
 struct Target<'t> {

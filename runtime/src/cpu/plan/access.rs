@@ -2,7 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::nest::{LoopNest, Mode, OperandInfo};
+use super::info::OperandInfo;
+use super::nest::{LoopNest, Mode};
 use crate::abi::{Addressing, KernelKind, MAX_ROWS_PER_GROUP, SHORTEST_ALIGNED};
 use crate::cpu::transfer::{Axis, CACHE_LINE};
 use crate::shape::{PerOperand, ToList, Usage};

@@ -5,7 +5,8 @@
 
 use smallvec::SmallVec;
 
-use super::nest::{Mode, OperandInfo, ROWS_TILE_LIMIT};
+use super::info::OperandInfo;
+use super::nest::{Mode, ROWS_TILE_LIMIT};
 use super::{Strategy, THREADED_WORK};
 use crate::abi::{Intervals, Kernel, LoopKind, LoopProfile, MAX_LANES};
 use crate::shape::{IterationSpace, Usage};

@@ -1,7 +1,7 @@
 //! Says in words how a plan runs, for `FUSED_KERNEL_EXPLAIN`.
 
 use super::{Access, Mode, OperandPlan, Plan, SharedOutput};
-use crate::abi::{KernelKind, LoopKind, Operand};
+use crate::abi::{DType, KernelKind, LoopKind, Operand};
 use crate::shape::Usage;
 
 impl Plan {
@@ -104,6 +104,9 @@ impl Plan {
         let stand_in = match output.stand_in {
             None => "",
             Some(_) if output.is_lazy => "; through a copy in `f32` of the parts that are touched",
+            Some(_) if output.dtype != output.stored && output.dtype == DType::F64 => {
+                "; through a copy in `f64`"
+            }
             Some(_) if output.dtype != output.stored => "; through a copy in `f32`",
             Some(_) => "; through a dense copy",
         };

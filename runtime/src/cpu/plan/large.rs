@@ -1,6 +1,7 @@
 //! Prefetching and non-temporal stores, for arrays that are too large for the caches.
 
-use super::nest::{LoopNest, Mode, OperandInfo};
+use super::info::OperandInfo;
+use super::nest::{LoopNest, Mode};
 use super::{Access, Strategy};
 use crate::abi::KernelKind;
 use crate::cpu::transfer::{Caches, HAS_NON_TEMPORAL_STORES};

@@ -11,6 +11,7 @@ mod dense;
 mod explain;
 mod grid;
 mod index;
+mod info;
 mod large;
 mod nest;
 mod operand;

@@ -5,7 +5,8 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::access::rows_per_group;
-use super::nest::{LoopNest, Mode, OperandInfo};
+use super::info::OperandInfo;
+use super::nest::{LoopNest, Mode};
 use super::tile::TILE_AXES;
 use super::{Access, ArenaLayout, Tile};
 use crate::abi::{DType, FrameView, MAX_LANES};

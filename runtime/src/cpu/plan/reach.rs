@@ -7,7 +7,8 @@ use std::ops::{Range, RangeInclusive};
 
 use super::Grid;
 use super::index::{Coordinate, intervals_over};
-use super::nest::{LoopNest, OperandInfo};
+use super::info::OperandInfo;
+use super::nest::LoopNest;
 use crate::abi::{IntervalRule, Kernel, Profile};
 use crate::shape::List;
 

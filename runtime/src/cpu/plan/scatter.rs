@@ -15,7 +15,8 @@ use smallvec::SmallVec;
 
 use super::access::fits;
 use super::index::Coordinate;
-use super::nest::{LoopNest, Mode, OperandInfo};
+use super::info::OperandInfo;
+use super::nest::{LoopNest, Mode};
 use super::reach::{Reach, keys};
 use super::{Access, Grid, Strategy, THREADED_WORK, Tile, partials};
 use crate::abi::{DType, Operand, Reducer};
@@ -31,6 +32,8 @@ const COPYING_SHARE: (u64, u64) = (16, 3);
 /// The copies of one output may take this many bytes in all, and there may always be [`FEW_COPIES`].
 const COPIES_BYTES: usize = 16 << 20;
 const FEW_COPIES: usize = 4;
+/// With this much work for each place of an output, its sums are taken to be long.
+const LONG_SUM_WORK: u64 = 1024;
 /// The least work in a row that is worth a call of the body by itself.
 const KEYED_ROW_WORK: u64 = 1000;
 /// A stand-in of up to this many bytes is always filled in full.
@@ -206,6 +209,12 @@ fn common_key(nest: &LoopNest, accesses: &[Access], shared: &[usize]) -> Option<
 fn total_type(nest: &LoopNest, info: &OperandInfo) -> DType {
     match info.usage {
         _ if nest.mode == Mode::Plain => info.operand.unit(),
+        // A long sum in `f32` would stall.
+        _ if info.operand.may_add_in_f64()
+            && nest.work() / LONG_SUM_WORK >= dense_len(nest, info) as u64 =>
+        {
+            DType::F64
+        }
         Usage::Shared {
             reducer: Some(Reducer::Add),
             ..
@@ -214,14 +223,18 @@ fn total_type(nest: &LoopNest, info: &OperandInfo) -> DType {
     }
 }
 
-/// The size of a dense copy of the output.
-fn dense_bytes(nest: &LoopNest, info: &OperandInfo) -> usize {
+/// The number of scalars in the output.
+fn dense_len(nest: &LoopNest, info: &OperandInfo) -> usize {
     let own = nest
         .space
         .axes(info.position)
         .filter(|&(_, stride)| stride != 0);
-    let row = info.scalars().saturating_mul(total_type(nest, info).size());
-    own.fold(row, |bytes, (len, _)| bytes.saturating_mul(len))
+    own.fold(info.scalars(), |all, (len, _)| all.saturating_mul(len))
+}
+
+/// The size of a dense copy of the output.
+fn dense_bytes(nest: &LoopNest, info: &OperandInfo) -> usize {
+    dense_len(nest, info).saturating_mul(total_type(nest, info).size())
 }
 
 /// For how many tasks private copies of the output are worth their time and memory. It is a power of two.
@@ -293,7 +306,7 @@ fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool, tasks: usize)
     // Widening all of a large array would take longer than the call's own work.
     let is_sparse =
         bytes > LAZY_BYTES && nest.work() < (bytes as u64).saturating_mul(WORK_PER_BYTE);
-    let is_lazy = dtype != stored
+    let is_lazy = (stored.is_half() && dtype == DType::F32)
         && nest.mode != Mode::Plain
         && !clears
         && tasks == 1

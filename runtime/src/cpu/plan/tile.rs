@@ -14,7 +14,8 @@
 //! ```
 
 use super::cost::LANES;
-use super::nest::{LoopNest, MAX_COLLAPSED_AXES, Mode, OperandInfo, ROWS_TILE_LIMIT};
+use super::info::OperandInfo;
+use super::nest::{LoopNest, MAX_COLLAPSED_AXES, Mode, ROWS_TILE_LIMIT};
 use super::{Access, Strategy};
 use crate::abi::MAX_LANES;
 use crate::cpu::transfer::CACHE_LINE;

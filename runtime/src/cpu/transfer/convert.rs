@@ -9,7 +9,7 @@ use crate::simd::{Detected, per_level};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Conversion {
     pub(crate) from: DType,
-    /// The same, or else one is `f32` and the other `f16` or `bf16`.
+    /// The same, or else another float type. One of them is then `f32` or `f64`.
     pub(crate) to: DType,
     /// Whether it is added to the float that is there.
     pub(crate) add: bool,
@@ -45,6 +45,12 @@ impl Conversion {
             (DType::F32, DType::Bf16, false) => &NARROW_BF16,
             (DType::F32, DType::F32, true) => &ADD_F32,
             (DType::F64, DType::F64, true) => &ADD_F64,
+            (DType::F32, DType::F64, false) => &WIDEN_F32,
+            (DType::F64, DType::F32, false) => &NARROW_F64,
+            (DType::F64, _, false) | (_, DType::F64, false) => {
+                // SAFETY: it needs the same of the pointers.
+                return unsafe { self.through_f32(level, to, from, len) };
+            }
             (_, DType::F16 | DType::Bf16, true) => {
                 // SAFETY: it needs the same of the pointers.
                 return unsafe { self.add_narrow(level, to, from, len) };
@@ -53,6 +59,34 @@ impl Conversion {
         };
         // SAFETY: the function is the one for these types, and touches `len` scalars on each side.
         unsafe { level.pick(line)(to, from, len) }
+    }
+
+    /// Converts between `f64` and `f16` or `bf16`.
+    ///
+    /// # Safety
+    /// As for [`Self::line`].
+    unsafe fn through_f32(self, level: Detected, to: *mut u8, from: *const u8, len: usize) {
+        const PIECE: usize = 256;
+        let mut buffer = [MaybeUninit::<f32>::uninit(); PIECE];
+        let buffer = buffer.as_mut_ptr().cast::<u8>();
+        for start in (0..len).step_by(PIECE) {
+            let len = PIECE.min(len - start);
+            // SAFETY: the piece is part of both lines, and fits the buffer.
+            unsafe {
+                Self::new(self.from, DType::F32).line(
+                    level,
+                    buffer,
+                    from.add(start * self.from.size()),
+                    len,
+                );
+                Self::new(DType::F32, self.to).line(
+                    level,
+                    to.add(start * self.to.size()),
+                    buffer,
+                    len,
+                );
+            }
+        }
     }
 
     /// Adds in `f32`, and so rounds once.
@@ -114,6 +148,10 @@ static NARROW_BF16: PerLevel = line!(|to: u16, from: f32, n| {
     let bits = select_u32(eq_f32(value, value), rounded, quiet_nan);
     store_u16(to, n, shr_by_u32(bits, 16))
 });
+static WIDEN_F32: PerLevel =
+    line!(|to: f64, from: f32, n| store_f64(to, n, cast_f32_f64(load_f32(from, n))));
+static NARROW_F64: PerLevel =
+    line!(|to: f32, from: f64, n| store_f32(to, n, cast_f64_f32(load_f64(from, n))));
 static ADD_F32: PerLevel =
     line!(|to: f32, from: f32, n| store_f32(to, n, add_f32(load_f32(to, n), load_f32(from, n))));
 static ADD_F64: PerLevel =

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Worker;
 use crate::abi::{Frame, FrameView, HoistBuffer};
 use crate::cpu::exec::body::{Line, invoke};
-use crate::cpu::exec::scatter::KeyedPart;
+use crate::cpu::exec::keyed::KeyedPart;
 use crate::cpu::exec::{plain, prefetch};
 use crate::cpu::plan::{Access, Mode, Plan};
 use crate::cpu::transfer::at;

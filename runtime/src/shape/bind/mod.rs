@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use self::reductions::{reduced_axes, reduces};
 use super::{BoundCall, List, MAX_RANK, Usage, checked_len};
-use crate::abi::{Addressing, DType, Operand, Role};
+use crate::abi::{Addressing, Operand, Role};
 use crate::call::{Arg, ArgKind, Call, CallKind, ElementType, Memory, Reduction};
 use crate::error::Error;
 
@@ -16,6 +17,9 @@ macro_rules! refuse {
         return Err($call.kernel.error(Error::$class, format_args!($($message)*)))
     };
 }
+
+mod dims;
+mod reductions;
 
 /// Checks everything about a call that does not depend on the back end.
 pub(crate) fn bind<M: Memory>(call: &Call<'_, '_, M>) -> Result<BoundCall, Error> {
@@ -307,73 +311,6 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
         }
     }
 
-    fn core_dimensions(&self) -> Result<List<usize>, Error> {
-        let (call, mut dims) = (self.call, self.given_dimensions()?);
-        for (dim, expr) in call.program().computed_dims {
-            let name = call.program().dims[*dim];
-            let Some(len) = expr.evaluate(&dims) else {
-                let given = self.given().filter(|it| !it.operand.core.is_empty());
-                let given = Vec::from_iter(given.map(|it| it.to_string())).join(", ");
-                refuse!(
-                    call,
-                    Shape,
-                    "core dimension `{name}` is negative, overflows or divides by zero, given {given}"
-                );
-            };
-            let differs = |it: &Argument<'_>| {
-                (it.lengths_of(*dim)).any(|own| own != len && (own != 1 || !it.is_cotangent))
-            };
-            if let Some(it) = self.given().find(differs) {
-                refuse!(
-                    call,
-                    Shape,
-                    "core dimension `{name}` is {len}, which does not fit {it}"
-                );
-            }
-            dims[*dim] = len;
-        }
-        Ok(dims)
-    }
-
-    /// The lengths that the arguments give the core dimensions, with 0 for those that are computed.
-    fn given_dimensions(&self) -> Result<List<usize>, Error> {
-        let (call, mut dims) = (self.call, List::new());
-        for (dim, name) in call.program().dims.iter().enumerate() {
-            if call.program().computed_dims.iter().any(|it| it.0 == dim) {
-                dims.push(0);
-                continue;
-            }
-            let lengths = |it: Argument<'b>| it.lengths_of(dim).map(move |len| (len, it));
-            let uses = || self.given().flat_map(lengths);
-            let mut exact = uses().filter(|(len, it)| *len != 1 || !it.is_cotangent);
-            if let Some((len, first)) = exact.next() {
-                if let Some((other_len, other)) = exact.find(|found| found.0 != len) {
-                    refuse!(
-                        call,
-                        Shape,
-                        "core dimension `{name}` is {len} in {first} but {other_len} in {other}"
-                    );
-                }
-                dims.push(len);
-            } else if uses().next().is_some() {
-                dims.push(1);
-            } else if self.present().any(|it| it.operand.core.contains(&dim)) {
-                let remedy = match call.program().is_gradient() {
-                    true => "a cotangent that has that axis",
-                    false => "the output to the `_into` form of this call",
-                };
-                refuse!(
-                    call,
-                    Shape,
-                    "no input gives core dimension `{name}`; pass {remedy}"
-                );
-            } else {
-                dims.push(0);
-            }
-        }
-        Ok(dims)
-    }
-
     /// Checks that what is read fits the broadcast shape, and that what is written has its result's shape.
     fn check_fit(&self, it: Argument<'_>, bound: &BoundCall) -> Result<(), Error> {
         let (call, name, shape, all) = (self.call, it.operand.name, it.shape, &bound.shape);
@@ -421,51 +358,8 @@ impl<'b, M: Memory> Binder<'b, '_, '_, M> {
     }
 }
 
-/// A bit for each axis that a `reduce` removes from the broadcast shape.
-fn reduced_axes<M: Memory>(call: &Call<'_, '_, M>, shape: &[usize]) -> Result<u64, Error> {
-    let (axes, without_identity) = match call.kind {
-        CallKind::Reduce(Reduction::Min, axes) => (axes, Some("Min")),
-        CallKind::Reduce(Reduction::Max, axes) => (axes, Some("Max")),
-        CallKind::Reduce(_, axes) => (axes, None),
-        CallKind::Combine(axes) => (axes, Some("combine")),
-        _ => return Ok(0),
-    };
-    let mut reduced = 0u64;
-    for position in 0..axes.map_or(shape.len(), <[usize]>::len) {
-        let axis = axes.map_or(position, |axes| axes[position]);
-        if axis >= shape.len() {
-            refuse!(
-                call,
-                Shape,
-                "cannot reduce axis {axis} of the broadcast shape {shape:?}"
-            );
-        }
-        if reduced >> axis & 1 == 1 {
-            refuse!(call, Shape, "axis {axis} is listed twice");
-        }
-        if let (0, Some(reduction)) = (shape[axis], without_identity) {
-            refuse!(
-                call,
-                Shape,
-                "`{reduction}` of nothing: axis {axis} of the broadcast shape {shape:?} is empty"
-            );
-        }
-        reduced |= 1 << axis;
-    }
-    Ok(reduced)
-}
-
 /// Whether each of the last axes that both have is equal, or 1 in `shape`.
 fn last_axes_broadcast(shape: &[usize], to: &[usize]) -> bool {
     let mut lens = shape.iter().rev().zip(to.iter().rev());
     lens.all(|(&len, &all)| len == 1 || len == all)
-}
-
-fn reduces(reduction: Reduction, ty: ElementType) -> bool {
-    match reduction {
-        Reduction::Sum => ty.dtype != DType::Bool,
-        Reduction::Mean => ty.dtype.is_float(),
-        Reduction::Prod => ty.dtype != DType::Bool && !ty.complex,
-        Reduction::Min | Reduction::Max => !ty.complex,
-    }
 }
