@@ -147,7 +147,11 @@ fn narrow_floats_add_up_in_f32() {
                 .map(&bin, &ones, &mut Array1::zeros(bins), &mut sum, &mut peak)
                 .unwrap();
             assert_eq!(peak[bins - 1], bf16::ONE);
-            assert!(sum.slice(s![1..-1]).iter().all(|it| it.to_f32() == -1024.0));
+            assert!(
+                sum.slice(s![1..bins - 1])
+                    .iter()
+                    .all(|it| it.to_f32() == -1024.0)
+            );
             vec![sum[0], sum[bins - 1]]
         });
         assert_eq!(sum, [bf16::from_f32((len / 2 - 1024) as f32); 2]);
