@@ -54,16 +54,18 @@ fn each_border_gives_the_plain_result_in_each_layout() {
     for width in WIDTHS {
         let (a, wide) = (image(3, width), image(3, 2 * width));
         let bytes = a.mapv(|v| (v * 7.0) as u8);
-        like_plain(0, |on| borders::on(on).map(a.dim(), &a, &bytes));
+        like_plain(0, |on| borders::on(on).map(a.dim(), &a, &bytes)).unwrap();
         like_plain(0, |on| {
             borders::on(on).map([1..3, width / 3..width], &a, &bytes)
-        });
+        })
+        .unwrap();
         like_plain(0, |on| {
             borders::on(on).map(a.dim(), wide.slice(s![..;-1, ..;2]), &bytes)
-        });
+        })
+        .unwrap();
         let (half, brain) = (a.mapv(f16::from_f32), a.mapv(bf16::from_f32));
-        like_plain(0, |on| borders::on(on).map(a.dim(), &half, &bytes));
-        like_plain(0, |on| borders::on(on).map(a.dim(), &brain, &bytes));
+        like_plain(0, |on| borders::on(on).map(a.dim(), &half, &bytes)).unwrap();
+        like_plain(0, |on| borders::on(on).map(a.dim(), &brain, &bytes)).unwrap();
     }
 }
 
@@ -90,9 +92,9 @@ fn windows_follow_their_radius_and_fail_at_the_first_bad_element() {
         let pixels = image(width, 3).mapv(|v| (v * 7.0) as u8);
         let radii = Array1::from_shape_fn(width, |i| (i % 3) as i32);
         for radius in [-1, 0, 3] {
-            like_plain(0, |on| windows::on(on).map(width, radius, &a, &pixels));
+            like_plain(0, |on| windows::on(on).map(width, radius, &a, &pixels)).unwrap();
         }
-        like_plain(0, |on| windows::on(on).map(width, &radii, &a, &pixels));
+        like_plain(0, |on| windows::on(on).map(width, &radii, &a, &pixels)).unwrap();
         let short = like_plain(0, |on| {
             windows::on(on).map(width, 0, a.slice(s![..width]), &pixels)
         });
@@ -188,10 +190,10 @@ fn a_row_of_a_table_is_read_at_any_stride_and_in_its_stored_type() {
     for width in WIDTHS {
         let (x, table, ids) = (image(3, 2 * width), image(4, width), [3, 0, 2]);
         let transposed = image(width, 4).reversed_axes();
-        like_plain(0, |on| turn::on(on).map(&x, &ids[..], &table));
-        like_plain(0, |on| turn::on(on).map(&x, &ids[..], &transposed));
+        like_plain(0, |on| turn::on(on).map(&x, &ids[..], &table)).unwrap();
+        like_plain(0, |on| turn::on(on).map(&x, &ids[..], &transposed)).unwrap();
         let (x, table) = (x.mapv(f16::from_f32), table.mapv(f16::from_f32));
-        like_plain(0, |on| turn::on(on).map(&x, &ids[..], &table));
+        like_plain(0, |on| turn::on(on).map(&x, &ids[..], &table)).unwrap();
         assert!(like_plain(0, |on| turn::on(on).map(&x, 1, table.slice(s![.., 1..]))).is_err());
     }
 }
@@ -248,14 +250,14 @@ fn zoom(#[index] i: usize, scale: f32, a: ArrayView1<f32>) -> f32 {
 fn narrow_lanes_and_near_gathers_reach_the_last_element() {
     for width in WIDTHS {
         let pixels = image(width, 3).mapv(|v| (v * 7.0) as u8);
-        like_plain(0, |on| brighten::on(on).map(&pixels, 90));
-        like_plain(0, |on| brighten::on(on).map(&pixels, pixels.column(1)));
-        like_plain(0, |on| brighten::on(on).map(pixels.slice(s![..;2, ..]), 90));
+        like_plain(0, |on| brighten::on(on).map(&pixels, 90)).unwrap();
+        like_plain(0, |on| brighten::on(on).map(&pixels, pixels.column(1))).unwrap();
+        like_plain(0, |on| brighten::on(on).map(pixels.slice(s![..;2, ..]), 90)).unwrap();
         let a = image(1, width + 3).row(0).mapv(|v| v / 40.0);
         for scale in [0.3, 0.5] {
-            like_plain(4, |on| zoom::on(on).map(2 * a.len(), scale, &a));
+            like_plain(4, |on| zoom::on(on).map(2 * a.len(), scale, &a)).unwrap();
         }
-        like_plain(4, |on| zoom::on(on).map(a.len(), 1.0, a.slice(s![..;-1])));
+        like_plain(4, |on| zoom::on(on).map(a.len(), 1.0, a.slice(s![..;-1]))).unwrap();
     }
 }
 
@@ -274,7 +276,8 @@ fn a_filter_takes_shared_weights_or_its_own_for_each_element() {
         let (a, weights) = (image(1, width + 4), image(width, 5));
         like_plain(0, |on| {
             filter::on(on).map(width + 4, a.row(0), weights.row(0))
-        });
-        like_plain(0, |on| filter::on(on).map(width, a.row(0), &weights));
+        })
+        .unwrap();
+        like_plain(0, |on| filter::on(on).map(width, a.row(0), &weights)).unwrap();
     }
 }
