@@ -60,7 +60,7 @@ impl Flow {
     }
 
     /// The activity between the inputs' scalars that pass `is_source`, and the outputs.
-    pub(super) fn from_inputs(&self, is_source: impl Fn(Access) -> bool) -> Activity {
+    pub(super) fn by_inputs(&self, is_source: impl Fn(Access) -> bool) -> Activity {
         let loads = self.loads.iter().filter(|(access, _)| is_source(*access));
         let sources = loads.map(|(_, value)| value.index()).collect();
         self.connect(sources, self.outputs.clone())

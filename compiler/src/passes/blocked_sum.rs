@@ -63,7 +63,6 @@ fn blocked(
         for (level, period) in PERIODS.into_iter().enumerate() {
             let position = b.op_with(Op::And, index, period - 1);
             let is_due = b.op_with(Op::Eq, position, period - 1);
-            // With few sums, if-conversion makes this a selection.
             next = b.branch(is_due, &mut |b, is_due| {
                 let mut moved = next.clone();
                 for (reducer, identity, totals) in sums.iter().filter(|_| is_due) {

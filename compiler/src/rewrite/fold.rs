@@ -206,7 +206,8 @@ impl Builder<'_> {
                 Op::Sub => self
                     .operands(a, Op::Add)
                     .filter(|x| x.contains(&b))
-                    .map(|x| if x[0] == b { x[1] } else { x[0] }),
+                    .map(|x| if x[0] == b { x[1] } else { x[0] })
+                    .or_else(|| Some(self.operands(b, Op::Sub).filter(|x| x[0] == a)?[1])),
                 _ => None,
             };
         };

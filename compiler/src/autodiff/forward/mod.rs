@@ -107,7 +107,7 @@ pub(crate) fn differentiate(
     let private = rules::private_rows(&function, signature);
     let directions = add_tangents(signature, kind, inputs).into_iter();
     let directions = Vec::from_iter(directions.map(|mut places| {
-        let activity = flow.from_inputs(|access| match places.unit {
+        let activity = flow.by_inputs(|access| match places.unit {
             Some(unit) => unit == access,
             None => inputs.contains(&access.operand),
         });

@@ -33,7 +33,7 @@ pub(crate) fn preaccumulate(
     opaques: &[Opaque],
 ) -> Result<Function, NotDifferentiable> {
     let activity = Flow::of(&function, signature, &function.body.insts)
-        .from_inputs(|access| inputs.contains(&access.operand));
+        .by_inputs(|access| inputs.contains(&access.operand));
     let rule = Preaccumulate {
         activity,
         opaques,

@@ -64,6 +64,31 @@ impl Blocks {
         );
         b.op(Op::Add, &[before, digit])
     }
+
+    /// The latest block before `reversed`, which has just been reversed, that has a checkpoint; and its slot.
+    fn latest_before(self, b: &mut Builder, storage: &Storage, reversed: Value) -> [Value; 2] {
+        let [zero, one] = [0, 1].map(|number| b.integer(number, Scalar::Usize));
+        let shift = self.lowest_digit(b, reversed)[1];
+        let unit = b.op(Op::Shl, &[one, shift]);
+        let block = b.op(Op::Sub, &[reversed, unit]);
+        let slot = self.slot(b, block);
+        let tests = [
+            b.op_with(Op::Ne, block, 0),
+            b.op_with(Op::Lt, slot, storage.slots.into()),
+        ];
+        let is_saved = b.op(Op::And, &tests);
+        [block, slot].map(|value| b.select(is_saved, value, zero))
+    }
+
+    /// Whether a block's checkpoint is still in its slot once the loop has run on to `target`.
+    /// That is so if their higher digits agree.
+    fn lasts_until(self, b: &mut Builder, block: Value, target: Value) -> Value {
+        let shift = self.lowest_digit(b, block)[1];
+        let differences = b.op(Op::Xor, &[block, target]);
+        let higher = b.op(Op::Shr, &[differences, shift]);
+        let higher = b.op(Op::Shr, &[higher, self.digit_bits]);
+        b.op_with(Op::Eq, higher, 0)
+    }
 }
 
 impl Storage {
@@ -134,22 +159,15 @@ impl Differentiator<'_> {
         (storage, blocks): (&Storage, Blocks),
         later: Value,
     ) -> Vec<Value> {
-        let [zero, one] = [0, 1].map(|number| b.integer(number, Scalar::Usize));
+        let zero = b.integer(0, Scalar::Usize);
         let next = b.op(Op::Sub, &[blocks.count, later]);
         let target = b.op_with(Op::Sub, next, 1);
-        let shift = blocks.lowest_digit(b, next)[1];
-        let unit = b.op(Op::Shl, &[one, shift]);
-        let nearest = b.op(Op::Sub, &[next, unit]);
-        let slot = blocks.slot(b, nearest);
-        let tests = [
-            b.op_with(Op::Ne, later, 0),
-            b.op_with(Op::Ne, nearest, 0),
-            b.op_with(Op::Lt, slot, storage.slots.into()),
-        ];
-        let is_saved = b.op(Op::And, &tests[..2]);
-        let is_saved = b.op(Op::And, &[is_saved, tests[2]]);
-        let [first, slot] = [nearest, slot].map(|value| b.select(is_saved, value, zero));
-
+        let is_first = b.op_with(Op::Eq, later, 0);
+        let start = b.branch(is_first, &mut |b, is_first| match is_first {
+            true => vec![zero; 2],
+            false => blocks.latest_before(b, storage, next).to_vec(),
+        });
+        let (first, slot) = (start[0], start[1]);
         storage.copy_rows(b, slot, true);
         let state = Vec::from_iter(storage.state.iter().map(|saved| saved.load(b, slot)));
         let runs = b.op(
@@ -173,24 +191,16 @@ impl Differentiator<'_> {
                 let is_target = b.op(Op::Eq, &[block, target]);
                 self.run_block(b, reversed, storage, range, state, is_target)
             };
-            // A checkpoint whose higher digits are not the target's would be overwritten before it is used.
-            let (shift, slot) = (
-                blocks.lowest_digit(b, following)[1],
-                blocks.slot(b, following),
-            );
-            let differences = b.op(Op::Xor, &[following, target]);
-            let higher = b.op(Op::Shr, &[differences, shift]);
-            let higher = b.op(Op::Shr, &[higher, blocks.digit_bits]);
-            let tests = [
-                b.op_with(Op::Eq, higher, 0),
-                b.op(Op::Lt, &[block, target]),
-                b.op_with(Op::Lt, slot, storage.slots.into()),
-            ];
-            let saves = b.op(Op::And, &tests[..2]);
-            let saves = b.op(Op::And, &[saves, tests[2]]);
-            only_if(b, saves, &mut |b| {
-                storage.save_state(b, slot, &state);
-                storage.copy_rows(b, slot, false);
+            let is_early = b.op(Op::Lt, &[block, target]);
+            only_if(b, is_early, &mut |b| {
+                let slot = blocks.slot(b, following);
+                let fits = b.op_with(Op::Lt, slot, storage.slots.into());
+                let lasts = blocks.lasts_until(b, following, target);
+                let saves = b.op(Op::And, &[fits, lasts]);
+                only_if(b, saves, &mut |b| {
+                    storage.save_state(b, slot, &state);
+                    storage.copy_rows(b, slot, false);
+                });
             });
             state
         })

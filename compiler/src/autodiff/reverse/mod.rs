@@ -52,7 +52,7 @@ pub(crate) fn differentiate(
     unbound::relax_checks(&mut function, signature);
     loops::count_iterations(&mut function);
     let activity = Flow::of(&function, signature, &function.body.insts)
-        .from_inputs(|access| inputs.contains(&access.operand));
+        .by_inputs(|access| inputs.contains(&access.operand));
     loops::mark_reproducible(&mut function, &activity);
     let (function, kernel) = (&function, std::mem::take(signature));
     let fixed_loads = fixed_loads(function, &kernel);
