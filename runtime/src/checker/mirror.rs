@@ -74,7 +74,7 @@ fn run_on_copies<B: Backend>(
         let is_array = matches!(arg.kind(), ArgKind::Shared | ArgKind::Unique);
         let has_copy = is_array && !matches!(usage, Usage::Replace { .. });
         let upload = || match arg.ty().is_record() {
-            true => Upload(&backend, arg).as_array_of(Bytes(MaybeUninit::uninit())),
+            true => Upload(&backend, arg).in_array_of(Bytes(MaybeUninit::uninit())),
             false => arg.ty().with(Upload(&backend, arg)),
         };
         copies.push(has_copy.then(upload).transpose()?);
@@ -156,13 +156,13 @@ impl<'b, B: Backend> WithElement for Upload<'_, '_, 'b, B> {
     type Output = Result<Box<dyn Mirrored<B> + 'b>, Error>;
 
     fn call<T: Element>(self) -> Self::Output {
-        self.as_array_of(T::default())
+        self.in_array_of(T::default())
     }
 }
 
 impl<'b, B: Backend> Upload<'_, '_, 'b, B> {
     /// Sends the argument's memory in an array whose other elements are `filler`.
-    fn as_array_of<T: Storable>(self, filler: T) -> Result<Box<dyn Mirrored<B> + 'b>, Error> {
+    fn in_array_of<T: Storable>(self, filler: T) -> Result<Box<dyn Mirrored<B> + 'b>, Error> {
         let (backend, arg) = (*self.0, self.1);
         let unit = if arg.ty().is_record() {
             1

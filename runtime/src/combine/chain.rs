@@ -115,8 +115,8 @@ impl<D: Device> Job<'_, '_, '_, D> {
         let mut args = PerOperand::new();
         for (arg, layout) in self.call.args.iter().zip(&*layouts) {
             args.push(match arg.kind() {
-                // SAFETY: the slab lies inside the broadcast shape, and an input is only read.
                 ArgKind::Shared | ArgKind::Unique => {
+                    // SAFETY: the slab lies inside the broadcast shape, and an input is only read.
                     unsafe { part(arg, arg.ty(), layout) }.read_only()
                 }
                 ArgKind::Index => Arg::index(&ranges),

@@ -7,7 +7,7 @@ use fused_kernel::{Error, fused};
 use fused_kernel_tests::*;
 
 #[fused_kernel(grad, reduce)]
-fn squared_step(#[index] i: usize, u: ArrayView1<f64>) -> f64 {
+pub(crate) fn squared_step(#[index] i: usize, u: ArrayView1<f64>) -> f64 {
     (u[i] - u[i - 1]).powi(2)
 }
 

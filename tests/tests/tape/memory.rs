@@ -122,3 +122,12 @@ fn gradients_are_written_in_place() -> Result<(), Error> {
     assert_eq!(arrays_added(|| tape.backward(&loss, &wide)).0, [2, 2]);
     Ok(())
 }
+
+#[test]
+fn many_uses_of_a_whole_array_share_one_gradient() {
+    let tape = Tape::new(Serial);
+    let table = tape.variable(ones());
+    let step = |at: usize| crate::arrays::squared_step::on(&tape).map(at..at + 50, &table);
+    let roots: Vec<_> = (1..20).map(|at| step(at * 1000).unwrap()).collect();
+    assert_eq!(arrays_added(|| tape.backward(roots, &table)).0, [1, 1]);
+}
