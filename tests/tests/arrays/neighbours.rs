@@ -19,7 +19,7 @@ fn ranges_give_the_coordinates_of_an_interior() {
     for a in layouts(&noise::<f64, _>((h, w), 1)) {
         let b = like_plain(0, |on| {
             let mut b = Array2::from_elem((h, w), 7.0);
-            let interior = b.slice_mut(s![1..-1, 1..-1]);
+            let interior = b.slice_mut(s![1..h - 1, 1..w - 1]);
             let done = jacobi::on(on).map_into([1..h - 1, 1..w - 1], &a, interior);
             done.map(|()| b)
         });

@@ -38,6 +38,7 @@ fn each_row_has_its_own_vec() {
 
 /// The only dimension is a whole array's, and the lengths are arithmetic on it.
 #[fused_kernel]
+#[allow(clippy::useless_vec, reason = "a literal length is tested too")]
 fn runs(start: u32, steps: ArrayView1<u32>) -> (u32, f32, u32) {
     let mut gaps: Vec<(u8, [f32; 2], u8)> = vec![(1, [0.5; 2], 2); steps.len() - 1];
     let mut copy = steps.to_vec();

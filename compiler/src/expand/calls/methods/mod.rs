@@ -191,6 +191,11 @@ impl Builder<'_> {
             CallKind::Jacobian => quote!(#kernel.jacobian.expect("every variant has one")),
             _ => kernel,
         };
+        // A combined struct ends in `?`, which Clippy calls needless directly inside `Ok`.
+        let returned = match self.kind {
+            CallKind::Combine => quote!(let __value = #value; ::core::result::Result::Ok(__value)),
+            _ => quote!(::core::result::Result::Ok(#value)),
+        };
         let (params, body) = match self.target {
             None => (
                 quote!(#(#names: #types),*),
@@ -204,7 +209,7 @@ impl Builder<'_> {
                     let mut __results = ::fused_kernel::__private::launch(
                         self.0, #kernel, ::fused_kernel::__private::CallKind::#kind, #seed, &mut __args,
                     )?;
-                    ::core::result::Result::Ok(#value)
+                    #returned
                 },
             ),
         };
