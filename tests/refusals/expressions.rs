@@ -1,7 +1,7 @@
 #![allow(unused)]
 use fused_kernel::prelude::*;
 
-#[fused_kernel::fused] struct Point { x: char }
+#[fused_kernel::fused] struct Point { x: u128 }
 #[fused_kernel::fused] struct Metres(i128);
 
 #[fused_kernel]
@@ -11,8 +11,8 @@ fn every_statement_is_reported(x: f32, row: &[f32]) -> f32 {
     let list = vec![x];
     let text = "gain";
     let huge = 1_u128;
-    let point = Point { x };
-    let metres = Metres(x);
+    let point = Point { x: 1 };
+    let metres = Metres(1);
     let raw = unsafe { x };
     let future = async { 1 };
     let letter = 65_u8 as char;

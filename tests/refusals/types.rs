@@ -67,6 +67,29 @@ fn without_end(n: u32) -> u32 {
 }
 
 #[fused]
+mod regions {
+    pub trait Region { fn area(&self) -> f32; }
+    pub struct Disc(pub f32);
+    pub struct Square(pub f32);
+    pub struct Grid<const N: usize>(pub [f32; N]);
+    pub type Borrowed = &'static f32;
+    impl Region for Disc { fn area(&self) -> f32 { 3.0 * self.0 } }
+    impl Region for Square { fn area(&self) -> f32 { self.0 } }
+    impl<const N: usize> Grid<N> { pub fn zero() -> Self { Self([0.0; N]) } }
+}
+use regions::{Disc, Grid, Region, Square};
+
+#[fused_kernel]
+fn types_that_only_rustc_knows(x: f32) -> f32 {
+    let (disc, square) = (Disc(x), Square(x));
+    let region: &dyn Region = if x > 0.0 { &disc } else { &square };
+    let grid = Grid::zero();
+    let later: Grid<2> = grid;
+    let borrowed: regions::Borrowed = &1.0;
+    x
+}
+
+#[fused]
 const COMPUTED: usize = 2_usize.pow(3);
 
 #[fused_kernel]

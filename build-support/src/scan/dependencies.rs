@@ -146,3 +146,62 @@ fn by_paths(own: PathBuf) -> Vec<PathBuf> {
     }
     roots
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn libraries_are_found_with_a_resolved_graph_and_without_one() {
+        let folder =
+            env::temp_dir().join(format!("fused-kernel-dependencies-{}", std::process::id()));
+        let packages: [(&str, &[&str]); 5] = [
+            ("app", &["facade", "unrelated"]),
+            ("facade", &["shapes"]),
+            ("shapes", &[RUNTIME]),
+            ("unrelated", &[]),
+            (RUNTIME, &[]),
+        ];
+        for (name, needs) in packages {
+            let needs: String = needs
+                .iter()
+                .map(|each| format!("dependencies.{each}.path = '../{each}'\n"))
+                .collect();
+            let manifest = format!("package = {{ name = '{name}', edition = '2024' }}\n{needs}");
+            fs::create_dir_all(folder.join(name).join("src")).unwrap();
+            fs::write(folder.join(name).join("Cargo.toml"), manifest).unwrap();
+            fs::write(folder.join(name).join("src/lib.rs"), "").unwrap();
+        }
+        fs::write(
+            folder.join("Cargo.toml"),
+            "workspace = { members = ['app'], resolver = '3' }",
+        )
+        .unwrap();
+        let found = || {
+            let name = |root: PathBuf| {
+                root.iter()
+                    .nth_back(2)
+                    .unwrap()
+                    .to_str()
+                    .unwrap()
+                    .to_owned()
+            };
+            BTreeSet::from_iter(roots(&folder.join("app")).into_iter().map(name))
+        };
+        // Without a lock file, Cargo resolves nothing.
+        assert!(
+            found().iter().eq(["facade", "shapes", "unrelated"]),
+            "{:?}",
+            found()
+        );
+        let mut lock = Command::new(env!("CARGO"));
+        let lock = lock
+            .args(["generate-lockfile", "--offline", "--quiet"])
+            .current_dir(&folder);
+        assert!(lock.status().unwrap().success());
+        assert!(found().iter().eq(["facade", "shapes"]), "{:?}", found());
+        fs::remove_dir_all(folder).unwrap();
+    }
+}

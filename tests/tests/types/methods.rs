@@ -64,7 +64,7 @@ mod plane {
     impl Div<f32> for Point {
         type Output = Self;
         fn div(self, by: f32) -> Self {
-            by.recip() * self
+            Self::new(self.x / by, self.y / by)
         }
     }
 

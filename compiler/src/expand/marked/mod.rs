@@ -93,7 +93,35 @@ fn fetch_or_finish(
     let marks = module
         .members()
         .filter_map(|member| confirm::identities::mark(&member));
-    Ok(quote!(#exports #(#marks)* #(#layouts)* #rivals #description))
+    let rules = rules(&module);
+    Ok(quote!(#exports #rules #(#marks)* #(#layouts)* #rivals #description))
+}
+
+/// Names each function that is the rule of a derivative, since no Rust calls it, but it is not dead code.
+fn rules(module: &Rc<Module>) -> TokenStream {
+    let function = |item: &Item, member: &crate::syntax::ItemRef| match item {
+        Item::Fn(it) if conditions(&it.attrs).is_empty() => {
+            ParsedFn::member(member, it.clone()).ok()
+        }
+        _ => None,
+    };
+    let all = Vec::from_iter(
+        module
+            .members()
+            .filter_map(|member| function(member.item(), &member)),
+    );
+    let is_rule = |rule: &&ParsedFn| {
+        let mut paths = all
+            .iter()
+            .flat_map(|each| [&each.options.vjp, &each.options.jvp_rule])
+            .flatten();
+        paths.any(|path| path.is_ident(&rule.function.sig.ident))
+    };
+    let used = all
+        .iter()
+        .filter(is_rule)
+        .filter_map(|rule| item::identity(&rule.function.sig.ident, rule));
+    quote!(#(const _: fn() -> ::core::any::TypeId = #used;)*)
 }
 
 fn exports(module: &Rc<Module>) -> TokenStream {

@@ -271,8 +271,8 @@ impl Lowerer {
                     "a macro cannot see the value of this constant, which is {}",
                     value.describe()
                 );
-                let help = "name its type in this function, as in `let ray: Ray = Ray::Miss;`, and define it in that type's `#[fused]` module";
-                return Err(refuse(whole, problem, help).into());
+                let help = "write its value here, or define it in a `#[fused] mod` and read it through a function or a type of that module";
+                return self.error(problem, help);
             }
         }
         Ok(value.with_parts(parts))

@@ -238,6 +238,9 @@ impl Lowerer {
         {
             return Ok(());
         }
+        if name.contains(char::is_lowercase) && path.segments.len() == 1 {
+            return Err(generics.unknown_type(path, 0).into());
+        }
         let spelled = names(path).join("::");
         let help =
             format!("define a constant in the module, as in `const {name}: f32 = super::{name};`");
