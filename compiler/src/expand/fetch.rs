@@ -75,3 +75,15 @@ pub(super) fn export(
         #visibility use #unique as #name;
     }
 }
+
+/// The attribute for the export of a bundle with this text. Clippy would ask for `$crate` in place of
+/// each `crate`, but the paths in a bundle are only read.
+pub(super) fn allowance(text: &str) -> TokenStream {
+    let attribute =
+        quote!(#[cfg_attr(clippy, allow(clippy::crate_in_macro_def, reason = "generated"))]);
+    if text.contains("crate : :") {
+        attribute
+    } else {
+        TokenStream::new()
+    }
+}

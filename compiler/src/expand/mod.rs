@@ -156,7 +156,7 @@ fn finish(
         &function.vis,
         &bundle,
         &place,
-        &TokenStream::new(),
+        &fetch::allowance(&place),
     );
     let description = item::description(source, &lowered);
     let description = hidden_from_clippy(description, environment);

@@ -130,6 +130,7 @@ fn exports(module: &Rc<Module>) -> TokenStream {
     // Only a kernel in the module would ask for its private items.
     let has_users_inside = module.name.is_none() || module.items.iter().any(is_kernel);
     let (bundle, mut names) = (bundle::write_members(module), Vec::new());
+    let allowance = super::fetch::allowance(&bundle::spelling(bundle(0)));
     let export = |(position, item): (usize, &Item)| {
         let visibility = match item {
             Item::Const(it) => &it.vis,
@@ -152,7 +153,7 @@ fn exports(module: &Rc<Module>) -> TokenStream {
             visibility,
             &bundle(position),
             &identity,
-            &cfg,
+            &quote!(#cfg #allowance),
         ))
     };
     module.items.iter().enumerate().filter_map(export).collect()
