@@ -109,7 +109,9 @@ impl Program {
             format!("(Reduction::{op:?}, {calls})")
         });
         let vjp = self.family.is_smooth().then(|| self.vjp());
-        let jvp = self.has_jvp.then(|| self.jvp());
+        // An absent input still needs a tangent, for which the harness has no array.
+        let has_optional = self.operands.iter().any(|it| it.is_optional);
+        let jvp = (self.has_jvp && !has_optional).then(|| self.jvp());
         let jacobian = (!self.jacobian.is_empty()).then(|| self.jacobian());
         let [reduce, vjp, jvp, jacobian] = [reduce, vjp, jvp, jacobian]
             .map(|calls| calls.map_or("None".to_owned(), |calls| format!("Some({calls})")));

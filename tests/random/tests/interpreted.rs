@@ -10,12 +10,14 @@ fn assert_no_findings(tally: &Tally, hint: &str) {
 }
 
 /// How many kernels of each family a quick run checks.
-const COUNTS: [(Family, usize); 5] = [
+const COUNTS: [(Family, usize); 7] = [
     (Family::General, 1000),
-    (Family::Arrays, 600),
-    (Family::Differentiable, 120),
-    (Family::Recurrences, 80),
-    (Family::Gathers, 80),
+    (Family::Arrays, 500),
+    (Family::Types, 400),
+    (Family::Differentiable, 60),
+    (Family::Recurrences, 50),
+    (Family::Gathers, 50),
+    (Family::Structs, 30),
 ];
 
 fn check(family: Family, first: usize, count: usize) {

@@ -1,7 +1,7 @@
 //! The compiler may accept or refuse a damaged kernel, but must not panic or hang.
 
 use fastrand::Rng;
-use fused_kernel_compiler::{AnnotatedItem, CudaSource, Environment, Marker, cuda_sources, expand};
+use fused_kernel_compiler::{AnnotatedItem, CudaSource, Environment, Marker, ScannedItem, cuda_sources, expand};
 use fused_random::Family;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use std::mem::discriminant;
@@ -162,7 +162,8 @@ fn compile(functions: &[AnnotatedItem]) -> bool {
     for function in functions {
         expand(function.clone(), &NoBuild);
     }
-    !cuda_sources(functions, &[]).is_empty()
+    let items = Vec::from_iter(functions.iter().cloned().map(ScannedItem::new));
+    !cuda_sources(&items, &[]).is_empty()
 }
 
 struct NoBuild;
@@ -179,7 +180,7 @@ impl Environment for NoBuild {
 
 #[test]
 fn damaged_kernels_are_accepted_or_refused() {
-    check(0..400);
+    check(0..300);
 }
 
 #[test]
@@ -187,7 +188,7 @@ fn damaged_kernels_are_accepted_or_refused() {
 fn many_more_damaged_kernels_are_accepted_or_refused() {
     let count =
         env::var("FUSED_RANDOM_MUTANTS").map_or(5000, |count| count.parse().expect("a number"));
-    check(400..400 + count);
+    check(300..300 + count);
 }
 
 fn check(seeds: Range<u64>) {

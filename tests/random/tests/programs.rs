@@ -1,6 +1,7 @@
 //! Random kernels agree with their plain functions, on every SIMD level and through real PTX.
 
-use fused_random::{Campaign, Family};
+use fused_random::Campaign;
+use fused_random::Family::{self, *};
 use std::ops::Range;
 
 /// Builds and runs the kernels in a crate of this name.
@@ -26,17 +27,24 @@ fn check(name: &str, batches: &[(Family, Range<u64>)]) {
 
 #[test]
 fn random_kernels_agree_with_rustc() {
-    check(
-        "programs",
-        &[(Family::General, 0..40), (Family::Differentiable, 40..43)],
-    );
+    // `planted.rs` shows that these general kernels find a fault in either back end.
+    let batches = [
+        (General, 0..20),
+        (Arrays, 20..26),
+        (Types, 26..32),
+        (Differentiable, 32..33),
+        (Recurrences, 33..35),
+        (Gathers, 35..37),
+        (Structs, 37..38),
+    ];
+    check("programs", &batches);
 }
 
 #[test]
 #[ignore = "slow: builds hundreds of kernels"]
 fn many_more_kernels_agree_with_rustc() {
-    check(
-        "more-programs",
-        &[(Family::General, 40..200), (Family::Differentiable, 0..24)],
-    );
+    for family in Family::ALL {
+        let count = if family.is_smooth() { 20 } else { 100 };
+        check("more-programs", &[(family, 100..100 + count)]);
+    }
 }

@@ -216,7 +216,7 @@ impl<'a> Trial<'a> {
 
     /// Whether a shared output has no cotangent, so that the gradient cannot check indices into it.
     fn has_unpassed_output(&self) -> bool {
-        (self.parameters.iter()).any(|it| it.is_shared && !(it.is_summed && has_floats(it)))
+        (self.parameters.iter()).any(|it| it.is_shared && !has_floats(it))
     }
 
     /// Whether values stay small enough for a comparison within a tolerance.
