@@ -1,7 +1,9 @@
 //! The compiler may accept or refuse a damaged kernel, but must not panic or hang.
 
 use fastrand::Rng;
-use fused_kernel_compiler::{AnnotatedItem, CudaSource, Environment, Marker, ScannedItem, cuda_sources, expand};
+use fused_kernel_compiler::{
+    AnnotatedItem, CudaSource, Environment, Marker, ScannedItem, cuda_sources, expand,
+};
 use fused_random::Family;
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use std::mem::discriminant;

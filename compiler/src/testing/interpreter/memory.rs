@@ -45,8 +45,11 @@ impl<'a> Memory<'a> {
             ..Cell::default()
         };
         let cells = signature.operands.iter().enumerate().map(|(at, operand)| {
-            let blank = cell((zero_rows && !operand.core.is_empty()).then_some(0));
-            let blanks = || vec![blank; scalars_in(operand, dims)];
+            let is_zeroed = zero_rows && !operand.core.is_empty();
+            let fields = operand.record.as_ref().map(|record| &record.fields);
+            let zero = |at: usize| fields.map_or(0, |fields| fields[at % fields.len()].zero);
+            let blank = |at| cell(is_zeroed.then(|| zero(at)));
+            let blanks = || Vec::from_iter((0..scalars_in(operand, dims)).map(blank));
             match operand.role {
                 Role::Scratch => Some(blanks()),
                 Role::Out => arguments[at].as_ref().map(|_| blanks()),
