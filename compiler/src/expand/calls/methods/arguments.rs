@@ -60,10 +60,11 @@ impl Builder<'_> {
     fn index(&mut self, name: Ident, (position, operand): Numbered<'_>) {
         let (arg, bound) = (local(position), quote!(::fused_kernel::bounds::IndexShape));
         let rank = Literal::usize_unsuffixed(operand.components());
-        self.statements.push(quote! {
-            let __ranges = #bound::ranges(&#name);
-            let #arg = ::fused_kernel::__private::Arg::index(&__ranges);
-        });
+        // The arguments share one lifetime, so the ranges must outlive the earlier ones too.
+        self.statements
+            .insert(0, quote!(let __ranges = #bound::ranges(&#name);));
+        self.statements
+            .push(quote!(let #arg = ::fused_kernel::__private::Arg::index(&__ranges);));
         self.params.push((name, quote!(impl #bound<#rank>)));
     }
 
