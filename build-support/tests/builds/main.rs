@@ -214,6 +214,41 @@ fn architectures_come_from_the_builder_the_environment_or_the_defaults() {
 }
 
 #[test]
+fn open_choices_of_architectures_are_met_or_explained() {
+    let Some(project) = Project::new(&[ONE]) else {
+        return;
+    };
+    let folder = project.folder.display();
+    let script = format!(
+        "[ \"$1\" = --list-gpu-code ] && exec printf 'sm_80\\nsm_86\\n'\nexec '{folder}/toolkit/bin/nvcc' \"$@\""
+    );
+    project.program("old/nvcc", &script);
+    let (nvcc, path) = (
+        format!("{folder}/old/nvcc"),
+        format!("{folder}/old:/usr/bin:/bin"),
+    );
+    let build = |architectures| {
+        let variables = [("NVCC", &*nvcc), ("PATH", &path), ("CUDA_COMPUTE_CAP", "")];
+        project.build(
+            "",
+            &[&variables[..], &[("CUDAARCHS", architectures)]].concat(),
+        )
+    };
+    let defaults = build("");
+    let [warning] = defaults.warnings()[..] else {
+        panic!("{}", defaults.output)
+    };
+    assert!(warning.contains("sm_100 and sm_120") && warning.ends_with("CUDAARCHS to `80`"));
+    assert!(build("80").warnings().is_empty());
+    assert_eq!(build("all").targets(), "sm_80, sm_86");
+
+    project.program("old/nvidia-smi", "echo 8.6; echo 8.6");
+    assert_eq!(build("native").targets(), "sm_86");
+    project.program("old/nvidia-smi", "exit 9");
+    build("native").assert_fails(&["CUDAARCHS is `native`", "reports no GPU"]);
+}
+
+#[test]
 fn injected_flags_do_not_change_arithmetic() {
     let Some(project) = Project::new(&[(
         "src/lib.rs",

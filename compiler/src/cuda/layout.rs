@@ -13,6 +13,10 @@ layout! {
         ResidentScalars = 16,
         // A failure is one word: the element's index, above this many bits of failure code.
         FailureCodeBits = 17,
+        // The tasks that each thread of a dense entry takes.
+        DenseTasks = 2,
+        // Added to a count of axes that are in `Call::wide_axes`.
+        AreWide = 128,
         // The most outputs of one launch that combines partial results.
         FinishedOutputs = 4,
     }
@@ -71,8 +75,8 @@ layout! {
         // The numbers of positions on the parallel axes and on the reduction axes.
         tasks: u64,
         terms: u64,
-        // 0 if `axes` has room for all the axes, and for their numbers. Otherwise the address of a
-        // `WideAxis` for each parallel axis and then each reduction axis, innermost first.
+        // Unless `axes` has room for all the axes and their numbers: the address of a `WideAxis` for
+        // each parallel axis and then each reduction axis, innermost first.
         wide_axes: u64,
         // The count of a mean.
         divisor: u64,

@@ -43,6 +43,8 @@ pub struct Aligned<Bytes: ?Sized>(pub Bytes);
 pub enum EntryKind {
     /// Runs an elementwise body, and stores each result.
     Map,
+    /// As `Map`, for arrays that all move as whole vectors, along at most two axes.
+    Dense,
     /// Runs an elementwise body, and can reduce its outputs or add them to what memory holds.
     Reduce,
     /// Runs a row kernel's body. With `reduce`, or for a gradient, it can also reduce its outputs.

@@ -72,16 +72,16 @@ fn zeros<T: Element>(shape: &[usize]) -> DeviceArray<T> {
 fn elements_are_read_once_in_whole_sectors() {
     let Some(_) = test_driver() else { return };
     let gpu = &stream();
-    for len in [4096, 4095] {
+    for (len, gelu) in [(4096, 58.0), (4095, 85.0)] {
         let (n, x, narrow) = (8 * len, zeros::<f32>(&[8, len]), zeros::<bf16>(&[8, len]));
         let counts = count("axpby", n, || axpby::on(gpu).map(2.0, &x, 3.0, &x));
-        counts.within(1, 999.0, 8.0);
+        counts.within(1, 34.0, 8.0);
         assert!(counts.stored_bytes == 4.0 && counts.sectors * 32.0 < 12.1);
         let bias = zeros::<bf16>(&[len]);
         let counts = count("bias_gelu", n, || bias_gelu::on(gpu).map(&narrow, &bias));
-        counts.within(1, 999.0, 4.0);
+        counts.within(1, gelu, 4.0);
         assert!(counts.sectors * 32.0 < 8.5);
-        count("slope", n, || slope::on(gpu).map([8, len], &x)).within(1, 999.0, 8.0);
+        count("slope", n, || slope::on(gpu).map([8, len], &x)).within(1, 70.0, 8.0);
     }
 }
 
@@ -89,15 +89,15 @@ fn elements_are_read_once_in_whole_sectors() {
 fn short_rows_and_their_gradients_are_read_once() {
     let Some(_) = test_driver() else { return };
     let gpu = &stream();
-    for len in [4096, 4095] {
+    for (len, most) in [(4096, [60.0, 30.0, 88.0]), (4095, [76.0, 52.0, 150.0])] {
         let (n, x, w) = (16 * len, zeros::<bf16>(&[16, len]), zeros::<bf16>(&[len]));
-        count("softmax", n, || softmax::on(gpu).map(&x)).within(1, 999.0, 2.0);
-        count("rms_norm", n, || rms_norm::on(gpu).map(&x, &w, 1e-5)).within(1, 999.0, 4.0);
+        count("softmax", n, || softmax::on(gpu).map(&x)).within(1, most[0], 2.0);
+        count("rms_norm", n, || rms_norm::on(gpu).map(&x, &w, 1e-5)).within(1, most[1], 4.0);
         // The weights' totals stay in registers, and a quarter of the rows leave one each.
         let counts = count("its gradient", n, || {
             rms_norm::on(gpu).vjp(&x, &w, 1e-5, &x)
         });
-        counts.within(2, 999.0, 7.01);
+        counts.within(2, most[2], 7.01);
         assert!(counts.stored_bytes <= 3.125);
     }
 }
@@ -107,15 +107,15 @@ fn a_sum_takes_two_launches() {
     let Some(_) = test_driver() else { return };
     let (gpu, x) = (&stream(), zeros::<f32>(&[256, 1024]));
     let n = 256 * 1024;
-    count("sum", n, || product::on(gpu).reduce(Sum, .., &x, 1.0)).within(2, 999.0, 4.04);
-    count("columns", n, || product::on(gpu).reduce(Sum, 0, &x, 1.0)).within(2, 999.0, 4.25);
+    count("sum", n, || product::on(gpu).reduce(Sum, .., &x, 1.0)).within(2, 16.0, 4.04);
+    count("columns", n, || product::on(gpu).reduce(Sum, 0, &x, 1.0)).within(2, 17.0, 4.25);
 }
 
 #[test]
 fn a_large_row_takes_a_launch_for_each_loop() {
     let Some(_) = test_driver() else { return };
     let (gpu, x) = (&stream(), zeros::<f32>(&[50_257]));
-    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(3, 999.0, 12.1);
+    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(3, 175.0, 12.1);
     let (a, mut b) = (zeros::<f32>(&[40; 3]), zeros::<f32>(&[40; 3]));
     let counts = count("heat", 64_000, || heat::on(gpu).map(&a, &mut b));
     assert!(counts.launches <= 2 && heat::CUDA_SOURCE.contains("phases = 1"));
@@ -129,7 +129,7 @@ fn scatter_costs_its_accesses() {
     count("histogram", n, || {
         histogram::on(gpu).map(&pixels, &mut bins)
     })
-    .within(1, 999.0, 1.01);
+    .within(1, 26.0, 1.01);
 
     let (ids, dy) = (zeros::<u32>(&[4]), zeros::<f32>(&[4, 256]));
     let [small, large] = [100, 10_000].map(|rows| {

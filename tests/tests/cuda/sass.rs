@@ -178,6 +178,12 @@ fn vectors_no_stack_and_no_division() {
                     "{name} has no {access}"
                 );
             }
+            // A thread of a dense entry takes two vectors, and one of a resident entry 16 scalars.
+            let lanes = &match () {
+                _ if name.contains("dense") => 2 * lanes,
+                _ if name.contains("resident") => 16,
+                _ => *lanes,
+            };
             // A reduction has several ways to store, so no one path takes every access.
             let reduces = name.contains("reduce") || name.contains("vjp");
             let each = if reduces {

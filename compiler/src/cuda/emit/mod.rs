@@ -70,7 +70,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         for entry in &body.entries {
             let output = match entry.kind {
                 _ if body.kind == ProgramKind::Vjp => "Gradient",
-                EntryKind::Map => "Out",
+                EntryKind::Map | EntryKind::Dense => "Out",
                 _ if body.program.is_summed => "Reduced",
                 _ => "Out",
             };
@@ -123,12 +123,11 @@ fn define_call(text: &mut Text, name: &str, entry: &Entry, surveys: bool) -> Str
 
 /// Defines a `__global__` function that calls `run`, one of the prelude's templates.
 fn define_entry(text: &mut Text, entry: &Entry, call: &str, run: &str) {
-    let bounds = match entry.kind {
-        EntryKind::Resident => "ResidentThreads, 1",
-        // Otherwise ptxas spills a reduction's totals, so as to fit one more block.
-        EntryKind::Reduce => "BlockThreads, 2",
+    let threads = match entry.kind {
+        EntryKind::Resident => "ResidentThreads",
         _ => "BlockThreads",
     };
+    let blocks = String::from_iter(entry.enough_blocks.map(|blocks| format!(", {blocks}")));
     let (pointer, star) = if entry.spilled {
         ("* __restrict__", "*")
     } else {
@@ -137,7 +136,7 @@ fn define_entry(text: &mut Text, entry: &Entry, call: &str, run: &str) {
     let name = &entry.name;
     emit!(text, "// {entry}");
     text.open(&format!(
-        "extern \"C\" __global__ void __launch_bounds__({bounds}) {name}(const {call}{pointer} call)"
+        "extern \"C\" __global__ void __launch_bounds__({threads}{blocks}) {name}(const {call}{pointer} call)"
     ));
     emit!(text, "{run}({star}call);");
     text.close("\n");

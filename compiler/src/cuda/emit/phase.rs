@@ -10,7 +10,7 @@ use crate::ir::{ParallelLoop, Value};
 pub(super) struct OpenPhase {
     number: usize,
     /// The index of a nest's outer loop.
-    outer: Option<Value>,
+    pub(super) outer: Option<Value>,
     /// An expression for this group's `Share` of a vector loop, if it divides that with others.
     pub(super) share: Option<String>,
 }
@@ -44,9 +44,25 @@ impl Writer<'_> {
         self.open_phase = None;
 
         let reductions = || (phase.first_reduction..).zip(parallel.reducers.iter().zip(results));
-        let label = can_fail.then(|| format!("failed{number}: "));
-        let label = label.unwrap_or_default();
-        self.text.open(&format!("{label}if (parts.is_split())"));
+        if can_fail {
+            emit!(self.text, "failed{number}:;");
+        }
+        self.text.otherwise();
+        if can_fail {
+            emit!(self.text, "lowest{number} = parts.failure({number});");
+        }
+        for (slot, (how, &result)) in reductions() {
+            let ty = type_name(self.function.ty(result));
+            let total = format!("parts.template collect<{ty}>(group, {how:?}, {slot})");
+            emit!(self.text, "{} = {total};", self.name(result));
+        }
+        self.text.close("");
+        for (_, (how, &result)) in reductions() {
+            let name = self.name(result);
+            emit!(self.text, "{name} = group.reduce({how:?}, {name});");
+        }
+
+        self.text.open(&format!("if (parts.phase == {number})"));
         if can_fail {
             let test = format!("group.rank == 0 && lowest{number} != no_failure");
             let fail = format!("parts.fail({number}, lowest{number})");
@@ -57,17 +73,6 @@ impl Writer<'_> {
             emit!(self.text, "if (group.rank == 0) {publish};");
         }
         self.text.line("return 0;");
-        self.text.close("");
-
-        self.text.otherwise();
-        if can_fail {
-            emit!(self.text, "lowest{number} = parts.failure({number});");
-        }
-        for (slot, (how, &result)) in reductions() {
-            let ty = type_name(self.function.ty(result));
-            let total = format!("parts.template collect<{ty}>(group, {how:?}, {slot})");
-            emit!(self.text, "{} = {total};", self.name(result));
-        }
         self.text.close("");
         if can_fail {
             let lowest = format!("lowest{number}");

@@ -51,11 +51,19 @@ impl<'a> Writer<'a> {
         self.text
             .line("const u32 first = first_of_step<Lanes>(group, step);");
         emit!(self.text, "const i32 left = u32({count}) - first;");
-        self.text.line("if (left <= 0) break;");
+        let is_speculatable = residents.speculatable.contains(&parallel.index);
+        for (n, &term) in parallel.body.yields.iter().enumerate() {
+            let ty = type_name(self.function.ty(term));
+            emit!(self.text, "{ty} terms{n}[Lanes];");
+        }
         self.text.line("#pragma unroll");
-        match residents.speculatable.contains(&parallel.index) {
-            true => self.lanes(parallel, "lane < Lanes", open, "if (lane < left) "),
-            false => self.lanes(parallel, "lane < Lanes && lane < left", open, ""),
+        let test = match is_speculatable {
+            true => "lane < Lanes",
+            false => "lane < Lanes && lane < left",
+        };
+        self.lanes(parallel, test, open);
+        for (n, how) in parallel.reducers.iter().enumerate() {
+            emit!(self.text, "total{n}.take_first({how:?}, terms{n}, left);");
         }
         self.text.close("");
     }

@@ -83,7 +83,11 @@ impl<'a> Writer<'a> {
             emit!(self.text, "if (failure != no_failure) {leave}");
         }
         for (n, (how, &result)) in reductions() {
-            let total = format!("group.reduce({how:?}, total{n}.total({how:?}))");
+            // A phase combines its threads' totals itself.
+            let total = match &self.open_phase {
+                Some(phase) if phase.outer.is_none() => format!("total{n}.total({how:?})"),
+                _ => format!("group.reduce({how:?}, total{n}.total({how:?}))"),
+            };
             emit!(self.text, "{} = {total};", self.name(result));
         }
         self.text.close("");
@@ -108,7 +112,7 @@ impl<'a> Writer<'a> {
         self.open_steps(count);
         self.text.line("#pragma unroll 1");
         let test = format!("lane < Lanes && first + lane < {count}");
-        self.lanes(parallel, &test, open, "");
+        self.lanes(parallel, &test, open);
         self.close_steps(parallel);
     }
 
@@ -154,7 +158,7 @@ impl<'a> Writer<'a> {
             .chain(&loads)
             .for_each(|line| self.text.line(line));
         self.text.line("#pragma unroll");
-        self.lanes(parallel, "lane < Lanes", open, "");
+        self.lanes(parallel, "lane < Lanes", open);
         after.iter().for_each(|line| self.text.line(line));
         self.close_steps(parallel);
         self.text.close("");
@@ -174,14 +178,8 @@ impl<'a> Writer<'a> {
         self.text.close("");
     }
 
-    /// The body, for each lane that passes the test. `guard` precedes each use of its terms.
-    pub(super) fn lanes(
-        &mut self,
-        parallel: &ParallelLoop,
-        test: &str,
-        open: OpenLoop<'a>,
-        guard: &str,
-    ) {
+    /// The body, for each lane that passes the test.
+    pub(super) fn lanes(&mut self, parallel: &ParallelLoop, test: &str, open: OpenLoop<'a>) {
         self.text
             .open(&format!("for (int lane = 0; {test}; ++lane)"));
         self.bind(parallel.index, "first + lane");
@@ -195,7 +193,10 @@ impl<'a> Writer<'a> {
             .enumerate()
         {
             let term = self.name(term);
-            emit!(self.text, "{guard}total{n}.take({how:?}, {term});");
+            match self.control.residents {
+                Some(_) => emit!(self.text, "terms{n}[lane] = {term};"),
+                None => emit!(self.text, "total{n}.take({how:?}, {term});"),
+            }
         }
         self.text.close("");
     }

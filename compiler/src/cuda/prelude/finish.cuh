@@ -19,17 +19,21 @@ template <class Reg, class Partial, class Result, class Call> FK_INLINE void run
   constexpr int batch = 8;
   Accumulator<Reg, 2> partial(how);
   u32 steps = 0;
+  const auto term = [&](u32 n) { return load<Reg, Partial, true>(advance(position.columns[0], n, call.arrays[0].step)); };
+  u32 first = rank;
 #pragma unroll 1
-  for (u32 first = rank; first < call.terms; first += batch * call.term_step) {
+  for (; how == Add && first + (batch - 1) * call.term_step < call.terms; first += batch * call.term_step) {
     Reg terms[batch];
 #pragma unroll
-    for (int n = 0; n < batch; ++n) {
-      const u32 term = first + n * call.term_step;
-      terms[n] = term < call.terms ? load<Reg, Partial, true>(advance(position.columns[0], term, call.arrays[0].step)) : identity<Reg>(how);
-    }
+    for (int n = 0; n < batch; ++n) terms[n] = term(first + n * call.term_step);
 #pragma unroll
-    for (int n = 0; n < batch; ++n) partial.take(how, terms[n]);
-    partial.carry(how, steps += batch);
+    for (int n = 0; n < batch; ++n) partial.take(Add, terms[n]);
+    partial.carry(Add, steps += batch);
+  }
+#pragma unroll 1
+  for (; first < call.terms; first += call.term_step) {
+    partial.take(how, term(first));
+    partial.carry(how, ++steps);
   }
 
   __shared__ Reg totals[BlockThreads];

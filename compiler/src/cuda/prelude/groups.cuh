@@ -26,6 +26,17 @@ template <class T, int Levels> struct Accumulator {
     }
   }
 
+  // Takes the terms of a thread's lanes, of which only the first `left` count.
+  template <int Lanes> FK_INLINE void take_first(Reducer how, T (&terms)[Lanes], i32 left) {
+    if (left < Lanes) {
+      keep_branch();
+#pragma unroll
+      for (int lane = 0; lane < Lanes; ++lane) terms[lane] = lane < left ? terms[lane] : identity<T>(how);
+    }
+#pragma unroll
+    for (int lane = 0; lane < Lanes; ++lane) take(how, terms[lane]);
+  }
+
   FK_INLINE T total(Reducer how) const {
     T total = levels[0];
 #pragma unroll
@@ -35,26 +46,28 @@ template <class T, int Levels> struct Accumulator {
 };
 
 // Adjacent threads that share a task: part of a warp, a warp, or, with `Blocks`, a whole block.
-// `rank` is this thread's number in the group, and `members` the mask of the group in its warp.
-// `Unrolled` makes reductions over whole warps faster, and their code longer.
-template <bool Blocks, bool Unrolled = false> struct Group {
+// `rank` is this thread's number in the group. For `Resident` rows, a block may have any number of
+// warps, and reductions are unrolled.
+template <bool Blocks, bool Resident = false> struct Group {
   static constexpr bool may_fill_block = Blocks;
   static constexpr u32 most_warps = ResidentThreads / 32;
-  u32 width_log2, width, rank, members;
+  u32 width_log2, width, rank;
   // Reductions take turns at two halves of shared memory, so that each needs only one barrier.
   mutable u32 half = 0;
 
   FK_INLINE explicit Group(u32 width_log2)
-      : width_log2(width_log2), width(1u << width_log2), rank(threadIdx.x & (width - 1)),
-        members(width >= 32 ? ~0u : ((1u << width) - 1) << (threadIdx.x - rank) % 32) {}
+      : width_log2(width_log2), width(Resident && width_log2 > 5 ? blockDim.x : 1u << width_log2), rank(threadIdx.x & ((1u << width_log2) - 1)) {}
 
-  FK_INLINE u64 number() const { return this_thread() >> width_log2; }
+  // The mask of the group in its warp.
+  FK_INLINE u32 members() const { return width >= 32 ? ~0u : ((1u << width) - 1) << (threadIdx.x - rank) % 32; }
+
+  FK_INLINE u64 number() const { return Resident && width > 32 ? blockIdx.x : this_thread() >> width_log2; }
   FK_INLINE u64 count() const { return all_threads() >> width_log2; }
 
   // A barrier, after which every member sees what the others have stored.
   FK_INLINE void sync() const {
     if (Blocks && width > 32) block_barrier();
-    else if (width > 1) asm volatile("bar.warp.sync %0;" ::"r"(members) : "memory");
+    else if (width > 1) asm volatile("bar.warp.sync %0;" ::"r"(members()) : "memory");
   }
 
   static FK_INLINE u32 exchange(u32 bits, u32 distance, u32 mask) {
@@ -71,7 +84,7 @@ template <bool Blocks, bool Unrolled = false> struct Group {
   // Combines the values of each run of `threads` threads, which is a power of two.
   template <class T> FK_INLINE T within_warp(Reducer how, T value, u32 threads) const {
 #pragma unroll 1
-    for (u32 distance = threads / 2; distance != 0; distance /= 2) value = with_partner(how, value, distance, members);
+    for (u32 distance = threads / 2; distance != 0; distance /= 2) value = with_partner(how, value, distance, members());
     return value;
   }
 
@@ -80,23 +93,22 @@ template <bool Blocks, bool Unrolled = false> struct Group {
     return totals;
   }
 
+  template <class T> static FK_INLINE T unrolled(Reducer how, T value, u32 threads) {
+#pragma unroll
+    for (u32 distance = threads / 2; distance != 0; distance /= 2) value = with_partner(how, value, distance, ~0u);
+    return value;
+  }
+
   // Gives every member the combination of all their values.
   template <class T> FK_INLINE T reduce(Reducer how, T value) const {
-    if (Unrolled && width >= 32) {
-#pragma unroll
-      for (u32 distance = 16; distance != 0; distance /= 2) value = with_partner(how, value, distance, ~0u);
-    } else {
-      value = within_warp(how, value, min(width, 32u));
-    }
-    if constexpr (Blocks) {
-      if (width > 32) {
-        half ^= most_warps;
-        if (rank % 32 == 0) of_warp()[half + rank / 32] = encode<T>(value);
-        block_barrier();
-        value = within_warp(how, decode<T, T>(of_warp()[half + (rank & (width / 32 - 1))]), width / 32);
-      }
-    }
-    return value;
+    value = Resident && width > 32 ? unrolled(how, value, 32) : within_warp(how, value, min(width, 32u));
+    if (!Blocks || width <= 32) return value;
+    half ^= most_warps;
+    T* const totals = reinterpret_cast<T*>(of_warp() + half);
+    if (rank % 32 == 0) totals[rank / 32] = value;
+    block_barrier();
+    if (!Resident) return within_warp(how, totals[rank & (width / 32 - 1)], width / 32);
+    return unrolled(how, rank % most_warps < width / 32 ? totals[rank % most_warps] : identity<T>(how), most_warps);
   }
 };
 

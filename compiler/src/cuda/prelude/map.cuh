@@ -27,6 +27,31 @@ template <class O, int Lanes, bool Vectors> struct Argument<O, Lanes, Vectors, t
   }
 };
 
+// One operand at several positions, whose loads are all under way at once. An input is a vector or an immediate.
+template <class Values, int Count> struct Batch {
+  Values at[Count];
+
+  template <class Call> FK_INLINE void start_load(const Call& call, const Position<Call>& position, int n) {
+    at[n].operand = {call, position};
+    if (Values::is_loaded && Values::has_vectors && !at[n].operand.is_immediate()) at[n].vector.template load<false>(at[n].operand.address);
+  }
+
+  FK_INLINE Values& loaded(int n) {
+    if constexpr (Values::is_loaded && !Values::has_vectors) at[n].finish_load(Values::all);
+    else if constexpr (Values::is_loaded) {
+      at[n].unpack();
+      if (at[n].operand.is_immediate()) keep_branch(), at[n].repeat_immediate();
+    }
+    return at[n];
+  }
+
+  // Stores an output that is known to be `Packed`.
+  FK_INLINE void store(int n) {
+    if constexpr (Values::is_stored && !Values::has_vectors) at[n].store(Values::all);
+    else if constexpr (Values::is_stored) at[n].template store_as<typename Values::Mem>();
+  }
+};
+
 // Runs the body on the `live` lanes, and returns those that have results.
 template <class K, class Call, class... A> FK_INLINE u32 run_lanes(const Call& call, const Position<Call>& position, u32 live, A&... arguments) {
   u32 results = live;
@@ -57,7 +82,7 @@ template <class K, class Call, class... A> FK_INLINE void map_at(const Call& cal
 }
 
 template <class K, class Call, class... O> FK_INLINE void map_task(const Call& call, u64 task, List<O...>) {
-  const auto position = Position<Call>::of_task(call, task);
+  const auto position = Position<Call>::template of_task<true>(call, task);
   map_at<K>(call, position, Argument<O, K::lanes, K::uses_vectors>(O(call, position))...);
 }
 
@@ -65,5 +90,28 @@ template <class K, class Call, class... O> FK_INLINE void map_task(const Call& c
 template <class K, class Call> FK_INLINE void run_map(const Call& call) {
   if (this_thread() < call.tasks) map_task<K>(call, this_thread(), typename K::Operands());
 }
+
+template <class K, class Call, class... B> FK_INLINE void dense_batch(const Call& call, B... batches) {
+  const u32 first = blockIdx.x * (DenseTasks * BlockThreads) + threadIdx.x;
+  if (first >= u32(call.tasks)) return;
+  const auto exists = [&](int n) { return first + n * BlockThreads < u32(call.tasks); };
+  // Past the end a thread loads its first elements again, which saves a branch.
+  const auto position = [&](int n) { return Position<Call>::of_dense_task(call, exists(n) ? first + n * BlockThreads : first); };
+#pragma unroll
+  for (int n = 0; n < DenseTasks; ++n) (batches.start_load(call, position(n), n), ...);
+#pragma unroll
+  for (int n = 0; n < DenseTasks; ++n) {
+    if (!exists(n)) return;
+    run_lanes<K>(call, position(n), (1u << K::lanes) - 1, batches.loaded(n)...);
+    (batches.store(n), ...);
+  }
+}
+
+template <class K, class Call, class... O> FK_INLINE void dense_tasks(const Call& call, List<O...>) {
+  dense_batch<K>(call, Batch<Argument<O, K::lanes, true>, DenseTasks>()...);
+}
+
+// For a body that cannot fail, where every lane has an element, and every array is `Packed`.
+template <class K, class Call> FK_INLINE void run_dense(const Call& call) { dense_tasks<K>(call, typename K::Operands()); }
 
 }  // namespace fk

@@ -119,15 +119,15 @@ template <class Mem, int Count> struct Vector {
       if constexpr (size == 8) {
         raw[n] = u32(encode<Mem>(values[n / 2]) >> n % 2 * 32);
 #if __CUDA_ARCH__ >= 800
-      } else if constexpr (same<Mem, f16>) {
+      } else if constexpr (same<Mem, f16> && usable) {
         asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(raw[n]) : "f"(values[2 * n + 1]), "f"(values[2 * n]));
-      } else if constexpr (same<Mem, bf16>) {
+      } else if constexpr (same<Mem, bf16> && usable) {
         asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(raw[n]) : "f"(values[2 * n + 1]), "f"(values[2 * n]));
 #endif
       } else {
         raw[n] = 0;
 #pragma unroll
-        for (int part = 0; part < 4 / size; ++part) raw[n] |= u32(encode<Mem>(values[n * 4 / size + part])) << part * size * 8;
+        for (int part = 0; part < 4 / size && n * 4 / size + part < Count; ++part) raw[n] |= u32(encode<Mem>(values[n * 4 / size + part])) << part * size * 8;
       }
     }
   }

@@ -140,6 +140,7 @@ template <int Column, int FirstWord, int Words, Role Is, bool ReadOnly, class Re
 // Loading has two steps, so that all operands' loads are under way before any is waited for.
 template <class O, int Lanes, bool Vectors> struct Fragment {
   using Reg = typename O::Reg;
+  using Mem = typename O::Mem;
   static constexpr int components = O::components, count = Lanes * components;
   static constexpr u32 all = (1u << Lanes) - 1;
   static constexpr bool has_vectors = Vectors && Vector<typename O::Mem, count>::usable && !O::is_index;
@@ -178,9 +179,9 @@ template <class O, int Lanes, bool Vectors> struct Fragment {
     }
   }
 
-  template <class Mem> FK_INLINE void store_as() {
-    Vector<Mem, count> packed;
-    if constexpr (Vector<Mem, count>::usable) {
+  template <class Stored> FK_INLINE void store_as() {
+    Vector<Stored, count> packed;
+    if constexpr (Vector<Stored, count>::usable) {
       if (O::can_reduce && operand.flags & Accumulates) {
         packed.template load<false>(operand.address);
 #pragma unroll

@@ -29,42 +29,58 @@ template <class Call> struct Position {
     return moved;
   }
 
-  // This position, moved to number `n` of the reduction axes or of the parallel axes.
-  template <bool Terms> FK_INLINE Position moved(const Call& call, u64 n) const {
-    Position moved = *this;
+  // This position, moved to number `n` of the reduction axes or of the parallel axes. `Plane` adds code for two axes.
+  template <bool Terms, bool Plane> FK_INLINE Position moved(const Call& call, u64 n) const {
     const u32 axes = Terms ? call.reduction_axes : call.parallel_axes;
-    if (call.wide_axes == 0) {
-      u32 rest = u32(n);
-#pragma unroll
-      for (int at = 0; at < inline_axes - Terms; ++at) {
-        if ((Terms || at != 0) && at >= axes) break;
+    if (axes <= 1) return along(call.axes[Terms ? inline_axes - 1 : 0], u32(n));
+    if (Plane && axes == 2) {
+      const u32 outer = quotient(call.axes[0], u32(n));
+      return along(call.axes[0], u32(n) - outer * call.axes[0].length).along(call.axes[1], outer);
+    }
+    Position moved = *this;
+    if (axes < AreWide) {
+#pragma unroll 1
+      for (u32 at = 0, rest = u32(n); at < axes; ++at) {
         const auto& axis = call.axes[Terms ? inline_axes - 1 - at : at];
-        const u32 quotient = mul_hi(2 * rest, axis.magic) >> axis.shift;
-        moved = moved.along(axis, rest - quotient * axis.length);
-        rest = quotient;
+        const u32 outer = quotient(axis, rest);
+        moved = moved.along(axis, rest - outer * axis.length);
+        rest = outer;
       }
       return moved;
     }
-    const auto* axis = reinterpret_cast<const typename Call::Of::WideAxis*>(call.wide_axes) + (Terms ? call.parallel_axes : 0);
+    const auto* axis = reinterpret_cast<const typename Call::Of::WideAxis*>(call.wide_axes) + (Terms ? call.parallel_axes - AreWide : 0);
 #pragma unroll 1
-    for (u32 at = 0; at < axes; ++at, ++axis) {
-      const u64 quotient = mul_hi(2 * n, axis->magic) >> u32(axis->shift), steps = n - quotient * axis->length;
+    for (u32 at = AreWide; at < axes; ++at, ++axis) {
+      const u64 outer = mul_hi(2 * n, axis->magic) >> u32(axis->shift), steps = n - outer * axis->length;
 #pragma unroll
       for (int k = 0; k < count; ++k) moved.columns[k] += steps * axis->strides[k];
-      n = quotient;
+      n = outer;
     }
     return moved;
   }
 
-  static FK_INLINE Position of_task(const Call& call, u64 task) {
+  static FK_INLINE u32 quotient(const typename Call::Of::Axis& axis, u32 n) { return mul_hi(2 * n, axis.magic) >> axis.shift; }
+
+  static FK_INLINE Position origin(const Call& call) {
     Position origin = {};
 #pragma unroll
     for (int k = 0; k < arrays; ++k) origin.columns[k] = call.arrays[k].address;
     origin.columns[arrays + LanesLeft] = call.lanes_left;
-    return origin.template moved<false>(call, task);
+    return origin;
   }
 
-  FK_INLINE Position of_term(const Call& call, u64 term) const { return moved<true>(call, term); }
+  template <bool Plane = false> static FK_INLINE Position of_task(const Call& call, u64 task) { return origin(call).template moved<false, Plane>(call, task); }
+
+  // The same for at most two axes, and offsets that fit 32 bits without a sign.
+  static FK_INLINE Position of_dense_task(const Call& call, u32 task) {
+    Position position = origin(call);
+    const u32 outer = quotient(call.axes[0], task), inner = task - outer * call.axes[0].length;
+#pragma unroll
+    for (int k = 0; k < count; ++k) position.columns[k] += inner * call.axes[0].strides[k] + outer * call.axes[1].strides[k];
+    return position;
+  }
+
+  FK_INLINE Position of_term(const Call& call, u64 term) const { return moved<true, false>(call, term); }
 
   // A bit for each lane that has an element. Those are the first lanes.
   FK_INLINE u32 live_lanes(const Call& call, int lanes) const {
@@ -95,6 +111,9 @@ template <class Call> FK_INLINE void report(const Call& call, u64 index, u32 cod
   const u64 owner = compare_and_swap(call.failure + 8, no_failure, call.ticket);
   if (owner == no_failure || owner == call.ticket) keep_least(call.failure, failure_at(index, code));
 }
+
+// Keeps nvcc from turning the branch that it is in into a selection for each value, which every thread would run.
+FK_INLINE void keep_branch() { asm volatile(""); }
 
 FK_INLINE void block_barrier() { asm volatile("barrier.sync 0;" ::: "memory"); }
 

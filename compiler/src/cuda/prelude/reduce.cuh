@@ -63,22 +63,7 @@ template <class O, int Lanes, bool Vectors> struct Totals {
   }
 };
 
-// One operand at several terms of a sum, whose loads are all under way at once. Each is a vector or an immediate.
-template <class Values, int Terms> struct Batch {
-  Values terms[Terms];
-
-  template <class Call> FK_INLINE void start_load(const Call& call, const Position<Call>& position, int n) {
-    terms[n].operand = {call, position};
-    if (Values::is_loaded && Values::has_vectors && !terms[n].operand.is_immediate()) terms[n].vector.template load<false>(terms[n].operand.address);
-  }
-
-  FK_INLINE Values& loaded(int n) {
-    if constexpr (Values::is_loaded && !Values::has_vectors) terms[n].finish_load(Values::all);
-    else if constexpr (Values::is_loaded) terms[n].operand.is_immediate() ? terms[n].repeat_immediate() : terms[n].unpack();
-    return terms[n];
-  }
-};
-
+// Several terms of a sum at once.
 template <class K, class Call, class... T>
 FK_INLINE void sum_batch(const Call& call, const Position<Call>& task, u32 term, u32 steps, List<T...>, T&... totals, Batch<typename T::Values, K::batch>... batches) {
   const auto position = [&](int n) { return task.along(call.axes[Call::Extents::n_axes - 1], term + n * call.term_step); };
@@ -87,7 +72,7 @@ FK_INLINE void sum_batch(const Call& call, const Position<Call>& task, u32 term,
 #pragma unroll
   for (int n = 0; n < K::batch; ++n) {
     const u32 live = run_lanes<K>(call, position(n), (1u << K::lanes) - 1, batches.loaded(n)...);
-    (totals.accumulate(Add, batches.terms[n], live), ...);
+    (totals.accumulate(Add, batches.at[n], live), ...);
   }
   (totals.carry(Add, steps), ...);
 }
@@ -120,7 +105,7 @@ FK_INLINE void reduce_task(const Call& call, const Group<false>& group, const Po
 template <class K, class Call, class... O> FK_INLINE void reduce_tasks(const Call& call, List<O...>) {
   const Group<false> group(call.width_log2);
   if (group.number() >= call.tasks) return;
-  const auto position = Position<Call>::of_task(call, group.number());
+  const auto position = Position<Call>::template of_task<true>(call, group.number());
   reduce_task<K>(call, group, position, Totals<O, K::lanes, K::uses_vectors>(O(call, position))...);
 }
 

@@ -14,27 +14,31 @@ template <class O, int Lanes> struct Resident : O {
   Vector<typename O::Mem, Lanes> vectors[steps];
   Reg values[ResidentScalars];
   u32 own_flags;
-  bool ends_total;
+  // Whether `values` has the total of earlier rows, and whether this row ends the total.
+  bool continues, ends;
 
   template <class Call> FK_INLINE Resident& for_row(const Call& call, const Position<Call>& position, bool is_first, bool is_last) {
     own_flags = O(call, position).flags;
     O::operator=(of_row<O>(call, position, 0, is_first));
     const bool reduces = O::can_reduce && own_flags & Reduces;
-    ends_total = is_last || !reduces;
-    if (O::can_reduce && (is_first || !reduces)) {
+    continues = reduces && !is_first, ends = is_last || !reduces;
+    // Otherwise a slot that is set only in a branch would hold a register from one row to the next.
 #pragma unroll
-      for (int slot = 0; slot < ResidentScalars; ++slot) values[slot] = identity<Reg>(this->reducer);
-    }
+    for (int slot = 0; slot < ResidentScalars && !O::can_reduce; ++slot) values[slot] = Reg(0);
     return *this;
   }
 
+  FK_INLINE bool has_vectors(u32 length) const { return vectors[0].usable && this->flags & Packed && length % Lanes == 0; }
+
+  FK_INLINE u64 vector_at(u32 first) const { return this->address + first * u32(sizeof(typename O::Mem)); }
+
   template <class Threads> FK_INLINE void fetch(const Threads& group, u32 length) {
-    if (vectors[0].usable && this->flags & Packed && length % Lanes == 0) {
+    if (has_vectors(length)) {
 #pragma unroll
       for (int step = 0; step < steps; ++step) {
         const u32 first = first_of_step<Lanes>(group, step);
         vectors[step].clear();
-        if (first < length) vectors[step].template load<O::read_only>(advance(this->address, first, sizeof(typename O::Mem)));
+        if (first < length) vectors[step].template load<O::read_only>(vector_at(first));
       }
     } else {
       if (!(this->flags & Present)) length = 0;
@@ -51,20 +55,35 @@ template <class O, int Lanes> struct Resident : O {
   FK_INLINE Reg get(int slot) const { return O::role == In ? vectors[slot / Lanes].template get<Reg>(slot % Lanes) : values[slot]; }
 
   // The body sets each slot of an output that can be reduced exactly once.
-  FK_INLINE void set(int slot, Reg value) { values[slot] = O::can_reduce ? combine(this->reducer, values[slot], value) : value; }
+  FK_INLINE void set(int slot, Reg value) { values[slot] = continues ? combine(this->reducer, values[slot], value) : value; }
 
-  template <class Threads> FK_INLINE void flush(const Threads& group, u32 length) const {
-    if (!ends_total) return;
+  // The first `Lanes` slots, which belong at index `first`. Of the outputs that `flush` leaves to this, only sums may be vectors.
+  FK_INLINE Fragment<O, Lanes, O::can_reduce> fragment(u32 first) const {
+    Fragment<O, Lanes, O::can_reduce> part(this->along(0, first));
+    part.operand.step = this->strides[0], part.operand.flags = own_flags;
 #pragma unroll
-    for (int step = 0; step < steps; ++step) {
-      const u32 first = first_of_step<Lanes>(group, step);
-      if (first >= length) return;
-      Fragment<O, Lanes, true> fragment(this->along(0, first));
-      fragment.operand.step = this->strides[0];
-      fragment.operand.flags = own_flags;
+    for (int lane = 0; lane < Lanes; ++lane) part.values[lane] = values[lane];
+    return part;
+  }
+
+  template <class Threads> FK_INLINE void flush(const Threads& group, u32 length) {
+    if (!ends || own_flags & Surveys || !(own_flags & Present)) return;
+    const bool is_plain = !(O::can_reduce && own_flags & Accumulates) && this->size() == sizeof(typename O::Mem);
+    if (has_vectors(length) && is_plain) {
 #pragma unroll
-      for (int lane = 0; lane < Lanes; ++lane) fragment.values[lane] = values[step * Lanes + lane];
-      fragment.store((1u << min(length - first, u32(Lanes))) - 1);
+      for (int step = 0; step < steps; ++step) {
+        const u32 first = first_of_step<Lanes>(group, step);
+        vectors[step].set(values + step * Lanes);
+        if (first < length) vectors[step].template store<false>(vector_at(first));
+      }
+      return;
+    }
+    // One copy of the other stores serves every step. Registers cannot be indexed, so the slots move down.
+#pragma unroll 1
+    for (u32 first = group.rank * Lanes; first < length; first += group.width * Lanes) {
+      fragment(first).store((1u << min(length - first, u32(Lanes))) - 1);
+#pragma unroll
+      for (int slot = Lanes; slot < ResidentScalars; ++slot) values[slot - Lanes] = values[slot];
     }
   }
 };

@@ -14,7 +14,7 @@ template <class O, int Lanes, bool Optional> struct RowFragment : Fragment<O, La
 
   FK_INLINE void load() {
     const O& row = this->operand;
-    if (this->is_vector(this->all)) this->vector.template load<O::read_only>(row.address);
+    if ((O::role == Scratch && O::rank == 1 && this->has_vectors) || this->is_vector(this->all)) this->vector.template load<O::read_only>(row.address);
     else if (!Optional || row.flags & Present) this->vector.template gather<O::read_only>(row.address, row.step, Lanes);
   }
 
@@ -67,11 +67,12 @@ template <int Loops> struct Parts {
 
   template <class T> FK_INLINE void publish(u32 reduction, T total) const { store<T>(place(reduction, share.number), total); }
 
+  // This thread's share of what the groups published.
   template <class T, class Threads> FK_INLINE T collect(const Threads& group, Reducer how, u32 reduction) const {
     T total = identity<T>(how);
 #pragma unroll 1
     for (u32 part = group.rank; part >> share.log2 == 0; part += group.width) total = combine(how, total, load<T, T, false>(place(reduction, part)));
-    return group.reduce(how, total);
+    return total;
   }
 };
 

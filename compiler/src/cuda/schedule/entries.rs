@@ -23,6 +23,8 @@ const MAX_ARRAYS: usize = 32;
 /// The terms of a sum that a thread loads at once, and the most instructions that they may take.
 const BATCH: usize = 4;
 const MAX_BATCHED: usize = 320;
+/// The most instructions in a body whose time on 16-bit floats depends on the code around it.
+const MAX_LEAN: usize = 96;
 
 const VECTOR_BYTES: usize = 16;
 /// The unit of a memory transaction.
@@ -36,6 +38,7 @@ const MAX_REGISTERS: usize = 160;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum EntryKind {
     Map,
+    Dense,
     Reduce,
     Rows,
     Resident,
@@ -62,6 +65,8 @@ pub(crate) struct Entry {
     pub(crate) spilled: bool,
     /// The terms of a sum that a thread loads at once.
     pub(in crate::cuda) batch: usize,
+    /// The blocks on a multiprocessor that ptxas is told are enough. Otherwise it may spill, so as to fit one more.
+    pub(in crate::cuda) enough_blocks: Option<u32>,
     pub(in crate::cuda) extents: Extents,
 }
 
@@ -99,10 +104,10 @@ impl BodyPlan {
             _ if self.resident.is_some() => &[EntryKind::Rows, EntryKind::Resident],
             _ if self.has_rows() => &[EntryKind::Rows],
             _ if !program.is_summed || arrays().all(|info| info.role != Role::Out) => {
-                &[EntryKind::Map]
+                &[EntryKind::Map, EntryKind::Dense]
             }
             _ if self.kind == ProgramKind::Vjp => &[EntryKind::Reduce],
-            _ => &[EntryKind::Map, EntryKind::Reduce],
+            _ => &[EntryKind::Map, EntryKind::Dense, EntryKind::Reduce],
         };
         let is_narrow = arrays().any(|operand| operand.narrow);
         let narrow = storage.iter().copied().filter(|_| is_narrow);
@@ -124,6 +129,9 @@ impl BodyPlan {
         let mut entries = Vec::new();
         for &kind in kinds {
             for &storage in &storages {
+                if kind == EntryKind::Dense && !self.needs_lean_code(storage) {
+                    continue;
+                }
                 let suffix = match storage {
                     Some(storage) if is_narrow => format!("_{storage}"),
                     Some(_) => String::new(),
@@ -142,7 +150,14 @@ impl BodyPlan {
                     phases: self.control.phases.loops.len(),
                     reductions: self.control.phases.reductions,
                     has_tail: self.control.phases.has_tail,
-                    batch: if is_batched { self.batch(lanes) } else { 1 },
+                    batch: if is_batched { self.batch(storage) } else { 1 },
+                    enough_blocks: match (kind, program.is_summed) {
+                        (EntryKind::Reduce, _) if self.kind != ProgramKind::Vjp => Some(1),
+                        (EntryKind::Resident, true) => Some(1),
+                        // Only a short body has a resident entry, and 64 registers hold it.
+                        (EntryKind::Rows, false) if self.resident.is_some() => Some(4),
+                        _ => None,
+                    },
                     ..Entry::with_parameter(columns.len(), words, needed)
                 });
             }
@@ -150,12 +165,23 @@ impl BodyPlan {
         self.entries = entries;
     }
 
-    /// Only a short body that stores nothing but its sums waits for its loads.
-    fn batch(&self, lanes: usize) -> usize {
-        let size = code_size(&self.program.function.body).saturating_mul(lanes * BATCH);
+    /// Whether tests of flags would slow it down. With wider types the memory is the limit regardless,
+    /// and the code would only cost nvcc's time.
+    fn needs_lean_code(&self, storage: Option<Scalar>) -> bool {
+        storage.is_some_and(Scalar::is_half)
+            && self.is_speculatable
+            && self.lanes(storage) > 1
+            && code_size(&self.program.function.body) <= MAX_LEAN
+    }
+
+    /// The terms of a sum whose loads a thread has under way at once. Only a short body that stores
+    /// nothing else waits for its loads.
+    fn batch(&self, storage: Option<Scalar>) -> usize {
+        let size = code_size(&self.program.function.body);
+        let is_short = size.saturating_mul(self.lanes(storage) * BATCH) <= MAX_BATCHED;
         let only_sums = self.kind != ProgramKind::Vjp
             && (self.arrays()).all(|(_, info)| matches!(info.role, Role::In | Role::Out));
-        match only_sums && self.is_speculatable && size <= MAX_BATCHED {
+        match only_sums && self.is_speculatable && is_short {
             true => BATCH,
             false => 1,
         }

@@ -1,7 +1,7 @@
 //! Launches of elementwise kernels.
 
 use super::grid::{Axes, Axis, Lanes, positions};
-use super::{Domain, Flag, OperandPlan, Plan, WARP_THREADS};
+use super::{Domain, Flag, Launch, Limit, OperandPlan, Plan, WARP_THREADS};
 use crate::abi::{ColumnPart, EntryKind};
 use crate::error::Error;
 use crate::shape::{List, Usage};
@@ -50,6 +50,13 @@ impl Plan<'_> {
         }
         launch.operands = operands;
         self.privatise(&mut launch);
+        if let Some(dense) = self.entry(EntryKind::Dense, self.entries[entry].storage)
+            && self.entries[entry].kind == EntryKind::Map
+            && is_dense(&launch)
+        {
+            launch.entry = dense;
+            launch.blocks = launch.blocks.div_ceil(Limit::DenseTasks as u64);
+        }
         self.push_and_finish(vec![launch], partials)
     }
 
@@ -91,6 +98,31 @@ impl Plan<'_> {
             false => adjacent.or(spread),
         }
     }
+}
+
+/// Whether every access is a whole vector, along at most two axes, at an offset that fits 32 bits without a sign.
+fn is_dense(launch: &Launch) -> bool {
+    let (axes, lens) = (&launch.axes.parallel, &launch.domain.lens);
+    let is_near = |operand: &OperandPlan| {
+        let reach = |(&len, &stride): (&u64, &i64)| {
+            len.checked_mul(i32::try_from(stride).ok()?.try_into().ok()?)
+        };
+        let mut reaches = lens.iter().zip(&operand.outer).map(reach);
+        reaches
+            .try_fold(0u32, |all, reach| all.checked_add(reach?.try_into().ok()?))
+            .is_some()
+    };
+    let is_vector = |it: &OperandPlan| {
+        it.has(Flag::Packed) || it.has(Flag::Immediate) || it.usage == Usage::Index
+    };
+    axes.len() == lens.len()
+        && axes.len() <= 2
+        && lens[0].is_multiple_of(launch.lanes.count)
+        && i32::try_from(lens.iter().product::<u64>()).is_ok()
+        && launch
+            .operands
+            .iter()
+            .all(|it| is_vector(it) && is_near(it))
 }
 
 /// Whether vectors serve an array that is written at each position or, without any, an input.

@@ -3,7 +3,7 @@
 use self::layout::{Coordinate, Flag, Reducer};
 use super::grid::{Axis, positions};
 use super::script::Encode;
-use super::{Base, Blob, Dispatch, Launch, OperandPlan, Plan, Script, Word};
+use super::{Base, Blob, Dispatch, Launch, Limit, OperandPlan, Plan, Script, Word};
 use crate::abi::{DType, EntryKind};
 use crate::call::Reduction;
 use crate::shape::Usage;
@@ -74,12 +74,12 @@ impl Plan<'_> {
             None => (&[][..], 0),
         };
         let inline = launch.inline_axes([parallel, reduction], entry.axes);
-        let mut wide_axes = Word::from(0);
+        let (mut wide_axes, mut wide) = (Word::from(0), 0);
         if inline.is_none() {
             let mut blob = Blob::default();
             let all = parallel.iter().chain(reduction);
             all.for_each(|axis| launch.wide_axis(axis).encode(&mut blob));
-            wide_axes = self.upload(blob);
+            (wide_axes, wide) = (self.upload(blob), Limit::AreWide as u8);
         }
         let reducer = match self.bound.reduction {
             None | Some(Reduction::Sum | Reduction::Mean) => Reducer::Add,
@@ -115,8 +115,8 @@ impl Plan<'_> {
             },
             term_step: (launch.splits * launch.terms_per_step) as u32,
             lane_span: lanes.span as u32,
-            parallel_axes: parallel.len() as u16,
-            reduction_axes: reduction.len() as u8,
+            parallel_axes: parallel.len() as u16 + u16::from(wide),
+            reduction_axes: reduction.len() as u8 + wide,
             width_log2: launch.width.ilog2() as u8,
             parts_log2: launch.parts.ilog2() as u8,
             phase: launch.phase,

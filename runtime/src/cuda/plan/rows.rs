@@ -2,7 +2,7 @@
 
 use super::grid::{Axes, Lanes, positions};
 use super::parameter::layout::Phase;
-use super::{BLOCK_THREADS, Domain, Flag, Launch, Limit, OperandPlan, Plan, aligned};
+use super::{BLOCK_THREADS, Domain, Flag, Launch, Limit, OperandPlan, Plan, WARP_THREADS, aligned};
 use crate::abi::{Addressing, ColumnPart, CudaEntry, EntryKind};
 use crate::error::Error;
 use crate::shape::Usage;
@@ -55,6 +55,10 @@ impl Plan<'_> {
         };
         let partials = self.redirect_to_partials(&launch, &mut operands, reduced, needs_partials);
         if entry.kind == EntryKind::Resident {
+            if width > WARP_THREADS {
+                let threads = self.longest(entry).div_ceil(SCALARS_PER_THREAD);
+                launch.threads = threads.next_multiple_of(WARP_THREADS);
+            }
             // It has read all of a row before it writes any.
             (operands.iter_mut()).for_each(|row| row.flags &= !(Flag::Replaces as u32));
         } else {

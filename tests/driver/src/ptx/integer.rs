@@ -39,6 +39,7 @@ pub(super) fn decode(d: &mut Decoder, t: Int) -> Result {
                 .checked_rem(t.value(b))
                 .map_or(POISON, |r| r as u64)
         }),
+        "dp4a" | "dp2a" => dot_product(d, t),
         "sad" => d.compute(move |[a, b, c]| t.key(a).abs_diff(t.key(b)).wrapping_add(c)),
         "min" | "max" => {
             let is_min = d.name == "min";
@@ -54,6 +55,21 @@ pub(super) fn decode(d: &mut Decoder, t: Int) -> Result {
         }
         _ => bits(d, t),
     }
+}
+
+/// The parts of one word times some bytes of another, plus a third. `t` says whether the parts have signs.
+fn dot_product(d: &mut Decoder, t: Int) -> Result {
+    let (count, first) = match d.name {
+        "dp4a" => (4, 0),
+        _ => (2, 2 * u32::from(d.required(&["lo", "hi"])? == "hi")),
+    };
+    let (bits, signed) = (32 / count, d.ty()?.raw().signed);
+    let (part, byte) = (Int { bits, ..t }, Int { bits: 8, signed });
+    d.compute(move |[a, b, c]| {
+        let product =
+            |n| (part.extend(a >> (n * bits))).wrapping_mul(byte.extend(b >> (8 * (first + n))));
+        (0..count).map(product).fold(c, u64::wrapping_add)
+    })
 }
 
 fn wide(t: Int, a: u64, b: u64) -> u64 {

@@ -146,7 +146,7 @@ impl Module {
         while tokens.peek() != "{" {
             match tokens.take()? {
                 ";" => return Ok(()),
-                ".maxntid" => {
+                ".maxntid" | ".reqntid" => {
                     let mut threads = tokens.number()?;
                     while tokens.eat(",") {
                         threads *= tokens.number()?;

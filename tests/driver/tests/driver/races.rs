@@ -92,6 +92,12 @@ fn atomics_race_only_with_plain_accesses() {
 }
 
 #[test]
+fn relaxed_stores_may_race() {
+    let store = |order| format!("st.{order}global.u32 [%g], %r0;");
+    assert_cured(2, &store(""), &store("relaxed.gpu."));
+}
+
+#[test]
 fn a_non_coherent_load_must_be_of_memory_that_stays_constant() {
     let load = "ld.global.nc.u32 %r1, [%g];";
     let store = "@%p0 st.global.u32 [%g], %r0;";
