@@ -145,7 +145,7 @@ fn a_fold_of_maximum_over_a_random_scan_may_be_stored_narrow() {
     });
     let found = same_everywhere(|on| peak::on(on).vjp(&x, seed, 1.0).unwrap());
     assert_near(&found.mapv(f32::from), &expected.clone().into_dyn(), 5e-3);
-    let (_, tangent) = same_everywhere(|on| peak::on(on).jvp(&x, seed, 1.0).unwrap());
+    let (_, tangent) = same_everywhere(|on| peak::on(on).jvp(&x, seed, &[bf16::ONE]).unwrap());
     let sums = expected.sum_axis(fused_kernel::ndarray::Axis(1)).into_dyn();
     assert_near(&tangent.mapv(f32::from), &sums, 8e-3);
 }
