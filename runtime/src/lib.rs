@@ -148,8 +148,8 @@ pub use crate::rng::Rng;
 /// They are not for other crates to implement: their hidden items may change in any release.
 pub mod bounds {
     pub use crate::args::{
-        ArrayMemory, Data, DataMut, Gradients, IndexShape, Input, Inputs, OptionalInput,
-        OptionalOutput, Output, Outputs, SharedOutput,
+        ArrayMemory, Data, DataMut, Destination, Gradients, IndexShape, Input, Inputs,
+        OptionalInput, OptionalOutput, Output, Outputs, Readable, SharedOutput, Writable,
     };
     pub use crate::backend::{Axes, Target, Variant};
     pub use crate::call::{IntoSeed, Memory, Storable};

@@ -1,6 +1,6 @@
 //! Views of the pieces of an array.
 
-use super::{Data, DataMut, Output};
+use super::{Destination, Readable, Writable};
 use crate::error::Error;
 
 /// Cuts an array into views along an axis. Nothing is copied.
@@ -16,7 +16,7 @@ use crate::error::Error;
 /// assert_eq!(first, array![[1], [5]]);
 /// # Ok::<(), fused_kernel::Error>(())
 /// ```
-pub trait Chunk: Data {
+pub trait Chunk: Readable {
     /// A view of one piece.
     type Piece<'a>: Chunk<Memory = Self::Memory, Elem = Self::Elem>
     where
@@ -50,10 +50,10 @@ pub trait Chunk: Data {
 /// assert_eq!(joined, [1, 2, -1, -2]);
 /// # Ok::<(), fused_kernel::Error>(())
 /// ```
-pub trait ChunkMut: DataMut {
+pub trait ChunkMut: Writable {
     /// A mutable view of one piece.
     type PieceMut<'a>: ChunkMut<Memory = Self::Memory, Elem = Self::Elem>
-        + Output<Memory = Self::Memory, Elem = Self::Elem>
+        + Destination<Memory = Self::Memory, Elem = Self::Elem>
     where
         Self: 'a;
 

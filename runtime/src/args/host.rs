@@ -7,7 +7,7 @@ use ndarray::{
     StrideShape,
 };
 
-use super::{Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
+use super::{Chunk, ChunkMut, Destination, Readable, Sealed, Writable, check_split};
 use crate::args::ArrayMemory;
 use crate::call::{Arg, ArgKind, HostMemory, Storable, elements};
 use crate::error::Error;
@@ -17,7 +17,7 @@ macro_rules! arrays {
     ($([$($generics:tt)*] $ty:ty: |$array:ident, $kind:ident, $first:ident| $arg:expr;)*) => {$(
         impl<T: Storable, $($generics)*> Sealed for $ty {}
 
-        impl<T: Storable, $($generics)*> Data for $ty {
+        impl<T: Storable, $($generics)*> Readable for $ty {
             type Memory = HostMemory;
             type Elem = T;
 
@@ -29,7 +29,7 @@ macro_rules! arrays {
             }
         }
 
-        impl<T: Storable, $($generics)*> DataMut for $ty {
+        impl<T: Storable, $($generics)*> Writable for $ty {
             #[inline]
             fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
                 let ($kind, $first, $array) = (ArgKind::Unique, self.as_mut_ptr().cast(), &*self);
@@ -51,7 +51,7 @@ macro_rules! forward {
     ($([$($generics:tt)*] $ty:ty => $target:ty $(, mut if $storage:ident: $bound:path)?;)*) => {$(
         impl<T: Storable, $($generics)*> Sealed for $ty {}
 
-        impl<T: Storable, $($generics)*> Data for $ty {
+        impl<T: Storable, $($generics)*> Readable for $ty {
             type Memory = HostMemory;
             type Elem = T;
 
@@ -61,7 +61,7 @@ macro_rules! forward {
             }
         }
 
-        impl<T: Storable, $($generics)*> DataMut for $ty $(where $storage: $bound)? {
+        impl<T: Storable, $($generics)*> Writable for $ty $(where $storage: $bound)? {
             #[inline]
             fn arg_mut(&mut self) -> Arg<'_, HostMemory> {
                 <$target>::arg_mut(self)
@@ -79,7 +79,7 @@ forward! {
     [S: ndarray::Data<Elem = T>, D: Dimension] ArrayBase<S, D, T> => ArrayRef<T, D>, mut if S: ndarray::DataMut;
 }
 
-impl<T: Storable, D: Dimension> Output for ArrayViewMut<'_, T, D> {
+impl<T: Storable, D: Dimension> Destination for ArrayViewMut<'_, T, D> {
     type Memory = HostMemory;
     type Elem = T;
 
@@ -92,7 +92,7 @@ impl<T: Storable, D: Dimension> Output for ArrayViewMut<'_, T, D> {
 macro_rules! scalars {
     ($($ty:ty: $dtype:ident $complex:literal),*) => {$(
         #[diagnostic::do_not_recommend]
-        impl Output for &mut $ty {
+        impl Destination for &mut $ty {
             type Memory = HostMemory;
             type Elem = $ty;
 

@@ -1,6 +1,7 @@
 //! What a caller may pass for each kind of parameter.
 
 mod chunk;
+mod elements;
 mod host;
 mod index;
 mod part;
@@ -8,13 +9,14 @@ mod tuples;
 
 pub(crate) use chunk::check_split;
 pub use chunk::{Chunk, ChunkMut};
+pub use elements::{Data, DataMut, Output};
 pub use index::IndexShape;
 pub(crate) use part::{duplicate, part};
 pub use tuples::{Gradients, Inputs, Outputs};
 
 use crate::call::{Arg, Memory, Storable, elements};
 
-/// Keeps [`Data`] from being implemented elsewhere.
+/// Keeps [`Readable`] from being implemented elsewhere.
 pub trait Sealed {}
 
 /// The memory of a [`Backend`](crate::Backend): the host's, or a GPU's.
@@ -24,7 +26,7 @@ pub trait ArrayMemory: Memory {
 
     /// A mutable view: `ndarray::ArrayViewMutD` on the host, and `DeviceViewMut` on a GPU.
     type ViewMut<'a, T: Storable>: ChunkMut<Memory = Self, Elem = T>
-        + Output<Memory = Self, Elem = T>;
+        + Destination<Memory = Self, Elem = T>;
 
     /// # Safety
     /// The argument is an array of `T`, and its strides count elements.
@@ -42,10 +44,8 @@ pub trait ArrayMemory: Memory {
     unsafe fn duplicate<'a>(handle: &Self::Handle<'a>) -> Self::Handle<'a>;
 }
 
-/// An array that a kernel can read: on the host a slice, `Vec`, `[T; N]` or ndarray array or view,
-/// and on a GPU a cudarc slice or a device array or view; or a reference to one. A slice, `Vec` or array
-/// of `[T; N]` has two axes.
-pub trait Data: Sealed {
+/// An array that a kernel can read: [`Data`], or such an array of `#[fused]` structs.
+pub trait Readable: Sealed {
     /// Where it is.
     type Memory: Memory;
 
@@ -54,24 +54,19 @@ pub trait Data: Sealed {
 
     #[doc(hidden)]
     fn arg(&self) -> Arg<'_, Self::Memory>;
-
-    /// The length of each axis.
-    fn lengths(&self) -> Vec<usize> {
-        self.arg().shape().to_vec()
-    }
 }
 
-/// An array that a kernel can write.
-pub trait DataMut: Data {
+/// An array that a kernel can write: [`DataMut`], or such an array of structs.
+pub trait Writable: Readable {
     #[doc(hidden)]
     fn arg_mut(&mut self) -> Arg<'_, Self::Memory>;
 }
 
 macro_rules! references {
     ($($reference:ty),*) => {$(
-        impl<A: Data + ?Sized> Sealed for $reference {}
+        impl<A: Readable + ?Sized> Sealed for $reference {}
 
-        impl<A: Data + ?Sized> Data for $reference {
+        impl<A: Readable + ?Sized> Readable for $reference {
             type Memory = A::Memory;
             type Elem = A::Elem;
 
@@ -84,7 +79,7 @@ macro_rules! references {
 }
 references!(&A, &mut A);
 
-impl<A: DataMut + ?Sized> DataMut for &mut A {
+impl<A: Writable + ?Sized> Writable for &mut A {
     #[inline]
     fn arg_mut(&mut self) -> Arg<'_, A::Memory> {
         A::arg_mut(self)
@@ -106,7 +101,7 @@ pub trait Input<M: Memory, T, Stored = T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Data, T> Input<A::Memory, T, A::Elem> for A {
+impl<A: Readable, T> Input<A::Memory, T, A::Elem> for A {
     #[inline]
     fn input(&self) -> Arg<'_, A::Memory> {
         self.arg()
@@ -162,12 +157,12 @@ macro_rules! __fused_kernel_fused_type {
     };
 }
 
-/// An array to write: a `&mut` to one, or a mutable view. On the host, also a `&mut` to a scalar.
+/// Where a call puts a result: an [`Output`], or such an array of structs.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot write to `{Self}`",
     note = "pass `&mut array`, or a mutable view"
 )]
-pub trait Output {
+pub trait Destination {
     /// Where it is.
     type Memory: Memory;
 
@@ -178,7 +173,7 @@ pub trait Output {
     fn output(&mut self) -> Arg<'_, Self::Memory>;
 }
 
-impl<A: DataMut + ?Sized> Output for &mut A {
+impl<A: Writable + ?Sized> Destination for &mut A {
     type Memory = A::Memory;
     type Elem = A::Elem;
 
@@ -188,7 +183,7 @@ impl<A: DataMut + ?Sized> Output for &mut A {
     }
 }
 
-/// The argument for a shared output of `T` in memory `M`: any [`Output`], or on a tape a `&mut Var`.
+/// The argument for a shared output of `T` in memory `M`: any [`Destination`], or on a tape a `&mut Var`.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot write `{T}` to `{Self}`",
     note = "pass `&mut array`, or a mutable view, of `{T}` in `{M}`"
@@ -199,10 +194,10 @@ pub trait SharedOutput<M: Memory, T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Output> SharedOutput<A::Memory, A::Elem> for A {
+impl<A: Destination> SharedOutput<A::Memory, A::Elem> for A {
     #[inline]
     fn output(&mut self) -> Arg<'_, A::Memory> {
-        Output::output(self)
+        Destination::output(self)
     }
 }
 
@@ -247,7 +242,7 @@ impl<M: Memory, T, Stored> OptionalInput<M, T, Stored> for Absent {
     }
 }
 
-/// An [`Output`] of `T` in memory `M`, an `Option` of one, or [`Absent`].
+/// An [`Destination`] of `T` in memory `M`, an `Option` of one, or [`Absent`].
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot write `{T}` to `{Self}`",
     note = "pass a mutable array of `{T}` in `{M}`, an `Option` of one, or `Absent`"
@@ -257,17 +252,17 @@ pub trait OptionalOutput<M: Memory, T> {
     fn output(&mut self) -> Arg<'_, M>;
 }
 
-impl<A: Output> OptionalOutput<A::Memory, A::Elem> for A {
+impl<A: Destination> OptionalOutput<A::Memory, A::Elem> for A {
     #[inline]
     fn output(&mut self) -> Arg<'_, A::Memory> {
-        Output::output(self)
+        Destination::output(self)
     }
 }
 
-impl<A: Output> OptionalOutput<A::Memory, A::Elem> for Option<A> {
+impl<A: Destination> OptionalOutput<A::Memory, A::Elem> for Option<A> {
     #[inline]
     fn output(&mut self) -> Arg<'_, A::Memory> {
-        self.as_mut().map_or_else(Arg::absent, Output::output)
+        self.as_mut().map_or_else(Arg::absent, Destination::output)
     }
 }
 

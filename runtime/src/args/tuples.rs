@@ -1,6 +1,6 @@
 //! Several arrays in one argument.
 
-use super::{Input, OptionalOutput, Output};
+use super::{Destination, Input, OptionalOutput};
 use crate::call::{Arg, Memory};
 
 /// The `N` cotangents of a kernel: a tuple or an array of [`Input`]s, or a reference to one.
@@ -21,7 +21,7 @@ impl<M: Memory, T, Stored, A: Inputs<M, T, Stored, N>, const N: usize> Inputs<M,
     }
 }
 
-/// The `N` outputs of a kernel, of the types in the tuple `T`: a tuple or an array of [`Output`]s.
+/// The `N` outputs of a kernel, of the types in the tuple `T`: a tuple or an array of [`Destination`]s.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot write its {N} outputs to `{Self}`",
     note = "pass a tuple of mutable arrays of `{T}` in `{M}`, or an array of mutable views"
@@ -65,17 +65,17 @@ macro_rules! tuples {
             }
         }
 
-        impl<M: Memory, $($A: Output<Memory = M>),*> Outputs<M, ($($A::Elem,)*), $n> for ($($A,)*) {
+        impl<M: Memory, $($A: Destination<Memory = M>),*> Outputs<M, ($($A::Elem,)*), $n> for ($($A,)*) {
             #[inline]
             fn outputs(&mut self) -> [Arg<'_, M>; $n] {
-                [$(Output::output(&mut self.$i)),*]
+                [$(Destination::output(&mut self.$i)),*]
             }
         }
 
-        impl<A: Output> Outputs<A::Memory, ($(tuples!(@same $i A::Elem),)*), $n> for [A; $n] {
+        impl<A: Destination> Outputs<A::Memory, ($(tuples!(@same $i A::Elem),)*), $n> for [A; $n] {
             #[inline]
             fn outputs(&mut self) -> [Arg<'_, A::Memory>; $n] {
-                self.each_mut().map(Output::output)
+                self.each_mut().map(Destination::output)
             }
         }
 

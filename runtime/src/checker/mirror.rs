@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use ndarray::{Array1, ArrayD};
 
-use crate::args::{Data, DataMut};
+use crate::args::{Readable, Writable};
 use crate::backend::Backend;
 use crate::buffer::Buffer;
 use crate::call::{Arg, ArgKind, Call, Element, Fused, HostMemory, Storable, WithElement};

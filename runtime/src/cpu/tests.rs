@@ -5,7 +5,7 @@ use ndarray::{Array4, ArrayD, ShapeBuilder};
 use super::Serial;
 use super::plan::admit;
 use crate::abi::{Addressing, Frame, Kernel, KernelKind, Operand, Role};
-use crate::args::{Data, DataMut};
+use crate::args::{Readable, Writable};
 use crate::backend::{Backend, Variant};
 use crate::call::{Arg, ArgKind, Call, CallKind, Element, HostMemory, Seed};
 use crate::shape::{Strides, bind};

@@ -6,7 +6,9 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 
 use super::memory::Handle;
 use super::{DeviceArray, DeviceMemory, DeviceView, DeviceViewMut};
-use crate::args::{ArrayMemory, Chunk, ChunkMut, Data, DataMut, Output, Sealed, check_split};
+use crate::args::{
+    ArrayMemory, Chunk, ChunkMut, Destination, Readable, Sealed, Writable, check_split,
+};
 use crate::call::{Arg, ArgKind, Storable};
 use crate::error::Error;
 use crate::shape::Geometry;
@@ -45,7 +47,7 @@ macro_rules! readable {
     ($($ty:ty: |$this:ident| $arg:expr, $view:expr;)*) => {$(
         impl<T: Storable> Sealed for $ty {}
 
-        impl<T: Storable> Data for $ty {
+        impl<T: Storable> Readable for $ty {
             type Memory = DeviceMemory;
             type Elem = T;
 
@@ -78,7 +80,7 @@ readable! {
 
 macro_rules! writable {
     ($($ty:ty: |$this:ident| $arg:expr, $view:expr;)*) => {$(
-        impl<T: Storable> DataMut for $ty {
+        impl<T: Storable> Writable for $ty {
             fn arg_mut(&mut self) -> Arg<'_, DeviceMemory> {
                 let $this = self;
                 $arg
@@ -115,7 +117,7 @@ writable! {
 
 macro_rules! outputs {
     ($($view:ident),*) => {$(
-        impl<T: Storable> Output for $view<'_, T> {
+        impl<T: Storable> Destination for $view<'_, T> {
             type Memory = DeviceMemory;
             type Elem = T;
 

@@ -2,7 +2,7 @@
 
 use super::view::{Array, ErasedView, ViewOn};
 use crate::abi::Record;
-use crate::args::{ArrayMemory, DataMut, part};
+use crate::args::{ArrayMemory, Writable, part};
 use crate::backend::Backend;
 use crate::call::{Arg, ElementType};
 use crate::error::Error;
@@ -15,7 +15,7 @@ pub(super) struct Records<A> {
     geometry: Geometry,
 }
 
-impl<A: DataMut<Memory: ArrayMemory> + Send + Sync + 'static> Array<A::Memory> for Records<A> {
+impl<A: Writable<Memory: ArrayMemory> + Send + Sync + 'static> Array<A::Memory> for Records<A> {
     fn shared(&self) -> Arg<'_, A::Memory> {
         // SAFETY: `zeros` made room for these structs.
         unsafe { structs(self.words.arg(), self.ty, &self.geometry) }

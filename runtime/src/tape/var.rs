@@ -7,7 +7,7 @@ use ndarray::{Array, ArrayD, Dim, Dimension, SliceInfoElem};
 
 use super::Root;
 use super::graph::Tensor;
-use crate::args::{self, ArrayMemory, Chunk, Data, check_split};
+use crate::args::{self, ArrayMemory, Chunk, Readable, check_split};
 use crate::call::{self, Arg, ArgKind, Element, HostMemory, Memory, Storable};
 use crate::error::Error;
 use crate::shape::Geometry;
@@ -180,7 +180,7 @@ where
 
 impl<T, M: ArrayMemory> args::Sealed for Var<T, M> {}
 
-impl<T: Storable, M: ArrayMemory> Data for Var<T, M> {
+impl<T: Storable, M: ArrayMemory> Readable for Var<T, M> {
     type Memory = Taped<M>;
     type Elem = T;
 

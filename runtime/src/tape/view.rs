@@ -7,7 +7,7 @@ use ndarray::ArrayD;
 
 use super::records::{self, Records};
 use crate::abi::{Kernel, Record};
-use crate::args::{ArrayMemory, DataMut, duplicate, part};
+use crate::args::{ArrayMemory, Writable, duplicate, part};
 use crate::backend::Backend;
 use crate::call::{
     Arg, ArgKind, Call, CallKind, Element, ElementType, HostMemory, Seed, Storable, WithElement,
@@ -22,7 +22,7 @@ pub(super) trait Array<M: ArrayMemory>: Any + Send + Sync {
     fn unique(&mut self) -> Arg<'_, M>;
 }
 
-impl<A: DataMut<Memory: ArrayMemory> + Any + Send + Sync> Array<A::Memory> for A {
+impl<A: Writable<Memory: ArrayMemory> + Any + Send + Sync> Array<A::Memory> for A {
     fn shared(&self) -> Arg<'_, A::Memory> {
         self.arg()
     }
@@ -60,7 +60,7 @@ impl<M: ArrayMemory> Clone for ErasedView<M> {
 }
 
 impl<M: ArrayMemory> ErasedView<M> {
-    pub(super) fn new(array: impl DataMut<Memory = M> + Send + Sync + 'static) -> Self {
+    pub(super) fn new(array: impl Writable<Memory = M> + Send + Sync + 'static) -> Self {
         Self::of(array)
     }
 

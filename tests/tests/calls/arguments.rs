@@ -189,3 +189,17 @@ fn an_absent_argument_stays_absent_along_a_long_line() {
         assert_eq!(y.sum(), 2501.0 * (2.5 + 3.5), "{on}");
     }
 }
+
+#[test]
+fn generic_code_knows_that_an_array_holds_elements() {
+    use fused_kernel::bounds::{DataMut, Output};
+
+    fn zeros_like<A: Data>(array: &A) -> fused_kernel::ndarray::ArrayD<A::Elem> {
+        Serial.zeros(&array.lengths()).unwrap()
+    }
+    fn defaults<A: DataMut, O: Output>(_: &A, _: O) -> (A::Elem, O::Elem) {
+        Default::default()
+    }
+    assert_eq!(zeros_like(&[[1_u8; 3]; 2]).shape(), [2, 3]);
+    assert_eq!(defaults(&vec![1_i16], &mut 2.0_f32), (0, 0.0));
+}

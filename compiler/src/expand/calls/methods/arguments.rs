@@ -92,7 +92,10 @@ impl Builder<'_> {
             {
                 (quote!(SharedOutput), quote!(#memory, #element))
             }
-            false => (quote!(Output), quote!(Memory = #memory, Elem = #element)),
+            false => (
+                quote!(Destination),
+                quote!(Memory = #memory, Elem = #element),
+            ),
         };
         self.statements
             .push(quote!(let #arg = ::fused_kernel::bounds::#bound::output(&mut #name);));
