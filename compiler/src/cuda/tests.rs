@@ -28,6 +28,7 @@ fn operands_have_any_rank_and_scratch_rows_any_extents() {
         generics: Vec::new(),
         storage: Vec::new(),
         reduce: false,
+        combine: false,
         variants: vec![Variant {
             forward,
             ..Variant::default()
