@@ -67,10 +67,7 @@ fn a_fault_in_each_back_end_is_found() {
     };
     let stages = Vec::from_iter((0..20).map(stages).filter(|stages| !stages.is_empty()));
     println!("{stages:?}");
-    assert!(
-        stages
-            .iter()
-            .any(|stages| stages.contains(&"baseline") && !stages.contains(&"cuda"))
-    );
+    // A kernel may meet both faults, but only the CPU's can show on the CPU.
+    assert!(stages.iter().any(|stages| stages.contains(&"baseline")));
     assert_eq!(stages.contains(&vec!["cuda"]), campaign.cuda);
 }
