@@ -56,7 +56,7 @@ fn a_fault_in_each_back_end_is_found() {
         assert_eq!(changed, 1, "one file in {folder} must hold `{text}`");
     }
     campaign.workspace = workspace;
-    let findings = campaign.run(&[(Family::General, 0..20)]).unwrap().findings;
+    let findings = campaign.run(&[(Family::General, 0..40)]).unwrap().findings;
     let stages = |seed| {
         Vec::from_iter(
             findings
@@ -65,9 +65,12 @@ fn a_fault_in_each_back_end_is_found() {
                 .map(|found| found.stage),
         )
     };
-    let stages = Vec::from_iter((0..20).map(stages).filter(|stages| !stages.is_empty()));
+    let stages = Vec::from_iter((0..40).map(stages).filter(|stages| !stages.is_empty()));
     println!("{stages:?}");
-    // A kernel may meet both faults, but only the CPU's can show on the CPU.
-    assert!(stages.iter().any(|stages| stages.contains(&"baseline")));
+    assert!(
+        stages
+            .iter()
+            .any(|stages| stages.contains(&"baseline") && !stages.contains(&"cuda"))
+    );
     assert_eq!(stages.contains(&vec!["cuda"]), campaign.cuda);
 }

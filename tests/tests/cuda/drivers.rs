@@ -39,7 +39,10 @@ fn with_a_damaged_driver() -> Result<(), Error> {
     for pools in [0, 1] {
         driver.set(Setting::Pools, pools);
         let stream = match fused_kernel::cuda::stream(0) {
-            Err(Error::NoGpu(why)) => return Ok(println!("refused: {why}")),
+            Err(Error::NoGpu(why)) => {
+                println!("refused: {why}");
+                return Ok(());
+            }
             stream => stream?,
         };
         driver.set(Setting::Capability, 61);

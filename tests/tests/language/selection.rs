@@ -179,6 +179,7 @@ fn small_arrays_sort_stably() {
 }
 
 #[fused_kernel]
+#[allow(clippy::useless_vec, reason = "a `Vec` is sorted in another way")]
 fn long_sorts(mut x: [i16; 40], kept: u32) -> (i16, i16) {
     let mut pairs = vec![(0, 0.0); 12];
     for i in 0..12 {
@@ -197,6 +198,11 @@ fn long_arrays_and_working_memory_sort_stably() {
 }
 
 #[fused_kernel]
+#[allow(
+    clippy::double_ended_iterator_last,
+    clippy::filter_map_bool_then,
+    reason = "these forms are tested"
+)]
 fn flattened(m: [[i32; 2]; 3], x: &[i32], #[dim(k)] pairs: &[[i32; 2]]) -> [i32; 7] {
     let weighted = m.iter().flatten().zip(1..).map(|(v, weight)| v * weight);
     let chunks = x.chunks_exact(x.len() / 3 + 1);

@@ -140,8 +140,8 @@ pub(super) fn jacobi(rows: usize) -> impl Job {
         Random(3).uniform((rows, 1000), 0.0, 1.0),
         |a| filled(a.dim(), 0.0),
         |a, b| {
-            let interior = [1..a.nrows() - 1, 1..a.ncols() - 1];
-            kernels::jacobi::map_into(interior, a, b.slice_mut(s![1..-1, 1..-1]))
+            let (h, w) = a.dim();
+            kernels::jacobi::map_into([1..h - 1, 1..w - 1], a, b.slice_mut(s![1..h - 1, 1..w - 1]))
         },
     )
     .plain(LOOP, |a, b| {
