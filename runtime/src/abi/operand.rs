@@ -65,7 +65,7 @@ pub struct Operand {
     pub record: Option<&'static Record>,
     /// Whether each element is a real and an imaginary scalar.
     pub complex: bool,
-    /// The core dimensions, outermost first, as indices into [`Kernel::dims`].
+    /// The core dimensions, outermost first, as indices into [`Kernel::dims`](super::Kernel::dims).
     pub core: &'static [usize],
     /// The lengths of the trailing axes of `[T; N]`, which follow the core axes.
     pub fixed: &'static [usize],

@@ -98,7 +98,7 @@ pub(super) fn acceleration(me: Vec3, all: &[Vec3], mass: &[f32], soft: f32) -> V
     total
 }
 
-/// The same arithmetic as [`acceleration`], without the struct.
+/// The same arithmetic as [`acceleration()`], without the struct.
 #[fused_kernel]
 pub(super) fn acceleration_of_arrays(
     me: [f32; 3],
