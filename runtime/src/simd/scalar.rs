@@ -16,7 +16,10 @@ macro_rules! numbers {
         pub fn [<ne_ $t>](a: $t, b: $t) -> bool { a != b }
         pub fn [<lt_ $t>](a: $t, b: $t) -> bool { a < b }
         pub fn [<le_ $t>](a: $t, b: $t) -> bool { a <= b }
-        pub fn [<select_ $t>](mask: bool, a: $t, b: $t) -> $t { if mask { a } else { b } }
+        pub fn [<select_ $t>](mask: bool, a: $t, b: $t) -> $t {
+            // Without the hint, LLVM turns the step of a binary search into a branch.
+            std::hint::select_unpredictable(mask, a, b)
+        }
         /// Any index is safe; past the table the result is unspecified.
         pub fn [<lookup_ $t>]<const N: usize>(table: &[$t; N], index: u32) -> $t {
             if (index as usize) < N { table[index as usize] } else { 0 as $t }

@@ -36,6 +36,9 @@ const TERM: f64 = 10.0;
 const TRANSPOSITION: f64 = 3.0;
 /// The sizes, in bytes, from which a tile misses the first-level cache and the second. Each adds half of [`TRANSPOSITION`].
 const CACHES: [usize; 2] = [32 << 10, 512 << 10];
+/// How much longer it takes to copy strided rows that are too long to be copied together: each one
+/// then fetches cache lines of which it uses a small part.
+const ROW_BY_ROW: f64 = 3.0;
 
 /// The estimate for one element or row.
 #[derive(Clone, Copy, Debug)]
@@ -200,6 +203,10 @@ impl CostModel<'_> {
         let moved: f64 = transposed
             .map(|info| info.bytes() as f64 * passes(info))
             .sum();
-        moved * TRANSPOSITION * (1.0 + misses as f64 / 2.0)
+        let time = moved * TRANSPOSITION * (1.0 + misses as f64 / 2.0);
+        match mode == Mode::Along && misses == CACHES.len() {
+            true => time * ROW_BY_ROW,
+            false => time,
+        }
     }
 }
