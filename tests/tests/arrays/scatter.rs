@@ -361,6 +361,10 @@ fn wrong_shared_outputs_are_errors_before_anything_is_written() {
 
 /// The test runs itself in another process, which has the variable.
 #[test]
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    ignore = "under qemu, a program cannot start itself"
+)]
 fn each_distinct_call_is_explained_once() {
     const VARIABLE: &str = "FUSED_KERNEL_EXPLAIN";
     if std::env::var_os(VARIABLE).is_some() {
