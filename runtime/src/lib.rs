@@ -149,7 +149,8 @@ pub use crate::rng::Rng;
 pub mod bounds {
     pub use crate::args::{
         ArrayMemory, Data, DataMut, Destination, Gradients, IndexShape, Input, Inputs,
-        OptionalInput, OptionalOutput, Output, Outputs, Readable, SharedOutput, Writable,
+        OptionalInput, OptionalOutput, Output, Outputs, Readable, SharedOutput, Split, SplitMut,
+        Writable,
     };
     pub use crate::backend::{Axes, Target, Variant};
     pub use crate::call::{IntoSeed, Memory, Storable};

@@ -1,6 +1,8 @@
 //! Views of the pieces of an array.
 
-use super::{Destination, Readable, Writable};
+use super::split::axis_length;
+use super::{Data, DataMut, Output, Split, SplitMut};
+use crate::call::Element;
 use crate::error::Error;
 
 /// Cuts an array into views along an axis. Nothing is copied.
@@ -16,7 +18,7 @@ use crate::error::Error;
 /// assert_eq!(first, array![[1], [5]]);
 /// # Ok::<(), fused_kernel::Error>(())
 /// ```
-pub trait Chunk: Readable {
+pub trait Chunk: Data {
     /// A view of one piece.
     type Piece<'a>: Chunk<Memory = Self::Memory, Elem = Self::Elem>
     where
@@ -50,10 +52,10 @@ pub trait Chunk: Readable {
 /// assert_eq!(joined, [1, 2, -1, -2]);
 /// # Ok::<(), fused_kernel::Error>(())
 /// ```
-pub trait ChunkMut: Writable {
+pub trait ChunkMut: DataMut {
     /// A mutable view of one piece.
     type PieceMut<'a>: ChunkMut<Memory = Self::Memory, Elem = Self::Elem>
-        + Destination<Memory = Self::Memory, Elem = Self::Elem>
+        + Output<Memory = Self::Memory, Elem = Self::Elem>
     where
         Self: 'a;
 
@@ -71,13 +73,34 @@ pub trait ChunkMut: Writable {
     }
 }
 
-fn axis_length(shape: &[usize], axis: usize) -> Result<usize, Error> {
-    let missing = || {
-        Error::Shape(format!(
-            "cannot cut axis {axis} of shape {shape:?}: there is no such axis"
-        ))
-    };
-    shape.get(axis).copied().ok_or_else(missing)
+impl<A: Split<Stored: Element> + ?Sized> Chunk for A {
+    type Piece<'a>
+        = A::Part<'a>
+    where
+        Self: 'a;
+
+    fn split_sizes<const N: usize>(
+        &self,
+        axis: usize,
+        sizes: [usize; N],
+    ) -> Result<[Self::Piece<'_>; N], Error> {
+        self.parts(axis, sizes)
+    }
+}
+
+impl<A: SplitMut<Stored: Element> + ?Sized> ChunkMut for A {
+    type PieceMut<'a>
+        = A::PartMut<'a>
+    where
+        Self: 'a;
+
+    fn split_sizes_mut<const N: usize>(
+        &mut self,
+        axis: usize,
+        sizes: [usize; N],
+    ) -> Result<[Self::PieceMut<'_>; N], Error> {
+        self.parts_mut(axis, sizes)
+    }
 }
 
 fn chunk_sizes<const N: usize>(shape: &[usize], axis: usize) -> Result<[usize; N], Error> {
@@ -88,19 +111,4 @@ fn chunk_sizes<const N: usize>(shape: &[usize], axis: usize) -> Result<[usize; N
         )));
     }
     Ok([len / N; N])
-}
-
-/// Checks that `sizes` cover the axis exactly.
-pub(crate) fn check_split(shape: &[usize], axis: usize, sizes: &[usize]) -> Result<(), Error> {
-    let len = axis_length(shape, axis)?;
-    if sizes
-        .iter()
-        .try_fold(len, |left, &size| left.checked_sub(size))
-        != Some(0)
-    {
-        return Err(Error::Shape(format!(
-            "cannot cut axis {axis} of shape {shape:?} into pieces of {sizes:?}: its length is {len}"
-        )));
-    }
-    Ok(())
 }

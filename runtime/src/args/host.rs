@@ -7,7 +7,7 @@ use ndarray::{
     StrideShape,
 };
 
-use super::{Chunk, ChunkMut, Destination, Readable, Sealed, Writable, check_split};
+use super::{Destination, Readable, Sealed, Split, SplitMut, Writable, check_split};
 use crate::args::ArrayMemory;
 use crate::call::{Arg, ArgKind, HostMemory, Storable, elements};
 use crate::error::Error;
@@ -18,8 +18,8 @@ macro_rules! arrays {
         impl<T: Storable, $($generics)*> Sealed for $ty {}
 
         impl<T: Storable, $($generics)*> Readable for $ty {
-            type Memory = HostMemory;
-            type Elem = T;
+            type StoredIn = HostMemory;
+            type Stored = T;
 
             #[inline]
             fn arg(&self) -> Arg<'_, HostMemory> {
@@ -52,8 +52,8 @@ macro_rules! forward {
         impl<T: Storable, $($generics)*> Sealed for $ty {}
 
         impl<T: Storable, $($generics)*> Readable for $ty {
-            type Memory = HostMemory;
-            type Elem = T;
+            type StoredIn = HostMemory;
+            type Stored = T;
 
             #[inline]
             fn arg(&self) -> Arg<'_, HostMemory> {
@@ -80,8 +80,8 @@ forward! {
 }
 
 impl<T: Storable, D: Dimension> Destination for ArrayViewMut<'_, T, D> {
-    type Memory = HostMemory;
-    type Elem = T;
+    type StoredIn = HostMemory;
+    type Stored = T;
 
     #[inline]
     fn output(&mut self) -> Arg<'_, HostMemory> {
@@ -93,8 +93,8 @@ macro_rules! scalars {
     ($($ty:ty: $dtype:ident $complex:literal),*) => {$(
         #[diagnostic::do_not_recommend]
         impl Destination for &mut $ty {
-            type Memory = HostMemory;
-            type Elem = $ty;
+            type StoredIn = HostMemory;
+            type Stored = $ty;
 
             #[inline]
             fn output(&mut self) -> Arg<'_, HostMemory> {
@@ -124,26 +124,26 @@ macro_rules! pieces {
 
 macro_rules! chunks {
     ($([$($generics:tt)*] $ty:ty => $dim:ty, $view:path, $view_mut:path $(, mut if $storage:ident: $bound:path)?;)*) => {$(
-        impl<T: Storable, $($generics)*> Chunk for $ty {
-            type Piece<'a> = ArrayView<'a, T, $dim> where Self: 'a;
+        impl<T: Storable, $($generics)*> Split for $ty {
+            type Part<'a> = ArrayView<'a, T, $dim> where Self: 'a;
 
-            fn split_sizes<const N: usize>(
+            fn parts<const N: usize>(
                 &self,
                 axis: usize,
                 sizes: [usize; N],
-            ) -> Result<[Self::Piece<'_>; N], Error> {
+            ) -> Result<[Self::Part<'_>; N], Error> {
                 pieces!($view(self), axis, sizes)
             }
         }
 
-        impl<T: Storable, $($generics)*> ChunkMut for $ty $(where $storage: $bound)? {
-            type PieceMut<'a> = ArrayViewMut<'a, T, $dim> where Self: 'a;
+        impl<T: Storable, $($generics)*> SplitMut for $ty $(where $storage: $bound)? {
+            type PartMut<'a> = ArrayViewMut<'a, T, $dim> where Self: 'a;
 
-            fn split_sizes_mut<const N: usize>(
+            fn parts_mut<const N: usize>(
                 &mut self,
                 axis: usize,
                 sizes: [usize; N],
-            ) -> Result<[Self::PieceMut<'_>; N], Error> {
+            ) -> Result<[Self::PartMut<'_>; N], Error> {
                 pieces!($view_mut(self), axis, sizes)
             }
         }

@@ -5,13 +5,15 @@ mod elements;
 mod host;
 mod index;
 mod part;
+mod split;
 mod tuples;
 
-pub(crate) use chunk::check_split;
 pub use chunk::{Chunk, ChunkMut};
 pub use elements::{Data, DataMut, Output};
 pub use index::IndexShape;
 pub(crate) use part::{duplicate, part};
+pub(crate) use split::check_split;
+pub use split::{Split, SplitMut};
 pub use tuples::{Gradients, Inputs, Outputs};
 
 use crate::call::{Arg, Memory, Storable, elements};
@@ -22,11 +24,11 @@ pub trait Sealed {}
 /// The memory of a [`Backend`](crate::Backend): the host's, or a GPU's.
 pub trait ArrayMemory: Memory {
     /// A view, with any strides: `ndarray::ArrayViewD` on the host, and `DeviceView` on a GPU.
-    type View<'a, T: Storable>: Chunk<Memory = Self, Elem = T> + Clone;
+    type View<'a, T: Storable>: Split<StoredIn = Self, Stored = T> + Clone;
 
     /// A mutable view: `ndarray::ArrayViewMutD` on the host, and `DeviceViewMut` on a GPU.
-    type ViewMut<'a, T: Storable>: ChunkMut<Memory = Self, Elem = T>
-        + Destination<Memory = Self, Elem = T>;
+    type ViewMut<'a, T: Storable>: SplitMut<StoredIn = Self, Stored = T>
+        + Destination<StoredIn = Self, Stored = T>;
 
     /// # Safety
     /// The argument is an array of `T`, and its strides count elements.
@@ -47,19 +49,19 @@ pub trait ArrayMemory: Memory {
 /// An array that a kernel can read: [`Data`], or such an array of `#[fused]` structs.
 pub trait Readable: Sealed {
     /// Where it is.
-    type Memory: Memory;
+    type StoredIn: Memory;
 
     /// What it holds.
-    type Elem: Storable;
+    type Stored: Storable;
 
     #[doc(hidden)]
-    fn arg(&self) -> Arg<'_, Self::Memory>;
+    fn arg(&self) -> Arg<'_, Self::StoredIn>;
 }
 
 /// An array that a kernel can write: [`DataMut`], or such an array of structs.
 pub trait Writable: Readable {
     #[doc(hidden)]
-    fn arg_mut(&mut self) -> Arg<'_, Self::Memory>;
+    fn arg_mut(&mut self) -> Arg<'_, Self::StoredIn>;
 }
 
 macro_rules! references {
@@ -67,11 +69,11 @@ macro_rules! references {
         impl<A: Readable + ?Sized> Sealed for $reference {}
 
         impl<A: Readable + ?Sized> Readable for $reference {
-            type Memory = A::Memory;
-            type Elem = A::Elem;
+            type StoredIn = A::StoredIn;
+            type Stored = A::Stored;
 
             #[inline]
-            fn arg(&self) -> Arg<'_, A::Memory> {
+            fn arg(&self) -> Arg<'_, A::StoredIn> {
                 A::arg(self)
             }
         }
@@ -81,7 +83,7 @@ references!(&A, &mut A);
 
 impl<A: Writable + ?Sized> Writable for &mut A {
     #[inline]
-    fn arg_mut(&mut self) -> Arg<'_, A::Memory> {
+    fn arg_mut(&mut self) -> Arg<'_, A::StoredIn> {
         A::arg_mut(self)
     }
 }
@@ -101,9 +103,9 @@ pub trait Input<M: Memory, T, Stored = T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Readable, T> Input<A::Memory, T, A::Elem> for A {
+impl<A: Readable, T> Input<A::StoredIn, T, A::Stored> for A {
     #[inline]
-    fn input(&self) -> Arg<'_, A::Memory> {
+    fn input(&self) -> Arg<'_, A::StoredIn> {
         self.arg()
     }
 }
@@ -164,21 +166,21 @@ macro_rules! __fused_kernel_fused_type {
 )]
 pub trait Destination {
     /// Where it is.
-    type Memory: Memory;
+    type StoredIn: Memory;
 
     /// What it holds.
-    type Elem: Storable;
+    type Stored: Storable;
 
     #[doc(hidden)]
-    fn output(&mut self) -> Arg<'_, Self::Memory>;
+    fn output(&mut self) -> Arg<'_, Self::StoredIn>;
 }
 
 impl<A: Writable + ?Sized> Destination for &mut A {
-    type Memory = A::Memory;
-    type Elem = A::Elem;
+    type StoredIn = A::StoredIn;
+    type Stored = A::Stored;
 
     #[inline]
-    fn output(&mut self) -> Arg<'_, A::Memory> {
+    fn output(&mut self) -> Arg<'_, A::StoredIn> {
         A::arg_mut(self)
     }
 }
@@ -194,9 +196,9 @@ pub trait SharedOutput<M: Memory, T> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: Destination> SharedOutput<A::Memory, A::Elem> for A {
+impl<A: Destination> SharedOutput<A::StoredIn, A::Stored> for A {
     #[inline]
-    fn output(&mut self) -> Arg<'_, A::Memory> {
+    fn output(&mut self) -> Arg<'_, A::StoredIn> {
         Destination::output(self)
     }
 }
@@ -242,7 +244,7 @@ impl<M: Memory, T, Stored> OptionalInput<M, T, Stored> for Absent {
     }
 }
 
-/// An [`Destination`] of `T` in memory `M`, an `Option` of one, or [`Absent`].
+/// A [`Destination`] of `T` in memory `M`, an `Option` of one, or [`Absent`].
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot write `{T}` to `{Self}`",
     note = "pass a mutable array of `{T}` in `{M}`, an `Option` of one, or `Absent`"
@@ -252,16 +254,16 @@ pub trait OptionalOutput<M: Memory, T> {
     fn output(&mut self) -> Arg<'_, M>;
 }
 
-impl<A: Destination> OptionalOutput<A::Memory, A::Elem> for A {
+impl<A: Destination> OptionalOutput<A::StoredIn, A::Stored> for A {
     #[inline]
-    fn output(&mut self) -> Arg<'_, A::Memory> {
+    fn output(&mut self) -> Arg<'_, A::StoredIn> {
         Destination::output(self)
     }
 }
 
-impl<A: Destination> OptionalOutput<A::Memory, A::Elem> for Option<A> {
+impl<A: Destination> OptionalOutput<A::StoredIn, A::Stored> for Option<A> {
     #[inline]
-    fn output(&mut self) -> Arg<'_, A::Memory> {
+    fn output(&mut self) -> Arg<'_, A::StoredIn> {
         self.as_mut().map_or_else(Arg::absent, Destination::output)
     }
 }

@@ -65,16 +65,16 @@ macro_rules! tuples {
             }
         }
 
-        impl<M: Memory, $($A: Destination<Memory = M>),*> Outputs<M, ($($A::Elem,)*), $n> for ($($A,)*) {
+        impl<M: Memory, $($A: Destination<StoredIn = M>),*> Outputs<M, ($($A::Stored,)*), $n> for ($($A,)*) {
             #[inline]
             fn outputs(&mut self) -> [Arg<'_, M>; $n] {
                 [$(Destination::output(&mut self.$i)),*]
             }
         }
 
-        impl<A: Destination> Outputs<A::Memory, ($(tuples!(@same $i A::Elem),)*), $n> for [A; $n] {
+        impl<A: Destination> Outputs<A::StoredIn, ($(tuples!(@same $i A::Stored),)*), $n> for [A; $n] {
             #[inline]
-            fn outputs(&mut self) -> [Arg<'_, A::Memory>; $n] {
+            fn outputs(&mut self) -> [Arg<'_, A::StoredIn>; $n] {
                 self.each_mut().map(Destination::output)
             }
         }

@@ -6,7 +6,7 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 
 pub use self::axes::Axes;
 use crate::abi::Kernel;
-use crate::args::{ArrayMemory, Chunk, ChunkMut};
+use crate::args::{ArrayMemory, Split, SplitMut};
 use crate::call::{Arg, Call, CallKind, Element, Memory, Sealed, Seed, Storable};
 use crate::error::Error;
 
@@ -37,8 +37,8 @@ pub trait Backend: Copy + Sealed {
     type Memory: ArrayMemory;
 
     /// An array that owns its elements: `ndarray::ArrayD` on the CPU.
-    type Array<T: Storable>: Chunk<Memory = Self::Memory, Elem = T>
-        + ChunkMut
+    type Array<T: Storable>: Split<StoredIn = Self::Memory, Stored = T>
+        + SplitMut
         + Send
         + Sync
         + 'static;

@@ -7,7 +7,7 @@ use cudarc::driver::{CudaSlice, CudaView, CudaViewMut};
 use super::memory::Handle;
 use super::{DeviceArray, DeviceMemory, DeviceView, DeviceViewMut};
 use crate::args::{
-    ArrayMemory, Chunk, ChunkMut, Destination, Readable, Sealed, Writable, check_split,
+    ArrayMemory, Destination, Readable, Sealed, Split, SplitMut, Writable, check_split,
 };
 use crate::call::{Arg, ArgKind, Storable};
 use crate::error::Error;
@@ -48,8 +48,8 @@ macro_rules! readable {
         impl<T: Storable> Sealed for $ty {}
 
         impl<T: Storable> Readable for $ty {
-            type Memory = DeviceMemory;
-            type Elem = T;
+            type StoredIn = DeviceMemory;
+            type Stored = T;
 
             fn arg(&self) -> Arg<'_, DeviceMemory> {
                 let $this = self;
@@ -57,10 +57,10 @@ macro_rules! readable {
             }
         }
 
-        impl<T: Storable> Chunk for $ty {
-            type Piece<'a> = DeviceView<'a, T> where Self: 'a;
+        impl<T: Storable> Split for $ty {
+            type Part<'a> = DeviceView<'a, T> where Self: 'a;
 
-            fn split_sizes<const N: usize>(&self, axis: usize, sizes: [usize; N]) -> Result<[Self::Piece<'_>; N], Error> {
+            fn parts<const N: usize>(&self, axis: usize, sizes: [usize; N]) -> Result<[Self::Part<'_>; N], Error> {
                 let $this = self;
                 let whole: DeviceView<'_, T> = $view;
                 Ok(pieces(&whole.geometry, axis, sizes)?.map(|piece| DeviceView::new(whole.handle.duplicate(), piece)))
@@ -87,14 +87,14 @@ macro_rules! writable {
             }
         }
 
-        impl<T: Storable> ChunkMut for $ty {
-            type PieceMut<'a> = DeviceViewMut<'a, T> where Self: 'a;
+        impl<T: Storable> SplitMut for $ty {
+            type PartMut<'a> = DeviceViewMut<'a, T> where Self: 'a;
 
-            fn split_sizes_mut<const N: usize>(
+            fn parts_mut<const N: usize>(
                 &mut self,
                 axis: usize,
                 sizes: [usize; N],
-            ) -> Result<[Self::PieceMut<'_>; N], Error> {
+            ) -> Result<[Self::PartMut<'_>; N], Error> {
                 let $this = self;
                 let whole: DeviceViewMut<'_, T> = $view;
                 Ok(pieces(&whole.geometry, axis, sizes)?.map(|piece| DeviceViewMut::new(whole.handle.duplicate(), piece)))
@@ -118,8 +118,8 @@ writable! {
 macro_rules! outputs {
     ($($view:ident),*) => {$(
         impl<T: Storable> Destination for $view<'_, T> {
-            type Memory = DeviceMemory;
-            type Elem = T;
+            type StoredIn = DeviceMemory;
+            type Stored = T;
 
             fn output(&mut self) -> Arg<'_, DeviceMemory> {
                 self.arg_mut()

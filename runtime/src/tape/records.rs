@@ -15,13 +15,13 @@ pub(super) struct Records<A> {
     geometry: Geometry,
 }
 
-impl<A: Writable<Memory: ArrayMemory> + Send + Sync + 'static> Array<A::Memory> for Records<A> {
-    fn shared(&self) -> Arg<'_, A::Memory> {
+impl<A: Writable<StoredIn: ArrayMemory> + Send + Sync + 'static> Array<A::StoredIn> for Records<A> {
+    fn shared(&self) -> Arg<'_, A::StoredIn> {
         // SAFETY: `zeros` made room for these structs.
         unsafe { structs(self.words.arg(), self.ty, &self.geometry) }
     }
 
-    fn unique(&mut self) -> Arg<'_, A::Memory> {
+    fn unique(&mut self) -> Arg<'_, A::StoredIn> {
         // SAFETY: `zeros` made room for these structs.
         unsafe { structs(self.words.arg_mut(), self.ty, &self.geometry) }
     }

@@ -7,7 +7,7 @@ use ndarray::{Array, ArrayD, Dim, Dimension, SliceInfoElem};
 
 use super::Root;
 use super::graph::Tensor;
-use crate::args::{self, ArrayMemory, Chunk, Readable, check_split};
+use crate::args::{self, ArrayMemory, Readable, Split, check_split};
 use crate::call::{self, Arg, ArgKind, Element, HostMemory, Memory, Storable};
 use crate::error::Error;
 use crate::shape::Geometry;
@@ -181,8 +181,8 @@ where
 impl<T, M: ArrayMemory> args::Sealed for Var<T, M> {}
 
 impl<T: Storable, M: ArrayMemory> Readable for Var<T, M> {
-    type Memory = Taped<M>;
-    type Elem = T;
+    type StoredIn = Taped<M>;
+    type Stored = T;
 
     fn arg(&self) -> Arg<'_, Taped<M>> {
         let Geometry { shape, strides, .. } = &self.tensor.elements.geometry;
@@ -192,14 +192,10 @@ impl<T: Storable, M: ArrayMemory> Readable for Var<T, M> {
     }
 }
 
-impl<T: Storable, M: ArrayMemory> Chunk for Var<T, M> {
-    type Piece<'a> = Self;
+impl<T: Storable, M: ArrayMemory> Split for Var<T, M> {
+    type Part<'a> = Self;
 
-    fn split_sizes<const N: usize>(
-        &self,
-        axis: usize,
-        sizes: [usize; N],
-    ) -> Result<[Self; N], Error> {
+    fn parts<const N: usize>(&self, axis: usize, sizes: [usize; N]) -> Result<[Self; N], Error> {
         check_split(self.shape(), axis, &sizes)?;
         let mut end = 0;
         Ok(sizes.map(|size| {

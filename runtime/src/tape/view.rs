@@ -22,12 +22,12 @@ pub(super) trait Array<M: ArrayMemory>: Any + Send + Sync {
     fn unique(&mut self) -> Arg<'_, M>;
 }
 
-impl<A: Writable<Memory: ArrayMemory> + Any + Send + Sync> Array<A::Memory> for A {
-    fn shared(&self) -> Arg<'_, A::Memory> {
+impl<A: Writable<StoredIn: ArrayMemory> + Any + Send + Sync> Array<A::StoredIn> for A {
+    fn shared(&self) -> Arg<'_, A::StoredIn> {
         self.arg()
     }
 
-    fn unique(&mut self) -> Arg<'_, A::Memory> {
+    fn unique(&mut self) -> Arg<'_, A::StoredIn> {
         self.arg_mut()
     }
 }
@@ -60,7 +60,7 @@ impl<M: ArrayMemory> Clone for ErasedView<M> {
 }
 
 impl<M: ArrayMemory> ErasedView<M> {
-    pub(super) fn new(array: impl Writable<Memory = M> + Send + Sync + 'static) -> Self {
+    pub(super) fn new(array: impl Writable<StoredIn = M> + Send + Sync + 'static) -> Self {
         Self::of(array)
     }
 

@@ -1,6 +1,7 @@
 //! The calls as a user makes them: arguments, shapes, layouts, errors and back ends.
 
 mod arguments;
+mod bounds;
 mod checker;
 mod combine;
 mod cotangents;

@@ -94,7 +94,7 @@ impl Builder<'_> {
             }
             false => (
                 quote!(Destination),
-                quote!(Memory = #memory, Elem = #element),
+                quote!(StoredIn = #memory, Stored = #element),
             ),
         };
         self.statements
