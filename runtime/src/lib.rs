@@ -21,6 +21,7 @@
 //! |---|---|
 //! | `cuda` | the module `cuda`, which launches what `fused-kernel-build` compiled |
 //! | `numpy` | the module `numpy`, which exports kernels as ufuncs |
+//! | `python` | the module `python`, which exports kernels as functions on NumPy's, PyTorch's and any other DLPack arrays |
 
 // The tape's own kernels name this crate as a user's do.
 extern crate self as fused_kernel;
@@ -141,6 +142,8 @@ pub use crate::cpu::{Parallel, Reference, Serial};
 pub use crate::error::Error;
 #[cfg(feature = "numpy")]
 pub use crate::export::numpy;
+#[cfg(feature = "python")]
+pub use crate::export::python;
 pub use crate::rng::Rng;
 
 /// The traits in the signatures of a kernel's calls. Name them to write generic code.

@@ -1,7 +1,8 @@
-//! What the NumPy and C exports need to know of a kernel.
+//! What the exports to Python and C need to know of a kernel.
 
 use proc_macro2::TokenStream;
 use quote::quote;
+use syn::ext::IdentExt;
 
 use crate::ir::Kernel;
 
@@ -23,6 +24,15 @@ pub(super) fn described(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream 
         Some(quote!(Some(#text)))
     });
     let refusal = refusal.unwrap_or(quote!(None));
+    let rng = kernel.variants[0].forward.signature.rng.map(|position| {
+        let param = crate::syntax::params(&function.sig).nth(position);
+        let name = match param.map(|param| &*param.pat) {
+            Some(syn::Pat::Ident(variable)) => variable.ident.unraw().to_string(),
+            _ => "rng".to_owned(),
+        };
+        quote!((#position, #name))
+    });
+    let rng = super::statics::option(rng);
     quote! {
         impl #private::Described for #name {
             const C_REFUSAL: ::core::option::Option<&'static str> = ::core::option::Option::#refusal;
@@ -33,6 +43,7 @@ pub(super) fn described(function: &syn::ItemFn, kernel: &Kernel) -> TokenStream 
                     variants: Self::__fused_kernels(),
                     generics: #generics,
                     storage: &[#(#storage),*],
+                    rng: #rng,
                     doc: &[#(#doc),*],
                 }
             }

@@ -47,7 +47,7 @@ impl<'a> Handle<'a> {
         }))
     }
 
-    pub(super) fn raw(address: u64) -> Self {
+    pub(crate) fn raw(address: u64) -> Self {
         Self(Owner::Raw(address, PhantomData))
     }
 

@@ -1,11 +1,17 @@
-//! Kernels behind NumPy's loop convention, for Python and for C.
+//! Kernels for other languages: behind NumPy's loop convention, which C shares, and on any DLPack array.
 
 pub(crate) mod c;
 mod convention;
+#[cfg(feature = "python")]
+pub(crate) mod dynamic;
+#[cfg(any(feature = "numpy", feature = "python"))]
+mod exception;
 mod guard;
 mod header;
 #[cfg(feature = "numpy")]
 pub mod numpy;
+#[cfg(feature = "python")]
+pub mod python;
 mod run;
 mod sequence;
 mod view;
@@ -35,6 +41,8 @@ pub struct Description {
     pub generics: usize,
     /// Its `storage(..)`.
     pub storage: &'static [DType],
+    /// The position of its `&mut Rng` among its parameters, and that one's name.
+    pub rng: Option<(usize, &'static str)>,
     /// The values of its `#[doc]` attributes.
     pub doc: &'static [&'static str],
 }

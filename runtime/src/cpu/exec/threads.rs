@@ -28,6 +28,14 @@ pub enum Threads<'p> {
     Current,
     /// Those of this pool.
     Pool(&'p ThreadPool),
+    /// Another library's fork-join threads, such as OpenMP's. Those spin between their jobs, and so
+    /// would keep the cores from rayon's.
+    Team {
+        /// How many can work at once, the caller included.
+        count: fn() -> usize,
+        /// Calls the closure with each number below the given one, and returns once all those calls have.
+        fork_join: fn(usize, &(dyn Fn(usize) + Sync)),
+    },
 }
 
 /// Claims runs of tasks for one thread.
@@ -45,6 +53,7 @@ impl Threads<'_> {
             Self::Current if rayon::current_thread_index().is_none() && !has_global_pool() => 1,
             Self::Current => rayon::current_num_threads(),
             Self::Pool(pool) => pool.current_num_threads(),
+            Self::Team { count, .. } => count(),
         }
     }
 
@@ -101,6 +110,18 @@ impl Threads<'_> {
             panic: Mutex::new(None),
         });
         let closing = Closing(&sharing);
+        match self {
+            Self::Team { fork_join, .. } => fork_join(threads, &|home| sharing.help(home)),
+            _ => self.spawn_helpers(threads, &sharing),
+        }
+        work(&mut sharing.claims(0));
+        drop(closing);
+        if let Some(panic) = lock(&sharing.panic).take() {
+            panic::resume_unwind(panic);
+        }
+    }
+
+    fn spawn_helpers(self, threads: usize, sharing: &Arc<Sharing>) {
         let pending = self.pending();
         for home in 1..threads {
             // A pool that is busy with other things must not collect helpers without end.
@@ -108,7 +129,7 @@ impl Threads<'_> {
                 break;
             }
             pending.fetch_add(1, Relaxed);
-            let sharing = Arc::clone(&sharing);
+            let sharing = Arc::clone(sharing);
             let help = move || {
                 pending.fetch_sub(1, Relaxed);
                 sharing.help(home);
@@ -117,11 +138,6 @@ impl Threads<'_> {
                 Self::Pool(pool) => pool.spawn(help),
                 _ => rayon::spawn(help),
             }
-        }
-        work(&mut sharing.claims(0));
-        drop(closing);
-        if let Some(panic) = lock(&sharing.panic).take() {
-            panic::resume_unwind(panic);
         }
     }
 

@@ -4,9 +4,10 @@
 
 use pyo3::ffi;
 
-use crate::abi::{DType, FailureKind};
+use crate::abi::DType;
 use crate::error::Error;
 use crate::export::convention::{Extras, UfuncLoop};
+use crate::export::exception::class_of;
 use crate::export::guard::{Fault, c_string, guarded};
 use crate::export::view::ByteView;
 
@@ -134,18 +135,5 @@ unsafe fn raise(fault: &Fault) {
             ffi::PyErr_SetString(class, c_string(&text).as_ptr());
         }
         ffi::PyGILState_Release(state);
-    }
-}
-
-/// The exception that Python raises for the same mistake.
-fn class_of(kind: FailureKind) -> *mut ffi::PyObject {
-    // SAFETY: the built-in classes never change.
-    unsafe {
-        match kind {
-            FailureKind::DivisionByZero => ffi::PyExc_ZeroDivisionError,
-            FailureKind::Overflow => ffi::PyExc_OverflowError,
-            FailureKind::OutOfBounds => ffi::PyExc_IndexError,
-            FailureKind::Other => ffi::PyExc_ValueError,
-        }
     }
 }
