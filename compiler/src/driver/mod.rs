@@ -30,7 +30,7 @@ pub(crate) fn observed_kernel(
             fast_math: source.options.fast_math,
             ..lower::lower_kernel(source, types, signature.clone())?
         };
-        let combine = lower::lower_combine(source, types, signature, &mut lowered)?;
+        let combine = lower::lower_combine(source, types, &signature, &mut lowered)?;
         let suffix: String = types.iter().map(|ty| format!("_{ty}")).collect();
         let observe = |program: &str| {
             let name = format!("{program}{suffix}");
@@ -48,9 +48,17 @@ pub(crate) fn observed_kernel(
                 &observe(name),
             ))
         });
+        let tree = accumulator.as_ref().and_then(|accumulator| {
+            lower::lower_tree_accumulator(source, types, (&signature, accumulator), &mut lowered)
+        });
+        // A failure in a tree would not tell which element it came from.
+        let tree_accumulator = tree
+            .map(|tree| passes::forward(&tree, false, &observe("tree_accumulator")))
+            .filter(|tree| tree.failures.is_empty());
         let mut variant = Variant {
             forward,
             accumulator,
+            tree_accumulator,
             combiner,
             ..Variant::default()
         };

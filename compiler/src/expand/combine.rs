@@ -1,4 +1,4 @@
-//! The reference loops of the two programs behind `combine`, which call the plain helper.
+//! The reference loops of the programs behind `combine`, which call the plain helper.
 
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
@@ -6,12 +6,13 @@ use quote::quote;
 use crate::ir::{Program, Role};
 use crate::syntax::ParsedFn;
 
-/// The statements for one element of the accumulator, given the expression for the kernel's results.
+/// The statements for one element of an accumulator. `call` gives the kernel's results for the leaf whose
+/// `inputs` start at an operand.
 pub(super) fn accumulate(
     source: &ParsedFn,
     program: &Program,
     kernel: &Ident,
-    results: TokenStream,
+    (inputs, call): (usize, &dyn Fn(usize) -> TokenStream),
 ) -> TokenStream {
     let operands = &program.signature.operands;
     let totals = Vec::from_iter((0..operands.len()).filter(|at| operands[*at].role == Role::InOut));
@@ -23,11 +24,26 @@ pub(super) fn accumulate(
         elements(program, kernel, &totals),
         write(source, kernel, &totals),
     );
+    let leaves = totals[0].checked_div(inputs).unwrap_or(1);
+    let results = tree(
+        &quote!(#helper),
+        &Vec::from_iter((0..leaves).map(|leaf| call(leaf * inputs))),
+    );
     quote! {
         let __next = #results;
         let __total = if #is_first { __next } else { #helper(#so_far, __next) };
         #write
     }
+}
+
+fn tree(helper: &TokenStream, leaves: &[TokenStream]) -> TokenStream {
+    if let [only] = leaves {
+        return only.clone();
+    }
+    let halves = leaves
+        .chunks(leaves.len() / 2)
+        .map(|half| tree(helper, half));
+    quote!(#helper(#(#halves),*))
 }
 
 /// The expression for the row-major index at which a launch of the accumulator starts.

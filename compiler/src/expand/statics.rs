@@ -29,12 +29,12 @@ pub(super) fn statics(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
         let programs = variant.programs().map(|(kind, program)| {
             let is_forward = kind == ProgramKind::Forward;
             let reference = reference(source, variant, (kind, program), &name(kind));
-            let [vjp, jvp, jacobian, accumulator, combiner] = [ProgramKind::Vjp, ProgramKind::Jvp, ProgramKind::Jacobian, ProgramKind::Accumulator, ProgramKind::Combiner].map(|derived| {
+            let [vjp, jvp, jacobian, accumulator, tree_accumulator, combiner] = [ProgramKind::Vjp, ProgramKind::Jvp, ProgramKind::Jacobian, ProgramKind::Accumulator, ProgramKind::TreeAccumulator, ProgramKind::Combiner].map(|derived| {
                 let (exists, name) = (variant.programs().any(|(kind, _)| kind == derived), name(derived));
                 option((is_forward && exists).then(|| quote!(&#name)))
             });
             let (name, kind) = (name(kind), mirrored("ProgramKind", kind));
-            let described = descriptor(source, program, number, quote!(program: #kind, reference: #reference, vjp: #vjp, jvp: #jvp, jacobian: #jacobian, accumulator: #accumulator, combiner: #combiner));
+            let described = descriptor(source, program, number, quote!(program: #kind, reference: #reference, vjp: #vjp, jvp: #jvp, jacobian: #jacobian, accumulator: #accumulator, tree_accumulator: #tree_accumulator, combiner: #combiner));
             quote!(static #name: ::fused_kernel::__private::Kernel = #described;)
         });
         quote! {
@@ -218,34 +218,41 @@ fn reference(
         .iter()
         .filter(|operand| operand.role != Role::Scratch);
     let returned = Vec::from_iter(params..operands.count());
-    let written = crate::syntax::params(&source.function.sig).enumerate();
-    let written = written.filter(|(position, _)| signature.rng != Some(*position));
-    let mut args = Vec::from_iter(written.enumerate().map(|(operand, (_, param))| {
-        plain_argument(
-            &signature.operands[operand],
-            &param.ty,
-            quote!(&#kernel, __frame, #operand, __at),
-        )
-    }));
-    if let Some(position) = signature.rng {
-        let seed = quote!(::fused_kernel::Seed::new(__frame.seed[0], __frame.seed[1]));
-        let first = (kind == ProgramKind::Accumulator)
-            .then(|| combine::first_index(program, kernel))
-            .into_iter();
-        let rng =
-            quote!(&mut ::fused_kernel::Rng::new(#seed, *__frame.indices.add(__at) #(+ #first)*));
-        args.insert(position, rng);
-    }
-    let (results, pattern) = super::result_pattern(source);
     let function = instance_path(&source.function.sig.ident, source, &variant.types);
-    let call = quote!(#function(#(#args),*));
+    // The call whose arguments are the operands from `start` on.
+    let call = |start: usize| {
+        let written = crate::syntax::params(&source.function.sig).enumerate();
+        let written = written.filter(|(position, _)| signature.rng != Some(*position));
+        let mut args = Vec::from_iter(written.enumerate().map(|(operand, (_, param))| {
+            let at = start + operand;
+            plain_argument(
+                &signature.operands[operand],
+                &param.ty,
+                quote!(&#kernel, __frame, #at, __at),
+            )
+        }));
+        if let Some(position) = signature.rng {
+            let seed = quote!(::fused_kernel::Seed::new(__frame.seed[0], __frame.seed[1]));
+            let first = (kind == ProgramKind::Accumulator)
+                .then(|| combine::first_index(program, kernel))
+                .into_iter();
+            let rng = quote!(&mut ::fused_kernel::Rng::new(#seed, *__frame.indices.add(__at) #(+ #first)*));
+            args.insert(position, rng);
+        }
+        quote!(#function(#(#args),*))
+    };
     let body = match kind {
-        ProgramKind::Forward => quote! {
-            let #pattern = #call;
-            #(#support::write_result(&#kernel, __frame, #returned, __at, #results);)*
-        },
-        ProgramKind::Accumulator => combine::accumulate(source, program, kernel, call),
-        ProgramKind::Combiner => combine::combine(source, program, kernel, call),
+        ProgramKind::Forward => {
+            let ((results, pattern), call) = (super::result_pattern(source), call(0));
+            quote! {
+                let #pattern = #call;
+                #(#support::write_result(&#kernel, __frame, #returned, __at, #results);)*
+            }
+        }
+        ProgramKind::Accumulator | ProgramKind::TreeAccumulator => {
+            combine::accumulate(source, program, kernel, (params, &call))
+        }
+        ProgramKind::Combiner => combine::combine(source, program, kernel, call(0)),
         _ => return option(None),
     };
     option(Some(

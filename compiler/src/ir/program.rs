@@ -34,6 +34,8 @@ pub(crate) struct Variant {
     pub(crate) jacobian: Option<Program>,
     /// With the `combine` option: the kernel, with its results combined into totals.
     pub(crate) accumulator: Option<Program>,
+    /// The accumulator for several elements at once, if the kernel is small and cannot fail.
+    pub(crate) tree_accumulator: Option<Program>,
     /// With the `combine` option: the user's operation on two results.
     pub(crate) combiner: Option<Program>,
 }
@@ -46,6 +48,7 @@ pub(crate) enum ProgramKind {
     Jvp,
     Jacobian,
     Accumulator,
+    TreeAccumulator,
     Combiner,
 }
 
@@ -58,6 +61,7 @@ impl ProgramKind {
             Self::Jvp => "_jvp",
             Self::Jacobian => "_jacobian",
             Self::Accumulator => "_accumulator",
+            Self::TreeAccumulator => "_tree_accumulator",
             Self::Combiner => "_combiner",
         }
     }
@@ -73,6 +77,7 @@ impl Variant {
             ProgramKind::Jacobian => &mut self.jacobian,
             ProgramKind::Combiner => &mut self.combiner,
             ProgramKind::Accumulator => &mut self.accumulator,
+            ProgramKind::TreeAccumulator => &mut self.tree_accumulator,
         }
     }
 
@@ -84,6 +89,7 @@ impl Variant {
             (ProgramKind::Jvp, self.jvp.as_ref()),
             (ProgramKind::Jacobian, self.jacobian.as_ref()),
             (ProgramKind::Accumulator, self.accumulator.as_ref()),
+            (ProgramKind::TreeAccumulator, self.tree_accumulator.as_ref()),
             (ProgramKind::Combiner, self.combiner.as_ref()),
         ];
         (all.into_iter()).filter_map(|(kind, program)| Some((kind, program?)))

@@ -1,17 +1,30 @@
-//! The two programs behind `combine = helper`, whose runtime keeps an array of totals for each result.
+//! The programs behind `combine = helper`, whose runtime keeps an array of totals for each result.
 //!
 //! The *accumulator* runs the kernel and combines its results into totals. The *combiner* combines two
 //! totals. Each takes a `bool` with which it leaves the helper out, so the operation needs no identity.
+//!
+//! The *tree accumulator* runs the kernel on several elements, its *leaves*, and combines their results
+//! pairwise first. That saves loads and stores of the totals, and whatever is constant in a result, such
+//! as a count of one, folds through the helper.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use syn::Path;
 
 use super::entry::lower_program;
 use super::{Lowered, Lowerer, Res, Stop, SymValue, intern};
-use crate::ir::{Block, Inst, InstKind, Op, Operand, Role, Scalar, Signature, SystemValue, Value};
+use crate::ir::{
+    Addressing, Block, Inst, InstKind, Op, Operand, Program, Role, Scalar, Signature, SystemValue,
+    Value,
+};
 use crate::syntax::ParsedFn;
 use crate::syntax::error::refuse;
+
+/// The most leaves of a tree accumulator, and the most inputs and instructions of all its leaves together.
+const MOST_LEAVES: usize = 8;
+const MOST_TREE_INPUTS: usize = 12;
+const LARGEST_TREE: usize = 400;
 
 /// Checks that the kernel gives nothing but returned values.
 pub(super) fn check(helper: &Path, signature: &Signature) -> syn::Result<()> {
@@ -35,17 +48,17 @@ pub(super) fn check(helper: &Path, signature: &Signature) -> syn::Result<()> {
 pub(crate) fn lower_combine(
     kernel: &Rc<ParsedFn>,
     types: &[Scalar],
-    signature: Signature,
+    signature: &Signature,
     forward: &mut Lowered,
 ) -> syn::Result<Option<[Lowered; 2]>> {
     let Some(helper) = &kernel.options.combine else {
         return Ok(None);
     };
     let mut programs = [
-        lower_program(kernel, types, accumulator_signature(&signature), |this| {
-            this.accumulator(kernel, helper)
+        lower_program(kernel, types, accumulator_signature(signature, 1), |this| {
+            this.accumulator(kernel, helper, 1)
         })?,
-        lower_program(kernel, types, combiner_signature(&signature), |this| {
+        lower_program(kernel, types, combiner_signature(signature), |this| {
             this.combiner(helper)
         })?,
     ];
@@ -53,11 +66,47 @@ pub(crate) fn lower_combine(
         share_lists(forward, program);
     }
     for program in &mut programs {
-        program.constants.clone_from(&forward.constants);
-        program.opaques.clone_from(&forward.opaques);
-        program.fast_math = forward.fast_math;
+        copy_lists(forward, program);
     }
     Ok(Some(programs))
+}
+
+/// The tree accumulator that goes with this compiled `accumulator`, if the kernel is small and takes only
+/// elements. It names nothing that [`lower_combine`] has not listed.
+pub(crate) fn lower_tree_accumulator(
+    kernel: &Rc<ParsedFn>,
+    types: &[Scalar],
+    (signature, accumulator): (&Signature, &Program),
+    forward: &mut Lowered,
+) -> Option<Lowered> {
+    let (helper, operands) = (kernel.options.combine.as_ref()?, &signature.operands);
+    let inputs = operands.iter().filter(|it| it.role == Role::In).count();
+    let room = MOST_LEAVES
+        .min(MOST_TREE_INPUTS.checked_div(inputs)?)
+        .min(LARGEST_TREE / accumulator.function.body.size());
+    let is_element = |operand: &Operand| operand.addressing == Addressing::PerElement;
+    if room < 2 || signature.rng.is_some() || !operands.iter().all(is_element) {
+        return None;
+    }
+    let leaves = 1 << room.ilog2();
+    let body = |this: &mut Lowerer| this.accumulator(kernel, helper, leaves);
+    // Only a limit can refuse it, and the accumulator then does all the work.
+    let mut tree = lower_program(
+        kernel,
+        types,
+        accumulator_signature(signature, leaves),
+        body,
+    )
+    .ok()?;
+    share_lists(forward, &mut tree);
+    copy_lists(forward, &mut tree);
+    Some(tree)
+}
+
+fn copy_lists(forward: &Lowered, program: &mut Lowered) {
+    program.constants.clone_from(&forward.constants);
+    program.opaques.clone_from(&forward.opaques);
+    program.fast_math = forward.fast_math;
 }
 
 /// Adds what `program` names to the lists of `forward`, and makes it refer to those.
@@ -76,10 +125,26 @@ fn share_lists(forward: &mut Lowered, program: &mut Lowered) {
     });
 }
 
-/// The kernel's operands, with totals to update in place of the results; whether there are no totals
+/// The kernel's inputs, for each leaf; totals to update in place of the results; whether there are no totals
 /// yet; and the row-major index of the launch's first element, for random numbers.
-fn accumulator_signature(kernel: &Signature) -> Signature {
+fn accumulator_signature(kernel: &Signature, leaves: usize) -> Signature {
     let mut signature = kernel.clone();
+    let inputs = Vec::from_iter(kernel.operands.iter().filter(|it| it.role == Role::In));
+    for (at, input) in inputs
+        .repeat(leaves)
+        .into_iter()
+        .enumerate()
+        .skip(inputs.len())
+    {
+        let name = unused_name(&signature, format!("{}_{}", input.name, at / inputs.len()));
+        signature.operands.insert(
+            at,
+            Operand {
+                name,
+                ..input.clone()
+            },
+        );
+    }
     for total in signature
         .operands
         .iter_mut()
@@ -115,16 +180,20 @@ fn combiner_signature(kernel: &Signature) -> Signature {
     signature
 }
 
-fn add_input(signature: &mut Signature, name: &str, ty: Scalar) {
-    let mut name = name.to_owned();
+fn unused_name(signature: &Signature, mut name: String) -> String {
     while signature.operands.iter().any(|other| other.name == name) {
         name.push('_');
     }
+    name
+}
+
+fn add_input(signature: &mut Signature, name: &str, ty: Scalar) {
+    let name = unused_name(signature, name.into());
     signature.operands.push(Operand::new(name, Role::In, ty));
 }
 
 impl Lowerer {
-    fn accumulator(&mut self, kernel: &ParsedFn, helper: &Path) -> Res<()> {
+    fn accumulator(&mut self, kernel: &ParsedFn, helper: &Path, leaves: usize) -> Res<()> {
         let (operands, is_tuple) = (&self.signature.operands, self.signature.returns_tuple);
         let totals =
             Vec::from_iter((0..operands.len()).filter(|at| operands[*at].role == Role::InOut));
@@ -132,7 +201,7 @@ impl Lowerer {
             .load_operands(&[operands.len() - 2, operands.len() - 1], true)?
             .scalars();
         let (is_first, first_index, start) = (options[0], options[1], self.blocks[0].len());
-        let result = self.call_kernel(kernel, &mut Vec::new())?;
+        let result = self.tree(kernel, helper, 0..totals[0], leaves)?;
         self.offset_indices(start, first_index);
         let total = self.branch(is_first, &mut |_| Ok(result.clone()), &mut |this| {
             let total = this.load_operands(&totals, is_tuple)?;
@@ -140,6 +209,23 @@ impl Lowerer {
         })?;
         self.store_results(totals, &total);
         Ok(())
+    }
+
+    /// The kernel's results for so many leaves, which have these inputs, combined by halves.
+    fn tree(
+        &mut self,
+        kernel: &ParsedFn,
+        helper: &Path,
+        inputs: Range<usize>,
+        leaves: usize,
+    ) -> Res<SymValue> {
+        if leaves == 1 {
+            return self.call_kernel(kernel, inputs.start, &mut Vec::new());
+        }
+        let middle = inputs.start.midpoint(inputs.end);
+        let left = self.tree(kernel, helper, inputs.start..middle, leaves / 2)?;
+        let right = self.tree(kernel, helper, middle..inputs.end, leaves / 2)?;
+        self.combined(helper, left, right)
     }
 
     fn combiner(&mut self, helper: &Path) -> Res<()> {

@@ -165,7 +165,7 @@ impl Lowerer {
 
     fn kernel(&mut self, kernel: &ParsedFn) -> Res<()> {
         let mut updated = Vec::new();
-        let result = self.call_kernel(kernel, &mut updated)?;
+        let result = self.call_kernel(kernel, 0, &mut updated)?;
         for (operand, slot, present) in updated {
             let mut store = |this: &mut Self| {
                 let element = this.operand_view(operand);
@@ -186,17 +186,19 @@ impl Lowerer {
         kernel.function.sig.inputs.len() - usize::from(self.signature.rng.is_some())
     }
 
-    /// Runs the function on its operands, and gives what it returns. `updated` is as for [`Self::argument`].
+    /// Runs the function on the operands from `first` on, and gives what it returns. `updated` is as for
+    /// [`Self::argument`].
     pub(super) fn call_kernel(
         &mut self,
         kernel: &ParsedFn,
+        first: usize,
         updated: &mut Vec<(usize, Slot, Option<Value>)>,
     ) -> Res<SymValue> {
         let rng = self.signature.rng;
         let written = params(&kernel.function.sig).enumerate();
         let written = written.filter(|(position, _)| rng != Some(*position));
         let args = (written.enumerate())
-            .map(|(operand, (_, param))| self.argument(operand, &param.ty, updated));
+            .map(|(operand, (_, param))| self.argument(first + operand, &param.ty, updated));
         let mut args = args.collect::<Res<Vec<_>>>()?;
         if let Some(position) = self.signature.rng {
             let fresh = self.ascribe(

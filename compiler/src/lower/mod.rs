@@ -38,7 +38,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 
 use crate::ir::{Constant, Function, Inst, Opaque, Signature, Value};
 use crate::syntax::error::{refuse, refuse_at};
-pub(crate) use combine::lower_combine;
+pub(crate) use combine::{lower_combine, lower_tree_accumulator};
 pub(crate) use entry::{lower_generic_helper, lower_helper, lower_kernel};
 pub(crate) use marked::{
     Identity, StructLayout, declared_constants, identity, inherent_rivals, struct_layout,

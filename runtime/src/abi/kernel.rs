@@ -26,6 +26,8 @@ pub enum ProgramKind {
     Jacobian,
     /// The function, with its results combined into totals, for `combine`.
     Accumulator,
+    /// The same for several elements at once.
+    TreeAccumulator,
     /// The operation that `combine` applies to two of its results.
     Combiner,
 }
@@ -107,6 +109,9 @@ pub struct Kernel {
     /// For `combine`: it takes the function's inputs; a total to update for each result; a `bool` that
     /// says that the totals are only to be set; and a `u64` to add to each element's row-major index.
     pub accumulator: Option<&'static Kernel>,
+    /// As `accumulator`, but it takes the function's inputs several times over, and combines their results
+    /// pairwise before it updates the totals. It cannot fail.
+    pub tree_accumulator: Option<&'static Kernel>,
     /// The operation of `combine`: it takes two totals for each result, the first of each first, and a
     /// `bool` that says that those are only to be copied.
     pub combiner: Option<&'static Kernel>,

@@ -20,6 +20,8 @@ pub(super) struct Job<'j, 'c, 'a, D: Device> {
     pub(super) plan: &'j Plan,
     /// The accumulator and the combiner.
     pub(super) programs: [&'static Kernel; 2],
+    /// The program for several slabs at once, and how many it takes. Without a tree accumulator, that is one.
+    pub(super) tree: (&'static Kernel, usize),
     /// How many of the arguments are inputs.
     pub(super) inputs: usize,
     /// The failure with the lowest index, unless there is an error of another kind.
@@ -35,8 +37,11 @@ impl<D: Device> Job<'_, '_, '_, D> {
         chain_axis: Option<usize>,
         to: &Totals<'_, D>,
     ) {
-        let mut slabs = self.plan.chain(group, chain).peekable();
-        let first = slabs.peek().expect("a chain has a slab").clone();
+        let first = self
+            .plan
+            .chain(group, chain)
+            .next()
+            .expect("a chain has a slab");
         let lens: List<_> = first.iter().map(Range::len).to_list();
         let results = &self.programs[0].operands[self.inputs..self.call.args.len()];
         let mut memory = match totals::allocate(self.device, results, &lens) {
@@ -44,26 +49,41 @@ impl<D: Device> Job<'_, '_, '_, D> {
             Err(error) => return self.report(error),
         };
         let totals = Totals::new(self.plan, results, &lens, &mut memory);
-        let mut inputs = Vec::from_iter(self.call.args[..self.inputs].iter().map(geometry));
-        let (mut layouts, mut has_failed) = (Vec::<Geometry>::new(), false);
-        // A later slab may hold a failure with a lower index, so a failure does not end the chain.
-        for (number, slab) in slabs.enumerate() {
-            let fits = |layout: &Geometry| {
-                slab.iter()
-                    .zip(&layout.shape)
-                    .all(|(range, len)| range.len() == *len)
+        let (tree, leaves) = self.tree;
+        let inputs = self.call.args[..self.inputs].iter().map(geometry);
+        let mut inputs = Vec::from_iter(inputs.cycle().take(leaves * self.inputs));
+        let (mut is_first, mut has_failed) = (true, false);
+        let mut launch = |slabs: &[Slab], layouts: &[Geometry]| {
+            let program = if slabs.len() == 1 {
+                self.programs[0]
+            } else {
+                tree
             };
-            if !layouts.first().is_some_and(fits) {
-                layouts =
-                    totals.select(&slab.iter().map(|range| 0..range.len()).to_list::<[_; 8]>());
-            }
+            let sets = std::mem::take(&mut is_first);
+            // A later slab may hold a failure with a lower index, so a failure does not end the chain.
             if let Err(error) =
-                self.accumulate(&slab, &mut inputs, (&totals, &layouts), number == 0)
+                self.accumulate((program, slabs), &mut inputs, (&totals, layouts), sets)
             {
                 has_failed = true;
-                self.report(at_index(error, |within| self.plan.index(&slab, within)));
+                self.report(at_index(error, |within| self.plan.index(&slabs[0], within)));
+            }
+        };
+        let (mut batch, mut layouts) = (Vec::<Slab>::with_capacity(leaves), Vec::new());
+        for slab in self.plan.chain(group, chain) {
+            let lens = slab.iter().map(Range::len);
+            let fits =
+                |layout: &Geometry| lens.clone().eq(layout.shape[..slab.len()].iter().copied());
+            if !layouts.first().is_some_and(fits) {
+                batch.drain(..).for_each(|slab| launch(&[slab], &layouts));
+                layouts = totals.select(&lens.map(|len| 0..len).to_list::<[_; 8]>());
+            }
+            batch.push(slab);
+            if batch.len() == leaves {
+                launch(&batch, &layouts);
+                batch.clear();
             }
         }
+        batch.into_iter().for_each(|slab| launch(&[slab], &layouts));
         let mut place = first.clone();
         for axis in self.plan.reduced_axes() {
             let at = if Some(axis) == chain_axis { chain } else { 0 };
@@ -79,17 +99,10 @@ impl<D: Device> Job<'_, '_, '_, D> {
         }
     }
 
-    /// Launches the accumulator on one slab. `layouts` has the strides of each input.
-    fn accumulate(
-        &self,
-        slab: &Slab,
-        layouts: &mut [Geometry],
-        (totals, selection): (&Totals<'_, D>, &[Geometry]),
-        is_first: bool,
-    ) -> Result<(), Error> {
+    /// Moves `layouts`, which have the strides of each input, to a slab. Gives the slab's part of any index.
+    fn locate(&self, slab: &Slab, layouts: &mut [Geometry]) -> Ranges {
         let mut ranges = Ranges::default();
-        for (position, ((operand, arg), layout)) in self.call.pairs().zip(&mut *layouts).enumerate()
-        {
+        for (position, ((operand, arg), layout)) in self.call.pairs().zip(layouts).enumerate() {
             match operand.addressing {
                 Addressing::Index => {
                     let whole = self.bound.index_ranges(self.call, position);
@@ -112,8 +125,28 @@ impl<D: Device> Job<'_, '_, '_, D> {
                 }
             }
         }
-        let mut args = PerOperand::new();
-        for (arg, layout) in self.call.args.iter().zip(&*layouts) {
+        ranges
+    }
+
+    /// Launches an accumulator on as many slabs as it takes. `layouts` has the strides of each input, for each.
+    fn accumulate(
+        &self,
+        (program, slabs): (&'static Kernel, &[Slab]),
+        layouts: &mut [Geometry],
+        (totals, selection): (&Totals<'_, D>, &[Geometry]),
+        is_first: bool,
+    ) -> Result<(), Error> {
+        // A kernel with an index takes one slab.
+        let mut ranges = Ranges::default();
+        for (leaf, slab) in slabs.iter().enumerate() {
+            ranges = self.locate(slab, &mut layouts[leaf * self.inputs..][..self.inputs]);
+        }
+        let (inputs, mut args) = (&self.call.args[..self.inputs], PerOperand::new());
+        for (arg, layout) in inputs
+            .iter()
+            .cycle()
+            .zip(&layouts[..slabs.len() * self.inputs])
+        {
             args.push(match arg.kind() {
                 ArgKind::Shared | ArgKind::Unique => {
                     // SAFETY: the slab lies inside the broadcast shape, and an input is only read.
@@ -126,8 +159,8 @@ impl<D: Device> Job<'_, '_, '_, D> {
         // SAFETY: the totals are this task's own.
         unsafe { totals.args(selection) }.for_each(|total| args.push(total));
         args.push(Arg::scalar(is_first));
-        args.push(Arg::scalar(self.plan.index(slab, 0) as u64));
-        let call = Call::new(self.programs[0], CallKind::Map, self.call.seed, &mut args);
+        args.push(Arg::scalar(self.plan.index(&slabs[0], 0) as u64));
+        let call = Call::new(program, CallKind::Map, self.call.seed, &mut args);
         self.device.launch(call)
     }
 

@@ -3,6 +3,7 @@
 //! The broadcast shape is cut into *slabs* that fit a cache. A *chain* is a run of slabs that give the same
 //! results: the accumulator combines each into one slab of totals, position by position, and the combiner
 //! then folds those totals by halves. The totals of a result's chains are folded in the same way.
+//! A small kernel also has a tree accumulator, which takes several slabs at once.
 
 mod chain;
 mod plan;
@@ -99,7 +100,9 @@ fn combine<D: Device>(
     let results = &accumulator.operands[inputs..call.args.len()];
     let bytes = |it: &Operand| ElementType::of(it).size() * it.fixed.iter().product::<usize>();
     let capacity = (D::SLAB_BYTES / results.iter().map(bytes).sum::<usize>()).max(1);
-    let plan = Plan::new(call, bound, 1 << capacity.ilog2());
+    let tree = call.kernel.tree_accumulator.unwrap_or(accumulator);
+    let leaves = 1 + (tree.operands.len() - accumulator.operands.len()) / inputs.max(1);
+    let plan = Plan::new(call, bound, 1 << capacity.ilog2(), leaves);
 
     let own = Vec::from_iter(buffers.iter_mut().map(D::arg));
     let first = Geometry::standard(&[]);
@@ -142,6 +145,7 @@ fn combine<D: Device>(
         bound,
         plan: &plan,
         programs: [accumulator, combiner],
+        tree: (tree, leaves),
         inputs,
         error: Mutex::new(None),
     };

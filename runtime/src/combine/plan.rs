@@ -11,6 +11,8 @@ use crate::shape::{BoundCall, Geometry, List, ToList};
 
 /// The fewest slabs in a chain, unless there is just one chain. A chain ends with several launches.
 const SHORTEST_CHAIN: usize = 32;
+/// The fewest launches of a tree accumulator in such a chain.
+const FEWEST_TREES: usize = 8;
 /// The most chains for one result, which bounds the memory for their totals.
 const MOST_CHAINS: usize = 256;
 
@@ -34,11 +36,12 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// For a call that has elements, and slabs of at most `capacity` of them.
+    /// For a call that has elements, and slabs of at most `capacity` of them, which are taken `leaves` at a time.
     pub(super) fn new<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &BoundCall,
         capacity: usize,
+        leaves: usize,
     ) -> Self {
         let (shape, order) = (bound.shape.clone(), axis_order(call, bound.shape.len()));
         let (mut extents, mut room) = (shape.clone(), capacity);
@@ -50,7 +53,8 @@ impl Plan {
         let slabs_per_group: usize = bound.reduced_axes().map(slabs).product();
         Self {
             groups: (0..shape.len()).map(slabs).product::<usize>() / slabs_per_group,
-            chains: (slabs_per_group / SHORTEST_CHAIN).clamp(1, MOST_CHAINS),
+            chains: (slabs_per_group / SHORTEST_CHAIN.max(FEWEST_TREES * leaves))
+                .clamp(1, MOST_CHAINS),
             slabs_per_group,
             reduced: bound.reduced,
             shape,
@@ -68,23 +72,23 @@ impl Plan {
         (self.order.iter().rev().copied()).filter(|axis| self.is_reduced(*axis))
     }
 
-    /// The slabs of one chain, in the order in which they are combined. None is larger than the first.
+    /// The slabs of one chain, in the order in which they are combined: the whole ones, and then the short
+    /// ones from the end of an axis.
     pub(super) fn chain(&self, group: usize, chain: usize) -> impl Iterator<Item = Slab> {
         let boundary = |chain: usize| {
             (self.slabs_per_group as u128 * chain as u128 / self.chains as u128) as usize
         };
-        let (start, end) = (boundary(chain), boundary(chain + 1));
-        let size = |number| {
-            self.slab(group, number)
-                .iter()
-                .map(Range::len)
-                .product::<usize>()
-        };
-        // A slab at the end of an axis may be short. The next one then starts that axis again.
-        let first = start + usize::from(end - start > 1 && size(start) < size(start + 1));
-        let others = (start..end).filter(move |number| *number != first);
-        std::iter::once(first)
-            .chain(others)
+        let numbers = boundary(chain)..boundary(chain + 1);
+        // The axis that is cut comes first among those that a slab's number counts along.
+        let cut = self
+            .reduced_axes()
+            .find(|&axis| !self.shape[axis].is_multiple_of(self.extents[axis]));
+        let period = cut.map(|axis| self.shape[axis].div_ceil(self.extents[axis]));
+        let is_short =
+            move |number: &usize| period.is_some_and(|period| (number + 1).is_multiple_of(period));
+        let whole = numbers.clone().filter(move |number| !is_short(number));
+        whole
+            .chain(numbers.filter(is_short))
             .map(move |number| self.slab(group, number))
     }
 

@@ -163,6 +163,7 @@ impl Module {
             kernel.jvp,
             kernel.jacobian,
             kernel.accumulator,
+            kernel.tree_accumulator,
             kernel.combiner,
         ];
         let mut programs = [kernel].into_iter().chain(derived.into_iter().flatten());

@@ -186,3 +186,39 @@ fn the_checker_and_the_tape_take_it() {
         "{refused}"
     );
 }
+
+/// Two inputs, so that a leaf which took another's would show.
+#[fused_kernel(combine = merged)]
+fn weighted(value: u32, weight: Option<u16>) -> [u64; 2] {
+    [
+        1,
+        u64::from(value) * u64::from(weight.unwrap_or(3)) % MODULUS,
+    ]
+}
+
+#[test]
+fn a_tree_of_slabs_counts_every_element_once() {
+    // Whole trees and slabs that are left over; trees of short slabs; and slabs of several rows.
+    for shape @ (rows, columns) in [(1, 40_000), (9, 4100), (700, 33)] {
+        let values = Array2::from_shape_fn(shape, |(i, j)| (i * 50_021 + j) as u32);
+        let weights = Array1::from_shape_fn(columns, |j| j as u16 % 11);
+        let each = |(i, j)| weighted(values[[i, j]], Some(weights[j]));
+        let column = |j| (0..rows).map(|i| each((i, j))).reduce(merged).unwrap();
+        let by_column = Vec::from_iter((0..columns).map(column));
+        let all = by_column.iter().copied().reduce(merged).unwrap();
+        for (axes, expected) in [(&[0][..], by_column.as_flattened()), (&[0, 1], &all)] {
+            let found = weighted::combine(axes, &values, Some(&weights)).unwrap();
+            assert!(
+                found.as_slice() == Some(expected),
+                "axes {axes:?} of {shape:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_plain_function_follows_the_same_tree() {
+    let x = noise::<f64, _>(40_000, 4);
+    let checked = moments::on(&Checker::new(Parallel).ulps(0)).combine(.., &x);
+    assert_near(&checked.unwrap().2, &(x.var(0.0) * 4e4), 1e-12);
+}

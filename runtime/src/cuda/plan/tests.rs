@@ -43,6 +43,7 @@ static CUBE: Kernel = Kernel {
     jvp: None,
     jacobian: None,
     accumulator: None,
+    tree_accumulator: None,
     combiner: None,
     computed_dims: &[],
     cuda: CudaImage::Missing("planning loads no code"),
