@@ -44,6 +44,14 @@ layout! {
         Surveys = 1024,
         // Each block combines into a copy of this shared output, at offset `address` of shared memory.
         Private = 2048,
+        // The input is contiguous along the second axis, and goes through shared memory (`prelude/transpose.cuh`).
+        Transposed = 4096,
+        // The size of this output's table follows from a count of its terms, which lies in the cell before the first.
+        Counted = 8192,
+        // The launch only makes that count. For a `Settle` entry: it only clears the cells.
+        Prepares = 16384,
+        // One `f32` at `address` stands for every scalar of this narrow row.
+        Repeated = 32768,
     }
 
     // `Min` and `Max` ignore a NaN, as `f32::min` does. `Minimum` and `Maximum` propagate it.
@@ -57,6 +65,8 @@ layout! {
     // cells, and the output's lowest address. Without keys, there is a cell for each place from there on.
     enum TableWord { Cells, Keys, Slots, Lowest, TableWords, }
     enum Cell { CellBytes = 16, }
+    // A `Counted` table is a hash table only if the output has more than this many places for each term.
+    enum Sparsity { PlacesPerTerm = 64, }
 
     // The words of a `Private` output: its own address, and its size.
     enum PrivateWord { Home, PrivateBytes, PrivateWords, }
@@ -98,7 +108,7 @@ layout! {
         lane_span: u32,
         parallel_axes: u16,
         reduction_axes: u8,
-        // A group has `1 << width_log2` threads, and a row `1 << parts_log2` groups.
+        // A group, or the first axis of a tile, has `1 << width_log2` threads, and a row `1 << parts_log2` groups.
         width_log2: u8,
         parts_log2: u8,
         phase: u8,

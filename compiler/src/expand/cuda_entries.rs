@@ -37,6 +37,7 @@ fn entry(entry: &Entry) -> TokenStream {
         phases,
         reductions,
         has_tail,
+        transposes,
         axes,
         parameter_bytes,
         spilled,
@@ -51,7 +52,8 @@ fn entry(entry: &Entry) -> TokenStream {
     quote!(CudaEntry {
         name: #name, kind: EntryKind::#kind, program: #program, columns: &[#(#columns),*], storage: #storage,
         lanes: #lanes, shared_dims: &[#(#shared_dims),*], phases: #phases, reductions: #reductions,
-        has_tail: #has_tail, axes: #axes, parameter_bytes: #parameter_bytes, spilled: #spilled,
+        has_tail: #has_tail, transposes: #transposes,
+        axes: #axes, parameter_bytes: #parameter_bytes, spilled: #spilled,
     })
 }
 

@@ -32,6 +32,7 @@ use self::inline::Inline;
 pub(crate) use self::pipeline::Observer;
 use self::pipeline::Pipeline;
 use self::unroll::Unroll;
+use self::vectorize_selections::Extent;
 use crate::analysis::memory::{is_stencil, sparse_rows};
 use crate::autodiff::{self, NotDifferentiable};
 use crate::ir::{Function, IrLevel, KernelKind, Program, ProgramKind};
@@ -107,21 +108,31 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
     });
     p.run("promote_narrow", promote_narrow::promote_narrow);
     p.run("sink", |f, _| sink::sink(f));
-    if p.signature.kind == KernelKind::Rows && !is_stencil(&p.function, &p.signature) {
+    let has_lanes = p.signature.kind == KernelKind::Rows && !is_stencil(&p.function, &p.signature);
+    if has_lanes {
         find_parallel_loops(&mut p, fast_math);
     }
-    p.run("merge_combines", |f, signature| {
-        merge_combines::merge_combines(f, signature)
-    });
-    p.run("fuse_loops", |f, _| fuse_loops::fuse_loops(f));
-    if fast_math {
-        p.run("approximate", |f, _| approximate::approximate(f));
-    }
+    let arrange = |p: &mut Pipeline, search| {
+        if has_lanes {
+            arrange_parallel_loops(p, search);
+        }
+        p.run("merge_combines", |f, signature| {
+            merge_combines::merge_combines(f, signature)
+        });
+        p.run("fuse_loops", |f, _| fuse_loops::fuse_loops(f));
+        if fast_math {
+            p.run("approximate", |f, _| approximate::approximate(f));
+        }
+    };
 
     // The CPU gets a function of its own only where that differs from the GPU's.
-    let (signature, mut cpu) = (p.signature.clone(), p.fork(".cpu"));
+    let selects = has_lanes && vectorize_selections::applies(&p.function);
+    let mut cpu = selects.then(|| p.fork(".cpu"));
+    (cpu.iter_mut()).for_each(|cpu| arrange(cpu, Extent::Blocks));
+    arrange(&mut p, Extent::WholeRow);
+    let (signature, mut cpu) = (p.signature.clone(), cpu.unwrap_or_else(|| p.fork(".cpu")));
     let reused = reuse_across_loops::reuse_across_loops(&cpu.function, &signature);
-    let differs = fast_math || reused.is_some();
+    let differs = selects || fast_math || reused.is_some();
     if fast_math {
         p.rewrite("gpu_intrinsics", &approximate::GpuIntrinsics);
     }
@@ -154,8 +165,12 @@ fn find_parallel_loops(p: &mut Pipeline, fast_math: bool) {
     p.run("parallelize", |f, signature| {
         parallelize::parallelize(f, signature, fast_math)
     });
+}
+
+/// Makes parallel loops of selections too, and then simplifies them all.
+fn arrange_parallel_loops(p: &mut Pipeline, search: Extent) {
     p.run("vectorize_selections", |f, signature| {
-        vectorize_selections::vectorize_selections(f, signature)
+        vectorize_selections::vectorize_selections(f, signature, search)
     });
     while let nests = collapse_loops::CollapseLoops::new(&p.function)
         && nests.applies(&p.function)

@@ -2,7 +2,8 @@
 //!
 //! Parallel loops find the greatest key in each block of the row, and then the winner's index in the best
 //! block alone. The original body runs once, on that item, so it settles whatever else the state holds.
-//! The serial loop stays for short rows, and for those in which a NaN matters.
+//! The serial loop stays for short rows, and for those in which a NaN matters. On a GPU the whole row is one
+//! block, whatever its length, since only loops that are in no other can be split among groups of threads.
 //!
 //! ```text
 //!                                        top, block = loop over blocks {
@@ -19,8 +20,8 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::selection::{Selection, selection};
 use crate::ir::{
-    Block, Function, Inst, InstKind, KernelKind, Op, ParallelLoop, Reducer, Scalar, SerialLoop,
-    Signature, Value,
+    Block, Function, Inst, InstKind, Op, ParallelLoop, Reducer, Scalar, SerialLoop, Signature,
+    Value,
 };
 use crate::rewrite::{Builder, Rewrite, Rewriter, evaluate, rewrite};
 
@@ -31,13 +32,33 @@ const BLOCKS: i128 = 32;
 /// The least and the most iterations in a block. Its indices fit in a `u32`.
 const BLOCK_SIZES: [i128; 2] = [1 << 10, 1 << 24];
 
-/// The selections, by their loops' indices.
-struct VectorizeSelections(FxHashMap<Value, Selection>);
+/// What one parallel loop searches.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    Blocks,
+    WholeRow,
+}
 
-pub(super) fn vectorize_selections(function: Function, signature: &Signature) -> Function {
-    if signature.kind == KernelKind::Elementwise {
-        return function;
+struct VectorizeSelections(FxHashMap<Value, Selection>, Extent);
+
+pub(super) fn applies(function: &Function) -> bool {
+    !selections(function).is_empty()
+}
+
+pub(super) fn vectorize_selections(
+    function: Function,
+    signature: &Signature,
+    extent: Extent,
+) -> Function {
+    let rule = VectorizeSelections(selections(&function), extent);
+    match rule.0.is_empty() {
+        true => function,
+        false => rewrite(&function, signature, &rule),
     }
+}
+
+/// The selections, by their loops' indices.
+fn selections(function: &Function) -> FxHashMap<Value, Selection> {
     let (literals, mut loops) = (function.literals(), Vec::new());
     without_lanes(&function.body, &mut loops);
     let plan = |(inst, serial): (&Inst, &SerialLoop)| {
@@ -45,14 +66,10 @@ pub(super) fn vectorize_selections(function: Function, signature: &Signature) ->
         count
             .is_none_or(|count| (SHORT..1 << 62).contains(&count.into()))
             .then_some(())?;
-        let found = selection(&function, serial, &literals, evaluate)?;
+        let found = selection(function, serial, &literals, evaluate)?;
         Some((serial.index, found))
     };
-    let rule = VectorizeSelections(loops.into_iter().filter_map(plan).collect());
-    match rule.0.is_empty() {
-        true => function,
-        false => rewrite(&function, signature, &rule),
-    }
+    loops.into_iter().filter_map(plan).collect()
 }
 
 /// Lists the serial loops that are not inside a loop that has the lanes.
@@ -79,22 +96,16 @@ impl Rewrite for VectorizeSelections {
             return None;
         };
         let selection = self.0.get(&serial.index)?;
-        // A short row goes to the serial loop. Arithmetic says so, rather than a branch, since the runtime
-        // evaluates trip counts to choose between lanes along a row and across rows.
-        let (longest, divisor) = (
-            b.integer(SHORT - 1, b.ty(args[0])),
-            b.op_with(Op::Max, args[0], 1),
-        );
-        let fits = b.op(Op::Div, &[longest, divisor]);
-        let fits = b.op_with(Op::Min, fits, 1);
-        let short = b.op(Op::Mul, &[args[0], fits]);
-        b.ranges.note_order(short, args[0], false);
-        let state = serial_copy(r, b, inst, &[&[short], &args[1..]].concat(), false);
-        let long = b.op(Op::Sub, &[args[0], short]);
-        b.ranges.note_order(long, args[0], false);
-        let args = &[&[long], &state[..]].concat();
+        let args = &match self.1 {
+            Extent::Blocks => after_short_row(r, b, inst, args),
+            Extent::WholeRow => args.to_vec(),
+        };
         let search = Search::new(r, b, selection, serial.index, args);
-        let [top, block] = search.best_block(r, b);
+        // The second value is the best block or, in a whole row, the winner itself.
+        let [top, place] = match self.1 {
+            Extent::Blocks => search.best_block(r, b),
+            Extent::WholeRow => search.best_item(r, b),
+        };
         let (least, greatest) = search.rank_type.range();
         let mut is_found = b.op_with(Op::Ne, top, least);
         if search.has_doubts() {
@@ -103,7 +114,10 @@ impl Rewrite for VectorizeSelections {
         }
         Some(b.branch(is_found, &mut |b, is_found| {
             if is_found {
-                let winner = search.winner(r, b, top, block);
+                let winner = match self.1 {
+                    Extent::Blocks => search.winner(r, b, top, place),
+                    Extent::WholeRow => search.in_range(b, place),
+                };
                 r.define(&[serial.index], &[winner]);
                 r.define(&serial.state, &args[1..]);
                 return r.block(b, &serial.body).split_off(1);
@@ -111,6 +125,23 @@ impl Rewrite for VectorizeSelections {
             serial_copy(r, b, inst, args, true)
         }))
     }
+}
+
+/// Gives a short row to the serial loop, and returns the arguments for what is left. Arithmetic decides, rather
+/// than a branch, since the runtime evaluates trip counts to choose between lanes along a row and across rows.
+fn after_short_row(r: &mut Rewriter, b: &mut Builder, inst: &Inst, args: &[Value]) -> Vec<Value> {
+    let (longest, divisor) = (
+        b.integer(SHORT - 1, b.ty(args[0])),
+        b.op_with(Op::Max, args[0], 1),
+    );
+    let fits = b.op(Op::Div, &[longest, divisor]);
+    let fits = b.op_with(Op::Min, fits, 1);
+    let short = b.op(Op::Mul, &[args[0], fits]);
+    b.ranges.note_order(short, args[0], false);
+    let state = serial_copy(r, b, inst, &[&[short], &args[1..]].concat(), false);
+    let long = b.op(Op::Sub, &[args[0], short]);
+    b.ranges.note_order(long, args[0], false);
+    [&[long], &state[..]].concat()
 }
 
 /// The original loop, with these arguments: for a short row, or else as a fallback.
@@ -147,7 +178,8 @@ struct Search<'s> {
     count: Value,
     /// The iterations in each block but the last.
     size: Value,
-    /// Zero if the serial loop is certain to run instead.
+    /// Whether the serial loop is certain to run instead. There are then no blocks.
+    is_serial: Value,
     blocks: Value,
 }
 
@@ -185,6 +217,7 @@ impl<'s> Search<'s> {
             },
             count,
             size,
+            is_serial,
             blocks: b.select(is_serial, none, blocks),
         }
     }
@@ -192,6 +225,28 @@ impl<'s> Search<'s> {
     /// Whether an item may need the serial loop.
     fn has_doubts(&self) -> bool {
         (self.is_float && !self.selection.skips_nan) || !self.selection.bounds.is_empty()
+    }
+
+    /// The reducer that picks the winner's index among those of the greatest rank.
+    fn tie_break(&self) -> Reducer {
+        match self.selection.takes_equal {
+            true => Reducer::Max,
+            false => Reducer::Min,
+        }
+    }
+
+    /// The greatest rank in the whole row, and the index of the winner, if there is one.
+    fn best_item(&self, r: &mut Rewriter, b: &mut Builder) -> [Value; 2] {
+        let (ty, reducer) = (b.ty(self.count), self.tie_break());
+        let all = [b.integer(0, ty), self.count];
+        let top = self.over_run(r, b, all, Reducer::Max, |_, _, rank| rank);
+        let neither = b.literal(reducer.identity(ty), ty);
+        let winner = self.over_run(r, b, all, reducer, |b, index, rank| {
+            let wins = b.op(Op::Eq, &[rank, top]);
+            b.select(wins, index, neither)
+        });
+        let least = b.integer(self.rank_type.range().0, self.rank_type);
+        [b.select(self.is_serial, least, top), winner]
     }
 
     /// The greatest rank, and the block that holds the winner.
@@ -218,11 +273,7 @@ impl<'s> Search<'s> {
     /// The index of the winner, whose rank is `top`. A loop goes to its block, so that rows in the lanes of a
     /// vector all read the same positions.
     fn winner(&self, r: &mut Rewriter, b: &mut Builder, top: Value, best: Value) -> Value {
-        let reducer = if self.selection.takes_equal {
-            Reducer::Max
-        } else {
-            Reducer::Min
-        };
+        let reducer = self.tie_break();
         let neither = b.literal(reducer.identity(Scalar::U32), Scalar::U32);
         let [offset] = self.over_blocks(b, [neither], |b, block, [so_far]| {
             let is_best = b.op(Op::Eq, &[block, best]);
@@ -241,10 +292,13 @@ impl<'s> Search<'s> {
             b.op(Op::Mul, &[best, self.size]),
             b.cast(offset, b.ty(best)),
         );
-        let (index, last) = (
-            b.op(Op::Add, &[start, offset]),
-            b.op_with(Op::Sub, self.count, 1),
-        );
+        let index = b.op(Op::Add, &[start, offset]);
+        self.in_range(b, index)
+    }
+
+    /// The winner's index, in a form that is known to be in range.
+    fn in_range(&self, b: &mut Builder, index: Value) -> Value {
+        let last = b.op_with(Op::Sub, self.count, 1);
         let index = b.op(Op::Min, &[index, last]);
         b.ranges.note_order(index, self.count, true);
         index
@@ -280,6 +334,18 @@ impl<'s> Search<'s> {
         let start = b.op(Op::Mul, &[block, self.size]);
         let left = b.op(Op::Sub, &[self.count, start]);
         let count = b.op(Op::Min, &[left, self.size]);
+        self.over_run(r, b, [start, count], reducer, term)
+    }
+
+    /// As [`Self::over_items`], for `count` items from `start` on.
+    fn over_run(
+        &self,
+        r: &mut Rewriter,
+        b: &mut Builder,
+        [start, count]: [Value; 2],
+        reducer: Reducer,
+        term: impl FnOnce(&mut Builder, Value, Value) -> Value,
+    ) -> Value {
         let (index, body) = b.loop_body(count, |b, offset| {
             let index = b.op(Op::Add, &[offset, start]);
             b.ranges.note_order(index, self.count, true);

@@ -81,6 +81,8 @@ pub struct CudaEntry {
     pub reductions: usize,
     /// Whether one more launch must follow, to store results or report a failure.
     pub has_tail: bool,
+    /// Whether it can load a transposed input through shared memory.
+    pub transposes: bool,
     /// The axes that its `Call` has room for.
     pub axes: usize,
     /// The size of its `Call`.

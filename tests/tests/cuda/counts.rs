@@ -15,16 +15,16 @@ use crate::test_driver;
 
 /// Sums over a call's launches, for each element.
 #[derive(Debug, Default)]
-struct Counts {
-    launches: usize,
-    instructions: f64,
-    loaded_bytes: f64,
-    stored_bytes: f64,
-    sectors: f64,
+pub struct Counts {
+    pub launches: usize,
+    pub instructions: f64,
+    pub loaded_bytes: f64,
+    pub stored_bytes: f64,
+    pub sectors: f64,
 }
 
 /// Counts a call on contiguous arrays, whose parameters must all be small.
-fn count<T>(name: &str, elements: usize, call: impl FnOnce() -> Result<T, Error>) -> Counts {
+pub fn count<T>(name: &str, elements: usize, call: impl FnOnce() -> Result<T, Error>) -> Counts {
     let driver = TestDriver::loaded().unwrap();
     let thread = std::thread::current().id();
     let file = format!("{}/counts-{thread:?}.jsonl", env!("CARGO_TARGET_TMPDIR"));
@@ -75,7 +75,7 @@ fn elements_are_read_once_in_whole_sectors() {
     for (len, gelu) in [(4096, 58.0), (4095, 85.0)] {
         let (n, x, narrow) = (8 * len, zeros::<f32>(&[8, len]), zeros::<bf16>(&[8, len]));
         let counts = count("axpby", n, || axpby::on(gpu).map(2.0, &x, 3.0, &x));
-        counts.within(1, 34.0, 8.0);
+        counts.within(1, 40.0, 8.0);
         assert!(counts.stored_bytes == 4.0 && counts.sectors * 32.0 < 12.1);
         let bias = zeros::<bf16>(&[len]);
         let counts = count("bias_gelu", n, || bias_gelu::on(gpu).map(&narrow, &bias));

@@ -140,3 +140,25 @@ fn a_norms_weight_gradient_is_summed_over_rows() {
         });
     }
 }
+
+#[fused_kernel(grad, jvp, storage(f16))]
+fn dimmed(x: &[f32], #[out] y: &mut [f32]) {
+    let total: f32 = x.iter().sum();
+    for i in 0..x.len() {
+        y[i] = (x[i] + total * 0.0078125) / 4096.0;
+    }
+}
+
+#[test]
+fn a_scalar_for_a_narrow_row_is_not_rounded() {
+    for len in [3, 128] {
+        let x = noise::<f32, _>((2, len), 1).mapv(f16::from_f32);
+        // It is past the greatest `f16`.
+        let (seed, slope) = (131_072.0, 32.0 + len as f32 / 4.0);
+        let expected = Array2::from_elem((2, len), f16::from_f32(slope)).into_dyn();
+        for on in On::compiled() {
+            assert_same(&dimmed::on(on).jvp(&x, seed).unwrap().1, &expected);
+            assert_same(&dimmed::on(on).vjp(&x, seed).unwrap(), &expected);
+        }
+    }
+}

@@ -12,9 +12,11 @@ mod large;
 mod ordering;
 mod rows;
 mod sass;
+mod scans;
 mod scatter;
 mod streams;
 mod sums;
+mod transposes;
 mod views;
 
 use std::sync::Arc;

@@ -1,11 +1,15 @@
 //! Shared outputs under heavy collisions. The test driver reports any race, in both orders of threads.
 
 use fused_kernel::Error;
-use fused_kernel::ndarray::{Array1, Array2, ArrayViewMut1, array, s};
+use fused_kernel::ndarray::{Array1, Array2, ArrayView1, ArrayViewMut1, array, s};
 use fused_kernel::prelude::*;
-use fused_kernel_tests::{On, assert_near, assert_same, like_plain, near_plain, noise};
+use fused_kernel_tests::{
+    On, assert_near, assert_same, like_plain, near_plain, noise, same_everywhere, stream,
+};
 
+use crate::counts::count;
 use crate::kernels::{cache_write, embedding, histogram};
+use crate::test_driver;
 
 /// What every run on the GPU gives, bit for bit.
 fn repeatable<R: fused_kernel_tests::Outcome>(body: impl Fn(On) -> R) -> R {
@@ -157,6 +161,44 @@ fn a_tables_gradient_is_added_in_f32_and_rounded_once() {
         assert_near(&spaced.slice(s![..;-1, ..;2]).to_owned(), &gradient, 1e-6);
         assert!(spaced.slice(s![.., 1..;2]).iter().all(|&v| v == 9.0));
     }
+}
+
+/// How many rows it reads depends on the data.
+#[fused_kernel(grad(table))]
+fn bag(start: u32, end: u32, ids: ArrayView1<u32>, table: ArrayView2<f32>) -> f32 {
+    let mut total = 0.0;
+    for at in start..end {
+        total += table[[ids[at as usize] as usize, at as usize % 8]];
+    }
+    total
+}
+
+#[test]
+fn terms_without_a_bound_are_counted_first() {
+    let table = Array2::<f32>::zeros((8192, 8));
+    let ids = Array1::from_shape_fn(1200, |i| (i * i * 31 % 8192) as u32);
+    // With no terms, with the most that a hash table takes, and with more.
+    for end in [0, 1023, 1024, 1200] {
+        let (starts, ends) = ([0, end / 3], [end / 3, end]);
+        like_plain(0, |on| bag::on(on).map(&starts, &ends, &ids, &table)).unwrap();
+        same_everywhere(|on| {
+            let mut sum = Array2::from_elem((8192, 8), 0.5);
+            (bag::on(on).vjp_add_into(&starts, &ends, &ids, &table, &[1.0, -0.25], &mut sum))
+                .unwrap();
+            sum
+        });
+    }
+
+    let Some(_) = test_driver() else { return };
+    let gpu = &stream();
+    let ids = gpu.upload(&ids).unwrap();
+    let [small, large] = [1 << 13, 1 << 17].map(|rows| {
+        let [table, mut sum] = [(); 2].map(|()| gpu.zeros::<f32>(&[rows, 8]).unwrap());
+        let add = || bag::on(gpu).vjp_add_into(0, 500, &ids, &table, 1.0, &mut sum);
+        count("a bag's gradient", 500, add)
+    });
+    assert!(large.instructions < 1.1 * small.instructions, "{large:?}");
+    assert_eq!(large.stored_bytes.round(), small.stored_bytes.round());
 }
 
 #[test]

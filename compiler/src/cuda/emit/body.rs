@@ -83,7 +83,7 @@ impl Scope<'_> {
             emit!(text, "static constexpr bool is_speculatable = {is};");
         }
         if plan.has_rows() && !is_resident {
-            let (phases, count) = (control.phases.loops.len(), control.phases.reductions);
+            let (phases, count) = (control.phases.count, control.phases.reductions);
             emit!(text, "enum {{ phases = {phases}, reductions = {count} }};");
             params.push("const Parts<phases>& parts".to_owned());
         }

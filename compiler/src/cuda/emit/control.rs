@@ -52,8 +52,10 @@ impl Writer<'_> {
         for &result in results {
             emit!(self.text, "{} = {{}};", self.declare(result));
         }
-        let control = self.control;
-        if let Some(&phase) = control.phases.loops.get(&parallel.index) {
+        let (control, scans) = (self.control, &self.scope.plan.scans);
+        if let Some(scan) = scans.get(&parallel.index) {
+            self.scan(parallel, scan, count, results);
+        } else if let Some(&phase) = control.phases.loops.get(&parallel.index) {
             self.phase(parallel, phase, count, results);
         } else if let Some(plan) = control.vector_loops.get(&parallel.index) {
             self.vector_loop(parallel, plan, count, results);

@@ -42,8 +42,13 @@ impl Writer<'_> {
             Place::Registers(row, slot) => format!("{row}.get({slot})"),
             Place::Array(array) => format!("{array}.load({})", access.component),
         };
-        let ty = self.scope.operands[access.operand].scalar;
-        match self.scope.is_widened(access.operand) {
+        let (scope, operand) = (self.scope, access.operand);
+        let (ty, name) = (scope.operands[operand].scalar, scope.operand_name(operand));
+        if scope.plan.repeatable.contains(&operand) && self.control.residents.is_none() {
+            let test = format!("is_half<Narrow> && {name}.flags & Repeated");
+            return format!("{test} ? load<f32, f32, true>({name}.address) : {value}");
+        }
+        match scope.is_widened(operand) {
             true => format!("f32_to_{ty}({value})"),
             false => value,
         }
@@ -63,8 +68,9 @@ impl Writer<'_> {
             Place::Variable(variable) => return emit!(self.text, "{variable} = {value};"),
             Place::Registers(row, slot) => format!("{row}.set({slot}, {value})"),
             Place::Array(array) if matches!(inst.kind, InstKind::Combine(..)) => {
-                let atomics = scope.plan.columns[access.operand].float_atomics;
-                format!("scatter<{atomics}>({array}, {component}, {value})")
+                let column = &scope.plan.columns[access.operand];
+                let (atomics, counted) = (column.float_atomics, column.terms.is_none());
+                format!("scatter<{atomics}, {counted}>({array}, {component}, {value})")
             }
             Place::Array(array) => format!("{array}.store({component}, {value})"),
         };

@@ -8,6 +8,7 @@ mod memory;
 mod opaque;
 mod phase;
 mod resident;
+mod scan;
 mod text;
 mod vector_loop;
 
@@ -42,6 +43,8 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
     );
     let groups = rows || reduces || has(EntryKind::Finish);
     let elements = bodies.iter().any(|body| !body.has_rows());
+    let transposes = entries.clone().any(|entry| entry.transposes);
+    let scans = bodies.iter().any(|body| !body.scans.is_empty());
     #[rustfmt::skip]
     let prelude = [
         (true, include_str!("../prelude/scalars.cuh")),
@@ -51,10 +54,12 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         (true, include_str!("../prelude/operands.cuh")),
         (groups, include_str!("../prelude/groups.cuh")),
         (elements || scatters, include_str!("../prelude/map.cuh")),
+        (transposes, include_str!("../prelude/transpose.cuh")),
         (scatters, include_str!("../prelude/scatter.cuh")),
         (reduces, include_str!("../prelude/reduce.cuh")),
         (has(EntryKind::Finish), include_str!("../prelude/finish.cuh")),
         (rows, include_str!("../prelude/rows.cuh")),
+        (scans, include_str!("../prelude/scan.cuh")),
         (has(EntryKind::Resident), include_str!("../prelude/resident.cuh")),
     ];
     for (_, part) in prelude.into_iter().filter(|(needed, _)| *needed) {
@@ -76,6 +81,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
             };
             let (template, name) = match entry.kind {
                 EntryKind::Map if body.scatters() => ("scatter".to_owned(), body.name.clone()),
+                _ if entry.transposes => ("transposing".to_owned(), body.name.clone()),
                 EntryKind::Resident => ("resident".to_owned(), body::resident_name(body)),
                 kind => (format!("{kind:?}").to_lowercase(), body.name.clone()),
             };

@@ -119,16 +119,8 @@ impl<'a> Writer<'a> {
     /// The steps over whole vectors.
     fn vector_steps(&mut self, parallel: &ParallelLoop, count: &str, open: OpenLoop<'a>) {
         let (mut tests, mut end) = (Vec::new(), count.to_owned());
-        let [mut before, mut loads, mut after] = [const { Vec::new() }; 3];
-        for (position, access) in open.accesses.iter().enumerate() {
-            let (operand, row) = (
-                &self.scope.operands[access.operand],
-                self.scope.operand_name(access.operand),
-            );
-            let ty = format!(
-                "RowFragment<O{}, Lanes, {}>",
-                access.operand, operand.optional
-            );
+        for access in open.accesses {
+            let operand = &self.scope.operands[access.operand];
             // The body may never reach the access, so its indices may be out of range.
             let (last, dims) = operand.core.split_last().expect("it is a row");
             let length = format!("call.dims[{last}]");
@@ -139,29 +131,39 @@ impl<'a> Writer<'a> {
                 .iter()
                 .map(|&index| self.name(index));
             let in_range = |(index, dim)| format!("{index} < call.dims[{dim}]");
-            tests.extend(leading.clone().zip(dims).map(in_range));
-            let name = open.fragment_name(position);
-            before.push(format!(
-                "{ty} {name}({row}.at({}), first);",
-                commas(leading)
-            ));
-            loads.extend(access.loads.then(|| format!("{name}.load();")));
-            after.extend(access.stores.then(|| format!("{name}.flush();")));
+            tests.extend(leading.zip(dims).map(in_range));
         }
         self.text.open(&match tests.is_empty() {
             true => String::new(),
             false => format!("if ({})", tests.join(" && ")),
         });
         self.open_steps(&format!("{end} / Lanes * Lanes"));
-        before
-            .iter()
-            .chain(&loads)
-            .for_each(|line| self.text.line(line));
+        let flushes = self.load_fragments(open);
         self.text.line("#pragma unroll");
         self.lanes(parallel, "lane < Lanes", open);
-        after.iter().for_each(|line| self.text.line(line));
+        flushes.iter().for_each(|line| self.text.line(line));
         self.close_steps(parallel);
         self.text.close("");
+    }
+
+    /// Declares and loads the fragments that start at `first`. Returns the statements that store them.
+    pub(super) fn load_fragments(&mut self, open: OpenLoop<'a>) -> Vec<String> {
+        let [mut loads, mut flushes] = [const { Vec::new() }; 2];
+        for (position, access) in open.accesses.iter().enumerate() {
+            let (at, name) = (access.operand, open.fragment_name(position));
+            let (optional, row) = (
+                self.scope.operands[at].optional,
+                self.scope.operand_name(at),
+            );
+            let leading = access.indices[..access.indices.len() - 1].iter();
+            let leading = commas(leading.map(|&index| self.name(index)));
+            let ty = format!("RowFragment<O{at}, Lanes, {optional}>");
+            emit!(self.text, "{ty} {name}({row}.at({leading}), first);");
+            loads.extend(access.loads.then(|| format!("{name}.load();")));
+            flushes.extend(access.stores.then(|| format!("{name}.flush();")));
+        }
+        loads.iter().for_each(|line| self.text.line(line));
+        flushes
     }
 
     fn open_steps(&mut self, end: &str) {

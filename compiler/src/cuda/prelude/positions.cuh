@@ -37,23 +37,26 @@ template <class Call> struct Position {
       const u32 outer = quotient(call.axes[0], u32(n));
       return along(call.axes[0], u32(n) - outer * call.axes[0].length).along(call.axes[1], outer);
     }
+    if (axes < AreWide) return along_inline_axes<Terms>(call, axes, u32(n));
     Position moved = *this;
-    if (axes < AreWide) {
-#pragma unroll 1
-      for (u32 at = 0, rest = u32(n); at < axes; ++at) {
-        const auto& axis = call.axes[Terms ? inline_axes - 1 - at : at];
-        const u32 outer = quotient(axis, rest);
-        moved = moved.along(axis, rest - outer * axis.length);
-        rest = outer;
-      }
-      return moved;
-    }
     const auto* axis = reinterpret_cast<const typename Call::Of::WideAxis*>(call.wide_axes) + (Terms ? call.parallel_axes - AreWide : 0);
 #pragma unroll 1
     for (u32 at = AreWide; at < axes; ++at, ++axis) {
       const u64 outer = mul_hi(2 * n, axis->magic) >> u32(axis->shift), steps = n - outer * axis->length;
 #pragma unroll
       for (int k = 0; k < count; ++k) moved.columns[k] += steps * axis->strides[k];
+      n = outer;
+    }
+    return moved;
+  }
+
+  template <bool Terms> FK_INLINE Position along_inline_axes(const Call& call, u32 axes, u32 n) const {
+    Position moved = *this;
+#pragma unroll 1
+    for (u32 at = 0; at < axes; ++at) {
+      const auto& axis = call.axes[Terms ? inline_axes - 1 - at : at];
+      const u32 outer = quotient(axis, n);
+      moved = moved.along(axis, n - outer * axis.length);
       n = outer;
     }
     return moved;

@@ -3,6 +3,7 @@
 // Integers, minima and maxima are atomic operations. A float sum goes through a *table*, with a *cell*
 // for each place. A first launch, the *survey*, finds the greatest exponent among each place's terms.
 // The second adds them as 112-bit integers on that scale, and a third adds each total to its place.
+// Where the host knows no bound on the terms, two launches come first: one counts them, and one clears enough cells.
 
 namespace fk {
 
@@ -67,6 +68,24 @@ template <class T> FK_INLINE T times_power_of_two(T x, i32 k) {
   return x * power(k >> 1) * power(k - (k >> 1));
 }
 
+template <class O> FK_INLINE u64 count_address(const O& output) { return output.words[Cells] - CellBytes; }
+
+// Stops at the number past which the table is no hash table, since every term updates the same word.
+template <class O> FK_INLINE void count_term(const O& output) {
+  if (load_racing<u64>(count_address(output)) < output.words[Slots] / PlacesPerTerm) atomic<Add>(count_address(output), u64(1));
+}
+
+// A `Counted` table has room for a cell for each place. For a few terms, the start of that room is a hash table.
+template <class O> FK_INLINE O with_counted_size(O output) {
+  if (!(output.flags & Counted)) return output;
+  const u64 terms = load<u64, u64, true>(count_address(output));
+  if (terms < output.words[Slots] / PlacesPerTerm) {
+    output.words[Slots] = 2ull << (64 - leading_zeros(terms));
+    output.words[Keys] = output.words[Cells] + CellBytes * output.words[Slots];
+  }
+  return output;
+}
+
 // With keys the table is a hash table, which is at most half full. Adjacent places get adjacent cells.
 template <class O> FK_INLINE u64 cell_of(const O& output, u64 at) {
   u64 slot = (at - output.words[Lowest]) >> (output.size() == 8 ? 3 : output.size() / 2);
@@ -82,10 +101,11 @@ template <class O> FK_INLINE u64 cell_of(const O& output, u64 at) {
   return output.words[Cells] + CellBytes * slot;
 }
 
-template <class O, class T> FK_INLINE void add_to_table(const O& output, u64 at, T term) {
+template <bool MayBeCounted, class O, class T> FK_INLINE void add_to_table(const O& output, u64 at, T term) {
   using F = FixedPoint<T>;
   if (to_bits(term) == to_bits(T(-0.0f))) return;
-  const u64 cell = cell_of(output, at), own = to_bits(abs(term)) >> F::fraction;
+  if (MayBeCounted && output.flags & Prepares) return count_term(output);
+  const u64 cell = cell_of(MayBeCounted ? with_counted_size(output) : output, at), own = to_bits(abs(term)) >> F::fraction;
   if (output.flags & Surveys) return atomic<Max>(cell + 8, (own + 1) << 48 | F::zero);
   const i32 greatest = i32(load_racing<u64>(cell + 8) >> 48) - 1;
   if (greatest == F::special) {
@@ -99,13 +119,19 @@ template <class O, class T> FK_INLINE void add_to_table(const O& output, u64 at,
   if (const i64 carry = (fixed >> 63) + (before + fixed < before)) atomic<Add>(cell + 8, carry);
 }
 
-// Adds the total in each cell to its place.
+// Adds the total in each cell to its place or, if it `Prepares` the table, clears the cells.
 template <class Reg, class Mem, class Call> FK_INLINE void run_settle(const Call& call) {
   using F = FixedPoint<Reg>;
-  Operand<0, 0, TableWords, InOut, false, Reg, Mem, 0> place(call, u64(0));
+  auto place = with_counted_size(Operand<0, 0, TableWords, InOut, false, Reg, Mem, 0>(call, u64(0)));
 #pragma unroll 1
-  for (u64 slot = this_thread(); slot < call.tasks; slot += all_threads()) {
-    const u64 cell = place.words[Cells] + CellBytes * slot, high = load<u64, u64, true>(cell + 8);
+  for (u64 slot = this_thread(); slot < place.words[Slots]; slot += all_threads()) {
+    const u64 cell = place.words[Cells] + CellBytes * slot;
+    if (place.flags & Prepares) {
+      Vector<u64, 2>{}.store<false>(cell);
+      if (place.words[Keys] != 0) store<u64>(place.words[Keys] + 8 * slot, u64(0));
+      continue;
+    }
+    const u64 high = load<u64, u64, true>(cell + 8);
     if (high == 0) continue;
     const i64 low = load<i64, i64, true>(cell);
     const i32 greatest = i32(high >> 48) - 1;
@@ -126,12 +152,12 @@ FK_INLINE char* private_copies() {
 }
 
 // `FloatAtomics` says that a float sum need not be `Tabled`.
-template <bool FloatAtomics, class O> FK_INLINE void scatter(const O& output, int component, typename O::Reg term) {
+template <bool FloatAtomics, bool MayBeCounted, class O> FK_INLINE void scatter(const O& output, int component, typename O::Reg term) {
   using Reg = typename O::Reg;
   constexpr Reducer how = reducer_of<O>;
   u64 at = output.address_of(0, component);
   if constexpr (how == Add && is_float<Reg> && O::own_words == TableWords) {
-    if (!FloatAtomics || output.flags & Tabled) return add_to_table(output, at, term);
+    if (!FloatAtomics || output.flags & Tabled) return add_to_table<MayBeCounted>(output, at, term);
   }
   if (output.flags & Surveys) return;
   if constexpr (is_float<Reg> ? how == Add && (same<Reg, f32> || __CUDA_ARCH__ >= 600) : how != Mul && sizeof(typename O::Mem) >= 4) {

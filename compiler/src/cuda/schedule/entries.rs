@@ -25,6 +25,8 @@ const BATCH: usize = 4;
 const MAX_BATCHED: usize = 320;
 /// The most instructions in a body whose time on 16-bit floats depends on the code around it.
 const MAX_LEAN: usize = 96;
+/// The most instructions in a body whose transposed inputs go through shared memory.
+const MAX_TRANSPOSING: usize = 48;
 
 const VECTOR_BYTES: usize = 16;
 /// The unit of a memory transaction.
@@ -60,6 +62,7 @@ pub(crate) struct Entry {
     pub(crate) phases: usize,
     pub(crate) reductions: usize,
     pub(crate) has_tail: bool,
+    pub(crate) transposes: bool,
     pub(crate) axes: usize,
     pub(crate) parameter_bytes: usize,
     pub(crate) spilled: bool,
@@ -147,9 +150,10 @@ impl BodyPlan {
                     storage,
                     lanes: lanes as u32,
                     shared_dims: self.shared_dims(kind),
-                    phases: self.control.phases.loops.len(),
+                    phases: self.control.phases.count,
                     reductions: self.control.phases.reductions,
                     has_tail: self.control.phases.has_tail,
+                    transposes: kind == EntryKind::Map && self.needs_tiles(storage),
                     batch: if is_batched { self.batch(storage) } else { 1 },
                     enough_blocks: match (kind, program.is_summed) {
                         (EntryKind::Reduce, _) if self.kind != ProgramKind::Vjp => Some(1),
@@ -172,6 +176,19 @@ impl BodyPlan {
             && self.is_speculatable
             && self.lanes(storage) > 1
             && code_size(&self.program.function.body) <= MAX_LEAN
+    }
+
+    /// Whether the loads of a transposed input would decide its time.
+    fn needs_tiles(&self, storage: Option<Scalar>) -> bool {
+        let is_streamed = |info: &Operand| {
+            (info.role, info.components()) == (Role::In, 1)
+                && !is_in_memory(info)
+                && !info.is_index()
+        };
+        self.arrays().any(|(_, info)| is_streamed(info))
+            && self.is_speculatable
+            && self.lanes(storage) > 1
+            && code_size(&self.program.function.body) <= MAX_TRANSPOSING
     }
 
     /// The terms of a sum whose loads a thread has under way at once. Only a short body that stores

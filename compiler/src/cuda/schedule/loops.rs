@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{ControlPlan, Phases, Residents, barriers};
+use super::{ControlPlan, Phases, Residents, Scans, barriers};
 use crate::analysis::memory::{Memory, Site};
 use crate::ir::{
     AccessKind, Addressing, Block, Inst, InstKind, Operand, ParallelLoop, Program, Reducer, Value,
@@ -38,25 +38,35 @@ pub(super) fn is_parallel(inst: &Inst) -> bool {
     matches!(inst.kind, InstKind::ParallelLoop(_))
 }
 
+/// Returns [`ControlPlan::shares_rows`].
+pub(super) fn shares_rows(program: &Program) -> bool {
+    let (body, operands) = (&program.function.body, &program.signature.operands);
+    // Each thread has local memory of its own, which the others would not see.
+    let shares_local = |site: &Site| {
+        operands[site.access.operand].addressing == Addressing::Local
+            && site.writes()
+            && site.loops().any(is_parallel)
+    };
+    body.contains(&is_parallel)
+        && !scans_row(body)
+        && !Memory::of(&body.insts).sites.iter().any(shares_local)
+}
+
 impl ControlPlan {
-    pub(super) fn new(program: &Program, residents: Option<Residents>) -> Self {
+    pub(super) fn new(program: &Program, scans: &Scans, residents: Option<Residents>) -> Self {
         let (body, operands) = (&program.function.body, &program.signature.operands);
-        // Each thread has local memory of its own, which the others would not see.
-        let shares_local = |site: &Site| {
-            operands[site.access.operand].addressing == Addressing::Local
-                && site.writes()
-                && site.loops().any(is_parallel)
-        };
         let mut plan = Self {
-            shares_rows: body.contains(&is_parallel)
-                && !scans_row(body)
-                && !Memory::of(&body.insts).sites.iter().any(shares_local),
+            shares_rows: shares_rows(program),
             ..Self::default()
         };
         body.walk(&mut |inst| {
             if let Some(parallel) = vector_loop(inst) {
-                plan.vector_loops
-                    .insert(parallel.index, VectorLoop::new(program, inst, parallel));
+                let mut vector = VectorLoop::new(program, inst, parallel);
+                if scans.contains_key(&parallel.index) {
+                    // A leading index could follow the state.
+                    vector.accesses.retain(|access| access.indices.len() == 1);
+                }
+                plan.vector_loops.insert(parallel.index, vector);
             }
             // Unrolling a scan puts several loads in flight. Any other loop would only grow.
             if let InstKind::SerialLoop(serial) = &inst.kind
@@ -74,7 +84,7 @@ impl ControlPlan {
             plan.barriers = barriers::place(body, operands, &is_private);
         }
         if plan.shares_rows && residents.is_none() {
-            plan.phases = Phases::of(program).unwrap_or_default();
+            plan.phases = Phases::of(program, scans).unwrap_or_default();
         }
         Self { residents, ..plan }
     }

@@ -12,6 +12,7 @@ mod loops;
 mod phases;
 mod print;
 mod resident;
+mod scans;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,6 +23,8 @@ pub(super) use self::entries::EntryKind;
 pub(super) use self::loops::{VectorAccess, VectorLoop};
 pub(super) use self::phases::{Phase, Phases};
 pub(super) use self::resident::Residents;
+use self::scans::Scans;
+pub(super) use self::scans::{Scan, ScanPart};
 use super::names::ascii;
 use super::parameter::{PrivateWord, TableWord};
 use crate::analysis::memory::Memory;
@@ -56,8 +59,11 @@ pub(super) struct BodyPlan {
     pub(super) replacements: Vec<(usize, usize)>,
     /// The operands that no launch writes, which are loaded through the non-coherent cache.
     pub(super) read_only: BTreeSet<usize>,
+    /// The narrow tangents and cotangents of rows, for each of which the caller may pass one `f32`.
+    pub(super) repeatable: BTreeSet<usize>,
     /// Whether the body may run in lanes that have no element, which saves a branch for each lane.
     pub(super) is_speculatable: bool,
+    pub(super) scans: Scans,
     pub(super) control: ControlPlan,
     /// The same for a second body, which keeps short rows in registers.
     pub(super) resident: Option<ControlPlan>,
@@ -84,13 +90,15 @@ impl Schedule {
         let mut bodies = Vec::new();
         for (position, variant) in kernel.variants.iter().enumerate() {
             let types: String = variant.types.iter().map(|ty| format!("_{ty}")).collect();
+            let own = variant.forward.signature.operands.iter();
+            let inputs = own.filter(|info| info.role == Role::In).count();
             for (kind, program) in variant.programs() {
                 let suffix = match kind {
                     ProgramKind::Forward => "_kernel",
                     derived => derived.suffix(),
                 };
                 let name = format!("{}{types}{suffix}{position}", ascii(&kernel.name));
-                let mut body = BodyPlan::new(name, kind, program);
+                let mut body = BodyPlan::new(name, kind, program, inputs);
                 body.choose_entries(&kernel.storage, position);
                 bodies.push(body);
             }
@@ -104,7 +112,8 @@ impl Schedule {
 }
 
 impl BodyPlan {
-    fn new(name: String, kind: ProgramKind, original: &Program) -> Self {
+    /// The kernel has so many `inputs`. A gradient's cotangents follow them.
+    fn new(name: String, kind: ProgramKind, original: &Program, inputs: usize) -> Self {
         let mut program = original.clone();
         let mut columns = columns::split(&mut program, kind == ProgramKind::Vjp);
         let replaced = replacements(original).filter(|_| kind == ProgramKind::Forward);
@@ -123,6 +132,7 @@ impl BodyPlan {
             let operand = columns[output].operand;
             columns.push(Column::new(operand, Part::ScratchFor(array)));
         }
+        let scans = scans::parallelize(&mut program);
         let (operands, bounds) = (&program.signature.operands, Bounds::new(&program.function));
         for (at, (column, info)) in columns.iter_mut().zip(operands).enumerate() {
             let is_array = !original.signature.operands[column.operand].fixed.is_empty();
@@ -138,6 +148,13 @@ impl BodyPlan {
             .filter(|&at| operands[at].role == Role::In && !operands[at].core.is_empty())
             .filter(|at| replacements.iter().all(|(_, input)| input != at))
             .collect();
+        let is_repeatable = |&at: &usize| {
+            let (info, has_rows) = (&operands[at], original.signature.kind == KernelKind::Rows);
+            let is_cotangent = kind == ProgramKind::Vjp && columns[at].operand >= inputs;
+            let is_seed = info.role == Role::In && (is_cotangent || info.tangent_of.is_some());
+            has_rows && is_seed && info.narrow && info.inner_rank() > 0
+        };
+        let repeatable = (0..operands.len()).filter(is_repeatable).collect();
         // An elementwise body has its elements in registers. A loop might not end on arbitrary values.
         let needs_element = |inst: &Inst| match inst.access() {
             Some((access, ..)) => is_in_memory(&operands[access.operand]),
@@ -149,13 +166,20 @@ impl BodyPlan {
             columns,
             replacements,
             read_only,
+            repeatable,
             is_speculatable: !program.function.body.contains(&needs_element),
-            control: ControlPlan::new(&program, None),
+            control: ControlPlan::new(&program, &scans, None),
+            scans,
             resident: None,
             entries: Vec::new(),
             program,
         };
-        plan.resident = Residents::of(&plan).map(|it| ControlPlan::new(&plan.program, Some(it)));
+        let residents = plan
+            .scans
+            .is_empty()
+            .then(|| Residents::of(&plan))
+            .flatten();
+        plan.resident = residents.map(|it| ControlPlan::new(&plan.program, &plan.scans, Some(it)));
         plan
     }
 

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::Scans;
 use super::loops::{is_parallel, vector_loop};
 use crate::analysis::memory::{Memory, Site};
 use crate::ir::{Addressing, Block, Inst, InstKind, Program, Value};
@@ -16,6 +17,8 @@ const MAX_PHASES: usize = 12;
 pub(in crate::cuda) struct Phases {
     /// By the loop's index. Empty if a row cannot be split.
     pub(in crate::cuda) loops: BTreeMap<Value, Phase>,
+    /// One for each loop, and two for a scan.
+    pub(in crate::cuda) count: usize,
     /// The number of results that pass from one phase to later ones.
     pub(in crate::cuda) reductions: usize,
     /// Whether anything is left to store or to report after the last loop.
@@ -31,7 +34,7 @@ pub(in crate::cuda) struct Phase {
 }
 
 impl Phases {
-    pub(super) fn of(program: &Program) -> Option<Self> {
+    pub(super) fn of(program: &Program, scans: &Scans) -> Option<Self> {
         let (body, operands) = (&program.function.body, &program.signature.operands);
         let memory = Memory::of(&body.insts);
         let is_lone = |site: &Site| !site.loops().any(is_parallel);
@@ -45,25 +48,26 @@ impl Phases {
             has_tail: lone.clone().any(Site::writes) || body.contains(&is_check),
             ..Self::default()
         };
-        phases.add(body)?;
-        (phases.loops.len() <= MAX_PHASES && lone.clone().all(can_repeat)).then_some(phases)
+        phases.add(body, scans)?;
+        (phases.count <= MAX_PHASES && lone.clone().all(can_repeat)).then_some(phases)
     }
 
     /// `None` if a parallel loop is inside a serial one.
-    fn add(&mut self, block: &Block) -> Option<()> {
+    fn add(&mut self, block: &Block, scans: &Scans) -> Option<()> {
         for inst in &block.insts {
             match &inst.kind {
                 InstKind::ParallelLoop(parallel) => {
                     let phase = Phase {
-                        number: self.loops.len(),
+                        number: self.count,
                         first_reduction: self.reductions,
                         divides_inner: !parallel.is_innermost() && divides_inner(inst),
                     };
                     self.loops.insert(parallel.index, phase);
-                    self.reductions += parallel.reducers.len();
+                    self.count += 1 + usize::from(scans.contains_key(&parallel.index));
+                    self.reductions += inst.results.len();
                 }
                 InstKind::SerialLoop(_) if inst.contains(&is_parallel) => return None,
-                _ => inst.blocks().try_for_each(|arm| self.add(arm))?,
+                _ => inst.blocks().try_for_each(|arm| self.add(arm, scans))?,
             }
         }
         Some(())

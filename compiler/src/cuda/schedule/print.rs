@@ -45,6 +45,10 @@ impl fmt::Display for BodyPlan {
             let rows = Vec::from_iter(vector.accesses.iter().map(|access| name(&access.operand)));
             writeln!(f, "    loop %{} moves vectors of {rows:?}", index.0)?;
         }
+        for (index, scan) in &self.scans {
+            let joins = Vec::from_iter(scan.parts.iter().map(|part| part.join));
+            writeln!(f, "    loop %{} is a scan by {joins:?}", index.0)?;
+        }
         for (index, phase) in &control.phases.loops {
             let (index, number) = (index.0, phase.number);
             writeln!(f, "    loop %{index} is phase {number} of a large row")?;

@@ -1,10 +1,11 @@
 //! Launches of elementwise kernels.
 
-use super::grid::{Axes, Axis, Lanes, positions};
+use super::grid::{Axes, Lanes, positions};
+use super::transposes::{self, SPREAD_SIDE, has_tiles, transposed_axis};
 use super::{Domain, Flag, Launch, Limit, OperandPlan, Plan, WARP_THREADS};
 use crate::abi::{ColumnPart, EntryKind};
 use crate::error::Error;
-use crate::shape::{List, Usage};
+use crate::shape::Usage;
 
 /// The fewest terms that are worth a thread of their own.
 const MIN_TERMS: u64 = 16;
@@ -29,9 +30,15 @@ impl Plan<'_> {
             .unwrap_or((strided, Lanes::ONE));
 
         let mut axes = Axes::new(domain, reduced, lanes);
-        if axes.reduction.is_empty() && lanes.span == 1 {
-            tile_for_transposes(&mut axes.parallel, &operands);
-        }
+        let tile = match axes.reduction[..] {
+            [] => transposes::arrange(
+                &self.entries[entry],
+                lanes,
+                &mut axes.parallel,
+                &mut operands,
+            ),
+            _ => None,
+        };
         // For coalesced accesses, adjacent threads go along the first axis, whichever kind it is.
         let terms = positions(&axes.reduction);
         let width = match reduced & 1 {
@@ -41,6 +48,9 @@ impl Plan<'_> {
         let splits = axes.splits(domain, &operands, width, terms.div_ceil(width * MIN_TERMS));
         let mut launch = self.new_launch(entry, domain, axes, width, splits)?;
         launch.lanes = lanes;
+        if let Some(tile) = tile {
+            (launch.width, launch.shared_bytes) = (tile.side, tile.shared_bytes);
+        }
 
         let partials = self.redirect_to_partials(&launch, &mut operands, reduced, |_| splits > 1);
         for operand in operands.iter_mut().filter(|_| lanes.span == 1) {
@@ -84,13 +94,15 @@ impl Plan<'_> {
         };
         let adjacent = Some(Lanes { count, span: 1 })
             .filter(|lanes| vectors_pay(domain, operands, count) && fits(lanes));
-        let span = domain.lens[0].div_ceil(count);
-        let axes = Axes::new(domain, reduced, Lanes::ONE);
+        let threads = domain.lens[0].div_ceil(count);
+        let axes = Axes::new(domain, reduced, Lanes::ONE).parallel;
+        let other = transposed_axis(&axes, operands).filter(|_| reduced == 0);
+        // The threads of the last tile must not reach the next lane's elements.
+        let span = threads.next_multiple_of(other.map_or(1, |_| SPREAD_SIDE));
         let spread = Some(Lanes { count, span }).filter(|lanes| {
-            let is_transposed = reduced == 0 && transposed_axis(&axes.parallel, operands).is_some();
-            span >= MIN_SPAN
+            threads >= MIN_SPAN
                 && i32::try_from(self.bound.count).is_ok()
-                && !is_transposed
+                && other.is_none_or(|at| has_tiles(&self.entries[entry], axes[at]))
                 && fits(lanes)
         });
         match is_stencil {
@@ -147,34 +159,4 @@ fn is_packed(operand: &OperandPlan, lanes: u64) -> bool {
     operand.is_streamed()
         && (lanes == 1 || operand.outer[0] == bytes as i64)
         && operand.is_aligned(bytes * lanes, &operand.outer[usize::from(lanes > 1)..])
-}
-
-/// The position of an axis, other than the first, along which some array is contiguous.
-fn transposed_axis(axes: &[Axis], operands: &[OperandPlan]) -> Option<usize> {
-    operands.iter().find_map(|operand| {
-        let stride = |source: usize| operand.outer[source].unsigned_abs();
-        let found = axes
-            .iter()
-            .position(|axis| stride(axis.source) == operand.bytes());
-        found.filter(|_| operand.is_streamed() && stride(0) > operand.bytes())
-    })
-}
-
-/// If some array is contiguous along another axis than the first, gives each warp a patch of the
-/// two axes. Both kinds of array then use all of each memory sector that they touch.
-fn tile_for_transposes(axes: &mut List<Axis>, operands: &[OperandPlan]) {
-    let first = axes[0];
-    let side = if first.scale > 1 { 4 } else { 8 };
-    if let Some(other) = transposed_axis(axes, operands)
-        && first.len > side
-    {
-        let patches = Axis {
-            len: first.len.div_ceil(side),
-            scale: first.scale * side,
-            ..first
-        };
-        let other = axes.remove(other);
-        axes[0].len = side;
-        axes.insert_from_slice(1, &[other, patches]);
-    }
 }

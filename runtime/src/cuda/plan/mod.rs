@@ -15,6 +15,7 @@ mod scatter;
 mod script;
 #[cfg(test)]
 mod tests;
+mod transposes;
 
 use self::grid::{Domain, Launch};
 use self::operand::OperandPlan;
@@ -207,7 +208,9 @@ impl<'a> Plan<'a> {
     fn vector_entry(&self, kind: EntryKind, operands: &[OperandPlan]) -> Option<usize> {
         let narrow = operands.iter().filter(|operand| {
             let is_sum = operand.can_reduce() || operand.is_float_sum();
-            operand.narrow && operand.is_in_memory() && !(is_sum && operand.dtype == DType::F32)
+            let is_exempt = (is_sum && operand.dtype == DType::F32)
+                || (kind == EntryKind::Rows && operand.has(Flag::Repeated));
+            operand.narrow && operand.is_in_memory() && !is_exempt
         });
         let mut types = narrow.map(|operand| operand.dtype);
         let first = types.next().unwrap_or(DType::F32);

@@ -240,6 +240,9 @@ impl Plan<'_> {
         // An immediate is one element. A value that stands for a whole row or array goes through memory.
         if info.inner_rank() != 0 || (words.len() > 1 && operand.words.is_empty()) {
             operand.address = self.upload(Blob::of_words(&words));
+            if operand.narrow {
+                operand.set(Flag::Repeated);
+            }
             return;
         }
         operand.set(Flag::Immediate);

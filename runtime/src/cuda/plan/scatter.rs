@@ -10,11 +10,14 @@ use crate::shape::{List, Usage};
 
 const CELL_BYTES: u64 = Cell::CellBytes as u64;
 const KEY_BYTES: u64 = 8;
+/// The fewest places whose cells take longer to clear and to read than two more launches do.
+const MIN_COUNTED_PLACES: u64 = 1 << 16;
 /// The most shared memory for a block's copies.
 const MAX_PRIVATE_BYTES: u64 = 32 << 10;
-/// The elements that a block should take for each place that it copies, and the blocks for each multiprocessor.
+/// The elements that a block should take for each place that it copies.
 const ELEMENTS_PER_PLACE: u64 = 8;
-const PRIVATE_BLOCKS: u64 = 8;
+/// The blocks that fill a multiprocessor.
+const BLOCKS_AT_ONCE: u64 = 8;
 
 impl Plan<'_> {
     /// Gives each block a copy of every small, dense integer output that many elements update.
@@ -38,7 +41,7 @@ impl Plan<'_> {
                 output.address = launch.shared_bytes.into();
                 launch.shared_bytes = end;
                 launch.blocks =
-                    (launch.blocks.min(blocks)).min(self.multiprocessors * PRIVATE_BLOCKS);
+                    (launch.blocks.min(blocks)).min(self.multiprocessors * BLOCKS_AT_ONCE);
             }
         }
     }
@@ -55,16 +58,33 @@ impl Plan<'_> {
                 tabled.push((output, slots));
             }
         }
-        for mut survey in launches.iter().filter(|_| !tabled.is_empty()).cloned() {
-            let outputs = survey.operands.iter_mut();
-            (outputs.filter(|it| it.usage != Usage::Scratch)).for_each(|it| it.set(Flag::Surveys));
-            self.launches.push(survey);
-        }
-        self.launches.extend(launches);
+        let mut surveys = Vec::from_iter(launches.iter().filter(|_| !tabled.is_empty()).cloned());
+        let outputs = surveys.iter_mut().flat_map(|survey| &mut survey.operands);
+        (outputs.filter(|it| it.usage != Usage::Scratch)).for_each(|it| it.set(Flag::Surveys));
+        self.prepare_counted(&surveys, &tabled)?;
+        self.launches.extend(surveys.into_iter().chain(launches));
         for (output, slots) in tabled.into_iter().filter(|(_, slots)| *slots > 0) {
             self.settle(output, slots)?;
         }
         Ok(())
+    }
+
+    /// Appends the launches that count the terms of each `Counted` table, and then clear enough of its cells.
+    fn prepare_counted(
+        &mut self,
+        surveys: &[Launch],
+        tabled: &[(OperandPlan, u64)],
+    ) -> Result<(), Error> {
+        let counted = Vec::from_iter(tabled.iter().filter(|it| it.0.has(Flag::Counted)).cloned());
+        for mut count in surveys.iter().filter(|_| !counted.is_empty()).cloned() {
+            let outputs = count.operands.iter_mut().filter(|it| it.has(Flag::Counted));
+            outputs.for_each(|output| output.set(Flag::Prepares));
+            self.launches.push(count);
+        }
+        counted.into_iter().try_for_each(|(mut output, slots)| {
+            output.set(Flag::Prepares);
+            self.settle(output, slots)
+        })
     }
 
     /// A bound on the terms that the call adds to the output.
@@ -85,8 +105,16 @@ impl Plan<'_> {
             .filter(|&slots| slots < places / (CELL_BYTES + KEY_BYTES) * CELL_BYTES);
         let slots = hashed.unwrap_or(places);
         let bytes = slots.saturating_mul(CELL_BYTES + hashed.map_or(0, |_| KEY_BYTES));
-        let cells = self.reserve(bytes);
-        self.fill(cells, 0, bytes);
+        let cells = if output.column.terms.is_none() && places >= MIN_COUNTED_PLACES {
+            let count = self.reserve(bytes.saturating_add(CELL_BYTES));
+            self.fill(count, 0, CELL_BYTES);
+            output.set(Flag::Counted);
+            count.plus(CELL_BYTES)
+        } else {
+            let cells = self.reserve(bytes);
+            self.fill(cells, 0, bytes);
+            cells
+        };
         output.set(Flag::Tabled);
         output.words[TableWord::Cells as usize] = cells;
         output.words[TableWord::Slots as usize] = slots.into();
@@ -106,6 +134,9 @@ impl Plan<'_> {
         };
         let mut launch =
             self.new_launch(entry, &domain, Axes::new(&domain, 0, Lanes::ONE), 1, 1)?;
+        if output.has(Flag::Counted) {
+            launch.blocks = launch.blocks.min(self.multiprocessors * BLOCKS_AT_ONCE);
+        }
         output.inner.clear();
         output.outer = List::from_slice(&[0, 0]);
         launch.operands.push(output);

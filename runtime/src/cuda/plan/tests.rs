@@ -78,6 +78,7 @@ const ENTRY: CudaEntry = CudaEntry {
     phases: 0,
     reductions: 0,
     has_tail: false,
+    transposes: false,
     axes: 6,
     parameter_bytes: 512,
     spilled: false,
