@@ -7,7 +7,7 @@ use proc_macro2::{TokenStream, TokenTree};
 
 /// Layers of modules, lowest first. A module may import only those of lower layers.
 const COMPILER: &str = "hash ir < builtins < syntax < lower < analysis < rewrite < autodiff < passes < cpu cuda < driver < expand < testing";
-const RUNTIME: &str = "abi < support < simd < library < math < error < call < rng < shape < buffer < args < backend < combine < cpu cuda < tape checker export";
+const RUNTIME: &str = "abi < support < simd < library < math < error < call < rng < shape < buffer < args < backend < combine < cpu cuda < tape checker export < candle";
 
 /// The Rust files at `path`, other than tests.
 fn files(path: PathBuf) -> Vec<PathBuf> {

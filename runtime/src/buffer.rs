@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 
 use ndarray::{ArrayD, ArrayRef, ArrayViewMut, Dimension, IxDyn};
 
-use crate::call::{Element, ElementType, Storable};
+use crate::call::{Arg, Element, ElementType, Memory, Storable};
 use crate::error::Error;
 use crate::shape::checked_len;
 
@@ -100,6 +100,25 @@ impl Buffer {
             ty,
             shape: IxDyn(shape),
         })
+    }
+
+    /// A copy of an argument that is one struct or enum.
+    pub(crate) fn of_record<M: Memory>(arg: &Arg<'_, M>) -> Result<Self, Error> {
+        // SAFETY: the copy has room for the argument, which fills it.
+        unsafe {
+            let copy = Self::new(arg.ty(), &[], false)?;
+            copy.address().copy_from(arg.first(), arg.ty().size());
+            Ok(copy)
+        }
+    }
+
+    /// The same bytes as numbers of another type, of the same size and alignment.
+    ///
+    /// # Safety
+    /// They are values of that type.
+    #[cfg(feature = "candle")]
+    pub(crate) unsafe fn reinterpreted(self, ty: ElementType) -> Self {
+        Self { ty, ..self }
     }
 
     pub(crate) fn address(&self) -> *mut u8 {

@@ -19,6 +19,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `candle` | the module `candle`, which `fused-kernel-candle` re-exports |
 //! | `cuda` | the module `cuda`, which launches what `fused-kernel-build` compiled |
 //! | `numpy` | the module `numpy`, which exports kernels as ufuncs |
 //! | `python` | the module `python`, which exports kernels as functions on NumPy's, PyTorch's and any other DLPack arrays |
@@ -31,6 +32,8 @@ mod args;
 mod backend;
 mod buffer;
 mod call;
+#[cfg(feature = "candle")]
+pub mod candle;
 mod checker;
 mod combine;
 mod cpu;
@@ -182,6 +185,7 @@ pub mod prelude {
 pub mod __private {
     pub use crate::__fused_kernel_fused_type as fused_type;
     pub use crate::__fused_kernel_host_arrays as host_arrays;
+    pub use crate::__fused_kernel_tensor_calls as tensor_calls;
     pub use crate::abi::*;
     pub use fused_kernel_macros::resume;
     pub use num_traits;
@@ -204,7 +208,7 @@ pub mod __private {
         pub use crate::simd::*;
     }
 
-    pub use crate::backend::{Results, launch};
+    pub use crate::backend::{AnyTarget, Results, launch};
     pub use crate::buffer::Buffer;
     pub use crate::call::{Arg, ByValue, Call, CallKind, Fused, Ranges, Sealed};
     pub use crate::checker::mirror;

@@ -142,6 +142,24 @@ impl<B: Backend> Target for B {
     }
 }
 
+/// What a kernel's `on` accepts: a [`Target`], or what stands for candle's tensors, which have calls of their own.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot run a kernel",
+    note = "use `Parallel`, `Serial`, `Reference`, or a reference to a thread pool, a CUDA stream or a tape"
+)]
+pub trait AnyTarget: Copy + Sealed {}
+
+#[diagnostic::do_not_recommend]
+impl<B: Target> AnyTarget for B {}
+
+/// Drops a kernel's calls on tensors, which only the `candle` feature needs.
+#[cfg(not(feature = "candle"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __fused_kernel_tensor_calls {
+    ($($calls:tt)*) => {};
+}
+
 /// The arrays that a call allocated.
 pub struct Results<B: Target>(std::vec::IntoIter<B::Buffer>);
 

@@ -75,6 +75,15 @@ impl Buffer {
         Ok(buffer)
     }
 
+    /// The same bytes as numbers of another type, of the same size.
+    ///
+    /// # Safety
+    /// They are values of that type.
+    #[cfg(feature = "candle")]
+    pub(crate) unsafe fn reinterpreted(self, kind: ElementType) -> Self {
+        Self { kind, ..self }
+    }
+
     pub(super) fn typed<T: Storable>(self) -> DeviceArray<T> {
         assert_eq!(self.kind, T::ERASED, "a buffer keeps its type");
         DeviceArray {

@@ -2,7 +2,15 @@
 
 pub(crate) mod c;
 mod convention;
-#[cfg(feature = "python")]
+#[cfg(any(feature = "candle", feature = "python"))]
+#[cfg_attr(
+    not(feature = "python"),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "candle needs only the choice of a variant"
+    )
+)]
 pub(crate) mod dynamic;
 #[cfg(any(feature = "numpy", feature = "python"))]
 mod exception;

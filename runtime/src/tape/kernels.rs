@@ -17,7 +17,7 @@ fn tape_add(total: &mut Real, term: Real, divisor: Real) {
 
 /// Maps `mark` to 1. Any other `y` stays if `kept`, and otherwise becomes 0, so that a sum counts the marks.
 #[fused_kernel(types(Real = [f32, f64]), storage(f16, bf16), reduce)]
-fn tape_mark(y: Real, mark: Real, kept: bool) -> Real {
+pub(crate) fn tape_mark(y: Real, mark: Real, kept: bool) -> Real {
     if y == mark || (y.is_nan() && mark.is_nan()) {
         1.0
     } else if kept {
@@ -30,7 +30,7 @@ fn tape_mark(y: Real, mark: Real, kept: bool) -> Real {
 /// What `y` gets of the cotangent `g` of an extreme, which `count` values attain; or of a product
 /// with `count` factors of zero, where `total` is the product of the others.
 #[fused_kernel(types(Real = [f32, f64]), storage(f16, bf16))]
-fn tape_share(y: Real, g: Real, total: Real, count: Real, product: bool) -> Real {
+pub(crate) fn tape_share(y: Real, g: Real, total: Real, count: Real, product: bool) -> Real {
     if product {
         let (factor, own) = if y == 0.0 { (1.0, 1.0) } else { (y, 0.0) };
         if count == own {

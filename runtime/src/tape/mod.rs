@@ -33,7 +33,7 @@
 mod backward;
 mod grads;
 mod graph;
-mod kernels;
+pub(crate) mod kernels;
 mod lists;
 mod outside;
 mod record;

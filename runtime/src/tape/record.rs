@@ -103,12 +103,7 @@ fn record<M: ArrayMemory>(
                 Value::Index(Ranges::new(bound.index_ranges(call, position)))
             }
             (_, ArgKind::Value, _) if arg.ty().is_record() => {
-                // SAFETY: the copy has room for the struct, and is never given a type.
-                Value::Record(Arc::new(unsafe {
-                    let copy = Buffer::new(arg.ty(), &[], false)?;
-                    copy.address().copy_from(arg.first(), arg.ty().size());
-                    copy
-                }))
+                Value::Record(Arc::new(Buffer::of_record(arg)?))
             }
             (_, ArgKind::Value, _) => Value::Scalar(arg.ty(), arg.value()),
             _ => Value::Absent,

@@ -30,6 +30,14 @@ pub(crate) fn calls(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
     let [on_host, on_target] = [None, Some(&target)].map(|target| methods(kernel, &types, target));
     let [missing, missing_on_target] =
         [quote!(), quote!(self,)].map(|receiver| missing(function, kernel, &receiver));
+    let preload = preload();
+    // The runtime's macro drops these unless its `candle` feature is on.
+    let on_tensors = types.dynamic().map(|types| {
+        let methods = methods(kernel, &types, Some(&target));
+        quote!(::fused_kernel::__private::tensor_calls! {
+            impl<#target: ::fused_kernel::bounds::Target> __OnTensors<#target> { #methods #missing_on_target #preload }
+        })
+    });
 
     quote! {
         type __Kernel = #name;
@@ -47,7 +55,7 @@ pub(crate) fn calls(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
             #missing
 
             /// The same calls on another back end.
-            pub fn on<#target: ::fused_kernel::bounds::Target>(backend: #target) -> __On<#target> {
+            pub fn on<#target: ::fused_kernel::__private::AnyTarget>(backend: #target) -> __On<#target> {
                 __On(backend)
             }
         }
@@ -55,14 +63,21 @@ pub(crate) fn calls(source: &ParsedFn, kernel: &Kernel) -> TokenStream {
         impl<#target: ::fused_kernel::bounds::Target> __On<#target> {
             #on_target
             #missing_on_target
+            #preload
+        }
 
-            /// Does now what the first call would have to, such as loading the code on a GPU.
-            pub fn preload(self) -> ::core::result::Result<(), ::fused_kernel::Error> {
-                for kernel in __Kernel::__fused_kernels() {
-                    ::fused_kernel::bounds::Target::prepare(self.0, kernel)?;
-                }
-                ::core::result::Result::Ok(())
+        #on_tensors
+    }
+}
+
+fn preload() -> TokenStream {
+    quote! {
+        /// Does now what the first call would have to, such as loading the code on a GPU.
+        pub fn preload(self) -> ::core::result::Result<(), ::fused_kernel::Error> {
+            for kernel in __Kernel::__fused_kernels() {
+                ::fused_kernel::bounds::Target::prepare(self.0, kernel)?;
             }
+            ::core::result::Result::Ok(())
         }
     }
 }

@@ -9,6 +9,7 @@ use crate::syntax::bundle::spelling;
 use crate::syntax::params;
 use crate::syntax::spelled::{self, Spelled};
 
+#[derive(Clone)]
 pub(super) struct Types<'k> {
     kernel: &'k Kernel,
     /// For each written type whose arrays may be narrow (a name from `types(..)`, or `None` for
@@ -18,6 +19,8 @@ pub(super) struct Types<'k> {
     records: Vec<(&'k Record, TokenStream)>,
     /// The function's own generic parameters, whose bounds those types may need.
     declared: &'k syn::Generics,
+    /// Whether the arguments decide the types at run time, as tensors do. The calls then have no type parameters.
+    pub(super) are_dynamic: bool,
 }
 
 impl<'k> Types<'k> {
@@ -27,6 +30,7 @@ impl<'k> Types<'k> {
             stored: Vec::new(),
             records: records(kernel, header),
             declared: &header.generics,
+            are_dynamic: false,
         };
         let operands = kernel
             .variants
@@ -42,6 +46,23 @@ impl<'k> Types<'k> {
         types
     }
 
+    /// The types of the calls on tensors. There are none if a struct's type names one of the kernel's `types(..)`.
+    pub(super) fn dynamic(&self) -> Option<Self> {
+        let mut generics = self.kernel.generics.iter();
+        (!generics.any(|name| self.is_in_record_type(name))).then(|| Self {
+            are_dynamic: true,
+            ..self.clone()
+        })
+    }
+
+    fn is_in_record_type(&self, name: &str) -> bool {
+        self.records.iter().any(|(_, ty)| {
+            spelling(ty.clone())
+                .split(|c: char| !c.is_alphanumeric() && c != '_')
+                .any(|word| word == name)
+        })
+    }
+
     fn operands(&self) -> std::slice::Iter<'_, Operand> {
         self.kernel.variants[0].forward.signature.operands.iter()
     }
@@ -49,16 +70,9 @@ impl<'k> Types<'k> {
     /// An identifier like `name` that is not one of the kernel's own.
     pub(super) fn unused(&self, name: &str) -> Ident {
         let mut name = name.to_owned();
-        let written = self.records.iter().map(|(_, ty)| spelling(ty.clone()));
-        let written = Vec::from_iter(written).join(" ");
-        let is_written = |name: &str| {
-            written
-                .split(|c: char| !c.is_alphanumeric() && c != '_')
-                .any(|word| word == name)
-        };
         while self.kernel.generics.contains(&name)
             || self.operands().any(|each| each.name == name)
-            || is_written(&name)
+            || self.is_in_record_type(&name)
         {
             name.push('0');
         }
@@ -67,6 +81,9 @@ impl<'k> Types<'k> {
 
     /// The type parameters of every call, and their bounds.
     pub(super) fn generics(&self) -> (Vec<Ident>, Vec<TokenStream>) {
+        if self.are_dynamic {
+            return Default::default();
+        }
         let names = self.parameters();
         let complex = self.kernel.generics.iter().filter_map(|name| {
             self.operands()
@@ -109,10 +126,10 @@ impl<'k> Types<'k> {
             .collect()
     }
 
-    /// An expression for the runtime's `Kernel` that the type parameters choose.
+    /// An expression for the runtime's `Kernel` that the type parameters choose, or else for the first.
     pub(super) fn chosen(&self) -> TokenStream {
         let names = self.parameters();
-        if names.is_empty() {
+        if names.is_empty() || self.are_dynamic {
             return quote!(__Kernel::__fused_variant(0));
         }
         let choice = tuple(&names);
@@ -170,6 +187,7 @@ impl<'k> Types<'k> {
             return ty.clone();
         }
         let part = match &operand.generic {
+            Some(_) if self.are_dynamic => return any_type(),
             Some(name) => identifier(name).into_token_stream(),
             None => type_tokens(operand.scalar),
         };
@@ -182,6 +200,9 @@ impl<'k> Types<'k> {
 
     /// The type of an element in the caller's array.
     pub(super) fn stored(&self, operand: &Operand) -> TokenStream {
+        if self.are_dynamic && operand.record.is_none() {
+            return any_type();
+        }
         // A name from `types(..)` is narrow only in the variants where it is `f32`.
         let may_narrow = operand.narrow || (operand.generic.is_some() && !operand.complex);
         let stored = self
@@ -196,6 +217,7 @@ impl<'k> Types<'k> {
         let written = self.written(operand);
         let has_half = |variant: &Variant| variant.types.iter().any(|ty| ty.is_half());
         match operand.generic {
+            _ if self.are_dynamic => self.stored(operand),
             Some(_) if self.kernel.variants.iter().any(has_half) => {
                 quote!(<#written as ::fused_kernel::Element>::Total)
             }
@@ -205,6 +227,11 @@ impl<'k> Types<'k> {
             _ => written,
         }
     }
+}
+
+/// Stands for a type that is known only at run time.
+fn any_type() -> TokenStream {
+    quote!(::fused_kernel::candle::AnyType)
 }
 
 /// The type of each record that the function takes or gives, from the way that it is written.

@@ -183,7 +183,7 @@ impl Builder<'_> {
             // The type of the axes decides between an array and a scalar.
             let axes = self.types.unused("A");
             ty = quote!(#axes::Output<#target, #element>);
-            if output.record.is_some() {
+            if output.record.is_some() || self.types.are_dynamic {
                 value = quote!(#axes::take_record::<#target, #element>(self.0, #value)?);
             } else {
                 erased = quote!(#axes::slot::<#target, #element>());

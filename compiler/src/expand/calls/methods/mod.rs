@@ -191,9 +191,11 @@ impl Builder<'_> {
             CallKind::Jacobian => quote!(#kernel.jacobian.expect("every variant has one")),
             _ => kernel,
         };
-        // A combined struct ends in `?`, which Clippy calls needless directly inside `Ok`.
+        // A struct's total, or a tensor, ends in `?`, which Clippy calls needless directly inside `Ok`.
         let returned = match self.kind {
-            CallKind::Combine => quote!(let __value = #value; ::core::result::Result::Ok(__value)),
+            CallKind::Reduce | CallKind::Combine => {
+                quote!(let __value = #value; ::core::result::Result::Ok(__value))
+            }
             _ => quote!(::core::result::Result::Ok(#value)),
         };
         let (params, body) = match self.target {
