@@ -1,6 +1,7 @@
 //! Finds nvcc, and runs it.
 
-use std::env::{self, consts::EXE_SUFFIX};
+use std::env;
+use std::env::consts::{EXE_EXTENSION, EXE_SUFFIX};
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -35,6 +36,11 @@ pub(crate) fn find() -> Result<PathBuf, String> {
             .find(|file| file.is_file())
     };
     if let Some(named) = cargo::variable("NVCC").map(PathBuf::from) {
+        // As in a shell, the name may leave out Windows's `.exe`.
+        let named = match named.extension() {
+            None => named.with_extension(EXE_EXTENSION),
+            Some(_) => named,
+        };
         let missing = format!("NVCC names `{}`, which does not exist", named.display());
         return match named.components().count() {
             1 => on_path(&named).ok_or(missing),
@@ -79,8 +85,9 @@ impl Nvcc {
         request: &Request,
         cache: &Store,
     ) -> Result<Self, Error> {
-        // nvcc looks for its parts beside the path by which it is called.
-        let path = match path.canonicalize() {
+        // nvcc looks for its parts beside the path by which it is called, through `..`. That means nothing
+        // in the verbatim paths, `\\?\C:\`, which std's `canonicalize` gives on Windows.
+        let path = match dunce::canonicalize(&path) {
             Ok(real) if real.file_name() == path.file_name() && path.is_symlink() => real,
             _ => path,
         };

@@ -1,6 +1,6 @@
 //! Embeds the fatbin that the build script made from a kernel's CUDA source.
 
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR, Path};
 use std::{env, fs};
 
 use fused_kernel_compiler::CudaSource;
@@ -62,7 +62,9 @@ fn built(source: &CudaSource, folder: &Path, at: Span) -> Option<TokenStream> {
     }
     let record = read("targets")?;
     let targets = record.lines().next()?;
-    let (folder, file) = (CudaSource::FOLDER_VARIABLE, format!("/{stem}.fatbin"));
+    // Windows takes no `/` in a verbatim path, which is what a canonicalised target folder is.
+    let file = format!("{MAIN_SEPARATOR}{stem}.fatbin");
+    let folder = CudaSource::FOLDER_VARIABLE;
     let entries = source.entries();
     Some(quote!({
         use ::fused_kernel::__private::{Aligned, CudaImage, Fatbin};

@@ -19,9 +19,9 @@ use fused_kernel::{Element, Error};
 #[cfg(feature = "cuda")]
 pub use crate::gpu::stream;
 pub use crate::layout::{Layout, noise};
-pub use crate::on::On;
+pub use crate::on::{On, pool};
 pub use crate::outcome::{Item, Outcome};
-use crate::outcome::{Strictness, assert_close};
+use crate::outcome::{Strictness, assert_close, has_failed};
 pub use crate::peer::PeerCases;
 
 /// Asserts that every compiled back end gives the same bits, and returns that.
@@ -34,6 +34,10 @@ pub fn same_everywhere<R: Outcome>(body: impl Fn(On) -> R) -> R {
 #[track_caller]
 pub fn like_plain<R: Outcome>(ulps: u64, body: impl Fn(On) -> R) -> R {
     let result = same_everywhere(&body);
+    // The plain function fails by panicking.
+    if cfg!(panic = "abort") && has_failed(&result) {
+        return result;
+    }
     assert_close(
         &result,
         &body(On::Reference),

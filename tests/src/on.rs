@@ -51,14 +51,22 @@ impl On {
         [Self::cpus(), Self::gpus()].concat()
     }
 
-    /// All of them.
+    /// All of them. Without unwinding, that leaves out the plain function, whose failures would end the process.
     pub fn all() -> Vec<Self> {
-        [Self::compiled(), vec![Self::Reference]].concat()
+        let plain = cfg!(panic = "unwind").then_some(Self::Reference);
+        Self::compiled().into_iter().chain(plain).collect()
     }
 }
 
-static POOL: LazyLock<ThreadPool> =
-    LazyLock::new(|| ThreadPoolBuilder::new().num_threads(3).build().unwrap());
+/// A pool of so many threads. On WebAssembly they never start: a call divides its work for them, and does it all itself.
+pub fn pool(threads: usize) -> ThreadPool {
+    let builder = ThreadPoolBuilder::new().num_threads(threads);
+    #[cfg(target_family = "wasm")]
+    let builder = builder.spawn_handler(|_| Ok(()));
+    builder.build().unwrap()
+}
+
+static POOL: LazyLock<ThreadPool> = LazyLock::new(|| pool(3));
 
 impl Sealed for On {}
 

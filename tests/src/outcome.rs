@@ -116,6 +116,12 @@ impl<T: Outcome> Outcome for Result<T, Error> {
     }
 }
 
+pub(crate) fn has_failed(outcome: &dyn Outcome) -> bool {
+    let mut items = Vec::new();
+    outcome.flatten(&mut items);
+    items.iter().any(|item| matches!(item, Item::Failed(_)))
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Strictness {
     Ulps(u64),

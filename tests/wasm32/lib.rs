@@ -1,7 +1,7 @@
-//! Kernels against their plain functions where `usize` has 32 bits. `tests/slow/wasm32` runs this,
-//! in a crate that depends on `fused-kernel` under the name `renamed`.
+//! Kernels against their plain functions where `usize` has 32 bits, and there is no operating system.
+//! `tests/slow/wasm32` runs this, in a crate that depends on `fused-kernel` under the name `renamed`.
 
-use renamed::ndarray::array;
+use renamed::ndarray::{Array, array};
 use renamed::prelude::*;
 
 const STRIDE: usize = 3;
@@ -44,6 +44,17 @@ fn differences(x: &[f32], #[out] y: &mut [f32]) -> f32 {
     x.iter().sum::<f32>() / x.len() as f32
 }
 
+#[fused_kernel(crate = renamed)]
+fn fused(x: f32) -> f32 {
+    x.mul_add(x, -1.0).sqrt()
+}
+
+// This target has no C library, so the module must import nothing for an export either.
+renamed::export_c! {
+    library checks;
+    checks_fused = fused;
+}
+
 /// A bit for each check that fails.
 #[unsafe(no_mangle)]
 pub extern "C" fn failures() -> u32 {
@@ -54,6 +65,8 @@ pub extern "C" fn failures() -> u32 {
         [0.0, 1.5, -2.0, 1e10, 3e9, 1e30],
     );
     let (rows, means) = differences::map(&array![[1.0, 3.0, 8.0], [2.0, 2.0, 5.0]]).unwrap();
+    // Enough work for threads and for a clock, neither of which this target has.
+    let many = Array::linspace(1.0, 2.0, 1 << 20);
     let checks = [
         usize::BITS == 32,
         guarded == [2, 3, 4, 0, 9, 9],
@@ -61,6 +74,7 @@ pub extern "C" fn failures() -> u32 {
         next::reduce(Sum, .., &[1, 2, 3]).unwrap() == 9,
         arithmetic::map(&n, &x).unwrap() == arithmetic::on(Reference).map(&n, &x).unwrap(),
         rows == array![[0.0, 2.0, 5.0], [0.0, 0.0, 3.0]].into_dyn() && means[1] == 3.0,
+        fused::map(&many).unwrap() == many.mapv(fused).into_dyn(),
     ];
     checks
         .iter()

@@ -3,7 +3,7 @@
 use std::{ptr, slice};
 
 use super::{Element, ElementType, Memory, Ranges, Storable};
-use crate::abi::Role;
+use crate::abi::{DType, Role};
 
 /// Where an argument's values are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,9 +130,11 @@ impl<'a, M: Memory> Arg<'a, M> {
     /// The argument for an `#[index]` parameter.
     #[inline]
     pub fn index(ranges: &'a Ranges) -> Self {
+        // Not `usize::TYPE`, which is how arrays store it: `u32` on a 32-bit target.
+        let ty = ElementType::number(DType::Usize, false);
         Self {
             layout: Axes::Ranges(ranges),
-            ..Self::new(ArgKind::Index, usize::TYPE)
+            ..Self::new(ArgKind::Index, ty)
         }
     }
 

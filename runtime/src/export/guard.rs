@@ -21,12 +21,15 @@ unsafe extern "C" {
 /// `FE_ALL_EXCEPT` differs between platforms, whose C libraries all mask with it.
 const ALL_FLAGS: c_int = -1;
 
-/// The floating-point flags that are raised. Miri has none.
+/// Miri and WebAssembly have no flags, and `wasm32-unknown-unknown` has no C library to link those functions from.
+const HAS_FLAGS: bool = !cfg!(any(miri, target_family = "wasm"));
+
+/// The floating-point flags that are raised.
 fn flags() -> c_int {
-    if cfg!(miri) {
-        0
-    } else {
+    if HAS_FLAGS {
         fetestexcept(ALL_FLAGS)
+    } else {
+        0
     }
 }
 
@@ -35,7 +38,7 @@ pub(super) fn guarded(kernel: &str, run: impl FnOnce() -> Result<(), Error>) -> 
     let outcome = panic::catch_unwind(AssertUnwindSafe(run));
     // Padding and untaken branches raise flags that the function itself would not.
     let raised = flags() & !before;
-    if raised != 0 {
+    if HAS_FLAGS && raised != 0 {
         feclearexcept(raised);
     }
     match outcome {

@@ -17,7 +17,7 @@ thread_local! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(u8)]
 pub enum Level {
-    /// SSE2 on x86-64, NEON on AArch64, and scalar code elsewhere.
+    /// SSE2 on x86-64, NEON on AArch64, SIMD128 on WebAssembly if the build enables it, and scalar code elsewhere.
     Baseline = 0,
     /// x86-64-v3.
     Avx2 = 1,
@@ -142,6 +142,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
     fn a_cap_holds_on_its_thread_until_it_unwinds() {
         let best = Level::current();
         let unwound = std::panic::catch_unwind(|| {

@@ -37,7 +37,6 @@ macro_rules! floats {
         pub fn [<neg_ $t>](a: $t) -> $t { -a }
         pub fn [<abs_ $t>](a: $t) -> $t { a.abs() }
         pub fn [<sqrt_ $t>](a: $t) -> $t { a.sqrt() }
-        pub fn [<mul_add_ $t>](a: $t, b: $t, c: $t) -> $t { a.mul_add(b, c) }
         pub fn [<floor_ $t>](a: $t) -> $t { a.floor() }
         pub fn [<ceil_ $t>](a: $t) -> $t { a.ceil() }
         pub fn [<trunc_ $t>](a: $t) -> $t { a.trunc() }
@@ -111,6 +110,17 @@ casts! {
 }
 
 always_inlined! {
+    pub fn mul_add_f32(a: f32, b: f32, c: f32) -> f32 {
+        // WebAssembly has no such instruction, and some of its C libraries round `fmaf` wrongly.
+        #[cfg(target_family = "wasm")]
+        {
+            use super::baseline::x1::{mul_add_f32, splat_f32, to_array_f32};
+            to_array_f32(mul_add_f32(splat_f32(a), splat_f32(b), splat_f32(c)))[0]
+        }
+        #[cfg(not(target_family = "wasm"))]
+        a.mul_add(b, c)
+    }
+    pub fn mul_add_f64(a: f64, b: f64, c: f64) -> f64 { a.mul_add(b, c) }
     pub fn abs_i32(a: i32) -> i32 { a.wrapping_abs() }
     pub fn abs_i64(a: i64) -> i64 { a.wrapping_abs() }
     pub fn mul_hi_u32(a: u32, b: u32) -> u32 { ((u64::from(a) * u64::from(b)) >> 32) as u32 }

@@ -74,6 +74,7 @@ fn deposit_wrongly(mass: f32, mut bins: ArrayViewMut1<f32>) {
 }
 
 #[test]
+#[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn float_additions_may_be_reordered_but_not_wrong() {
     // A running total of so many terms drifts by thousands of ULP.
     let bins = Array2::from_shape_fn((300, 400), |(_, at)| at as u32 % 2);

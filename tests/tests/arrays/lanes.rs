@@ -226,7 +226,8 @@ fn iterations_that_overlap_keep_their_order() {
             (peaks.unwrap(), x)
         });
     }
-    for (from, to, count) in [(201, 0, 100), (0, 201, 100), (0, 1 << 40, 1 << 30)] {
+    let far = 1 << (usize::BITS * 5 / 8);
+    for (from, to, count) in [(201, 0, 100), (0, 201, 100), (0, far, 1 << 30)] {
         let failed = like_plain(0, |on| {
             fold_over::on(on).map(&mut rows.clone(), from, to, count)
         });

@@ -363,7 +363,7 @@ fn wrong_shared_outputs_are_errors_before_anything_is_written() {
 #[test]
 #[cfg_attr(
     not(target_arch = "x86_64"),
-    ignore = "under qemu, a program cannot start itself"
+    ignore = "under qemu or in WebAssembly, a program cannot start itself"
 )]
 fn each_distinct_call_is_explained_once() {
     const VARIABLE: &str = "FUSED_KERNEL_EXPLAIN";

@@ -2,7 +2,6 @@
 
 use fused_kernel::ndarray::{Array1, Array2, ArrayD, arr0, array};
 use fused_kernel::prelude::*;
-use fused_kernel::rayon::ThreadPoolBuilder;
 use fused_kernel::{Error, bounds::Data};
 use fused_kernel_tests::{On, assert_same, like_plain};
 
@@ -150,7 +149,7 @@ fn pipeline<B: Backend>(backend: B) -> Result<(ArrayD<f32>, f32), Error> {
 
 #[test]
 fn code_can_be_generic_over_the_back_end() {
-    let pool = ThreadPoolBuilder::new().num_threads(2).build().unwrap();
+    let pool = fused_kernel_tests::pool(2);
     let expected = Ok((array![[3.0, 8.0], [-1.0, -2.0]].into_dyn(), 16.0));
     assert_eq!(pipeline(Parallel), expected);
     assert_eq!(pipeline(Serial), expected);

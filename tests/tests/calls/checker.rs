@@ -91,6 +91,7 @@ fn the_tolerance_is_the_users() {
 }
 
 #[test]
+#[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn failures_must_agree() {
     let checker = Checker::new(Serial);
     let mut out = [7; 3];
@@ -107,6 +108,7 @@ fn failures_must_agree() {
 }
 
 #[test]
+#[cfg_attr(panic = "abort", ignore = "needs unwinding")]
 fn an_overflow_is_not_a_mismatch() {
     let result = add::on(&Checker::new(Serial)).map(&[1u8, 255], 1);
     let checked = std::panic::catch_unwind(|| add(std::hint::black_box(255u8), 1)).is_err();

@@ -171,20 +171,25 @@ fn sizes_past_the_limits_are_errors() {
     says(message, |on| blend::on(on).map(&zeros(&[1; 65]), 1.0));
 
     let one = arr0(1.0f32);
+    // Two sides multiply to more than `usize` holds, and `memory(n)` is the address space over 2^n.
+    let (side, memory) = (1usize << (usize::BITS / 2 + 8), |n: u32| {
+        1usize << (usize::BITS - n)
+    });
     let (tall, wide) = (
-        one.broadcast((1 << 40, 1)).unwrap(),
-        one.broadcast(1 << 40).unwrap(),
+        one.broadcast((side, 1)).unwrap(),
+        one.broadcast(side).unwrap(),
     );
     assert!(matches!(add::map(tall, wide), Err(Error::Limit(_))));
     assert!(matches!(
-        add::map(one.broadcast(1 << 62).unwrap(), 1.0),
+        add::map(one.broadcast(memory(2)).unwrap(), 1.0),
         Err(Error::Limit(_))
     ));
+    #[cfg(target_pointer_width = "64")]
     assert!(
         matches!(add::map(one.broadcast(1 << 58).unwrap(), 1.0), Err(Error::OutOfMemory { bytes, .. }) if bytes == 1 << 60)
     );
     assert!(matches!(
-        Serial.zeros::<f32>(&[1 << 40, 0, 1 << 40]),
+        Serial.zeros::<f32>(&[side, 0, side]),
         Err(Error::Limit(_))
     ));
 
@@ -194,12 +199,12 @@ fn sizes_past_the_limits_are_errors() {
         x.iter().sum()
     }
     let mut picked = Array3::zeros((1, 1, 1));
-    let row = one.broadcast(1 << 61).unwrap();
+    let row = one.broadcast(memory(3)).unwrap();
     assert!(matches!(
         total::map_into(row, &mut picked),
         Err(Error::OutOfMemory { .. })
     ));
-    pick::map_into(row, &[1 << 60], &mut picked).unwrap();
+    pick::map_into(row, &[memory(4)], &mut picked).unwrap();
     assert_eq!(picked.sum(), 1.0);
 }
 

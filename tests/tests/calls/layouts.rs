@@ -110,7 +110,7 @@ proptest! {
     }
 
     #[test]
-    fn any_axes_are_reduced(shape in shapes(0..=4), [x, y, out] in [strided(), strided(), strided()], chosen in 0..16usize) {
+    fn any_axes_are_reduced(shape in shapes(0..=4), [x, y, out] in [strided(), strided(), strided()], chosen in 0..16u8) {
         let (x, y) = (x.whole::<f32>(&shape), y.broadcast::<f32>(&shape, &[]));
         let axes: Vec<_> = (0..shape.len()).rev().filter(|axis| chosen >> axis & 1 == 1).collect();
         let expected = axes.iter().fold(&x * (&y + 2.0), |sum, &axis| sum.sum_axis(Axis(axis)));

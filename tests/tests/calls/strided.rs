@@ -1,5 +1,8 @@
 //! Arrays of small integers, in layouts that proptest chooses.
 
+use std::fmt::Debug;
+use std::ops::RangeInclusive;
+
 use fused_kernel::ndarray::{ArrayD, Axis, Slice};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -14,14 +17,24 @@ pub fn config(cases: u32) -> Config {
     }
 }
 
+/// As proptest's `select`. That draws a `usize`, and so would choose otherwise on a 32-bit target.
+fn one_of<T: Copy + Debug, const N: usize>(choices: [T; N]) -> impl Strategy<Value = T> {
+    (0..N as u32).prop_map(move |at| choices[at as usize])
+}
+
 /// Lengths on both sides of the sizes at which the launcher changes its method.
-pub fn shapes(ranks: std::ops::RangeInclusive<usize>) -> impl Strategy<Value = Vec<usize>> {
+pub fn shapes(ranks: RangeInclusive<u8>) -> impl Strategy<Value = Vec<usize>> {
     let lens = [
         0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 7, 7, 17, 17, 33, 33, 70, 70, 130, 300, 1100, 4500,
     ];
-    prop::collection::vec(prop::sample::select(lens.to_vec()), ranks)
+    (prop::array::uniform4(one_of(lens)), ranks)
+        .prop_map(|(lens, rank)| lens[..rank.into()].to_vec())
         .prop_filter("too large", |shape| {
-            shape.iter().map(|&len| len.max(1)).product::<usize>() <= 10_000
+            shape
+                .iter()
+                .map(|&len| len.max(1))
+                .fold(1, usize::saturating_mul)
+                <= 10_000
         })
 }
 
@@ -33,20 +46,20 @@ pub struct Strided {
     permuted: bool,
     /// Whether leading axes of length 1 are left out.
     trimmed: bool,
-    seed: usize,
+    seed: u64,
 }
 
 pub fn strided() -> impl Strategy<Value = Strided> {
-    let step = prop::sample::select(vec![1, 1, 1, 1, 1, 1, 1, 1, -1, 2, -3]);
+    let step = one_of([1, 1, 1, 1, 1, 1, 1, 1, -1, 2, -3]);
     let axes = prop::array::uniform6((prop::bool::weighted(0.25), step, any::<u8>()));
-    (axes, any::<bool>(), any::<bool>(), 0..1000usize).prop_map(
-        |(axes, permuted, trimmed, seed)| Strided {
+    (axes, any::<bool>(), any::<bool>(), 0..1000u64).prop_map(|(axes, permuted, trimmed, seed)| {
+        Strided {
             axes,
             permuted,
             trimmed,
             seed,
-        },
-    )
+        }
+    })
 }
 
 impl Strided {
@@ -61,7 +74,7 @@ impl Strided {
         let mut position = self.seed;
         let array = ArrayD::from_shape_simple_fn(stored, || {
             position += 1;
-            T::from(((position as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as u8 % 5)
+            T::from((position.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as u8 % 5)
         });
         let mut inverse: Vec<_> = (0..shape.len()).collect();
         inverse.sort_by_key(|&position| order[position]);

@@ -136,6 +136,7 @@ mod tests {
     use super::Region;
 
     #[test]
+    #[cfg_attr(panic = "abort", ignore = "needs unwinding")]
     fn a_use_outside_the_region_panics() {
         let is_allowed = |start: isize, axis: (usize, isize)| {
             let mut scalars = [0u32; 8];

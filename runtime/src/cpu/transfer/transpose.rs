@@ -33,6 +33,7 @@ pub(super) unsafe fn transpose(
 }
 
 /// Pitches are in bytes. A line of `from` becomes a column of `to`.
+#[allow(dead_code, reason = "a target without SIMD has no blocks")]
 struct Plane {
     to: *mut u8,
     from: *const u8,
@@ -44,6 +45,7 @@ struct Plane {
 
 /// Defines a function that transposes a plane in blocks of `$lanes * $n` lines by `$n` columns.
 /// The last blocks overlap those before them.
+#[allow(unused_macros, reason = "a target without SIMD has no blocks")]
 macro_rules! blocks {
     ($level:ident $name:ident: $size:literal bytes, $n:literal by $lanes:literal, $load:expr, $zip:expr, $store:expr) => {
         crate::simd::target! { $level
@@ -177,7 +179,39 @@ mod arch {
     }
 }
 
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+mod arch {
+    use std::arch::wasm32::*;
+
+    use super::{Detected, Plane};
+
+    macro_rules! simd128 {
+        ($name:ident: $size:literal $n:literal, $shuffle:ident [$($low:literal)*] [$($high:literal)*]) => {
+            blocks!(baseline $name: $size bytes, $n by 1,
+                |from: *const u8, _| v128_load(from.cast()),
+                |a, b| ($shuffle::<$($low),*>(a, b), $shuffle::<$($high),*>(a, b)),
+                v128_store);
+        };
+    }
+    simd128!(simd128_1: 1 16, u8x16_shuffle
+        [0 16 1 17 2 18 3 19 4 20 5 21 6 22 7 23] [8 24 9 25 10 26 11 27 12 28 13 29 14 30 15 31]);
+    simd128!(simd128_2: 2 8, u16x8_shuffle [0 8 1 9 2 10 3 11] [4 12 5 13 6 14 7 15]);
+    simd128!(simd128_4: 4 4, u32x4_shuffle [0 4 1 5] [2 6 3 7]);
+    simd128!(simd128_8: 8 2, u64x2_shuffle [0 2] [1 3]);
+
+    /// # Safety
+    /// As for [`super::transpose`].
+    pub(super) unsafe fn transpose(_: Detected, size: usize, plane: &Plane) -> bool {
+        // SAFETY: the whole program is built for SIMD128.
+        unsafe { [simd128_1, simd128_2, simd128_4, simd128_8][size.ilog2() as usize](plane) }
+    }
+}
+
+#[cfg(not(any(
+    target_arch = "x86_64",
+    target_arch = "aarch64",
+    all(target_arch = "wasm32", target_feature = "simd128")
+)))]
 mod arch {
     /// # Safety
     /// As for [`super::transpose`].

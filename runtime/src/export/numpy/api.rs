@@ -70,6 +70,13 @@ pub(super) fn types(of: &UfuncLoop) -> Option<Vec<Type>> {
     of.slots.iter().map(|slot| Type::of(slot.ty)).collect()
 }
 
+/// The major and minor version of the NumPy in use.
+pub(super) fn version(py: Python<'_>) -> PyResult<[u32; 2]> {
+    let version: String = py.import("numpy")?.getattr("__version__")?.extract()?;
+    let mut numbers = version.split('.').map_while(|part| part.parse().ok());
+    Ok([(); 2].map(|()| numbers.next().unwrap_or(0)))
+}
+
 /// Makes the ufunc. `loops` is not empty, and NumPy has the types of each.
 pub(super) fn new_ufunc<'py>(
     py: Python<'py>,
@@ -78,7 +85,12 @@ pub(super) fn new_ufunc<'py>(
     identity: Option<Bound<'py, PyAny>>,
     loops: Vec<UfuncLoop>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let api = py.import("numpy._core.umath")?.getattr("_UFUNC_API")?;
+    // NumPy 2 renamed the module, and warns of its old name.
+    let umath = match version(py)? {
+        [0 | 1, _] => "numpy.core.umath",
+        _ => "numpy._core.umath",
+    };
+    let api = py.import(umath)?.getattr("_UFUNC_API")?;
     let table = api.cast_into::<PyCapsule>()?.pointer_checked(None)?;
     // SAFETY: the table is static data of a library that is never unloaded, and only ever grows.
     let constructor = unsafe {

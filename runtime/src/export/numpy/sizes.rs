@@ -2,9 +2,9 @@
 
 use std::ffi::{c_int, c_void};
 
-use pyo3::types::PyAnyMethods;
 use pyo3::{Bound, PyAny, PyResult, ffi};
 
+use super::api;
 use crate::export::convention::{Dim, UfuncLoop};
 use crate::export::guard::c_string;
 
@@ -31,15 +31,7 @@ struct UfuncObject {
 /// # Safety
 /// The ufunc comes from `new_ufunc`, and is not yet in use.
 pub(super) unsafe fn install(ufunc: &Bound<'_, PyAny>) -> PyResult<()> {
-    let version: String = ufunc
-        .py()
-        .import("numpy")?
-        .getattr("__version__")?
-        .extract()?;
-    let numbers = version
-        .split('.')
-        .map(|part| part.parse::<u32>().unwrap_or(0));
-    if numbers.take(2).ge([2, 1]) {
+    if api::version(ufunc.py())? >= [2, 1] {
         // SAFETY: the object has that field in this version, and NumPy lets its maker set it.
         unsafe {
             (*ufunc.as_ptr().cast::<UfuncObject>()).process_core_dims_func = Some(process_core_dims)

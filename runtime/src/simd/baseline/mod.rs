@@ -1,4 +1,4 @@
-//! What every CPU of the target has: SSE2, NEON or scalar code, with 4 lanes a register.
+//! What every CPU of the target has: SSE2, NEON, SIMD128 or scalar code, with 4 lanes a register.
 
 mod register;
 

@@ -8,9 +8,12 @@ use crate::simd::{Pair, scalar};
 type Token = fearless_simd::Sse2;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 type Token = fearless_simd::Neon;
+#[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+type Token = fearless_simd::WasmSimd128;
 #[cfg(not(any(
     all(target_arch = "x86_64", target_feature = "sse2"),
-    all(target_arch = "aarch64", target_feature = "neon")
+    all(target_arch = "aarch64", target_feature = "neon"),
+    all(target_arch = "wasm32", target_feature = "simd128")
 )))]
 type Token = fearless_simd::Fallback;
 

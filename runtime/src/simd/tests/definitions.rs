@@ -11,8 +11,22 @@ fn scale_rounds_once() {
         }
     }
     assert_eq!(scale_f64(1.5, -1074.0).to_bits(), 2);
-    assert_eq!(scale_f64(0.75, 1024.0), 1.5 * 1023f64.exp2());
+    assert_eq!(scale_f64(0.75, 1024.0), 1.5 * 2f64.powi(1023));
     assert_eq!(scale_f64(1.0, 1600.0), f64::INFINITY);
+}
+
+/// Each product lies halfway between two floats, and the addend is too small to show in an `f64`.
+#[test]
+fn mul_add_rounds_once() {
+    let (odd, tiny) = (1.0 + f32::EPSILON, 1e-30);
+    let below = 1.5 + f32::EPSILON;
+    for sign in [1.0, -1.0] {
+        assert_eq!(
+            mul_add_f32(sign * odd, 1.5, sign * tiny),
+            sign * below.next_up()
+        );
+        assert_eq!(mul_add_f32(sign * odd, 1.5, sign * -tiny), sign * below);
+    }
 }
 
 #[test]

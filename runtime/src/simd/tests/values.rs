@@ -243,6 +243,10 @@ impl GuardedPage {
         page
     }
 
+    #[cfg_attr(
+        not(unix),
+        expect(unused_variables, reason = "only Unix guards the page")
+    )]
     fn guard(&mut self, on: bool) {
         #[cfg(unix)]
         {
