@@ -99,10 +99,18 @@ def test_dimensions_that_follow_from_others(rng: np.random.Generator) -> None:
     assert fx.differences.signature == "(n)->(d1),(2)"
     assert "The core dimension d1 is n - 1." in fx.differences.__doc__
     x = rng.normal(size=(4, 9))
-    steps, ends = fx.differences(x)
+    steps, ends = fx.differences(x, out=(np.empty((4, 8)), None))
     assert_array_equal(steps, np.diff(x))
     assert_array_equal(ends, x[:, [0, -1]])
     with pytest.raises(ValueError, match="`n - 1` is 8"):
         fx.differences(x, out=(np.empty((4, 7)), None))
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="needs NumPy 2.1")
+def test_numpy_allocates_dimensions_that_follow_from_others(rng: np.random.Generator) -> None:
+    x = rng.normal(size=(4, 9))
+    steps, ends = fx.differences(x)
+    assert_array_equal(steps, np.diff(x))
+    assert_array_equal(ends, x[:, [0, -1]])
     with pytest.raises(ValueError, match="`n - 1` is negative"):
         fx.differences(np.empty((4, 0)))
