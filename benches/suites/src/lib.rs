@@ -4,6 +4,7 @@ mod job;
 mod measure;
 mod options;
 mod report;
+mod sweep;
 mod values;
 
 use std::process::ExitCode;
@@ -14,6 +15,7 @@ use fused_kernel_benches::peers::Peers;
 use fused_kernel_benches::{heap, rewrite_section, tables};
 
 pub use job::{Calls, Job, LOOP, RAYON, Rival, RivalKind};
+pub use sweep::Sweep;
 pub use values::Values;
 
 #[global_allocator]
@@ -30,12 +32,12 @@ pub struct Suite {
 }
 
 /// What a suite compares.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum SuiteKind {
     /// Each workload at its usual size, beside the Python peers.
     Peers,
-    /// Each workload at a range of sizes, beside Rust loops alone.
-    Loops,
+    /// Each workload at a range of sizes, beside Rust loops alone; or else these sweeps.
+    Loops(&'static [Sweep]),
 }
 
 /// A job that can be made at any size.
@@ -90,6 +92,9 @@ impl Suite {
             "build the benchmark with `--release`"
         );
         fused_kernel::__private::simd::Level::try_current()?;
+        if !options.sweeps.is_empty() {
+            return run_sweeps(&options);
+        }
         let mut peers = (options.peers.then(|| Peers::on_cpu(self.name))).transpose()?;
         let (mut rows, mut growths) = (Vec::new(), Vec::new());
         for &workload in &options.workloads {
@@ -106,7 +111,7 @@ impl Suite {
         let machine = tables::machine(peers.as_ref().map(|peers| peers.versions.as_str()));
         let results = match self.kind {
             SuiteKind::Peers => report::beside_peers(&rows),
-            SuiteKind::Loops => report::by_size(&rows),
+            SuiteKind::Loops(_) => report::by_size(&rows),
         };
         let text = machine + &results + &report::growth(&growths);
         print!("{text}");
@@ -115,6 +120,22 @@ impl Suite {
         }
         Ok(())
     }
+}
+
+/// Each sweep's own table goes to standard error, and their summary to standard output.
+fn run_sweeps(options: &options::Options) -> Result<()> {
+    let mut sweeps = Vec::new();
+    for sweep in &options.sweeps {
+        let rows = sweep.measure(options.seconds)?;
+        eprint!("{}", sweep::details(&rows));
+        sweeps.push(rows);
+    }
+    let text = tables::machine(None) + &sweep::summary(&sweeps);
+    print!("{text}");
+    if options.write {
+        rewrite_section("docs/performance.md", "sweeps", &text)?;
+    }
+    Ok(())
 }
 
 /// Runs the closure with the instructions that `-C target-cpu=native` would let it use. Only code

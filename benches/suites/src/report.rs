@@ -16,7 +16,7 @@ impl Row {
     }
 
     /// Our speed over that of the fastest contender that does not use fused-kernel; NaN without one.
-    fn speedup(&self) -> f64 {
+    pub(crate) fn speedup(&self) -> f64 {
         let plain = (self.rivals.iter()).filter(|(rival, _)| rival.kind == RivalKind::Plain);
         let times = (plain.map(|rival| rival.1)).chain(self.peers.iter().map(|peer| peer.1));
         times.fold(f64::NAN, f64::min) / self.ours

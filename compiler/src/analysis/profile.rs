@@ -62,6 +62,8 @@ pub(crate) struct LoopProfile {
     pub(crate) kind: LoopKind,
     /// Whether the lanes of a loop around it may leave it at different times.
     pub(crate) diverges: bool,
+    /// Whether a whole group of vectors of rows goes through it together.
+    pub(crate) is_interchanged: bool,
     /// The number of its reductions.
     pub(crate) totals: u32,
     pub(crate) work: u32,
@@ -82,8 +84,13 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
-    /// `bodies` are the functions that the CPU runs across elements or rows, and along a row.
-    pub(crate) fn of(program: &Program, bodies: [Option<(&Function, &Uniformity)>; 2]) -> Self {
+    /// `bodies` are the functions that the CPU runs across elements or rows, and along a row. In the first,
+    /// the loops with the indices `interchanged` are around a group of vectors.
+    pub(crate) fn of(
+        program: &Program,
+        bodies: [Option<(&Function, &Uniformity)>; 2],
+        interchanged: &[Value],
+    ) -> Self {
         let (signature, mut steps) = (&program.signature, Steps::default());
         // The CPU's own functions write the same places, but may leave some to a special case.
         let writes = writes(&mut Integers::new(signature, &program.function, &mut steps));
@@ -95,6 +102,11 @@ impl Profile {
                 integers: Integers::new(signature, function, &mut steps),
                 work: WorkModel::new(function, false),
                 uniformity,
+                interchanged: if uniformity.is_across() {
+                    interchanged
+                } else {
+                    &[]
+                },
                 found: Vec::new(),
             };
             let kind = if uniformity.is_across() {
@@ -258,6 +270,7 @@ struct Loops<'p, 's> {
     integers: Integers<'p, 's>,
     work: WorkModel<'p>,
     uniformity: &'p Uniformity,
+    interchanged: &'p [Value],
     found: Vec<LoopProfile>,
 }
 
@@ -276,6 +289,7 @@ impl Loops<'_, '_> {
             trips,
             kind,
             diverges,
+            is_interchanged: false,
             totals: 0,
             work: 0,
             gathers: 0,
@@ -287,9 +301,12 @@ impl Loops<'_, '_> {
     /// Counts a block as part of the loop at `position`. Both arms of a branch count.
     fn block(&mut self, position: usize, block: &Block) {
         for inst in &block.insts {
-            let uniformity = self.uniformity;
+            let (uniformity, own) = (self.uniformity, self.found.len());
+            let is_interchanged = inst
+                .loop_index()
+                .is_some_and(|it| self.interchanged.contains(&it));
             match &inst.kind {
-                InstKind::SerialLoop(serial) if serial.is_fallback => {}
+                InstKind::SerialLoop(serial) if serial.is_fallback => continue,
                 InstKind::SerialLoop(serial) => {
                     let (count, kind) = (
                         inst.trip_count(),
@@ -305,11 +322,12 @@ impl Loops<'_, '_> {
                 }
                 InstKind::ParallelLoop(parallel) => {
                     let kind = match parallel.is_innermost() {
+                        _ if is_interchanged => LoopKind::Threaded,
                         _ if !uniformity.is_along() => LoopKind::Serial(None),
                         true => LoopKind::Vectorized,
                         false => LoopKind::Threaded,
                     };
-                    let (count, own) = (inst.trip_count(), self.found.len());
+                    let count = inst.trip_count();
                     self.add(
                         position,
                         Some(count),
@@ -323,6 +341,9 @@ impl Loops<'_, '_> {
                     inst.blocks().for_each(|arm| self.block(position, arm))
                 }
                 _ => self.instruction(position, inst),
+            }
+            if is_interchanged {
+                self.found[own].is_interchanged = true;
             }
         }
     }

@@ -53,6 +53,7 @@ fn loop_profile(profile: &LoopProfile) -> TokenStream {
     let LoopProfile {
         parent,
         diverges,
+        is_interchanged,
         totals,
         work,
         gathers,
@@ -74,6 +75,7 @@ fn loop_profile(profile: &LoopProfile) -> TokenStream {
             trips: #trips,
             kind: __abi::LoopKind::#kind,
             diverges: #diverges,
+            is_interchanged: #is_interchanged,
             totals: #totals,
             work: #work,
             gathers: #gathers,

@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use super::{DType, LazyCopy};
+use super::{DType, GroupLoop, LazyCopy};
 
 /// The most lanes that any body processes in one step.
 pub const MAX_LANES: usize = 64;
@@ -107,7 +107,7 @@ pub struct Frame<'a> {
     /// One for each of [`Kernel::hoisted`](super::Kernel::hoisted), or none at all.
     pub hoist_buffers: &'a [HoistBuffer],
     /// How many rows `along` may interleave: from 1 to [`MAX_ROWS_PER_GROUP`]. There are only that
-    /// many of each scratch row.
+    /// many of each scratch row. For `across`, how many rows should go through each loop together.
     pub rows_per_group: usize,
     /// The prefetch distance for each operand, in bytes. Empty turns prefetching off.
     pub prefetch_distances: &'a [isize],
@@ -143,4 +143,10 @@ pub trait Launcher: Sync {
     /// the estimate for all of them, in the unit of [`Kernel::cost`](super::Kernel::cost): where it
     /// pays, and the rows do not already keep every thread busy, they run on several threads.
     fn spread(&self, tasks: usize, work: u64, task: &(dyn Fn(usize) + Sync));
+
+    /// Runs all the iterations of the loop, on threads as [`Self::spread`] does, and writes its results.
+    ///
+    /// # Safety
+    /// The loop is as its fields say, and its results are aligned as a vector is.
+    unsafe fn run_group(&self, looped: &GroupLoop<'_>);
 }

@@ -7,6 +7,7 @@ mod cuda;
 mod dim;
 mod dtype;
 mod frame;
+mod group_loop;
 mod interval;
 mod item;
 mod kernel;
@@ -15,6 +16,6 @@ mod operand;
 mod profile;
 
 pub use self::{
-    cuda::*, dim::*, dtype::*, frame::*, interval::*, item::*, kernel::*, lazy::*, operand::*,
-    profile::*,
+    cuda::*, dim::*, dtype::*, frame::*, group_loop::*, interval::*, item::*, kernel::*, lazy::*,
+    operand::*, profile::*,
 };

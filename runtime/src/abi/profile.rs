@@ -39,6 +39,8 @@ pub struct LoopProfile {
     pub kind: LoopKind,
     /// Whether the lanes of a loop around it may leave it at different times.
     pub diverges: bool,
+    /// Whether [a group of rows](super::Frame::rows_per_group) goes through it together.
+    pub is_interchanged: bool,
     /// How many sums, or other reductions, it gives.
     pub totals: u32,
     /// In additions of 32-bit numbers.
@@ -56,7 +58,7 @@ pub enum LoopKind {
     Serial(Option<&'static str>),
     /// In lanes.
     Vectorized,
-    /// On threads, each with vectorised loops of its own.
+    /// On threads, each with vectorised loops of its own, or with rows in its lanes.
     Threaded,
 }
 

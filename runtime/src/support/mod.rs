@@ -8,6 +8,7 @@ mod places;
 mod plain;
 mod prefetch;
 pub mod probe;
+mod row_groups;
 mod row_states;
 mod tree;
 mod word;
@@ -22,12 +23,13 @@ pub(crate) use deferred::{fold_terms, update_line};
 pub use failures::{
     Never, Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes,
 };
-pub use parallel_loops::{aligned_end, outer_loop, vector_loop};
+pub use parallel_loops::{aligned_end, first_only, outer_loop, rotated, vector_loop};
 pub use places::{LocalStack, clip_positions, dense_run, local_view};
 pub(crate) use places::{read_offsets, read_strided, write_strided};
 pub use plain::{Location, Parameter, parameter, write_result};
 pub(crate) use prefetch::prefetch_line;
 pub use prefetch::{prefetch_batch, prefetch_input, prefetch_lanes, row_distance};
+pub use row_groups::{GroupMemory, GroupStack, strip_end};
 pub use row_states::row_states;
 pub use tree::{Tree, TreeStack, Trees};
 pub use word::{call_opaque, from_word, to_word};

@@ -148,3 +148,22 @@ pub fn aligned_end<T, const LANES: usize>(row: *mut T, start: u64, end: u64) -> 
         end
     }
 }
+
+/// The running totals, with the first moved to the end.
+#[inline(always)]
+pub fn rotated<V: Copy, const N: usize>(totals: [V; N]) -> [V; N] {
+    let (mut moved, mut at) = ([totals[0]; N], 1);
+    while at < N {
+        moved[at - 1] = totals[at];
+        at += 1;
+    }
+    moved
+}
+
+/// The running totals, with the identity in place of all but the first.
+#[inline(always)]
+pub fn first_only<V: Copy, const N: usize>(totals: [V; N], identity: V) -> [V; N] {
+    let mut only = [identity; N];
+    only[0] = totals[0];
+    only
+}

@@ -3,6 +3,7 @@
 mod arguments;
 mod bounds;
 mod checker;
+mod columns;
 mod combine;
 mod cotangents;
 mod errors;

@@ -34,6 +34,7 @@ mod interior;
 mod memory;
 mod nests;
 mod parallel_loops;
+mod row_groups;
 mod values;
 
 use super::schedule::plan::{BodyPlan, InteriorPlan, Layout, Nest, Schedule, Step, Version};

@@ -11,6 +11,7 @@ impl<'e> Emitter<'e> {
     pub(super) fn nest(self, nest: &'e Nest<'e>) -> String {
         match nest {
             Nest::Single(steps) => self.single_loop(steps),
+            Nest::Groups(groups) => self.groups_of_vectors(groups),
             Nest::Plain(steps) => self.plain_loop(steps),
             Nest::Elements(steps, interior) => self.elements(steps, interior.as_deref()),
             Nest::Fission(invariant, buffers, phases) => {
@@ -146,10 +147,7 @@ impl<'e> Emitter<'e> {
 
     /// The place of a spilled value, for the current vector.
     pub(super) fn spilled(self, &Buffer { value, hoisted, .. }: &Buffer) -> String {
-        let ty = match self.varies(value) {
-            true => self.suffix(value).to_uppercase(),
-            false => self.ty(value).to_string(),
-        };
+        let ty = self.type_of(value);
         let unless_scalar = each(hoisted, |(n, _)| format!(" * (!is_scalar{n} as usize)"));
         format!("*buffer{}.cast::<{ty}>().add(step{unless_scalar})", value.0)
     }

@@ -18,7 +18,7 @@ struct Reduction {
 }
 
 /// The work of one iteration, as an expression.
-fn work([fixed, per_position, per_pair]: Work) -> String {
+pub(super) fn work([fixed, per_position, per_pair]: Work) -> String {
     match (per_position, per_pair) {
         (0, 0) => fixed.to_string(),
         _ => format!("work_at_longest(frame, [{fixed}, {per_position}, {per_pair}])"),
@@ -165,6 +165,9 @@ impl Emitter<'_> {
                 {prefetch} {vector}
             }}"
         );
+        if plan.rotates_totals(parallel) {
+            loops = self.rotating_loop(parallel, &(prefetch + &vector));
+        }
         if plan.is_unrolled {
             loops = format!(
                 "while end - {index} >= 64 {{
@@ -179,6 +182,9 @@ impl Emitter<'_> {
                 loop {{ {loops} if end == last {{ break; }} ({index}, end) = (end, last); }}"
             );
         }
+        if plan.rotates_totals(parallel) {
+            loops = format!("let length = end - {index}; {loops}");
+        }
         let reductions = self.reductions(parallel);
         let totals = each(reductions.clone(), |(n, own)| {
             format!("let mut total{n} = [{}; 64 / LANES];", own.identity)
@@ -187,6 +193,32 @@ impl Emitter<'_> {
             format!("fold_{}(total{n})", own.combine)
         });
         format!("{totals} {loops} Ok({folded})")
+    }
+
+    /// The vectors that end a block of `length` iterations. After each the totals rotate, so that the next is
+    /// again the first and all can stay in registers. A fold by halves pairs the same totals in any rotation.
+    fn rotating_loop(self, parallel: &ParallelLoop, vector: &str) -> String {
+        let (index, reductions) = (self.name(parallel.index), self.reductions(parallel));
+        let rotate = each(reductions.clone(), |(n, _)| {
+            format!("total{n} = rotated(total{n});")
+        });
+        // The optimiser drops each addition of the identity.
+        let alone = tuple(reductions, |(n, own)| {
+            format!(
+                "fold_{}(first_only(total{n}, {}))",
+                own.combine, own.identity
+            )
+        });
+        let exit = match parallel.reducers.iter().all(|it| *it == Reducer::Add) {
+            true => format!("if length < LANES as u64 {{ return Ok({alone}); }}"),
+            false => String::new(),
+        };
+        format!(
+            "while {index} < end {{
+                let (rest, part) = (if end - {index} < LANES as u64 {{ length as usize % LANES }} else {{ LANES }}, 0);
+                {vector} if rest < LANES {{ {exit} break; }} {rotate}
+            }}"
+        )
     }
 
     /// As [`Self::block`], for a loop whose vectors may overlap. Only a block shorter than one has empty lanes.

@@ -57,7 +57,10 @@ impl<'p> Scheduler<'p, '_> {
             avx2.min(widest.max(2)),
             baseline.min(widest),
         ];
-        let nest = Nest::Single(self.steps(&self.function.body.insts));
+        let nest = match self.row_groups() {
+            Some(groups) => Nest::Groups(groups),
+            None => Nest::Single(self.steps(&self.function.body.insts)),
+        };
         self.finish(widths, nest, None)
     }
 

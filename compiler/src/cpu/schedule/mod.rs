@@ -14,13 +14,14 @@ mod narrow_lanes;
 mod parallel_loops;
 pub(super) mod plan;
 mod print;
+mod row_groups;
 mod row_interleave;
 mod widths;
 
 use std::collections::{BTreeSet, HashSet};
 
 pub(crate) use self::plan::Schedule;
-use self::plan::{Layout, Nest, Step};
+use self::plan::{Layout, Nest, Stage, Step};
 use crate::analysis::cost::WorkModel;
 use crate::analysis::memory::{Memory, can_add};
 use crate::analysis::profile::Profile;
@@ -125,7 +126,12 @@ impl<'p> Schedule<'p> {
             };
             Some((version.function, &version.uniformity))
         });
-        Profile::of(self.program, bodies)
+        let stages = self.bodies.iter().flat_map(|body| match &body.nest {
+            Nest::Groups(groups) => &groups.stages[..],
+            _ => &[],
+        });
+        let interchanged = Vec::from_iter(stages.filter_map(Stage::loop_index));
+        Profile::of(self.program, bodies, &interchanged)
     }
 }
 

@@ -131,6 +131,8 @@ pub(crate) struct Masks {
 pub(crate) enum Nest<'p> {
     /// One loop, which takes a vector of elements or rows at a time.
     Single(Vec<Step<'p>>),
+    /// Several loops over each group of vectors of rows, some of them inside the body's own loops.
+    Groups(RowGroups<'p>),
     /// One loop of scalar code, which leaves the interior of the line, if it has one, to vectors.
     Elements(Vec<Step<'p>>, Option<Box<InteriorPlan<'p>>>),
     /// One loop of scalar code, in the form that rustc vectorises.
@@ -140,6 +142,41 @@ pub(crate) enum Nest<'p> {
     /// Several loops over each group of rows, which take one row at a time; and the operands whose next rows
     /// they may prefetch.
     Rows(Vec<Segment<'p>>, Vec<usize>),
+}
+
+/// A body whose loops are interchanged with the loop over a group of vectors.
+pub(crate) struct RowGroups<'p> {
+    /// The work that is the same for every row.
+    pub(crate) invariant: Vec<Step<'p>>,
+    pub(crate) stages: Vec<Stage<'p>>,
+}
+
+/// A part of a body that all the vectors of a group finish before any starts the next.
+pub(crate) struct Stage<'p> {
+    pub(crate) kind: StageKind<'p>,
+    pub(crate) steps: Vec<Step<'p>>,
+    /// The values that it takes from earlier stages.
+    pub(crate) live_in: Vec<Value>,
+    /// The values that it keeps for later ones. Of a loop, those are all its results.
+    pub(crate) live_out: Vec<Value>,
+}
+
+/// How often the steps of a stage run.
+pub(crate) enum StageKind<'p> {
+    Once,
+    /// They are this loop's body, and take this work.
+    Parallel(&'p Inst, &'p ParallelLoop, Work),
+    /// They are this loop's body.
+    Serial(&'p Inst, &'p SerialLoop),
+}
+
+impl Stage<'_> {
+    pub(crate) fn loop_index(&self) -> Option<Value> {
+        match self.kind {
+            StageKind::Once => None,
+            StageKind::Parallel(inst, ..) | StageKind::Serial(inst, _) => inst.loop_index(),
+        }
+    }
 }
 
 /// One of the loops that fission makes.
@@ -237,4 +274,12 @@ pub(crate) struct VectorLoop {
     pub(crate) is_unrolled: bool,
     /// The operands whose next rows it prefetches.
     pub(crate) prefetched: Vec<usize>,
+}
+
+impl VectorLoop {
+    /// Whether its totals stay in registers after the unrolled loop too, which is all that a short row runs.
+    /// More than two would not fit.
+    pub(crate) fn rotates_totals(&self, parallel: &ParallelLoop) -> bool {
+        self.is_unrolled && (1..=2).contains(&parallel.reducers.len())
+    }
 }

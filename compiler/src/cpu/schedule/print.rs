@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::plan::{InteriorPlan, Iterations, Nest, Schedule, Step};
+use super::plan::{InteriorPlan, Iterations, Nest, Schedule, StageKind, Step};
 use crate::ir::Value;
 
 impl fmt::Display for Schedule<'_> {
@@ -45,6 +45,19 @@ impl Schedule<'_> {
     fn nest(&self, nest: &Nest<'_>) -> String {
         match nest {
             Nest::Single(steps) => self.steps(steps),
+            Nest::Groups(groups) => String::from_iter(groups.stages.iter().map(|stage| {
+                let head = match stage.kind {
+                    StageKind::Once => "for each vector of a group".into(),
+                    StageKind::Parallel(_, parallel, _) => {
+                        format!("parallel loop %{}, around a group", parallel.index.0)
+                    }
+                    StageKind::Serial(_, serial) => {
+                        format!("serial loop %{}, in strips around a group", serial.index.0)
+                    }
+                };
+                let head = format!("{head}, giving [{}]", values(&stage.live_out));
+                nested(&head, &self.steps(&stage.steps))
+            })),
             Nest::Plain(steps) => nested("a plain loop, for narrow lanes", &self.steps(steps)),
             Nest::Elements(steps, interior) => {
                 let vectors = interior.iter().map(|plan| self.interior(plan));

@@ -5,8 +5,10 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Threads;
-use crate::abi::{Addressing, Body, Frame, FrameView, Kernel, KernelKind, Launcher, Role};
-use crate::cpu::plan::{Plan, THREADED_WORK};
+use crate::abi::{
+    Addressing, Body, Frame, FrameView, GroupLoop, Kernel, KernelKind, Launcher, Role,
+};
+use crate::cpu::plan::{Plan, SHARED_WORK};
 use crate::cpu::transfer::{CACHE_LINE, at};
 use crate::error::{Error, lock};
 use crate::shape::PerOperand;
@@ -148,6 +150,15 @@ impl<'l> Line<'l> {
         }
     }
 
+    /// How many threads share one of the body's loops. A line has any only if the call is worth waking them.
+    pub(super) fn threads_for(&self, work: u64) -> usize {
+        // A body's estimate leaves out the time of moving its data.
+        match work < SHARED_WORK / 2 {
+            true => 1,
+            false => self.threads.count(),
+        }
+    }
+
     /// The row-major index of one of its elements.
     pub(super) fn index(&self, position: usize) -> usize {
         self.first + (self.plan).map_or(position, |plan| plan.index_in_line(position))
@@ -162,13 +173,14 @@ impl Launcher for Line<'_> {
     }
 
     fn spread(&self, tasks: usize, work: u64, task: &(dyn Fn(usize) + Sync)) {
-        let threads = if work < THREADED_WORK {
-            Threads::One
-        } else {
-            self.threads
-        };
-        threads.share(threads.count(), tasks, work, &|claims| {
-            claims.flatten().for_each(task)
-        });
+        self.threads
+            .share(self.threads_for(work), tasks, work, &|claims| {
+                claims.flatten().for_each(task)
+            });
+    }
+
+    unsafe fn run_group(&self, looped: &GroupLoop<'_>) {
+        // SAFETY: it needs the same of the loop.
+        unsafe { self.run_group_loop(looped) }
     }
 }

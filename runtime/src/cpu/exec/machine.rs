@@ -21,12 +21,9 @@ impl Machine<'_> {
         if self.strategy == Strategy::ForceAllPaths {
             return (self.threads.count(), false);
         }
-        let is_timed = plan.work < THREADED_WORK
-            && plan.most_work >= THREADED_WORK
-            && plan.scatter.outputs.is_empty();
-        match if is_timed { plan.most_work } else { plan.work } / (THREADED_WORK / 2) {
-            0 | 1 => (1, false),
-            useful => ((self.threads.count() as u64).min(useful) as usize, is_timed),
+        match self.threads.count_for(plan.work) {
+            1 if is_timed(plan) => (self.threads.counts_for(plan.most_work)[0], true),
+            threads => (threads, false),
         }
     }
 
@@ -58,27 +55,37 @@ impl Machine<'_> {
     }
 
     fn explain_threads(self, plan: &Plan) -> String {
-        let ((threads, is_timed), microseconds) = (
-            self.threads_for(plan),
-            plan.work / WORK_PER_NANOSECOND / 1000,
-        );
-        let tasks = plan
-            .tasks_for(threads)
-            .as_ref()
-            .unwrap_or(&plan.grid)
-            .tasks();
-        let used = match threads {
-            1 => "1".into(),
+        let [asleep, awake] = match self.strategy {
+            Strategy::ForceAllPaths => [self.threads.count(); 2],
+            _ => self.threads.counts_for(plan.work),
+        };
+        let tasks = |threads| {
+            plan.tasks_for(threads)
+                .as_ref()
+                .unwrap_or(&plan.grid)
+                .tasks()
+        };
+        let used = |threads: usize| match tasks(threads) {
             _ if plan.scatter.key.is_some() && plan.bound.count >= threads => threads.to_string(),
-            _ if tasks < threads && plan.spreads_loops() => {
+            tasks if tasks < threads && plan.spreads_loops() => {
                 format!("{tasks}, or {threads} in each loop that is long enough to share")
             }
-            _ if is_timed && tasks > 1 => format!(
-                "1, or up to {} if the first tasks are slow",
-                threads.min(tasks)
-            ),
-            _ => threads.min(tasks).to_string(),
+            tasks => threads.min(tasks).to_string(),
         };
+        let [most, _] = self.threads.counts_for(plan.most_work);
+        let used = match (used(asleep), used(awake)) {
+            _ if asleep == 1 && is_timed(plan) && most.min(tasks(most)) > 1 => {
+                format!(
+                    "1, or up to {} if the first tasks are slow",
+                    most.min(tasks(most))
+                )
+            }
+            (asleep, awake) if asleep != awake => {
+                format!("{asleep} (in a quick series of calls, {awake})")
+            }
+            (asleep, _) => asleep,
+        };
+        let microseconds = plan.work / WORK_PER_NANOSECOND / 1000;
         match plan.program.profile.depends_on_data {
             true => format!("threads: {used}; the data decides how much work there is"),
             false => {
@@ -86,4 +93,9 @@ impl Machine<'_> {
             }
         }
     }
+}
+
+/// Whether the call is too small for threads, unless the data makes its loops long.
+fn is_timed(plan: &Plan) -> bool {
+    plan.work < THREADED_WORK && plan.most_work >= THREADED_WORK && plan.scatter.outputs.is_empty()
 }

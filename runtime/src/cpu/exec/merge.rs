@@ -1,4 +1,4 @@
-//! Fills the private copies of a shared output, and merges them into its total.
+//! Fills and merges dense arrays of totals: the private copies of a shared output, and the running totals of a group of rows.
 
 use half::{bf16, f16};
 
@@ -56,7 +56,58 @@ impl Merger {
             None => apply(self.dtype, 0, self.dtype.size()),
         }
     }
+
+    /// Folds `count` arrays that follow each other by halves, into `to`. They are overwritten.
+    ///
+    /// # Safety
+    /// As for [`Self::merge`], where each array has `bytes`. Their count is a power of two, and not 1.
+    pub(super) unsafe fn fold(self, to: *mut u8, arrays: *mut u8, mut count: usize, bytes: usize) {
+        let in_registers = match (self.reducer, self.dtype, self.record) {
+            _ if !(bytes / self.dtype.size()).is_multiple_of(WIDEST_REGISTER) => None,
+            (Reducer::Add, DType::F32, None) => Some(&FOLD_F32),
+            (Reducer::Add, DType::F64, None) => Some(&FOLD_F64),
+            _ => None,
+        };
+        // SAFETY: each step works on the arrays that are left.
+        unsafe {
+            while count > in_registers.map_or(1, |_| 16) {
+                count /= 2;
+                self.merge(arrays, arrays.add(count * bytes), count * bytes);
+            }
+            match in_registers {
+                Some(fold) => self.level.pick(fold)(to, arrays, count, bytes / self.dtype.size()),
+                None => to.copy_from_nonoverlapping(arrays, bytes),
+            }
+        }
+    }
 }
+
+/// The most lanes in a register, on any level.
+const WIDEST_REGISTER: usize = 16;
+
+/// Adds up 2, 4, 8 or 16 arrays by halves, and stores only the last sum. Each has `len` floats, in whole vectors.
+type Fold = [unsafe fn(*mut u8, *const u8, usize, usize); 3];
+
+macro_rules! fold {
+    ($float:ty, $load:ident $add:ident $store:ident) => {
+        per_level!([x1, x1, x1] fn(to: *mut u8, arrays: *const u8, count: usize, len: usize) {
+            let load = |at: usize| $load(arrays.cast::<$float>().add(at), LANES);
+            let two = |at, apart| $add(load(at), load(at + apart));
+            let four = |at, apart| $add(two(at, 2 * apart), two(at + apart, 2 * apart));
+            let eight = |at, apart| $add(four(at, 2 * apart), four(at + apart, 2 * apart));
+            let store = |at: usize, total| $store(to.cast::<$float>().add(at), LANES, total);
+            let vectors = (0..len / LANES).map(|vector| vector * LANES);
+            match count {
+                2 => for at in vectors { store(at, two(at, len)) },
+                4 => for at in vectors { store(at, four(at, len)) },
+                8 => for at in vectors { store(at, eight(at, len)) },
+                _ => for at in vectors { store(at, $add(eight(at, 2 * len), eight(at + len, 2 * len))) },
+            }
+        })
+    };
+}
+static FOLD_F32: Fold = fold!(f32, load_f32 add_f32 store_f32);
+static FOLD_F64: Fold = fold!(f64, load_f64 add_f64 store_f64);
 
 fn code(dtype: DType) -> &'static [Apply; 3] {
     macro_rules! code {

@@ -4,6 +4,7 @@ mod body;
 mod cache;
 mod combine;
 mod dense;
+mod group_loop;
 mod keyed;
 mod line;
 mod machine;

@@ -4,6 +4,7 @@
 //! asleep or nested costs nothing but its help.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::error::Error;
 use std::iter;
 use std::ops::Range;
@@ -12,11 +13,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::cpu::plan::{THREADED_WORK, WORK_PER_NANOSECOND};
+use crate::cpu::plan::{SHARED_WORK, THREADED_WORK, WORK_PER_NANOSECOND};
 use crate::error::lock;
 
 /// The threads that a call may use.
@@ -54,6 +55,34 @@ impl Threads<'_> {
             Self::Current => rayon::current_num_threads(),
             Self::Pool(pool) => pool.current_num_threads(),
             Self::Team { count, .. } => count(),
+        }
+    }
+
+    /// How many this much work pays for, if the others must first be woken, and if they are awake.
+    #[inline]
+    pub(super) fn counts_for(self, work: u64) -> [usize; 2] {
+        if work < SHARED_WORK {
+            return [1, 1];
+        }
+        let count = self.count() as u64;
+        [THREADED_WORK, SHARED_WORK].map(|least| (work / (least / 2)).clamp(1, count) as usize)
+    }
+
+    /// How many this much work pays for now. Waking a thread costs the caller microseconds, but an idle
+    /// one stays awake for a while. So calls that follow each other closely get threads for less work.
+    #[inline]
+    pub(super) fn count_for(self, work: u64) -> usize {
+        thread_local!(static AWAKE_UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
+        let [asleep, awake] = self.counts_for(work);
+        if awake == 1 {
+            return 1;
+        }
+        // The call may take twice its estimate.
+        let duration = Duration::from_nanos(work / (WORK_PER_NANOSECOND / 2));
+        let now = Instant::now();
+        match AWAKE_UNTIL.replace(now.checked_add(duration + STAYS_AWAKE)) {
+            Some(until) if now < until => awake,
+            _ => asleep,
         }
     }
 
@@ -151,6 +180,8 @@ impl Threads<'_> {
     }
 }
 
+/// About how long one of rayon's threads looks for work before it sleeps.
+const STAYS_AWAKE: Duration = Duration::from_micros(20);
 /// The most helpers that may be queued on a pool, for each thread that a call wants.
 const PENDING_PER_THREAD: usize = 4;
 /// The most work in one claim: some 80 microseconds. A claim is an atomic update, which waits for the

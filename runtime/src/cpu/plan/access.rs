@@ -4,12 +4,10 @@ use std::ops::RangeInclusive;
 
 use super::info::OperandInfo;
 use super::nest::{LoopNest, Mode};
-use crate::abi::{Addressing, KernelKind, MAX_ROWS_PER_GROUP, SHORTEST_ALIGNED};
+use crate::abi::{Addressing, KernelKind, SHORTEST_ALIGNED};
 use crate::cpu::transfer::{Axis, CACHE_LINE};
 use crate::shape::{PerOperand, ToList, Usage};
 
-/// The bytes of the rows that a body interleaves. They share the first-level cache with the next ones.
-const GROUP_BYTES: usize = 17 << 10;
 /// The sizes, in bytes, of the rows whose stores a body aligns and which stay in the first-level cache.
 const ALIGNED_BYTES: RangeInclusive<usize> = SHORTEST_ALIGNED..=16 << 10;
 /// With fewer rows, copying the inputs that they share takes longer than alignment saves.
@@ -142,16 +140,4 @@ fn is_dense<'a>(axes: impl DoubleEndedIterator<Item = &'a Axis>) -> bool {
     let follows = |next: isize, axis: &Axis| (axis.array == next).then(|| next * axis.len as isize);
     let mut axes = axes.rev().filter(|axis| axis.len > 1);
     axes.try_fold(1, follows).is_some()
-}
-
-/// How many rows the body may interleave.
-pub(super) fn rows_per_group(nest: &LoopNest) -> usize {
-    let own = nest.operands.iter().filter(|info| match info.usage {
-        Usage::Read => !nest.has_one_copy(info),
-        usage => usage != Usage::Absent,
-    });
-    let bytes = own
-        .map(OperandInfo::touched_bytes)
-        .fold(1, usize::saturating_add);
-    (GROUP_BYTES / bytes).clamp(1, MAX_ROWS_PER_GROUP)
 }

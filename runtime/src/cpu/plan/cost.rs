@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::info::OperandInfo;
 use super::nest::{Mode, ROWS_TILE_LIMIT};
 use super::{Strategy, THREADED_WORK};
-use crate::abi::{Intervals, Kernel, LoopKind, LoopProfile, MAX_LANES};
+use crate::abi::{BLOCK, Intervals, Kernel, LoopKind, LoopProfile, MAX_LANES};
 use crate::shape::{IterationSpace, Usage};
 
 /// The lanes of a vector.
@@ -46,6 +46,17 @@ pub(in crate::cpu) struct Cost {
     pub(in crate::cpu) typical: u64,
     /// The same where loops whose length depends on data are long.
     pub(in crate::cpu) high: u64,
+}
+
+/// The loops that a group of rows goes through together, if each lane is a row.
+#[derive(Clone, Copy)]
+pub(super) struct Interchanged {
+    /// Their number.
+    pub(super) loops: usize,
+    /// The most that one of them keeps in memory for each row.
+    pub(super) running_totals: usize,
+    /// How many threads can share every loop of the body.
+    pub(super) threads: usize,
 }
 
 /// What the estimates for one call are made from.
@@ -87,12 +98,36 @@ impl CostModel<'_> {
         Cost { typical, high }
     }
 
+    pub(super) fn interchanged(&self) -> Interchanged {
+        let mut found = Interchanged {
+            loops: 0,
+            running_totals: 0,
+            threads: usize::MAX,
+        };
+        let outermost = |it: &&LoopProfile| it.trips.is_some() && it.parent == 0;
+        for profile in self.program.profile.across.iter().filter(outermost) {
+            let trips = self.trips(profile, UNKNOWN_TRIPS[0]) as usize;
+            let threads = match profile.kind {
+                LoopKind::Threaded if profile.totals == 0 => trips,
+                LoopKind::Threaded => trips / BLOCK as usize,
+                _ => 1,
+            };
+            found.loops += usize::from(profile.is_interchanged);
+            found.running_totals =
+                (found.running_totals).max(profile.totals as usize * trips.min(MAX_LANES));
+            found.threads = found.threads.min(threads.max(1));
+        }
+        found
+    }
+
     /// The time of the whole call, but for what is the same in every mode.
     fn time(&self, mode: Mode) -> f64 {
         let (rows, tasks) = match mode {
             Mode::Across => (
                 self.count.next_multiple_of(LANES),
-                self.count.div_ceil(MAX_LANES),
+                self.count
+                    .div_ceil(LANES)
+                    .saturating_mul(self.interchanged().threads),
             ),
             _ => (self.count, self.count),
         };

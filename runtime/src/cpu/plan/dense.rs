@@ -2,7 +2,7 @@
 //!
 //! This repeats the checks of [`bind`](crate::shape::bind) for those calls, in a tenth of the time.
 
-use super::THREADED_WORK;
+use super::SHARED_WORK;
 use crate::abi::{Addressing, KernelKind, Role};
 use crate::call::{ArgKind, Call, CallKind, ElementType, HostMemory};
 use crate::shape::MAX_RANK;
@@ -74,7 +74,7 @@ pub(in crate::cpu) fn admit<'c>(
     let (shape, count) = decided?;
     // A loop whose length depends on data may run far longer than the estimate.
     let cost = cost << if kernel.profile.depends_on_data { 6 } else { 0 };
-    let is_alone = !has_threads || cost.saturating_mul(count as u64) < THREADED_WORK;
+    let is_alone = !has_threads || cost.saturating_mul(count as u64) < SHARED_WORK;
     let is_valid = count != 0 && (rank..MAX_RANK / 2).contains(&shape.len());
     (is_alone && is_valid).then_some((shape, count))
 }

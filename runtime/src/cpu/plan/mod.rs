@@ -10,6 +10,7 @@ mod cost;
 mod dense;
 mod explain;
 mod grid;
+mod groups;
 mod index;
 mod info;
 mod large;
@@ -27,6 +28,7 @@ use smallvec::SmallVec;
 pub(super) use self::access::Access;
 pub(super) use self::dense::{MAX_DENSE_OPERANDS, admit};
 pub(super) use self::grid::Grid;
+pub(super) use self::groups::GROUP_TOTALS_BYTES;
 use self::index::Coordinates;
 pub(super) use self::large::PREFETCH_DISTANCE;
 use self::nest::LoopNest;
@@ -43,6 +45,8 @@ use crate::simd::Detected;
 
 /// The least work that is worth waking a thread for, in the unit of `Kernel::cost`: some 40 microseconds.
 pub(super) const THREADED_WORK: u64 = 1 << 22;
+/// The least that is worth sharing with a thread that is still awake from an earlier call.
+pub(super) const SHARED_WORK: u64 = 1 << 20;
 /// About how much of that unit a thread does in a nanosecond.
 pub(super) const WORK_PER_NANOSECOND: u64 = 100;
 /// Enough that a thread which starts late, or is slow, holds no one up for long.
@@ -86,6 +90,8 @@ pub(super) struct Plan {
     pub(super) coordinates: Coordinates,
     /// As [`Frame::rows_per_group`](crate::abi::Frame::rows_per_group).
     pub(super) rows_per_group: usize,
+    /// If the body walks the columns of a matrix: how many threads can share its loops.
+    column_threads: Option<usize>,
     /// As [`Frame::prefetch_distances`](crate::abi::Frame::prefetch_distances).
     pub(super) prefetch_distances: PerOperand<isize>,
     /// Whether to prefetch the next line and tile, which the CPU cannot foresee in a large transposition.
@@ -155,7 +161,7 @@ impl Plan {
 
         let most_work = nest.cost.high.saturating_mul(nest.count as u64);
         let is_one_line = strategy == Strategy::Fast
-            && most_work < THREADED_WORK
+            && most_work < SHARED_WORK
             && !nest.program.random
             && nest.space.lens[nest.collapsed_axes..]
                 .iter()
@@ -173,8 +179,10 @@ impl Plan {
             rows_per_group: if scatter.key.is_some() {
                 1
             } else {
-                access::rows_per_group(&nest)
+                groups::rows_per_group(&nest, &accesses)
             },
+            column_threads: groups::walks_columns(&nest, &accesses)
+                .then_some(nest.interchanged.threads),
             prefetch_distances: large::prefetch_distances(&nest, &cached),
             prefetches_tiles: large::is_large(&nest) && tile::is_far_transposition(&nest),
             space: nest.space,
@@ -213,13 +221,20 @@ impl Plan {
     #[inline]
     pub(super) fn tasks_for(&self, threads: usize) -> Option<Grid> {
         let is_free = threads > 1 && self.partials.is_empty() && self.scatter.outputs.is_empty();
-        is_free.then(|| Grid::even(&self.space, &self.tile, threads * TASKS_PER_THREAD))
+        let mut tasks = threads * TASKS_PER_THREAD;
+        // Narrow strips of a matrix would each fetch the cache lines of their neighbours too.
+        if let Some(within) = self.column_threads {
+            let groups = self.bound.count / groups::COLUMNS_PER_GROUP;
+            let matrices = self.space.lens[self.tile.collapsed_axes..].iter().product();
+            tasks = groups.max(matrices).clamp(threads.div_ceil(within), tasks);
+        }
+        is_free.then(|| Grid::even(&self.space, &self.tile, tasks))
     }
 
     /// Whether the body has loops that it can share among threads.
     pub(super) fn spreads_loops(&self) -> bool {
-        let mut loops = self.program.profile.along.iter();
-        self.mode == Mode::Along && loops.any(|it| !matches!(it.kind, LoopKind::Serial(_)))
+        let mut loops = self.mode.loops(self.program).iter().skip(1);
+        self.mode != Mode::Plain && loops.any(|it| !matches!(it.kind, LoopKind::Serial(_)))
     }
 
     /// The row-major index of an element of a line, less that of the line's first element.

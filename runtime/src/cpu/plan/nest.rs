@@ -1,7 +1,7 @@
 //! The first step of planning: which body runs, and in what order it visits the broadcast shape.
 
 use super::Strategy;
-use super::cost::{Cost, CostModel};
+use super::cost::{Cost, CostModel, Interchanged};
 use super::index::{coordinates, intervals_over};
 use super::info::OperandInfo;
 use crate::abi::{Addressing, HoistedGroup, Kernel, KernelKind, LoopKind, LoopProfile, MAX_LANES};
@@ -63,6 +63,7 @@ pub(super) struct LoopNest {
     pub(super) operands: PerOperand<OperandInfo>,
     pub(super) mode: Mode,
     pub(super) cost: Cost,
+    pub(super) interchanged: Interchanged,
     /// How many bytes the arrays hold, as the body sees them.
     pub(super) moved_bytes: usize,
     pub(super) order: AxisOrder,
@@ -125,7 +126,7 @@ impl LoopNest {
             ),
         };
         let mode = model.choose_mode(strategy);
-        let cost = model.cost(mode);
+        let (cost, interchanged) = (model.cost(mode), model.interchanged());
         let collapsed_axes = match mode {
             Mode::Across if !order.has_coordinates() => collapsed_axes(&space, &operands),
             _ => 1,
@@ -142,6 +143,7 @@ impl LoopNest {
             count: bound.count,
             reduction: bound.reduction,
             cost,
+            interchanged,
             moved_bytes: moved_bytes(&space, &operands),
             operands,
             mode,

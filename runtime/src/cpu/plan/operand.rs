@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::access::rows_per_group;
+use super::groups::interleaved_rows;
 use super::info::OperandInfo;
 use super::nest::{LoopNest, Mode};
 use super::tile::TILE_AXES;
@@ -213,7 +213,7 @@ fn pack(
         strides[axis] = packer.take(tile.extents[axis]);
     }
     if access == Access::Scratch && nest.mode != Mode::Across {
-        strides[0] = packer.take(rows_per_group(nest));
+        strides[0] = packer.take(interleaved_rows(nest));
     }
     (strides, packer.next)
 }

@@ -60,7 +60,7 @@ impl Partials {
 
 /// How many tasks the call has work for.
 pub(super) fn wanted_tasks(nest: &LoopNest) -> usize {
-    (nest.work() / TASK_WORK).clamp(1, MOST_TASKS as u64) as usize
+    (nest.work().div_ceil(TASK_WORK)).clamp(1, MOST_TASKS as u64) as usize
 }
 
 /// About `wanted` tasks for a call that has sums; for any other call, just one.

@@ -14,6 +14,7 @@
 //! ```
 
 use super::cost::LANES;
+use super::groups::walks_columns;
 use super::info::OperandInfo;
 use super::nest::{LoopNest, MAX_COLLAPSED_AXES, Mode, ROWS_TILE_LIMIT};
 use super::{Access, Strategy};
@@ -152,7 +153,13 @@ fn most_elements(nest: &LoopNest, accesses: &[Access], per_element: usize) -> us
 fn grain(nest: &LoopNest, accesses: &[Access], per_element: usize, per_line: usize) -> usize {
     if nest.mode == Mode::Across {
         // A few heavy elements or rows must still make tasks for several threads.
-        if nest.cost.high.saturating_mul(LANES as u64) > TILE_WORK && may_grow(nest, accesses) {
+        let is_heavy = nest.cost.high.saturating_mul(LANES as u64) > TILE_WORK;
+        let is_fine = match walks_columns(nest, accesses) {
+            // Such a tile must be able to grow, and so needs all the copies of what is splatted.
+            true => !accesses.contains(&Access::Splatted),
+            false => is_heavy,
+        };
+        if is_fine && may_grow(nest, accesses) {
             return if nest.mode.has_lanes(nest.program) {
                 LANES
             } else {

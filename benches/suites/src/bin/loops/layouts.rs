@@ -28,8 +28,12 @@ fn on_views(shapes: [(usize, usize); 2], views: Views) -> impl Job {
 }
 
 pub(super) fn stride_2(n: usize) -> impl Job {
-    on_views([(1, 2 * n); 2], |x, y| {
-        [x, y].map(|a| a.slice(s![.., ..;2]))
+    strided(n, 2)
+}
+
+pub(super) fn strided(n: usize, stride: usize) -> impl Job {
+    on_views([(n, stride); 2], |x, y| {
+        [x, y].map(|a| a.slice(s![.., ..1]).reversed_axes())
     })
 }
 
@@ -42,13 +46,22 @@ pub(super) fn transposed(n: usize) -> impl Job {
 }
 
 pub(super) fn five_of_8_columns(n: usize) -> impl Job {
-    on_views([(n.div_ceil(5), 8); 2], |x, y| {
-        [x, y].map(|a| a.slice(s![.., ..5]))
+    all_but_3_columns(n, 5)
+}
+
+/// The views have `n` elements, in so many columns.
+pub(super) fn all_but_3_columns(n: usize, columns: usize) -> impl Job {
+    on_views([(n.div_ceil(columns), columns + 3); 2], |x, y| {
+        [x, y].map(|a| a.slice(s![.., ..-3]))
     })
 }
 
 pub(super) fn bias_on_rows_of_12(n: usize) -> impl Job {
-    on_views([matrix(n, 12), (1, 12)], |x, y| [x.view(), y.view()])
+    bias_on_rows(matrix(n, 12))
+}
+
+pub(super) fn bias_on_rows(shape: (usize, usize)) -> impl Job {
+    on_views([shape, (1, shape.1)], |x, y| [x.view(), y.view()])
 }
 
 pub(super) fn column_on_rows_of_100(n: usize) -> impl Job {

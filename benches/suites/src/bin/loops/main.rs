@@ -6,6 +6,7 @@ mod dense;
 mod layouts;
 mod rows;
 mod searches;
+mod sweeps;
 
 use std::process::ExitCode;
 
@@ -15,7 +16,7 @@ const USUAL: usize = 1 << 20;
 
 const SUITE: Suite = Suite {
     name: "loops",
-    kind: SuiteKind::Loops,
+    kind: SuiteKind::Loops(sweeps::SWEEPS),
     workloads: workloads![
         dense::axpby(USUAL),
         dense::add_f64(USUAL),

@@ -101,7 +101,7 @@ fn one_per_row(x: &Matrix) -> Array1<f32> {
     Array1::zeros(x.nrows())
 }
 
-fn sum_rows(shape: (usize, usize)) -> Calls<Matrix, Array1<f32>> {
+pub(super) fn sum_rows(shape: (usize, usize)) -> impl Job {
     Calls::new(sample(1, shape), one_per_row, |x, out| {
         kernels::total::map_into(x, out)
     })
@@ -135,10 +135,14 @@ pub(super) fn sum_one_row(n: usize) -> impl Job {
     .within(1e-2)
 }
 
-/// The plain function cannot take a column, so the loops add whole rows, as a user's would.
 pub(super) fn sum_down_64_columns(n: usize) -> impl Job {
+    sum_columns(matrix(n, 64))
+}
+
+/// The plain function cannot take a column, so the loops add whole rows, as a user's would.
+pub(super) fn sum_columns(shape: (usize, usize)) -> impl Job {
     Calls::<Matrix, Array1<f32>>::new(
-        sample(1, matrix(n, 64)),
+        sample(1, shape),
         |x| Array1::zeros(x.ncols()),
         |x, out| kernels::total::map_into(x.t(), out),
     )
@@ -153,8 +157,10 @@ pub(super) fn sum_down_64_columns(n: usize) -> impl Job {
         };
         let x = x.as_slice().expect("it is dense");
         *out = match threads {
-            true => (x.par_chunks(1024 * columns).map(sum))
-                .reduce(|| Array1::zeros(columns), |a, b| a + b),
+            true => (x
+                .par_chunks(((1 << 16) / columns).max(16) * columns)
+                .map(sum))
+            .reduce(|| Array1::zeros(columns), |a, b| a + b),
             false => sum(x),
         };
     })
@@ -162,7 +168,11 @@ pub(super) fn sum_down_64_columns(n: usize) -> impl Job {
 }
 
 pub(super) fn reduce_rows_of_12(n: usize) -> impl Job {
-    Calls::new(sample(1, matrix(n, 12)), one_per_row, |x, out| {
+    reduce_rows(matrix(n, 12))
+}
+
+pub(super) fn reduce_rows(shape: (usize, usize)) -> impl Job {
+    Calls::new(sample(1, shape), one_per_row, |x, out| {
         kernels::square::reduce_into(Sum, 1, x, out)
     })
     .loops(|x, out, threads| {
@@ -179,10 +189,14 @@ pub(super) fn peak_rows_of_1000(n: usize) -> impl Job {
     .loops(|x, out, threads| each_row(x, out, threads, |x, out| out[0] = kernels::peak(x)))
 }
 
-/// The loops copy each column, since the plain function takes a slice.
 pub(super) fn welford_down_8_columns(n: usize) -> impl Job {
+    welford_columns(matrix(n, 8))
+}
+
+/// The loops copy each column, since the plain function takes a slice.
+pub(super) fn welford_columns(shape: (usize, usize)) -> impl Job {
     Calls::<Array2<f64>, (Array1<f64>, Array1<f64>)>::new(
-        sample(1, matrix(n, 8)),
+        sample(1, shape),
         |x| (Array1::zeros(x.ncols()), Array1::zeros(x.ncols())),
         |x, (means, variances)| kernels::welford::map_into(x.t(), (means, variances)),
     )
@@ -194,8 +208,12 @@ pub(super) fn welford_down_8_columns(n: usize) -> impl Job {
 }
 
 pub(super) fn cumsum_rows_of_256(n: usize) -> impl Job {
+    cumsum_rows(matrix(n, 256))
+}
+
+pub(super) fn cumsum_rows(shape: (usize, usize)) -> impl Job {
     Calls::<Matrix, _>::new(
-        sample(1, matrix(n, 256)),
+        sample(1, shape),
         |x| Matrix::zeros(x.dim()),
         |x, y| kernels::cumsum::map_into(x, y),
     )
@@ -203,8 +221,12 @@ pub(super) fn cumsum_rows_of_256(n: usize) -> impl Job {
 }
 
 pub(super) fn rms_norm_rows_of_64(n: usize) -> impl Job {
+    rms_norm_rows(matrix(n, 64))
+}
+
+pub(super) fn rms_norm_rows(shape: (usize, usize)) -> impl Job {
     Calls::<Matrix, _>::new(
-        sample(1, matrix(n, 64)),
+        sample(1, shape),
         |x| Matrix::zeros(x.dim()),
         |x, y| kernels::rms_norm::map_into(x, y),
     )

@@ -75,10 +75,13 @@ mod kernels {
 }
 
 pub(super) fn take(n: usize) -> impl Job {
-    const ENTRIES: u32 = 10_000;
-    let indices = sample(1, n).mapv(|i: u32| i % ENTRIES);
+    take_from(n, 10_000)
+}
+
+pub(super) fn take_from(n: usize, entries: usize) -> impl Job {
+    let indices = sample(1, n).mapv(|i: u32| i % entries as u32);
     Calls::<(_, Vec<f64>), Array1<f64>>::new(
-        (indices, sample(2, ENTRIES as usize).to_vec()),
+        (indices, sample(2, entries).to_vec()),
         |(indices, _)| Array1::zeros(indices.len()),
         |(indices, table), out| kernels::take::map_into(indices, table, out),
     )
@@ -104,12 +107,16 @@ pub(super) fn bucket(n: usize) -> impl Job {
 
 /// The best 8 of each of 32 rows.
 pub(super) fn top_k(n: usize) -> impl Job {
-    Calls::<Array2<f32>, _>::new(
-        sample(1, matrix(n, n.div_ceil(32))),
-        |x| Array2::<f32>::zeros((x.nrows(), 8)),
-        |x, best| kernels::top_k::map_into(x, best),
+    best_of_rows(matrix(n, n.div_ceil(32)), 8)
+}
+
+pub(super) fn best_of_rows(shape: (usize, usize), k: usize) -> impl Job {
+    Calls::<(Array2<f32>, _), _>::new(
+        (sample(1, shape), k),
+        |(x, k)| Array2::<f32>::zeros((x.nrows(), *k)),
+        |(x, _), best| kernels::top_k::map_into(x, best),
     )
-    .loops(|x, best, threads| each_row(x, best, threads, kernels::top_k))
+    .loops(|(x, _), best, threads| each_row(x, best, threads, kernels::top_k))
 }
 
 /// A walk takes a few dozen steps, so there are a sixty-fourth as many as the size.
