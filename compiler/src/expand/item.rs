@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::{const_arguments, instance_path};
-use crate::lower::{Declared, Lowered};
+use crate::lower::{Declared, Lowered, sample_arguments};
 use crate::syntax::{Marked, Module, ParsedFn, generics};
 
 /// `lowered` has the function for each choice of its types.
@@ -67,12 +67,21 @@ pub(super) fn constants<'a>(declared: impl IntoIterator<Item = &'a Declared>) ->
     distinct.into_values().map(constant).collect()
 }
 
-/// Gives the type of the function that a path names. A generic helper has no one type.
+/// Gives the type of the function that a path names. For a generic helper it is that of some instance,
+/// if one can be written.
 pub(super) fn identity(path: &dyn quote::ToTokens, of: &ParsedFn) -> Option<TokenStream> {
+    let (signature, names) = (&of.function.sig, super::confirm::claims::names());
     let is_open =
-        of.is_generic_helper() || (of.member.is_some() && generics::is_generic(&of.function.sig));
-    let function = (!is_open).then(|| instance_path(path, of, &of.options.variants()[0]))?;
-    Some(quote!(|| ::fused_kernel::__private::support::type_of(#function)))
+        of.is_generic_helper() || (of.member.is_some() && generics::is_generic(signature));
+    if !is_open {
+        let function = instance_path(path, of, &of.options.variants()[0]);
+        return Some(quote!(|| ::fused_kernel::__private::support::type_of(#function)));
+    }
+    let arguments = sample_arguments(&signature.generics, &of.namespace);
+    let arguments = arguments.filter(|_| !generics::has_impl_trait(signature))?;
+    Some(
+        quote!(|| { #names ::fused_kernel::__private::support::type_of(#path::<#(#arguments),*>) }),
+    )
 }
 
 /// An entry of `Item::callees`, for what was fetched by this path.

@@ -113,7 +113,7 @@ fn fetch_or_finish(
         Some(path) => fetch(path, &state),
         None => finish(&source, &state, environment),
     };
-    Ok(quote!(#(#calls)* #arrived #rest))
+    Ok(quote!(#(#calls)* #rest #arrived))
 }
 
 fn finish(

@@ -103,6 +103,7 @@ pub(crate) fn lower_generic_helper(helper: &Rc<ParsedFn>) -> Lowered {
             this.ascribe(result, &output)
         })
     });
+    this.settle_claims(&helper.namespace);
     this.finish_declarations()
 }
 
@@ -160,6 +161,9 @@ impl Lowerer {
         let outcome = self.in_frame(frame, body);
         let [params, yields] = outcome.map_err(|stop| self.note(stop)).unwrap_or_default();
         self.span = whole;
+        if let Some(function) = function {
+            self.settle_claims(&function.namespace);
+        }
         self.finish(params, yields)
     }
 

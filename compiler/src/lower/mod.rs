@@ -41,14 +41,15 @@ use crate::syntax::error::{refuse, refuse_at};
 pub(crate) use combine::{lower_combine, lower_tree_accumulator};
 pub(crate) use entry::{lower_generic_helper, lower_helper, lower_kernel};
 pub(crate) use marked::{
-    Identity, StructLayout, declared_constants, identity, inherent_rivals, struct_layout,
+    Claim, ClaimKind, Identity, Receiver, StructLayout, declared_constants, identity,
+    may_be_hidden, sample_arguments, scope_claims, struct_layout,
 };
 use place::{Place, Root, Step};
 use scope::{Binding, Env, InlineFrame};
 pub(crate) use signature::{returned_tuple_len, signature};
 use slots::Slot;
-pub(crate) use ty::type_tokens;
 use ty::{AdtDef, Generics, Ty, TyConstraint, TyVar};
+pub(crate) use ty::{generic_key, type_tokens};
 use value::{Range, SymValue};
 use view::{Storage, View};
 
@@ -86,14 +87,8 @@ pub(crate) enum Assumption {
     StdMethod(Ident),
     /// std has no such method for this type, and the trait that has it means the usual thing.
     TraitMethod(Ident),
-    /// No unmarked `impl` gives the type an item of this name, which would hide a marked trait's.
-    /// Holds the id of the module with the trait's `impl`, and the position among its [`inherent_rivals`].
-    NotHidden(Ident, u64, usize),
-    /// No trait's method hides this inherent one of a marked type. Holds whether it borrows `self`, and how many
-    /// more parameters it has.
-    InherentMethod(Ident, bool, usize),
-    /// This method's marked trait is in scope. Holds whether it borrows `self`, and the trait's name.
-    TraitInScope(Ident, bool, String),
+    /// Something about an item of a marked type.
+    Marked(Claim),
 }
 
 /// Why lowering an expression gave no value.
@@ -178,6 +173,7 @@ struct Lowerer {
     conversions: Vec<(TyVar, TyVar)>,
     /// Each call of a number's method, the number's type, and whether the receiver may be a reference.
     number_methods: Vec<(Ident, TyVar, bool)>,
+    claims: marked::Claims,
     assumptions: Vec<Assumption>,
 
     // Limits and errors.

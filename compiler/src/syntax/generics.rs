@@ -1,5 +1,6 @@
 //! Generic parameters and their bounds.
 
+use proc_macro2::{TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::{GenericParam, Generics, Path, Signature, Type, TypeParamBound, WherePredicate};
 
@@ -86,6 +87,11 @@ pub(crate) fn takes_function(signature: &Signature) -> bool {
 
 /// Whether it has type or const parameters, be they only those that `impl Trait` implies.
 pub(crate) fn is_generic(signature: &Signature) -> bool {
+    has_impl_trait(signature) || !parameter_names(&signature.generics).is_empty()
+}
+
+/// Whether a parameter's type holds `impl Trait`.
+pub(crate) fn has_impl_trait(signature: &Signature) -> bool {
     struct Implied(bool);
     impl syn::visit::Visit<'_> for Implied {
         fn visit_type_impl_trait(&mut self, _: &syn::TypeImplTrait) {
@@ -94,5 +100,16 @@ pub(crate) fn is_generic(signature: &Signature) -> bool {
     }
     let mut implied = Implied(false);
     params(signature).for_each(|param| syn::visit::Visit::visit_type(&mut implied, &param.ty));
-    implied.0 || !parameter_names(&signature.generics).is_empty()
+    implied.0
+}
+
+/// Whether anything in these tokens could make a reference.
+pub(crate) fn has_references(tokens: TokenStream) -> bool {
+    let sources = "ref iter get first last filter as_ref row";
+    tokens.into_iter().any(|token| match token {
+        TokenTree::Group(group) => has_references(group.stream()),
+        TokenTree::Ident(word) => sources.split(' ').any(|source| word == source),
+        TokenTree::Punct(punct) => punct.as_char() == '&',
+        TokenTree::Literal(_) => false,
+    })
 }

@@ -43,7 +43,7 @@ pub struct ModuleId<const ID: u64>;
 pub trait Listed<Local> {
     /// Its constants. The callees are what it imports, and then its own items.
     const ITEM: &'static Item;
-    /// For each item of its traits' `impl`s, whether an inherent item of the same name hides that.
+    /// For each item of a trait that it may use on a marked type, whether an inherent item of the same name hides that.
     const HIDDEN: &'static [bool];
 }
 

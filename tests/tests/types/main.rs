@@ -7,3 +7,4 @@ mod kernels;
 #[forbid(unsafe_code)]
 mod methods;
 mod names;
+mod resolution;

@@ -1,5 +1,7 @@
 //! Code that makes rustc confirm what lowering assumed about names. None of it runs.
 
+pub(super) mod built_ins;
+pub(super) mod claims;
 pub(super) mod identities;
 
 use std::collections::BTreeSet;
@@ -7,10 +9,8 @@ use std::collections::BTreeSet;
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 
-use syn::visit::Visit;
-
 use super::{generated, plain};
-use crate::lower::{Assumption, Lowered};
+use crate::lower::{Assumption, Lowered, scope_claims};
 use crate::syntax::hygiene::regrouped;
 use crate::syntax::{ParsedFn, generics};
 
@@ -42,29 +42,16 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
                 let warning = Ident::new("not_in_std", name.span());
                 statements.push(quote!(#support::probe::#warning();));
             }
-            Assumption::NotHidden(name, module, position) => {
-                let hidden = super::item::listed_by_id(*module, quote!(HIDDEN));
-                let message = format!(
-                    "Rust takes the `{name}` of an unmarked `impl` here, but the kernel would take a marked trait's; move that `impl` into the type's `#[fused] mod`"
-                );
-                let failure = quote_spanned!(name.span()=> ::core::panic!(#message));
-                statements.push(quote!(const _: () = if #hidden[#position] { #failure };));
-            }
+            Assumption::Marked(claim) => statements.push(claims::statement(claim)),
             // A value of a generic type has the methods of its bounds, which the probe would warn of.
             Assumption::StdMethod(_)
-                if is_generic || !has_references(source.annotated.item.clone()) => {}
-            Assumption::StdMethod(name)
-            | Assumption::InherentMethod(name, ..)
-            | Assumption::TraitInScope(name, ..) => methods.push((name, assumption)),
+                if is_generic || !generics::has_references(source.annotated.item.clone()) => {}
+            Assumption::StdMethod(name) => methods.push(name),
         }
     }
     let function = &source.function;
     let probes = (!methods.is_empty()).then(|| {
-        let mut body = with_probes(function.block.to_token_stream(), &methods);
-        // These probes only read their receivers, so a variable may not need its `mut`.
-        if methods.iter().any(|(_, assumption)| !matches!(assumption, Assumption::StdMethod(_))) {
-            body = quote!({ #![allow(unused, reason = "generated")] #body });
-        }
+        let body = with_probes(function.block.to_token_stream(), &methods);
         let copy = plain::copy(source, &source.options.variants()[0], &body, |header| header);
         // Clippy would report the body's faults twice.
         quote! {
@@ -81,10 +68,19 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
             .map(|(path, marked)| (path, marked.clone())),
     );
     let fetched = fetched.filter_map(|(path, marked)| identities::fetched(path, &marked));
-    let bounds = identities::num_traits(&function.sig.generics);
-    let complex = (!source.options.opaque && !lowered.is_empty())
-        .then(|| identities::complex(&source.namespace, |found| found.visit_item_fn(function)));
-    quote!(#(#lints)* fn __confirm() { #(#statements)* #complex } #probes #(#fetched)* #bounds)
+    let bounds = identities::num_traits(&function.sig.generics, &source.namespace);
+    let item = [syn::Item::Fn(function.clone())];
+    let built_ins = (!source.options.opaque && !lowered.is_empty())
+        .then(|| built_ins::statements(&source.namespace, source.options.generic_names(), &item));
+    if source.is_generic_helper() {
+        statements.extend(
+            scope_claims(&source.namespace, &item)
+                .iter()
+                .map(claims::statement),
+        );
+    }
+    let names = claims::names();
+    quote!(#(#lints)* fn __confirm() { #names #(#statements)* #built_ins #(#fetched)* } #probes #bounds)
 }
 
 /// A statement that compiles only if this bare name is the prelude's function.
@@ -94,24 +90,8 @@ pub(super) fn is_prelude(name: &Ident) -> TokenStream {
     )
 }
 
-/// The method that `#[fused]` adds to the trait with this name, which can be called only where that is in scope.
-pub(super) fn scope_witness(name: &str, span: Span) -> Ident {
-    Ident::new(&format!("__fused_trait_{}", name.to_lowercase()), span)
-}
-
-/// Whether anything in the function could make a reference to a number.
-fn has_references(tokens: TokenStream) -> bool {
-    let sources = "ref iter get first last filter as_ref row";
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Group(group) => has_references(group.stream()),
-        TokenTree::Ident(word) => sources.split(' ').any(|source| word == source),
-        TokenTree::Punct(punct) => punct.as_char() == '&',
-        TokenTree::Literal(_) => false,
-    })
-}
-
 /// The tokens with a probe before each call of these methods. The runtime's `probe` module explains it.
-fn with_probes(tokens: TokenStream, methods: &[(&Ident, &Assumption)]) -> TokenStream {
+fn with_probes(tokens: TokenStream, methods: &[&Ident]) -> TokenStream {
     let (tokens, mut output) = (Vec::from_iter(tokens), TokenStream::new());
     for (at, token) in tokens.iter().enumerate() {
         match &tokens[at..] {
@@ -123,18 +103,8 @@ fn with_probes(tokens: TokenStream, methods: &[(&Ident, &Assumption)]) -> TokenS
             [TokenTree::Ident(name), TokenTree::Group(args), ..] => {
                 let is_here =
                     |method: &Ident| method == name && method.span().start() == name.span().start();
-                for (_, assumption) in methods.iter().filter(|(method, _)| is_here(method)) {
-                    output.extend(match assumption {
-                        Assumption::InherentMethod(_, borrows, count) => {
-                            Some(inherent_probe(name, *borrows, *count))
-                        }
-                        Assumption::TraitInScope(_, borrows, of) => {
-                            let (inspect, witness) =
-                                (inspection(*borrows), scope_witness(of, name.span()));
-                            Some(quote!(#inspect(|__receiver| __receiver.#witness()).))
-                        }
-                        _ => can_repeat(args).then(|| probe(name, args)),
-                    });
+                if methods.iter().copied().any(is_here) && can_repeat(args) {
+                    output.extend(probe(name, args));
                 }
             }
             _ => {}
@@ -163,30 +133,6 @@ fn can_repeat(args: &Group) -> bool {
             TokenTree::Literal(_) => true,
         }
     })
-}
-
-/// The method of the runtime's `Receiver` that goes before a call of one that borrows `self`, or not.
-fn inspection(borrows: bool) -> TokenStream {
-    if borrows {
-        quote!(__fused_lend)
-    } else {
-        quote!(__fused_give)
-    }
-}
-
-/// A trait's method can win over an inherent one only if it takes `self` in the other way. So this calls
-/// the method in that way, with a trait in scope that has it for every type: a rival's is ambiguous with that.
-fn inherent_probe(method: &Ident, borrows: bool, arguments: usize) -> TokenStream {
-    let (name, units) = (generated(method), vec![quote!(()); arguments]);
-    let (inspect, args) = (inspection(borrows), vec![quote!(loop {}); arguments]);
-    let reference = (!borrows).then(|| quote!(&));
-    quote! {
-        #inspect(|__receiver| {
-            trait TheKernelCallsTheMarkedMethod: ::core::marker::Sized { fn #name(self, #(_: #units),*) {} }
-            impl<__T> TheKernelCallsTheMarkedMethod for __T {}
-            let _ = (#reference __receiver).#method(#(#args),*);
-        }).
-    }
 }
 
 fn probe(method: &Ident, args: &Group) -> TokenStream {

@@ -1,13 +1,15 @@
 //! What rustc must confirm of a marked module: layouts, and what some names mean.
 
 use super::conditions;
+use crate::expand::confirm::identities;
 use crate::expand::generated;
-use crate::lower::{StructLayout, inherent_rivals, struct_layout};
+use crate::lower::{StructLayout, struct_layout};
 use crate::syntax::module::{self, attribute, attributes};
 use crate::syntax::wanted;
 use crate::syntax::{ItemRef, Kind, Module, Namespace, Options};
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
+use std::collections::HashSet;
 use std::rc::Rc;
 use syn::{Attribute, Item};
 
@@ -50,31 +52,31 @@ pub(super) fn layout_assertions(member: &ItemRef) -> TokenStream {
     }
 }
 
-/// Items that find out whether each of the module's [`inherent_rivals`] exists, and the list of answers.
-/// They look each name up where none of the user's traits is in scope, and a stand-in of an odd size is.
-pub(super) fn rivals(module: &Rc<Module>) -> (TokenStream, TokenStream) {
-    let (mut aliases, mut answers) = (Vec::new(), Vec::new());
-    for (position, name) in inherent_rivals(module) {
-        let Item::Impl(block) = &module.items[position] else {
-            continue;
-        };
-        let (alias, ty, name) = (
-            format_ident!("__FusedOwner{}", aliases.len()),
-            &block.self_ty,
-            generated(&name),
-        );
-        aliases.push(quote!(type #alias = #ty;));
-        answers.push(quote!({
-            trait StandIn { const #name: [u8; 251] = [0; 251]; }
-            impl StandIn for super::#alias {}
-            ::core::mem::size_of_val(&<super::#alias>::#name) != 251
-        }));
+/// Items that compile only if the module's bounds that are spelled as traits of num-traits are those.
+pub(super) fn num_traits(module: &Rc<Module>) -> TokenStream {
+    let mut all = Vec::new();
+    for item in unconditional(module) {
+        match item {
+            Item::Fn(it) => all.push(&it.sig.generics),
+            Item::Impl(it) => {
+                all.push(&it.generics);
+                all.extend(it.items.iter().filter_map(|item| match item {
+                    syn::ImplItem::Fn(it) if conditions(&it.attrs).is_empty() => {
+                        Some(&it.sig.generics)
+                    }
+                    _ => None,
+                }));
+            }
+            _ => {}
+        }
     }
-    if answers.is_empty() {
-        return (TokenStream::new(), quote!(&[]));
-    }
-    let items = quote!(#(#aliases)* mod __fused_rivals { pub(super) const HIDDEN: &[bool] = &[#(#answers),*]; });
-    (items, quote!(__fused_rivals::HIDDEN))
+    let (namespace, mut seen) = (Namespace::Module(module.clone()), HashSet::new());
+    let checks = all
+        .into_iter()
+        .map(|generics| identities::num_traits(generics, &namespace));
+    checks
+        .filter(|check| seen.insert(check.to_string()))
+        .collect()
 }
 
 /// The items that have no `#[cfg]`.

@@ -9,13 +9,13 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{Attribute, Item};
 
-use self::checks::{layout_assertions, prelude_calls, rivals, unconditional};
+use self::checks::{layout_assertions, num_traits, prelude_calls, unconditional};
 use self::plain::{plain_item, unprocessed};
 use super::{Environment, confirm, item, with_crate_path};
-use crate::lower::declared_constants;
+use crate::lower::{declared_constants, scope_claims};
+use crate::syntax::bundle;
 use crate::syntax::module::{attribute, attributes, item_name};
 use crate::syntax::{AnnotatedItem, Module, Namespace, ParsedFn};
-use crate::syntax::{bundle, generics};
 
 pub(super) fn expand(annotated: AnnotatedItem, environment: &dyn Environment) -> TokenStream {
     let written = annotated.item.clone();
@@ -88,13 +88,9 @@ fn fetch_or_finish(
         exports(&module),
         module.members().map(|member| layout_assertions(&member)),
     );
-    let (rivals, hidden) = rivals(&module);
-    let description = super::hidden_from_clippy(description(&module, &hidden), environment);
-    let marks = module
-        .members()
-        .filter_map(|member| confirm::identities::mark(&member));
+    let description = super::hidden_from_clippy(description(&module), environment);
     let rules = rules(&module);
-    Ok(quote!(#exports #rules #(#marks)* #(#layouts)* #rivals #description))
+    Ok(quote!(#exports #rules #(#layouts)* #description))
 }
 
 /// Names each function that is the rule of a derivative, since no Rust calls it, but it is not dead code.
@@ -160,15 +156,16 @@ fn exports(module: &Rc<Module>) -> TokenStream {
 }
 
 /// The module's `Listed`, and what confirms the names that it takes from outside.
-fn description(module: &Rc<Module>, hidden: &TokenStream) -> TokenStream {
+fn description(module: &Rc<Module>) -> TokenStream {
     let (id, private) = (module.id, quote!(::fused_kernel::__private));
     let constants = item::constants(&declared_constants(module));
     let imported = std::iter::zip(&module.wanted, &module.fetched);
     let imported = imported.map(|((path, _), marked)| item::callee(path, marked));
     let own = module.members().map(|member| {
         let function = match member.item() {
-            Item::Fn(it) if conditions(&it.attrs).is_empty() && !generics::is_generic(&it.sig) => {
-                ParsedFn::member(&member, it.clone()).ok()
+            Item::Fn(it) if conditions(&it.attrs).is_empty() => {
+                let function = ParsedFn::member(&member, it.clone()).ok();
+                function.filter(|function| item::identity(&it.sig.ident, function).is_some())
             }
             _ => None,
         };
@@ -182,11 +179,19 @@ fn description(module: &Rc<Module>, hidden: &TokenStream) -> TokenStream {
     let fetched = std::iter::zip(&module.wanted, &module.fetched);
     let fetched =
         fetched.filter_map(|((path, _), marked)| confirm::identities::fetched(path, marked));
-    let complex = confirm::identities::complex(&Namespace::Module(module.clone()), |found| {
-        unconditional(module).for_each(|item| syn::visit::Visit::visit_item(found, item));
-    });
+    let namespace = Namespace::Module(module.clone());
+    let built_ins = confirm::built_ins::statements(&namespace, Vec::new(), unconditional(module));
+    let claims = scope_claims(&namespace, &module.items);
+    let claims = claims.iter().map(confirm::claims::statement);
+    let named = module
+        .members()
+        .filter_map(|member| confirm::claims::named(&member));
+    let (names, hidden) = (confirm::claims::names(), confirm::claims::hidden_in(module));
+    let bounds = num_traits(module);
     quote! {
-        #(#fetched)*
+        #names
+        #(#named)*
+        #bounds
         pub struct __Local;
         impl #private::Listed<__Local> for #private::ModuleId<#id> {
             const ITEM: &'static #private::Item = &#private::Item {
@@ -197,6 +202,6 @@ fn description(module: &Rc<Module>, hidden: &TokenStream) -> TokenStream {
             };
             const HIDDEN: &'static [bool] = #hidden;
         }
-        fn __confirm() { #(#prelude)* #complex }
+        fn __confirm() { #(#prelude)* #built_ins #(#fetched)* #(#claims)* }
     }
 }

@@ -60,7 +60,7 @@ pub(super) fn plain_item(
             }
         }
         Item::Trait(it) => {
-            let witness = confirm::scope_witness(
+            let witness = confirm::claims::scope_witness(
                 &syn::ext::IdentExt::unraw(&it.ident).to_string(),
                 Span::call_site(),
             );

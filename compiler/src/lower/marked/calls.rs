@@ -1,13 +1,11 @@
 //! Calls of marked methods, operators and associated functions, in Rust's order of preference.
 
 use syn::ext::IdentExt;
-use syn::{Expr, ExprMethodCall, Ident, PathArguments};
+use syn::{ExprMethodCall, PathArguments};
 
 use super::impls::Candidate;
 use crate::builtins::operations;
-use crate::lower::expr::ungrouped;
-use crate::lower::{Assumption, Lowerer, Place, Res, Root, SymValue, Ty};
-use crate::syntax::generics::{bounds_of, is_generic, simple_name};
+use crate::lower::{Lowerer, Place, Res, Root, SymValue, Ty};
 use crate::syntax::params;
 
 impl Lowerer {
@@ -64,6 +62,9 @@ impl Lowerer {
             return self.unexpected("a value of a known type", &value);
         }
         if found.is_empty() {
+            if owner.is_marked() && self.has_parameter_type(&call.receiver) != Some(true) {
+                self.claim_not_hidden(&owner, &call.method);
+            }
             return match (&*name, call.args.is_empty()) {
                 ("into", true) => self.marked_into(&value, expected),
                 ("sum" | "product", true) => self.marked_total(&value, call, expected),
@@ -104,7 +105,8 @@ impl Lowerer {
                 "borrow it first: `let element = &mut a[i];`",
             );
         }
-        self.assume_resolved(&found, &owner, &call.method);
+        self.check_std_rival(&found, (&owner, &value), call)?;
+        self.claim_found(&found, &owner, &call.method, true)?;
         let written = call.turbofish.clone().map(PathArguments::AngleBracketed);
         let written = Ty::arguments(&written.unwrap_or_default(), &self.generics())?;
         self.call_method(found, &place, args, &written, expected)
@@ -134,19 +136,7 @@ impl Lowerer {
         is_std: bool,
         call: &ExprMethodCall,
     ) -> Res<Option<Vec<Candidate>>> {
-        let frame = self.env.frame.clone();
-        let is_bound = |each: &Candidate| {
-            let mut bounds = frame
-                .bounds
-                .iter()
-                .filter(|bound| Some(&bound.of) == each.of.as_ref());
-            bounds.any(|bound| {
-                frame
-                    .generics
-                    .get(&bound.parameter)
-                    .is_some_and(|ty| self.types.fits(ty, owner, &mut []))
-            })
-        };
+        let is_bound = |each: &Candidate| self.is_by_bound(each, owner);
         let (inherent, traits): (Vec<_>, Vec<_>) =
             found.into_iter().partition(|each| each.of.is_none());
         let (bound, others): (Vec<_>, Vec<_>) = traits.into_iter().partition(is_bound);
@@ -178,71 +168,17 @@ impl Lowerer {
         )
     }
 
-    /// Whether the type of an expression is a generic parameter, if the signature shows that.
-    fn has_parameter_type(&self, expr: &Expr) -> Option<bool> {
+    /// Whether a bound on a generic parameter that stands for `owner` gives it this item.
+    pub(super) fn is_by_bound(&self, found: &Candidate, owner: &Ty) -> bool {
         let frame = &self.env.frame;
-        let (function, Expr::Path(path)) = (&frame.function.as_ref()?.function, ungrouped(expr))
-        else {
-            return None;
-        };
-        let name = path.path.get_ident()?;
-        if name == "self" {
-            let is_default = frame.traits_of("Self").next().is_some();
-            return is_default.then_some(true);
-        }
-        struct Rebinds<'a>(&'a Ident, bool);
-        impl syn::visit::Visit<'_> for Rebinds<'_> {
-            fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-                self.1 |= pattern.ident == *self.0;
-                syn::visit::visit_pat_ident(self, pattern);
-            }
-        }
-        let mut rebinds = Rebinds(name, false);
-        syn::visit::Visit::visit_block(&mut rebinds, &function.block);
-        let is_it =
-            |param: &&syn::PatType| matches!(&*param.pat, syn::Pat::Ident(it) if it.ident == *name);
-        let ty = &params(&function.sig).find(is_it).filter(|_| !rebinds.1)?.ty;
-        let is_bounded =
-            simple_name(ty).is_some_and(|name| frame.traits_of(&name.to_string()).next().is_some());
-        Some(is_bounded || !bounds_of(ty, &function.sig.generics).is_empty())
-    }
-
-    /// Records what rustc must confirm of a method call, since it also sees unmarked `impl`s.
-    fn assume_resolved(&mut self, found: &Candidate, owner: &Ty, name: &Ident) {
-        let (frame, signature) = (self.env.frame.clone(), &found.function.sig);
-        let is_bound = frame
+        let mut bounds = frame
             .bounds
             .iter()
-            .any(|bound| Some(&bound.of) == found.of.as_ref());
-        // A marked rival has been weighed already, and `Ord` has its methods for references too.
-        let has_known_rival = || {
-            let is_of_ord =
-                !found.borrows_self() && ["min", "max", "clamp"].iter().any(|each| name == each);
-            is_of_ord || self.candidates(owner, &name.to_string(), None).len() > 1
-        };
-        match &found.of {
-            Some(_) if is_bound => {}
-            Some(of) => {
-                self.assume_not_hidden(found, name);
-                if let Some((member, source)) = of.source()
-                    && source.generics.params.is_empty()
-                    && owner.is_marked()
-                {
-                    self.assume_name(Assumption::TraitInScope(
-                        name.clone(),
-                        found.borrows_self(),
-                        member.name(),
-                    ));
-                }
-            }
-            None if frame.bounds.is_empty() && !is_generic(signature) && !has_known_rival() => self
-                .assume_name(Assumption::InherentMethod(
-                    name.clone(),
-                    found.borrows_self(),
-                    params(signature).count(),
-                )),
-            None => {}
-        }
+            .filter(|bound| Some(&bound.of) == found.of.as_ref());
+        bounds.any(|bound| {
+            let ty = frame.generics.get(&bound.parameter);
+            ty.is_some_and(|ty| self.types.fits(ty, owner, &mut []))
+        })
     }
 
     /// The types of a candidate's parameters, as far as they are known before the call.

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Trait;
 use super::calls::IN_MODULE;
+use super::impls::Candidate;
 use crate::ir::{Op, Scalar, Value};
 use crate::lower::order::Comparison;
 use crate::lower::{AdtDef, FALSE, Lowerer, Place, Res, SymValue, Ty};
@@ -48,7 +49,7 @@ impl Lowerer {
         }))
     }
 
-    fn has_trait(&mut self, value: &SymValue, name: &str) -> bool {
+    pub(super) fn has_trait(&mut self, value: &SymValue, name: &str) -> bool {
         let owner = self.type_of(value);
         matches!(value, SymValue::Adt(def, _) if def.derives(name))
             || self
@@ -164,10 +165,26 @@ impl Lowerer {
                 return self.scalar_of(&holds, Scalar::Bool);
             }
         }
+        if let (SymValue::Tuple(a), "ne", true) = (&left, name, self.holds_own(&left, name)) {
+            let right = self.like(right, &left)?;
+            let mut pairs = a
+                .iter()
+                .zip(right.parts().into_iter().flat_map(|b| b.iter()));
+            return pairs.try_fold(FALSE, |any, (a, b)| {
+                let mut next = |this: &mut Self| {
+                    this.compare_aggregates(a.clone(), name, b.clone())
+                        .map(SymValue::from)
+                };
+                Ok(self
+                    .branch(any, &mut |_| Ok(any.into()), &mut next)?
+                    .scalars()[0])
+            });
+        }
         if let "eq" | "ne" = name {
             let equal = self.equal(left, right)?;
             return Ok(self.negated_if(name == "ne", equal));
         }
+        self.check_holds_no_own(&left, name)?;
         let right = self.like(right, &left)?;
         let Comparison {
             less,
@@ -180,6 +197,35 @@ impl Lowerer {
         } else {
             strictly
         })
+    }
+
+    /// Whether it is a tuple, an array or a `Reverse` with a part whose `impl` writes out the comparison `name`,
+    /// which std's trait would otherwise provide.
+    fn holds_own(&mut self, value: &SymValue, name: &str) -> bool {
+        let passes_on = !matches!(value, SymValue::Adt(def, _) if def.name != "Reverse");
+        let parts = value
+            .parts()
+            .filter(|_| passes_on && !self.modules.0.is_empty());
+        parts
+            .into_iter()
+            .flat_map(|parts| parts.iter())
+            .any(|part| {
+                let part = self.deref_value(part.clone()).unwrap_or(SymValue::Poison);
+                let is_of_std = |found: &Candidate| matches!(found.of, Some(Trait::Foreign(_)));
+                (part.is_marked() && self.methods(&part, name, None).1.iter().any(is_of_std))
+                    || self.holds_own(&part, name)
+            })
+    }
+
+    /// Which of a part's comparisons std calls differs from version to version.
+    fn check_holds_no_own(&mut self, value: &SymValue, name: &str) -> Res<()> {
+        if !self.holds_own(value, name) {
+            return Ok(());
+        }
+        self.error(
+            format!("a kernel cannot tell whether Rust calls a part's own `{name}` here"),
+            &format!("compare the parts one by one, or leave `{name}` out of their `impl`"),
+        )
     }
 
     /// `==`.
@@ -208,6 +254,9 @@ impl Lowerer {
                 .map(|()| self.op(Op::Eq, &[left, right]));
         };
         let SymValue::Adt(def, _) = &left else {
+            if let SymValue::Array(_) = left {
+                self.check_holds_no_own(&left, "ne")?;
+            }
             return self.all_equal(a, b, 0..a.len());
         };
         self.check_derives(def, "PartialEq")?;

@@ -147,7 +147,7 @@ impl Lowerer {
     }
 
     /// Whether an `impl` is for the type `owner`, and its function for arguments of these types.
-    fn serves(
+    pub(super) fn serves(
         &self,
         block: &ItemRef,
         owner: &Ty,

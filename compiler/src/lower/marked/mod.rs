@@ -4,8 +4,10 @@
 //! unifies those with the arguments, and inlines the body.
 
 mod calls;
+mod claims;
 mod constants;
 mod derived;
+mod identity;
 mod impls;
 mod instance;
 mod num_traits;
@@ -13,14 +15,19 @@ mod operators;
 mod overlap;
 mod paths;
 mod protocols;
-mod rivals;
+mod receivers;
+mod samples;
+mod survey;
 
 use std::rc::Rc;
 
 use syn::{Item, Path};
 
+pub(super) use claims::Claims;
+pub(crate) use claims::{Claim, ClaimKind, Receiver};
 pub(crate) use constants::declared_constants;
-pub(crate) use rivals::inherent_rivals;
+pub(crate) use identity::{Identity, identity, sample_arguments};
+pub(crate) use survey::{may_be_hidden, scope_claims};
 
 use super::{Generics, InlineFrame, Ty};
 use crate::ir::Scalar;
@@ -151,49 +158,4 @@ pub(crate) fn struct_layout(item: &ItemRef, is_32_bit: bool) -> Option<StructLay
         align: layout.align,
         offsets: layout.offsets,
     })
-}
-
-/// What tells a marked item from another of its name, in a constant expression.
-pub(crate) enum Identity {
-    /// A struct or an enum without generic parameters, and an id for it.
-    Type(u64),
-    /// A constant with this value.
-    Integer(i128),
-    /// An alias of this type.
-    Number(Scalar),
-}
-
-pub(crate) fn identity(item: &ItemRef) -> Option<Identity> {
-    let names = Generics::default().inside(item, item.item()).ok()?;
-    let id = item.module.id.wrapping_add(item.position as u64);
-    match item.item() {
-        Item::Struct(syn::ItemStruct { generics, .. })
-        | Item::Enum(syn::ItemEnum { generics, .. }) => {
-            generics.params.is_empty().then_some(Identity::Type(id))
-        }
-        Item::Const(constant) => match Ty::parse(&constant.ty, &names).ok()? {
-            Ty::Scalar(ty) if ty.is_int() && !matches!(ty, Scalar::Usize | Scalar::Isize) => names
-                .evaluate(&constant.expr, Some(ty))
-                .ok()
-                .map(Identity::Integer),
-            // A value that needs more bits may differ from target to target.
-            Ty::Scalar(ty) if ty.is_int() => {
-                let value = names.evaluate(&constant.expr, Some(ty)).ok()?;
-                i32::try_from(value)
-                    .is_ok()
-                    .then_some(Identity::Integer(value))
-            }
-            _ => None,
-        },
-        Item::Type(alias)
-            if alias.generics.params.is_empty()
-                && !matches!(*alias.ty, syn::Type::Reference(_)) =>
-        {
-            match Ty::parse(&alias.ty, &names).ok()? {
-                Ty::Scalar(ty) => Some(Identity::Number(ty)),
-                _ => None,
-            }
-        }
-        _ => None,
-    }
 }

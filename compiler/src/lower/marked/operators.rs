@@ -31,6 +31,10 @@ impl Lowerer {
         }
         found.retain(|each| matches!(each.of, Some(Trait::Foreign(_))));
         let found = self.sole(found, name)?;
+        if let (Some(found), [right]) = (&found, &types[..]) {
+            let left = self.referent_type(&value)?;
+            self.claim_sole_operator(found, [&left, right]);
+        }
         found
             .map(|found| self.call_method(found, receiver, args.to_vec(), &[], &Ty::Infer))
             .transpose()

@@ -1,6 +1,7 @@
 //! Marked items that a path names: `Type::name`, `Trait::name` and `<Type as Trait>::name`.
 
 use super::Trait;
+use super::claims::is_of_prelude;
 use super::impls::Candidate;
 use crate::builtins::operations;
 use crate::lower::expr::last_arguments;
@@ -38,8 +39,12 @@ impl Lowerer {
             found.retain(|each| each.of.is_none());
         }
         let found = self.sole(found, &last_name(path))?;
-        if let (Some(found), false) = (&found, is_parameter) {
-            self.assume_not_hidden(found, name);
+        let is_generic = frame.generics.get(&names(path)[0]).is_some() && names(path)[0] != "Self";
+        match &found {
+            _ if is_parameter || is_generic => {}
+            Some(found) => self.claim_found(found, owner, name, false)?,
+            None if owner.is_marked() && is_of_prelude(name) => self.claim_not_hidden(owner, name),
+            None => {}
         }
         Ok(found)
     }
@@ -165,7 +170,13 @@ impl Lowerer {
         let has_inherent = found.iter().any(|each| each.of.is_none());
         found.retain(|each| each.of == of || (of.is_none() && !has_inherent));
         match (self.sole(found, &name)?, declared) {
-            (Some(found), _) => self.call_associated(found, &owner, &path.path, args, expected),
+            (Some(found), _) => {
+                // `<Type>::name` is looked up as `Type::name` is.
+                if let (None, Some(last)) = (&of, path.path.segments.last()) {
+                    self.claim_found(&found, &owner, &last.ident, false)?;
+                }
+                self.call_associated(found, &owner, &path.path, args, expected)
+            }
             (None, Some(_)) => self.no_marked_item("this type", &name),
             (None, None) => match args {
                 [receiver, rest @ ..] if takes_self && owner.is_marked() => self.method(

@@ -72,13 +72,20 @@ impl Lowerer {
     }
 
     /// A kernel runs nothing where a value's life ends.
-    pub(crate) fn check_no_drop(&self, ty: &Ty) -> Res<()> {
+    pub(crate) fn check_no_drop(&mut self, ty: &Ty) -> Res<()> {
         match self.implementation(ty, &Trait::Foreign("Drop".into()), 0) {
             Some(_) => self.unavailable(
                 "a type with `Drop`",
                 "call a method where the value's life ends",
             ),
-            None => Ok(()),
+            None => {
+                // An unmarked `Drop` can change a result only through a mutable reference.
+                let is_mutable = |field: Ty| matches!(field, Ty::Mut(_));
+                if matches!(ty, Ty::Adt(def, args) if def.field_types(args).any(is_mutable)) {
+                    self.claim_no_drop(ty);
+                }
+                Ok(())
+            }
         }
     }
 }

@@ -23,7 +23,7 @@ const BUILTIN: &[[&str; 3]] = &[
     ["enum Ordering { Less = -1, Equal = 0, Greater = 1 }", "an `Ordering`", "use `match`"],
     ["struct Reverse<T>(T);", "a `Reverse`", "use its field, `.0`"],
     ["struct PhantomData<T>;", "`PhantomData`", "it has no methods"],
-    ["struct Rng { words_drawn: u32 }", "`Rng`", "draw with `uniform`, `normal` or `bits`"],
+    ["struct Rng { words_drawn: u32 }", "`Rng`", "draw with `uniform`, `normal` or `bits`; import an `Rng` of your own under another name"],
 ];
 
 thread_local! {

@@ -10,6 +10,7 @@ mod evaluate;
 mod infer;
 mod names;
 mod record;
+mod spelling;
 mod variants;
 mod width;
 
@@ -25,6 +26,7 @@ pub(super) use adt::AdtDef;
 pub(super) use evaluate::wrapped;
 pub(super) use infer::{TyConstraint, TyVar, Types};
 pub(super) use names::{Generics, check_cfg, type_arguments, unavailable};
+pub(crate) use spelling::generic_key;
 
 /// A type. A shared reference is the same as its target.
 #[derive(Clone, PartialEq)]

@@ -8,7 +8,7 @@ use syn::{GenericArgument, GenericParam, Item, Path, PathArguments, Type};
 use super::{AdtDef, Ty, check_array_size};
 use crate::ir::Scalar;
 use crate::syntax::error::refuse;
-use crate::syntax::path::names;
+use crate::syntax::path::{is_capitalised, names};
 use crate::syntax::{ItemRef, Kind, Namespace, ParsedFn, limits, module};
 
 /// What the names in types stand for.
@@ -242,6 +242,10 @@ impl Ty {
         let args = || Self::arguments(&segment.arguments, generics);
         if let Some(item) = generics.items.item(spelled, Kind::Type) {
             return Self::marked(&item, args, generics, segment);
+        }
+        // A variant may have the name of a built-in type, as in `Direction::Reverse`.
+        if matches!(spelled, [.., owner, _] if is_capitalised(owner)) {
+            return Ok(None);
         }
         let expanded = generics.items.expanded(path);
         let name = &expanded[expanded.len() - 1 - dropped];

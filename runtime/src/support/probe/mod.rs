@@ -4,6 +4,8 @@
 //! of the body that is never run. Before each such call, it makes the same call with a probe trait in
 //! scope, whose method on the reference ranks below the user's and above std's, and gives [`Unclaimed`].
 
+pub mod names;
+
 pub use super::word::Word as Number;
 
 /// What the probe trait's method gives.
@@ -15,16 +17,6 @@ pub trait Receiver: Sized {
     /// Gives the receiver back.
     fn __fused_probe(self, _: impl FnOnce(Self)) -> Self {
         self
-    }
-
-    /// As [`Self::__fused_probe`] before a method that takes `self`, but moves nothing.
-    fn __fused_give(&self, _: impl FnOnce(Self)) -> Self {
-        unreachable!("a probe never runs")
-    }
-
-    /// As [`Self::__fused_give`] before a method that borrows `self`. The loan conflicts with no other.
-    fn __fused_lend<'any>(&self, _: impl FnOnce(Self)) -> &'any mut Self {
-        unreachable!("a probe never runs")
     }
 }
 
