@@ -9,7 +9,7 @@ use quote::{quote, quote_spanned};
 
 const NO_CUDA: &str = "it calls an opaque helper that has no CUDA C; add `cuda = \"…\"` to that `#[fused_fn(opaque)]`";
 const NO_BUILD_SCRIPT: &str = "its crate does not compile kernels for the GPU; add `fused-kernel-build` to `[build-dependencies]`, and `fused_kernel_build::Build::new().compile();` to build.rs";
-const NOT_SEEN: &str = "the build script did not find it; write it and the marked items that it names directly in modules, not in a `macro_rules!` or a doctest; touch build.rs if its folder is new, and run `cargo fetch` first if it names a downloaded crate";
+const NOT_SEEN: &str = "the build script did not find it; write it and the marked items that it names directly in modules, not in a `macro_rules!` or a doctest; touch build.rs if its folder is new, or if it names a crate that was downloaded since";
 
 /// A constant expression of type `CudaImage`. `source` is `None` if the kernel has no CUDA C.
 pub(crate) fn embed(name: &str, at: Span, source: Option<&CudaSource>) -> TokenStream {

@@ -1,9 +1,11 @@
 //! The libraries whose marked items a package's kernels may name. Cargo knows where their sources are.
 
+mod downloads;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use serde_json::Value;
 
@@ -14,29 +16,47 @@ const RUNTIME: &str = "fused-kernel";
 /// The root file of each library that the package depends on, and that depends on `fused-kernel`.
 pub(super) fn roots(package: &Path) -> Vec<PathBuf> {
     let manifest = package.join("Cargo.toml");
-    let mut graphs = workspaces(package).into_iter();
-    let resolved = graphs
-        .find_map(|(workspace, features)| from_graph(&metadata(&workspace, &features)?, &manifest));
+    let workspaces = workspaces(package);
+    let graph = |(workspace, features): &(PathBuf, Vec<String>)| {
+        from_graph(&metadata(workspace, features)?, &manifest)
+    };
     // Cargo gives no graph until it has downloaded every package, even those that only tests use.
-    resolved.unwrap_or_else(|| by_paths(manifest))
+    workspaces.iter().find_map(graph).unwrap_or_else(|| {
+        let own = format!(
+            "name = \"{}\"",
+            env::var("CARGO_PKG_NAME").unwrap_or_default()
+        );
+        let mut locks = workspaces
+            .iter()
+            .filter_map(|(workspace, _)| lock_file(workspace));
+        let lock = locks.find(|lock| lock.contains(&own));
+        [
+            by_paths(manifest.clone()),
+            downloaded(&manifest, lock.as_deref()),
+        ]
+        .concat()
+    })
 }
 
 /// The manifests whose lock file may have resolved the package, each with arguments that select features.
 fn workspaces(package: &Path) -> Vec<(PathBuf, Vec<String>)> {
-    let is_downloaded = [".cargo-ok", ".cargo-checksum.json"]
-        .iter()
-        .any(|file| package.join(file).exists());
+    let marks = [".cargo-ok", ".cargo-checksum.json"];
+    let download = package
+        .ancestors()
+        .find(|folder| marks.iter().any(|file| folder.join(file).exists()));
     let target = env::var("TARGET")
         .ok()
         .map(|target| format!("--filter-platform={target}"));
-    if !is_downloaded {
+    let Some(download) = download else {
         let features = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
         let arguments = target.into_iter().chain([format!("--features={features}")]);
         return vec![(package.join("Cargo.toml"), arguments.collect())];
-    }
+    };
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap_or_default());
+    // The workspace is above the target folder, unless that has been moved; or above the package, if that is vendored.
     let manifests = out
         .ancestors()
+        .chain(download.ancestors().skip(1))
         .map(|folder| folder.join("Cargo.toml"))
         .filter(|file| file.exists());
     manifests
@@ -53,11 +73,20 @@ fn metadata(manifest: &Path, arguments: &[String]) -> Option<Value> {
         "--frozen",
         "--manifest-path",
     ]);
+    // Cargo reads its configuration, such as where sources are vendored, from the current folder upwards.
+    command.current_dir(manifest.parent()?);
     let output = command.arg(manifest).args(arguments).output().ok()?;
     let metadata: Value = serde_json::from_slice(&output.stdout).ok()?;
     // A new version of a dependency does not run a build script again.
     cargo::watch(&Path::new(metadata["workspace_root"].as_str()?).join("Cargo.lock"));
     Some(metadata)
+}
+
+/// The text of the lock file of a manifest's workspace.
+fn lock_file(manifest: &Path) -> Option<String> {
+    let metadata = metadata(manifest, &["--no-deps".into()])?;
+    let file = Path::new(metadata["workspace_root"].as_str()?).join("Cargo.lock");
+    Some(fs::read_to_string(file).ok()?.replace('\r', ""))
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {
@@ -147,10 +176,25 @@ fn by_paths(own: PathBuf) -> Vec<PathBuf> {
     roots
 }
 
+/// As [`from_graph`], for the libraries from registries and from git. It may give too many, which only costs time.
+fn downloaded(own: &Path, lock: Option<&str>) -> Vec<PathBuf> {
+    let root = |manifest: PathBuf| {
+        let metadata = metadata(&manifest, &["--no-deps".into()])?;
+        let package = package_at(&metadata, &manifest)?;
+        let uses_runtime =
+            |edge: &Value| edge["name"] == RUNTIME && is_visible(&edge["kind"], false);
+        let is_locked =
+            lock.is_none_or(|lock| lock.contains(&format!("name = {}", package["name"])));
+        library(package).filter(|_| is_locked && list(&package["dependencies"]).any(uses_runtime))
+    };
+    let others = downloads::manifests(RUNTIME, lock)
+        .into_iter()
+        .filter(|manifest| manifest != own);
+    others.filter_map(root).collect()
+}
+
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use super::*;
 
     #[test]
@@ -188,7 +232,13 @@ mod tests {
                     .unwrap()
                     .to_owned()
             };
-            BTreeSet::from_iter(roots(&folder.join("app")).into_iter().map(name))
+            // Without a lock file, whatever this machine has downloaded may come too.
+            let roots = roots(&folder.join("app")).into_iter();
+            let own = roots.filter(|root| {
+                root.to_string_lossy()
+                    .contains("fused-kernel-dependencies-")
+            });
+            BTreeSet::from_iter(own.map(name))
         };
         // Without a lock file, Cargo resolves nothing.
         assert!(
