@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# That the math functions have the CPU's bits. Their bounds need mpmath.
+executables math test --no-run -p fused-kernel-accuracy --features cuda --test accuracy
+rm -f "$bundle/math/sweep"
+check test-math "math/accuracy --quiet --skip bounds:: --skip validation::"
