@@ -21,7 +21,7 @@ mod syntax;
 #[cfg(feature = "testing")]
 pub mod testing;
 
-pub use builtins::library::library_source;
+pub use builtins::library::{library_source, tape_source};
 pub use cuda::{CUDA_LAYOUT, CudaSource};
 pub use driver::build_scan::{ScannedItem, cuda_sources, needs_other_crates};
 pub use driver::dump::DUMP_VARIABLE;

@@ -72,6 +72,12 @@ pub fn library(_: TokenStream) -> TokenStream {
 
 #[doc(hidden)]
 #[proc_macro]
+pub fn tape_kernels(_: TokenStream) -> TokenStream {
+    fused_kernel_compiler::tape_source().into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
 pub fn cuda_layout(_: TokenStream) -> TokenStream {
     CUDA_LAYOUT
         .parse()

@@ -187,7 +187,7 @@ pub mod __private {
     pub use crate::__fused_kernel_host_arrays as host_arrays;
     pub use crate::__fused_kernel_tensor_calls as tensor_calls;
     pub use crate::abi::*;
-    pub use fused_kernel_macros::resume;
+    pub use fused_kernel_macros::{resume, tape_kernels};
     pub use num_traits;
 
     /// What is the same in every kernel.
@@ -215,4 +215,6 @@ pub mod __private {
     pub use crate::cpu::{Cpu, Strategy, Threads};
     pub use crate::export::c::CExport;
     pub use crate::export::{Described, Description};
+    #[cfg(feature = "cuda")]
+    pub use crate::tape::kernels::{tape_variants, use_tape_kernels};
 }

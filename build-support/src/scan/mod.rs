@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use fused_kernel_compiler::{
     AnnotatedItem, CudaSource, Marker, ScannedItem, check_depth, cuda_sources, needs_other_crates,
-    with_large_stack,
+    tape_source, with_large_stack,
 };
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 
@@ -171,6 +171,13 @@ impl Scan {
                     if let Some(file) = scope.included(argument.stream()) {
                         self.open(&file, Scope::beside(&file));
                     }
+                }
+                [Ident(word), bang, Group(_), ..]
+                    if (word == "tape_kernels" || word == "embed_tape_kernels")
+                        && is_punct(bang, '!') =>
+                {
+                    let inner = self.next_block();
+                    self.pending.push((tape_source(), scope.clone(), inner));
                 }
                 [token, ..] => {
                     if let Group(group) = token {

@@ -129,3 +129,9 @@ pub fn library_source() -> TokenStream {
     let text: String = PLAIN.iter().flat_map(items).map(definition).collect();
     text.parse().expect("the library is Rust")
 }
+
+/// The tape's own kernels, which the macro `tape_kernels!` stands for.
+pub fn tape_source() -> TokenStream {
+    let text = include_str!("../../library/tape.rs");
+    text.parse().expect("the kernels are Rust")
+}

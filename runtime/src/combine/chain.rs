@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use super::plan::{Plan, Slab};
+use super::plan::{Plan, Slab, index_in};
 use super::totals::{self, Totals};
 use super::{Device, at_index, geometry};
 use crate::abi::{Addressing, Kernel};
@@ -65,7 +65,9 @@ impl<D: Device> Job<'_, '_, '_, D> {
                 self.accumulate((program, slabs), &mut inputs, (&totals, layouts), sets)
             {
                 has_failed = true;
-                self.report(at_index(error, |within| self.plan.index(&slabs[0], within)));
+                self.report(at_index(error, |within| {
+                    index_in(&self.plan.shape, &slabs[0], within)
+                }));
             }
         };
         let (mut batch, mut layouts) = (Vec::<Slab>::with_capacity(leaves), Vec::new());
@@ -94,7 +96,7 @@ impl<D: Device> Job<'_, '_, '_, D> {
             let folded =
                 unsafe { totals.fold((self.device, self.programs[1], self.plan), to, &place) };
             folded.unwrap_or_else(|error| {
-                self.report(at_index(error, |_| self.plan.index(&first, 0)))
+                self.report(at_index(error, |_| index_in(&self.plan.shape, &first, 0)))
             });
         }
     }
@@ -159,9 +161,9 @@ impl<D: Device> Job<'_, '_, '_, D> {
         // SAFETY: the totals are this task's own.
         unsafe { totals.args(selection) }.for_each(|total| args.push(total));
         args.push(Arg::scalar(is_first));
-        args.push(Arg::scalar(self.plan.index(&slabs[0], 0) as u64));
+        args.push(Arg::scalar(index_in(&self.plan.shape, &slabs[0], 0) as u64));
         let call = Call::new(program, CallKind::Map, self.call.seed, &mut args);
-        self.device.launch(call)
+        self.device.launch_on(call, &slabs[0], &self.plan.shape)
     }
 
     fn report(&self, error: Error) {

@@ -13,6 +13,9 @@ use std::sync::Mutex;
 
 use self::chain::Job;
 use self::plan::Plan;
+pub(crate) use self::plan::Slab;
+#[cfg(feature = "cuda")]
+pub(crate) use self::plan::index_in;
 use self::totals::Totals;
 use crate::abi::{Operand, Role};
 use crate::args::{ArrayMemory, part};
@@ -47,6 +50,16 @@ pub(crate) trait Device: Copy + Sync {
 
     /// Runs a call that has no fresh argument.
     fn launch(self, call: Call<'_, '_, Self::Memory>) -> Result<(), Error>;
+
+    /// As [`Self::launch`], for a call on this slab of the broadcast `shape`.
+    fn launch_on(
+        self,
+        call: Call<'_, '_, Self::Memory>,
+        _slab: &Slab,
+        _shape: &[usize],
+    ) -> Result<(), Error> {
+        self.launch(call)
+    }
 
     /// Calls `task` for each number below `tasks`. `work` is for them all, in the unit of `Kernel::cost`.
     /// Only a back end whose arguments are plain addresses may use several threads.

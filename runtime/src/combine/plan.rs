@@ -17,7 +17,7 @@ const FEWEST_TREES: usize = 8;
 const MOST_CHAINS: usize = 256;
 
 /// Some positions of the broadcast shape: a range along each axis.
-pub(super) type Slab = List<Range<usize>>;
+pub(crate) type Slab = List<Range<usize>>;
 
 pub(super) struct Plan {
     pub(super) shape: List<usize>,
@@ -120,16 +120,16 @@ impl Plan {
         }
         layout
     }
+}
 
-    /// The row-major index in the broadcast shape of the element that has this one in a slab.
-    pub(super) fn index(&self, slab: &Slab, mut within: usize) -> usize {
-        let (mut index, mut stride) = (0, 1);
-        for (range, len) in slab.iter().zip(&self.shape).rev() {
-            index += (range.start + within % range.len()) * stride;
-            (within, stride) = (within / range.len(), stride * len);
-        }
-        index
+/// The row-major index in the broadcast `shape` of the element that has this one in a slab.
+pub(crate) fn index_in(shape: &[usize], slab: &Slab, mut within: usize) -> usize {
+    let (mut index, mut stride) = (0, 1);
+    for (range, len) in slab.iter().zip(shape).rev() {
+        index += (range.start + within % range.len()) * stride;
+        (within, stride) = (within / range.len(), stride * len);
     }
+    index
 }
 
 /// The axes of the broadcast shape, by their strides in the largest argument. Random numbers depend on an

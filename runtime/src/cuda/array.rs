@@ -11,7 +11,7 @@ use ndarray::{ArrayD, ArrayRef, Dimension};
 
 use super::memory::Handle;
 use super::order::Uses;
-use super::pool::allocate;
+use super::pool::Allocator;
 use super::{DeviceView, DeviceViewMut, refuse_capture};
 use crate::buffer::Buffer as HostBuffer;
 use crate::call::{ElementType, Storable};
@@ -24,7 +24,8 @@ pub struct Buffer {
     /// Declared first, so that it is dropped before `bytes`.
     _context: BindOnDrop,
     pub(super) bytes: CudaSlice<u8>,
-    pub(super) geometry: Geometry,
+    /// It is shared with the script that made the buffer, which keeps a buffer quick to make and to move.
+    pub(super) geometry: Arc<Geometry>,
     pub(super) kind: ElementType,
 }
 
@@ -44,18 +45,22 @@ impl Drop for BindOnDrop {
 impl Buffer {
     /// # Safety
     /// Every element must be written before [`Self::typed`] gives it out.
+    #[inline]
     pub(super) unsafe fn new(
-        stream: &Arc<CudaStream>,
+        allocator: Allocator<'_>,
         kind: ElementType,
-        shape: &[usize],
+        geometry: Arc<Geometry>,
     ) -> Result<Self, Error> {
-        let len = (checked_len(shape, kind.size())? * kind.size()).max(1);
+        let len = (checked_len(&geometry.shape, kind.size())? * kind.size()).max(1);
+        let stream = allocator.stream;
+        // cudarc would panic on an error that some drop has left behind.
+        stream.context().check_err()?;
         // SAFETY: the stream has just allocated that many bytes, which cudarc will free.
-        let bytes = unsafe { stream.upgrade_device_ptr(allocate(stream, len)?, len) };
+        let bytes = unsafe { stream.upgrade_device_ptr(allocator.allocate(len)?, len) };
         Ok(Self {
             _context: BindOnDrop(stream.context().clone()),
             bytes,
-            geometry: Geometry::standard(shape),
+            geometry,
             kind,
         })
     }
@@ -65,10 +70,11 @@ impl Buffer {
         kind: ElementType,
         shape: &[usize],
     ) -> Result<Self, Error> {
+        let geometry = Geometry::standard(shape).into();
         // SAFETY: it is zeroed here, and that is a value of every element type.
-        let mut buffer = unsafe { Self::new(stream, kind, shape) }?;
+        let mut buffer = unsafe { Self::new(Allocator::new(stream)?, kind, geometry) }?;
         let (mut uses, len) = (Uses::new(stream), buffer.bytes.len());
-        let address = uses.add(stream, buffer.bytes.device_ptr_mut(stream))?;
+        let address = uses.add_new(&mut buffer.bytes)?;
         // SAFETY: the buffer has that many bytes.
         unsafe { result::memset_d8_async(address, 0, len, stream.cu_stream()) }?;
         drop(uses);
@@ -124,7 +130,7 @@ impl<T: Storable> DeviceArray<T> {
         Ok(Buffer {
             _context: BindOnDrop(bytes.context().clone()),
             bytes,
-            geometry,
+            geometry: geometry.into(),
             kind: T::ERASED,
         }
         .typed())
@@ -160,13 +166,13 @@ impl<T: Storable> DeviceArray<T> {
     pub fn view(&self) -> DeviceView<'_, T> {
         DeviceView::new(
             Handle::shared(&self.as_slice()),
-            self.buffer.geometry.clone(),
+            Geometry::clone(&self.buffer.geometry),
         )
     }
 
     /// A mutable view of all of it.
     pub fn view_mut(&mut self) -> DeviceViewMut<'_, T> {
-        let geometry = self.buffer.geometry.clone();
+        let geometry = Geometry::clone(&self.buffer.geometry);
         DeviceViewMut::new(Handle::unique(self.as_slice_mut()), geometry)
     }
 
@@ -178,11 +184,12 @@ impl<T: Storable> DeviceArray<T> {
             return Self::upload(stream, &HostBuffer::copy_of(array)?);
         };
         refuse_capture(stream, || "`upload` copies from the host".to_owned())?;
+        let geometry = Geometry::standard(array.shape()).into();
         // SAFETY: it is filled below.
-        let mut buffer = unsafe { Buffer::new(stream, T::ERASED, array.shape()) }?;
+        let mut buffer = unsafe { Buffer::new(Allocator::new(stream)?, T::ERASED, geometry) }?;
         if !elements.is_empty() {
             let mut uses = Uses::new(stream);
-            let address = uses.add(stream, buffer.bytes.device_ptr_mut(stream))?;
+            let address = uses.add_new(&mut buffer.bytes)?;
             // SAFETY: the buffer has room for the elements, and the copy is waited for.
             unsafe { result::memcpy_htod_async(address, elements, stream.cu_stream()) }?;
         }

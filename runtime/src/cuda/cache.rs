@@ -4,8 +4,6 @@ use std::cell::RefCell;
 use std::ptr;
 use std::rc::Rc;
 
-use smallvec::SmallVec;
-
 use super::Call;
 use super::plan::{Plan, Script, Setting};
 use crate::call::CallKind;
@@ -17,38 +15,41 @@ const SETS: usize = 128;
 const WAYS: usize = 4;
 
 /// Everything that binding and planning read.
-type Key = SmallVec<[usize; 64]>;
+type Key = Vec<usize>;
 type Set = Vec<(Box<[usize]>, Rc<Script>)>;
 
-thread_local! {
-    static CACHE: RefCell<Vec<Set>> = const { RefCell::new(Vec::new()) };
+#[derive(Default)]
+struct Cache {
+    sets: Vec<Set>,
+    /// The current call's. It is here so that its memory is reused.
+    key: Key,
 }
 
 /// The script for a call, or why the call is not valid.
 pub(super) fn script(call: &Call<'_, '_>, setting: &Setting<'_>) -> Result<Rc<Script>, Error> {
-    let mut key = Key::new();
-    describe(call, setting, &mut key);
-    let mix = |hash: usize, word: &usize| hash.rotate_left(7) ^ word;
-    let hash = (key.iter().fold(0, mix) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let set = (hash >> (64 - SETS.ilog2())) as usize;
-
+    thread_local!(static CACHE: RefCell<Cache> = RefCell::default());
+    let cached = CACHE.try_with(|cache| cache.borrow_mut().script(call, setting));
     // The cache is gone if another thread-local's destructor makes the call.
-    let found = CACHE.try_with(|cache| {
-        let cache = cache.borrow();
-        let known = cache.get(set)?.iter().find(|known| *known.0 == *key)?;
-        Some(known.1.clone())
-    });
-    if let Ok(Some(script)) = found {
-        return Ok(script);
+    cached.unwrap_or_else(|_| Cache::default().script(call, setting))
+}
+
+impl Cache {
+    fn script(&mut self, call: &Call<'_, '_>, setting: &Setting<'_>) -> Result<Rc<Script>, Error> {
+        let key = &mut self.key;
+        key.clear();
+        describe(call, setting, key);
+        let mix = |hash: usize, word: &usize| hash.rotate_left(7) ^ word;
+        let hash = (key.iter().fold(0, mix) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.sets.resize_with(SETS, Set::new);
+        let set = &mut self.sets[(hash >> (64 - SETS.ilog2())) as usize];
+        if let Some((_, script)) = set.iter().find(|known| *known.0 == **key) {
+            return Ok(script.clone());
+        }
+        let script = Rc::new(Plan::new(call, &bind(call)?, setting)?.into_script());
+        set.truncate(WAYS - 1);
+        set.insert(0, (key[..].into(), script.clone()));
+        Ok(script)
     }
-    let script = Rc::new(Plan::new(call, &bind(call)?, setting)?.into_script());
-    _ = CACHE.try_with(|cache| {
-        let mut cache = cache.borrow_mut();
-        cache.resize_with(SETS, Set::new);
-        cache[set].truncate(WAYS - 1);
-        cache[set].insert(0, (key[..].into(), script.clone()));
-    });
-    Ok(script)
 }
 
 fn describe(call: &Call<'_, '_>, setting: &Setting<'_>, key: &mut Key) {

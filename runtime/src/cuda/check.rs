@@ -51,6 +51,9 @@ pub(super) fn check_overlap(
             .handle()
             .is_some_and(|handle| handle.home().is_none())
     };
+    if !(0..args.len()).any(is_raw) {
+        return Ok(());
+    }
     let footprint = |at: usize| Footprint::of(&args[at], addresses[at]);
     for written in arrays
         .clone()

@@ -4,6 +4,7 @@
 //! the call that claimed them. Only that call may still replace the failure, by one with a lower index.
 //! A replayed graph has the same tickets again, so it starts by setting the ticket's low byte, which ends the claim.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::{fmt, ptr};
 
@@ -14,23 +15,25 @@ use super::array::Buffer;
 use super::driver::capture_id;
 use super::order::is_capturing;
 use super::plan::Limit;
-use super::{Call, DeviceArray, DeviceMemory, allocating, launch, refuse_capture};
+use super::{Call, DeviceArray, DeviceMemory, allocating, combine, launch, refuse_capture};
 use crate::abi::Kernel;
 use crate::backend::Backend;
 use crate::call::{CallKind, Element, Sealed, Storable};
+use crate::combine::{Slab, index_in};
 use crate::error::{Error, lock};
+use crate::shape::List;
 
 const RECORD_BYTES: usize = 16;
-/// Above its low byte, a ticket has a position in [`State::programs`], and then the number of the call.
-const PROGRAM_BITS: u32 = 16;
+/// Above its low byte, a ticket has a position in [`State::origins`], and then the number of the call.
+const ORIGIN_BITS: u32 = 24;
 
 /// A stream on which kernels that can fail do not wait, so that they may be captured in a graph.
 ///
 /// `&Deferred` is a [`Backend`], which takes the stream's own arrays. An element that fails touches no
 /// memory out of range, and leaves its results unspecified. Later calls still run. [`Self::check`] gives the failure.
 ///
-/// `upload`, `download` and a `reduce` to a scalar still wait, and so does a `combine` that can fail.
-/// Those return their own failures.
+/// `upload`, `download`, and a `reduce` or `combine` to a number on the host still wait. So does a `combine`
+/// that can fail and gives an enum whose first variant is not 0. Those return their own failures.
 ///
 /// ```no_run
 /// use fused_kernel::cuda::Deferred;
@@ -53,9 +56,22 @@ pub struct Deferred {
     state: Mutex<State>,
 }
 
+/// Which of its call's elements a launch covers.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Scope {
+    Whole,
+    /// A slab of a `combine`, and the call's broadcast shape.
+    Slab(Box<(Slab, List<usize>)>),
+    /// None: it combines totals, and a failure counts as the first element's.
+    Totals,
+}
+
 #[derive(Default)]
 struct State {
-    programs: Vec<&'static Kernel>,
+    /// What a failure's code and index may refer to.
+    origins: Vec<(&'static Kernel, Scope)>,
+    /// The position of each of those, by the program's address.
+    positions: HashMap<(usize, Scope), usize>,
     calls: u64,
     /// Whether some graph holds the record's address.
     was_captured: bool,
@@ -70,13 +86,18 @@ pub(super) struct Ticket<'d> {
     _exclusive: MutexGuard<'d, State>,
 }
 
-/// The error that a failure's word stands for, unless that is all ones.
-pub(super) fn failure(program: &Kernel, word: u64) -> Result<(), Error> {
-    let codes = 1 << Limit::FailureCodeBits as u32;
-    let (code, index) = ((word % codes) as u32, (word / codes) as usize);
-    match word {
-        u64::MAX => Ok(()),
-        _ => Err(Error::failed(program, code, index)),
+impl Scope {
+    /// The error that a failure's word stands for, unless that is all ones.
+    pub(super) fn failure(&self, program: &Kernel, word: u64) -> Result<(), Error> {
+        let codes = 1 << Limit::FailureCodeBits as u32;
+        let (code, index) = ((word % codes) as u32, (word / codes) as usize);
+        let index = match self {
+            _ if word == u64::MAX => return Ok(()),
+            Self::Whole => index,
+            Self::Slab(slab) => index_in(&slab.1, &slab.0, index),
+            Self::Totals => 0,
+        };
+        Err(Error::failed(program, code, index))
     }
 }
 
@@ -103,7 +124,8 @@ impl Deferred {
 
     /// Waits for the stream, and gives the first failure since the last check, as [`Error::Failed`].
     ///
-    /// That is the lowest index in the earliest call that failed, in a replayed graph too.
+    /// That is the lowest index in the earliest call that failed, in a replayed graph too. A `combine` takes
+    /// 32 MiB of results at a time, and gives the lowest index in the first such part that failed.
     pub fn check(&self) -> Result<(), Error> {
         self.stream.context().bind_to_thread()?;
         refuse_capture(&self.stream, || "`check` waits for the GPU".to_owned())?;
@@ -116,8 +138,8 @@ impl Deferred {
             return Ok(());
         }
         self.reset()?;
-        let program = (ticket >> 8) % (1 << PROGRAM_BITS);
-        failure(state.programs[program as usize], word)
+        let (program, scope) = &state.origins[(ticket >> 8) as usize % (1 << ORIGIN_BITS)];
+        scope.failure(program, word)
     }
 
     /// Clears the record. It waits, since a graph may be launched on another stream.
@@ -129,7 +151,11 @@ impl Deferred {
         Ok(self.stream.synchronize()?)
     }
 
-    pub(super) fn ticket(&self, program: &'static Kernel) -> Result<Ticket<'_>, Error> {
+    pub(super) fn ticket(
+        &self,
+        program: &'static Kernel,
+        scope: Scope,
+    ) -> Result<Ticket<'_>, Error> {
         let mut state = lock(&self.state);
         if is_capturing(&self.stream)? {
             let capture = capture_id(&self.stream)?;
@@ -141,17 +167,20 @@ impl Deferred {
             }
             (state.was_captured, state.capture) = (true, capture);
         }
-        let known = state.programs.iter().position(|it| ptr::eq(*it, program));
-        let position = known.unwrap_or(state.programs.len());
-        if position >> PROGRAM_BITS != 0 {
-            let message = format!("one `Deferred` serves at most {position} kernels that can fail");
+        let key = (ptr::from_ref(program).addr(), scope);
+        let known = state.positions.get(&key).copied();
+        let position = known.unwrap_or(state.origins.len());
+        if position >> ORIGIN_BITS != 0 {
+            let message = format!("one `Deferred` tells at most {position} kinds of launch apart");
             return Err(program.error(Error::Limit, message));
+        } else if known.is_none() {
+            state.origins.push((program, key.1.clone()));
+            state.positions.insert(key, position);
         }
-        state.programs.extend(known.is_none().then_some(program));
         state.calls += 1;
         Ok(Ticket {
             address: self.record,
-            number: (state.calls << PROGRAM_BITS | position as u64) << 8,
+            number: (state.calls << ORIGIN_BITS | position as u64) << 8,
             _exclusive: state,
         })
     }
@@ -202,8 +231,8 @@ impl Backend for &Deferred {
 
     fn launch(self, call: Call<'_, '_>) -> Result<Vec<Buffer>, Error> {
         match call.kind {
-            CallKind::Combine(_) => self.stream().launch(call),
-            _ => launch::launch(&self.stream, call, Some(self)),
+            CallKind::Combine(_) => combine::run(&self.stream, call, Some(self)),
+            _ => launch::launch(&self.stream, call, Some((self, Scope::Whole))),
         }
     }
 

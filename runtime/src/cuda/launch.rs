@@ -3,15 +3,15 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use cudarc::driver::{CudaStream, DevicePtrMut, result, sys};
+use cudarc::driver::{CudaStream, result, sys};
 
 use super::array::Buffer;
 use super::check::{check_context, check_overlap, check_wait};
-use super::deferred::{Deferred, Ticket, failure};
+use super::deferred::{Deferred, Scope, Ticket};
 use super::module::Module;
 use super::order::{Uses, is_capturing};
 use super::plan::{Base, Script, Setting, VECTOR_BYTES, Word};
-use super::pool::Workspace;
+use super::pool::{Allocator, Workspace};
 use super::{Call, cache};
 use crate::call::{ArgKind, explains};
 use crate::error::Error;
@@ -24,7 +24,7 @@ const MAX_FILLED: usize = 16;
 pub(super) fn launch(
     stream: &Arc<CudaStream>,
     call: Call<'_, '_>,
-    deferred: Option<&Deferred>,
+    deferred: Option<(&Deferred, Scope)>,
 ) -> Result<Vec<Buffer>, Error> {
     let program = call.program();
     let module =
@@ -58,33 +58,43 @@ pub(super) fn launch(
     }
 
     let constants = module.constants(stream, program)?;
-    for (position, shape) in &script.fresh {
-        // SAFETY: the script writes every element, unless one fails. Then the buffer is dropped or, if
-        // failures are deferred, the script has first filled it wherever not all bits are a value.
-        buffers.push(unsafe { Buffer::new(stream, call.args[*position].ty(), shape) }?);
+    let mut workspace = None;
+    if !script.fresh.is_empty() || script.workspace_bytes > 0 {
+        let allocator = Allocator::during(stream, uses.is_capturing()?);
+        buffers.reserve_exact(script.fresh.len());
+        for (position, geometry) in &script.fresh {
+            let ty = call.args[*position].ty();
+            // SAFETY: the script writes every element, unless one fails. Then the buffer is dropped or, if
+            // failures are deferred, the script has first filled it wherever not all bits are a value.
+            buffers.push(unsafe { Buffer::new(allocator, ty, geometry.clone()) }?);
+        }
+        for ((position, _), buffer) in script.fresh.iter().zip(&mut buffers) {
+            addresses[*position] = uses.add_new(&mut buffer.bytes)?;
+        }
+        if script.workspace_bytes > 0 {
+            workspace = Some(Workspace::new(allocator, script.workspace_bytes)?);
+        }
     }
-    for ((position, _), buffer) in script.fresh.iter().zip(&mut buffers) {
-        addresses[*position] = uses.add(stream, buffer.bytes.device_ptr_mut(stream))?;
-    }
-    let workspace = Workspace::new(stream, script.workspace_bytes)?;
+    let workspace_address = workspace.as_ref().map_or(0, |it| it.address);
     let deferred = deferred.filter(|_| program.can_fail() && !script.waits);
-    let ticket = deferred.map(|it| it.ticket(program)).transpose()?;
+    let ticket = (deferred.map(|(it, scope)| it.ticket(program, scope))).transpose()?;
     let bases = Bases {
         call: &call,
         addresses: &addresses,
         constants: &constants,
-        workspace: workspace.address,
+        workspace: workspace_address,
         ticket: ticket.as_ref(),
     };
     enqueue(stream, &module, &script, &bases)?;
-    drop((ticket, uses));
+    drop(ticket);
+    drop(uses);
 
     if script.waits {
         let mut slots = vec![[0u64; 2]; 1 + call.args.len()];
         // SAFETY: the workspace starts with as many slots, and the copy is waited for.
-        unsafe { result::memcpy_dtoh_async(&mut slots, workspace.address, stream.cu_stream()) }?;
+        unsafe { result::memcpy_dtoh_async(&mut slots, workspace_address, stream.cu_stream()) }?;
         stream.synchronize()?;
-        failure(program, slots[0][0])?;
+        Scope::Whole.failure(program, slots[0][0])?;
         for &position in &script.scalars {
             *call.args[position].value_mut() = slots[1 + position];
         }
@@ -118,6 +128,7 @@ struct Bases<'b, 'c, 'a> {
 }
 
 impl Bases<'_, '_, '_> {
+    #[inline(always)]
     fn value(&self, Word { base, offset }: Word) -> u64 {
         offset.wrapping_add(match base {
             Base::Zero => 0,

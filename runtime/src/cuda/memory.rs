@@ -68,6 +68,7 @@ impl<'a> Handle<'a> {
     }
 
     /// Adds the memory to `uses`, and returns its address.
+    #[inline]
     pub(super) fn acquire<'s>(
         &'s self,
         uses: &mut Uses<'s>,

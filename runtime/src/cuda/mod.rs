@@ -42,12 +42,13 @@ use cudarc::driver::sys::CUresult;
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 pub use deferred::Deferred;
 pub use memory::DeviceMemory;
+pub(crate) use module::borrow_code;
 use ndarray::{ArrayD, ArrayRef, Dimension};
 pub use view::{DeviceView, DeviceViewMut};
 
 use crate::abi::Kernel;
 use crate::backend::Backend;
-use crate::call::{Element, Sealed, Storable};
+use crate::call::{CallKind, Element, Sealed, Storable};
 use crate::error::Error;
 
 type Call<'c, 'a> = crate::call::Call<'c, 'a, DeviceMemory>;
@@ -118,11 +119,11 @@ impl Backend for &Arc<CudaStream> {
         array.download(self)
     }
 
-    fn launch(self, mut call: Call<'_, '_>) -> Result<Vec<Self::Buffer>, Error> {
-        if let crate::call::CallKind::Combine(_) = call.kind {
-            return crate::combine::run(self, &mut call);
+    fn launch(self, call: Call<'_, '_>) -> Result<Vec<Self::Buffer>, Error> {
+        match call.kind {
+            CallKind::Combine(_) => combine::run(self, call, None),
+            _ => launch::launch(self, call, None),
         }
-        launch::launch(self, call, None)
     }
 
     fn typed<T: Storable>(buffer: Self::Buffer) -> DeviceArray<T> {

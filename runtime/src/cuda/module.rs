@@ -27,6 +27,20 @@ struct ContextModules {
 /// By the handle of the context.
 static CONTEXTS: Mutex<BTreeMap<usize, ContextModules>> = Mutex::new(BTreeMap::new());
 
+/// Kernels that use the code of another copy of themselves.
+static BORROWED: OnceLock<Vec<(&'static Kernel, CudaImage)>> = OnceLock::new();
+
+/// Makes the first kernel of each pair use the code of the second, which has the same source, if that has any.
+/// Only the first call counts.
+pub(crate) fn borrow_code(pairs: impl Iterator<Item = (&'static Kernel, &'static Kernel)>) {
+    let images = pairs.map(|(kernel, copy)| (kernel, copy.cuda));
+    BORROWED.get_or_init(|| {
+        images
+            .filter(|it| matches!(it.1, CudaImage::Built(_)))
+            .collect()
+    });
+}
+
 pub(super) struct Module {
     pub(super) fatbin: &'static Fatbin,
     pub(super) multiprocessors: u64,
@@ -40,7 +54,8 @@ pub(super) struct Module {
 impl Module {
     /// The kernel's module in the stream's context, which this binds to the thread.
     pub(super) fn get(stream: &CudaStream, kernel: &Kernel) -> Result<Arc<Self>, Error> {
-        let fatbin = match kernel.cuda {
+        let borrowed = (BORROWED.get().into_iter().flatten()).find(|it| ptr::eq(it.0, kernel));
+        let fatbin = match borrowed.map_or(kernel.cuda, |it| it.1) {
             CudaImage::Built(fatbin) => fatbin,
             CudaImage::Missing(why) => {
                 return Err(Error::NoGpu(format!(

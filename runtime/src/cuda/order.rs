@@ -8,10 +8,10 @@
 //! will free it: the work first waits for the home stream, which then waits for the work. With a
 //! single stream this makes no call to the driver.
 
-use std::ptr;
+use std::{mem, ptr};
 
 use cudarc::driver::sys::{CUevent_wait_flags, CUstream, CUstreamCaptureStatus};
-use cudarc::driver::{CudaStream, DriverError, SyncOnDrop, result};
+use cudarc::driver::{CudaSlice, CudaStream, DevicePtrMut, DriverError, SyncOnDrop, result};
 use smallvec::SmallVec;
 
 /// `CU_STREAM_PER_THREAD`, a handle that names a different stream on each thread.
@@ -20,6 +20,8 @@ const PER_THREAD: usize = 2;
 /// The arrays that some work uses. Create it before the work is queued, and drop it afterwards.
 pub(super) struct Uses<'s> {
     pub(super) stream: &'s CudaStream,
+    /// Whether the stream is being captured, once the driver has been asked.
+    capturing: Option<bool>,
     /// The other streams that the work has waited for, and that must wait for it.
     homes: SmallVec<[CUstream; 2]>,
     /// These record the work in cudarc's events, for cudarc's own functions.
@@ -30,12 +32,29 @@ impl<'s> Uses<'s> {
     pub(super) fn new(stream: &'s CudaStream) -> Self {
         Self {
             stream,
+            capturing: None,
             homes: SmallVec::new(),
             events: SmallVec::new(),
         }
     }
 
+    pub(super) fn is_capturing(&mut self) -> Result<bool, DriverError> {
+        let known = self.capturing.map_or_else(|| is_capturing(self.stream), Ok);
+        Ok(*self.capturing.insert(known?))
+    }
+
+    /// Adds an array that the stream has just allocated, which nothing has used. Returns its address.
+    pub(super) fn add_new(&mut self, bytes: &'s mut CudaSlice<u8>) -> Result<u64, DriverError> {
+        let (address, event) = bytes.device_ptr_mut(self.stream);
+        if self.stream.cu_stream().addr() == PER_THREAD {
+            return self.add(self.stream, (address, event));
+        }
+        self.events.push(event);
+        Ok(address)
+    }
+
     /// Adds an array, given its home stream and what cudarc's `device_ptr` gave. Returns its address.
+    #[inline]
     pub(super) fn add(
         &mut self,
         home: &CudaStream,
@@ -46,9 +65,9 @@ impl<'s> Uses<'s> {
         let is_away = is_per_thread || home.cu_stream() != stream.cu_stream();
         // Turning tracking off is `unsafe`, and leaves the ordering to the user. A graph that is
         // being captured cannot wait for work outside it.
-        if context.is_event_tracking()
-            && (is_away || context.is_in_multi_stream_mode())
-            && !is_capturing(stream)?
+        if (is_away || context.is_in_multi_stream_mode())
+            && context.is_event_tracking()
+            && !self.is_capturing()?
         {
             // The event is about to be overwritten, and may stand for a read on a third stream.
             if let SyncOnDrop::Record(Some((earlier, _))) = event {
@@ -86,6 +105,10 @@ impl Drop for Uses<'_> {
         for &home in &self.homes {
             let joined = self.join(home, self.stream.cu_stream());
             self.stream.context().record_err(joined);
+        }
+        // Each event would find this out for itself, and do nothing.
+        if !self.stream.context().is_managing_stream_synchronization() {
+            self.events.drain(..).for_each(mem::forget);
         }
     }
 }

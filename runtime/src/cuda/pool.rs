@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use cudarc::driver::sys::{CUresult, CUstream};
 use cudarc::driver::{CudaContext, CudaStream, result};
 
 use super::allocating;
 use super::driver::optional;
+use super::order::is_capturing;
 use crate::error::{Error, lock};
 
 /// The driver's `CUmemPoolProps`, whose fields in cudarc differ from one version of CUDA to the next.
@@ -73,56 +74,71 @@ fn pool(context: &CudaContext, functions: &Functions) -> Option<usize> {
     Some(pool)
 }
 
-/// The address of at least one byte, whose contents are arbitrary. It is to be freed as cudarc would free it.
-pub(super) fn allocate(stream: &CudaStream, bytes: usize) -> Result<u64, Error> {
-    let (context, handle) = (stream.context(), stream.cu_stream());
-    context.bind_to_thread()?;
-    if !context.has_async_alloc() {
-        // SAFETY: the memory is not read before it is written.
-        return unsafe { result::malloc_sync(bytes) }.map_err(allocating(bytes));
+/// Where a stream's memory comes from at the moment. Its context is current.
+#[derive(Clone, Copy)]
+pub(super) struct Allocator<'s> {
+    pub(super) stream: &'s Arc<CudaStream>,
+    pool: Option<(&'static Functions, usize)>,
+}
+
+impl<'s> Allocator<'s> {
+    pub(super) fn new(stream: &'s Arc<CudaStream>) -> Result<Self, Error> {
+        // That also makes the context current.
+        Ok(Self::during(stream, is_capturing(stream)?))
     }
-    // A graph has memory of its own, and a pool must not be created while one is captured.
-    let functions = FUNCTIONS.as_ref();
-    let functions = functions.filter(|_| super::order::is_capturing(stream) == Ok(false));
-    let mut address = 0;
-    let allocated = match functions.and_then(|it| Some((it.allocate, pool(context, it)?))) {
-        // SAFETY: the pool and the stream are alive, and the function writes one address.
-        Some((from_pool, pool)) => unsafe { from_pool(&raw mut address, bytes, pool, handle) }
-            .result()
-            .map(|()| address),
-        // SAFETY: the stream is alive.
-        None => unsafe { result::malloc_async(handle, bytes) },
-    };
-    allocated.map_err(allocating(bytes))
+
+    /// For a stream whose context is current already.
+    pub(super) fn during(stream: &'s Arc<CudaStream>, capturing: bool) -> Self {
+        // A graph has memory of its own, and a pool must not be created while one is captured.
+        let context = stream.context();
+        let functions = (FUNCTIONS.as_ref()).filter(|_| context.has_async_alloc() && !capturing);
+        let pool = functions.and_then(|it| Some((it, pool(context, it)?)));
+        Self { stream, pool }
+    }
+
+    /// The address of at least one byte, whose contents are arbitrary. It is to be freed as cudarc would free it.
+    pub(super) fn allocate(self, bytes: usize) -> Result<u64, Error> {
+        let (handle, mut address) = (self.stream.cu_stream(), 0);
+        let allocated = match self.pool {
+            Some((functions, pool)) => {
+                // SAFETY: the pool and the stream are alive, and the function writes one address.
+                let status = unsafe { (functions.allocate)(&raw mut address, bytes, pool, handle) };
+                status.result().map(|()| address)
+            }
+            // SAFETY: the stream is alive.
+            None if self.stream.context().has_async_alloc() => unsafe {
+                result::malloc_async(handle, bytes)
+            },
+            // SAFETY: the memory is not read before it is written.
+            None => unsafe { result::malloc_sync(bytes) },
+        };
+        allocated.map_err(allocating(bytes))
+    }
 }
 
 /// The working memory of one call. Only its stream uses it and frees it, so it needs no events.
 pub(super) struct Workspace<'s> {
     stream: &'s CudaStream,
-    /// 0 if it is empty.
     pub(super) address: u64,
 }
 
 impl<'s> Workspace<'s> {
-    pub(super) fn new(stream: &'s CudaStream, bytes: u64) -> Result<Self, Error> {
-        let address = match usize::try_from(bytes).unwrap_or(usize::MAX) {
-            0 => 0,
-            bytes => allocate(stream, bytes)?,
-        };
-        Ok(Self { stream, address })
+    pub(super) fn new(allocator: Allocator<'s>, bytes: u64) -> Result<Self, Error> {
+        Ok(Self {
+            stream: allocator.stream,
+            address: allocator.allocate(usize::try_from(bytes).unwrap_or(usize::MAX))?,
+        })
     }
 }
 
 impl Drop for Workspace<'_> {
     fn drop(&mut self) {
-        if self.address != 0 {
-            // SAFETY: only work that is already on the stream uses the memory.
-            unsafe { free(self.stream, self.address) };
-        }
+        // SAFETY: only work that is already on the stream uses the memory.
+        unsafe { free(self.stream, self.address) };
     }
 }
 
-/// Frees what [`allocate`] gave, after the work that is now on the stream.
+/// Frees what [`Allocator::allocate`] gave, after the work that is now on the stream.
 ///
 /// # Safety
 /// No other work uses the memory, and the stream's context is current.

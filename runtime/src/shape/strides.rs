@@ -90,10 +90,11 @@ impl Strides {
 /// The strides of an array of this shape in row-major order, with no gaps.
 pub(crate) fn standard_strides(shape: &[usize]) -> List<isize> {
     let mut strides = List::from_elem(0, shape.len());
-    let mut next = 1;
+    let mut next = 1isize;
     for (stride, &len) in strides.iter_mut().zip(shape).rev() {
         *stride = next;
-        next *= len.max(1) as isize;
+        // A shape that is too large is refused when its memory is allocated.
+        next = next.wrapping_mul(len.max(1) as isize);
     }
     strides
 }

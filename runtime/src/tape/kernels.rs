@@ -2,7 +2,7 @@
 
 use super::records::float_fields;
 use super::view::{ErasedView, ViewOn, launch, real_geometry};
-use crate::abi::DType;
+use crate::abi::{DType, Kernel};
 use crate::args::{ArrayMemory, part};
 use crate::backend::{Backend, Variant};
 use crate::call::{Arg, CallKind, ElementType, Memory, Reduction, Seed};
@@ -10,39 +10,65 @@ use crate::error::Error;
 use crate::fused_kernel;
 use crate::shape::Geometry;
 
-#[fused_kernel(types(Real = [f32, f64]), storage(f16, bf16))]
-fn tape_add(total: &mut Real, term: Real, divisor: Real) {
-    *total += term / divisor;
+fused_kernel_macros::tape_kernels!();
+
+/// Both variants of kernel `K`.
+pub fn tape_variants<K: Variant<(f32, f32)> + Variant<(f64, f64)>>() -> [&'static Kernel; 2] {
+    [
+        <K as Variant<(f32, f32)>>::kernel(),
+        <K as Variant<(f64, f64)>>::kernel(),
+    ]
 }
 
-/// Maps `mark` to 1. Any other `y` stays if `kept`, and otherwise becomes 0, so that a sum counts the marks.
-#[fused_kernel(types(Real = [f32, f64]), storage(f16, bf16), reduce)]
-pub(crate) fn tape_mark(y: Real, mark: Real, kept: bool) -> Real {
-    if y == mark || (y.is_nan() && mark.is_nan()) {
-        1.0
-    } else if kept {
-        y
-    } else {
-        0.0
-    }
+fn all() -> [[&'static Kernel; 2]; 3] {
+    [
+        tape_variants::<tape_add>(),
+        tape_variants::<tape_mark>(),
+        tape_variants::<tape_share>(),
+    ]
 }
 
-/// What `y` gets of the cotangent `g` of an extreme, which `count` values attain; or of a product
-/// with `count` factors of zero, where `total` is the product of the others.
-#[fused_kernel(types(Real = [f32, f64]), storage(f16, bf16))]
-pub(crate) fn tape_share(y: Real, g: Real, total: Real, count: Real, product: bool) -> Real {
-    if product {
-        let (factor, own) = if y == 0.0 { (1.0, 1.0) } else { (y, 0.0) };
-        if count == own {
-            g * (total / factor)
-        } else {
-            0.0
-        }
-    } else if y == total || y.is_nan() {
-        g / count
-    } else {
-        0.0
-    }
+/// Loads them all. A tape may never need them, so it is no error if they have no GPU code.
+pub(super) fn preload<B: Backend>(backend: B) -> Result<(), Error> {
+    (all().into_iter().flatten()).try_for_each(|kernel| match backend.preload(kernel) {
+        Err(Error::NoGpu(_)) => Ok(()),
+        result => result,
+    })
+}
+
+/// Makes the tape's kernels use the GPU code of their `copies` in another crate.
+#[cfg(feature = "cuda")]
+pub fn use_tape_kernels(copies: [[&'static Kernel; 2]; 3]) {
+    crate::cuda::borrow_code(
+        all()
+            .into_iter()
+            .flatten()
+            .zip(copies.into_iter().flatten()),
+    );
+}
+
+/// Compiles the tape's own three kernels with this crate's, and makes every tape use that GPU code from now on.
+///
+/// Without it they are compiled with `fused-kernel`, which cannot see your `Build`. So call it once, before
+/// the first `backward`, if you ship `prebuilt` fatbins, or name architectures or flags in `build.rs`.
+///
+/// ```
+/// fused_kernel::embed_tape_kernels!();
+/// ```
+#[cfg(feature = "cuda")]
+#[macro_export]
+macro_rules! embed_tape_kernels {
+    () => {{
+        use $crate::__private::{tape_variants, use_tape_kernels};
+        use $crate::fused_kernel;
+
+        $crate::__private::tape_kernels!();
+        use_tape_kernels([
+            tape_variants::<tape_add>(),
+            tape_variants::<tape_mark>(),
+            tape_variants::<tape_share>(),
+        ]);
+    }};
 }
 
 fn scalar<'a, M: Memory>(ty: ElementType, value: f64) -> Arg<'a, M> {
@@ -59,11 +85,13 @@ fn run<K: Variant<(f32, f32)> + Variant<(f64, f64)>, B: Backend>(
     kind: CallKind<'_>,
     args: &mut [Arg<'_, B::Memory>],
 ) -> Result<Vec<ViewOn<B>>, Error> {
-    let kernel = match ty.dtype {
-        DType::F64 => <K as Variant<(f64, f64)>>::kernel(),
-        _ => <K as Variant<(f32, f32)>>::kernel(),
-    };
-    launch(backend, kernel, kind, Seed::default(), args)
+    let kernel = tape_variants::<K>()[usize::from(ty.dtype == DType::F64)];
+    launch(backend, kernel, kind, Seed::default(), args).map_err(|error| match error {
+        Error::NoGpu(why) => Error::NoGpu(format!(
+            "{why}; it is the tape's own, and `fused_kernel::embed_tape_kernels!()` builds it as your kernels are built"
+        )),
+        other => other,
+    })
 }
 
 /// Adds `term / divisor` to a part of `total`, which is [its own](ErasedView::is_own).

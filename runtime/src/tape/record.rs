@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::graph::{Input, KernelCall, Node, Reduced, Step, Tensor, Value};
 use super::view::{ErasedView, launch};
-use super::{Tape, Taped, Var, shared};
+use super::{Tape, Taped, Var, kernels, shared};
 use crate::abi::{Kernel, Operand, Reducer, Role};
 use crate::args::ArrayMemory;
 use crate::backend::{Backend, Results, Target};
@@ -74,7 +74,8 @@ impl<B: Backend> Target for &Tape<B> {
     }
 
     fn prepare(self, kernel: &'static Kernel) -> Result<(), Error> {
-        self.backend.preload(kernel)
+        self.backend.preload(kernel)?;
+        kernels::preload(self.backend)
     }
 }
 

@@ -120,6 +120,19 @@ fn a_users_crate_through_edits_and_missing_tools() {
         user.script(".architectures([80]).ptx()");
         user.write("src/main.rs", TAPE);
         user.says(&[("FUSED_TEST_DRIVER_CAPABILITY", "86")], &["gradient 6\n"]);
+
+        // Unless the crate embeds them, and then they are among its prebuilt fatbins too.
+        user.script(".prebuilt(\"fatbins\")");
+        let embeds = "fused_kernel::embed_tape_kernels!(); let stream =";
+        user.write("src/main.rs", &TAPE.replace("let stream =", embeds));
+        user.says(&[("FUSED_KERNEL_PREBUILD", "user")], &["gradient 6\n"]);
+        user.says(&[("NVCC", "/nowhere")], &["gradient 6\n"]);
+        user.write("src/main.rs", TAPE);
+        user.says(
+            &[("NVCC", "/nowhere")],
+            &["embed_tape_kernels!()` builds it"],
+        );
+        user.script("");
         user.write("src/main.rs", MAIN);
     }
 

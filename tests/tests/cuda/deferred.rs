@@ -8,9 +8,9 @@ use fused_kernel::cuda::cudarc::driver::sys::{CUgraphInstantiate_flags, CUstream
 use fused_kernel::cuda::cudarc::driver::{CudaGraph, CudaStream};
 use fused_kernel::ndarray::{Array1, Array2, array};
 use fused_kernel::prelude::*;
-use fused_kernel::tape::Tape;
+use fused_kernel::tape::{Grads, Tape, Var};
 use fused_kernel_tests::{assert_near, noise};
-use fused_test_driver::TestDriver;
+use fused_test_driver::{Setting, TestDriver};
 
 use crate::costs;
 use crate::kernels::{cache_write, embedding, product, quotient, rms_norm, swiglu};
@@ -140,6 +140,91 @@ fn a_graph_outlives_its_deferred() -> Result<(), Error> {
     graph.launch()?;
     assert_eq!(stream.download(&out)?[1], 3);
     next.check()
+}
+
+#[fused_fn]
+fn larger(a: [i64; 4], b: [i64; 4]) -> [i64; 4] {
+    [
+        a[0].max(b[0]),
+        a[1].max(b[1]),
+        a[2].max(b[2]),
+        a[3].max(b[3]),
+    ]
+}
+
+#[fused_kernel(combine = larger)]
+fn greatest_shares(total: i64, people: i64) -> [i64; 4] {
+    [total / people, total % people, total, people]
+}
+
+#[test]
+fn a_combine_is_captured_and_fails_later() -> Result<(), Error> {
+    let stream = fresh_stream();
+    let gpu = Deferred::new(&stream)?;
+    let (mut people, mut out) = (stream.zeros(&[2, 3])?, stream.zeros(&[2, 4])?);
+    let graph = capture(&stream, || {
+        greatest_shares::on(&gpu).combine_into(1, 20, &people, &mut out)
+    });
+    stream.memcpy_htod(&[3, 7, 4, 9, 1, 2], &mut people.as_slice_mut())?;
+    graph.launch()?;
+    let expected = array![[6, 6, 20, 7], [20, 2, 20, 9]].into_dyn();
+    assert_eq!((stream.download(&out)?, failure(&gpu)), (expected, None));
+    stream.memcpy_htod(&[3, 7, 4, 9, 0, 0], &mut people.as_slice_mut())?;
+    graph.launch()?;
+    assert_eq!(failure(&gpu), Some(("greatest_shares", 4)));
+    Ok(())
+}
+
+#[test]
+fn a_failure_in_a_later_slab_has_the_calls_index() -> Result<(), Error> {
+    // A slab has 2^20 of these results, so it is one row. The test driver runs only the end of each.
+    let (stream, len) = (fresh_stream(), (1 << 19) + 1);
+    let gpu = Deferred::new(&stream)?;
+    let mut people = Array2::ones((2, len));
+    people[[1, len - 1]] = 0;
+    let people = stream.upload(&people)?;
+    TestDriver::loaded().map(|driver| driver.set(Setting::LastBlocks, 1));
+    greatest_shares::on(&gpu).combine(0, 20, &people)?;
+    assert_eq!(failure(&gpu), Some(("greatest_shares", 2 * len - 1)));
+    Ok(())
+}
+
+#[fused_kernel]
+fn descend(w: &mut f32, gradient: f32) {
+    *w -= 0.25 * gradient;
+}
+
+#[test]
+fn a_training_step_is_one_graph() -> Result<(), Error> {
+    let stream = fresh_stream();
+    let gpu = Deferred::new(&stream)?;
+    let tape = Tape::new(&gpu);
+    let mut table = tape.variable(stream.upload(&Array2::<f32>::ones((3, 2)))?);
+    let mut ids = tape.constant(stream.upload(&array![2u32, 0, 2])?);
+    let mut grads = Grads::new();
+    let mut step = |ids: &Var<u32, _>| {
+        let rows = embedding::on(&tape).map(ids, &table)?;
+        let loss = product::on(&tape).reduce(Mean, .., &rows, 6.0)?;
+        drop(rows);
+        tape.backward_into(loss, &table, &mut grads)?;
+        let gradient = grads.get(&table)?;
+        descend::on(&gpu).map(table.value_mut()?, gradient)
+    };
+    step(&ids)?;
+    let graph = capture(&stream, || step(&ids));
+    graph.launch()?;
+    let expected = array![[0.5, 0.5], [1.0, 1.0], [0.0, 0.0]].into_dyn();
+    assert_eq!((tape.download(&table)?, failure(&gpu)), (expected, None));
+    let bad = stream.upload(&array![0u32, 3, 1])?;
+    copied::on(&gpu).map_into(&bad, ids.value_mut()?)?;
+    graph.launch()?;
+    assert_eq!(failure(&gpu), Some(("embedding", 1)));
+    Ok(())
+}
+
+#[fused_kernel]
+fn copied(id: u32) -> u32 {
+    id
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! A finished plan: all that a call asks of the driver. It holds no address and no scalar's value,
 //! so it serves every call with the same types, shapes, strides and alignments.
 
+use std::sync::Arc;
+
 use crate::call::ArgKind;
 use crate::cuda::Call;
-use crate::shape::{BoundCall, List, PerOperand, Usage};
+use crate::shape::{BoundCall, Geometry, PerOperand, Usage};
 
 /// A number that differs from one such call to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +77,7 @@ impl Blob {
     }
 
     /// Replaces `bytes` with the blob's own.
+    #[inline]
     pub(in crate::cuda) fn resolve(&self, bytes: &mut Vec<u8>, value: impl Fn(Word) -> u64) {
         bytes.clone_from(&self.bytes);
         for &(at, word) in &self.relocations {
@@ -131,8 +134,8 @@ pub(in crate::cuda) struct Dispatch {
 
 pub(in crate::cuda) struct Script {
     pub(in crate::cuda) usages: PerOperand<Usage>,
-    /// The position and the shape of each result that must be allocated.
-    pub(in crate::cuda) fresh: Vec<(usize, List<usize>)>,
+    /// The position and the layout of each result that must be allocated.
+    pub(in crate::cuda) fresh: Vec<(usize, Arc<Geometry>)>,
     /// The positions of the results that are scalars on the host.
     pub(in crate::cuda) scalars: Vec<usize>,
     /// Whether the call ends by reading the slots at the start of its workspace.
@@ -148,7 +151,8 @@ impl Script {
     /// One that does no work yet.
     pub(super) fn new(call: &Call<'_, '_>, bound: &BoundCall, defers: bool) -> Self {
         let positions = |kind| (0..call.args.len()).filter(move |&at| call.args[at].kind() == kind);
-        let fresh = positions(ArgKind::Fresh).map(|at| (at, bound.result_shape(call, at)));
+        let layout = |at| Arc::new(Geometry::standard(&bound.result_shape(call, at)));
+        let fresh = positions(ArgKind::Fresh).map(|at| (at, layout(at)));
         let scalars = positions(ArgKind::Value).filter(|&at| bound.usages[at] != Usage::Read);
         let scalars = Vec::from_iter(scalars);
         Self {
