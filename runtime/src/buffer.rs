@@ -20,8 +20,7 @@ pub(crate) struct Allocation {
 impl Allocation {
     pub(crate) fn new(bytes: usize, align: usize, zeroed: bool) -> Result<Self, Error> {
         let this = Self::plain(bytes, align, zeroed)?;
-        #[cfg(target_os = "linux")]
-        advise(this.address(), bytes, libc::MADV_HUGEPAGE);
+        prefer_huge_pages(this.address(), bytes);
         Ok(this)
     }
 
@@ -66,7 +65,17 @@ unsafe impl Send for Allocation {}
 // SAFETY: it owns plain bytes, and gives out only a raw pointer to them.
 unsafe impl Sync for Allocation {}
 
-/// Asks for or against transparent huge pages. Faulting in small ones takes several times as long as filling them.
+/// Asks for huge pages behind a new array, on Linux. Faulting in small ones takes several times as long as filling them.
+#[cfg_attr(
+    not(target_os = "linux"),
+    expect(unused_variables, reason = "only Linux takes the advice")
+)]
+pub(crate) fn prefer_huge_pages(address: *mut u8, bytes: usize) {
+    #[cfg(target_os = "linux")]
+    advise(address, bytes, libc::MADV_HUGEPAGE);
+}
+
+/// Asks for or against transparent huge pages.
 #[cfg(target_os = "linux")]
 fn advise(address: *mut u8, bytes: usize, advice: libc::c_int) {
     const HUGE_PAGE: usize = 2 << 20;

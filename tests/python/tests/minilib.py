@@ -69,7 +69,10 @@ def destroy(capsule):
 
 @functools.cache
 def driver():
-    library = c.CDLL("libcuda.so")
+    try:
+        library = c.CDLL("libcuda.so")
+    except OSError:
+        library = c.CDLL("libcuda.so.1")
     assert library.cuInit(0) == 0
     return library
 

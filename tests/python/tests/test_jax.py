@@ -57,6 +57,12 @@ def test_a_tracer_is_refused(transform):
         transform(lambda x: f.affine(x, 2.0))(jnp.ones(()))
 
 
+def test_custom_vjp_takes_it_into_grad():
+    pool = jax.custom_vjp(lambda x: f.pool(x))
+    pool.defvjp(lambda x: (f.pool(x), x), lambda x, cotangent: (f.pool.vjp(x, cotangent),))
+    assert_array_equal(jax.grad(lambda x: pool(x).sum())(jnp.arange(4.0)), [1, 0, 3, 2])
+
+
 def test_a_callback_takes_it_into_jit():
     doubled = jax.jit(lambda x: jax.pure_callback(lambda x: f.affine(x, 2.0), x, x))
     assert_array_equal(doubled(jnp.arange(3.0)), [0, 2, 4])

@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch.autograd import forward_ad, gradcheck
 from torch.testing import assert_close
-from torch_cases import CASES, DEVICE, normal, tensor
+from torch.utils.checkpoint import checkpoint
+from torch_cases import CASES, DEVICE, float_results, normal, tensor
 
 on_cpu = pytest.mark.skipif(DEVICE.type != "cpu", reason="is about the CPU")
 
@@ -30,7 +31,7 @@ def test_results_and_gradients_are_tensors_of_the_same_type(dtype, shape):
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_gradcheck(case):
     function, *args = case()
-    assert gradcheck(function, args)
+    assert gradcheck(float_results(function), args)
 
 
 def test_a_row_kernel_equals_pytorchs_own():
@@ -46,7 +47,17 @@ def test_the_gradient_passes_through_a_shared_output():
         return f.scatter_add(sums, tensor([2, 0, 2]), x), sums
 
     assert gradcheck(scatter, (normal(4), normal(3)))
-    assert gradcheck(lambda a: f.differences(range(1, 4), a), normal(5))
+
+
+def test_a_cotangent_of_structs_may_have_any_strides():
+    assert gradcheck(lambda p: f.rotate(p, 2.0).sum(), normal(3, 2))
+
+
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_checkpointing(use_reentrant):
+    x = normal(2, 4)
+    checkpoint(lambda x: f.pool(x + 1), x, use_reentrant=use_reentrant).sum().backward()
+    assert_close(x.grad, f.pool.vjp(x.detach() + 1, 1.0))
 
 
 def test_nothing_is_recorded_where_autograd_is_off():
@@ -73,6 +84,8 @@ def test_no_gradient_is_cut_silently():
         y = x.clone()
         f.decay(y, 0.5)
         y.sum().backward()
+    with pytest.raises(RuntimeError, match="functorch"):
+        torch.func.grad(lambda x: f.affine(x, x).sum())(x)
     with pytest.raises(NotImplementedError, match="jvp"), forward_ad.dual_level():
         f.affine(forward_ad.make_dual(x.detach(), x.detach()), 2.0)
 

@@ -3,11 +3,10 @@
 import functions as f
 import pytest
 import torch
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch.autograd import gradcheck
 from torch.library import opcheck
 from torch.testing import assert_close
-from torch_cases import CASES, DEVICE, normal, tensor
+from torch_cases import CASES, DEVICE, float_results, normal, tensor
 
 
 @pytest.fixture(autouse=True)
@@ -23,7 +22,7 @@ def test_opcheck_and_gradcheck(case):
     assert operation is function.torch_op()
     assert_close(operation(*args), function(*args), rtol=0, atol=0)
     opcheck(operation, args)
-    assert gradcheck(operation, args)
+    assert gradcheck(float_results(operation), args)
 
 
 def test_operations_that_write_their_arguments():
@@ -35,12 +34,19 @@ def test_operations_that_write_their_arguments():
 
 
 def test_keywords_give_what_no_tensor_does():
-    grid, powers, differences = f.grid.torch_op(), f.powers.torch_op(), f.differences.torch_op()
-    assert_close(grid((1, 2), start=(3, 4), device=DEVICE), tensor([[34, 35]]))
+    grid, powers = f.grid.torch_op(), f.powers.torch_op()
+    assert_close(grid((range(3, 4), range(4, 6)), device=DEVICE), tensor([[34, 35]]))
     opcheck(grid, ((2, 3),), {"device": DEVICE})
     assert_close(powers(tensor(2.0, torch.float64), n=3), tensor([0.0, 4.0, 8.0], torch.float64))
     opcheck(powers, (normal(2),), {"n": 3})
-    assert gradcheck(lambda x, a: (powers(x, n=3), differences(2, a, start=1)), (normal(2), normal(4)))
+    assert gradcheck(lambda x: powers(x=x, n=3), normal(2))
+    opcheck(f.add.torch_op(), (1, 2.5), {"device": DEVICE})
+
+
+def test_the_gradient_is_an_operation_too():
+    x, cotangent = normal(3, 2, requires_grad=False), normal(3, requires_grad=False)
+    opcheck(f.polar.vjp.torch_op(), (x, cotangent, 1.0))
+    opcheck(f.affine.vjp.torch_op(), (x, 2.0, None, x), {"only": ["scale"]})
 
 
 def test_narrow_storage_and_integers():
@@ -66,20 +72,19 @@ rms_norm, pool, differences, scatter_add, noisy = [
 def model(x, weight, at, eps, seed):
     y = pool(rms_norm(x, weight, eps)).flatten()
     sums = torch.zeros_like(weight)
-    tripled = scatter_add(sums, at, differences(y.shape, y)[: len(at)])
-    return noisy(sums, seed, 2.0).sum() + tripled.sum()
+    tripled = scatter_add(sums, at, differences(slice(1, len(y)), y)[: len(at)])
+    return noisy(sums, seed, len(x)).sum() + tripled.sum()
 
 
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@torch._dynamo.config.patch(error_on_recompile=True)
 def test_one_graph_serves_every_shape(backend):
-    counter = CompileCounterWithBackend(backend)
-    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=counter)
+    compiled = torch.compile(model, fullgraph=True, dynamic=True, backend=backend)
     for rows, columns, seed in [(5, 8, 11), (7, 13, 12)]:
         args = normal(rows, columns), normal(columns), tensor([1, 4, 1]), 0.1, seed
         ours, eager = compiled(*args), model(*args)
         assert_close(ours, eager)
         assert_close(*(torch.autograd.grad(loss, args[:2]) for loss in (ours, eager)))
-    assert counter.frame_count == 1
 
 
 def test_a_number_that_changes_is_not_kept():
@@ -89,9 +94,10 @@ def test_a_number_that_changes_is_not_kept():
         assert_close(compiled(x, eps), f.rms_norm(x, x, eps))
 
 
-def test_a_compiled_update_reaches_its_argument():
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+def test_a_compiled_update_reaches_its_argument(backend):
     decay, x = f.decay.torch_op(), tensor([4.0, 8.0])
-    torch.compile(lambda x: decay(x[1:], 0.5), fullgraph=True, backend="aot_eager")(x)
+    torch.compile(lambda x: decay(x[1:], 0.5), fullgraph=True, backend=backend)(x)
     assert x.tolist() == [4, 4]
 
 

@@ -8,6 +8,9 @@ use crate::call::{CallKind, ElementType, HostMemory};
 use crate::error::Error;
 use crate::export::Description;
 
+/// The alignment, in bytes, that every library gives a new array.
+const ALLOCATED_ALIGN: usize = 16;
+
 /// A kernel or its gradient, with one type for each of its arrays.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Variant {
@@ -149,10 +152,11 @@ fn mismatch(variants: &[Variant], refusals: &[usize], given: &[Given]) -> Error 
     variants[0].kernel.error(Error::Argument, message)
 }
 
-/// The number of a struct's fields, if they are floats of one type with no padding. An array of
-/// numbers can then hold it along its last axis, since any bits are a value of it.
+/// The number of a struct's fields, if they are floats of one type with no padding or unusual alignment.
+/// An array of numbers can then hold it along its last axis, since any bits are a value of it.
 pub(crate) fn field_count(record: &Record) -> Option<usize> {
     let (dtype, count) = (record.fields.first()?.dtype, record.fields.len());
     let is_uniform = record.fields.iter().all(|field| field.dtype == dtype);
-    (dtype.is_float() && is_uniform && record.size == count * dtype.size()).then_some(count)
+    let is_plain = record.size == count * dtype.size() && record.align <= ALLOCATED_ALIGN;
+    (dtype.is_float() && is_uniform && is_plain).then_some(count)
 }

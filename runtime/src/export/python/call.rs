@@ -13,6 +13,7 @@ use super::pytorch::{self, PyTorch};
 use super::signature::{Arguments, Objects, Signature};
 use super::{Subject, scalars};
 use crate::abi::{Addressing, Role};
+use crate::buffer::prefer_huge_pages;
 use crate::call::{ElementType, Seed};
 use crate::cpu::Threads;
 use crate::error::Error;
@@ -236,6 +237,11 @@ impl<'py, 's> Arrays<'py, 's> {
         if imported.device != device {
             let complaint = format_args!("was allocated on {}, not on {device}", imported.device);
             return Err(subject.error::<PyRuntimeError>(complaint));
+        }
+        if device == Device::CPU {
+            // Of the libraries, only NumPy asks for them itself.
+            let bytes = shape.iter().product::<usize>() * ty.size();
+            prefer_huge_pages(imported.array.address, bytes);
         }
         self.loans.push((own, imported.loan));
         Ok((object, imported.array, None))

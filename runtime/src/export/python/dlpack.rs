@@ -163,11 +163,8 @@ pub(super) struct ExchangeApi {
     pub(super) from_object: unsafe extern "C" fn(*mut PyObject, *mut *mut Managed) -> c_int,
     /// It takes over the tensor.
     pub(super) to_object: unsafe extern "C" fn(*mut Managed, *mut *mut PyObject) -> c_int,
-    _view_of_object: *const c_void,
-    #[cfg_attr(
-        not(feature = "cuda"),
-        expect(dead_code, reason = "only GPUs have streams")
-    )]
+    /// It fills in a tensor that owns nothing.
+    pub(super) view_of_object: Option<unsafe extern "C" fn(*mut PyObject, *mut Tensor) -> c_int>,
     pub(super) current_stream: unsafe extern "C" fn(i32, i32, *mut *mut c_void) -> c_int,
 }
 

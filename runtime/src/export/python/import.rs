@@ -1,5 +1,6 @@
 //! Borrows the memory of a Python array, through DLPack.
 
+use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use pyo3::exceptions::{PyBufferError, PyException, PyTypeError, PyValueError};
@@ -16,8 +17,8 @@ use crate::shape::{List, ToList, checked_len, standard_strides};
 
 /// Keeps an array's memory alive.
 pub(super) enum Loan<'py> {
-    /// It is never marked as taken, so its own destructor releases the tensor.
-    Capsule(#[expect(dead_code, reason = "it is only dropped")] Bound<'py, PyAny>),
+    /// The array itself; or a capsule that is never marked as taken, so that its own destructor releases the tensor.
+    Object(#[expect(dead_code, reason = "it is only dropped")] Bound<'py, PyAny>),
     Managed(*mut Managed),
 }
 
@@ -44,8 +45,8 @@ pub(super) fn import<'py>(
     is_written: bool,
     subject: Subject<'_>,
 ) -> PyResult<Imported<'py>> {
-    let py = object.py();
-    let (loan, tensor, flags) = borrow(object, class).map_err(|cause| {
+    let (py, mut view) = (object.py(), MaybeUninit::uninit());
+    let (loan, tensor, flags) = borrow(object, class, &mut view).map_err(|cause| {
         if !cause.is_instance_of::<PyException>(py) {
             return cause;
         }
@@ -76,11 +77,21 @@ pub(super) fn import<'py>(
     })
 }
 
-/// The loan, its tensor, and its flags if its version has any.
+/// The loan, its tensor, which may be in `view`, and its flags if its version has any.
 fn borrow<'py>(
     object: &Bound<'py, PyAny>,
     class: Class,
+    view: &mut MaybeUninit<Tensor>,
 ) -> PyResult<(Loan<'py>, *const Tensor, Option<u64>)> {
+    // A view is cheaper, but has no flags and keeps nothing alive. PyTorch's tensors need neither.
+    let view_of = class.exchange.and_then(|api| api.view_of_object);
+    if let Some(view_of) = view_of.filter(|_| class.is_pytorch()) {
+        // SAFETY: the function is that of the object's class.
+        return match unsafe { view_of(object.as_ptr(), view.as_mut_ptr()) } {
+            0 => Ok((Loan::Object(object.clone()), view.as_ptr(), Some(0))),
+            _ => Err(PyErr::fetch(object.py())),
+        };
+    }
     let mut managed = ptr::null_mut::<Managed>();
     let loan = if let Some(api) = class.exchange {
         // SAFETY: the functions are those of the object's class.
@@ -93,11 +104,11 @@ fn borrow<'py>(
         if let Some(legacy) = contents::<Legacy>(&capsule, Legacy::CAPSULE) {
             // SAFETY: a capsule of that name holds such a tensor.
             let tensor = unsafe { &raw const (*legacy).tensor };
-            return Ok((Loan::Capsule(capsule), tensor, None));
+            return Ok((Loan::Object(capsule), tensor, None));
         }
         managed = contents(&capsule, Managed::CAPSULE)
             .ok_or_else(|| PyBufferError::new_err("`__dlpack__` gave no unused capsule"))?;
-        Loan::Capsule(capsule)
+        Loan::Object(capsule)
     };
     // SAFETY: the loan keeps it alive. Every version starts with its number.
     unsafe {

@@ -79,7 +79,7 @@ impl Class {
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         match (self.library, like, self.exchange) {
             (Library::PyTorch { .. }, Some(like), _) => {
-                PyTorch::get(py)?.empty(like, ty, shape).map(Some)
+                PyTorch::get(py)?.empty(like, (ty, shape, device)).map(Some)
             }
             (Library::NumPy, ..) => numpy_empty(py, ty, shape, subject).map(Some),
             (Library::Other, _, Some(api)) => allocate(py, api, ty, shape, device).map(Some),

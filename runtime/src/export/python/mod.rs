@@ -96,7 +96,7 @@ fn refuse_records(variant: &Variant) -> PyResult<()> {
         if let Some(record) = operand.record.filter(|it| field_count(it).is_none()) {
             let (kernel, name, ty) = (variant.kernel.name, operand.name, record.name);
             return Err(PyTypeError::new_err(format!(
-                "kernel `{kernel}` cannot be a Python function: `{name}` has the type `{ty}`, and an array of numbers can hold only a struct of floats of one type; export a kernel that takes the fields, and calls this one"
+                "kernel `{kernel}` cannot be a Python function: `{name}` has the type `{ty}`, and an array of numbers can hold only a struct of floats of one type, with no padding and an alignment of at most 16 bytes; export a kernel that takes the fields, and calls this one"
             )));
         }
     }

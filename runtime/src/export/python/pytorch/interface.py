@@ -24,6 +24,7 @@ class Operand(NamedTuple):
     position: int = -1
     is_optional: bool = False
     is_whole: bool = False
+    is_struct: bool = False
     # Its core axes, as positions in `Interface.dims`, and the lengths of the axes after those.
     core: Sequence[int] = ()
     fixed: Sequence[int] = ()
@@ -44,15 +45,25 @@ class Interface:
         self.dims: list[tuple[str, Expression | None]] = dims
         # The `position` of each output that the gradient takes a cotangent for.
         self.differentiated_outputs: list[int] = differentiated_outputs
-        self.is_gradient = any(result.gradient_of is not None for result in self.results)
+        # For a gradient, the position of the parameter that each result is by.
+        self.differentiated_inputs = [it.gradient_of for it in self.results if it.gradient_of is not None]
+        self.is_gradient = bool(self.differentiated_inputs)
+        self.index = next((at for at, it in enumerate(self.parameters) if it.kind == "index"), None)
         self.vjp = interface_of(function.vjp) if hasattr(function, "vjp") else None
         # The positions of the parameters that it writes, and of the others, which its gradient takes too.
-        self.written = [at for at, parameter in enumerate(self.parameters) if parameter.is_written]
+        self.written = tuple(at for at, parameter in enumerate(self.parameters) if parameter.is_written)
         self.read = [at for at, parameter in enumerate(self.parameters) if not parameter.is_written]
         # The core dimensions that only results have, whose lengths the caller must give.
         given = {dim for parameter in self.parameters for dim in parameter.core}
         of_results = {dim for result in self.results for dim in result.core}
         self.free_dims = [dim for dim in sorted(of_results - given) if self.dims[dim][1] is None]
+
+    def made_gradients(self, arguments: Arguments, only: Sequence[str] | None) -> list[bool]:
+        """Which of a gradient's results a call makes."""
+        return [
+            arguments[at] is not None and (only is None or self.parameters[at].name in only)
+            for at in self.differentiated_inputs
+        ]
 
     def complaint(self, name: str, text: str) -> str:
         return f"kernel `{self.function.__qualname__}`: `{name}` {text}"

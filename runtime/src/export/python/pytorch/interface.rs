@@ -29,6 +29,7 @@ pub(in crate::export::python) fn interface<'py>(
             position,
             it.optional,
             is_whole,
+            it.record.is_some(),
             axes.0,
             axes.1,
             input,

@@ -12,24 +12,26 @@ use pyo3::exceptions::{PyRuntimeError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyTuple};
 
 pub(super) use self::interface::{interface, result_types};
 use super::call::Results;
 use super::callable::Callable;
-use super::dlpack::{TYPES, type_number};
+use super::dlpack::{Device, TYPES, type_number};
 use super::library::{Class, Library};
 use super::signature::{Arguments, present};
 use super::{Subject, scalars};
 use crate::call::ElementType;
 use crate::cpu::Threads;
+use crate::shape::standard_strides;
 
 /// The package's modules, each after those that it imports.
-const SOURCES: [(&str, &str); 5] = [
+const SOURCES: [(&str, &str); 6] = [
     ("interface", include_str!("interface.py")),
     ("state", include_str!("state.py")),
     ("recording", include_str!("recording.py")),
     ("shapes", include_str!("shapes.py")),
+    ("overload", include_str!("overload.py")),
     ("operation", include_str!("operation.py")),
 ];
 
@@ -40,8 +42,9 @@ pub(super) struct PyTorch {
     trace_call: Py<PyAny>,
     operation_of: Py<PyAny>,
     increment_version: Py<PyAny>,
-    /// `{"dtype": ..}` for each of [`TYPES`].
-    dtype_keywords: Vec<Py<PyDict>>,
+    empty_on_cpu: Py<PyAny>,
+    /// One for each of [`TYPES`].
+    dtypes: Vec<Py<PyAny>>,
 }
 
 /// What PyTorch must do about a call. These are the numbers that `current_mode` gives.
@@ -73,11 +76,7 @@ impl PyTorch {
         let (parallel_for, count) = function("state", "thread_functions")?.call0()?.extract()?;
         // SAFETY: those are the addresses of the two functions, in a library that is never unloaded.
         unsafe { threads::link(parallel_for, count) };
-        let keywords = |name: &str| {
-            let keywords = PyDict::new(py);
-            keywords.set_item(intern!(py, "dtype"), torch.getattr(name)?)?;
-            Ok(keywords.unbind())
-        };
+        let dtypes = TYPES.iter().map(|it| Ok(torch.getattr(it.2)?.unbind()));
         let graph = py.import("torch.autograd.graph")?;
         Ok(Self {
             current_mode: function("state", "current_mode")?.unbind(),
@@ -85,7 +84,8 @@ impl PyTorch {
             trace_call: function("operation", "trace_call")?.unbind(),
             operation_of: function("operation", "operation_of")?.unbind(),
             increment_version: graph.getattr("increment_version")?.unbind(),
-            dtype_keywords: (TYPES.iter().map(|it| keywords(it.2))).collect::<PyResult<_>>()?,
+            empty_on_cpu: function("state", "empty_on_cpu")?.unbind(),
+            dtypes: dtypes.collect::<PyResult<_>>()?,
         })
     }
 
@@ -94,19 +94,20 @@ impl PyTorch {
         threads::TEAM
     }
 
-    /// A new tensor on the device of `like`.
+    /// A new tensor on the device of `like`, which is `device`.
     pub(super) fn empty<'py>(
         &self,
         like: &Bound<'py, PyAny>,
-        ty: ElementType,
-        shape: &[usize],
+        (ty, shape, device): (ElementType, &[usize], Device),
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = like.py();
-        let (shape, keywords) = (
-            PyTuple::new(py, shape)?,
-            &self.dtype_keywords[type_number(ty)],
-        );
-        like.call_method(intern!(py, "new_empty"), (shape,), Some(keywords.bind(py)))
+        let (lens, dtype) = (PyTuple::new(py, shape)?, &self.dtypes[type_number(ty)]);
+        if device == Device::CPU {
+            let strides = PyTuple::new(py, standard_strides(shape))?;
+            return self.empty_on_cpu.bind(py).call1((lens, strides, dtype));
+        }
+        let keywords = [(intern!(py, "dtype"), dtype)].into_py_dict(py)?;
+        like.call_method(intern!(py, "new_empty"), (lens,), Some(&keywords))
     }
 
     /// Bumps a tensor's version counter, by which autograd finds that a saved value has changed.

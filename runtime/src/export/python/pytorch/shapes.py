@@ -2,13 +2,13 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 
 from .interface import Arguments, Expression, Interface, Operand, Results
 
-Length = int | torch.SymInt
+Length: TypeAlias = int | torch.SymInt
 
 OPERATIONS: dict[str, Callable[[Any, Any], Length]] = {
     "Add": operator.add,
@@ -37,7 +37,8 @@ def empty_results(
             raise ValueError(interface.complaint(parameter.name, f"is on {tensor.device}, but the call on {device}"))
     names = interface.function._result_types(tuple(stand_in(parameter, value) for parameter, value in pairs))
     if interface.is_gradient:
-        shapes = [gradient_shape(*pairs[result.gradient_of or 0], only) for result in interface.results]
+        inputs = zip(interface.differentiated_inputs, interface.made_gradients(arguments, only), strict=True)
+        shapes = [getattr(arguments[at], "shape", ()) if is_made else None for at, is_made in inputs]
     else:
         outer, dims = broadcast_shape(interface, pairs), core_lengths(interface, tensors, lengths)
         shapes = [[*outer, *(dims[dim] for dim in result.core), *result.fixed] for result in interface.results]
@@ -54,12 +55,6 @@ def stand_in(parameter: Operand, value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         return str(value.dtype).removeprefix("torch.")
     return {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}.get(type(value), value)
-
-
-def gradient_shape(parameter: Operand, value: Any, only: Sequence[str] | None) -> Sequence[Length] | None:
-    if value is None or (only is not None and parameter.name not in only):
-        return None
-    return value.shape if isinstance(value, torch.Tensor) else ()
 
 
 def broadcast_shape(interface: Interface, pairs: Sequence[tuple[Operand, Any]]) -> Sequence[Length]:

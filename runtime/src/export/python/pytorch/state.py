@@ -10,6 +10,9 @@ from torch.autograd import forward_ad
 # What PyTorch must do about a call. `mod.rs` has the same numbers.
 NOTHING, RECORD_IF_REQUIRED, RECORD, TRACE = range(4)
 
+# What `torch.compile` allocates with. It takes a shape, strides and a type, and costs a fifth of `torch.empty`.
+empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
+
 
 def current_mode() -> int:
     if _len_torch_dispatch_stack() or _are_functorch_transforms_active() or _is_tracing():
