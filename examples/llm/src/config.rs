@@ -48,10 +48,13 @@ enum Tokens {
 
 /// The shape of attention.
 #[derive(Clone, Copy)]
-pub(crate) struct Heads {
-    pub(crate) queries: usize,
-    pub(crate) keys: usize,
-    pub(crate) width: usize,
+pub struct Heads {
+    /// The number of query heads.
+    pub queries: usize,
+    /// The number of key heads, which is that of the value heads.
+    pub keys: usize,
+    /// The length of one query, key or value.
+    pub width: usize,
 }
 
 impl Config {

@@ -8,6 +8,9 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tempfile::NamedTempFile;
 
+/// The model that runs unless another is named.
+pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct";
+
 /// A folder of the user's, or one that is filled from the Hugging Face hub.
 pub struct Files {
     folder: PathBuf,

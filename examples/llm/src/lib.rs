@@ -1,7 +1,8 @@
-//! A Llama model in which candle does the matrix products, and fused kernels do the rest.
+//! A Llama model in which candle multiplies the matrices of a prompt, and fused kernels do the rest.
 
+mod cache;
 pub mod config;
 pub mod files;
 pub mod kernels;
 pub mod model;
-pub mod ops;
+pub mod weights;

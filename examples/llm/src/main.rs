@@ -1,4 +1,4 @@
-//! Answers a prompt with the likeliest token at each step.
+//! Answers a prompt, token by token.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -8,25 +8,33 @@ use std::time::Instant;
 
 use anyhow::{Context, Error, Result, ensure};
 use candle_core::{Device, Tensor};
+use fused_kernel::Generator;
+use fused_kernel_candle::Candle;
 use lexopt::prelude::*;
 use llm::config::Config;
-use llm::files::Files;
+use llm::files::{DEFAULT_MODEL, Files};
+use llm::kernels::sample;
 use llm::model::Model;
+use llm::weights::Weights;
 use tokenizers::Tokenizer;
 
 const USAGE: &str = "\
 usage: llm [options] PROMPT
 
-  --model NAME   a Llama model on the Hugging Face hub, or a folder with its config.json,
-                 tokenizer.json and model.safetensors [HuggingFaceTB/SmolLM2-135M-Instruct]
-  --tokens N     the most tokens to generate [128]
-  --system TEXT  the chat's system message [You are a helpful assistant.]
-  --raw          continue the prompt as it is, rather than answer it in a chat
-  --trace FILE   save the prompt's tokens, the answer's tokens and their logits, as safetensors";
+  --model NAME     a Llama model on the Hugging Face hub, or a folder with its config.json,
+                   tokenizer.json and model.safetensors [HuggingFaceTB/SmolLM2-135M-Instruct]
+  --tokens N       the most tokens to generate [128]
+  --temperature T  how freely tokens are drawn; at 0 each is the likeliest [0]
+  --seed N         chooses the draws [0]
+  --system TEXT    the chat's system message [You are a helpful assistant.]
+  --raw            continue the prompt as it is, rather than answer it in a chat
+  --trace FILE     save the prompt's tokens, the answer's tokens and their logits, as safetensors";
 
 struct Options {
     model: String,
     tokens: usize,
+    temperature: f32,
+    seed: u64,
     system: String,
     raw: bool,
     trace: Option<PathBuf>,
@@ -37,8 +45,10 @@ impl Options {
     /// `None` means that `--help` was given.
     fn parse() -> Result<Option<Self>, lexopt::Error> {
         let mut options = Self {
-            model: "HuggingFaceTB/SmolLM2-135M-Instruct".to_owned(),
+            model: DEFAULT_MODEL.to_owned(),
             tokens: 128,
+            temperature: 0.0,
+            seed: 0,
             system: "You are a helpful assistant.".to_owned(),
             raw: false,
             trace: None,
@@ -49,6 +59,8 @@ impl Options {
             match arg {
                 Long("model") => options.model = parser.value()?.string()?,
                 Long("tokens") => options.tokens = parser.value()?.parse()?,
+                Long("temperature") => options.temperature = parser.value()?.parse()?,
+                Long("seed") => options.seed = parser.value()?.parse()?,
                 Long("system") => options.system = parser.value()?.string()?,
                 Long("raw") => options.raw = true,
                 Long("trace") => options.trace = Some(parser.value()?.into()),
@@ -62,6 +74,9 @@ impl Options {
         }
         if options.tokens == 0 {
             return Err("--tokens must be at least 1".into());
+        }
+        if !(0.0..f32::INFINITY).contains(&options.temperature) {
+            return Err("--temperature must be finite, and not negative".into());
         }
         Ok(Some(options))
     }
@@ -118,7 +133,10 @@ fn run(options: &Options) -> Result<()> {
         "the prompt has {} tokens, which leaves no room in the model's context of {context}",
         prompt.len()
     );
-    let mut model = files.read("model.safetensors", |file| Ok(Model::load(&config, file)?))?;
+    let weights = files.read("model.safetensors", |file| {
+        Ok(Weights::load(&config, file)?)
+    })?;
+    let (mut model, mut generator) = (Model::new(&weights)?, Generator::new(options.seed));
 
     let (mut answer, mut all_logits) = (Vec::new(), Vec::new());
     let mut text = tokenizer.decode_stream(true);
@@ -127,7 +145,9 @@ fn run(options: &Options) -> Result<()> {
     while answer.len() < options.tokens.min(context - prompt.len()) {
         let unread = answer.last().map_or(&prompt[..], std::slice::from_ref);
         let logits = model.forward(unread)?;
-        let token = likeliest(&logits)?;
+        let (_, token) =
+            sample::on(Candle).combine(.., &logits, .., options.temperature, &mut generator)?;
+        let token = token.to_scalar()?;
         answer.push(token);
         all_logits.extend(options.trace.is_some().then_some(logits));
         if config.is_end(token) {
@@ -153,13 +173,4 @@ fn run(options: &Options) -> Result<()> {
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
     Ok(())
-}
-
-fn likeliest(logits: &Tensor) -> Result<u32> {
-    let total: f32 = logits.sum_all()?.to_scalar()?;
-    ensure!(
-        total.is_finite(),
-        "the model's logits are not finite: its weights may be damaged"
-    );
-    Ok(logits.argmax(0)?.to_scalar()?)
 }

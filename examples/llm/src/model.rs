@@ -1,177 +1,90 @@
-//! The forward pass of a Llama model, for one sequence, in `f32`.
+//! The forward pass of a Llama model, for one sequence.
 
-use std::ops::Range;
-use std::path::Path;
+use candle_core::{Device, Module, Result, Tensor};
+use candle_nn::Linear;
+use fused_kernel_candle::Candle;
 
-use candle_core::{DType, Device, Module, Result, Tensor};
-use candle_nn::kv_cache::KvCache;
-use candle_nn::{Linear, VarBuilder};
-
-use crate::config::{Config, Heads};
-use crate::ops;
-
-/// How many positions a layer's cache grows by.
-const CACHE_STEP: usize = 256;
+use crate::cache::Cache;
+use crate::config::Heads;
+use crate::kernels::{attend, causal_softmax, dot, embed, rms_norm, rope, rotation, swiglu};
+use crate::weights::Weights;
 
 /// A model, with the keys and values of the tokens that it has read.
-pub struct Model {
-    embeddings: Tensor,
-    layers: Vec<Layer>,
-    norm: Norm,
-    head: Linear,
-    frequencies: Tensor,
+pub struct Model<'w> {
+    weights: &'w Weights,
+    caches: Vec<Cache>,
     position: usize,
 }
 
-impl Model {
-    /// Loads the weights from a safetensors file.
-    pub fn load(config: &Config, file: &Path) -> Result<Self> {
-        let tensors = candle_core::safetensors::load(file, &Device::Cpu)?;
-        let weights = VarBuilder::from_tensors(tensors, DType::F32, &Device::Cpu);
-        let table = (config.vocab_size.get(), config.hidden_size.get());
-        let embeddings = weights.get(table, "model.embed_tokens.weight")?;
-        let head = if config.tie_word_embeddings {
-            embeddings.clone()
-        } else {
-            weights.get(table, "lm_head.weight")?
-        };
-        let layers = (0..config.num_hidden_layers)
-            .map(|i| Layer::load(config, &weights.pp("model.layers").pp(i)))
-            .collect::<Result<_>>()?;
-        let width = config.heads().width;
-        let frequencies =
-            (0..width / 2).map(|i| 1.0 / config.rope_theta().powf((2 * i) as f32 / width as f32));
+impl<'w> Model<'w> {
+    /// A model that has read nothing.
+    pub fn new(weights: &'w Weights) -> Result<Self> {
+        let caches = weights.layers.iter().map(|_| Cache::new(weights.heads));
         Ok(Self {
-            embeddings,
-            layers,
-            norm: Norm::load(config, &weights.pp("model.norm"))?,
-            head: Linear::new(head, None),
-            frequencies: Tensor::from_iter(frequencies, &Device::Cpu)?,
+            weights,
+            caches: caches.collect::<Result<_>>()?,
             position: 0,
         })
     }
 
     /// Reads one or more further tokens, and gives the logits of the one that follows them.
     pub fn forward(&mut self, tokens: &[u32]) -> Result<Tensor> {
-        let rotation = self.rotation(self.position..self.position + tokens.len())?;
-        let mut x = self
-            .embeddings
-            .embedding(&Tensor::new(tokens, &Device::Cpu)?)?;
-        self.position += tokens.len();
-        for layer in &mut self.layers {
-            x = layer.forward(&x, &rotation)?;
+        let weights = self.weights;
+        let norm = |x: &Tensor, weight: &Tensor| rms_norm::on(Candle).map(x, weight, weights.eps);
+        let positions = self.position..self.position + tokens.len();
+        self.position = positions.end;
+        let rotation = rotation::on(Candle).map(positions, &weights.frequencies)?;
+        let mut x =
+            embed::on(Candle).map(Tensor::new(tokens, &Device::Cpu)?, &weights.embeddings)?;
+        for (layer, cache) in weights.layers.iter().zip(&mut self.caches) {
+            let projected = project(&layer.query_key_value, &norm(&x, &layer.attention_norm)?)?;
+            let mixed = attention(&projected, weights.heads, &rotation, cache)?;
+            x = (x + project(&layer.attention_out, &mixed)?)?;
+            let halves = project(&layer.gate_up, &norm(&x, &layer.mlp_norm)?)?.chunk(2, 1)?;
+            let gated = swiglu::on(Candle).map(&halves[0], &halves[1])?;
+            x = (x + project(&layer.down, &gated)?)?;
         }
         let last = x.narrow(0, tokens.len().saturating_sub(1), 1)?;
-        self.head.forward(&self.norm.forward(&last)?)?.squeeze(0)
-    }
-
-    fn rotation(&self, positions: Range<usize>) -> Result<Rotation> {
-        let positions = Tensor::from_iter(positions.map(|p| p as f32), &Device::Cpu)?;
-        let angles = positions.unsqueeze(1)?.broadcast_mul(&self.frequencies)?;
-        Ok(Rotation {
-            cos: angles.cos()?,
-            sin: angles.sin()?,
-        })
+        project(&weights.head, &norm(&last, &weights.norm)?)?.squeeze(0)
     }
 }
 
-/// The cosine and sine for each position and pair of a head's elements.
-struct Rotation {
-    cos: Tensor,
-    sin: Tensor,
-}
-
-struct Norm {
-    weight: Tensor,
-    eps: f32,
-}
-
-impl Norm {
-    fn load(config: &Config, weights: &VarBuilder) -> Result<Self> {
-        let weight = weights.get(config.hidden_size.get(), "weight")?;
-        Ok(Self {
-            weight,
-            eps: config.rms_norm_eps,
-        })
-    }
-
-    fn forward(&self, x: &Tensor) -> Result<Tensor> {
-        ops::rms_norm(x, &self.weight, self.eps)
+/// A single token uses each weight once, so its product is a pass over memory, which suits a kernel.
+fn project(linear: &Linear, x: &Tensor) -> Result<Tensor> {
+    match x.dim(0)? {
+        1 => Ok(dot::on(Candle).map(linear.weight(), x.unsqueeze(1)?)?),
+        _ => linear.forward(x),
     }
 }
 
-/// Projections of one input are stacked into one product, since the kernels read its pieces in place.
-struct Layer {
-    heads: Heads,
-    attention_norm: Norm,
-    query_key_value: Linear,
-    attention_out: Linear,
-    cache: KvCache,
-    mlp_norm: Norm,
-    gate_up: Linear,
-    down: Linear,
-}
-
-impl Layer {
-    fn load(config: &Config, weights: &VarBuilder) -> Result<Self> {
-        let stacked = |inputs: usize, parts: &[(&str, usize)]| {
-            let parts = parts
-                .iter()
-                .map(|&(name, outputs)| weights.pp(name).get((outputs, inputs), "weight"))
-                .collect::<Result<Vec<_>>>()?;
-            Tensor::cat(&parts, 0).map(|weight| Linear::new(weight, None))
-        };
-        let heads = config.heads();
-        let (hidden, inner) = (config.hidden_size.get(), config.intermediate_size.get());
-        let (queries, keys) = (heads.queries * heads.width, heads.keys * heads.width);
-        let attention = [
-            ("self_attn.q_proj", queries),
-            ("self_attn.k_proj", keys),
-            ("self_attn.v_proj", keys),
-        ];
-        Ok(Self {
-            heads,
-            attention_norm: Norm::load(config, &weights.pp("input_layernorm"))?,
-            query_key_value: stacked(hidden, &attention)?,
-            attention_out: stacked(queries, &[("self_attn.o_proj", hidden)])?,
-            cache: KvCache::new(1, CACHE_STEP),
-            mlp_norm: Norm::load(config, &weights.pp("post_attention_layernorm"))?,
-            gate_up: stacked(hidden, &[("mlp.gate_proj", inner), ("mlp.up_proj", inner)])?,
-            down: stacked(inner, &[("mlp.down_proj", hidden)])?,
-        })
+/// Gives a row for each token, from its row of queries, keys and values.
+fn attention(
+    projected: &Tensor,
+    Heads {
+        queries,
+        keys,
+        width,
+    }: Heads,
+    rotation @ (cos, sin): &(Tensor, Tensor),
+    cache: &mut Cache,
+) -> Result<Tensor> {
+    let (tokens, scale) = (projected.dim(0)?, 1.0 / (width as f32).sqrt());
+    let by_head = projected.reshape((tokens, (), width))?.transpose(0, 1)?;
+    let new = (
+        &by_head.narrow(0, queries, keys)?,
+        &by_head.narrow(0, queries + keys, keys)?,
+    );
+    let (key, value) = cache.append(new, rotation)?;
+    // The queries that share a key head are the rows of one matrix.
+    let query = rope::on(Candle).map(by_head.narrow(0, 0, queries)?, cos, sin)?;
+    let query = query.reshape((keys, (), width))?;
+    if tokens == 1 {
+        let mixed = attend::on(Candle).map(query, key.unsqueeze(1)?, value.unsqueeze(1)?, scale)?;
+        return mixed.reshape((1, ()));
     }
-
-    fn forward(&mut self, x: &Tensor, rotation: &Rotation) -> Result<Tensor> {
-        let x = (x + self.attend(&self.attention_norm.forward(x)?, rotation)?)?;
-        let halves = self
-            .gate_up
-            .forward(&self.mlp_norm.forward(&x)?)?
-            .chunk(2, 1)?;
-        x + self.down.forward(&ops::swiglu(&halves[0], &halves[1])?)?
-    }
-
-    fn attend(&mut self, x: &Tensor, rotation: &Rotation) -> Result<Tensor> {
-        let Heads {
-            queries,
-            keys,
-            width,
-        } = self.heads;
-        let tokens = x.dim(0)?;
-        let projected = self.query_key_value.forward(x)?;
-        let by_head = projected.reshape((tokens, (), width))?.transpose(0, 1)?;
-        let rotated = by_head.narrow(0, 0, queries + keys)?;
-        let rotated = ops::rope(&rotated, &rotation.cos, &rotation.sin)?;
-        let value = by_head.narrow(0, queries + keys, keys)?.contiguous()?;
-        let (key, value) = self
-            .cache
-            .append(&rotated.narrow(0, queries, keys)?, &value)?;
-
-        // The query heads that share a key head are the rows of one product.
-        let query = rotated.narrow(0, 0, queries)?.reshape((keys, (), width))?;
-        let scores = query.matmul(&key.t()?)?.reshape((queries, tokens, ()))?;
-        let weights = ops::causal_softmax(&scores, 1.0 / (width as f32).sqrt())?;
-        let mixed = weights.reshape((keys, (), key.dim(1)?))?.matmul(&value)?;
-        let by_token = mixed.reshape((queries, tokens, width))?.transpose(0, 1)?;
-        self.attention_out.forward(&by_token.reshape((tokens, ()))?)
-    }
+    let seen = key.dim(1)?;
+    let scores = query.matmul(&key.t()?)?.reshape((queries, tokens, seen))?;
+    let shares = causal_softmax::on(Candle).map(scores, seen - tokens..seen, scale)?;
+    let mixed = shares.reshape((keys, (), seen))?.matmul(&value)?;
+    (mixed.reshape((queries, tokens, width))?.transpose(0, 1)?).reshape((tokens, ()))
 }

@@ -91,6 +91,18 @@ fn generation_stops_at_the_limit_the_context_or_the_end_token() {
 }
 
 #[test]
+fn the_seed_chooses_the_draws() {
+    let folder = Folder::new("drawing", &json!({"max_position_embeddings": 64}));
+    let answer = |seed| {
+        folder
+            .run(&["--raw", "--temperature=5", seed, "tock"])
+            .stdout
+    };
+    assert_eq!(answer("--seed=1"), answer("--seed=1"));
+    assert_ne!(answer("--seed=1"), answer("--seed=2"));
+}
+
+#[test]
 fn bad_arguments() {
     let folder = Folder::new("arguments", &json!({}));
     for (args, message) in [
@@ -98,6 +110,8 @@ fn bad_arguments() {
         (&["two", "prompts"], "unexpected argument"),
         (&["--tokens=many", "tick"], "\"many\""),
         (&["--tokens=0", "tick"], "at least 1"),
+        (&["--temperature=-1", "tick"], "not negative"),
+        (&["--temperature=NaN", "tick"], "must be finite"),
         (&["--model=./absent", "tick"], "neither a folder nor"),
         (&["tick"], "use --raw"),
         (&["--raw", " "], "has no tokens"),

@@ -1,13 +1,15 @@
-//! The custom ops against candle's own operations and its autograd.
+//! The kernels against candle's own operations and its autograd.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use candle_core::{D, DType, Device, Result, Tensor, Var};
+use fused_kernel::Generator;
 use fused_kernel::rayon::ThreadPoolBuilder;
-use llm::ops;
+use fused_kernel_candle::Candle;
+use llm::kernels::{attend, causal_softmax, dot, embed, rms_norm, rope, sample, swiglu};
 
-/// An op, the same from candle's primitives, and shapes for their inputs.
+/// A kernel, the same from candle's primitives, and shapes for their inputs.
 struct Case {
     name: &'static str,
     ours: fn(&[Tensor]) -> Result<Tensor>,
@@ -18,13 +20,13 @@ struct Case {
 const CASES: [Case; 4] = [
     Case {
         name: "swiglu",
-        ours: |x| ops::swiglu(&x[0], &x[1]),
+        ours: |x| Ok(swiglu::on(Candle).map(&x[0], &x[1])?),
         composed: |x| (&x[0] / (x[0].neg()?.exp()? + 1.0)?)?.broadcast_mul(&x[1]),
         shapes: &[&[3, 5, 67], &[5, 67]],
     },
     Case {
         name: "rms_norm",
-        ours: |x| ops::rms_norm(&x[0], &x[1], 0.01),
+        ours: |x| Ok(rms_norm::on(Candle).map(&x[0], &x[1], 0.01)?),
         composed: |x| {
             let root = (x[0].sqr()?.mean_keepdim(D::Minus1)? + 0.01)?.sqrt()?;
             x[0].broadcast_div(&root)?.broadcast_mul(&x[1])
@@ -33,13 +35,16 @@ const CASES: [Case; 4] = [
     },
     Case {
         name: "rope",
-        ours: |x| ops::rope(&x[0], &x[1], &x[2]),
+        ours: |x| Ok(rope::on(Candle).map(&x[0], &x[1], &x[2])?),
         composed: |x| candle_nn::rotary_emb::rope_slow(&x[0], &x[1], &x[2]),
         shapes: &[&[2, 3, 5, 38], &[5, 19], &[5, 19]],
     },
     Case {
         name: "causal_softmax",
-        ours: |x| ops::causal_softmax(&x[0], -0.75),
+        ours: |x| {
+            let (_, queries, keys) = x[0].dims3()?;
+            Ok(causal_softmax::on(Candle).map(&x[0], keys - queries..keys, -0.75)?)
+        },
         composed: |x| {
             let (_, queries, keys) = x[0].dims3()?;
             let seen = Tensor::tril2(keys, x[0].dtype(), &Device::Cpu)?;
@@ -130,6 +135,71 @@ fn values_and_gradients_match_candles_autograd_in_f64() -> Result<()> {
 }
 
 #[test]
+fn embedding_matches_candles() -> Result<()> {
+    let table = Var::from_tensor(&noise(&[9, 37], 0, DType::F32)?)?;
+    let tokens = Tensor::new(&[8u32, 0, 8], &Device::Cpu)?;
+    let [ours, candles] = [
+        embed::on(Candle).map(&tokens, &table)?,
+        table.embedding(&tokens)?,
+    ];
+    assert_eq!(ours.to_vec2::<f32>()?, candles.to_vec2::<f32>()?);
+    let gradient = |y: Tensor| y.sqr()?.backward()?.get(&table).unwrap().to_vec2::<f32>();
+    assert_eq!(gradient(ours)?, gradient(candles)?);
+    Ok(())
+}
+
+#[test]
+fn dot_products_match_a_matrix_product_in_f64() -> Result<()> {
+    let (weights, x) = (
+        noise(&[50, 131], 0, DType::F32)?,
+        noise(&[131], 1, DType::F32)?,
+    );
+    let got = dot::on(Candle).map(&weights, &x)?.to_dtype(DType::F64)?;
+    let wanted = (weights.to_dtype(DType::F64)?).matmul(&x.to_dtype(DType::F64)?.unsqueeze(1)?)?;
+    let errors = (got - wanted.squeeze(1)?)?.to_vec1::<f64>()?;
+    assert!(errors.iter().all(|error| error.abs() < 1e-4));
+    Ok(())
+}
+
+#[test]
+fn attention_matches_two_products_in_f64() -> Result<()> {
+    for seen in [1, 7, 300] {
+        let query = noise(&[2, 3, 18], 0, DType::F32)?;
+        let cache = noise(&[2, 2, 300, 18], 1, DType::F32)?.narrow(2, 0, seen)?;
+        let (keys, values) = (cache.narrow(1, 0, 1)?, cache.narrow(1, 1, 1)?);
+        let got = attend::on(Candle).map(&query, &keys, &values, 0.25)?;
+        let [keys, values] = [keys, values].map(|x| x.squeeze(1)?.to_dtype(DType::F64));
+        let scores = (query.to_dtype(DType::F64)?.matmul(&keys?.t()?)? * 0.25)?;
+        let wanted = candle_nn::ops::softmax(&scores, D::Minus1)?.matmul(&values?)?;
+        let errors = (got.to_dtype(DType::F64)? - wanted)?.abs()?.flatten_all()?;
+        assert!(errors.to_vec1::<f64>()?.iter().all(|&error| error < 1e-5));
+    }
+    Ok(())
+}
+
+#[test]
+fn samples_follow_the_softmax() -> Result<()> {
+    const DRAWS: usize = 100_000;
+    let (logits, mut generator) = ([1f32, 3.0, -1.0, 3.0], Generator::new(0));
+    let rows = Tensor::new(&logits, &Device::Cpu)?.broadcast_left(DRAWS)?;
+    let mut draw = |temperature| {
+        let (_, tokens) = sample::on(Candle).combine(1, &rows, .., temperature, &mut generator)?;
+        tokens.to_vec1::<u32>()
+    };
+    assert_eq!(draw(0.0)?, [1; DRAWS]);
+    let (tokens, weights) = (draw(2.0)?, logits.map(|logit| f64::from(logit / 2.0).exp()));
+    for (token, weight) in (0..).zip(weights) {
+        let wanted = DRAWS as f64 * weight / weights.iter().sum::<f64>();
+        let count = tokens.iter().filter(|&&it| it == token).count();
+        assert!(
+            (count as f64 - wanted).abs() < 4.0 * wanted.sqrt(),
+            "{count} of {token}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
 fn empty_tensors_give_empty_results() -> Result<()> {
     for case in &CASES {
         let inputs = case.shapes.iter().map(|shape| noise(shape, 0, DType::F32));
@@ -150,18 +220,19 @@ fn wrong_shapes_and_types_are_errors() -> Result<()> {
     let zeros = |shape: &[usize]| Tensor::zeros(shape, DType::F32, &Device::Cpu);
     let (x, row) = (zeros(&[4, 3])?, zeros(&[2])?);
     let wide = x.to_dtype(DType::F64)?;
+    let (swiglu, rope) = (swiglu::on(Candle), rope::on(Candle));
     for (outcome, message) in [
-        (ops::swiglu(&x, &row), "kernel `swiglu`"),
+        (swiglu.map(&x, &row), "kernel `swiglu`"),
+        (swiglu.map(&wide, &wide), "or `bf16`, not `f64`"),
+        (swiglu.map(&x, &wide), "`up` takes `f32`, not `f64`"),
+        (rms_norm::on(Candle).map(&x, &row, 0.0), "but 2 in `weight`"),
+        (rope.map(&x, &row, &row), "twice as long"),
+        (rope.map(zeros(&[])?, &row, &row), "kernel `rope`"),
         (
-            ops::swiglu(&wide, &wide),
-            "unsupported dtype F64 for op swiglu",
+            causal_softmax::on(Candle).map(&x, 4, 1.0),
+            "failed at index 3",
         ),
-        (ops::swiglu(&x, &wide), "expected: F32, got: F64"),
-        (ops::rms_norm(&x, &row, 0.0), "but 2 in `weight`"),
-        (ops::rope(&x, &row, &row), "twice as long"),
-        (ops::rope(&zeros(&[])?, &row, &row), "kernel `rope`"),
-        (ops::causal_softmax(&x, 1.0), "a key for each query"),
-        (ops::causal_softmax(&row, 1.0), "a key for each query"),
+        (embed::on(Candle).map(4, &x), "kernel `embed` failed"),
     ] {
         let error = outcome.unwrap_err().to_string();
         assert!(error.contains(message), "{error}");
