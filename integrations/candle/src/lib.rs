@@ -21,3 +21,7 @@
 //! The manual's page is `docs/candle.md` in the source.
 
 pub use fused_kernel::candle::{Candle, candle_core};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/candle.md")]
+struct Manual;
