@@ -5,10 +5,10 @@ set -euo pipefail
 unset FUSED_KERNEL_CACHE
 
 root=$PWD
-export CARGO_TARGET_DIR=$root/target/install
+export CARGO_TARGET_DIR=$root/target/install CARGO_PROFILE_DEV_DEBUG=false
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-published=(fused-kernel-compiler fused-kernel-macros fused-kernel-build fused-kernel)
+published=(fused-kernel-compiler fused-kernel-macros fused-kernel-build fused-kernel fused-kernel-candle)
 
 fail() {
     echo "error: $*" >&2
@@ -27,6 +27,14 @@ fused-kernel = { $2, features = ["cuda"] }
 [build-dependencies]
 fused-kernel-build = { $2 }
 TOML
+}
+
+# new_candle_project NAME SOURCE: the same, for a program on candle's tensors.
+new_candle_project() {
+    cargo new --quiet --vcs none "$scratch/$1"
+    cd "$scratch/$1"
+    cp "$root/tests/install/candle.rs" src/main.rs
+    printf '%s = { %s }\n' fused-kernel "$2" fused-kernel-candle "$2" >>Cargo.toml
 }
 
 # Makes a repository of the working tree, uncommitted changes included, and prints its URL.
