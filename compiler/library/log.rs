@@ -117,22 +117,19 @@ pub fn log_fN(x: fN, base: fN) -> fN {
 }
 
 // 1 + x is rounded, so only e is taken from it. f comes from x itself, as 2^-e x + (2^-e - 1).
+// In `f32` it works with -e, and subtracts where it could add, so that -0 keeps its sign at no cost.
 pub fn ln_1p_f32(x: f32) -> f32 {
     let u = 1.0 + x;
-    let (mut e, m) = log_split_f32(u);
-    let shrink = f32::from_bits(
-        m.to_bits()
-            .wrapping_sub(u.to_bits())
-            .wrapping_add(0x3f80_0000),
-    );
-    let mut f = x.mul_add(shrink, shrink - 1.0);
+    let offset = (SQRT_HALF_BITS_F32 + 0x007f_ffff).wrapping_sub(u.to_bits());
+    let mut minus_e = (offset as i32 >> 23) as f32;
+    let shrink = f32::from_bits((offset & 0xff80_0000).wrapping_add(0x3f80_0000));
+    let mut f = x.mul_add(shrink, -(1.0 - shrink));
     if u.to_bits().wrapping_sub(0x0080_0000) >= 0x7d00_0000 {
         let edge = log_reduce_f32(u);
-        e = edge.0;
+        minus_e = -edge.0;
         f = edge.1;
     }
-    e.mul_add(LN_2_F32, (horner_f32(f, &LN_F32) * f).mul_add(f, f))
-        .copysign(x)
+    minus_e.mul_add(-LN_2_F32, (horner_f32(f, &LN_F32) * f).mul_add(f, f))
 }
 
 pub fn ln_1p_f64(x: f64) -> f64 {

@@ -1,5 +1,6 @@
 //! Analyses: facts about the IR, which they never change.
 
+pub(crate) mod consecutive;
 pub(crate) mod cost;
 pub(crate) mod linear;
 pub(crate) mod memory;

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::consecutive::Chains;
 use super::cost::WorkModel;
 use super::uniformity::{Uniformity, Variation};
 use crate::ir::{
@@ -98,10 +99,16 @@ impl Profile {
             let Some((function, uniformity)) = body else {
                 return Vec::new();
             };
+            let definitions = function.definitions();
             let mut loops = Loops {
                 integers: Integers::new(signature, function, &mut steps),
                 work: WorkModel::new(function, false),
                 uniformity,
+                chains: Chains {
+                    function,
+                    definitions: &definitions,
+                    uniformity,
+                },
                 interchanged: if uniformity.is_across() {
                     interchanged
                 } else {
@@ -270,6 +277,7 @@ struct Loops<'p, 's> {
     integers: Integers<'p, 's>,
     work: WorkModel<'p>,
     uniformity: &'p Uniformity,
+    chains: Chains<'p>,
     interchanged: &'p [Value],
     found: Vec<LoopProfile>,
 }
@@ -359,11 +367,14 @@ impl Loops<'_, '_> {
         let operand = &self.integers.signature.operands[access.operand];
         let indices = inst.args[..operand.core.len()].iter();
         let variation = indices.map(|index| self.uniformity.variation(*index)).max();
+        let is_nearly_dense = matches!(inst.kind, InstKind::Load(_))
+            && !operand.in_place
+            && self.chains.of(&inst.args).is_some();
         match variation {
             Some(Variation::Linear(_)) => {}
             Some(Variation::Uniform) if self.uniformity.is_across() => {}
             _ if operand.is_shared() => counts.scatters += 1,
-            Some(Variation::Varying) => counts.gathers += 1,
+            Some(Variation::Varying) if !is_nearly_dense => counts.gathers += 1,
             _ => {}
         }
     }

@@ -215,6 +215,7 @@ macro_rules! derived {
             }
         }
 
+        quads!($level);
         by_lane!($level div_large_u64 = div_u64(a, b): u64 U64);
         by_lane!($level mul_hi_u64 = mul_hi_u64(a, b): u64 U64);
         access_by_lane!($level gather: i8 u32 U32, i16 u32 U32, u8 u32 U32, u16 u32 U32);

@@ -24,6 +24,10 @@ mod memory;
 #[macro_use]
 mod strided;
 #[macro_use]
+mod fields;
+#[macro_use]
+mod quads;
+#[macro_use]
 mod derived;
 #[macro_use]
 mod portable;

@@ -35,6 +35,8 @@ macro_rules! operations {
         $each!($context halves (mask: M64, a: I64, b: I64) -> I64: select_i64);
         $each!($context halves (mask: M64, a: U64, b: U64) -> U64: select_u64);
         $each!($context halves (mask: M64, a: M64, b: M64) -> M64: select_m64);
+        $each!($context whole (mask: M32, a: F32) -> F32: keep_f32);
+        $each!($context halves (mask: M64, a: F64) -> F64: keep_f64);
 
         $each!($context whole (a: M32) -> M32: not_m32);
         $each!($context halves (a: M64) -> M64: not_m64);

@@ -39,6 +39,14 @@ macro_rules! portable_float {
 
             pub(super) use {[<max_ $t>] as [<running_max_ $t>], [<min_ $t>] as [<running_min_ $t>]};
 
+            // A blend with zero would be compiled to a second comparison, and then this.
+            inlined! { $level
+                pub(super) fn [<keep_ $t>](mask: $mask, a: $type) -> $type {
+                    let mask = bitcast!(TOKEN.[<to_vector_ $masks>](mask), _ => $bits);
+                    [<from_bits_ $t>]([<and_ $u>]([<to_bits_ $t>](a), mask))
+                }
+            }
+
             // Equal numbers differ at most in the sign of a zero, which `|` sets and `&` clears.
             inlined! { $level
                 pub(super) fn [<min_ $t>](a: $type, b: $type) -> $type {

@@ -44,6 +44,7 @@ macro_rules! floats {
         pub fn [<copysign_ $t>](a: $t, b: $t) -> $t { a.copysign(b) }
         pub fn [<to_bits_ $t>](a: $t) -> $bits { a.to_bits() }
         pub fn [<from_bits_ $t>](a: $bits) -> $t { $t::from_bits(a) }
+        pub fn [<keep_ $t>](mask: bool, a: $t) -> $t { if mask { a } else { 0.0 } }
         pub fn [<select_lt_ $t>](a: $t, b: $t) -> $t { if a < b { a } else { b } }
         pub fn [<select_gt_ $t>](a: $t, b: $t) -> $t { if a > b { a } else { b } }
         /// A NaN loses, and -0 is below +0.

@@ -65,7 +65,7 @@ macro_rules! strided {
             unsafe { if stride == 1 { [<load_ $s>](from, count) } else { [<load_apart_ $s>](from, stride, count) } }
         }
 
-        unsafe fn [<load_apart_ $s>](from: *const $s, stride: isize, count: usize) -> $type {
+        pub unsafe fn [<load_apart_ $s>](from: *const $s, stride: isize, count: usize) -> $type {
             // SAFETY: the caller vouches for the first `count` lanes, of which there is at least one.
             unsafe {
                 if stride == 0 {

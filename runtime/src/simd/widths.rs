@@ -30,6 +30,7 @@ macro_rules! width {
             operations!(lift ($level $indices));
             memory!($level $indices);
             strided!($level);
+            fields!($level $indices);
         }
     };
 }

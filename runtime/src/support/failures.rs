@@ -31,6 +31,14 @@ pub fn no_failures() -> Codes {
 #[inline(always)]
 pub fn cold() {}
 
+/// The failure of scalar code. It is hidden from the optimiser, which would otherwise choose among the codes
+/// before any loop, for every line.
+#[cold]
+#[inline(always)]
+pub fn failure<T>(code: u32) -> Outcome<T> {
+    Err(std::hint::black_box(code))
+}
+
 /// The positions of the set bits.
 #[inline]
 pub fn set_lanes(mut lanes: u64) -> impl Iterator<Item = usize> {

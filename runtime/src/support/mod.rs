@@ -1,6 +1,7 @@
 //! The parts of generated code that are the same for every kernel.
 
 mod buffers;
+mod consecutive;
 mod deferred;
 mod failures;
 mod parallel_loops;
@@ -18,17 +19,18 @@ use std::any::TypeId;
 pub use std::result::Result::{Err, Ok};
 
 pub use buffers::{BATCH, Batch, batch_end, empty_slot, hoist_buffer, in_memory};
+pub use consecutive::Consecutive;
 pub use deferred::{DEFERRED, NO_PLACE, no_place, pending, update_place};
 pub(crate) use deferred::{fold_terms, update_line};
 pub use failures::{
-    Never, Outcome, cold, first_failure, no_failures, note_failure, report, set_lanes,
+    Never, Outcome, cold, failure, first_failure, no_failures, note_failure, report, set_lanes,
 };
-pub use parallel_loops::{aligned_end, first_only, outer_loop, rotated, vector_loop};
-pub use places::{LocalStack, clip_positions, dense_run, local_view};
+pub use parallel_loops::{aligned_end, first_only, outer_loop, rotated, rounds_end, vector_loop};
+pub use places::{LocalStack, clip_positions, dense_run, local_view, read_each};
 pub(crate) use places::{read_offsets, read_strided, write_strided};
 pub use plain::{Location, Parameter, parameter, write_result};
 pub(crate) use prefetch::prefetch_line;
-pub use prefetch::{prefetch_batch, prefetch_input, prefetch_lanes, row_distance};
+pub use prefetch::{batch_distance, prefetch_input, prefetch_lanes, row_distance};
 pub use row_groups::{GroupMemory, GroupStack, strip_end};
 pub use row_states::row_states;
 pub use tree::{Tree, TreeStack, Trees};

@@ -167,3 +167,10 @@ pub fn first_only<V: Copy, const N: usize>(totals: [V; N], identity: V) -> [V; N
     only[0] = totals[0];
     only
 }
+
+/// The end of the whole rounds of 64 iterations, from `start` on, that a loop passes over once for each part of its
+/// running totals. They are few enough to stay in the first-level cache.
+#[inline(always)]
+pub fn rounds_end(start: u64, end: u64) -> u64 {
+    start + ((end - start) / 64 * 64).min(1024)
+}

@@ -125,6 +125,25 @@ pub(crate) unsafe fn read_offsets<S: Word, L: Word, const LANES: usize>(
     lanes
 }
 
+/// All the lanes, which lie `stride` apart. Unlike [`read_strided`], it leaves them in registers.
+///
+/// # Safety
+/// They may be read.
+#[inline(always)]
+pub unsafe fn read_each<S: Copy, L: From<S> + Copy, const LANES: usize>(
+    from: *const S,
+    stride: isize,
+) -> [L; LANES] {
+    // SAFETY: the caller vouches for every lane.
+    let read = |lane: usize| L::from(unsafe { *from.offset(lane as isize * stride) });
+    let (mut lanes, mut lane) = ([read(0); LANES], 1);
+    while lane < LANES {
+        lanes[lane] = read(lane);
+        lane += 1;
+    }
+    lanes
+}
+
 /// The first `count` lanes, which lie `stride` apart. The others are zero.
 ///
 /// # Safety

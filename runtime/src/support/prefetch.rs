@@ -32,12 +32,12 @@ pub unsafe fn prefetch_input<T, const LANES: usize>(
     prefetch_lanes::<T, LANES>(at.wrapping_byte_offset(distance));
 }
 
-/// As [`prefetch_input`], for a fissioned body. That loads in bursts, so it prefetches the next batch even
-/// where the frame has no distances.
+/// An operand's prefetch distance in a fissioned body, in bytes. Such a body loads in bursts, so it prefetches
+/// the next batch even where the frame has no distances.
 #[inline(always)]
-pub fn prefetch_batch<T, const LANES: usize>(at: *mut T, distances: &[isize], operand: usize) {
+pub fn batch_distance<T>(_: *mut T, distances: &[isize], operand: usize) -> isize {
     let batch = (BATCH * size_of::<T>()) as isize;
-    prefetch_lanes::<T, LANES>(at.wrapping_byte_offset(*distances.get(operand).unwrap_or(&batch)));
+    *distances.get(operand).unwrap_or(&batch)
 }
 
 /// Prefetches the `LANES` scalars at `at`, unless they fill less than half a cache line.

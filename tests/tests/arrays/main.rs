@@ -2,7 +2,9 @@
 
 mod adjoints;
 mod checker;
+mod clamped;
 mod errors;
+mod fields;
 mod kernels;
 mod layouts;
 mod neighbours;

@@ -93,7 +93,13 @@ impl Differentiator<'_> {
         let Some(operation) = operation_of(inst) else {
             return self.refuse(NotDifferentiable::no_rule(inst, self.opaques));
         };
-        for (position, arg) in inst.args.iter().enumerate() {
+        // A square passes on one term and not two. In a loop, the doubled factor is often invariant.
+        let is_square = matches!(inst.kind, InstKind::Op(Op::Mul)) && inst.args[0] == inst.args[1];
+        let (g, distinct) = match is_square {
+            true => (g.plus(b, g), &inst.args[..1]),
+            false => (g, &inst.args[..]),
+        };
+        for (position, arg) in distinct.iter().enumerate() {
             if self.activity.has(*arg)
                 && let Some(partial) = g.through(b, (operation, position), &args, result)
             {

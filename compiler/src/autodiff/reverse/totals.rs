@@ -4,7 +4,7 @@
 //! often frees the sum from an earlier loop's result, so that the two loops can be fused.
 //!
 //! ```text
-//! total += -(g * x[i] + g * x[i])     =>      total += x[i]       // and then total * -1 * 2 * g
+//! total += -((g + g) * x[i])          =>      total += x[i]       // and then total * -1 * 2 * g
 //! ```
 
 use std::collections::HashMap;
@@ -141,8 +141,16 @@ impl Totals {
                 let factor = b.float(2.0, b.ty(term));
                 scaled(b, factor, x)
             }
-            (Op::Mul, &[x, y]) if self.is_invariant(b, x) => scaled(b, x, y),
-            (Op::Mul, &[x, y]) if self.is_invariant(b, y) => scaled(b, y, x),
+            (Op::Mul, &[x, y]) => {
+                for (factor, rest) in [(x, y), (y, x)] {
+                    let (own, last) = self.factored(b, factor, depth - 1);
+                    if self.is_invariant(b, last) {
+                        let (factors, rest) = scaled(b, last, rest);
+                        return ([factors, own].concat(), rest);
+                    }
+                }
+                (Vec::new(), term)
+            }
             (Op::Select, &[holds, x, zero]) if b.bits(zero) == Some(0) => {
                 let (factors, rest) = self.factored(b, x, depth - 1);
                 (factors, b.select(holds, rest, zero))

@@ -1,6 +1,7 @@
 //! Prints where the lanes of an access lie.
 
-use super::Emitter;
+use super::{Emitter, each};
+use crate::analysis::consecutive::{Chains, Link};
 use crate::analysis::uniformity::Variation;
 use crate::cpu::schedule::plan::Layout;
 use crate::ir::{Access, Addressing, InstKind, Op, Operand, Reducer, Role, Scalar, Value};
@@ -229,6 +230,39 @@ impl<'e> Emitter<'e> {
             pointer,
             strides.into_iter().reduce(|a, b| format!("({a} + {b})")),
         )
+    }
+
+    /// The first lane's last index, as an `Option` that is `Some` if the lanes are adjacent. `None` if they never are.
+    pub(super) fn consecutive(self, target: Target, indices: &[Value]) -> Option<String> {
+        let chains = Chains {
+            function: self.version.function,
+            definitions: &self.version.definitions,
+            uniformity: &self.version.uniformity,
+        };
+        let chain = chains.of(indices)?;
+        let links = each(chain.links, |link| match link {
+            Link::Plus(more) => format!(".plus({} as i64)", self.name(more)),
+            Link::Minus(less) => format!(".plus(({} as i64).wrapping_neg())", self.name(less)),
+            Link::AtMost(limit) => format!(".at_most({} as i128)", self.name(limit)),
+            Link::Below(limit) => format!(".at_most({} as i128 - 1)", self.name(limit)),
+            Link::AtLeast(limit) => format!(".at_least({} as i128)", self.name(limit)),
+            Link::Provided(condition, holds) => {
+                let (m, mask) = (self.suffix(condition), self.vector(condition));
+                let others = if holds {
+                    format!("not_{m}({mask})")
+                } else {
+                    mask
+                };
+                format!(".provided(!any_{m}({others}))")
+            }
+        });
+        let is_dense = self.stride(target, indices.len() - 1) == "1";
+        is_dense.then(|| {
+            format!(
+                "Consecutive::<LANES>::new({} as i64){links}.0",
+                self.name(chain.start)
+            )
+        })
     }
 
     pub(super) fn address(self, target: Target, indices: &[Value]) -> (String, Lanes) {

@@ -58,7 +58,7 @@ impl Emitter<'_> {
 
     pub(super) fn check(self, holds: Value, code: u32) -> String {
         if !self.has_lanes {
-            return format!("if !{} {{ cold(); return Err({code}); }}", self.name(holds));
+            return format!("if !{} {{ return failure({code}); }}", self.name(holds));
         }
         if self.interior.is_some() && !self.varies(holds) {
             return format!("if !{} {{ {LEAVE_VECTOR} }}", self.name(holds));

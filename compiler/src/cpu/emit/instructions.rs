@@ -127,6 +127,9 @@ impl Emitter<'_> {
                 {
                     Some(test) if test.args == [a, b] => format!("select_lt_{from}({sides})"),
                     Some(test) if test.args == [b, a] => format!("select_gt_{from}({sides})"),
+                    _ if from.is_float() && self.bits(b) == Some(0) => {
+                        format!("keep_{from}({mask}, {})", self.vector(a))
+                    }
                     _ => format!("{name}({mask}, {sides})"),
                 }
             }

@@ -3,7 +3,7 @@
 use super::addresses::{Lanes, Target, scaled};
 use super::values::{literal, splat};
 use super::{Emitter, each};
-use crate::cpu::schedule::plan::{Group, Layout};
+use crate::cpu::schedule::plan::Layout;
 use crate::ir::{Access, Inst, InstKind, Op, Scalar, Value};
 
 /// The variable that holds a delayed store's value.
@@ -13,7 +13,7 @@ pub(super) fn delayed(Access { operand, component }: Access) -> String {
 
 impl Emitter<'_> {
     /// `plain` while every lane that has data is active, and otherwise `masked`.
-    fn unless_masked(self, plain: String, masked: String) -> String {
+    pub(super) fn unless_masked(self, plain: String, masked: String) -> String {
         match (self.mask(), self.can_fail) {
             (Some(_), _) => masked,
             (None, false) => plain,
@@ -132,7 +132,19 @@ impl Emitter<'_> {
             Lanes::Dense => return self.dense("load", stored, &pointer, ""),
             Lanes::Strided(stride) => return self.strided("load", stored, [&pointer, &stride], ""),
             Lanes::Scattered(offsets) => {
-                return self.scattered(target, indices, [&pointer, &offsets], None);
+                let gather = self.scattered(target, indices, [&pointer, &offsets], None);
+                let Some(first) = self.consecutive(target, indices) else {
+                    return gather;
+                };
+                let dense = self.dense(
+                    "load",
+                    stored,
+                    &format!("{pointer}.wrapping_add(leading as usize)"),
+                    "",
+                );
+                return format!(
+                    "match {first} {{ Some(leading) => {dense}, None => {{ cold(); {gather} }} }}"
+                );
             }
             // Some lane is active, so the array has an element at offset 0 for the others to read.
             Lanes::Near(mut offsets) => {
@@ -164,7 +176,7 @@ impl Emitter<'_> {
     }
 
     /// What a write leaves in memory: `value`, combined with what is there if the instruction or the frame asks for that.
-    fn written(
+    pub(super) fn written(
         self,
         access: Access,
         indices: &[Value],
@@ -271,46 +283,6 @@ impl Emitter<'_> {
             }
             Lanes::Near(_) => unreachable!("an interior defers its writes in place"),
         }
-    }
-
-    /// Dense accesses and shuffles, for all the accesses of a group.
-    pub(super) fn group(
-        self,
-        Group {
-            slots,
-            repeats,
-            anchor,
-        }: &Group<'_>,
-    ) -> String {
-        let (access, _, indices) = anchor.access().expect("it is an access");
-        let is_anchor = |slot: &Option<&Inst>| slot.is_some_and(|inst| std::ptr::eq(inst, *anchor));
-        let slot = slots
-            .iter()
-            .position(is_anchor)
-            .expect("it is in its group");
-        let (stored, size) = (self.stored(access), slots.len());
-        let (pointer, stride) = self.linear_address(self.target(access), indices, |_| true);
-        let place = format!(
-            "{pointer}.wrapping_sub({slot}), {}, rest",
-            stride.expect("its lanes differ")
-        );
-        if let InstKind::Load(_) = anchor.kind {
-            let name =
-                |slot: &Option<&Inst>| slot.map_or("_".into(), |inst| self.name(inst.results[0]));
-            let names = each(slots, |slot| name(slot) + ", ");
-            let copies = each(repeats, |loads| {
-                let [first, again] = loads.map(|inst| self.name(inst.results[0]));
-                format!("let {again} = {first};")
-            });
-            return format!("let [{names}] = load_parts_{stored}::<{size}>({place}); {copies}");
-        }
-        let stores = slots.iter().flatten();
-        let parts = each(stores.clone(), |inst| {
-            let (access, _, indices) = inst.access().expect("it is an access");
-            self.written(access, indices, inst.args[indices.len()], None) + ", "
-        });
-        let together = format!("store_parts_{stored}::<{size}>({place}, [{parts}]);");
-        self.unless_masked(together, each(stores, |inst| self.write(inst)))
     }
 
     /// No iteration follows the last one, so that stores at once.

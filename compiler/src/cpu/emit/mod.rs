@@ -12,7 +12,7 @@
 //! | `count`, `at` | `nests` | the frame's elements or rows, and the first of the current vector |
 //! | `dataN` | `nests` | the address of operand `N` at `at` |
 //! | `rest` | `nests`, `parallel_loops` | how many lanes have data: `LANES` or more, except in the last vector |
-//! | `distances`, `distanceN` | `nests` | the frame's prefetch distances, and that of operand `N`'s rows |
+//! | `distances`, `distanceN` | `nests` | the frame's prefetch distances, and that of operand `N`'s rows or batches |
 //! | `hoistedN`, `delayedN_N`, `bufferN` | `nests` | where hoisted results, delayed stores and spilled values wait |
 //! | `step` | `nests` | the position of the current vector in its batch |
 //! | `workspace`, `Code` | `nests` | the memory of sums across rows, and the type of a row's failure |
@@ -22,6 +22,7 @@
 //! | `aligned`, `limit` | `interior` | the first aligned element, and the end of the current run of vectors |
 //! | `lenN` | `interior` | the length of a gathered operand `N`, if it has no gaps |
 //! | `filled`, `termsN`, `offsetsN`, `placeN` | `interior`, `deferred` | the elements in the batch, and what deferred write `N` holds for them |
+//! | `group`, `pitch`, `wordN`, `partN` | `groups` | the first lane's bytes, those from lane to lane, and a group's words and scalars |
 //! | `maskN` | `control` | the lanes that run code inside `N` masked branches and divergent loops |
 //! | `failed`, `codes` | `control` | the lanes of the current vector that have failed, and why |
 
@@ -29,6 +30,7 @@ mod addresses;
 mod constants;
 mod control;
 mod deferred;
+mod groups;
 mod instructions;
 mod interior;
 mod memory;
@@ -176,7 +178,7 @@ impl<'e> Emitter<'e> {
                 format!("if !distances.is_empty() {{ {} }}", each(inputs, prefetch))
             }
             Step::PrefetchBatch(n) => {
-                format!("prefetch_batch::<_, LANES>(data{n}, distances, {n});")
+                format!("prefetch_lanes::<_, LANES>(data{n}.wrapping_byte_offset(distance{n}));")
             }
             Step::DelayStore(access, value) => self.delay_store(*access, *value),
             Step::FlushStores(accesses) => self.flush_stores(accesses),

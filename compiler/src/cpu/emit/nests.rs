@@ -23,27 +23,27 @@ impl<'e> Emitter<'e> {
         }
     }
 
-    /// Defines `dataN`.
+    /// Defines `dataN` for every operand.
     pub(super) fn pointers(self) -> String {
-        let operands = self.schedule.program.signature.operands.iter().enumerate();
-        each(operands, |(n, operand)| {
-            let stored = match operand.record {
-                Some(_) => Scalar::U8,
-                None => self.stored(Access {
-                    operand: n,
-                    component: 0,
-                }),
-            };
-            let is_dense =
-                self.schedule.layouts[n] == Layout::Tiled && !self.version.uniformity.is_along();
-            let address = match (is_dense, operand.role) {
-                (true, Role::Out | Role::InOut) => {
-                    format!("ptr.cast::<{stored}>().wrapping_add(at)")
-                }
-                _ => format!("at::<{stored}>({})", self.position(n)),
-            };
-            format!("let data{n} = view{n}.{address};")
-        })
+        each(0..self.schedule.layouts.len(), |n| self.pointer(n))
+    }
+
+    fn pointer(self, n: usize) -> String {
+        let operand = self.operand(n);
+        let stored = match operand.record {
+            Some(_) => Scalar::U8,
+            None => self.stored(Access {
+                operand: n,
+                component: 0,
+            }),
+        };
+        let is_dense =
+            self.schedule.layouts[n] == Layout::Tiled && !self.version.uniformity.is_along();
+        let address = match (is_dense, operand.role) {
+            (true, Role::Out | Role::InOut) => format!("ptr.cast::<{stored}>().wrapping_add(at)"),
+            _ => format!("at::<{stored}>({})", self.position(n)),
+        };
+        format!("let data{n} = view{n}.{address};")
     }
 
     /// Defines the variables of the stores that these steps delay.
@@ -122,6 +122,14 @@ impl<'e> Emitter<'e> {
             }
         });
         let pointers = self.pointers();
+        let prefetches = phases.iter().flat_map(|phase| &phase.steps);
+        let distances = each(prefetches, |step| match step {
+            Step::PrefetchBatch(n) => format!(
+                "let distance{n} = {{ let at = 0usize; {} batch_distance(data{n}, distances, {n}) }};",
+                self.pointer(*n)
+            ),
+            _ => String::new(),
+        });
         let inner = Self {
             has_lanes: true,
             ..self
@@ -140,7 +148,7 @@ impl<'e> Emitter<'e> {
         format!(
             "{delayed}
             let mut room = empty_slot::<[Batch; {slots}]>(); let buffers = in_memory(&mut room).cast::<Batch>();
-            let (mut first, count, distances) = (0usize, frame.count, frame.prefetch_distances);
+            let (mut first, count, distances) = (0usize, frame.count, frame.prefetch_distances); {distances}
             while first < count {{ let end = batch_end(first, count); {buffers} {phases} first = end; }}"
         )
     }

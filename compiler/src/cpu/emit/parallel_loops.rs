@@ -4,7 +4,7 @@
 use super::values::{convert, mask_type, splat};
 use super::{Emitter, each, tuple};
 use crate::analysis::cost::Work;
-use crate::cpu::schedule::plan::{Iterations, Step, VectorLoop};
+use crate::cpu::schedule::plan::{Iterations, Step, Unrolling, VectorLoop};
 use crate::ir::{Inst, InstKind, ParallelLoop, Reducer, Value};
 
 /// One of a loop's reductions. The one with number `N` is held in the variable `totalN`.
@@ -25,13 +25,16 @@ pub(super) fn work([fixed, per_position, per_pair]: Work) -> String {
     }
 }
 
-/// Prefetches `lanes` positions of the next group of rows.
+/// Prefetches `lanes` positions of an operand's next group of rows.
+fn prefetch_row(n: usize, index: &str, lanes: &str) -> String {
+    format!(
+        "prefetch_lanes::<_, {lanes}>(data{n}.wrapping_add({index} as usize).wrapping_offset(distance{n}));"
+    )
+}
+
+/// As [`prefetch_row`], for those of the operands that move.
 fn prefetch_rows(operands: &[usize], index: &str, lanes: &str) -> String {
-    let prefetch = |n| {
-        format!(
-            "prefetch_lanes::<_, {lanes}>(data{n}.wrapping_add({index} as usize).wrapping_offset(distance{n}));"
-        )
-    };
+    let prefetch = |n: &usize| prefetch_row(*n, index, lanes);
     // The first input nearly always moves, and the others are often weights that all rows share.
     let Some((first, others)) = operands.split_first() else {
         return String::new();
@@ -168,13 +171,24 @@ impl Emitter<'_> {
         if plan.rotates_totals(parallel) {
             loops = self.rotating_loop(parallel, &(prefetch + &vector));
         }
-        if plan.is_unrolled {
-            loops = format!(
-                "while end - {index} >= 64 {{
-                    {prefetch_64}
-                    for part in 0..64 / LANES {{ let rest = LANES; {vector} }}
-                }} {loops}"
-            );
+        let rounds = match plan.unrolling {
+            Unrolling::None => None,
+            Unrolling::Whole => Some(format!(
+                "{prefetch_64} for part in 0..64 / LANES {{ let rest = LANES; {vector} }}"
+            )),
+            Unrolling::ByPart => Some(format!(
+                "let (start, stop) = ({index}, rounds_end({index}, end));
+                for part in 0..64 / LANES {{
+                    {index} = start + (part * LANES) as u64;
+                    while {index} < stop {{ let rest = LANES; {} {vector} {index} += (64 - LANES) as u64; }}
+                }}
+                {index} = stop;",
+                each(&plan.prefetched, |n| prefetch_row(*n, &index, "LANES"))
+            )),
+        };
+        if let Some(rounds) = rounds {
+            let usual = each(&plan.assumed, |test| format!("{} && ", self.name(*test)));
+            loops = format!("while {usual}end - {index} >= 64 {{ {rounds} }} {loops}");
         }
         if let Some(row) = plan.aligned_to.map(|row| self.origin(self.target(row))) {
             loops = format!(

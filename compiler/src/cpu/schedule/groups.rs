@@ -5,11 +5,13 @@
 //! im = load z.1           =>      re = the even lanes of v0 and v1; im = the odd ones
 //! ```
 //!
-//! The same goes for `x[2 * i]` and `x[2 * i + 1]`.
+//! The same goes for `x[2 * i]` and `x[2 * i + 1]`. Larger groups, and structs of several types, go through
+//! [windows](super::windows).
 
 use super::Scheduler;
-use super::layouts::{MOST_PARTS, is_shuffled};
+use super::layouts::{MOST_FIELDS, MOST_PARTS, is_separable, is_shuffled};
 use super::plan::{Group, Layout};
+use super::windows::windows;
 use crate::analysis::uniformity::Variation;
 use crate::ir::{AccessKind, Effect, Inst, InstKind, Op, Scalar, Value};
 
@@ -57,16 +59,39 @@ impl<'p> Scheduler<'p, '_> {
             };
             let mut between = (first..last).filter(|at| members.iter().all(|own| own.0 != *at));
             // The rest of an element may be read. Another element may lie outside the array.
-            let has_parts = self.program.signature.operands[key.operand].components() > 1;
-            let is_whole = slots.iter().all(Option::is_some) || (is_load && has_parts);
-            let anchor = insts[if is_load { first } else { last }];
-            (is_whole && !between.any(|at| insts[at].contains(&interferes))).then_some(Group {
+            let info = &self.program.signature.operands[key.operand];
+            let has_parts = info.components() > 1;
+            let allowed = slots
+                .iter()
+                .map(|slot| slot.is_some() || (is_load && has_parts));
+            let allowed = Vec::from_iter(allowed);
+            let is_dense = allowed.iter().all(|it| *it)
+                && if has_parts {
+                    is_shuffled(info)
+                } else {
+                    key.size <= MOST_PARTS
+                };
+            let wanted = slots
+                .iter()
+                .map(|slot| slot.is_some_and(|inst| !self.is_unchanged(inst)));
+            let wanted = Vec::from_iter(wanted);
+            (!between.any(|at| insts[at].contains(&interferes))).then(|| Group {
+                windows: (!is_dense).then(|| windows(info, &allowed, &wanted)),
                 slots,
                 repeats,
-                anchor,
+                anchor: insts[if is_load { first } else { last }],
             })
         };
         found.into_iter().filter_map(group).collect()
+    }
+
+    /// Whether the instruction stores to an element's field what it has loaded from there.
+    fn is_unchanged(&self, inst: &Inst) -> bool {
+        let (&InstKind::Store(to), &[value]) = (&inst.kind, &inst.args[..]) else {
+            return false;
+        };
+        let source = self.definitions[value.index()];
+        source.is_some_and(|source| matches!(source.kind, InstKind::Load(from) if from == to))
     }
 
     /// The group that an access could join, and its place there.
@@ -78,7 +103,7 @@ impl<'p> Scheduler<'p, '_> {
             Layout::InPlace => self.interior.is_some() && !info.narrow && !info.is_shared(),
             _ => indices.is_empty() || self.uniformity.is_along(),
         };
-        let has_parts = layout != Layout::Tiled && is_shuffled(info);
+        let has_parts = layout != Layout::Tiled && is_separable(info);
         let key = |size, leading, last| Key {
             operand,
             kind,
@@ -106,7 +131,7 @@ impl<'p> Scheduler<'p, '_> {
                 key(info.components(), leading, Some((index, 0))),
                 access.component,
             )),
-            Variation::Linear(step) if is_number && (2..=MOST_PARTS as i64).contains(&step) => {
+            Variation::Linear(step) if is_number && (2..=MOST_FIELDS as i64).contains(&step) => {
                 let ((base, offset), step) = (self.split_literal(index), i128::from(step));
                 let last = Some((base, offset.div_euclid(step)));
                 Some((

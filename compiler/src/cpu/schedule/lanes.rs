@@ -7,15 +7,18 @@
 //! ```
 
 use super::Scheduler;
-use super::layouts::{MOST_PARTS, is_shuffled};
+use super::layouts::{MOST_PARTS, is_separable, is_shuffled};
 use super::plan::Layout;
 use crate::analysis::memory::{Memory, Site};
+use crate::analysis::uniformity::Variation;
 use crate::ir::{Addressing, Block, Inst, InstKind, Op, Role, Scalar, Value};
 
 /// The arithmetic, in additions, whose gain makes up for one access by lane.
 const BY_LANE: u64 = 5;
 /// The gain of a dense access to an array in place, in the same unit.
 const DENSE: u64 = 3;
+/// The arithmetic that makes up for storing one field through a transposition.
+const TRANSPOSED: u64 = 1;
 /// How much more an instruction counts for each loop around it.
 const LOOP_WEIGHT: u64 = 8;
 
@@ -29,17 +32,33 @@ impl Scheduler<'_, '_> {
                 loss = loss.saturating_add(weight.saturating_mul(BY_LANE));
             } else if self.layouts[site.access.operand] == Layout::InPlace {
                 gain = gain.saturating_add(weight.saturating_mul(DENSE));
+            } else if site.writes() && self.is_transposed(site) {
+                loss = loss.saturating_add(weight.saturating_mul(TRANSPOSED));
             }
         }
         gain >= loss
+    }
+
+    /// Whether the access is to one field of elements that are neither alike enough for dense vectors, nor in a tile.
+    fn is_transposed(&self, site: &Site) -> bool {
+        let info = &self.program.signature.operands[site.access.operand];
+        self.layouts[site.access.operand] == Layout::Interleaved
+            && info.components() > 1
+            && !is_shuffled(info)
     }
 
     /// The indices of the loops along a row of large elements, whose lanes would each read their own.
     pub(super) fn scalar_loops(&self) -> Vec<Value> {
         let by_lane = |site: &&Site| {
             let info = &self.program.signature.operands[site.access.operand];
+            let is_consecutive =
+                |index: &Value| self.uniformity.variation(*index) == Variation::Linear(1);
+            let is_grouped = self.is_transposed(site)
+                && is_separable(info)
+                && site.indices.last().is_some_and(is_consecutive)
+                && self.unmasked.contains(&std::ptr::from_ref(site.inst));
             self.layouts[site.access.operand] != Layout::Tiled
-                && (info.components() > 1 && !is_shuffled(info))
+                && (info.components() > 1 && !is_shuffled(info) && !is_grouped)
                 && site
                     .indices
                     .iter()
@@ -91,7 +110,9 @@ impl Scheduler<'_, '_> {
         match self.layouts[site.access.operand] {
             Layout::InPlace => self.step_along_row(site).is_none(),
             // A struct that is only read beside arrays of numbers is likely one value for the whole call.
-            Layout::Interleaved if !is_shuffled(info) && info.components() > 1 => {
+            Layout::Interleaved
+                if self.is_transposed(site) && !(is_separable(info) && info.core.is_empty()) =>
+            {
                 let mut others = operands
                     .iter()
                     .filter(|other| other.record.is_none() && other.components() <= MOST_PARTS);

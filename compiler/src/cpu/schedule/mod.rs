@@ -17,6 +17,7 @@ mod print;
 mod row_groups;
 mod row_interleave;
 mod widths;
+mod windows;
 
 use std::collections::{BTreeSet, HashSet};
 

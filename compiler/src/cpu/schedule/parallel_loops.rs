@@ -8,10 +8,13 @@
 //!                                    }
 //! ```
 
-use super::plan::{Iterations, Layout, VectorLoop};
+use super::plan::{Iterations, Layout, Unrolling, VectorLoop};
 use super::{Scheduler, is_parallel_loop};
+use crate::analysis::cost::registers;
 use crate::analysis::memory::{Memory, Site, can_add};
-use crate::ir::{Access, AccessKind, Block, Effect, Inst, InstKind, ParallelLoop, Value};
+use crate::ir::{
+    Access, AccessKind, Block, Effect, Inst, InstKind, ParallelLoop, SystemValue, Value,
+};
 
 /// The most instructions in a light loop.
 const LIGHT: usize = 24;
@@ -76,9 +79,44 @@ impl Scheduler<'_, '_> {
             work,
             aligned_to: aligned_row(parallel, self.layouts),
             overlaps: !is_light(inst) && self.is_idempotent(parallel),
-            is_unrolled: self.unrolls && is_light(inst),
+            unrolling: self.unrolling(inst),
+            assumed: self.gradient_tests(parallel),
             prefetched: Vec::from_iter(self.input_rows().filter(|_| prefetches)),
         })
+    }
+
+    /// The conditions of the loop's own branches on whether a gradient is wanted.
+    fn gradient_tests(&self, parallel: &ParallelLoop) -> Vec<Value> {
+        let is_wanted = |test: &Value| match self.definitions[test.index()].map(|inst| &inst.kind) {
+            Some(InstKind::SystemValue(SystemValue::Present(operand))) => {
+                self.program.signature.operands[*operand]
+                    .gradient_of
+                    .is_some()
+            }
+            _ => false,
+        };
+        let branches = parallel
+            .body
+            .insts
+            .iter()
+            .filter(|inst| matches!(inst.kind, InstKind::If(_)));
+        branches
+            .map(|inst| inst.args[0])
+            .filter(is_wanted)
+            .collect()
+    }
+
+    fn unrolling(&self, inst: &Inst) -> Unrolling {
+        let totals = inst
+            .results
+            .iter()
+            .map(|total| registers(self.function, *total));
+        match totals.sum::<u32>() {
+            _ if !(self.unrolls && is_light(inst)) => Unrolling::None,
+            // The 64 running totals of one sum in `f32` take half of AVX2's registers.
+            ..=1 => Unrolling::Whole,
+            _ => Unrolling::ByPart,
+        }
     }
 
     /// Whether running an iteration a second time changes nothing.

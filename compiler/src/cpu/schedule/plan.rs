@@ -1,5 +1,7 @@
 //! A schedule as plain data: a tree of steps that mirrors the IR, with every decision made.
 
+use std::ops::Range;
+
 use crate::analysis::cost::Work;
 use crate::analysis::uniformity::{Uniformity, Vectorization};
 use crate::ir::{Access, Function, Inst, ParallelLoop, Program, SerialLoop, Value};
@@ -111,12 +113,22 @@ pub(crate) enum Places {
 
 /// Loads or stores of adjacent scalars, which are made as one.
 pub(crate) struct Group<'p> {
-    /// The access to each scalar of a lane. Loads may leave some out.
+    /// The access to each scalar of a lane, if there is one.
     pub(crate) slots: Vec<Option<&'p Inst>>,
     /// The loads of a scalar that is loaded already, each after that first load.
     pub(crate) repeats: Vec<[&'p Inst; 2]>,
     /// The access in whose place they all happen: the first load, or the last store.
     pub(crate) anchor: &'p Inst,
+    /// `None` if the lanes' scalars fill dense vectors.
+    pub(crate) windows: Option<Windows>,
+}
+
+/// How each lane reaches its scalars of a group.
+pub(crate) struct Windows {
+    /// Runs of 1, 2 or 4 words of 32 bits, each of which takes one access.
+    pub(crate) words: Vec<Range<usize>>,
+    /// The slots that take an access of their own.
+    pub(crate) by_lane: Vec<usize>,
 }
 
 /// The bits in a lane of each mask: 32 or 64.
@@ -270,8 +282,9 @@ pub(crate) struct VectorLoop {
     pub(crate) aligned_to: Option<Access>,
     /// Whether its last vector takes some iterations a second time, rather than leave lanes empty.
     pub(crate) overlaps: bool,
-    /// Whether a loop over whole groups of 64 iterations comes first.
-    pub(crate) is_unrolled: bool,
+    pub(crate) unrolling: Unrolling,
+    /// The tests that a gradient is wanted. The unrolled rounds run only if all hold, and so need no such branch.
+    pub(crate) assumed: Vec<Value>,
     /// The operands whose next rows it prefetches.
     pub(crate) prefetched: Vec<usize>,
 }
@@ -280,6 +293,17 @@ impl VectorLoop {
     /// Whether its totals stay in registers after the unrolled loop too, which is all that a short row runs.
     /// More than two would not fit.
     pub(crate) fn rotates_totals(&self, parallel: &ParallelLoop) -> bool {
-        self.is_unrolled && (1..=2).contains(&parallel.reducers.len())
+        self.unrolling != Unrolling::None && (1..=2).contains(&parallel.reducers.len())
     }
+}
+
+/// Whether a vectorised loop first takes whole rounds of 64 iterations, and how.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unrolling {
+    None,
+    /// Round after round.
+    Whole,
+    /// The first vector of several rounds, then their second, and so on. Only that vector's running totals then
+    /// need registers, and each gets its terms in the same order.
+    ByPart,
 }

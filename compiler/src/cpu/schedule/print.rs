@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::plan::{InteriorPlan, Iterations, Nest, Schedule, StageKind, Step};
+use super::plan::{InteriorPlan, Iterations, Nest, Schedule, StageKind, Step, Unrolling};
 use crate::ir::Value;
 
 impl fmt::Display for Schedule<'_> {
@@ -127,7 +127,13 @@ impl Schedule<'_> {
             }
             Step::Hoisted(group, body) => return nested(&self.hoisted(*group), &self.steps(body)),
             Step::Let(_) | Step::Assign(_) => format!("instructions: {count}"),
-            Step::Group(group) => format!("shuffle {} scalars for each lane", group.slots.len()),
+            Step::Group(group) => match &group.windows {
+                Some(windows) => format!(
+                    "transpose words {:?}, and take scalars {:?} by lane",
+                    windows.words, windows.by_lane
+                ),
+                None => format!("shuffle {} scalars for each lane", group.slots.len()),
+            },
             Step::Declare(values) => format!("declare {} values", values.len()),
             Step::Prefetch(inputs) => format!("prefetch {}", self.operands(inputs)),
             Step::PrefetchBatch(operand) => format!("prefetch {}", self.operands(&[*operand])),
@@ -147,9 +153,11 @@ impl Schedule<'_> {
             Iterations::Vectorized(vector) => vector,
         };
         let mut text = String::from("on lanes");
-        if vector.is_unrolled {
-            text += ", unrolled";
-        }
+        text += match vector.unrolling {
+            Unrolling::None => "",
+            Unrolling::Whole => ", unrolled",
+            Unrolling::ByPart => ", a part of the totals at a time",
+        };
         if let Some(row) = vector.aligned_to {
             text += &format!(", aligned to {}", self.operands(&[row.operand]));
         }

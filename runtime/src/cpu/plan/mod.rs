@@ -156,7 +156,7 @@ impl Plan {
         let groups = nest.program.hoisted.iter().filter(|_| nest.hoists());
         let hoist_buffers = groups.map(hoist_buffer).to_list();
         let arenas = [&mut arena, &mut shared_arena];
-        let partials = partials::lay_out(&nest, &operands, &grid, arenas);
+        let partials = partials::lay_out(&nest, &operands, (&tile, &grid), arenas);
         copy_loops(&nest.space, &operands, &partials, &tile).for_each(|it| loops.push(it));
 
         let most_work = nest.cost.high.saturating_mul(nest.count as u64);

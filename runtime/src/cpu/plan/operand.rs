@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::groups::interleaved_rows;
 use super::info::OperandInfo;
 use super::nest::{LoopNest, Mode};
+use super::partials::adds_to_one_row;
 use super::tile::TILE_AXES;
 use super::{Access, ArenaLayout, Tile};
 use crate::abi::{DType, FrameView, MAX_LANES};
@@ -166,6 +167,7 @@ fn pack(
         // One step must lead through all the axes of a line.
         Usage::Read | Usage::Scratch if axis < lines => !nest.space.moves(..lines, info.position),
         Usage::Read | Usage::Scratch => nest.space.stride(axis, info.position) == 0,
+        _ if adds_to_one_row(nest, info) => true,
         _ => axis == lines && access == Access::NonTemporal,
     };
     let cache_line = CACHE_LINE / info.operand.unit().size();

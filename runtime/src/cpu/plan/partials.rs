@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::info::OperandInfo;
 use super::nest::{LoopNest, Mode};
 use super::{ArenaLayout, Grid, OperandPlan, THREADED_WORK, Tile};
 use crate::call::Reduction;
@@ -23,8 +24,8 @@ const TASK_ACCUMULATORS: usize = 2048;
 const MERGED_ACCUMULATORS: (usize, usize) = (256, 1 << 18);
 /// One thread does the merging, so it gets at most one accumulator for this much of the call's work.
 const WORK_PER_ACCUMULATOR: u64 = 4096;
-/// The tiles that a body may add up in their own type: so few that a running sum loses little.
-const TILES_PER_COMBINE: usize = 16;
+/// The terms that a body may add up in their own type: so few that a running sum loses little.
+pub(super) const TERMS_PER_COMBINE: usize = 16;
 
 /// The accumulators of one task for one output, each of 64 bits.
 pub(in crate::cpu) struct Partials {
@@ -32,6 +33,8 @@ pub(in crate::cpu) struct Partials {
     pub(in crate::cpu) operand: usize,
     /// How many tiles the body adds into one, before that is combined into the accumulators.
     pub(in crate::cpu) tiles_per_combine: usize,
+    /// Whether all the rows of a tile add to one, which must then start as zeros.
+    pub(in crate::cpu) is_one_row: bool,
     /// The number of accumulators.
     pub(in crate::cpu) len: usize,
     /// Their strides along each axis of the iteration space; 0 where the output is combined.
@@ -56,6 +59,22 @@ impl Partials {
         let outer = operand.tile_axes(tile, |axis| self.strides[axis]);
         CopyLoops::new(outer.chain(inner))
     }
+}
+
+/// Whether the body can add to a summed output's tile.
+fn body_adds(nest: &LoopNest, info: &OperandInfo) -> bool {
+    matches!(nest.reduction, Some(Reduction::Sum | Reduction::Mean))
+        && nest.mode != Mode::Plain
+        && info.operand.can_add
+        && info.operand.record.is_none()
+}
+
+/// Whether all the rows of a tile add to one copy of a summed row, such as the gradient by a norm's weights.
+/// That leaves more of the cache to the rows themselves.
+pub(super) fn adds_to_one_row(nest: &LoopNest, info: &OperandInfo) -> bool {
+    (info.is_summed && nest.mode == Mode::Along && body_adds(nest, info))
+        && !info.operand.core.is_empty()
+        && !nest.space.moves(..nest.collapsed_axes + 1, info.position)
 }
 
 /// How many tasks the call has work for.
@@ -102,7 +121,7 @@ pub(super) fn partition(nest: &LoopNest, tile: &Tile, wanted: usize) -> Grid {
 pub(super) fn lay_out(
     nest: &LoopNest,
     operands: &[OperandPlan],
-    grid: &Grid,
+    (tile, grid): (&Tile, &Grid),
     [arena, shared_arena]: [&mut ArenaLayout; 2],
 ) -> SmallVec<[Partials; 6]> {
     let summed = nest
@@ -137,13 +156,19 @@ pub(super) fn lay_out(
         }
         let bytes = len.saturating_mul(size_of::<u64>());
         let is_merged = (0..axes).any(|axis| grid.parts[axis] > 1 && strides[axis] == 0);
-        let body_adds = matches!(nest.reduction, Some(Reduction::Sum | Reduction::Mean))
-            && nest.mode != Mode::Plain
-            && info.operand.can_add
-            && info.operand.record.is_none();
+        let is_one_row = adds_to_one_row(nest, info);
+        let terms = if is_one_row {
+            tile.count() * tile.lines()
+        } else {
+            1
+        };
         Partials {
             operand: info.position,
-            tiles_per_combine: if body_adds { TILES_PER_COMBINE } else { 1 },
+            tiles_per_combine: match body_adds(nest, info) {
+                true => (TERMS_PER_COMBINE / terms).max(1),
+                false => 1,
+            },
+            is_one_row,
             len,
             strides,
             inner_strides,

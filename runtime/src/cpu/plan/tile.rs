@@ -17,6 +17,7 @@ use super::cost::LANES;
 use super::groups::walks_columns;
 use super::info::OperandInfo;
 use super::nest::{LoopNest, MAX_COLLAPSED_AXES, Mode, ROWS_TILE_LIMIT};
+use super::partials::{TERMS_PER_COMBINE, adds_to_one_row};
 use super::{Access, Strategy};
 use crate::abi::MAX_LANES;
 use crate::cpu::transfer::CACHE_LINE;
@@ -118,7 +119,7 @@ fn working_set(nest: &LoopNest, accesses: &[Access]) -> (usize, usize) {
             Access::Splatted => {
                 per_line = per_line.saturating_add(info.bytes().saturating_mul(MAX_LANES));
             }
-            _ if needs_one_copy(nest, info) => {}
+            _ if needs_one_copy(nest, info) || adds_to_one_row(nest, info) => {}
             _ => per_element = per_element.saturating_add(info.bytes()),
         }
     }
@@ -142,9 +143,11 @@ fn most_elements(nest: &LoopNest, accesses: &[Access], per_element: usize) -> us
     };
     let least = usize::from(nest.hoists()) * HOISTING_LINES * HOISTING_LINE;
     let elements = (bytes / per_element.max(1)).min(least.max((work / nest.cost.high) as usize));
+    let has_running_row = nest.operands.iter().any(|info| adds_to_one_row(nest, info));
     // Smaller tiles would change the order of a sum.
     match nest.strategy {
         Strategy::ForceAllPaths if !nest.depends_on_order() => elements.min(MAX_LANES),
+        _ if has_running_row => elements.min(TERMS_PER_COMBINE),
         _ => elements,
     }
 }

@@ -62,6 +62,7 @@ macro_rules! floats {
     ($t:ident $type:ident $mask:ident $x:ident, $i:ident $signed:ident, $u:ident $unsigned:ident) => { pastey::paste! { inlined! { avx512
         pub(super) fn [<neg_ $t>](a: $type) -> $type { [<_mm512_xor_ $x>](a, [<splat_ $t>](-0.0)) }
         pub(super) fn [<select_ $t>](mask: $mask, a: $type, b: $type) -> $type { [<_mm512_mask_blend_ $x>](mask, b, a) }
+        pub(super) fn [<keep_ $t>](mask: $mask, a: $type) -> $type { [<_mm512_maskz_mov_ $x>](mask, a) }
         pub(super) fn [<round_ties_even_ $t>](a: $type) -> $type { [<_mm512_roundscale_ $x>]::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(a) }
         pub(super) fn [<floor_ $t>](a: $type) -> $type { [<_mm512_roundscale_ $x>]::<{ _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC }>(a) }
         pub(super) fn [<ceil_ $t>](a: $type) -> $type { [<_mm512_roundscale_ $x>]::<{ _MM_FROUND_TO_POS_INF | _MM_FROUND_NO_EXC }>(a) }

@@ -12,7 +12,7 @@ use super::Job;
 use super::partials::store;
 use super::region::Region;
 use super::threads::Claims;
-use crate::abi::{Body, FrameView};
+use crate::abi::{Body, DType, FrameView};
 use crate::cpu::plan::{Access, Mode, OperandPlan, Partials, PartialsLocation, Tile, copy_loops};
 use crate::cpu::transfer::{Conversion, CopyLoops, Fence};
 use crate::shape::{List, PerOperand, ToList};
@@ -130,7 +130,11 @@ impl<'w> Worker<'w> {
                     unsafe { job.combine(partials, self.loops(partials.operand), arena, *target) };
                     *tiles = 0;
                 }
-                self.views[partials.operand].adds = *tiles != 0;
+                if partials.is_one_row && *tiles == 0 {
+                    // SAFETY: the arena is this thread's, and what the tile held has been combined.
+                    unsafe { self.clear_tile(partials) };
+                }
+                self.views[partials.operand].adds = *tiles != 0 || partials.is_one_row;
                 (*tiles, *target) = (*tiles + 1, next);
             }
             self.reshape(tile);
@@ -152,6 +156,25 @@ impl<'w> Worker<'w> {
                 if let PartialsLocation::Thread(_) = partials.location {
                     job.store_results(partials, task, accumulators(partials));
                 }
+            }
+        }
+    }
+
+    /// Fills a summed output's tile with -0, which keeps the sign of any sum.
+    ///
+    /// # Safety
+    /// The arena is this thread's, and the tile holds `f32`s or `f64`s.
+    unsafe fn clear_tile(&self, partials: &Partials) {
+        let operand = &self.job.plan.operands[partials.operand];
+        let (tile, len) = (
+            self.arena.part(&operand.tile),
+            operand.tile.len() / operand.dtype.size(),
+        );
+        // SAFETY: the tile has that many scalars, and nothing else uses it.
+        unsafe {
+            match operand.dtype {
+                DType::F32 => (*tile.slice(len)).fill(MaybeUninit::new(-0f32)),
+                _ => (*tile.slice(len)).fill(MaybeUninit::new(-0f64)),
             }
         }
     }
