@@ -23,6 +23,7 @@ pub enum DType {
 
 impl DType {
     /// The size of one scalar, in bytes.
+    #[inline]
     pub const fn size(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
@@ -33,16 +34,19 @@ impl DType {
     }
 
     /// Whether it is `f16` or `bf16`.
+    #[inline]
     pub const fn is_half(self) -> bool {
         matches!(self, Self::F16 | Self::Bf16)
     }
 
     /// Whether it is a floating-point type of any width.
+    #[inline]
     pub const fn is_float(self) -> bool {
         self.is_half() || matches!(self, Self::F32 | Self::F64)
     }
 
     /// The type in which its values are summed: `f32` for `f16` and `bf16`, and otherwise itself.
+    #[inline]
     pub const fn widened(self) -> Self {
         if self.is_half() { Self::F32 } else { self }
     }

@@ -69,6 +69,7 @@ pub struct ElementType {
 
 impl ElementType {
     /// The type in which a kernel computes with an operand, however its array is stored.
+    #[inline]
     pub(crate) fn of(operand: &Operand) -> Self {
         match operand.record {
             Some(record) => Self::record(record.size, record.align),
@@ -77,11 +78,13 @@ impl ElementType {
     }
 
     /// The type that is one scalar.
+    #[inline]
     pub(crate) const fn real(dtype: DType) -> Self {
         Self::number(dtype, false)
     }
 
     /// The type that is one scalar, or a real and an imaginary one.
+    #[inline]
     pub(crate) const fn number(dtype: DType, complex: bool) -> Self {
         Self {
             dtype,
@@ -105,6 +108,7 @@ impl ElementType {
     }
 
     /// Whether it is a struct or enum.
+    #[inline]
     pub const fn is_record(self) -> bool {
         self.record_size != 0
     }
@@ -126,6 +130,7 @@ impl ElementType {
     }
 
     /// The number of scalars in one element. Those of a record are its bytes.
+    #[inline]
     pub const fn scalars(self) -> usize {
         match self.record_size {
             0 => 1 + self.complex as usize,
@@ -134,6 +139,7 @@ impl ElementType {
     }
 
     /// The size of one element, in bytes.
+    #[inline]
     pub const fn size(self) -> usize {
         self.dtype.size() * self.scalars()
     }

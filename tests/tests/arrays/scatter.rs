@@ -159,6 +159,35 @@ fn narrow_floats_add_up_in_f32() {
 }
 
 #[test]
+fn rows_of_a_narrow_table_add_up_in_f32() {
+    // Three ids get 512 ones each, and the last is that of the table's last row.
+    let (shape, mut ids) = (
+        (8001, 130),
+        Array1::from_shape_fn(1536, |at| at as u32 % 3 * 4000),
+    );
+    let (table, ones) = (Array2::from_elem(shape, bf16::ZERO), [bf16::ONE; 130]);
+    for on in On::cpus() {
+        let mut wider = Array2::from_elem((shape.0, shape.1 + 1), bf16::from_f32(-8.0));
+        let gradient = wider.slice_mut(s![.., 1..]);
+        look_up::on(on)
+            .vjp_add_into(&ids, &table, &ones, gradient)
+            .unwrap();
+        let used = wider.slice(s![..;4000, 1..]);
+        assert!(used.iter().all(|it| it.to_f32() == 504.0), "{on}");
+        assert!(
+            wider
+                .row(1)
+                .into_iter()
+                .chain(wider.column(0))
+                .all(|it| it.to_f32() == -8.0)
+        );
+    }
+    ids[700] = 8001;
+    let error = look_up::vjp_add_into(&ids, &table, &ones, &mut table.clone()).unwrap_err();
+    assert!(matches!(error, Error::Failed { index: 700, .. }), "{error}");
+}
+
+#[test]
 fn the_last_store_in_row_major_order_stays() {
     // Transposed inputs would otherwise be visited column by column.
     let slots = scrambled(30_000, 50)

@@ -22,6 +22,11 @@ fn narrowed(x: f32) -> f16 {
     f16::from_f32(x)
 }
 
+#[fused_kernel(reduce)]
+fn doubled(x: f64) -> f64 {
+    x + x
+}
+
 #[test]
 fn each_operation_on_floats() {
     let x = array![[1.0f32, -2.0, 4.0], [0.5, 3.0, -8.0]];
@@ -184,4 +189,22 @@ fn long_sums_are_accurate_along_either_axis() {
     let tall = pair.broadcast((LEN, 2)).unwrap();
     assert_near(&add::reduce(Sum, 0, tall, 0.0).unwrap(), &exact, 1e-6);
     assert_near(&add::reduce(Sum, 1, tall.t(), 0.0).unwrap(), &exact, 1e-6);
+}
+
+#[test]
+fn each_short_row_is_summed_apart_from_its_neighbours() {
+    for (rows, len) in (2..38)
+        .flat_map(|len| [(4, len), (11, len)])
+        .chain([(999, 13)])
+    {
+        // Sums of these integers are exact in any order.
+        let mut x = Array2::from_shape_fn((rows, len), |(i, j)| ((i * 31 + j * j) % 101) as f32);
+        x[[1, len / 2]] = f32::INFINITY;
+        let expected = x.sum_axis(Axis(1)).into_dyn();
+        let found = same_on_cpus(0.0, |on| add::on(on).reduce(Sum, 1, &x, 0.0).unwrap());
+        assert_same(&found, &expected);
+        let wide = x.mapv(f64::from);
+        let found = same_on_cpus(0.0, |on| doubled::on(on).reduce(Sum, 1, &wide).unwrap());
+        assert_same(&found, &expected.mapv(|sum| 2.0 * f64::from(sum)));
+    }
 }

@@ -1,6 +1,7 @@
 //! The CPU back ends and the process around them: memory, threads, panics and `fork`.
 
 mod allocations;
+mod explain;
 #[cfg(unix)]
 mod guarded;
 mod threads;

@@ -61,6 +61,7 @@ impl Emitter<'_> {
     }
 
     /// A loop that runs `code` for each vector, with the values that the stage takes from earlier ones.
+    /// `rest` has one of two values, so that the last vector's mask is computed outside the loops.
     fn each_vector(self, stage: &Stage<'_>, code: &str) -> String {
         let (pointers, live_in) = (self.pointers(), self.names(&stage.live_in));
         let kept = tuple(&stage.live_in, kept);
@@ -71,7 +72,7 @@ impl Emitter<'_> {
         };
         format!(
             "for vector in 0..vectors {{
-                let at = first + vector * LANES; let rest = count - at;
+                let at = first + vector * LANES; let rest = if count - at < LANES {{ count % LANES }} else {{ LANES }};
                 {pointers} {failed} let {live_in} = {kept}; {code}
             }}"
         )

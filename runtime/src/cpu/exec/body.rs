@@ -15,6 +15,8 @@ use crate::shape::PerOperand;
 
 /// Lines of fewer elements lose more to a second call than they gain from alignment.
 const SHORTEST_SPLIT: usize = 2048;
+/// The same for an output of bytes or halves, of which a cache line holds so many that the odd ends take long.
+const SHORTEST_NARROW_SPLIT: usize = 1 << 15;
 
 /// The one place where the runtime calls a kernel's CPU code.
 ///
@@ -54,23 +56,26 @@ pub(crate) unsafe fn invoke(program: &Kernel, body: Body, frame: &Frame<'_>) {
 unsafe fn invoke_aligned(program: &Kernel, body: Body, frame: &Frame<'_>) {
     let mut pairs = frame.views.iter().zip(program.operands);
     let output = pairs.rfind(|(view, operand)| view.step == 1 && operand.role != Role::In);
-    let head = output.map_or(0, |(view, _)| {
-        view.ptr.addr().wrapping_neg() % CACHE_LINE / view.stored.size()
+    let head = output.map_or(0, |(view, _)| match view.stored.size() {
+        ..4 if frame.count < SHORTEST_NARROW_SPLIT => 0,
+        size => view.ptr.addr().wrapping_neg() % CACHE_LINE / size,
     });
+    if head == 0 {
+        // SAFETY: it is the whole frame.
+        return unsafe { body(frame) };
+    }
     let mut views = PerOperand::new();
     frame.views.iter().for_each(|&view| views.push(view));
     advance(program, &mut views, head as isize);
     for (views, count) in [(frame.views, head), (&views, frame.count - head)] {
-        if count != 0 {
-            // SAFETY: the piece is part of the frame.
-            unsafe {
-                body(&Frame {
-                    views,
-                    count,
-                    ..*frame
-                })
-            };
-        }
+        // SAFETY: the piece is part of the frame, and is not empty.
+        unsafe {
+            body(&Frame {
+                views,
+                count,
+                ..*frame
+            })
+        };
     }
 }
 

@@ -13,12 +13,12 @@ pub(super) struct KeyedPart {
 }
 
 impl KeyedPart {
-    /// Whether the row at this position in a frame is in the part.
+    /// The bits of the key of the row at this position in a frame, if that row is in the part.
     ///
     /// # Safety
     /// The views are those of a frame that has that row.
     #[inline]
-    pub(super) unsafe fn has(self, views: &[FrameView<'_>], row: usize) -> bool {
+    pub(super) unsafe fn key_of(self, views: &[FrameView<'_>], row: usize) -> Option<u64> {
         let view = views[self.key];
         // SAFETY: the key is an integer of that size.
         let bits = unsafe {
@@ -31,6 +31,6 @@ impl KeyedPart {
         };
         // Keys are mixed first, so that the parts are even for any pattern of them.
         let mixed = bits.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
-        ((mixed * self.of as u64) >> 32) as usize == self.number
+        (((mixed * self.of as u64) >> 32) as usize == self.number).then_some(bits)
     }
 }

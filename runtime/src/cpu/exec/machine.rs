@@ -2,7 +2,7 @@
 
 use super::{HostCall, Threads};
 use crate::call::CallKind;
-use crate::cpu::plan::{Plan, Strategy, THREADED_WORK, WORK_PER_NANOSECOND};
+use crate::cpu::plan::{Plan, Strategy, THREADED_WORK, WORK_PER_NANOSECOND, admit};
 use crate::shape::bind;
 use crate::simd::Detected;
 
@@ -48,7 +48,10 @@ impl Machine<'_> {
             || {
                 let plan = Plan::new(call, bound, self.strategy);
                 let mut lines = plan.explanation();
-                lines.insert(1, self.explain_threads(&plan));
+                // Such a call is run without its plan.
+                let is_dense = self.strategy == Strategy::Fast && admit(call, true).is_some();
+                let threads = if is_dense { Threads::One } else { self.threads };
+                lines.insert(1, Self { threads, ..self }.explain_threads(&plan));
                 lines
             },
         );
@@ -88,6 +91,7 @@ impl Machine<'_> {
         let microseconds = plan.work / WORK_PER_NANOSECOND / 1000;
         match plan.program.profile.depends_on_data {
             true => format!("threads: {used}; the data decides how much work there is"),
+            false if microseconds < 2 => format!("threads: {used}, for very little work"),
             false => {
                 format!("threads: {used}, for an estimated {microseconds} microseconds of work")
             }

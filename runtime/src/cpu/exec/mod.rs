@@ -15,6 +15,8 @@ mod prefetch;
 mod reducer;
 mod region;
 mod scatter;
+mod short_runs;
+mod slices;
 mod threads;
 mod worker;
 
@@ -23,6 +25,7 @@ use self::cache::{Claim, Key};
 use self::keyed::KeyedPart;
 use self::machine::Machine;
 use self::region::{Region, with_arena};
+use self::slices::Slices;
 use self::threads::Claims;
 pub use self::threads::Threads;
 use self::worker::Worker;
@@ -159,6 +162,8 @@ struct Job<'j> {
     arrays: &'j [Region],
     /// Each operand whose memory is a lazy copy, and that copy.
     lazy_copies: &'j [(usize, &'j LazyCopy<'j>)],
+    /// The copies of each output that is sliced. Only a part of the rows has any.
+    slices: &'j [Slices<'j>],
     /// The rows that are to run, if not all.
     part: Option<KeyedPart>,
     /// The memory of the partials that outlive their tasks.
@@ -205,6 +210,7 @@ unsafe fn run(plan: &Plan, call: &mut HostCall<'_, '_>, machine: Machine<'_>) ->
             grid,
             arrays: &arrays,
             lazy_copies: &[],
+            slices: &[],
             part: None,
             shared_arena,
             seed: [call.seed.key, call.seed.offset],

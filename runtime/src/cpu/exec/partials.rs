@@ -1,23 +1,18 @@
 //! Combines tiles into partials, merges those, and stores the results.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::reducer::Reducer;
 use super::region::Region;
+use super::short_runs::{self, SHORT_RUNS};
 use super::{HostCall, Job};
-use crate::abi::DType;
-use crate::call::ArgKind;
+use crate::call::{ArgKind, Reduction};
 use crate::cpu::plan::{Partials, PartialsLocation};
 use crate::cpu::transfer::{Axis, CACHE_LINE, Conversion, CopyLoops, at};
 use crate::shape::{BoundCall, List, Usage, standard_strides};
 use crate::simd::Detected;
 
 const ACCUMULATOR: usize = size_of::<u64>();
-/// The lengths of the runs that are too short to fill the lanes, and too long for the reducer's own shuffles.
-const SHORT_RUNS: Range<usize> = 5..32;
-/// The room for such runs once they are transposed.
-const TRANSPOSED_BYTES: usize = 8 << 10;
 
 impl Job<'_> {
     pub(super) fn reducer(&self, partials: &Partials) -> Reducer {
@@ -72,19 +67,35 @@ impl Job<'_> {
         let accumulators = accumulators.checked(ACCUMULATOR, || loops.in_array());
         let tile = tile.checked(dtype.size(), || loops.in_tile());
         let (reducer, (a, b)) = (self.reducer(partials), loops.plane());
-        let is_short =
-            (a.array, a.tile, b.array) == (0, 1, 1) && SHORT_RUNS.contains(&a.len) && b.len >= 16;
+        let has_runs = (a.array, a.tile, b.array) == (0, 1, 1);
+        let adds_runs = has_runs
+            && a.len.min(b.len) >= 4
+            && dtype.is_float()
+            && self.sums_single_terms(partials);
+        let is_short = has_runs && SHORT_RUNS.contains(&a.len) && b.len >= 16;
         loops.planes(|in_array, in_tile| {
             let totals = at(accumulators, in_array, ACCUMULATOR).cast();
             // SAFETY: the plane is part of the loops, which stay inside the tile and the accumulators.
             unsafe {
                 let values = at(tile, in_tile, dtype.size());
                 match is_short {
-                    true => combine_short_runs(reducer, self.level, dtype, totals, values, a, b),
+                    _ if adds_runs => short_runs::add(dtype, totals, values, a, b),
+                    true => short_runs::combine(reducer, self.level, dtype, totals, values, a, b),
                     false => reducer.plane(self.level, totals, values, a, b),
                 }
             }
         });
+    }
+
+    /// Whether the output is a sum, and the body never adds one of its tiles to another.
+    fn sums_single_terms(&self, partials: &Partials) -> bool {
+        let plan = self.plan;
+        let mut axes = partials.strides.iter().zip(&plan.space.lens).enumerate();
+        matches!(
+            plan.bound.reduction,
+            None | Some(Reduction::Sum | Reduction::Mean)
+        ) && (partials.tiles_per_combine == 1
+            || axes.all(|(axis, (&stride, &len))| stride != 0 || len <= plan.tile.extent(axis)))
     }
 
     /// Stores the results for the part of the output that a task covers.
@@ -142,51 +153,6 @@ impl Job<'_> {
                 // SAFETY: all the partials for this part are merged, and no other thread is at work.
                 unsafe { self.store_results(partials, &task, of(number)) };
             }
-        }
-    }
-}
-
-/// Combines each short run `a` into its own total, for a plane whose runs lie along `b`. They are
-/// transposed first, so that the lanes are the totals.
-///
-/// # Safety
-/// As for [`Reducer::plane`], and `a.len` is in [`SHORT_RUNS`].
-#[inline(never)]
-unsafe fn combine_short_runs(
-    reducer: Reducer,
-    level: Detected,
-    dtype: DType,
-    totals: *mut u64,
-    values: *mut u8,
-    a: Axis,
-    b: Axis,
-) {
-    let mut buffer = [MaybeUninit::<u64>::uninit(); TRANSPOSED_BYTES / size_of::<u64>()];
-    let (buffer, most) = (
-        buffer.as_mut_ptr().cast::<u8>(),
-        TRANSPOSED_BYTES / dtype.size() / a.len / 16 * 16,
-    );
-    for first in (0..b.len).step_by(most) {
-        let runs = most.min(b.len - first);
-        let loops = CopyLoops::for_moving([
-            Axis::new(runs, b.tile, 1),
-            Axis::new(a.len, 1, runs as isize),
-        ]);
-        // SAFETY: these runs and their totals are part of the plane, and they fit the buffer.
-        unsafe {
-            loops.load(
-                level,
-                Conversion::new(dtype, dtype),
-                at(values, first as isize * b.tile, dtype.size()),
-                buffer,
-            );
-            reducer.plane(
-                level,
-                totals.add(first),
-                buffer,
-                Axis::new(runs, 1, 1),
-                Axis::new(a.len, 0, runs as isize),
-            );
         }
     }
 }

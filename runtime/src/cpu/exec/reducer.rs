@@ -406,27 +406,21 @@ fn merge<R: Combiner>(totals: &mut [u64], others: &[u64]) {
 /// There are `len` totals.
 unsafe fn finish<R: Combiner>(totals: *mut u64, len: usize, flip: u64, divisor: f64) {
     // A piece is read before it is written over, so that the loop can use vectors.
-    const PIECE: usize = 64;
-    let mut piece = [0; PIECE];
-    for start in (0..len).step_by(PIECE) {
-        let piece = &mut piece[..PIECE.min(len - start)];
-        // SAFETY: the results so far end before the accumulators that are still to be read.
-        unsafe {
-            totals
-                .add(start)
-                .copy_to_nonoverlapping(piece.as_mut_ptr(), piece.len());
-            let results = totals.cast::<R::Value>().add(start);
-            let lower = |divisor| {
-                for (i, &total) in piece.iter().enumerate() {
-                    *results.add(i) = R::lower(Bits::from_bits(total), flip, divisor);
-                }
-            };
-            // With a constant divisor, the optimiser drops the division.
-            if divisor == 1.0 {
-                lower(1.0)
-            } else {
-                lower(divisor)
-            }
+    const PIECE: usize = 16;
+    let (whole, results) = (len / PIECE * PIECE, totals.cast::<R::Value>());
+    // SAFETY: the results so far end before the accumulators that are still to be read.
+    let all = |divisor| unsafe {
+        let lower = |total| R::lower(Bits::from_bits(total), flip, divisor);
+        for start in (0..whole).step_by(PIECE) {
+            let piece = totals.add(start).cast::<[u64; PIECE]>().read();
+            (0..PIECE).for_each(|at| *results.add(start + at) = lower(piece[at]));
         }
+        (whole..len).for_each(|at| *results.add(at) = lower(*totals.add(at)));
+    };
+    // With a constant divisor, the optimiser drops the division.
+    if divisor == 1.0 {
+        all(1.0)
+    } else {
+        all(divisor)
     }
 }

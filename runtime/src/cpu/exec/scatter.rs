@@ -10,6 +10,7 @@ use super::keyed::KeyedPart;
 use super::merge::Merger;
 use super::partials::store;
 use super::region::{Region, with_arena};
+use super::slices::Slices;
 use super::threads::{Claims, Threads};
 use super::{HostCall, Job};
 use crate::abi::{LazyCopy, Record};
@@ -167,7 +168,7 @@ impl Job<'_> {
                     }
                 }
             });
-        } else if let (Some(loops), false) = (&output.stand_in, output.is_lazy) {
+        } else if let Some(loops) = output.whole_stand_in() {
             let array =
                 self.arrays[output.operand].checked(output.stored.size(), || loops.in_array());
             let total = target
@@ -218,13 +219,33 @@ impl Job<'_> {
                 .iter()
                 .filter_map(|target| Some((target.plan.operand, target.lazy.as_ref()?)));
             let lazy_copies = Vec::from_iter(lazy);
+            let slices = targets.iter().filter_map(|Target { plan, .. }| {
+                Slices::new(
+                    plan,
+                    self.arrays[plan.operand],
+                    self.plan.bound.count,
+                    self.level,
+                )
+            });
+            let slices: Vec<_> = match slices.collect() {
+                Ok(slices) => slices,
+                Err(error) => return self.failure.report(None, || error),
+            };
+            let is_alone = lazy_copies.is_empty() && part.is_none();
+            let mut slicings = targets.iter().filter_map(|target| target.plan.slicing);
+            let all_rows = slicings.next().map(|slicing| KeyedPart {
+                key: slicing.key,
+                number: 0,
+                of: 1,
+            });
             let task = usize::from(order[position]);
             run(
                 &Job {
                     arrays: &arrays,
                     lazy_copies: &lazy_copies,
-                    part,
-                    nested_threads: if lazy_copies.is_empty() && part.is_none() {
+                    slices: &slices,
+                    part: part.or(all_rows),
+                    nested_threads: if is_alone {
                         self.nested_threads
                     } else {
                         Threads::One
@@ -233,6 +254,8 @@ impl Job<'_> {
                 },
                 &mut iter::once(task..task + 1),
             );
+            // SAFETY: the keys are those of this thread's rows.
+            slices.iter().for_each(|slices| unsafe { slices.store() });
             for target in targets.iter().filter(is_private).filter(|_| count == 1) {
                 // SAFETY: there is no other thread, and the copy is filled.
                 unsafe { self.merge(target, 1, 0..target.plan.bytes) };
@@ -302,7 +325,7 @@ impl Job<'_> {
                     )
                 };
             }
-        } else if let Some(loops) = &output.stand_in {
+        } else if let Some(loops) = output.whole_stand_in() {
             // SAFETY: the loops cover the array and its stand-in.
             unsafe {
                 store(

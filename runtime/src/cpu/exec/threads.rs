@@ -102,6 +102,8 @@ impl Threads<'_> {
         if threads.min(tasks) < 2 {
             return work(&mut iter::once(0..tasks));
         }
+        /// The tasks whose pace is taken for the call's, when it asks whether others are awake.
+        const SAMPLE: usize = 5;
         let (start, mut done, mut left) = (Instant::now(), 0, 0);
         work(&mut iter::from_fn(|| {
             if done != 0 && done != tasks {
@@ -110,7 +112,8 @@ impl Threads<'_> {
                     .saturating_mul((tasks - done) as u64);
             }
             let claim = done..tasks.min(4 * done + 1);
-            (!claim.is_empty() && left < THREADED_WORK).then(|| {
+            let is_slow = left >= THREADED_WORK || (done == SAMPLE && self.count_for(left) > 1);
+            (!claim.is_empty() && !is_slow).then(|| {
                 done = claim.end;
                 claim
             })

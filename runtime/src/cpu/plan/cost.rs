@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::info::OperandInfo;
 use super::nest::{Mode, ROWS_TILE_LIMIT};
-use super::{Strategy, THREADED_WORK};
+use super::{SHARED_WORK, Strategy};
 use crate::abi::{BLOCK, Intervals, Kernel, LoopKind, LoopProfile, MAX_LANES};
 use crate::shape::{IterationSpace, Usage};
 
@@ -21,24 +21,40 @@ const UNKNOWN_TRIPS: [f64; 2] = [16.0, 1024.0];
 const UNBOUNDED: i128 = i32::MAX as i128;
 /// A scalar addition. Several issue at once, so it takes less than a vector's.
 const SCALAR: f64 = 10.0;
+/// An iteration of a scalar loop that waits for the last one's float. Below so many iterations,
+/// the loops of several rows overlap.
+const LATENCY: (f64, f64) = (90.0, 128.0);
+/// The same for a vector that may be masked, which all the rows share.
+const VECTOR_LATENCY: f64 = 150.0;
 /// One lane of a gather, and one write to a shared output.
 const GATHER: f64 = 40.0;
 const SCATTER: f64 = 64.0;
 /// How much longer a loop takes when its lanes end at different times.
 const DIVERGENCE: f64 = 2.0;
 /// Along a row: starting the row, starting a vectorised loop, and combining the lanes of one total.
-const ROW: f64 = 100.0;
-const VECTOR_LOOP: f64 = 150.0;
+const ROW: f64 = 60.0;
+const VECTOR_LOOP: f64 = 250.0;
 const TOTAL: f64 = 300.0;
+/// Both of those for each total of a loop that keeps them in registers: one with at most this many, and this work.
+const LIGHT_TOTAL: f64 = 250.0;
+const LIGHT_LOOP: (u32, u32) = (2, 24);
+/// Storing less than a vector, in a row that is too short for two to overlap.
+const MASKED_STORE: f64 = 700.0;
 /// With a row in each lane: adding one term to a total, in the order that lanes along the row would have.
 const TERM: f64 = 10.0;
 /// Transposing one byte into a tile or out of it, where the tile fits the first-level cache.
 const TRANSPOSITION: f64 = 3.0;
 /// The sizes, in bytes, from which a tile misses the first-level cache and the second. Each adds half of [`TRANSPOSITION`].
 const CACHES: [usize; 2] = [32 << 10, 512 << 10];
+/// A tile of more bytes than this takes at least twice as long again.
+const HUGE_TILE: usize = 3 << 20;
 /// How much longer it takes to copy strided rows that are too long to be copied together: each one
 /// then fetches cache lines of which it uses a small part.
 const ROW_BY_ROW: f64 = 3.0;
+
+/// A call that moves more bytes than this waits on memory, and takes this long for each byte.
+const CACHED_BYTES: f64 = (24 << 20) as f64;
+const MEMORY: f64 = 7.0;
 
 /// The estimate for one element or row.
 #[derive(Clone, Copy, Debug)]
@@ -131,9 +147,33 @@ impl CostModel<'_> {
             ),
             _ => (self.count, self.count),
         };
-        let work = self.arithmetic(mode, UNKNOWN_TRIPS[0]) * rows as f64
-            + self.transposition(mode) * self.count as f64;
-        work / (work / THREADED_WORK as f64).clamp(1.0, THREADS.min(tasks as f64))
+        let body = self.arithmetic(mode, UNKNOWN_TRIPS[0]) * rows as f64;
+        let copies = self.transposition(mode) * self.count as f64;
+        let moves = |info: &&OperandInfo| {
+            info.has_array() && self.space.moves(..self.space.lens.len(), info.position)
+        };
+        let moving = self.operands.iter().filter(moves);
+        let bytes = moving
+            .clone()
+            .map(|info| info.touched_bytes() as f64)
+            .sum::<f64>()
+            * self.count as f64;
+        let memory = if bytes > CACHED_BYTES {
+            MEMORY * bytes
+        } else {
+            0.0
+        };
+        // Memory is idle while a body works on tiles, but not while it works on the arrays themselves.
+        let has_tiles = moving
+            .into_iter()
+            .any(|info| self.is_transposed(info, mode));
+        let work = copies
+            + if has_tiles {
+                body + memory
+            } else {
+                body.max(memory)
+            };
+        work / (work / SHARED_WORK as f64).clamp(1.0, THREADS.min(tasks as f64))
     }
 
     /// The time of the body's instructions for one element or row, where a loop of unknown length has `unknown` iterations.
@@ -148,7 +188,7 @@ impl CostModel<'_> {
                 _ if mode == Mode::Plain => (trips, false),
                 LoopKind::Vectorized if profile.trips.is_none() => (trips, true),
                 LoopKind::Vectorized => {
-                    total += entries * (VECTOR_LOOP + TOTAL * f64::from(profile.totals));
+                    total += entries * vector_loop_overhead(profile, trips);
                     ((trips / LANES as f64).ceil() * LANES as f64, true)
                 }
                 _ if in_lanes && profile.diverges => (trips * DIVERGENCE, true),
@@ -162,6 +202,15 @@ impl CostModel<'_> {
                 } else {
                     0.0
                 };
+            let work = match profile.kind {
+                LoopKind::Serial(Some(_)) if !in_lanes => {
+                    work.max(LATENCY.0 * (trips / LATENCY.1).min(1.0))
+                }
+                LoopKind::Serial(Some(_)) if mode == Mode::Across => {
+                    work.max(VECTOR_LATENCY / self.count.next_multiple_of(LANES) as f64)
+                }
+                _ => work,
+            };
             total += entries * trips * (work + SCATTER * f64::from(profile.scatters));
             runs.push((entries * trips, in_lanes));
         }
@@ -239,9 +288,21 @@ impl CostModel<'_> {
             .map(|info| info.bytes() as f64 * passes(info))
             .sum();
         let time = moved * TRANSPOSITION * (1.0 + misses as f64 / 2.0);
-        match mode == Mode::Along && misses == CACHES.len() {
-            true => time * ROW_BY_ROW,
-            false => time,
+        match mode {
+            Mode::Along if misses == CACHES.len() => time * ROW_BY_ROW,
+            Mode::Across if bytes.saturating_mul(LANES) > HUGE_TILE => time * 2.0,
+            _ => time,
         }
+    }
+}
+
+/// The time to start and to end a vectorised loop along a row.
+fn vector_loop_overhead(profile: &LoopProfile, trips: f64) -> f64 {
+    match profile.totals {
+        0 if trips < LANES as f64 => VECTOR_LOOP + MASKED_STORE,
+        totals @ 1.. if totals <= LIGHT_LOOP.0 && profile.work <= LIGHT_LOOP.1 => {
+            LIGHT_TOTAL * f64::from(totals)
+        }
+        totals => VECTOR_LOOP + TOTAL * f64::from(totals),
     }
 }

@@ -37,6 +37,10 @@ impl Plan {
             (Mode::Across, KernelKind::Elementwise) => {
                 format!("lanes: consecutive elements, in runs of {line}")
             }
+            (Mode::Across, _) if self.column_threads.is_some() => {
+                "lanes: one row each; many go through a loop together, to read memory in order"
+                    .into()
+            }
             (Mode::Across, KernelKind::Rows) => {
                 format!("lanes: one row each, in runs of {line} rows")
             }
@@ -103,7 +107,9 @@ impl Plan {
         };
         let stand_in = match output.stand_in {
             None => "",
-            Some(_) if output.is_lazy => "; through a copy in `f32` of the parts that are touched",
+            Some(_) if output.is_lazy || output.slicing.is_some() => {
+                "; through a copy in `f32` of the parts that are touched"
+            }
             Some(_) if output.dtype != output.stored && output.dtype == DType::F64 => {
                 "; through a copy in `f64`"
             }

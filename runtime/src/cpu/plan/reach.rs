@@ -13,8 +13,8 @@ use crate::abi::{IntervalRule, Kernel, Profile};
 use crate::shape::List;
 
 /// The inputs that are themselves the output's index along some core dimension, in every write.
-/// Rows that differ in such a *key* write different places.
-pub(super) fn keys(program: &Kernel, output: usize) -> impl Iterator<Item = usize> {
+/// Rows that differ in such a *key* write different places. Each comes with that dimension's axis.
+pub(super) fn keys(program: &Kernel, output: usize) -> impl Iterator<Item = (usize, usize)> {
     let Profile {
         intervals, writes, ..
     } = program.profile;
@@ -28,7 +28,7 @@ pub(super) fn keys(program: &Kernel, output: usize) -> impl Iterator<Item = usiz
                 _ => write.interval,
             };
             match intervals[step].1 {
-                IntervalRule::Input(key) => Some(key),
+                IntervalRule::Input(key) => Some((key, write.axis)),
                 _ => None,
             }
         })

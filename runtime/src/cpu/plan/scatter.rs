@@ -75,11 +75,28 @@ pub(in crate::cpu) struct SharedOutput {
     pub(in crate::cpu) stand_in: Option<CopyLoops>,
     /// Whether the stand-in has the array's own layout, and only the blocks of it that are touched get filled.
     pub(in crate::cpu) is_lazy: bool,
+    /// If set, the total is one slice of the array, and each row gets a copy of the slice that it adds to.
+    pub(in crate::cpu) slicing: Option<Slicing>,
     /// Whether each task but the first has a private copy. The total is then dense.
     pub(in crate::cpu) has_copies: bool,
 }
 
+/// The slices of a table, one of which each row's key picks.
+#[derive(Clone, Copy)]
+pub(in crate::cpu) struct Slicing {
+    /// The position of the key among the operands.
+    pub(in crate::cpu) key: usize,
+    pub(in crate::cpu) count: usize,
+    /// From one to the next, in scalars.
+    pub(in crate::cpu) stride: isize,
+}
+
 impl SharedOutput {
+    /// The loops of a stand-in that is loaded and stored all at once.
+    pub(in crate::cpu) fn whole_stand_in(&self) -> Option<&CopyLoops> {
+        (self.stand_in.as_ref()).filter(|_| !self.is_lazy && self.slicing.is_none())
+    }
+
     /// The distance in bytes from one copy to the next. No two share a cache line, or a pair that is fetched together.
     pub(in crate::cpu) fn pitch(&self) -> usize {
         (self.bytes.div_ceil(CACHE_LINE) + 2).saturating_mul(CACHE_LINE)
@@ -165,23 +182,24 @@ pub(super) fn plan(
     order.sort_unstable_by_key(|&task| (phases[usize::from(task)], task));
     let phase = |at: usize| order.get(at).map(|&task| phases[usize::from(task)]);
     let phase_ends = (1..=order.len()).filter(|&end| phase(end) != phase(end - 1));
-    let mut scatter = Scatter {
-        key: None,
+    let key = common_key(nest, accesses, &shared).filter(|_| grid.tasks() == 1);
+    let lay_out = |&position: &usize| {
+        let sliced = key.and_then(|key| lay_out_slices(nest, position, key));
+        sliced.unwrap_or_else(|| lay_out(nest, position, copied.contains(&position), grid.tasks()))
+    };
+    let outputs: SmallVec<[_; 4]> = shared.iter().map(lay_out).to_list();
+    let is_lazy = outputs.iter().any(|output| output.is_lazy);
+    let scatter = Scatter {
+        key: key.filter(|_| !is_lazy && nest.cost.typical >= KEYED_ROW_WORK),
         phase_ends: phase_ends.map(|end| end as u8).to_list(),
         order,
         depends_on_order: nest.depends_on_order(),
-        outputs: (shared
-            .iter()
-            .map(|&position| lay_out(nest, position, copied.contains(&position), grid.tasks())))
-        .to_list(),
+        outputs,
     };
-    if grid.tasks() == 1 && !scatter.outputs.iter().any(|output| output.is_lazy) {
-        scatter.key = common_key(nest, accesses, &shared);
-    }
     (grid, scatter)
 }
 
-/// A key of all the shared outputs, if the rows can be run one at a time, and are worth that.
+/// A key of all the shared outputs, if the rows can be run one at a time.
 fn common_key(nest: &LoopNest, accesses: &[Access], shared: &[usize]) -> Option<usize> {
     // Every thread visits every tile, so none may be stored as a whole.
     let is_own = |(info, access): (&OperandInfo, &Access)| {
@@ -198,11 +216,12 @@ fn common_key(nest: &LoopNest, accesses: &[Access], shared: &[usize]) -> Option<
         nest.operands[*key].usage == Usage::Read
             && shared
                 .iter()
-                .all(|&output| keys(nest.program, output).any(|own| own == *key))
+                .all(|&output| keys(nest.program, output).any(|(own, _)| own == *key))
     };
     keys(nest.program, shared[0])
+        .map(|(key, _)| key)
         .find(is_common)
-        .filter(|_| can_split && nest.cost.typical >= KEYED_ROW_WORK)
+        .filter(|_| can_split)
 }
 
 /// The type in which the body combines values into the output.
@@ -272,6 +291,53 @@ fn phases(conflicts: &[Tasks], is_kept: bool) -> SmallVec<[u8; MOST_TASKS]> {
     phases
 }
 
+/// Whether the output is narrow and keeps what it held, and widening all of it would take longer than the call's own work.
+fn is_too_large_to_widen(nest: &LoopNest, info: &OperandInfo) -> bool {
+    let bytes = dense_bytes(nest, info);
+    (info.stored.is_half() && total_type(nest, info) == DType::F32)
+        && matches!(info.usage, Usage::Shared { clears: false, .. })
+        && nest.mode != Mode::Plain
+        && bytes > LAZY_BYTES
+        && nest.work() < (bytes as u64).saturating_mul(WORK_PER_BYTE)
+        && fits(nest, info)
+}
+
+/// If the output is such a table, and a row has work enough to widen its key's slice, gives `nest` the layout of one slice.
+fn lay_out_slices(nest: &mut LoopNest, position: usize, key: usize) -> Option<SharedOutput> {
+    let info = &nest.operands[position];
+    let (_, axis) = keys(nest.program, position).find(|&(own, _)| own == key)?;
+    let Axis {
+        len: count,
+        array: stride,
+        ..
+    } = info.inner_axes[axis];
+    let scalars = info.scalars().checked_div(count)?;
+    let is_one_table = !nest.space.moves(..nest.space.lens.len(), position);
+    (is_one_table && is_too_large_to_widen(nest, info) && scalars as u64 <= nest.cost.typical)
+        .then_some(())?;
+
+    let info = &mut nest.operands[position];
+    let (mut axes, mut next) = (List::new(), 1);
+    info.inner_axes[axis].array = 0;
+    for (_, own) in (info.inner_axes.iter_mut().enumerate().rev()).filter(|(at, _)| *at != axis) {
+        axes.push(Axis::new(own.len, own.array, next));
+        own.array = next;
+        next *= own.len as isize;
+    }
+    Some(SharedOutput {
+        operand: position,
+        reducer: Some(Reducer::Add),
+        clears: false,
+        stored: std::mem::replace(&mut info.stored, DType::F32),
+        dtype: DType::F32,
+        bytes: scalars * size_of::<f32>(),
+        stand_in: Some(CopyLoops::for_moving(axes)),
+        is_lazy: false,
+        slicing: Some(Slicing { key, count, stride }),
+        has_copies: false,
+    })
+}
+
 /// Decides whether the output needs a stand-in, and if so gives `nest` its layout.
 fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool, tasks: usize) -> SharedOutput {
     let info = &nest.operands[position];
@@ -303,16 +369,7 @@ fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool, tasks: usize)
     let is_zero = info.is_fresh && !has_nonzero_fields(info.operand);
     let is_direct =
         dtype == stored && fits(nest, info) && (is_dense || !(has_copies || (clears && !is_zero)));
-    // Widening all of a large array would take longer than the call's own work.
-    let is_sparse =
-        bytes > LAZY_BYTES && nest.work() < (bytes as u64).saturating_mul(WORK_PER_BYTE);
-    let is_lazy = (stored.is_half() && dtype == DType::F32)
-        && nest.mode != Mode::Plain
-        && !clears
-        && tasks == 1
-        && is_sparse
-        && fits(nest, info)
-        && has_no_gaps(&axes);
+    let is_lazy = tasks == 1 && is_too_large_to_widen(nest, info) && has_no_gaps(&axes);
     if !is_direct && !is_lazy {
         let (inner, outer) = axes.split_at(info.inner_axes.len());
         for (axis, dense) in outer.iter().enumerate().filter(|(_, it)| it.array != 0) {
@@ -326,6 +383,7 @@ fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool, tasks: usize)
     SharedOutput {
         operand: position,
         is_lazy,
+        slicing: None,
         reducer,
         clears: clears && !(is_direct && is_zero),
         stored,

@@ -4,6 +4,8 @@
 //! transposes `N` vectors of `N` scalars. Where zips stay inside 128-bit lanes, each lane of a vector
 //! is loaded from another line, and so a block is taller than it is wide.
 
+use std::ops::Range;
+
 use super::copy::Run;
 use crate::simd::Detected;
 
@@ -43,6 +45,19 @@ struct Plane {
     from_pitch: isize,
 }
 
+/// The part of an axis that whole blocks cover and, if that is not all of it, its last block.
+#[inline(always)]
+fn whole_and_last(len: usize, block: usize) -> impl Iterator<Item = Range<usize>> {
+    let parts = if len.is_multiple_of(block) { 1 } else { 2 };
+    (0..parts).map(move |part| {
+        if part == 0 {
+            0..len / block * block
+        } else {
+            len - block..len
+        }
+    })
+}
+
 /// Defines a function that transposes a plane in blocks of `$lanes * $n` lines by `$n` columns.
 /// The last blocks overlap those before them.
 #[allow(unused_macros, reason = "a target without SIMD has no blocks")]
@@ -57,26 +72,35 @@ macro_rules! blocks {
                 if lines < LINES || columns < $n {
                     return false;
                 }
-                for line in (0..lines.div_ceil(LINES)).map(|block| (block * LINES).min(lines - LINES)) {
-                    for column in (0..columns.div_ceil($n)).map(|block| (block * $n).min(columns - $n)) {
-                        // SAFETY: the block is inside the plane, and the caller has checked the level.
-                        unsafe {
-                            let from = from.offset(line as isize * from_pitch).add(column * $size);
-                            let to = to.offset(column as isize * to_pitch).add(line * $size);
-                            let mut vectors = [$load(from, $n * from_pitch); $n];
-                            for i in 1..$n {
-                                vectors[i] = $load(from.offset(i as isize * from_pitch), $n * from_pitch);
-                            }
-                            for _ in 0..usize::ilog2($n) {
-                                let before = vectors;
-                                for i in 0..$n / 2 {
-                                    (vectors[2 * i], vectors[2 * i + 1]) = $zip(before[i], before[i + $n / 2]);
-                                }
-                            }
-                            for i in 0..$n {
-                                $store(to.offset(i as isize * to_pitch).cast(), vectors[i]);
-                            }
+                // SAFETY: each block is inside the plane, and the caller has checked the level.
+                let block = |from: *const u8, to: *mut u8| unsafe {
+                    let mut vectors = [$load(from, $n * from_pitch); $n];
+                    for i in 1..$n {
+                        vectors[i] = $load(from.offset(i as isize * from_pitch), $n * from_pitch);
+                    }
+                    for _ in 0..usize::ilog2($n) {
+                        let before = vectors;
+                        for i in 0..$n / 2 {
+                            (vectors[2 * i], vectors[2 * i + 1]) = $zip(before[i], before[i + $n / 2]);
                         }
+                    }
+                    for i in 0..$n {
+                        $store(to.offset(i as isize * to_pitch).cast(), vectors[i]);
+                    }
+                };
+                let blocks = |columns: Range<usize>, lines: Range<usize>| {
+                    let mut from = from.wrapping_offset(lines.start as isize * from_pitch).wrapping_add(columns.start * $size);
+                    let mut to = to.wrapping_offset(columns.start as isize * to_pitch).wrapping_add(lines.start * $size);
+                    for _ in 0..lines.len() / LINES {
+                        for column in (0..columns.len() / $n).map(|block| block * $n) {
+                            block(from.wrapping_add(column * $size), to.wrapping_offset(column as isize * to_pitch));
+                        }
+                        (from, to) = (from.wrapping_offset(LINES as isize * from_pitch), to.wrapping_add(LINES * $size));
+                    }
+                };
+                for lines in whole_and_last(lines, LINES) {
+                    for columns in whole_and_last(columns, $n) {
+                        blocks(columns, lines.clone());
                     }
                 }
                 true
@@ -89,7 +113,7 @@ macro_rules! blocks {
 mod arch {
     use std::arch::x86_64::*;
 
-    use super::{Detected, Plane};
+    use super::{Detected, Plane, Range, whole_and_last};
     use crate::simd::Level;
 
     macro_rules! in_lanes {
@@ -156,7 +180,7 @@ mod arch {
 mod arch {
     use std::arch::aarch64::*;
 
-    use super::{Detected, Plane};
+    use super::{Detected, Plane, Range, whole_and_last};
 
     macro_rules! neon {
         ($name:ident: $size:literal $n:literal, $load:ident $low:ident $high:ident $store:ident) => {
@@ -183,7 +207,7 @@ mod arch {
 mod arch {
     use std::arch::wasm32::*;
 
-    use super::{Detected, Plane};
+    use super::{Detected, Plane, Range, whole_and_last};
 
     macro_rules! simd128 {
         ($name:ident: $size:literal $n:literal, $shuffle:ident [$($low:literal)*] [$($high:literal)*]) => {

@@ -140,7 +140,8 @@ impl Worker<'_> {
         let mut views = self.views.clone();
         for _ in 0..self.tile.lines() {
             // SAFETY: each row is one of this line's.
-            for row in (0..self.tile.count()).filter(|&row| unsafe { part.has(&self.views, row) }) {
+            let with_key = |row| Some((row, unsafe { part.key_of(&self.views, row) }?));
+            for (row, key) in (0..self.tile.count()).filter_map(with_key) {
                 for ((view, first), operand) in
                     views.iter_mut().zip(&self.views).zip(&plan.operands)
                 {
@@ -151,6 +152,13 @@ impl Worker<'_> {
                         first.step
                     };
                     view.ptr = at(first.ptr, row as isize * step, first.stored.size());
+                }
+                // A row whose key has no slice fails before it writes.
+                for slices in self.job.slices {
+                    // SAFETY: the key is in this thread's part.
+                    if let Some(copy) = unsafe { slices.get(key) } {
+                        views[slices.output.operand].ptr = copy;
+                    }
                 }
                 let own = Line {
                     first: line.index(row),
