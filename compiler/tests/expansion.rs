@@ -309,3 +309,17 @@ fn a_shared_usize_is_updated_on_a_32_bit_target_too() {
     assert!(!narrow.contains("compile_error"), "{narrow}");
     assert!(narrow.contains("DType :: U32") && narrow.contains("Reducer :: Max"));
 }
+
+#[test]
+fn a_long_loop_nest_that_cycles_through_a_short_array_is_not_unrolled() {
+    let lines = |count: usize| {
+        let nest = format!(
+            "let mut q = [x; 3];
+            for h in 0..{count} {{ while q[h % 3] > 1.0 {{ q[h % 3] *= 0.5; }} q[(h + 1) % 3] += x; }}
+            q[1]"
+        );
+        body(nest).unwrap().lines().count()
+    };
+    assert_eq!(lines(37), lines(1000));
+    assert!(lines(16) > 2 * lines(37));
+}

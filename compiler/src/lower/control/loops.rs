@@ -12,6 +12,9 @@ use crate::lower::value::either;
 use crate::lower::{Consume, Env, FALSE, Lower, Lowerer, Res, Stop, SymValue, Ty};
 use crate::syntax::hygiene::same_name;
 
+/// The most items for which a loop that indexes an array is always unrolled.
+const SHORT: usize = 16;
+
 fn name(label: &Option<Label>) -> Option<Ident> {
     label.as_ref().map(|label| label.name.ident.clone())
 }
@@ -143,7 +146,8 @@ impl Lowerer {
         let items = self.expr(&repeat.expr)?;
         self.blame(repeat.for_token.span);
         let items = self.iterator(items)?;
-        let unroll = self.indexes_array(&self.env, |finder| finder.visit_block(&repeat.body));
+        let unroll = self.indexes_array(&self.env, |finder| finder.visit_block(&repeat.body))
+            && !self.cycles_through_arrays(&items, &repeat.body);
         let mut body = |this: &mut Self, item: SymValue| {
             this.catch(Jump::Continue(name(&repeat.label)), &mut |this| {
                 this.scoped(|this| {
@@ -185,18 +189,38 @@ impl Lowerer {
 
     /// Whether the code that `walk` visits indexes an array variable that is in scope at `env`.
     pub(crate) fn indexes_array(&self, env: &Env, walk: impl FnOnce(&mut Indexed)) -> bool {
-        let mut indexed = Indexed(Vec::new());
+        let mut indexed = Indexed::default();
         walk(&mut indexed);
-        let values =
-            indexed
-                .0
-                .iter()
-                .filter_map(|name| match self.peek(self.scopes.find(env, name)?)? {
-                    SymValue::Ref(place) => self.slots.get(place.slot()?),
-                    value => Some(value),
-                });
+        self.arrays(env, &indexed).next().is_some()
+    }
+
+    /// Whether a long loop holds other loops, and indexes only arrays of numbers that are shorter than it.
+    /// Selecting their elements then costs little, and a copy of the body for each item would cost much.
+    fn cycles_through_arrays(&self, items: &Iter, body: &syn::Block) -> bool {
+        let mut indexed = Indexed::default();
+        indexed.visit_block(body);
+        let count = self.known(items.count).unwrap_or(0);
+        let is_short = |array: &SymValue| {
+            matches!(array, SymValue::Array(elements) if elements.len() < count.min(SHORT))
+                && array.map(&mut |scalar| scalar).is_some()
+        };
+        indexed.has_loop && count > SHORT && self.arrays(&self.env, &indexed).all(is_short)
+    }
+
+    /// The values of the indexed variables that are arrays, or hold one.
+    fn arrays<'a>(
+        &'a self,
+        env: &'a Env,
+        indexed: &'a Indexed,
+    ) -> impl Iterator<Item = &'a SymValue> {
+        let value = |name| match self.peek(self.scopes.find(env, name)?)? {
+            SymValue::Ref(place) => self.slots.get(place.slot()?),
+            value => Some(value),
+        };
         let is_array = |value: &SymValue| matches!(value, SymValue::Array(_));
-        { values }.any(|value| is_array(value) || (value.is_marked() && value.contains(is_array)))
+        let values = indexed.names.iter().filter_map(value);
+        values
+            .filter(move |value| is_array(value) || (value.is_marked() && value.contains(is_array)))
     }
 
     pub(crate) fn leave_loop(&mut self) -> Res<SymValue> {
@@ -226,9 +250,18 @@ impl Lowerer {
 }
 
 /// Collects the variables that are indexed by something other than a literal.
-pub(crate) struct Indexed(Vec<Ident>);
+#[derive(Default)]
+pub(crate) struct Indexed {
+    names: Vec<Ident>,
+    has_loop: bool,
+}
 
 impl Visit<'_> for Indexed {
+    fn visit_expr(&mut self, expr: &Expr) {
+        self.has_loop |= matches!(expr, Expr::ForLoop(_) | Expr::While(_) | Expr::Loop(_));
+        visit::visit_expr(self, expr);
+    }
+
     fn visit_expr_index(&mut self, index: &syn::ExprIndex) {
         let mut base = &*index.expr;
         while let Expr::Index(syn::ExprIndex { expr, .. })
@@ -239,7 +272,7 @@ impl Visit<'_> for Indexed {
             base = expr;
         }
         if let (Expr::Path(base), false) = (base, matches!(*index.index, Expr::Lit(_))) {
-            self.0.extend(base.path.get_ident().cloned());
+            self.names.extend(base.path.get_ident().cloned());
         }
         visit::visit_expr_index(self, index);
     }
