@@ -16,7 +16,7 @@ pub fn tanh_fN(x: fN) -> fN {
     };
     let z = r * r;
     let t = horner_fN(z, &TANH_FN).mul_add(z * r, r);
-    let far = 1.0 + (t - 1.0) / t.mul_add(h - 0.5, h + 0.5);
+    let far = 1.0 + moderate_div_fN(t - 1.0, t.mul_add(h - 0.5, h + 0.5));
     with_sign_fN(if large { far } else { t }, x)
 }
 

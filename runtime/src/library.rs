@@ -9,8 +9,8 @@
 )]
 
 use crate::simd::scalar::{
-    exponent_f32, exponent_f64, mantissa_f32, mantissa_f64, mul_hi_u32, mul_hi_u64, scale_f32,
-    scale_f64,
+    div_f32 as moderate_div_f32, div_f64 as moderate_div_f64, exponent_f32, exponent_f64,
+    mantissa_f32, mantissa_f64, mul_hi_u32, mul_hi_u64, scale_f32, scale_f64,
 };
 
 fused_kernel_macros::library!();

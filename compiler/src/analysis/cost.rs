@@ -93,7 +93,7 @@ pub(crate) fn size_and_latency(function: &Function, inst: &Inst) -> (u32, u32) {
         InstKind::Literal(_) => (0, 0),
         InstKind::Op(op) => match op {
             Op::ToBits | Op::FromBits => (0, 0),
-            Op::Div | Op::Rem => (op.cost() / 2, 12),
+            Op::Div | Op::ModerateDiv | Op::Rem => (op.cost() / 2, 12),
             Op::Sqrt => (op.cost() / 2, 16),
             Op::Scale | Op::Exponent | Op::Mantissa => (7, 9),
             Op::Copysign => (3, 2),

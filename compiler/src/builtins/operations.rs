@@ -176,6 +176,7 @@ pub(crate) static OPERATIONS: &[Operation] = &[
     float("is_sign_positive", &[]).gives(&[BOOL]),
     float("total_order", &[]).internal().gives(&[Signed]),
     float("scale", &[Same]).internal().is(Op::Scale),
+    float("moderate_div", &[Same]).internal().is(Op::ModerateDiv),
     float("exponent", &[]).internal().is(Op::Exponent),
     float("mantissa", &[]).internal().is(Op::Mantissa),
 

@@ -8,13 +8,10 @@ layout! {
     enum Limit {
         // The most threads in a block.
         BlockThreads = 256,
-        // The same for an entry that keeps rows in registers, and the scalars of a row in each thread.
+        // The same for an entry that keeps rows in registers.
         ResidentThreads = 512,
-        ResidentScalars = 16,
         // A failure is one word: the element's index, above this many bits of failure code.
         FailureCodeBits = 17,
-        // The tasks that each thread of a dense entry takes.
-        DenseTasks = 2,
         // Added to a count of axes that are in `Call::wide_axes`.
         AreWide = 128,
         // The most outputs of one launch that combines partial results.
@@ -72,7 +69,8 @@ layout! {
     enum PrivateWord { Home, PrivateBytes, PrivateWords, }
 
     // Values of `Call::phase`, besides the number of a loop: the code outside all loops, and a row that is not split.
-    enum Phase { LastPhase = 254, AllPhases = 255, };
+    // A resident row also has a phase that stores it (`prelude/split.cuh`).
+    enum Phase { StoringPhase = 253, LastPhase = 254, AllPhases = 255, };
 
     // `step` leads to the next lane or, in units of 16 bytes, to the next scratch row.
     struct Array { address: u64, step: i32, flags: u32, }
@@ -91,6 +89,7 @@ layout! {
         // The count of a mean.
         divisor: u64,
         // `LanesLeft` at the origin. It is positive wherever a thread's last lane has an element.
+        // For rows, the number of their parts.
         lanes_left: i64,
         // The row-major index's stride from one lane to the next.
         lane_index_step: i64,
@@ -106,12 +105,14 @@ layout! {
         term_step: u32,
         // The distance between a thread's lanes, in elements.
         lane_span: u32,
-        parallel_axes: u16,
+        parallel_axes: u8,
         reduction_axes: u8,
         // A group, or the first axis of a tile, has `1 << width_log2` threads, and a row `1 << parts_log2` groups.
         width_log2: u8,
         parts_log2: u8,
         phase: u8,
+        // The loops of a split resident row whose totals lie at `exchange`.
+        published_loops: u8,
         // Whether the axis that lanes go along is a reduction axis.
         lanes_are_terms: u8,
         // The `Reducer` of a `reduce`.

@@ -36,7 +36,9 @@ fn entry(entry: &Entry) -> TokenStream {
         shared_dims,
         phases,
         reductions,
+        centred_phases,
         has_tail,
+        batch,
         transposes,
         axes,
         parameter_bytes,
@@ -52,7 +54,7 @@ fn entry(entry: &Entry) -> TokenStream {
     quote!(CudaEntry {
         name: #name, kind: EntryKind::#kind, program: #program, columns: &[#(#columns),*], storage: #storage,
         lanes: #lanes, shared_dims: &[#(#shared_dims),*], phases: #phases, reductions: #reductions,
-        has_tail: #has_tail, transposes: #transposes,
+        centred_phases: #centred_phases, has_tail: #has_tail, batch: #batch, transposes: #transposes,
         axes: #axes, parameter_bytes: #parameter_bytes, spilled: #spilled,
     })
 }

@@ -35,6 +35,8 @@ ops! {
     Mul "mul" 1,
     /// For integers, a zero divisor gives any value without trapping, and `MIN / -1` wraps.
     Div "div" 6,
+    /// `Div` of floats that are NaN or within `2^-40..=2^40` in size (`f64`: any), which saves a GPU a branch. It has the same name.
+    ModerateDiv "div" 6,
     /// Integers only, with the same leniency as `Div`.
     Rem "rem" 8,
     Neg "neg" 1,

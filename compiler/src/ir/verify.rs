@@ -298,7 +298,7 @@ impl Verifier<'_> {
             Sqrt | Floor | Ceil | Trunc | RoundTiesEven | Exponent | Mantissa => {
                 uniform(1) && to.is_float()
             }
-            Copysign | Scale => uniform(2) && to.is_float(),
+            Copysign | Scale | ModerateDiv => uniform(2) && to.is_float(),
             MulAdd => uniform(3) && to.is_float(),
             And | Or | Xor => uniform(2) && !to.is_float(),
             Not => uniform(1) && !to.is_float(),

@@ -35,8 +35,8 @@ use self::unroll::Unroll;
 use self::vectorize_selections::Extent;
 use crate::analysis::memory::{is_stencil, sparse_rows};
 use crate::autodiff::{self, NotDifferentiable};
-use crate::ir::{Function, IrLevel, KernelKind, Program, ProgramKind};
-use crate::lower::Lowered;
+use crate::ir::{Function, IrLevel, KernelKind, Program, ProgramKind, Scalar, Signature};
+use crate::lower::{Lowered, library};
 
 /// The kernel itself. `is_summed` says whether `reduce` may sum its outputs.
 pub(crate) fn forward(lowered: &Lowered, is_summed: bool, observer: Observer) -> Program {
@@ -76,6 +76,12 @@ pub(crate) fn tangents(
         autodiff::forward::differentiate(f, signature, (kind, inputs), &lowered.opaques)
     })?;
     Ok(optimize(p, lowered, false))
+}
+
+/// One of the library's functions, as the back ends see it where it is inlined.
+pub(crate) fn library_function(name: &str, ty: Scalar) -> Function {
+    let function = Function::clone(&library::lowered(name, ty));
+    for_back_end(Pipeline::new(function, Signature::default(), &|_, _, _| {}))
 }
 
 /// The front end's function, with the rows of which it touches only a part marked as reached in place.

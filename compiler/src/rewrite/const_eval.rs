@@ -22,7 +22,7 @@ macro_rules! on_floats {
                 Op::Add => a + b,
                 Op::Sub => a - b,
                 Op::Mul => a * b,
-                Op::Div => a / b,
+                Op::Div | Op::ModerateDiv => a / b,
                 Op::Neg => -a,
                 Op::Abs => a.abs(),
                 Op::Min if a != b => a.min(b),

@@ -43,13 +43,15 @@ pub struct Aligned<Bytes: ?Sized>(pub Bytes);
 pub enum EntryKind {
     /// Runs an elementwise body, and stores each result.
     Map,
-    /// As `Map`, for arrays that all move as whole vectors, along at most two axes.
+    /// As `Map`, for arrays that move as whole vectors or are broadcast, along at most two axes.
     Dense,
     /// Runs an elementwise body, and can reduce its outputs or add them to what memory holds.
     Reduce,
+    /// As `Reduce`, for a gradient whose arrays all move as whole vectors, and whose sums go down columns.
+    Gradient,
     /// Runs a row kernel's body. With `reduce`, or for a gradient, it can also reduce its outputs.
     Rows,
-    /// As `Rows`, for rows that are short enough to stay in registers. It needs no scratch rows.
+    /// As `Rows`, for rows that stay in the registers of one block, or of several. It needs no scratch rows.
     Resident,
     /// Combines the partial results of another entry, or fills an array.
     Finish,
@@ -73,12 +75,16 @@ pub struct CudaEntry {
     pub storage: Option<DType>,
     /// The elements, or positions in a row, that a thread takes at a time.
     pub lanes: u32,
+    /// The runs of so many elements whose loads a thread has under way at once.
+    pub batch: usize,
     /// The core dimensions that several threads may divide among them.
     pub shared_dims: &'static [usize],
     /// The launches that a row takes if it is split among groups of threads, or 0 if it cannot be.
     pub phases: usize,
     /// The results that pass from those launches to later ones.
     pub reductions: usize,
+    /// A bit for each phase whose totals an earlier launch has published, so that it needs none of its own.
+    pub centred_phases: u16,
     /// Whether one more launch must follow, to store results or report a failure.
     pub has_tail: bool,
     /// Whether it can load a transposed input through shared memory.

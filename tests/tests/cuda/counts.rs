@@ -11,6 +11,7 @@ use fused_test_driver::{Counter, TestDriver};
 
 use crate::kernels::*;
 use crate::large::{heat, slope};
+use crate::split_rows::{log_sum_exp, moments};
 use crate::test_driver;
 
 /// Sums over a call's launches, for each element.
@@ -72,10 +73,10 @@ fn zeros<T: Element>(shape: &[usize]) -> DeviceArray<T> {
 fn elements_are_read_once_in_whole_sectors() {
     let Some(_) = test_driver() else { return };
     let gpu = &stream();
-    for (len, gelu) in [(4096, 58.0), (4095, 85.0)] {
+    for (len, gelu) in [(4096, 60.0), (4095, 85.0)] {
         let (n, x, narrow) = (8 * len, zeros::<f32>(&[8, len]), zeros::<bf16>(&[8, len]));
         let counts = count("axpby", n, || axpby::on(gpu).map(2.0, &x, 3.0, &x));
-        counts.within(1, 40.0, 8.0);
+        counts.within(1, 36.0, 8.0);
         assert!(counts.stored_bytes == 4.0 && counts.sectors * 32.0 < 12.1);
         let bias = zeros::<bf16>(&[len]);
         let counts = count("bias_gelu", n, || bias_gelu::on(gpu).map(&narrow, &bias));
@@ -89,7 +90,7 @@ fn elements_are_read_once_in_whole_sectors() {
 fn short_rows_and_their_gradients_are_read_once() {
     let Some(_) = test_driver() else { return };
     let gpu = &stream();
-    for (len, most) in [(4096, [60.0, 30.0, 88.0]), (4095, [76.0, 52.0, 150.0])] {
+    for (len, most) in [(4096, [52.0, 22.0, 80.0]), (4095, [64.0, 41.0, 114.0])] {
         let (n, x, w) = (16 * len, zeros::<bf16>(&[16, len]), zeros::<bf16>(&[len]));
         count("softmax", n, || softmax::on(gpu).map(&x)).within(1, most[0], 2.0);
         count("rms_norm", n, || rms_norm::on(gpu).map(&x, &w, 1e-5)).within(1, most[1], 4.0);
@@ -112,10 +113,12 @@ fn a_sum_takes_two_launches() {
 }
 
 #[test]
-fn a_large_row_takes_a_launch_for_each_loop() {
+fn a_large_row_is_read_twice() {
     let Some(_) = test_driver() else { return };
     let (gpu, x) = (&stream(), zeros::<f32>(&[50_257]));
-    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(3, 175.0, 12.1);
+    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(2, 150.0, 8.1);
+    count("log_sum_exp", 50_257, || log_sum_exp::on(gpu).map(&x)).within(2, 75.0, 4.1);
+    count("moments", 50_257, || moments::on(gpu).map(&x)).within(2, 47.0, 4.1);
     let (a, mut b) = (zeros::<f32>(&[40; 3]), zeros::<f32>(&[40; 3]));
     let counts = count("heat", 64_000, || heat::on(gpu).map(&a, &mut b));
     assert!(counts.launches <= 2 && heat::CUDA_SOURCE.contains("phases = 1"));

@@ -3,6 +3,7 @@
 mod counts;
 mod crates;
 mod deferred;
+mod dense;
 mod drivers;
 mod elements;
 mod gradients;
@@ -14,6 +15,7 @@ mod rows;
 mod sass;
 mod scans;
 mod scatter;
+mod split_rows;
 mod streams;
 mod sums;
 mod transposes;

@@ -68,7 +68,14 @@ fn functions(source: &str) -> Vec<Function> {
         });
         let [registers, stack] =
             ["REG:", "STACK:"].map(|field| number(&usage, &format!(" {name}:"), field));
-        let lanes = number(source, &format!("name: {name:?}"), "lanes: ");
+        let [lanes, batch] =
+            ["lanes: ", "batch: "].map(|field| number(source, &format!("name: {name:?}"), field));
+        // Only some of a sum's terms come in batches.
+        let lanes = if name.contains("reduce") {
+            lanes
+        } else {
+            lanes * batch
+        };
         Function {
             name: name.to_owned(),
             lanes,
@@ -178,12 +185,6 @@ fn vectors_no_stack_and_no_division() {
                     "{name} has no {access}"
                 );
             }
-            // A thread of a dense entry takes two vectors, and one of a resident entry 16 scalars.
-            let lanes = &match () {
-                _ if name.contains("dense") => 2 * lanes,
-                _ if name.contains("resident") => 16,
-                _ => *lanes,
-            };
             // A reduction has several ways to store, so no one path takes every access.
             let reduces = name.contains("reduce") || name.contains("vjp");
             let each = if reduces {

@@ -28,7 +28,9 @@ pub(super) fn define(text: &mut Text, plan: &BodyPlan, helpers: &Helpers<'_>) {
         tables,
     };
     (0..plan.program.outlined.len()).for_each(|position| scope.define_outlined(text, position));
-    scope.define_struct(text, &plan.name, &plan.control);
+    if !plan.splits_residents() {
+        scope.define_struct(text, &plan.name, &plan.control);
+    }
     if let Some(control) = &plan.resident {
         scope.define_struct(text, &resident_name(plan), control);
     }
@@ -36,7 +38,7 @@ pub(super) fn define(text: &mut Text, plan: &BodyPlan, helpers: &Helpers<'_>) {
 
 /// The name of the `struct` whose body keeps rows in registers.
 pub(super) fn resident_name(plan: &BodyPlan) -> String {
-    format!("{}_short", plan.name)
+    format!("{}_in_registers", plan.name)
 }
 
 fn define_tables(text: &mut Text, plan: &BodyPlan) -> Vec<(Scalar, Arc<[u64]>)> {
@@ -75,14 +77,33 @@ impl Scope<'_> {
         let is_resident = control.residents.is_some();
         let mut params = vec!["const Call& call".to_owned()];
         if plan.has_rows() {
-            let shares = control.shares_rows;
-            emit!(text, "using Threads = Group<{shares}, {is_resident}>;");
+            let reductions = control.vector_loops.values().map(|it| it.levels.len());
+            match is_resident {
+                // A centred sum of squares has two.
+                true => emit!(
+                    text,
+                    "using Threads = RowGroup<{}>;",
+                    reductions.fold(2, usize::max)
+                ),
+                false => emit!(text, "using Threads = Group<{}>;", control.shares_rows),
+            }
             params.push("const Threads& group".to_owned());
         } else {
-            let is = plan.is_speculatable;
-            emit!(text, "static constexpr bool is_speculatable = {is};");
+            let (is, ahead) = (plan.is_speculatable, plan.checks_ahead.is_some());
+            emit!(
+                text,
+                "static constexpr bool is_speculatable = {is}, checks_ahead = {ahead};"
+            );
         }
-        if plan.has_rows() && !is_resident {
+        if let Some(residents) = &control.residents {
+            let split = residents.split.as_ref();
+            let (splits, words) = (split.is_some(), split.map_or(0, |split| split.words));
+            emit!(
+                text,
+                "using Parts = Split<Call, {splits}, {words}, Lanes * Batch>;"
+            );
+            params.push("const Parts& parts, const RowSlots<Lanes, Batch>& slots".to_owned());
+        } else if plan.has_rows() {
             let (phases, count) = (control.phases.count, control.phases.reductions);
             emit!(text, "enum {{ phases = {phases}, reductions = {count} }};");
             params.push("const Parts<phases>& parts".to_owned());
@@ -99,7 +120,7 @@ impl Scope<'_> {
             first_word += info.inner_rank() + words;
             let name = self.operand_name(position);
             params.push(match () {
-                _ if is_resident => format!("Resident<O{position}, Lanes>& {name}"),
+                _ if is_resident => format!("Resident<O{position}, Lanes, Batch>& {name}"),
                 _ if plan.has_rows() || is_in_memory(info) => format!("const O{position}& {name}"),
                 _ => format!("typename O{position}::Reg* {name}"),
             });
@@ -107,7 +128,15 @@ impl Scope<'_> {
         let all = commas(plan.arrays().map(|(position, _)| format!("O{position}")));
         emit!(text, "using Operands = List<{all}>;\n");
 
-        text.open(&format!("static FK_INLINE u32 body({})", commas(params)));
+        let params = commas(params);
+        (plan.checks_ahead.iter())
+            .for_each(|positions| self.define_passes(text, &params, positions));
+        let template = if plan.has_rows() {
+            ""
+        } else {
+            "template <bool Checks> "
+        };
+        text.open(&format!("{template}static FK_INLINE u32 body({params})"));
         self.declare_locals(text);
         let mut writer = Writer::new(text, self, function, control);
         match &control.residents {
@@ -120,6 +149,24 @@ impl Scope<'_> {
         text.line("return 0;");
         text.close("");
         text.close(";\n");
+    }
+
+    /// A function that tells whether every check would pass. It has the body's instructions at these positions.
+    fn define_passes(&self, text: &mut Text, params: &str, positions: &[usize]) {
+        let function = &self.plan.program.function;
+        text.open(&format!("static FK_INLINE bool passes({params})"));
+        let (mut writer, mut conditions) = (
+            Writer::new(text, self, function, &self.plan.control),
+            Vec::new(),
+        );
+        for inst in positions.iter().map(|&at| &function.body.insts[at]) {
+            match inst.kind {
+                InstKind::Check(_) => conditions.push(writer.name(inst.args[0]).to_owned()),
+                _ => writer.inst(inst),
+            }
+        }
+        emit!(text, "return {};", conditions.join(" && "));
+        text.close("\n");
     }
 
     /// The arguments of the prelude's `Operand`, from its role on.

@@ -55,6 +55,8 @@ impl Writer<'_> {
         let (control, scans) = (self.control, &self.scope.plan.scans);
         if let Some(scan) = scans.get(&parallel.index) {
             self.scan(parallel, scan, count, results);
+        } else if let Some(residents) = &control.residents {
+            self.resident_loop(parallel, count, results, residents);
         } else if let Some(&phase) = control.phases.loops.get(&parallel.index) {
             self.phase(parallel, phase, count, results);
         } else if let Some(plan) = control.vector_loops.get(&parallel.index) {

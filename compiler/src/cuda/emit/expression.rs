@@ -54,6 +54,12 @@ pub(super) fn literal(ty: Scalar, bits: u64) -> String {
     }
 }
 
+/// The literal whose sum with a small whole float has that number in its low bits. The library calls it `ROUNDER`.
+pub(super) fn rounder(ty: Scalar) -> String {
+    let fraction_bits = if ty == Scalar::F32 { 23 } else { 52 };
+    literal(ty, ty.float_bits(1.5 * 2f64.powi(fraction_bits)))
+}
+
 /// `op` on `args`, the first of which has type `from`, for a result of type `to`.
 pub(super) fn operation(op: Op, args: &[String], from: Scalar, to: Scalar) -> String {
     let infix = |symbol: &str| format!("{} {symbol} {}", args[0], args[1]);
@@ -64,6 +70,7 @@ pub(super) fn operation(op: Op, args: &[String], from: Scalar, to: Scalar) -> St
         Op::Mul if wraps => infix("*"),
         Op::Shl if wraps => infix("<<"),
         Op::Div if from.is_float() => infix("/"),
+        Op::ModerateDiv => format!("moderate_div({})", commas(args)),
         Op::Neg if from.is_float() => format!("-{}", args[0]),
         Op::And => infix("&"),
         Op::Or => infix("|"),

@@ -1,14 +1,16 @@
 //! A function's instructions as C++ statements.
 
+use std::collections::HashMap;
+
 use super::body::Scope;
-use super::expression::{bits_name, literal, operation, type_name};
+use super::expression::{bits_name, literal, operation, rounder, type_name};
 use super::opaque::Helpers;
 use super::phase::OpenPhase;
 use super::text::{Text, commas, emit};
 use super::vector_loop::OpenLoop;
 use crate::cuda::names::ascii;
 use crate::cuda::schedule::ControlPlan;
-use crate::ir::{Block, Function, Inst, InstKind, SystemValue, Value};
+use crate::ir::{Block, Function, Inst, InstKind, Op, SystemValue, Value};
 
 pub(super) struct Writer<'a> {
     pub(super) text: &'a mut Text,
@@ -17,6 +19,8 @@ pub(super) struct Writer<'a> {
     pub(super) control: &'a ControlPlan,
     /// The expression for each value that has been printed.
     pub(super) names: Vec<String>,
+    /// For each whole float `k` that was printed as `biased - ROUNDER`, the value `biased`.
+    pub(super) biased: HashMap<Value, Value>,
     last_number: usize,
     /// The number of the next instruction, as in [`ControlPlan::barriers`].
     position: usize,
@@ -39,6 +43,7 @@ impl<'a> Writer<'a> {
             function,
             control,
             names: vec![String::new(); function.values.len()],
+            biased: HashMap::new(),
             last_number: 0,
             position: 0,
             open_loop: None,
@@ -85,11 +90,11 @@ impl<'a> Writer<'a> {
         }
         if !self.restore_kept(inst) {
             self.inst(inst);
-            self.keep(inst);
         }
+        self.keep(inst);
     }
 
-    fn inst(&mut self, inst: &Inst) {
+    pub(super) fn inst(&mut self, inst: &Inst) {
         let args = Vec::from_iter(inst.args.iter().map(|&arg| self.name(arg).to_owned()));
         let (scope, function, results) = (self.scope, self.function, &inst.results[..]);
         let (program, ty) = (&scope.plan.program, || function.ty(results[0]));
@@ -97,9 +102,20 @@ impl<'a> Writer<'a> {
             InstKind::Literal(bits) => {
                 return self.names[results[0].index()] = literal(ty(), *bits);
             }
+            InstKind::Op(Op::Scale) if self.biased.contains_key(&inst.args[1]) => {
+                format!(
+                    "scale_biased({}, {})",
+                    args[0],
+                    self.name(self.biased[&inst.args[1]])
+                )
+            }
             InstKind::Op(op) => operation(*op, &args, function.ty(inst.args[0]), ty()),
             InstKind::SystemValue(value) => match value {
                 SystemValue::Dim(dim) => format!("call.dims[{dim}]"),
+                // `flush` makes the test. Setting the registers costs less than one for each slot.
+                SystemValue::Present(operand) if self.is_resident_output(*operand) => {
+                    "true".to_owned()
+                }
                 SystemValue::Present(operand) => {
                     format!("call.arrays[{}].flags & Present", scope.array(*operand))
                 }
@@ -141,10 +157,12 @@ impl<'a> Writer<'a> {
             }
             InstKind::Check(failure) => {
                 let leave = match &self.open_loop {
-                    Some(open) => open.fail(failure.code),
+                    Some(open) => open.fail(self.name(open.index), failure.code),
                     None => self.leave(&failure.code.to_string()),
                 };
-                return emit!(self.text, "if (!{}) {leave}", args[0]);
+                let is_optional = scope.plan.checks_ahead.is_some();
+                let enabled = if is_optional { "Checks && " } else { "" };
+                return emit!(self.text, "if ({enabled}!{}) {leave}", args[0]);
             }
             InstKind::Opaque(position) => {
                 let opaque = &program.opaques[*position];
@@ -168,6 +186,10 @@ impl<'a> Writer<'a> {
             _ => unreachable!("the passes remove the other instructions"),
         };
         self.bind(results[0], &expression);
+        if matches!(inst.kind, InstKind::Op(Op::Sub)) && ty().is_float() && args[1] == rounder(ty())
+        {
+            self.biased.insert(results[0], inst.args[0]);
+        }
     }
 
     /// Prints a call, and binds each result to `field(value, position)`.

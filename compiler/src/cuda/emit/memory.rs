@@ -40,6 +40,12 @@ impl Writer<'_> {
         let value = match self.place(inst, access, indices) {
             Place::Variable(variable) => variable,
             Place::Registers(row, slot) => format!("{row}.get({slot})"),
+            Place::Array(array)
+                if self.scope.plan.checks_ahead.is_some()
+                    && self.scope.plan.read_only.contains(&access.operand) =>
+            {
+                format!("{array}.load_mergeable({})", access.component)
+            }
             Place::Array(array) => format!("{array}.load({})", access.component),
         };
         let (scope, operand) = (self.scope, access.operand);
@@ -75,7 +81,8 @@ impl Writer<'_> {
             Place::Array(array) => format!("{array}.store({component}, {value})"),
         };
         // Outside a vector loop, all the threads of a group have the same value.
-        let is_repeated = !self.control.phases.loops.is_empty() && self.open_phase.is_none();
+        let has_parts = !self.control.phases.loops.is_empty() || self.control.residents.is_some();
+        let is_repeated = has_parts && self.open_phase.is_none();
         let guard = match () {
             _ if !self.control.shares_rows || self.open_loop.is_some() => "",
             _ if is_repeated => "if (group.rank == 0 && parts.is_last()) ",

@@ -9,6 +9,7 @@ mod opaque;
 mod phase;
 mod resident;
 mod scan;
+mod split;
 mod text;
 mod vector_loop;
 
@@ -57,9 +58,12 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         (transposes, include_str!("../prelude/transpose.cuh")),
         (scatters, include_str!("../prelude/scatter.cuh")),
         (reduces, include_str!("../prelude/reduce.cuh")),
+        (has(EntryKind::Gradient), include_str!("../prelude/gradient.cuh")),
         (has(EntryKind::Finish), include_str!("../prelude/finish.cuh")),
         (rows, include_str!("../prelude/rows.cuh")),
         (scans, include_str!("../prelude/scan.cuh")),
+        (has(EntryKind::Resident), include_str!("../prelude/row_groups.cuh")),
+        (has(EntryKind::Resident), include_str!("../prelude/split.cuh")),
         (has(EntryKind::Resident), include_str!("../prelude/resident.cuh")),
     ];
     for (_, part) in prelude.into_iter().filter(|(needed, _)| *needed) {

@@ -34,9 +34,9 @@ impl OpenLoop<'_> {
     }
 
     /// The statement for a failure. A thread takes its iterations in order, so it can skip the rest.
-    pub(super) fn fail(&self, code: u32) -> String {
+    pub(super) fn fail(&self, index: &str, code: u32) -> String {
         let number = self.number;
-        format!("{{ failure = failure_at(first + lane, {code}); goto done{number}; }}")
+        format!("{{ failure = failure_at({index}, {code}); goto done{number}; }}")
     }
 }
 
@@ -62,25 +62,15 @@ impl<'a> Writer<'a> {
         self.text.open("");
         for (n, (how, &result)) in reductions() {
             let ty = type_name(self.function.ty(result));
-            // A thread has few terms of a resident row.
-            let levels = (self.control.residents.as_ref()).map_or(plan.levels[n], |_| 1);
+            let levels = plan.levels[n];
             emit!(self.text, "Accumulator<{ty}, {levels}> total{n}({how:?});");
         }
         if can_fail {
             self.text.line("u64 failure = no_failure;");
         }
-        match &self.control.residents {
-            Some(residents) => self.resident_steps(parallel, count, open, residents),
-            None => self.streaming_steps(parallel, plan, count, open),
-        }
+        self.streaming_steps(parallel, plan, count, open);
         if can_fail {
-            let number = open.number;
-            emit!(
-                self.text,
-                "done{number}: failure = group.reduce(Min, failure);"
-            );
-            let leave = self.leave_with("failure");
-            emit!(self.text, "if (failure != no_failure) {leave}");
+            self.share_failure(open);
         }
         for (n, (how, &result)) in reductions() {
             // A phase combines its threads' totals itself.
@@ -91,6 +81,17 @@ impl<'a> Writer<'a> {
             emit!(self.text, "{} = {total};", self.name(result));
         }
         self.text.close("");
+    }
+
+    /// Ends a loop that can fail. All the group's threads leave the row if one has failed.
+    pub(super) fn share_failure(&mut self, open: OpenLoop<'_>) {
+        let (number, leave) = (open.number, self.leave_with("failure"));
+        let least = match self.control.residents {
+            Some(_) => "group.reduce_each(Total<Min, u64>{failure})",
+            None => "failure = group.reduce(Min, failure)",
+        };
+        emit!(self.text, "done{number}: {least};");
+        emit!(self.text, "if (failure != no_failure) {leave}");
     }
 
     fn streaming_steps(
@@ -181,7 +182,7 @@ impl<'a> Writer<'a> {
     }
 
     /// The body, for each lane that passes the test.
-    pub(super) fn lanes(&mut self, parallel: &ParallelLoop, test: &str, open: OpenLoop<'a>) {
+    fn lanes(&mut self, parallel: &ParallelLoop, test: &str, open: OpenLoop<'a>) {
         self.text
             .open(&format!("for (int lane = 0; {test}; ++lane)"));
         self.bind(parallel.index, "first + lane");
@@ -195,10 +196,7 @@ impl<'a> Writer<'a> {
             .enumerate()
         {
             let term = self.name(term);
-            match self.control.residents {
-                Some(_) => emit!(self.text, "terms{n}[lane] = {term};"),
-                None => emit!(self.text, "total{n}.take({how:?}, {term});"),
-            }
+            emit!(self.text, "total{n}.take({how:?}, {term});");
         }
         self.text.close("");
     }

@@ -26,17 +26,6 @@ template <class T, int Levels> struct Accumulator {
     }
   }
 
-  // Takes the terms of a thread's lanes, of which only the first `left` count.
-  template <int Lanes> FK_INLINE void take_first(Reducer how, T (&terms)[Lanes], i32 left) {
-    if (left < Lanes) {
-      keep_branch();
-#pragma unroll
-      for (int lane = 0; lane < Lanes; ++lane) terms[lane] = lane < left ? terms[lane] : identity<T>(how);
-    }
-#pragma unroll
-    for (int lane = 0; lane < Lanes; ++lane) take(how, terms[lane]);
-  }
-
   FK_INLINE T total(Reducer how) const {
     T total = levels[0];
 #pragma unroll
@@ -46,22 +35,20 @@ template <class T, int Levels> struct Accumulator {
 };
 
 // Adjacent threads that share a task: part of a warp, a warp, or, with `Blocks`, a whole block.
-// `rank` is this thread's number in the group. For `Resident` rows, a block may have any number of
-// warps, and reductions are unrolled.
-template <bool Blocks, bool Resident = false> struct Group {
+// `rank` is this thread's number in the group.
+template <bool Blocks> struct Group {
   static constexpr bool may_fill_block = Blocks;
-  static constexpr u32 most_warps = ResidentThreads / 32;
+  static constexpr u32 most_warps = BlockThreads / 32;
   u32 width_log2, width, rank;
   // Reductions take turns at two halves of shared memory, so that each needs only one barrier.
   mutable u32 half = 0;
 
-  FK_INLINE explicit Group(u32 width_log2)
-      : width_log2(width_log2), width(Resident && width_log2 > 5 ? blockDim.x : 1u << width_log2), rank(threadIdx.x & ((1u << width_log2) - 1)) {}
+  FK_INLINE explicit Group(u32 width_log2) : width_log2(width_log2), width(1u << width_log2), rank(threadIdx.x & (width - 1)) {}
 
   // The mask of the group in its warp.
   FK_INLINE u32 members() const { return width >= 32 ? ~0u : ((1u << width) - 1) << (threadIdx.x - rank) % 32; }
 
-  FK_INLINE u64 number() const { return Resident && width > 32 ? blockIdx.x : this_thread() >> width_log2; }
+  FK_INLINE u64 number() const { return this_thread() >> width_log2; }
   FK_INLINE u64 count() const { return all_threads() >> width_log2; }
 
   // A barrier, after which every member sees what the others have stored.
@@ -93,22 +80,15 @@ template <bool Blocks, bool Resident = false> struct Group {
     return totals;
   }
 
-  template <class T> static FK_INLINE T unrolled(Reducer how, T value, u32 threads) {
-#pragma unroll
-    for (u32 distance = threads / 2; distance != 0; distance /= 2) value = with_partner(how, value, distance, ~0u);
-    return value;
-  }
-
   // Gives every member the combination of all their values.
   template <class T> FK_INLINE T reduce(Reducer how, T value) const {
-    value = Resident && width > 32 ? unrolled(how, value, 32) : within_warp(how, value, min(width, 32u));
+    value = within_warp(how, value, min(width, 32u));
     if (!Blocks || width <= 32) return value;
     half ^= most_warps;
     T* const totals = reinterpret_cast<T*>(of_warp() + half);
     if (rank % 32 == 0) totals[rank / 32] = value;
     block_barrier();
-    if (!Resident) return within_warp(how, totals[rank & (width / 32 - 1)], width / 32);
-    return unrolled(how, rank % most_warps < width / 32 ? totals[rank % most_warps] : identity<T>(how), most_warps);
+    return within_warp(how, totals[rank & (width / 32 - 1)], width / 32);
   }
 };
 

@@ -25,6 +25,13 @@ template <class Mem, class Reg> FK_INLINE u64 encode(Reg value) {
   else return u64(value) & ~0ull >> (64 - 8 * sizeof(Mem));
 }
 
+// The 32-bit address of a variable in shared memory.
+FK_INLINE u32 shared_address(const void* variable) {
+  u64 at;
+  asm("cvta.to.shared.u64 %0, %1;" : "=l"(at) : "l"(variable));
+  return u32(at);
+}
+
 // `ReadOnly` promises that nothing writes the memory during the launch.
 #define FK_LOAD(shape, operands, ...) \
   if constexpr (ReadOnly) asm volatile("ld.global.nc." shape " " operands ";" : __VA_ARGS__ : "l"(at)); \
@@ -53,12 +60,26 @@ template <class Reg, class Mem, bool ReadOnly> FK_INLINE Reg load(u64 at) {
   }
 }
 
+// As `load`, but in plain C, so that nvcc merges equal loads.
+template <class Reg, class Mem> FK_INLINE Reg load_mergeable(u64 at) {
+  if constexpr (sizeof(Mem) == 8) return decode<Reg, Mem>(*reinterpret_cast<const u64*>(at));
+  else if constexpr (sizeof(Mem) == 4) return decode<Reg, Mem>(*reinterpret_cast<const u32*>(at));
+  else if constexpr (sizeof(Mem) == 2) return decode<Reg, Mem>(*reinterpret_cast<const u16*>(at));
+  else return decode<Reg, Mem>(*reinterpret_cast<const u8*>(at));
+}
+
 template <class Mem, bool Racing = false, class Reg> FK_INLINE void store(u64 at, Reg value) {
   const u64 bits = encode<Mem>(value);
   if constexpr (sizeof(Mem) == 8) { FK_STORE("u64", "%1", "l"(bits)); }
   else if constexpr (sizeof(Mem) == 4) { FK_STORE("u32", "%1", "r"(u32(bits))); }
   else if constexpr (sizeof(Mem) == 2) { FK_STORE("u16", "%1", "r"(u32(bits))); }
   else { FK_STORE("u8", "%1", "r"(u32(bits))); }
+}
+
+// The value is converted in any case, so that the store needs only a predicate, and no branch.
+template <class Mem, class Reg> FK_INLINE void store_if(bool is_live, u64 at, Reg value) {
+  if constexpr (is_half<Mem>) store_if<u16>(is_live, at, u32(encode<Mem>(value)));
+  else if (is_live) store<Mem>(at, value);
 }
 
 // `Count` adjacent scalars, moved by the widest accesses that divide them evenly.
@@ -83,19 +104,22 @@ template <class Mem, int Count> struct Vector {
     for (int n = 0; n < words; ++n) raw[n] = 0;
   }
 
-  // Loads the first `count` scalars one by one, `step` bytes apart. The others are zero.
-  template <bool ReadOnly> FK_INLINE void gather(u64 at, u64 step, i32 count) {
+  // Loads scalar `n`, which is zero so far, if it is live.
+  template <bool ReadOnly> FK_INLINE void insert(int n, u64 at, bool is_live) {
+    if constexpr (size == 8) {
+      const u64 bits = is_live ? fk::load<u64, u64, ReadOnly>(at) : 0;
+      raw[2 * n] = u32(bits), raw[2 * n + 1] = u32(bits >> 32);
+    } else {
+      const u32 bits = !is_live ? 0 : size == 4 ? fk::load<u32, u32, ReadOnly>(at) : size == 2 ? fk::load<u32, u16, ReadOnly>(at) : fk::load<u32, u8, ReadOnly>(at);
+      raw[n * size / 4] += bits << n * size % 4 * 8;
+    }
+  }
+
+  // Loads the scalars one by one, `step` bytes apart.
+  template <bool ReadOnly> FK_INLINE void gather(u64 at, u64 step) {
     clear();
 #pragma unroll
-    for (int n = 0; n < Count; ++n, at += step) {
-      if constexpr (size == 8) {
-        const u64 bits = n < count ? fk::load<u64, u64, ReadOnly>(at) : 0;
-        raw[2 * n] = u32(bits), raw[2 * n + 1] = u32(bits >> 32);
-      } else {
-        const u32 bits = n >= count ? 0 : size == 4 ? fk::load<u32, u32, ReadOnly>(at) : size == 2 ? fk::load<u32, u16, ReadOnly>(at) : fk::load<u32, u8, ReadOnly>(at);
-        raw[n * size / 4] |= bits << n * size % 4 * 8;
-      }
-    }
+    for (int n = 0; n < Count; ++n, at += step) insert<ReadOnly>(n, at, true);
   }
 
   template <bool Racing> FK_INLINE void store(u64 at) const {

@@ -83,7 +83,8 @@ template <int Column, int FirstWord, int Words, Role Is, bool ReadOnly, class Re
 
   FK_INLINE u64 address_of(int lane, int component) const {
     constexpr int lengths[] = {Fixed..., 1};
-    u64 scalar = address + lane * step;
+    // The lanes of an element are 32 bits apart at most.
+    u64 scalar = Rank == 0 && !is_index && lane != 0 ? advance(address, lane, i32(step)) : address + lane * step;
 #pragma unroll
     for (int axis = axes - 1; axis >= Rank; --axis) {
       scalar += component % lengths[axis - Rank] * strides[axis];
@@ -122,9 +123,15 @@ template <int Column, int FirstWord, int Words, Role Is, bool ReadOnly, class Re
 
   FK_INLINE Reg load(int component) const { return is_immediate() ? immediate(component) : read(address_of(0, component)); }
 
-  FK_INLINE void store(int component, Reg value) const {
+  // For a whole array, of which a thread's lanes may read the same scalars, as in a stencil.
+  FK_INLINE Reg load_mergeable(int component) const {
+    if constexpr (type_varies) return load(component);
+    else return fk::load_mergeable<Reg, Mem>(address_of(0, component));
+  }
+
+  FK_INLINE void store(int component, Reg value, int lane = 0) const {
     if (flags & Surveys) return;
-    const u64 to = address_of(0, component);
+    const u64 to = address_of(lane, component);
     if (can_reduce && flags & Accumulates) value = combine(reducer, read(to), value);
     if constexpr (type_varies) {
       if (size() == 2) fk::store<u16, is_shared>(to, u32(encoded(value)));
@@ -215,8 +222,8 @@ template <class O, int Lanes, bool Vectors> struct Fragment {
       }
     } else {
 #pragma unroll
-      for (int lane = 0; lane < Lanes; ++lane, operand.address += operand.step) {
-        if (mask >> lane & 1) operand.store(0, values[lane]);
+      for (int lane = 0; lane < Lanes; ++lane) {
+        if (mask >> lane & 1) operand.store(0, values[lane], lane);
       }
     }
   }

@@ -118,6 +118,11 @@ template <class Call> FK_INLINE void report(const Call& call, u64 index, u32 cod
 // Keeps nvcc from turning the branch that it is in into a selection for each value, which every thread would run.
 FK_INLINE void keep_branch() { asm volatile(""); }
 
+// Makes nvcc compute the value here, once. It would otherwise repeat the work at each use, or move it under a branch.
+FK_INLINE u32 pinned(u32 value) { asm volatile("" : "+r"(value)); return value; }
+FK_INLINE f32 pinned(f32 value) { asm volatile("" : "+f"(value)); return value; }
+FK_INLINE u64 pinned(u64 value) { asm volatile("" : "+l"(value)); return value; }
+
 FK_INLINE void block_barrier() { asm volatile("barrier.sync 0;" ::: "memory"); }
 
 }  // namespace fk

@@ -15,7 +15,7 @@ template <class O, int Lanes, bool Optional> struct RowFragment : Fragment<O, La
   FK_INLINE void load() {
     const O& row = this->operand;
     if ((O::role == Scratch && O::rank == 1 && this->has_vectors) || this->is_vector(this->all)) this->vector.template load<O::read_only>(row.address);
-    else if (!Optional || row.flags & Present) this->vector.template gather<O::read_only>(row.address, row.step, Lanes);
+    else if (!Optional || row.flags & Present) this->vector.template gather<O::read_only>(row.address, row.step);
   }
 
   FK_INLINE typename O::Reg get(int lane) const {

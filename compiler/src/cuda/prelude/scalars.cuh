@@ -85,15 +85,70 @@ template <class To, class From> FK_INLINE To saturate(From a) {
   else return saturate_u64(a);
 }
 
-// `x * 2^k` in two steps, of which only the second rounds. The addition puts `k` in the low bits.
-FK_INLINE f32 scale(f32 x, f32 k) {
-  const u32 whole = to_bits(k + 0x1.8p23f), half = whole >> 1;
-  return x * from_bits((half + 127) << 23) * from_bits((whole - half + 127) << 23);
+// `x * 2^k` in two steps, of which only the second rounds. `biased` is `k + 1.5 * 2^23` (`f64`: 2^52), whose low bits are `k`.
+// `half` is `k / 2` as an exponent field, with its remainder in the bit below. In C, nvcc would compute its double anew.
+FK_INLINE f32 scale_biased(f32 x, f32 biased) {
+  u32 half;
+  asm("mad.lo.u32 %0, %1, 0x400000, 0x3f800000;" : "=r"(half) : "r"(to_bits(biased)));
+  const u32 first = half & 0xff800000u;
+  return x * from_bits(first) * from_bits(half + half - first);
 }
-FK_INLINE f64 scale(f64 x, f64 k) {
-  const u32 whole = u32(to_bits(k + 0x1.8p52)), half = whole >> 1;
-  return x * from_bits(u64(half + 1023) << 52) * from_bits(u64(whole - half + 1023) << 52);
+FK_INLINE f64 scale_biased(f64 x, f64 biased) {
+  const u32 half = (u32(to_bits(biased)) << 19) + (1023u << 20);
+  return x * from_bits(u64(half & 0xfff00000u) << 32) * from_bits(u64(half + (half & 0x80000u)) << 32);
 }
+FK_INLINE f32 scale(f32 x, f32 k) { return scale_biased(x, k + 0x1.8p23f); }
+FK_INLINE f64 scale(f64 x, f64 k) { return scale_biased(x, k + 0x1.8p52); }
+
+template <class T> FK_INLINE T largest() { if constexpr (same<T, f32>) return 0x1.fffffep127f; else return 0x1.fffffffffffffp1023; }
+
+// A mask of `count` bits, or of all 32.
+FK_INLINE u32 low_bits(u32 count) { return u32((1ull << count) - 1); }
+
+// Registers cannot be indexed. So a loop that is not unrolled works on the first values, and then rotates them.
+template <int By, class T, int Count> FK_INLINE void rotate_left(T (&values)[Count]) {
+  T old[Count];
+#pragma unroll
+  for (int n = 0; n < Count; ++n) old[n] = values[n];
+#pragma unroll
+  for (int n = 0; n < Count; ++n) values[n] = old[(n + By) % Count];
+}
+
+// These are the steps of nvcc's own division, without its branch for operands of extreme size.
+FK_UNARY(f32, "f", approx_reciprocal, f32, "f", "rcp.approx.ftz.f32")
+FK_INLINE f32 reciprocal(f32 b) { const f32 r = approx_reciprocal(b); return mul_add(r, mul_add(-b, r, 1.0f), r); }
+FK_INLINE f32 corrected_quotient(f32 a, f32 b, f32 r) { const f32 q = a * r; return mul_add(r, mul_add(-b, q, a), q); }
+FK_INLINE f32 moderate_div(f32 a, f32 b) { return corrected_quotient(a, b, reciprocal(b)); }
+FK_INLINE f64 moderate_div(f64 a, f64 b) { return a / b; }
+
+// Divides many numbers by one, with the bits of `/`.
+struct Divisor {
+  f32 b, r;
+  // Below this quotient, it or its remainder could underflow. It is NaN for an extreme divisor.
+  f32 least;
+
+  FK_INLINE explicit Divisor(f32 b) : b(b), r(reciprocal(b)) {
+    least = abs(b) >= 0x1p-60f && abs(b) <= 0x1p60f ? 0x1p-100f * max(abs(r), 1.0f) : from_bits(0x7fc00000u);
+  }
+
+  template <int Count> FK_INLINE void divide(const f32 (&a)[Count], f32 (&q)[Count]) const {
+    bool are_exact = true;
+    // An overflow gives a NaN, which fails the test too.
+#pragma unroll
+    for (int n = 0; n < Count; ++n) q[n] = corrected_quotient(a[n], b, r), are_exact &= abs(q[n]) >= least;
+    if (are_exact) return;
+    // Zeros are common, and would take the slow path of `/`.
+    are_exact = least == least;
+    f32 rest[Count];
+#pragma unroll
+    for (int n = 0; n < Count; ++n) are_exact &= a[n] == 0 || abs(q[n]) >= least, q[n] = a[n] == 0 ? a[n] * r : q[n], rest[n] = a[n];
+    if (are_exact) return;
+#pragma unroll 1
+    for (int n = 0; n < Count; ++n) rest[0] /= b, rotate_left<1>(rest);
+#pragma unroll
+    for (int n = 0; n < Count; ++n) q[n] = rest[n];
+  }
+};
 
 FK_INLINE u32 normal_bits(f32 x) { return to_bits(abs(x) < 0x1p-126f ? x * 0x1p32f : x); }
 FK_INLINE u64 normal_bits(f64 x) { return to_bits(abs(x) < 0x1p-1022 ? x * 0x1p64 : x); }

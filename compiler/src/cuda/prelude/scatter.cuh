@@ -14,12 +14,15 @@ template <class Word> FK_INLINE Word load_racing(u64 at) {
   return bits;
 }
 
-// The address is generic, so it may be in shared memory.
-template <Reducer How, class T> FK_INLINE void atomic(u64 at, T term) {
+// A 64-bit address is in global memory, and a 32-bit one in shared memory.
+template <Reducer How, class Address, class T> FK_INLINE void atomic(Address at, T term) {
+#define FK_REDUCE(operation, in) \
+  if constexpr (sizeof(Address) == 8) asm volatile("red.global." operation " [%0], %1;" ::"l"(at), in(term) : "memory"); \
+  else asm volatile("red.shared." operation " [%0], %1;" ::"r"(at), in(term) : "memory");
 #define FK_ATOMIC(Type, in, sum, order) \
-  if constexpr (same<T, Type> && How == Add) asm volatile("red.add." sum " [%0], %1;" ::"l"(at), in(term) : "memory"); \
-  if constexpr (same<T, Type> && How == Min) asm volatile("red.min." order " [%0], %1;" ::"l"(at), in(term) : "memory"); \
-  if constexpr (same<T, Type> && How == Max) asm volatile("red.max." order " [%0], %1;" ::"l"(at), in(term) : "memory");
+  if constexpr (same<T, Type> && How == Add) { FK_REDUCE("add." sum, in) } \
+  if constexpr (same<T, Type> && How == Min) { FK_REDUCE("min." order, in) } \
+  if constexpr (same<T, Type> && How == Max) { FK_REDUCE("max." order, in) }
   FK_ATOMIC(u32, "r", "u32", "u32")
   FK_ATOMIC(i32, "r", "u32", "s32")
   FK_ATOMIC(u64, "l", "u64", "u64")
@@ -161,7 +164,9 @@ template <bool FloatAtomics, bool MayBeCounted, class O> FK_INLINE void scatter(
   }
   if (output.flags & Surveys) return;
   if constexpr (is_float<Reg> ? how == Add && (same<Reg, f32> || __CUDA_ARCH__ >= 600) : how != Mul && sizeof(typename O::Mem) >= 4) {
-    if constexpr (may_be_private<O>) at += output.flags & Private ? u64(private_copies()) : 0;
+    if constexpr (may_be_private<O>) {
+      if (output.flags & Private) return atomic<how>(shared_address(private_copies()) + u32(at), term);
+    }
     atomic<how>(at, term);
   } else if constexpr (sizeof(Reg) == 8) {
     update_word<how, u64>(output, at, term);

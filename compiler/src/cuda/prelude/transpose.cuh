@@ -13,7 +13,7 @@ template <class A, class Call> FK_INLINE void swap_through_tile(A& argument, con
     if (!(argument.operand.flags & Transposed)) return;
     struct alignas(16) Slot { decltype(argument.vector) vector; } slot = {};
     extern __shared__ u64 tile[] __attribute__((aligned(16)));
-    if (i64(position[LanesLeft]) > 0) slot.vector.template gather<false>(position.columns[O::column], argument.operand.step, A::count);
+    if (i64(position[LanesLeft]) > 0) slot.vector.template gather<false>(position.columns[O::column], argument.operand.step);
     // A gap after each row of slots avoids bank conflicts.
     const auto of = [&](u32 thread) { return reinterpret_cast<Slot*>(tile) + thread + (thread >> side_log2); };
     *of(partner) = slot;

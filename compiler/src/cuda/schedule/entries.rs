@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use super::bounds::Bounds;
 use super::loops::vector_loop;
+use super::phases::is_check;
+use super::resident::SCALARS;
 use super::{BodyPlan, Column, Part, is_in_memory};
 use crate::analysis::cost::code_size;
 use crate::cuda::names::ascii;
@@ -23,7 +25,9 @@ const MAX_ARRAYS: usize = 32;
 /// The terms of a sum that a thread loads at once, and the most instructions that they may take.
 const BATCH: usize = 4;
 const MAX_BATCHED: usize = 320;
-/// The most instructions in a body whose time on 16-bit floats depends on the code around it.
+/// The fewest lanes with which a thread takes twice as many vectors.
+const MIN_PAIRED_LANES: usize = 8;
+/// The most instructions in a body whose time depends on the code around it.
 const MAX_LEAN: usize = 96;
 /// The most instructions in a body whose transposed inputs go through shared memory.
 const MAX_TRANSPOSING: usize = 48;
@@ -42,6 +46,7 @@ pub(crate) enum EntryKind {
     Map,
     Dense,
     Reduce,
+    Gradient,
     Rows,
     Resident,
     #[default]
@@ -61,13 +66,13 @@ pub(crate) struct Entry {
     pub(crate) shared_dims: Vec<usize>,
     pub(crate) phases: usize,
     pub(crate) reductions: usize,
+    pub(crate) centred_phases: u16,
     pub(crate) has_tail: bool,
     pub(crate) transposes: bool,
     pub(crate) axes: usize,
     pub(crate) parameter_bytes: usize,
     pub(crate) spilled: bool,
-    /// The terms of a sum that a thread loads at once.
-    pub(in crate::cuda) batch: usize,
+    pub(crate) batch: usize,
     /// The blocks on a multiprocessor that ptxas is told are enough. Otherwise it may spill, so as to fit one more.
     pub(in crate::cuda) enough_blocks: Option<u32>,
     pub(in crate::cuda) extents: Extents,
@@ -104,12 +109,13 @@ impl BodyPlan {
         let arrays = || self.arrays().map(|(_, info)| info);
         // A gradient that sums nothing is a reduction with one term.
         let kinds: &[_] = match () {
+            _ if self.splits_residents() => &[EntryKind::Resident],
             _ if self.resident.is_some() => &[EntryKind::Rows, EntryKind::Resident],
             _ if self.has_rows() => &[EntryKind::Rows],
             _ if !program.is_summed || arrays().all(|info| info.role != Role::Out) => {
                 &[EntryKind::Map, EntryKind::Dense]
             }
-            _ if self.kind == ProgramKind::Vjp => &[EntryKind::Reduce],
+            _ if self.kind == ProgramKind::Vjp => &[EntryKind::Reduce, EntryKind::Gradient],
             _ => &[EntryKind::Map, EntryKind::Dense, EntryKind::Reduce],
         };
         let is_narrow = arrays().any(|operand| operand.narrow);
@@ -132,7 +138,9 @@ impl BodyPlan {
         let mut entries = Vec::new();
         for &kind in kinds {
             for &storage in &storages {
-                if kind == EntryKind::Dense && !self.needs_lean_code(storage) {
+                if matches!(kind, EntryKind::Dense | EntryKind::Gradient)
+                    && !self.needs_lean_code(kind, storage)
+                {
                     continue;
                 }
                 let suffix = match storage {
@@ -141,7 +149,6 @@ impl BodyPlan {
                     None => "_strided".to_owned(),
                 };
                 let lanes = self.lanes(storage);
-                let is_batched = kind == EntryKind::Reduce && storage.is_some();
                 entries.push(Entry {
                     name: format!("{}_{kind:?}{suffix}", self.name).to_lowercase(),
                     kind,
@@ -150,32 +157,58 @@ impl BodyPlan {
                     storage,
                     lanes: lanes as u32,
                     shared_dims: self.shared_dims(kind),
-                    phases: self.control.phases.count,
-                    reductions: self.control.phases.reductions,
-                    has_tail: self.control.phases.has_tail,
                     transposes: kind == EntryKind::Map && self.needs_tiles(storage),
-                    batch: if is_batched { self.batch(storage) } else { 1 },
+                    batch: self.batch(kind, storage),
                     enough_blocks: match (kind, program.is_summed) {
                         (EntryKind::Reduce, _) if self.kind != ProgramKind::Vjp => Some(1),
-                        (EntryKind::Resident, true) => Some(1),
+                        (EntryKind::Resident, false) if self.has_few_residents() => Some(2),
+                        (EntryKind::Resident, _) => Some(1),
                         // Only a short body has a resident entry, and 64 registers hold it.
                         (EntryKind::Rows, false) if self.resident.is_some() => Some(4),
                         _ => None,
                     },
-                    ..Entry::with_parameter(columns.len(), words, needed)
+                    ..self.with_phases(Entry::with_parameter(columns.len(), words, needed))
                 });
             }
         }
         self.entries = entries;
     }
 
-    /// Whether tests of flags would slow it down. With wider types the memory is the limit regardless,
-    /// and the code would only cost nvcc's time.
-    fn needs_lean_code(&self, storage: Option<Scalar>) -> bool {
-        storage.is_some_and(Scalar::is_half)
-            && self.is_speculatable
-            && self.lanes(storage) > 1
-            && code_size(&self.program.function.body) <= MAX_LEAN
+    fn has_few_residents(&self) -> bool {
+        let mut residents = self.resident.iter().flat_map(|it| &it.residents);
+        residents.any(|it| it.are_few(&self.program))
+    }
+
+    /// Says in the entry how it splits a long row.
+    fn with_phases(&self, entry: Entry) -> Entry {
+        let phases = &self.control.phases;
+        match self.split() {
+            Some(split) => Entry {
+                phases: split.loops.len(),
+                reductions: split.words,
+                centred_phases: split.centred_sums().map(|(own, _)| 1 << own.phase).sum(),
+                has_tail: split.has_tail,
+                ..entry
+            },
+            None => Entry {
+                phases: phases.count,
+                reductions: phases.reductions,
+                has_tail: phases.has_tail,
+                ..entry
+            },
+        }
+    }
+
+    /// Whether tests of flags would slow it down. Beside a long body, a second entry would only cost nvcc's time.
+    fn needs_lean_code(&self, kind: EntryKind, storage: Option<Scalar>) -> bool {
+        let body = &self.program.function.body;
+        let is_straight = match kind {
+            EntryKind::Dense => {
+                !self.scatters() && (self.checks_ahead.is_some() || !body.contains(&is_check))
+            }
+            _ => self.is_speculatable,
+        };
+        is_straight && self.lanes(storage) > 1 && code_size(body) <= MAX_LEAN
     }
 
     /// Whether the loads of a transposed input would decide its time.
@@ -191,16 +224,25 @@ impl BodyPlan {
             && code_size(&self.program.function.body) <= MAX_TRANSPOSING
     }
 
-    /// The terms of a sum whose loads a thread has under way at once. Only a short body that stores
-    /// nothing else waits for its loads.
-    fn batch(&self, storage: Option<Scalar>) -> usize {
+    /// The vectors of each input whose loads a thread has under way at once.
+    fn batch(&self, kind: EntryKind, storage: Option<Scalar>) -> usize {
         let size = code_size(&self.program.function.body);
+        // Of sums, only a short body that stores nothing else waits for its loads.
         let is_short = size.saturating_mul(self.lanes(storage) * BATCH) <= MAX_BATCHED;
         let only_sums = self.kind != ProgramKind::Vjp
             && (self.arrays()).all(|(_, info)| matches!(info.role, Role::In | Role::Out));
-        match only_sums && self.is_speculatable && is_short {
-            true => BATCH,
-            false => 1,
+        let lanes = self.lanes(storage);
+        match kind {
+            // A narrow row's time goes to instructions, of which a third are the same for any number of scalars.
+            EntryKind::Resident if lanes >= MIN_PAIRED_LANES && self.has_few_residents() => {
+                2 * SCALARS / lanes
+            }
+            EntryKind::Resident => SCALARS / lanes,
+            _ if storage.is_none() || !self.is_speculatable => 1,
+            EntryKind::Reduce if only_sums && is_short => BATCH,
+            // With narrow elements, a thread computes for longer than one vector's load hides.
+            EntryKind::Dense if lanes >= MIN_PAIRED_LANES => 2,
+            _ => 1,
         }
     }
 

@@ -6,13 +6,17 @@
 
 mod barriers;
 mod bounds;
+mod centred_sums;
+mod checks;
 mod columns;
 mod entries;
 mod loops;
+mod numbering;
 mod phases;
 mod print;
 mod resident;
 mod scans;
+mod split;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,6 +29,7 @@ pub(super) use self::phases::{Phase, Phases};
 pub(super) use self::resident::Residents;
 use self::scans::Scans;
 pub(super) use self::scans::{Scan, ScanPart};
+pub(super) use self::split::{Split, SplitLoop};
 use super::names::ascii;
 use super::parameter::{PrivateWord, TableWord};
 use crate::analysis::memory::Memory;
@@ -63,9 +68,11 @@ pub(super) struct BodyPlan {
     pub(super) repeatable: BTreeSet<usize>,
     /// Whether the body may run in lanes that have no element, which saves a branch for each lane.
     pub(super) is_speculatable: bool,
+    /// The positions in the body of the checks and what they need, if those can run ahead of the rest.
+    pub(super) checks_ahead: Option<Vec<usize>>,
     pub(super) scans: Scans,
     pub(super) control: ControlPlan,
-    /// The same for a second body, which keeps short rows in registers.
+    /// The same for a second body, which keeps rows in registers.
     pub(super) resident: Option<ControlPlan>,
     pub(super) entries: Vec<Entry>,
 }
@@ -168,6 +175,7 @@ impl BodyPlan {
             read_only,
             repeatable,
             is_speculatable: !program.function.body.contains(&needs_element),
+            checks_ahead: checks::ahead(&program),
             control: ControlPlan::new(&program, &scans, None),
             scans,
             resident: None,
@@ -181,6 +189,15 @@ impl BodyPlan {
             .flatten();
         plan.resident = residents.map(|it| ControlPlan::new(&plan.program, &plan.scans, Some(it)));
         plan
+    }
+
+    fn split(&self) -> Option<&Split> {
+        self.resident.as_ref()?.residents.as_ref()?.split.as_ref()
+    }
+
+    /// Whether the resident body serves rows of any length, so that no other is needed.
+    pub(super) fn splits_residents(&self) -> bool {
+        self.split().is_some()
     }
 
     pub(super) fn has_rows(&self) -> bool {

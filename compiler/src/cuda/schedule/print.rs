@@ -32,8 +32,8 @@ impl fmt::Display for BodyPlan {
             .filter(|(column, _)| matches!(column.part, Part::ScratchFor(_)))
             .map(|(_, row)| (&row.name, "stands in for an output"));
         let residents = self.resident.iter().flat_map(|it| &it.residents);
-        let resident = (residents.flat_map(|it| &it.rows))
-            .map(|row| (name(row), "stays in registers, if it is short"));
+        let resident =
+            (residents.flat_map(|it| &it.rows)).map(|row| (name(row), "stays in registers"));
         let replaced = self
             .replacements
             .iter()
@@ -49,9 +49,28 @@ impl fmt::Display for BodyPlan {
             let joins = Vec::from_iter(scan.parts.iter().map(|part| part.join));
             writeln!(f, "    loop %{} is a scan by {joins:?}", index.0)?;
         }
-        for (index, phase) in &control.phases.loops {
+        for (index, own) in self.split().iter().flat_map(|split| &split.loops) {
+            let (index, phase) = (index.0, own.phase);
+            let launch = own
+                .centred
+                .as_ref()
+                .map_or("", |_| ", which needs no launch");
+            writeln!(
+                f,
+                "    loop %{index} is phase {phase} of a split row{launch}"
+            )?;
+        }
+        for (index, phase) in control
+            .phases
+            .loops
+            .iter()
+            .filter(|_| !self.splits_residents())
+        {
             let (index, number) = (index.0, phase.number);
             writeln!(f, "    loop %{index} is phase {number} of a large row")?;
+        }
+        if self.checks_ahead.is_some() {
+            writeln!(f, "    its checks run ahead")?;
         }
         for index in &control.unrolled {
             writeln!(f, "    loop %{} may be unrolled", index.0)?;
@@ -67,7 +86,11 @@ impl fmt::Display for BodyPlan {
 
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "name: {:?}, lanes: {}, ", self.name, self.lanes)?;
+        write!(
+            f,
+            "name: {:?}, lanes: {}, batch: {}, ",
+            self.name, self.lanes, self.batch
+        )?;
         write!(f, "shares_rows: {}, ", !self.shared_dims.is_empty())?;
         write!(
             f,

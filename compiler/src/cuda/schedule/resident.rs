@@ -3,36 +3,45 @@
 //! Every vector loop gives the same indices to the same thread. So a row that is only accessed at its
 //! loop's index is *resident*: it is loaded once and stored once. So is a costly value that two loops compute.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::BodyPlan;
 use super::bounds::Bounds;
 use super::loops::{is_parallel, vector_loop};
+use super::numbering::Numbering;
 use super::phases::is_check;
+use super::{BodyPlan, Split};
 use crate::analysis::cost::code_size;
 use crate::analysis::memory::{Memory, Site};
-use crate::cuda::parameter::Limit;
-use crate::ir::{Addressing, Effect, Function, Inst, InstKind, Op, Role, Scalar, Value};
+use crate::ir::{Addressing, Effect, Inst, InstKind, Op, Program, Role, Scalar, Value};
 
-const SCALARS: usize = Limit::ResidentScalars as usize;
+/// The scalars of a row in each thread.
+pub(super) const SCALARS: usize = 16;
+/// The most rows and kept values with which a thread may have twice as many.
+const MAX_DOUBLED: usize = 4;
 /// The most instructions in a thread's unrolled loops.
 const MAX_UNROLLED: usize = 2560;
 /// The most registers for the rows that the caller sees.
 const MAX_REGISTERS: usize = 96;
-/// The fewest operations that are worth a register.
-const MIN_KEPT_COST: u32 = 8;
 
 #[derive(Default)]
 pub(in crate::cuda) struct Residents {
     pub(in crate::cuda) rows: BTreeSet<usize>,
     /// The rows that are loaded before each outermost instruction, by its position in the body.
     pub(in crate::cuda) fetches: BTreeMap<usize, Vec<usize>>,
+    /// Those of them that are converted once, and not at each use.
+    pub(in crate::cuda) widened: BTreeSet<usize>,
     /// Each value that an earlier loop has computed, and that loop's value.
     pub(in crate::cuda) kept: BTreeMap<Value, Value>,
     /// The loops whose bodies may run beyond their trip counts, which saves a branch for each lane.
     pub(in crate::cuda) speculatable: BTreeSet<Value>,
-    /// The dimensions that must fit the registers.
-    pub(super) dims: BTreeSet<usize>,
+    /// The loops that go along all of a dimension, and that dimension.
+    pub(in crate::cuda) whole: BTreeMap<Value, usize>,
+    /// The quotients, in such loops, whose divisor is the same in every iteration. Its reciprocal is computed once.
+    pub(in crate::cuda) divisions: BTreeSet<Value>,
+    /// How a row that is too long for one block is divided among several, if it can be.
+    pub(in crate::cuda) split: Option<Split>,
+    /// The dimensions that the threads divide among them.
+    pub(in crate::cuda) dims: BTreeSet<usize>,
 }
 
 impl Residents {
@@ -91,6 +100,7 @@ impl Residents {
         for inst in loops.iter() {
             this.dims.insert(bounds.within_dim(inst.trip_count())?);
             let whole = bounds.dim(inst.trip_count());
+            this.whole.extend(inst.loop_index().zip(whole));
             let needs_element = |inst: &Inst| match inst.access() {
                 Some((access, ..)) => {
                     let row = access.operand;
@@ -113,89 +123,48 @@ impl Residents {
             let position = if users.len() > 1 { 0 } else { users[0].0 };
             if matches!(operands[row].role, Role::In | Role::InOut) {
                 this.fetches.entry(position).or_default().push(row);
+                // A sum over rows needs the registers for its totals.
+                let is_reused = users.len() > 1 && !plan.program.is_summed;
+                let must = operands[row].role == Role::InOut || plan.repeatable.contains(&row);
+                this.widened.extend((must || is_reused).then_some(row));
             }
         }
         let inputs = (this.rows.iter().copied()).filter(|&row| operands[row].role == Role::In);
-        this.kept = common_values(function, &inputs.collect());
+        let numbering = Numbering::of(function, &inputs.collect());
+        this.kept = numbering.common.clone();
+        for parallel in loops.iter().filter_map(|inst| vector_loop(inst)) {
+            let results = parallel.body.insts.iter().flat_map(|inst| &inst.results);
+            let varying = HashSet::<&Value>::from_iter(results);
+            let is_shared = |inst: &&Inst| {
+                matches!(inst.kind, InstKind::Op(Op::Div))
+                    && function.ty(inst.results[0]) == Scalar::F32
+                    && !varying.contains(&inst.args[1])
+                    && !this.kept.contains_key(&inst.results[0])
+                    && this.speculatable.contains(&parallel.index)
+            };
+            let divisions = parallel.body.insts.iter().filter(is_shared);
+            this.divisions.extend(divisions.map(|inst| inst.results[0]));
+        }
+        this.split = Split::of(plan, &this, &numbering);
         Some(this)
     }
-}
 
-/// How a value is computed, with the numbers of its arguments.
-#[derive(PartialEq, Eq, Hash)]
-enum Recipe {
-    /// A value that is not looked into.
-    Given(Value),
-    /// The index of a vector loop with this trip count.
-    Index(Value),
-    Literal(u64, Scalar),
-    Load(usize, Vec<usize>),
-    Op(Op, Scalar, Vec<usize>),
-}
-
-/// Value numbering across the vector loops at the top of the body. It returns [`Residents::kept`].
-fn common_values(function: &Function, inputs: &BTreeSet<usize>) -> BTreeMap<Value, Value> {
-    let literals = function.literals();
-    let (mut recipes, mut numbers) = (HashMap::new(), HashMap::<Value, usize>::new());
-    let mut number = |recipe| {
-        let next = recipes.len();
-        *recipes.entry(recipe).or_insert(next)
-    };
-    // For each number, the value in an earlier loop. For each value, the operations since a load.
-    let (mut earlier, mut costs) = (HashMap::new(), HashMap::<Value, u32>::new());
-    let mut common = BTreeMap::new();
-    for top in &function.body.insts {
-        let mut loops = Vec::new();
-        top.walk(&mut |inst| loops.extend(vector_loop(inst).map(|it| (inst, it))));
-        for (whole, parallel) in loops {
-            numbers.insert(parallel.index, number(Recipe::Index(whole.trip_count())));
-            parallel.body.walk(&mut |inst| {
-                let of = |&arg: &Value| match (numbers.get(&arg), literals[arg.index()]) {
-                    (Some(&known), _) => known,
-                    (_, Some(bits)) => number(Recipe::Literal(bits, function.ty(arg))),
-                    _ => number(Recipe::Given(arg)),
-                };
-                let args = inst.args.iter().map(of).collect();
-                let (recipe, own) = match inst.kind {
-                    InstKind::Op(op) => (Recipe::Op(op, function.ty(inst.results[0]), args), 1),
-                    InstKind::Load(it) if inputs.contains(&it.operand) => {
-                        (Recipe::Load(it.operand, args), 0)
-                    }
-                    _ => return,
-                };
-                let (value, own_number) = (inst.results[0], number(recipe));
-                let deepest = inst.args.iter().filter_map(|arg| costs.get(arg)).max();
-                let cost = own + deepest.unwrap_or(&0);
-                numbers.insert(value, own_number);
-                costs.insert(value, cost);
-                if let Some(&twin) = earlier.get(&own_number).filter(|_| cost >= MIN_KEPT_COST) {
-                    common.insert(value, twin);
-                }
-            });
-            // Only what is always computed can be relied on.
-            let insts = parallel.body.insts.iter();
-            for &value in insts.flat_map(|it| &it.results) {
-                if let Some(&known) = numbers.get(&value).filter(|_| std::ptr::eq(whole, top)) {
-                    earlier.entry(known).or_insert(value);
-                }
-            }
-        }
+    /// Whether 64 registers hold the body, and with narrow rows twice [`SCALARS`] for each thread.
+    pub(super) fn are_few(&self, program: &Program) -> bool {
+        let kept = BTreeSet::from_iter(self.kept.values());
+        let is_wide = |&row: &usize| program.signature.operands[row].scalar.bits() > 32;
+        !program.is_summed
+            && !self.rows.iter().any(is_wide)
+            && self.rows.len() + 2 * kept.len() <= MAX_DOUBLED
+            && code_size(&program.function.body) <= MAX_UNROLLED / (2 * SCALARS)
     }
-    // A value that only other common values use needs no register.
-    let mut used = BTreeSet::<Value>::new();
-    function.body.walk(&mut |inst| {
-        if !inst
-            .results
-            .iter()
-            .any(|result| common.contains_key(result))
-        {
-            used.extend(
-                inst.args
-                    .iter()
-                    .chain(inst.blocks().flat_map(|it| &it.yields)),
-            );
-        }
-    });
-    common.retain(|value, _| used.contains(value));
-    common
+
+    /// The values that stay in registers after their loops.
+    pub(in crate::cuda) fn held(&self) -> impl Iterator<Item = Value> {
+        let sums = self.split.iter().flat_map(Split::centred_sums);
+        self.kept
+            .values()
+            .copied()
+            .chain(sums.map(|(_, sum)| sum.term))
+    }
 }

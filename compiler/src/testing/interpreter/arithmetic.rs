@@ -112,7 +112,7 @@ fn on_floats(op: Op, args: &[u64], from: Scalar, to: Scalar) -> u64 {
         Op::Add => a + b,
         Op::Sub => a - b,
         Op::Mul => a * b,
-        Op::Div | Op::ApproxDiv => a / b,
+        Op::Div | Op::ModerateDiv | Op::ApproxDiv => a / b,
         Op::Min => a.min(b),
         Op::Max => a.max(b),
         Op::Sqrt | Op::ApproxSqrt => a.sqrt(),

@@ -2,7 +2,7 @@
 
 use super::grid::{Axes, Lanes, positions};
 use super::transposes::{self, SPREAD_SIDE, has_tiles, transposed_axis};
-use super::{Domain, Flag, Launch, Limit, OperandPlan, Plan, WARP_THREADS};
+use super::{Domain, Flag, OperandPlan, Plan, WARP_THREADS};
 use crate::abi::{ColumnPart, EntryKind};
 use crate::error::Error;
 use crate::shape::Usage;
@@ -24,6 +24,11 @@ impl Plan<'_> {
             .and_then(|_| self.entry(EntryKind::Reduce, None))
             .or_else(|| self.entry(EntryKind::Map, None))
             .expect("an elementwise kernel has a strided entry");
+        if self.entries[strided].kind == EntryKind::Map
+            && let Some(launch) = self.dense_launch(domain, &operands)?
+        {
+            return self.push_and_finish(vec![launch], Vec::new());
+        }
         let vector = self.vector_entry(self.entries[strided].kind, &operands);
         let (entry, lanes) = vector
             .and_then(|entry| Some((entry, self.lanes(entry, domain, &operands, reduced)?)))
@@ -60,13 +65,7 @@ impl Plan<'_> {
         }
         launch.operands = operands;
         self.privatise(&mut launch);
-        if let Some(dense) = self.entry(EntryKind::Dense, self.entries[entry].storage)
-            && self.entries[entry].kind == EntryKind::Map
-            && is_dense(&launch)
-        {
-            launch.entry = dense;
-            launch.blocks = launch.blocks.div_ceil(Limit::DenseTasks as u64);
-        }
+        self.prefer_gradient_entry(&mut launch);
         self.push_and_finish(vec![launch], partials)
     }
 
@@ -112,31 +111,6 @@ impl Plan<'_> {
     }
 }
 
-/// Whether every access is a whole vector, along at most two axes, at an offset that fits 32 bits without a sign.
-fn is_dense(launch: &Launch) -> bool {
-    let (axes, lens) = (&launch.axes.parallel, &launch.domain.lens);
-    let is_near = |operand: &OperandPlan| {
-        let reach = |(&len, &stride): (&u64, &i64)| {
-            len.checked_mul(i32::try_from(stride).ok()?.try_into().ok()?)
-        };
-        let mut reaches = lens.iter().zip(&operand.outer).map(reach);
-        reaches
-            .try_fold(0u32, |all, reach| all.checked_add(reach?.try_into().ok()?))
-            .is_some()
-    };
-    let is_vector = |it: &OperandPlan| {
-        it.has(Flag::Packed) || it.has(Flag::Immediate) || it.usage == Usage::Index
-    };
-    axes.len() == lens.len()
-        && axes.len() <= 2
-        && lens[0].is_multiple_of(launch.lanes.count)
-        && i32::try_from(lens.iter().product::<u64>()).is_ok()
-        && launch
-            .operands
-            .iter()
-            .all(|it| is_vector(it) && is_near(it))
-}
-
 /// Whether vectors serve an array that is written at each position or, without any, an input.
 fn vectors_pay(domain: &Domain, operands: &[OperandPlan], lanes: u64) -> bool {
     let streamed = operands
@@ -148,7 +122,7 @@ fn vectors_pay(domain: &Domain, operands: &[OperandPlan], lanes: u64) -> bool {
 }
 
 /// Whether each thread's `lanes` elements are contiguous and aligned.
-fn is_packed(operand: &OperandPlan, lanes: u64) -> bool {
+pub(super) fn is_packed(operand: &OperandPlan, lanes: u64) -> bool {
     let mut bytes = operand.dtype.size() as u64;
     for &(len, stride) in operand.inner.iter().rev() {
         if len > 1 && stride != bytes as i64 {

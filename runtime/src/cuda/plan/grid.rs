@@ -8,6 +8,8 @@ use crate::shape::List;
 
 /// The largest grid, for each multiprocessor, of an entry whose groups can run several tasks.
 const MAX_BLOCKS: u64 = 64;
+/// The most blocks along a grid's second dimension, and along its third.
+pub(super) const MAX_HEIGHT: u64 = 65_535;
 /// The most axes of one launch.
 const MAX_AXES: usize = 34;
 
@@ -64,6 +66,12 @@ impl Axes {
     }
 }
 
+/// The second and third dimensions of a grid with at least so many layers.
+pub(super) fn plane(layers: u64) -> [u64; 2] {
+    let depth = layers.div_ceil(MAX_HEIGHT);
+    [layers.div_ceil(depth), depth]
+}
+
 pub(super) fn positions(axes: &[Axis]) -> u64 {
     axes.iter().map(|axis| axis.len).product()
 }
@@ -75,8 +83,8 @@ pub(super) struct Launch {
     pub(super) blocks: u64,
     pub(super) threads: u64,
     pub(super) shared_bytes: u64,
-    /// The grid's second dimension: the outputs that a `Finish` entry serves.
-    pub(super) outputs: usize,
+    /// The rest of the grid: the outputs that a `Finish` entry serves, or the parts of resident rows.
+    pub(super) layers: u64,
     pub(super) lanes: Lanes,
     /// The threads in a group. A power of two.
     pub(super) width: u64,
@@ -84,11 +92,13 @@ pub(super) struct Launch {
     pub(super) terms_per_step: u64,
     /// The tasks among which the terms of one result are divided.
     pub(super) splits: u64,
-    /// The groups among which a row is divided. A power of two.
+    /// The groups among which a row is divided. For a `Rows` entry, a power of two.
     pub(super) parts: u64,
     /// Which of a divided row's loops runs, and where its groups leave their results.
     pub(super) phase: u8,
     pub(super) exchange: Word,
+    /// The loops of a resident row whose results are already there.
+    pub(super) published_loops: u8,
     pub(super) domain: Domain,
     /// There is a parallel axis. The axis of any splits is the last.
     pub(super) axes: Axes,
@@ -134,7 +144,7 @@ impl Plan<'_> {
             blocks: self.blocks(info, positions(&axes.parallel), width, threads)?,
             threads,
             shared_bytes: 0,
-            outputs: 1,
+            layers: 1,
             lanes: Lanes::ONE,
             width,
             terms_per_step: if has_rows { 1 } else { width },
@@ -142,6 +152,7 @@ impl Plan<'_> {
             parts: 1,
             phase: Phase::AllPhases as u8,
             exchange: 0.into(),
+            published_loops: 0,
             domain: domain.clone(),
             axes,
             operands: Vec::new(),

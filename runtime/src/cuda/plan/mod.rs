@@ -5,11 +5,13 @@
 //! on the reduction axes is a *term* that the task combines into its results. A long reduction is
 //! *split* among several tasks, whose partial results a later launch combines.
 
+mod dense;
 mod elements;
 mod grid;
 mod operand;
 mod parameter;
 mod partials;
+mod resident;
 mod rows;
 mod scatter;
 mod script;
@@ -209,7 +211,8 @@ impl<'a> Plan<'a> {
         let narrow = operands.iter().filter(|operand| {
             let is_sum = operand.can_reduce() || operand.is_float_sum();
             let is_exempt = (is_sum && operand.dtype == DType::F32)
-                || (kind == EntryKind::Rows && operand.has(Flag::Repeated));
+                || (matches!(kind, EntryKind::Rows | EntryKind::Resident)
+                    && operand.has(Flag::Repeated));
             operand.narrow && operand.is_in_memory() && !is_exempt
         });
         let mut types = narrow.map(|operand| operand.dtype);

@@ -1,7 +1,7 @@
 //! Fills in the parameter of a launch. `compiler/src/cuda/layout.rs` defines and explains its fields.
 
 use self::layout::{Coordinate, Flag, Reducer};
-use super::grid::{Axis, positions};
+use super::grid::{Axis, plane, positions};
 use super::script::Encode;
 use super::{Base, Blob, Dispatch, Launch, Limit, OperandPlan, Plan, Script, Word};
 use crate::abi::{DType, EntryKind};
@@ -50,10 +50,16 @@ impl Plan<'_> {
             if entry.spilled {
                 parameter = Blob::of_words(&[self.upload(parameter)]);
             }
+            let [height, depth] = plane(launch.layers).map(|len| len as u32);
+            // A resident row's group is the first axis of its block.
+            let group = match entry.kind {
+                EntryKind::Resident => launch.width.min(launch.threads),
+                _ => launch.threads,
+            };
             self.script.launches.push(Dispatch {
                 entry: launch.entry,
-                grid: (launch.blocks as u32, launch.outputs as u32, 1),
-                block: (launch.threads as u32, 1, 1),
+                grid: (launch.blocks as u32, height, depth),
+                block: (group as u32, (launch.threads / group) as u32, 1),
                 shared_bytes: launch.shared_bytes as u32,
                 parameter,
             });
@@ -103,7 +109,10 @@ impl Plan<'_> {
             terms: terms.into(),
             wide_axes,
             divisor: (self.bound.reduced_count() as u64).into(),
-            lanes_left: domain.lens[0] as i64 - ((lanes.count - 1) * lanes.span) as i64,
+            lanes_left: match entry.kind {
+                EntryKind::Resident => launch.parts as i64,
+                _ => domain.lens[0] as i64 - ((lanes.count - 1) * lanes.span) as i64,
+            },
             lane_index_step: index_stride * lanes.span as i64,
             failure,
             ticket,
@@ -115,11 +124,12 @@ impl Plan<'_> {
             },
             term_step: (launch.splits * launch.terms_per_step) as u32,
             lane_span: lanes.span as u32,
-            parallel_axes: parallel.len() as u16 + u16::from(wide),
+            parallel_axes: parallel.len() as u8 + wide,
             reduction_axes: reduction.len() as u8 + wide,
             width_log2: launch.width.ilog2() as u8,
             parts_log2: launch.parts.ilog2() as u8,
             phase: launch.phase,
+            published_loops: launch.published_loops,
             lanes_are_terms: reduction.iter().any(|axis| axis.source == 0).into(),
             reducer: reducer as u8,
             arrays: launch.operands.iter().map(|it| launch.array(it)).collect(),

@@ -201,18 +201,18 @@ impl Plan<'_> {
                 (a.dtype, a.flags, &a.outer) == (b.dtype, b.flags, &b.outer)
             };
             (last.entry, &last.domain.lens) == (entry, &domain.lens)
-                && last.outputs < most
+                && last.layers < most as u64
                 && last.operands[0].words[2 * most] == zero
                 && last.operands.iter().zip(&operands).all(same)
         };
         if !self.launches.last().is_some_and(is_alike) {
             let mut launch = self.new_launch(entry, &domain, axes, width, 1)?;
-            (launch.operands, launch.outputs) = (operands.into(), 0);
+            (launch.operands, launch.layers) = (operands.into(), 0);
             self.launches.push(launch);
         }
         let launch = self.launches.last_mut().expect("there is one by now");
-        launch.operands[0].words[2 * launch.outputs..][..2].copy_from_slice(&addresses);
-        launch.outputs += 1;
+        launch.operands[0].words[2 * launch.layers as usize..][..2].copy_from_slice(&addresses);
+        launch.layers += 1;
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use super::grid::{Axes, Lanes, positions};
 use super::parameter::layout::Phase;
-use super::{BLOCK_THREADS, Domain, Flag, Launch, Limit, OperandPlan, Plan, WARP_THREADS, aligned};
+use super::{BLOCK_THREADS, Domain, Flag, Launch, OperandPlan, Plan, aligned};
 use crate::abi::{Addressing, ColumnPart, CudaEntry, EntryKind};
 use crate::error::Error;
 use crate::shape::Usage;
@@ -10,7 +10,7 @@ use crate::shape::Usage;
 /// The fewest vectors of a row that are worth a thread of their own.
 const MIN_VECTORS: u64 = 4;
 /// The fewest rows that are worth a partial result of their own.
-const MIN_TERMS: u64 = 4;
+pub(super) const MIN_TERMS: u64 = 4;
 /// The most bytes of scratch rows, unless one group needs more.
 const MAX_SCRATCH_BYTES: u64 = 256 << 20;
 /// The threads that a multiprocessor holds at once. Further threads would only waste scratch rows.
@@ -19,7 +19,8 @@ const THREADS_AT_ONCE: u64 = 2048;
 const MAX_UNSPLIT: u64 = 1 << 15;
 /// The threads that keep any GPU busy.
 const ENOUGH_THREADS: u64 = 1 << 19;
-const SCALARS_PER_THREAD: u64 = Limit::ResidentScalars as u64;
+/// The fewest scalars of a split row that are worth a thread.
+const SCALARS_PER_THREAD: u64 = 16;
 
 impl Plan<'_> {
     /// `reduced` has a bit for each reduction axis.
@@ -29,8 +30,6 @@ impl Plan<'_> {
         mut operands: Vec<OperandPlan>,
         reduced: u64,
     ) -> Result<(), Error> {
-        let (position, width) = self.row_entry(&operands)?;
-        let entry = &self.entries[position];
         for at in 0..operands.len() {
             if let ColumnPart::ScratchFor(output) = operands[at].column.part {
                 let output = &operands[output];
@@ -45,28 +44,24 @@ impl Plan<'_> {
             }
         }
 
-        let axes = Axes::new(domain, reduced, Lanes::ONE);
+        if let Some(entry) = self.resident_entry(&operands) {
+            return self.plan_resident(entry, domain, operands, reduced);
+        }
+        let (position, width) = self.row_entry(&operands)?;
+        let (entry, axes) = (
+            &self.entries[position],
+            Axes::new(domain, reduced, Lanes::ONE),
+        );
         let max_splits = positions(&axes.reduction).div_ceil(MIN_TERMS);
         let splits = axes.splits(domain, &operands, width, max_splits);
         let mut launch = self.new_launch(position, domain, axes, width, splits)?;
-        // Rows are added up in memory, which must not round each time.
-        let needs_partials = |output: &OperandPlan| {
-            splits > 1 || output.has(Flag::Averages) || output.dtype.is_half()
-        };
-        let partials = self.redirect_to_partials(&launch, &mut operands, reduced, needs_partials);
-        if entry.kind == EntryKind::Resident {
-            if width > WARP_THREADS {
-                let threads = self.longest(entry).div_ceil(SCALARS_PER_THREAD);
-                launch.threads = threads.next_multiple_of(WARP_THREADS);
-            }
-            // It has read all of a row before it writes any.
-            (operands.iter_mut()).for_each(|row| row.flags &= !(Flag::Replaces as u32));
-        } else {
-            if reduced == 0 {
-                launch.parts = self.parts(entry, &operands, width);
-            }
-            self.allocate_scratch(&mut launch, &mut operands);
+        let partials = self.redirect_to_partials(&launch, &mut operands, reduced, |it| {
+            needs_partials(it, splits)
+        });
+        if reduced == 0 {
+            launch.parts = self.parts(entry, &operands, width);
         }
+        self.allocate_scratch(&mut launch, &mut operands);
         let lanes = u64::from(entry.lanes);
         for row in operands.iter_mut().filter(|row| is_packed(row, lanes)) {
             row.set(Flag::Packed);
@@ -76,7 +71,8 @@ impl Plan<'_> {
         self.push_and_finish(phases, partials)
     }
 
-    fn longest(&self, entry: &CudaEntry) -> u64 {
+    /// The longest dimension that the entry's threads divide among them.
+    pub(super) fn longest(&self, entry: &CudaEntry) -> u64 {
         let lengths = entry.shared_dims.iter().map(|&dim| self.bound.dims[dim]);
         lengths.max().unwrap_or(0) as u64
     }
@@ -84,21 +80,16 @@ impl Plan<'_> {
     /// The entry, and the threads in a group. Only the core dimensions decide, so that a row's bits do
     /// not depend on its strides or on the other rows.
     fn row_entry(&self, operands: &[OperandPlan]) -> Result<(usize, u64), Error> {
-        let width = |entry: usize, each: u64| {
-            let longest = self.longest(&self.entries[entry]);
-            longest.div_ceil(each).next_power_of_two()
-        };
-        if let Some(entry) = self.vector_entry(EntryKind::Resident, operands)
-            && width(entry, SCALARS_PER_THREAD) <= Limit::ResidentThreads as u64
-        {
-            return Ok((entry, width(entry, SCALARS_PER_THREAD)));
-        }
         let Some(entry) = self.vector_entry(EntryKind::Rows, operands) else {
             let message = "its narrow arrays must all have one of the types in `storage(..)`";
             return Err(self.program.error(Error::Argument, message));
         };
         let each = u64::from(self.entries[entry].lanes) * MIN_VECTORS;
-        Ok((entry, width(entry, each).min(BLOCK_THREADS)))
+        let width = self
+            .longest(&self.entries[entry])
+            .div_ceil(each)
+            .next_power_of_two();
+        Ok((entry, width.min(BLOCK_THREADS)))
     }
 
     /// Among how many groups to split each row. Where that decides the order of a sum, it depends on
@@ -182,8 +173,13 @@ impl Plan<'_> {
     }
 }
 
+/// Whether a total over rows goes through the workspace. Rows are added up in memory, which must not round each time.
+pub(super) fn needs_partials(output: &OperandPlan, splits: u64) -> bool {
+    splits > 1 || output.has(Flag::Averages) || output.dtype.is_half()
+}
+
 /// Whether the last core axis is contiguous, with each thread's `lanes` scalars aligned.
-fn is_packed(row: &OperandPlan, lanes: u64) -> bool {
+pub(super) fn is_packed(row: &OperandPlan, lanes: u64) -> bool {
     let Some((last, leading)) = row.inner[..row.core_rank].split_last() else {
         return false;
     };

@@ -12,6 +12,11 @@ pub(super) fn decode(d: &mut Decoder) -> Result {
             d.ignore(ORDERINGS);
             return Ok(());
         }
+        // It changes no value, and cannot fault.
+        "prefetch" => {
+            d.ignore(&["global", "L2"]);
+            return Ok(());
+        }
         "bra" => {
             d.ignore(&["uni"]);
             let [Operand::Name(target)] = d.operands()? else {

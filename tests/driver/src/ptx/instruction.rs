@@ -78,7 +78,9 @@ fn decode_parts(linker: &mut Linker, tokens: &mut Tokens) -> Result {
     match d.name {
         "ld" | "ldu" | "st" | "atom" | "red" | "mov" | "cvta" | "selp" => transfer::decode(&mut d)?,
         "bra" | "brx" | "call" | "ret" | "exit" | "trap" | "membar" | "fence" | "bar"
-        | "barrier" | "shfl" | "vote" | "redux" | "activemask" => control::decode(&mut d)?,
+        | "barrier" | "shfl" | "vote" | "redux" | "activemask" | "prefetch" => {
+            control::decode(&mut d)?
+        }
         "cvt" => convert::cvt(&mut d)?,
         "setp" | "set" => convert::compare(&mut d)?,
         _ => match d.ty().map_err(|_| d.unknown())? {
