@@ -103,14 +103,58 @@ def layer_norm_grad(
     dw, db = tl.zeros([BLOCK], tl.float32), tl.zeros([BLOCK], tl.float32)
     for row in range(ROWS):
         i = (tl.program_id(0) * ROWS + row) * cols + j
-        unit, scale = normalised(wide(x + i, j < cols), j < cols, cols)
-        dy = wide(y + i, j < cols)
+        v, dy = wide(x + i, j < cols), wide(y + i, j < cols)
+        unit, scale = normalised(v, j < cols, cols)
         du = dy * gain
         tl.store(out + i, (du - (tl.sum(du, 0) + unit * tl.sum(unit * du, 0)) / cols) * scale, j < cols)
         dw += dy * unit
         db += dy
     tl.store(part + 2 * tl.program_id(0) * cols + j, dw, j < cols)
     tl.store(part + (2 * tl.program_id(0) + 1) * cols + j, db, j < cols)
+
+
+@triton.jit
+def long_softmax(x: tensor, out: tensor, cols: tensor, BLOCK: tl.constexpr) -> None:
+    """The `long_` kernels read a row twice. This one rescales its sum whenever the maximum rises."""
+    first, top, sums = tl.program_id(0) * cols, float("-inf"), tl.zeros([BLOCK], tl.float32)
+    for start in range(0, cols, BLOCK):
+        j = start + tl.arange(0, BLOCK)
+        v = tl.load(x + first + j, j < cols, other=float("-inf")).to(tl.float32)
+        higher = tl.maximum(top, tl.max(v, 0))
+        sums, top = sums * libdevice.exp(top - higher) + libdevice.exp(v - higher), higher
+    whole = tl.sum(sums, 0)
+    for start in range(0, cols, BLOCK):
+        j = start + tl.arange(0, BLOCK)
+        tl.store(out + first + j, tl.div_rn(libdevice.exp(wide(x + first + j, j < cols) - top), whole), j < cols)
+
+
+@triton.jit
+def long_rms_norm(x: tensor, w: tensor, out: tensor, cols: tensor, BLOCK: tl.constexpr) -> None:
+    first, squares = tl.program_id(0) * cols, tl.zeros([BLOCK], tl.float32)
+    for start in range(0, cols, BLOCK):
+        j = start + tl.arange(0, BLOCK)
+        v = wide(x + first + j, j < cols)
+        squares += v * v
+    scale = tl.rsqrt(tl.sum(squares, 0) / cols + 1e-5)
+    for start in range(0, cols, BLOCK):
+        j = start + tl.arange(0, BLOCK)
+        tl.store(out + first + j, wide(x + first + j, j < cols) * scale * wide(w + j, j < cols), j < cols)
+
+
+@triton.jit
+def long_layer_norm(x: tensor, w: tensor, b: tensor, out: tensor, cols: tensor, BLOCK: tl.constexpr) -> None:
+    """The variance is the mean square less the squared mean, which cancels where the mean is large."""
+    first, sums, squares = tl.program_id(0) * cols, tl.zeros([BLOCK], tl.float32), tl.zeros([BLOCK], tl.float32)
+    for start in range(0, cols, BLOCK):
+        j = start + tl.arange(0, BLOCK)
+        v = wide(x + first + j, j < cols)
+        sums, squares = sums + v, squares + v * v
+    mean = tl.sum(sums, 0) / cols
+    scale = tl.rsqrt(tl.sum(squares, 0) / cols - mean * mean + 1e-5)
+    for start in range(0, cols, BLOCK):
+        j = start + tl.arange(0, BLOCK)
+        unit = (wide(x + first + j, j < cols) - mean) * scale
+        tl.store(out + first + j, unit * wide(w + j, j < cols) + wide(b + j, j < cols), j < cols)
 
 
 @triton.jit

@@ -83,3 +83,11 @@ pub(crate) fn embedding(id: u32, #[dim(v, n)] table: ArrayView2<f32>, #[out] y: 
         y[i] = table[[id as usize, i]];
     }
 }
+
+/// With `fast_math` its gradient uses float atomics, as Triton's does.
+#[fused_kernel(grad, fast_math, storage(bf16))]
+pub(crate) fn fast_embedding(id: u32, #[dim(v, n)] table: ArrayView2<f32>, #[out] y: &mut [f32]) {
+    for i in 0..y.len() {
+        y[i] = table[[id as usize, i]];
+    }
+}

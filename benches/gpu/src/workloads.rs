@@ -2,7 +2,7 @@
 
 use fused_kernel::cuda::Deferred;
 use fused_kernel::cuda::cudarc::driver::DevicePtr;
-use fused_kernel::ndarray::{Array, Array1};
+use fused_kernel::ndarray::Array;
 use fused_kernel::prelude::*;
 use fused_kernel::{Element, Error};
 
@@ -27,12 +27,26 @@ pub(crate) struct Arrays<T> {
     part: DeviceArray<f32>,
 }
 
-pub(crate) type Call<T> = fn(&Deferred, &mut Arrays<T>) -> Result<(), Error>;
+type Call<T> = fn(&Deferred, &mut Arrays<T>) -> Result<(), Error>;
+
+/// A workload's name, the matrices of `T` that it must move if it takes any, and our call.
+pub(crate) struct Workload<T>(pub(crate) &'static str, usize, pub(crate) Call<T>);
+
+impl<T> Workload<T> {
+    /// The least traffic for each element.
+    pub(crate) fn bytes(&self) -> usize {
+        (self.1 * size_of::<T>()).max(1)
+    }
+
+    /// The name of Triton's kernel.
+    pub(crate) fn peer(&self) -> &str {
+        self.0.trim_start_matches("fast_")
+    }
+}
 
 pub(crate) trait Stored: Element + Into<f32> {
     const NAME: &str;
-    /// Each workload's name, and our call.
-    const WORKLOADS: &[(&str, Call<Self>)];
+    const WORKLOADS: &[Workload<Self>];
 
     fn of(value: f32) -> Self;
 }
@@ -41,26 +55,29 @@ macro_rules! stored {
     ($($ty:ident $convert:expr;)*) => {$(
         impl Stored for $ty {
             const NAME: &str = stringify!($ty);
-            const WORKLOADS: &[(&str, Call<Self>)] = &[
-                ("axpby", |on, a| axpby::on(on).map_into(2.0, &a.x, 3.0, &a.y, &mut a.out)),
-                ("swiglu", |on, a| swiglu::on(on).map_into(&a.x, &a.y, &mut a.out)),
-                ("bias_gelu", |on, a| bias_gelu::on(on).map_into(&a.x, &a.b, &mut a.out)),
-                ("bias_gelu_grad", |on, a| bias_gelu::on(on).vjp_into(&a.x, &a.b, &a.y, (&mut a.out, &mut a.db))),
-                ("softmax", |on, a| softmax::on(on).map_into(&a.x, &mut a.out)),
-                ("rms_norm", |on, a| rms_norm::on(on).map_into(&a.x, &a.w, 1e-5, &mut a.out)),
-                ("layer_norm", |on, a| layer_norm::on(on).map_into(&a.x, &a.w, &a.b, 1e-5, &mut a.out)),
-                ("layer_norm_grad", |on, a| {
+            const WORKLOADS: &[Workload<Self>] = &[
+                Workload("axpby", 3, |on, a| axpby::on(on).map_into(2.0, &a.x, 3.0, &a.y, &mut a.out)),
+                Workload("swiglu", 3, |on, a| swiglu::on(on).map_into(&a.x, &a.y, &mut a.out)),
+                Workload("bias_gelu", 2, |on, a| bias_gelu::on(on).map_into(&a.x, &a.b, &mut a.out)),
+                Workload("bias_gelu_grad", 3, |on, a| bias_gelu::on(on).vjp_into(&a.x, &a.b, &a.y, (&mut a.out, &mut a.db))),
+                Workload("softmax", 2, |on, a| softmax::on(on).map_into(&a.x, &mut a.out)),
+                Workload("rms_norm", 2, |on, a| rms_norm::on(on).map_into(&a.x, &a.w, 1e-5, &mut a.out)),
+                Workload("layer_norm", 2, |on, a| layer_norm::on(on).map_into(&a.x, &a.w, &a.b, 1e-5, &mut a.out)),
+                Workload("layer_norm_grad", 3, |on, a| {
                     let gradients = (&mut a.out, &mut a.dw, &mut a.db);
                     layer_norm::on(on).vjp_into(&a.x, &a.w, &a.b, 1e-5, &a.y, gradients)
                 }),
-                ("total", |on, a| total::on(on).reduce_into(Sum, [0, 1], &a.x, &mut a.sum)),
-                ("add_transposed", |on, a| {
+                Workload("total", 1, |on, a| total::on(on).reduce_into(Sum, [0, 1], &a.x, &mut a.sum)),
+                Workload("add_transposed", 3, |on, a| {
                     add::on(on).map_into(&a.x, a.y.view().reshape(&[a.cols, a.rows])?.t(), &mut a.out)
                 }),
-                ("blur", |on, a| blur::on(on).map_into(.., &a.x, &mut a.out)),
-                ("histogram", |on, a| histogram::on(on).map(&a.pixels, &mut a.bins)),
-                ("embedding", |on, a| embedding::on(on).map_into(&a.ids, &a.x, &mut a.out)),
-                ("embedding_grad", |on, a| embedding::on(on).vjp_add_into(&a.ids, &a.x, &a.y, &mut a.out)),
+                Workload("blur", 2, |on, a| blur::on(on).map_into(.., &a.x, &mut a.out)),
+                Workload("histogram", 0, |on, a| histogram::on(on).map(&a.pixels, &mut a.bins)),
+                Workload("embedding", 2, |on, a| embedding::on(on).map_into(&a.ids, &a.x, &mut a.out)),
+                Workload("embedding_grad", 3, |on, a| embedding::on(on).vjp_add_into(&a.ids, &a.x, &a.y, &mut a.out)),
+                Workload("fast_embedding_grad", 3, |on, a| {
+                    fast_embedding::on(on).vjp_add_into(&a.ids, &a.x, &a.y, &mut a.out)
+                }),
             ];
 
             fn of(value: f32) -> Self {
@@ -81,22 +98,28 @@ fn bits(seed: u64, index: usize) -> u32 {
     ((mixed ^ mixed >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32) as u32
 }
 
+/// The element at `index` of the input with this name, if `ids` and `pixels` are cast to their types.
+pub(crate) fn input(name: &str, rows: usize, index: usize) -> f32 {
+    let bits = bits(name.as_bytes()[0].into(), index);
+    match name {
+        "ids" => (bits % rows as u32) as f32,
+        "pixels" => f32::from(bits as u8),
+        _ => bits as f32 / u32::MAX as f32 * 6.0 - 3.0,
+    }
+}
+
 impl<T: Stored> Arrays<T> {
+    /// All are zero.
     pub(crate) fn new(gpu: &Deferred, rows: usize, cols: usize) -> Result<Self, Error> {
-        let noise = |seed, shape: &[usize]| {
-            let value = |i| T::of(bits(seed, i) as f32 / u32::MAX as f32 * 6.0 - 3.0);
-            let values = (0..shape.iter().product()).map(value).collect();
-            gpu.upload(&Array::from_shape_vec(shape, values)?)
-        };
         Ok(Self {
             rows,
             cols,
-            x: noise(1, &[rows, cols])?,
-            y: noise(2, &[rows, cols])?,
-            w: noise(3, &[cols])?,
-            b: noise(4, &[cols])?,
-            ids: gpu.upload(&Array1::from_shape_fn(rows, |i| bits(5, i) % rows as u32))?,
-            pixels: gpu.upload(&Array1::from_shape_fn(rows * cols, |i| bits(6, i) as u8))?,
+            x: gpu.zeros(&[rows, cols])?,
+            y: gpu.zeros(&[rows, cols])?,
+            w: gpu.zeros(&[cols])?,
+            b: gpu.zeros(&[cols])?,
+            ids: gpu.zeros(&[rows])?,
+            pixels: gpu.zeros(&[rows * cols])?,
             out: gpu.zeros(&[rows, cols])?,
             dw: gpu.zeros(&[cols])?,
             db: gpu.zeros(&[cols])?,
@@ -104,6 +127,26 @@ impl<T: Stored> Arrays<T> {
             sum: gpu.zeros(&[])?,
             part: gpu.zeros(&[rows, cols])?,
         })
+    }
+
+    pub(crate) fn upload_inputs(&mut self, gpu: &Deferred) -> Result<(), Error> {
+        let rows = self.rows;
+        let values = |name, shape: &[usize]| {
+            let values = (0..shape.iter().product()).map(|index| input(name, rows, index));
+            Array::from_shape_vec(shape, values.collect())
+        };
+        for (name, array) in [
+            ("x", &mut self.x),
+            ("y", &mut self.y),
+            ("w", &mut self.w),
+            ("b", &mut self.b),
+        ] {
+            *array = gpu.upload(&values(name, array.shape())?.mapv(T::of))?;
+        }
+        self.ids = gpu.upload(&values("ids", self.ids.shape())?.mapv(|id| id as u32))?;
+        self.pixels =
+            gpu.upload(&values("pixels", self.pixels.shape())?.mapv(|value| value as u8))?;
+        Ok(())
     }
 
     /// The address or the size that a peer's parameter of this name gets.
@@ -137,7 +180,9 @@ impl<T: Stored> Arrays<T> {
     ) -> Result<Vec<f32>, Error> {
         let results = match (workload, by_peer) {
             ("histogram", _) => gpu.download(&self.bins)?.mapv(|count| count as f32),
-            ("embedding_grad" | "total", true) => gpu.download(&self.part)?,
+            ("embedding_grad" | "fast_embedding_grad" | "total", true) => {
+                gpu.download(&self.part)?
+            }
             ("total", false) => gpu.download(&self.sum)?,
             _ => gpu.download(&self.out)?.mapv(T::into),
         };

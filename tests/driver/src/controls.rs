@@ -28,9 +28,11 @@ pub enum Setting {
     LastBlocks,
     /// `FUSED_TEST_DRIVER_RACES`: 0 lets a launch with a data race run on.
     Races,
+    /// `FUSED_TEST_DRIVER_DRY_RUN`: 1 describes a stream's work in the file of counts, and does not do it.
+    DryRun,
 }
 
-const SETTINGS: [(&str, u64); 10] = [
+const SETTINGS: [(&str, u64); 11] = [
     ("REVERSE", 0),
     ("CAPABILITY", 90),
     ("VERSION", 13000),
@@ -41,6 +43,7 @@ const SETTINGS: [(&str, u64); 10] = [
     ("LOAD_ERROR", 0),
     ("LAST_BLOCKS", 0),
     ("RACES", 1),
+    ("DRY_RUN", 0),
 ];
 
 /// A kind of call that the driver counts.

@@ -2,6 +2,7 @@
 
 mod capture;
 mod contexts;
+mod dry_run;
 mod streams;
 
 pub(crate) use capture::Graph;

@@ -5,9 +5,9 @@
 
 use super::capture::Recording;
 use super::{Device, thread};
-use crate::Counter;
 use crate::error::{Error, Result, ensure, error};
 use crate::machine::{Clock, Heap, Launch};
+use crate::{Counter, Setting};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -171,7 +171,9 @@ impl Device {
 
     pub(crate) fn submit(&mut self, handle: u64, work: impl Into<Arc<Work>>) -> Result {
         let (id, work) = (self.stream(handle)?, work.into());
-        if self.streams.get(id)?.recording.is_some() {
+        if Setting::DryRun.get() != 0 {
+            return self.describe(&work);
+        } else if self.streams.get(id)?.recording.is_some() {
             return self.capture(id, work);
         }
         self.follow_implicitly(id)?;

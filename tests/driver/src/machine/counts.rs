@@ -59,9 +59,16 @@ impl Counts {
         ];
         let fields = fields.map(|(name, count)| format!(", \"{name}\": {count}"));
         // A PTX name has no character that JSON would escape.
-        let line = format!("{{\"entry\": \"{}\"{}}}\n", program.name, fields.concat());
-        let file = OpenOptions::new().create(true).append(true).open(path);
-        file.and_then(|mut file| file.write_all(line.as_bytes()))
-            .map_err(|why| error!(LAUNCH_FAILED, "cannot append to {}: {why}", path.display()))
+        append_line(
+            path,
+            &format!("\"entry\": \"{}\"{}", program.name, fields.concat()),
+        )
     }
+}
+
+/// Appends a JSON object with these fields.
+pub(crate) fn append_line(path: &Path, fields: &str) -> Result {
+    let file = OpenOptions::new().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(format!("{{{fields}}}\n").as_bytes()))
+        .map_err(|why| error!(LAUNCH_FAILED, "cannot append to {}: {why}", path.display()))
 }

@@ -93,6 +93,10 @@ impl Heap {
         found.ok_or_else(|| error!(INVALID_VALUE, "no allocation starts at {address:#x}"))
     }
 
+    pub(crate) fn size_of(&mut self, address: u64) -> Result<usize> {
+        Ok(self.starting_at(address)?.size)
+    }
+
     pub(crate) fn commit(&mut self, address: u64) -> Result {
         let allocation = self.starting_at(address)?;
         allocation.state = State::Live(vec![POISON as u8; allocation.size.next_multiple_of(4)]);

@@ -9,7 +9,7 @@ mod program;
 mod races;
 mod warp;
 
-pub(crate) use counts::counts_file;
+pub(crate) use counts::{append_line, counts_file};
 pub(crate) use grid::Launch;
 pub(crate) use heap::{Clock, Heap};
 pub(crate) use meeting::{Meeting, MeetingKind, Shuffle, Vote};
