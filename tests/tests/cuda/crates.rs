@@ -103,6 +103,18 @@ fn a_users_crate_through_edits_and_missing_tools() {
     user.says(&[], &["CPU 2, GPU 2\n"]);
     user.factor("", "3.0");
     user.says(&[], &["CPU 3, GPU 3\n"]);
+
+    // A tape needs no nvcc only if the crate embeds the tape's kernels among its prebuilt fatbins.
+    user.script(".prebuilt(\"fatbins\")");
+    let embeds = "fused_kernel::embed_tape_kernels!(); let stream =";
+    user.write("src/main.rs", &TAPE.replace("let stream =", embeds));
+    user.says(&[("FUSED_KERNEL_PREBUILD", "user")], &["gradient 6\n"]);
+    user.says(&[("NVCC", "/nowhere")], &["gradient 6\n"]);
+    user.write("src/main.rs", TAPE);
+    user.says(&[("NVCC", "/nowhere")], &["embed_tape_kernels!()` builds"]);
+
+    user.script("");
+    user.write("src/main.rs", MAIN);
     user.says(
         &[("NVCC", "/nowhere")],
         &[
@@ -120,19 +132,6 @@ fn a_users_crate_through_edits_and_missing_tools() {
         user.script(".architectures([80]).ptx()");
         user.write("src/main.rs", TAPE);
         user.says(&[("FUSED_TEST_DRIVER_CAPABILITY", "86")], &["gradient 6\n"]);
-
-        // Unless the crate embeds them, and then they are among its prebuilt fatbins too.
-        user.script(".prebuilt(\"fatbins\")");
-        let embeds = "fused_kernel::embed_tape_kernels!(); let stream =";
-        user.write("src/main.rs", &TAPE.replace("let stream =", embeds));
-        user.says(&[("FUSED_KERNEL_PREBUILD", "user")], &["gradient 6\n"]);
-        user.says(&[("NVCC", "/nowhere")], &["gradient 6\n"]);
-        user.write("src/main.rs", TAPE);
-        user.says(
-            &[("NVCC", "/nowhere")],
-            &["embed_tape_kernels!()` builds it"],
-        );
-        user.script("");
         user.write("src/main.rs", MAIN);
     }
 
