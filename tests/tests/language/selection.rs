@@ -139,6 +139,18 @@ fn rows_sort_stably() {
     }
 }
 
+#[test]
+fn every_length_of_the_last_runs_is_sorted() {
+    let x = noise::<f32, _>(70, 3);
+    for len in 0..=70 {
+        let row = &x.as_slice().unwrap()[..len];
+        assert_same(
+            &argsort::map(row).unwrap(),
+            &argsort::on(Reference).map(row).unwrap(),
+        );
+    }
+}
+
 #[fused_kernel]
 fn shuffled(x: &mut [u32]) {
     x.sort_by(|a, b| (a * 7 % 3).cmp(&(b % 5)));

@@ -3,6 +3,7 @@
 mod crates;
 mod everyday;
 mod generics;
+mod idioms;
 mod kernels;
 #[forbid(unsafe_code)]
 mod methods;

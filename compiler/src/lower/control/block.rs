@@ -3,14 +3,49 @@
 use std::rc::Rc;
 
 use syn::visit::Visit;
-use syn::{Block, Ident, Item, Local, Pat, Stmt, UseTree};
+use syn::{Block, Expr, Ident, Item, Local, Pat, Stmt, UseTree};
 
 use super::skip;
 use crate::lower::expr::CONSTS;
 use crate::lower::{Binding, Lowerer, Place, Res, Stop, SymValue, Ty};
+use crate::syntax::hygiene::same_name;
 use crate::syntax::path::is_std;
 
 const MOVE_OUT: &str = "move it out of the function";
+
+/// Whether the statement is a `let` of the variable with which the `rest` of its block ends.
+fn binds_tail(statement: &Stmt, rest: &[Stmt]) -> bool {
+    let (
+        Stmt::Local(Local {
+            pat: Pat::Ident(own),
+            ..
+        }),
+        [between @ .., Stmt::Expr(Expr::Path(tail), None)],
+    ) = (statement, rest)
+    else {
+        return false;
+    };
+    let rebinds =
+        |other: &Stmt| matches!(other, Stmt::Local(it) if variables(&it.pat).contains(&own.ident));
+    tail.path
+        .get_ident()
+        .is_some_and(|name| same_name(name, &own.ident))
+        && !between.iter().any(rebinds)
+}
+
+/// The variables that a pattern binds.
+fn variables(pattern: &Pat) -> Vec<Ident> {
+    struct Variables(Vec<Ident>);
+    impl Visit<'_> for Variables {
+        fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
+            self.0.push(pattern.ident.clone());
+            syn::visit::visit_pat_ident(self, pattern);
+        }
+    }
+    let mut found = Variables(Vec::new());
+    found.visit_pat(pattern);
+    found.0
+}
 
 impl Lowerer {
     pub(crate) fn block(&mut self, block: &Block, expected: &Ty) -> Res<SymValue> {
@@ -30,7 +65,9 @@ impl Lowerer {
         let (mut value, mut divergence) = (Ok(SymValue::unit()), Stop::Diverged);
         while let [statement, rest @ ..] = statements {
             statements = rest;
-            let mut lowered = self.statement(statement, rest.is_empty().then_some(expected));
+            let gives_value = rest.is_empty()
+                || (self.types.deep(expected).is_marked() && binds_tail(statement, rest));
+            let mut lowered = self.statement(statement, gives_value.then_some(expected));
             if let (Stmt::Local(local), Ok(_)) = (statement, &lowered) {
                 lowered = self.place_local_arrays(local, rest).and(lowered);
             }
@@ -56,7 +93,7 @@ impl Lowerer {
         value
     }
 
-    /// `tail` is the block's expected type, if this is its last statement.
+    /// `tail` is the block's expected type, if this is its last statement, or binds the variable that is.
     fn statement(&mut self, statement: &Stmt, tail: Option<&Ty>) -> Res<SymValue> {
         if let Some(attribute) = find_cfg(statement) {
             let help = "put it on a whole kernel or helper, or test a constant: `const FAST: bool = cfg!(…);`";
@@ -69,18 +106,23 @@ impl Lowerer {
             }
             (Stmt::Expr(expr, _), _) => drop(self.expr(expr)?),
             (Stmt::Macro(call), _) => drop(self.macro_call(&call.mac)?),
-            (Stmt::Local(local), _) => self.local(local)?,
+            (Stmt::Local(local), _) => {
+                self.local(local, &self.types.deep(tail.unwrap_or(&Ty::Infer)))?
+            }
             (Stmt::Item(_), _) => {}
         }
         Ok(SymValue::unit())
     }
 
-    fn local(&mut self, local: &Local) -> Res<()> {
+    fn local(&mut self, local: &Local, expected: &Ty) -> Res<()> {
         let Some(init) = &local.init else {
             return self.declare(&local.pat, SymValue::Unset);
         };
         let subject = match &local.pat {
             Pat::Type(typed) => Place::of(self.expr_as(&init.expr, &self.ty(&typed.ty)?)?),
+            _ if expected.is_marked() && matches!(*init.expr, Expr::Call(_)) => {
+                Place::of(self.expr_as(&init.expr, expected)?)
+            }
             _ => self.place(&init.expr)?,
         };
         self.blame(local.let_token.span);
@@ -117,16 +159,7 @@ impl Lowerer {
 
     /// Binds every variable in a pattern, without matching it against a value.
     fn bind_all(&mut self, pattern: &Pat, mut binding: impl FnMut(&mut Self) -> Binding) {
-        struct Variables(Vec<Ident>);
-        impl Visit<'_> for Variables {
-            fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
-                self.0.push(pattern.ident.clone());
-                syn::visit::visit_pat_ident(self, pattern);
-            }
-        }
-        let mut variables = Variables(Vec::new());
-        variables.visit_pat(pattern);
-        for name in variables.0 {
+        for name in variables(pattern) {
             let binding = binding(self);
             self.scopes.bind(&mut self.env, &name, binding);
         }

@@ -92,10 +92,17 @@ impl Lowerer {
             self.check(FailureKind::Other, present.scalars()[0], &message);
             return self.method(receiver, "unwrap_unchecked", Vec::new(), &Ty::Infer);
         }
+        // The methods that a marked type derives take others of its type.
+        let (_, value) = self.autoderef(receiver.clone())?;
+        let like = if value.is_marked() {
+            self.type_of(&value)
+        } else {
+            Ty::Infer
+        };
         let args = self
             .method_arguments(&receiver, call)?
             .into_iter()
-            .map(|arg| self.expr(arg))
+            .map(|arg| self.expr_as(arg, &like))
             .collect::<Res<_>>()?;
         self.blame(call.method.span());
         let turbofish = call.turbofish.clone().map(PathArguments::AngleBracketed);

@@ -28,6 +28,12 @@ impl Lowerer {
                 let old = self.read(place)?;
                 self.write(place, new.clone()).map(|_| old)
             }
+            ("mem::take", [SymValue::Ref(place)]) => {
+                let old = self.read(place)?;
+                let ty = self.type_of(&old);
+                let default = self.default_value(&ty)?;
+                self.write(place, default).map(|_| old)
+            }
             ("mem::swap", [SymValue::Ref(a), SymValue::Ref(b)]) => {
                 let (first, second) = (self.read(a)?, self.read(b)?);
                 self.write(a, second).and_then(|_| self.write(b, first))

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Trait;
 use super::calls::IN_MODULE;
 use super::impls::Candidate;
-use crate::ir::{Op, Scalar, Value};
+use crate::ir::{FailureKind, Op, Scalar, Value};
 use crate::lower::order::Comparison;
 use crate::lower::{AdtDef, FALSE, Lowerer, Place, Res, SymValue, Ty};
 use crate::syntax::module;
@@ -44,6 +44,22 @@ impl Lowerer {
                 let is_less = self.compare_aggregates(other.clone(), "lt", value.clone())?;
                 let keeps = self.negated_if(name == "min", is_less);
                 self.select(keeps, value, &other)?
+            }
+            ("clamp", [low, high]) if self.has_trait(value, "Ord") => {
+                let (low, high) = (
+                    self.like(low.clone(), value)?,
+                    self.like(high.clone(), value)?,
+                );
+                let is_ordered = self.compare_aggregates(low.clone(), "le", high.clone())?;
+                self.check(
+                    FailureKind::Other,
+                    is_ordered,
+                    "assertion failed: min <= max",
+                );
+                let is_above = self.compare_aggregates(value.clone(), "gt", high.clone())?;
+                let is_below = self.compare_aggregates(value.clone(), "lt", low.clone())?;
+                let capped = self.select(is_above, &high, value)?;
+                self.select(is_below, &low, &capped)?
             }
             _ => return Ok(None),
         }))
