@@ -20,6 +20,7 @@ pub(in crate::cpu) fn admit<'c>(
     let is_simple = matches!(call.kind, CallKind::Map | CallKind::Update)
         && kernel.kind == KernelKind::Elementwise
         && !kernel.random
+        && kernel.dims.is_empty()
         && args.len() == kernel.operands.len()
         && args.len() <= MAX_DENSE_OPERANDS
         && kernel.shadowed.get() == Some(&None);
