@@ -90,6 +90,7 @@ fn variants_own_comparisons_and_methods_keep_their_meaning() {
 
 mod generic {
     #[fused_kernel::fused_fn]
+    #[allow(dead_code, reason = "another function hides it")]
     pub fn pick<T: Copy>(a: T, _: T) -> T {
         a
     }
