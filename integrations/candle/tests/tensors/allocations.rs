@@ -63,7 +63,11 @@ fn only_results_are_allocated() -> Result<()> {
         assert_eq!(bytes, [3, 0]);
         let ((), [allocated, freed]) = squares(|| results.0.backward().map(drop))?;
         assert_eq!(allocated, freed);
-        assert_eq!(squares(|| Ok(results).map(drop))?.1, [0, 3]);
+        let free = || {
+            drop(results);
+            Ok(())
+        };
+        assert_eq!(squares(free)?.1, [0, 3]);
 
         // For the root, candle makes its gradient. For the variable, it makes zeros and a sum.
         let y = lever::on(Candle).map(&variable, &plain, 0.0)?;
