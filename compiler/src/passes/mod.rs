@@ -55,6 +55,10 @@ pub(crate) fn backward(
         forward_stores::forward_stores(f, signature)
     });
     p.run("form_combines", |f, _| form_combines::form_combines(f));
+    // A loop whose stores may overlap is reversed backwards, which makes its loads gathers.
+    if has_lanes(&p) && version_overlaps::survives_differentiation(&p.function, &p.signature) {
+        test_for_overlaps(&mut p);
+    }
     p.try_run("preaccumulate", |f, signature| {
         autodiff::forward::preaccumulate(f, signature, inputs, &lowered.opaques)
     })?;
@@ -114,7 +118,7 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
     });
     p.run("promote_narrow", promote_narrow::promote_narrow);
     p.run("sink", |f, _| sink::sink(f));
-    let has_lanes = p.signature.kind == KernelKind::Rows && !is_stencil(&p.function, &p.signature);
+    let has_lanes = has_lanes(&p);
     if has_lanes {
         find_parallel_loops(&mut p, fast_math);
     }
@@ -159,15 +163,24 @@ fn optimize(mut p: Pipeline, lowered: &Lowered, is_summed: bool) -> Program {
     program
 }
 
+/// Whether the body's own loops may get lanes.
+fn has_lanes(p: &Pipeline) -> bool {
+    p.signature.kind == KernelKind::Rows && !is_stencil(&p.function, &p.signature)
+}
+
+fn test_for_overlaps(p: &mut Pipeline) {
+    let overlaps = version_overlaps::VersionOverlaps::new(&p.function);
+    if overlaps.applies(&p.function) {
+        p.rewrite("version_overlaps", &overlaps);
+    }
+}
+
 /// Gives the loops along a row to lanes and threads.
 fn find_parallel_loops(p: &mut Pipeline, fast_math: bool) {
     if p.function.body.contains(&split_extremes::applies) {
         p.run("split_extremes", |f, _| split_extremes::split_extremes(f));
     }
-    let overlaps = version_overlaps::VersionOverlaps::new(&p.function);
-    if overlaps.applies(&p.function) {
-        p.rewrite("version_overlaps", &overlaps);
-    }
+    test_for_overlaps(p);
     p.run("parallelize", |f, signature| {
         parallelize::parallelize(f, signature, fast_math)
     });

@@ -10,7 +10,9 @@
 
 use crate::analysis::linear::{Induction, MOST_ITERATIONS};
 use crate::analysis::memory::{Memory, Site, conflicts};
-use crate::ir::{Addressing, Function, Inst, InstKind, Op, Scalar, Value};
+use crate::ir::{
+    AccessKind, Addressing, Function, Inst, InstKind, Op, Role, Scalar, Signature, Value,
+};
 use crate::rewrite::{Builder, Rewrite, Rewriter};
 
 /// The most pairs of accesses that are tested, and the most instructions that are repeated.
@@ -21,6 +23,14 @@ const NEAR: i128 = 64;
 
 /// The indices of two accesses, and whether their steps are equal.
 type Pair<'f> = ([&'f [Value]; 2], bool);
+
+/// Whether the test may come before differentiation. It may not if the kernel reads what it writes,
+/// since the gradient's copies of a loop then save those values, by stores that the test knows nothing of.
+pub(super) fn survives_differentiation(function: &Function, signature: &Signature) -> bool {
+    let memory = Memory::of(&function.body.insts);
+    let mut operands = signature.operands.iter().enumerate();
+    operands.all(|(at, info)| info.role == Role::In || !memory.has(at, AccessKind::Read))
+}
 
 pub(super) struct VersionOverlaps {
     literals: Vec<Option<u64>>,
@@ -46,7 +56,7 @@ impl VersionOverlaps {
             return None;
         };
         let is_simple = serial.state.is_empty()
-            && !serial.is_fallback
+            && !(serial.is_fallback || serial.is_independent)
             && self.literals[serial.goes_on().index()] == Some(1)
             && serial.body.size() <= LARGEST_BODY
             && !serial.body.contains(&|inst| inst.loop_index().is_some());

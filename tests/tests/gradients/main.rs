@@ -7,6 +7,7 @@ mod elements;
 mod extremes;
 mod kernels;
 mod loops;
+mod overlaps;
 mod own_rules;
 mod peers;
 mod replays;

@@ -165,7 +165,8 @@ impl Planner<'_> {
         let is_ordered = |row: usize| {
             activity.has_operand(row) && memory.to(row).any(|it| it.kind != AccessKind::Combine)
         };
-        let descends = conflicts(inst, &self.literals).into_iter().any(is_ordered);
+        let descends =
+            !serial.is_independent && conflicts(inst, &self.literals).into_iter().any(is_ordered);
         // State that needs no derivative can be carried through a replay only in the original order.
         let is_scan = |at: usize| reducers[at].is_none() && (descends || needs_adjoint(at));
         let order = if !carried_rows.is_empty() || (0..reducers.len()).any(is_scan) {

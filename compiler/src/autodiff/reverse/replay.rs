@@ -140,6 +140,7 @@ impl Differentiator<'_> {
     ) -> Vec<Value> {
         let (inst, serial, count) = (reversed.inst, reversed.serial, reversed.count);
         let (mut state, mut carried) = (LoopState::default(), Vec::new());
+        state.is_fallback = serial.is_fallback;
         for (at, original) in serial.state.iter().enumerate() {
             let ty = self.function.ty(*original);
             let copy = match reversed.plan.reducers[at] {

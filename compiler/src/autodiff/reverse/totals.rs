@@ -28,6 +28,8 @@ pub(super) struct LoopState {
     pub(super) next: Vec<Value>,
     /// The position of the total of each term.
     totals: HashMap<(Reducer, Value), usize>,
+    /// See [`SerialLoop::is_fallback`].
+    pub(super) is_fallback: bool,
 }
 
 impl LoopState {
@@ -65,6 +67,7 @@ impl LoopState {
     ) -> Vec<Value> {
         let serial = SerialLoop {
             reproducible,
+            is_fallback: self.is_fallback,
             ..SerialLoop::new(index, self.state, body)
         };
         b.push_loop(serial, count, &self.initial)
