@@ -36,6 +36,7 @@ macro_rules! layout {
         $(struct $name:ident { $($field:ident: $ty:ident $([$len:ident])?,)* })*
     ) => {
         $(
+            #[allow(clippy::enum_variant_names, reason = "in C++ they have no scope")]
             #[allow(dead_code, reason = "most variants are only for the CUDA source and the runtime")]
             pub(super) enum $enum { $($variant $(= $value)?,)* }
         )*

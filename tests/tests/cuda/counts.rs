@@ -73,7 +73,8 @@ fn zeros<T: Element>(shape: &[usize]) -> DeviceArray<T> {
 fn elements_are_read_once_in_whole_sectors() {
     let Some(_) = test_driver() else { return };
     let gpu = &stream();
-    for (len, gelu) in [(4096, 60.0), (4095, 85.0)] {
+    // At an odd length `x` and the result still move as vectors. Each lane then loads its own bias, from the L1 cache.
+    for (len, gelu, sector_bytes) in [(4096, 60.0, 6.1), (4095, 68.0, 20.6)] {
         let (n, x, narrow) = (8 * len, zeros::<f32>(&[8, len]), zeros::<bf16>(&[8, len]));
         let counts = count("axpby", n, || axpby::on(gpu).map(2.0, &x, 3.0, &x));
         counts.within(1, 36.0, 8.0);
@@ -81,8 +82,8 @@ fn elements_are_read_once_in_whole_sectors() {
         let bias = zeros::<bf16>(&[len]);
         let counts = count("bias_gelu", n, || bias_gelu::on(gpu).map(&narrow, &bias));
         counts.within(1, gelu, 4.0);
-        assert!(counts.sectors * 32.0 < 8.5);
-        count("slope", n, || slope::on(gpu).map([8, len], &x)).within(1, 70.0, 8.0);
+        assert!(counts.sectors * 32.0 < sector_bytes);
+        count("slope", n, || slope::on(gpu).map([8, len], &x)).within(1, 60.0, 8.0);
     }
 }
 

@@ -162,3 +162,21 @@ fn a_scalar_for_a_narrow_row_is_not_rounded() {
         }
     }
 }
+
+/// Its rows stay in registers, but it reads the first tangent from memory too.
+#[fused_kernel(jvp, storage(f16))]
+fn anchored(x: &[f32], #[out] y: &mut [f32]) {
+    let total: f32 = x.iter().sum();
+    for i in 0..x.len() {
+        y[i] = (x[i] + x[0] + total * 0.0078125) / 4096.0;
+    }
+}
+
+#[test]
+fn a_scalar_for_a_narrow_row_serves_any_index() {
+    let x = noise::<f32, _>((2, 128), 1).mapv(f16::from_f32);
+    let expected = Array2::from_elem((2, 128), f16::from_f32(96.0)).into_dyn();
+    for on in On::compiled() {
+        assert_same(&anchored::on(on).jvp(&x, 131_072.0).unwrap().1, &expected);
+    }
+}

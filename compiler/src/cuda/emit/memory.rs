@@ -37,7 +37,10 @@ impl Writer<'_> {
     }
 
     pub(super) fn load(&self, inst: &Inst, access: Access, indices: &[String]) -> String {
-        let value = match self.place(inst, access, indices) {
+        let place = self.place(inst, access, indices);
+        // A resident row has repeated the value already.
+        let is_resident = self.control.residents.is_some() && matches!(place, Place::Registers(..));
+        let value = match place {
             Place::Variable(variable) => variable,
             Place::Registers(row, slot) => format!("{row}.get({slot})"),
             Place::Array(array)
@@ -50,7 +53,7 @@ impl Writer<'_> {
         };
         let (scope, operand) = (self.scope, access.operand);
         let (ty, name) = (scope.operands[operand].scalar, scope.operand_name(operand));
-        if scope.plan.repeatable.contains(&operand) && self.control.residents.is_none() {
+        if scope.plan.repeatable.contains(&operand) && !is_resident {
             let test = format!("is_half<Narrow> && {name}.flags & Repeated");
             return format!("{test} ? load<f32, f32, true>({name}.address) : {value}");
         }

@@ -45,9 +45,9 @@ template <class Values, int Count> struct Batch {
   using O = decltype(Values::operand);
   Values at[Count];
 
-  template <class Call> FK_INLINE void start_load(const Call& call, const Position<Call>& position, int n) {
+  template <class Call> FK_INLINE void start_load(const Call& call, const Position<Call>& position, int n, bool exists = true) {
     at[n].operand = {call, position};
-    if (Values::is_loaded && Values::has_vectors && at[n].operand.flags & Packed) at[n].vector.template load<false>(at[n].operand.address);
+    if (Values::is_loaded && Values::has_vectors && exists & ((at[n].operand.flags & Packed) != 0)) at[n].vector.template load<false>(at[n].operand.address);
   }
 
   // `otherwise` loads an input that is neither a vector nor an immediate.
@@ -163,11 +163,10 @@ template <class K, class Call, class... B> FK_INLINE void dense_batch(const Call
   const u32 first = blockIdx.x * (K::batch * stride) + threadIdx.x * K::lanes;
   if (first >= u32(call.tasks)) return;
   const auto exists = [&](int n) { return n == 0 || first + n * stride < u32(call.tasks); };
-  // Past the end a thread loads its first elements again, which saves a branch.
-  const auto task = [&](int n) { return exists(n) ? first + n * stride : first; };
+  const auto task = [&](int n) { return first + n * stride; };
   Position<Call> positions[K::batch];
 #pragma unroll
-  for (int n = 0; n < K::batch; ++n) positions[n] = Position<Call>::of_dense_task(call, task(n)), (batches.start_load(call, positions[n], n), ...);
+  for (int n = 0; n < K::batch; ++n) positions[n] = Position<Call>::of_dense_task(call, task(n)), (batches.start_load(call, positions[n], n, exists(n)), ...);
 #pragma unroll
   for (int n = 0; n < K::batch; ++n) {
     if (!exists(n)) return;

@@ -22,6 +22,7 @@ pub(super) mod layout {
             $(struct $name:ident { $($field:ident: $ty:ident $([$len:ident])?,)* })*
         ) => {
             $(
+                #[allow(clippy::enum_variant_names, reason = "in C++ they have no scope")]
                 #[allow(dead_code, reason = "some variants are only for the CUDA source")]
                 #[derive(Clone, Copy)]
                 pub(crate) enum $enum { $($variant $(= $value)?,)* }
