@@ -125,7 +125,7 @@ pub(crate) unsafe fn read_offsets<S: Word, L: Word, const LANES: usize>(
     lanes
 }
 
-/// All the lanes, which lie `stride` apart. Unlike [`read_strided`], it leaves them in registers.
+/// All the lanes, which lie `stride` apart. Unlike `read_strided`, it leaves them in registers.
 ///
 /// # Safety
 /// They may be read.
