@@ -145,7 +145,9 @@ impl<'e> Emitter<'e> {
     fn stride(self, target: Target, axis: usize) -> String {
         let (n, info) = (target.access.operand, self.operand(target.access.operand));
         let is_dense = match self.schedule.layouts[n] {
-            Layout::InPlace => self.interior.is_some_and(|plan| plan.dense.contains(&n)),
+            Layout::InPlace => {
+                self.is_dense || self.interior.is_some_and(|plan| plan.dense.contains(&n))
+            }
             _ => self.version.uniformity.is_along(),
         };
         match self.schedule.layouts[n] {

@@ -35,7 +35,7 @@ impl<'e> Emitter<'e> {
         let Some(plan) = interior else {
             return format!(
                 "let (mut at, stop) = (0usize, frame.count); {}",
-                self.for_dense_rows(&scalars)
+                self.for_dense_rows(|_| scalars.clone())
             );
         };
         let inner = Self {
@@ -78,7 +78,7 @@ impl<'e> Emitter<'e> {
     }
 
     /// The code, and before it a copy for arrays in place that are dense, as they nearly always are.
-    pub(super) fn for_dense_rows(self, code: &str) -> String {
+    pub(super) fn for_dense_rows(self, code: impl Fn(Self) -> String) -> String {
         let layouts = self.schedule.layouts.iter().enumerate();
         let in_place = layouts.filter(|(_, layout)| **layout == Layout::InPlace);
         let strides =
@@ -89,10 +89,16 @@ impl<'e> Emitter<'e> {
         let views = each(strides, |(n, _, stride)| {
             format!("let view{n} = view{n}.with_last_stride({stride});")
         });
-        match self.schedule.has_dense_copy {
-            true => format!("if true{tests} {{ {views} {code} }} else {{ cold(); {code} }}"),
-            false => code.to_owned(),
+        let general = code(self);
+        if !self.schedule.has_dense_copy {
+            return general;
         }
+        // A loop's closure may not be inlined, and would then not see the strides of these views.
+        let dense = code(Self {
+            is_dense: true,
+            ..self
+        });
+        format!("if true{tests} {{ {views} {dense} }} else {{ cold(); {general} }}")
     }
 
     /// The code, if each element follows the last and all share the arrays in place.

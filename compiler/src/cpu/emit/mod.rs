@@ -61,6 +61,7 @@ pub(crate) fn bodies(schedule: &Schedule<'_>, variant: usize) -> Vec<Body> {
             interior: None,
             variant,
 
+            is_dense: false,
             has_lanes: false,
             can_fail: false,
             masks: 0,
@@ -84,6 +85,8 @@ struct Emitter<'e> {
     interior: Option<&'e InteriorPlan<'e>>,
     variant: usize,
 
+    /// Whether the arrays in place are known to be dense along their last core dimension.
+    is_dense: bool,
     /// Whether this is vector code, where `rest` is defined.
     has_lanes: bool,
     /// Whether lanes can fail here, and `failed` and `codes` are defined.

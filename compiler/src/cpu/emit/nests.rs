@@ -18,7 +18,7 @@ impl<'e> Emitter<'e> {
                 self.steps(invariant) + &self.batches(buffers, phases)
             }
             Nest::Rows(segments, prefetched) => {
-                self.for_dense_rows(&self.row_groups(segments, prefetched))
+                self.for_dense_rows(|inner| inner.row_groups(segments, prefetched))
             }
         }
     }
@@ -173,16 +173,23 @@ impl<'e> Emitter<'e> {
             let (stored, dim) = (in_memory(operand.scalar), operand.core[0]);
             format!("let distance{n} = row_distance::<{stored}>(view{n}.step, rows, dim{dim});")
         });
-        let segments = each(0..segments.len(), |n| self.segment(segments, n));
+        let segments = each(0..segments.len(), |n| self.segment(segments, n, prefetched));
         format!(
             "let (count, rows) = (frame.count, {rows}); type Code = {code}; {distances}
+            let distances = frame.prefetch_distances;
             let mut first = 0usize;
             while first < count {{ let end = count.min(first + rows); {segments} first = end; }}"
         )
     }
 
     /// Each segment leaves, for each row, either the values that later ones need or the row's failure.
-    fn segment(self, segments: &[Segment<'_>], n: usize) -> String {
+    fn segment(self, segments: &[Segment<'_>], n: usize, prefetched: &[usize]) -> String {
+        // A short row is read by masked loads, from which the processor does not learn what comes next.
+        let prefetch = each(prefetched.iter().filter(|_| n == 0), |n| {
+            format!(
+                "if !distances.is_empty() {{ prefetch_input::<_, 16>(data{n}, distances, {n}); }}"
+            )
+        });
         let before = n.checked_sub(1);
         let fetch = each(before, |n| {
             format!("let state = states{n}.get(at - first);")
@@ -198,7 +205,7 @@ impl<'e> Emitter<'e> {
         format!(
             "let mut states{n} = row_states();
             for at in first..end {{
-                {pointers} {fetch}
+                {pointers} {prefetch} {fetch}
                 let row = move || -> Outcome<_, Code> {{ {live_in} {steps} Ok({live_out}) }};
                 let outcome = row(); states{n}.set(at - first, outcome); {report}
             }}"

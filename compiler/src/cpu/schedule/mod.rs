@@ -25,7 +25,7 @@ pub(crate) use self::plan::Schedule;
 use self::plan::{Layout, Nest, Stage, Step};
 use crate::analysis::cost::WorkModel;
 use crate::analysis::memory::{Memory, can_add};
-use crate::analysis::profile::Profile;
+use crate::analysis::profile::{LoopKind, Profile};
 use crate::analysis::uniformity::{Uniformity, Vectorization};
 use crate::ir::{Block, Function, Inst, InstKind, Interior, KernelKind, Program, Role, Value};
 
@@ -54,7 +54,9 @@ impl<'p> Schedule<'p> {
         });
         let across = Scheduler::new(program, function, &layouts, Vectorization::Across);
         let (mut bodies, mut hoisted) = (Vec::new(), Vec::new());
+        let mut work = WorkModel::new(function, has_rows).of(&function.body.insts);
         if narrow_lanes::has_narrow_lanes(program) {
+            work[0] = work[0].div_ceil(narrow_lanes::lanes_per_word(program));
             layouts = layouts::layouts(program, true);
             let scalar = Scheduler::new(program, function, &layouts, Vectorization::Scalar);
             let nest = Nest::Plain(scalar.steps(&function.body.insts));
@@ -88,7 +90,7 @@ impl<'p> Schedule<'p> {
         Self {
             program,
             bodies,
-            work: WorkModel::new(function, has_rows).of(&function.body.insts),
+            work,
             hoisted,
             register_tables,
             can_add: operands.map(|operand| can_add(program, operand)).collect(),
@@ -132,7 +134,12 @@ impl<'p> Schedule<'p> {
             _ => &[],
         });
         let interchanged = Vec::from_iter(stages.filter_map(Stage::loop_index));
-        Profile::of(self.program, bodies, &interchanged)
+        let mut profile = Profile::of(self.program, bodies, &interchanged);
+        if let Nest::Plain(_) = self.bodies[0].nest {
+            let body = &mut profile.loops[0][0];
+            (body.kind, body.work) = (LoopKind::Vectorized, self.work[0]);
+        }
+        profile
     }
 }
 

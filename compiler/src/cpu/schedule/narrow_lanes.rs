@@ -37,3 +37,9 @@ pub(super) fn has_narrow_lanes(program: &Program) -> bool {
         && function.body.insts.len() <= MOST_INSTRUCTIONS
         && function.body.insts.iter().all(is_simple)
 }
+
+/// How many of such a body's lanes take the room, and the time, of one 32-bit lane.
+pub(super) fn lanes_per_word(program: &Program) -> u32 {
+    let operands = program.signature.operands.iter();
+    32 / operands.fold(8, |bits, info| bits.max(info.scalar.bits()))
+}

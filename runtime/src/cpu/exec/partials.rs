@@ -33,7 +33,7 @@ impl Job<'_> {
         }
     }
 
-    /// Combines the output's tile in `arena` into `accumulators`.
+    /// Combines the output's tile in `arena` into `accumulators`. `next` is the corner of the tile that follows.
     ///
     /// # Safety
     /// The body has written the tile, the loops are for its shape, and the accumulators are its own
@@ -44,6 +44,7 @@ impl Job<'_> {
         loops: &CopyLoops,
         arena: Region,
         accumulators: Region,
+        next: Option<&[usize]>,
     ) {
         let operand = &self.plan.operands[partials.operand];
         let (mut tile, dtype) = (arena.part(&operand.tile), operand.dtype.widened());
@@ -73,18 +74,40 @@ impl Job<'_> {
             && dtype.is_float()
             && self.sums_single_terms(partials);
         let is_short = has_runs && SHORT_RUNS.contains(&a.len) && b.len >= 16;
+        let upcoming = next
+            .filter(|_| adds_runs)
+            .and_then(|it| self.dense_input(it));
         loops.planes(|in_array, in_tile| {
             let totals = at(accumulators, in_array, ACCUMULATOR).cast();
             // SAFETY: the plane is part of the loops, which stay inside the tile and the accumulators.
             unsafe {
                 let values = at(tile, in_tile, dtype.size());
                 match is_short {
-                    _ if adds_runs => short_runs::add(dtype, totals, values, a, b),
+                    _ if adds_runs => short_runs::add(dtype, totals, values, [a, b], upcoming),
                     true => short_runs::combine(reducer, self.level, dtype, totals, values, a, b),
                     false => reducer.plane(self.level, totals, values, a, b),
                 }
             }
         });
+    }
+
+    /// The address of the first input that has no gaps, in the tile at this corner.
+    fn dense_input(&self, corner: &[usize]) -> Option<usize> {
+        let space = &self.plan.space;
+        let (position, operand) =
+            self.plan
+                .operands
+                .iter()
+                .enumerate()
+                .find(|&(at, operand)| {
+                    operand.loads && space.stride(0, at) == 1 && space.continues(1, at)
+                })?;
+        let offset = space.offset(corner.iter().copied(), position);
+        Some(
+            self.arrays[position]
+                .offset(offset, operand.stored.size())
+                .address(),
+        )
     }
 
     /// Whether the output is a sum, and the body never adds one of its tiles to another.

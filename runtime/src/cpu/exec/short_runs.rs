@@ -4,12 +4,14 @@
 use std::convert::identity;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::ptr;
 
 use super::reducer::Reducer;
 use crate::abi::DType;
-use crate::cpu::transfer::{Axis, Conversion, CopyLoops, at};
+use crate::cpu::transfer::{Axis, CACHE_LINE, Conversion, CopyLoops, at};
 use crate::simd::Detected;
 use crate::simd::baseline::x1::*;
+use crate::support::{cold, prefetch_line};
 
 /// The lengths of the runs that are too short to fill the lanes, and too long for the reducer's own shuffles.
 pub(super) const SHORT_RUNS: Range<usize> = 5..32;
@@ -18,6 +20,8 @@ const TRANSPOSED_BYTES: usize = 8 << 10;
 
 /// The floats of a run that are added in their own type, before that sum is added in `f64`.
 const PIECE: usize = 16;
+/// More prefetches than this in a row would wait for each other.
+const MOST_PREFETCHES: usize = 16;
 
 /// A float whose runs are added four at a time. Every level uses vectors of four, and so has the same bits.
 trait Float: Copy {
@@ -59,12 +63,19 @@ floats! {
     f64 F64, cast_m32_m64, identity;
 }
 
-/// Adds each run `a` of floats to its own total, for a plane whose runs lie along `b`.
+/// Adds each run `a` of floats to its own total, for a plane whose runs lie along `b`. Memory would be idle
+/// meanwhile, so it prefetches half as many bytes from the address `upcoming` on.
 ///
 /// # Safety
 /// As for [`Reducer::plane`] of a sum. The runs and the totals are dense, and both lengths are 4 at least.
-pub(super) unsafe fn add(dtype: DType, totals: *mut u64, values: *mut u8, a: Axis, b: Axis) {
-    type Add = unsafe fn(*mut f64, *const u8, usize, Axis);
+pub(super) unsafe fn add(
+    dtype: DType,
+    totals: *mut u64,
+    values: *mut u8,
+    [a, b]: [Axis; 2],
+    upcoming: Option<usize>,
+) {
+    type Add = unsafe fn(*mut f64, *const u8, usize, Axis, Option<usize>);
     const fn by_vectors<T: Float>() -> [Add; 4] {
         [
             add_runs::<T, 1>,
@@ -79,7 +90,7 @@ pub(super) unsafe fn add(dtype: DType, totals: *mut u64, values: *mut u8, a: Axi
         by_vectors::<f64>()
     };
     // SAFETY: it reads only the runs, and updates only their totals.
-    unsafe { code[(a.len - 1) % PIECE / 4](totals.cast(), values, a.len, b) }
+    unsafe { code[(a.len - 1) % PIECE / 4](totals.cast(), values, a.len, b, upcoming) }
 }
 
 /// # Safety
@@ -89,10 +100,18 @@ unsafe fn add_runs<T: Float, const VECTORS: usize>(
     values: *const u8,
     len: usize,
     runs: Axis,
+    upcoming: Option<usize>,
 ) {
     // The last vector of a run overlaps the one before it, and so does the last group of runs.
     let (last_piece, repeated) = ((len - 1) / PIECE * PIECE, len.wrapping_neg() % 4);
+    let half = 2 * len * size_of::<T>();
+    let (upcoming, lines) = upcoming.map_or((0, 0), |address| (address, half.div_ceil(CACHE_LINE)));
     for group in 0..runs.len.div_ceil(4) {
+        for line in 0..lines.min(MOST_PREFETCHES) {
+            prefetch_line(ptr::without_provenance(
+                upcoming.wrapping_add(group * half + line * CACHE_LINE),
+            ));
+        }
         let first = (4 * group).min(runs.len - 4);
         // SAFETY: each vector is inside one of these four runs, or is their totals.
         unsafe {
@@ -118,7 +137,7 @@ unsafe fn add_runs<T: Float, const VECTORS: usize>(
             };
             total = add_f64(total, sums::<T>([sum(0), sum(1), sum(2), sum(3)]));
             if first != 4 * group {
-                crate::support::cold();
+                cold();
                 total = select_f64(cast_m32_m64(first_lanes(4 * group - first)), before, total);
             }
             store_f64(totals.add(first), 4, total);

@@ -13,6 +13,8 @@ const GROUP_BYTES: usize = 17 << 10;
 pub(in crate::cpu) const GROUP_TOTALS_BYTES: usize = 20 << 10;
 /// The columns of a matrix that a body takes together: enough that it reads memory in runs of a page.
 pub(super) const COLUMNS_PER_GROUP: usize = 1024;
+/// With no more work than this for each byte, a loop runs at the speed of its loads.
+const LIGHT_WORK: u64 = 5;
 
 /// Whether the rows are the columns of some matrix, which the body then walks in the order of memory.
 pub(super) fn walks_columns(nest: &LoopNest, accesses: &[Access]) -> bool {
@@ -22,6 +24,16 @@ pub(super) fn walks_columns(nest: &LoopNest, accesses: &[Access]) -> bool {
     nest.mode == Mode::Across
         && nest.interchanged.loops != 0
         && nest.operands.iter().zip(accesses).any(is_matrix)
+}
+
+/// If the body walks columns: how many threads are left to the loops of one task, before the columns are divided.
+pub(super) fn threads_per_task(nest: &LoopNest, accesses: &[Access]) -> Option<usize> {
+    // Threads that split a few light columns would each wait for all of the memory.
+    let is_light = nest.cost.typical <= LIGHT_WORK.saturating_mul(row_bytes(nest) as u64);
+    walks_columns(nest, accesses).then_some(match is_light && nest.count < 2 * MAX_LANES {
+        true => usize::MAX,
+        false => nest.interchanged.threads,
+    })
 }
 
 /// As [`Frame::rows_per_group`](crate::abi::Frame::rows_per_group), where the lanes lie along a row.

@@ -90,7 +90,7 @@ pub(super) struct Plan {
     pub(super) coordinates: Coordinates,
     /// As [`Frame::rows_per_group`](crate::abi::Frame::rows_per_group).
     pub(super) rows_per_group: usize,
-    /// If the body walks the columns of a matrix: how many threads can share its loops.
+    /// If the body walks the columns of a matrix: how many threads are left to the loops of one task.
     column_threads: Option<usize>,
     /// As [`Frame::prefetch_distances`](crate::abi::Frame::prefetch_distances).
     pub(super) prefetch_distances: PerOperand<isize>,
@@ -181,8 +181,7 @@ impl Plan {
             } else {
                 groups::rows_per_group(&nest, &accesses)
             },
-            column_threads: groups::walks_columns(&nest, &accesses)
-                .then_some(nest.interchanged.threads),
+            column_threads: groups::threads_per_task(&nest, &accesses),
             prefetch_distances: large::prefetch_distances(&nest, &cached),
             prefetches_tiles: large::is_large(&nest) && tile::is_far_transposition(&nest),
             space: nest.space,

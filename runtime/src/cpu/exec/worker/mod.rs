@@ -127,7 +127,15 @@ impl<'w> Worker<'w> {
                     tile != self.tile || next != *target || *tiles == partials.tiles_per_combine;
                 if *tiles != 0 && is_done {
                     // SAFETY: the previous tile is written, and `target` was found for it.
-                    unsafe { job.combine(partials, self.loops(partials.operand), arena, *target) };
+                    unsafe {
+                        job.combine(
+                            partials,
+                            self.loops(partials.operand),
+                            arena,
+                            *target,
+                            Some(corner),
+                        )
+                    };
                     *tiles = 0;
                 }
                 if partials.is_one_row && *tiles == 0 {
@@ -152,7 +160,7 @@ impl<'w> Worker<'w> {
             // SAFETY: the last tile is written, and `target` was found for it. Partials are in a
             // thread's arena only if no other task has their part of the output.
             unsafe {
-                job.combine(partials, self.loops(partials.operand), arena, target);
+                job.combine(partials, self.loops(partials.operand), arena, target, None);
                 if let PartialsLocation::Thread(_) = partials.location {
                     job.store_results(partials, task, accumulators(partials));
                 }
