@@ -405,22 +405,33 @@ fn merge<R: Combiner>(totals: &mut [u64], others: &[u64]) {
 /// # Safety
 /// There are `len` totals.
 unsafe fn finish<R: Combiner>(totals: *mut u64, len: usize, flip: u64, divisor: f64) {
+    // With a constant divisor, the optimiser drops the division.
+    // SAFETY: it needs the same totals.
+    unsafe {
+        match divisor == 1.0 {
+            true => lower_all::<R>(totals, len, flip, 1.0),
+            false => lower_all::<R>(totals, len, flip, divisor),
+        }
+    }
+}
+
+/// # Safety
+/// There are `len` totals.
+#[inline(always)]
+unsafe fn lower_all<R: Combiner>(totals: *mut u64, len: usize, flip: u64, divisor: f64) {
     // A piece is read before it is written over, so that the loop can use vectors.
     const PIECE: usize = 16;
     let (whole, results) = (len / PIECE * PIECE, totals.cast::<R::Value>());
     // SAFETY: the results so far end before the accumulators that are still to be read.
-    let all = |divisor| unsafe {
-        let lower = |total| R::lower(Bits::from_bits(total), flip, divisor);
+    unsafe {
         for start in (0..whole).step_by(PIECE) {
             let piece = totals.add(start).cast::<[u64; PIECE]>().read();
-            (0..PIECE).for_each(|at| *results.add(start + at) = lower(piece[at]));
+            for (at, &total) in piece.iter().enumerate() {
+                *results.add(start + at) = R::lower(Bits::from_bits(total), flip, divisor);
+            }
         }
-        (whole..len).for_each(|at| *results.add(at) = lower(*totals.add(at)));
-    };
-    // With a constant divisor, the optimiser drops the division.
-    if divisor == 1.0 {
-        all(1.0)
-    } else {
-        all(divisor)
+        for at in whole..len {
+            *results.add(at) = R::lower(Bits::from_bits(*totals.add(at)), flip, divisor);
+        }
     }
 }
