@@ -147,6 +147,45 @@ impl Generator {
         ))
     }
 
+    /// A running value that is written along a row. A GPU's threads may share some of these, and must not share others.
+    pub(super) fn scan(&mut self) -> Option<String> {
+        let row = self.choose(Access::Write, is_row)?;
+        let (name, element) = (&row.name, row.ty.parts().remove(0));
+        let is_ordered = |it: &Scalar| it.is_int() || (it.is_float() && !it.is_half());
+        let scalar = (element.scalar().filter(is_ordered)).filter(|_| self.may_loop(true))?;
+        let mut updates = vec![
+            "if t > S { S = t; }",
+            "if t <= S { S = t; }",
+            "S = if S < t { S } else { t };",
+        ];
+        updates.extend(match scalar.is_int() {
+            true => &[
+                "S = S.wrapping_add(t);",
+                "if t & 1 == 0 { S = S.wrapping_sub(t); }",
+                "S = t.wrapping_sub(S);",
+                "S = S.wrapping_mul(t | 1);",
+                "S ^= t;",
+                "S = S.max(t) | 1;",
+            ][..],
+            false => &["S += t;"],
+        });
+        let (state, index, first) = (self.name("scan"), self.name("i"), self.strong(&element));
+        let term = self.nested(true, |this| {
+            this.scoped(|this| {
+                this.declare(&index, USIZE, false).below = row.ty.dim();
+                this.frozen(|this| this.enclosed(None, |this| this.strong(&element)))
+            })
+        });
+        let update = self.pick(&updates).replace('S', &state);
+        let mut steps = [update, format!("{name}[{index}] = {state};")];
+        self.rng.shuffle(&mut steps);
+        let (order, steps) = (self.pick(&["", "", ".rev()"]), steps.join(" "));
+        let term = format!("if {index} % 3 == 0 {{ {term} }} else {{ {name}[{index}] }}");
+        Some(format!(
+            "{{ let mut {state} = {first}; for {index} in (0..{name}.len()){order} {{ let t = {term}; {steps} }} }}"
+        ))
+    }
+
     /// A method that changes a row.
     pub(super) fn row_method(&mut self) -> Option<String> {
         let row = self

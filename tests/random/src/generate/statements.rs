@@ -109,7 +109,8 @@ impl Generator {
             36..41 => self.row_loop(),
             41..44 => self.for_each(),
             44..47 => self.two_passes(),
-            47..50 => self.row_method(),
+            47 | 48 => self.row_method(),
+            49 => self.scan(),
             50.. => self.matrix_row(),
             _ => None,
         };
