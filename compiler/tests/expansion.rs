@@ -320,6 +320,6 @@ fn a_long_loop_nest_that_cycles_through_a_short_array_is_not_unrolled() {
         );
         body(nest).unwrap().lines().count()
     };
-    assert!(lines(1000) < 2 * lines(37));
-    assert!(lines(16) > 2 * lines(37));
+    assert_eq!(lines(1000), lines(37));
+    assert!(lines(16) > lines(8), "a short nest is unrolled");
 }
