@@ -25,7 +25,7 @@ pub use builtins::library::{library_source, tape_source};
 pub use cuda::{CUDA_LAYOUT, CudaSource};
 pub use driver::build_scan::{ScannedItem, cuda_sources, needs_other_crates};
 pub use driver::dump::DUMP_VARIABLE;
-pub use expand::{Environment, expand, resume};
+pub use expand::{Environment, expand, resume, unfetched};
 pub use hash::content_hash;
 pub use syntax::limits::{check_depth, with_large_stack};
 pub use syntax::{AnnotatedItem, Marker};

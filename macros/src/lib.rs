@@ -65,6 +65,24 @@ pub fn resume(state: TokenStream) -> TokenStream {
 }
 
 #[doc(hidden)]
+#[proc_macro_attribute]
+pub fn unfetched(arguments: TokenStream, _: TokenStream) -> TokenStream {
+    fused_kernel_compiler::unfetched(arguments.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn discard(_: TokenStream, _: TokenStream) -> TokenStream {
+    TokenStream::new()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn nothing(_: TokenStream) -> TokenStream {
+    TokenStream::new()
+}
+
+#[doc(hidden)]
 #[proc_macro]
 pub fn library(_: TokenStream) -> TokenStream {
     fused_kernel_compiler::library_source().into()

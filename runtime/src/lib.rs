@@ -187,7 +187,7 @@ pub mod __private {
     pub use crate::__fused_kernel_host_arrays as host_arrays;
     pub use crate::__fused_kernel_tensor_calls as tensor_calls;
     pub use crate::abi::*;
-    pub use fused_kernel_macros::{resume, tape_kernels};
+    pub use fused_kernel_macros::{discard, nothing, resume, tape_kernels, unfetched};
     pub use num_traits;
 
     /// What is the same in every kernel.

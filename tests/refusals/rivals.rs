@@ -32,7 +32,7 @@ mod shapes {
 
     pub fn larger(a: &Cell, b: &Cell) -> i32 { a.max(b).1 }
 }
-use shapes::{Cell, Region, Square};
+use shapes::{Cell, Region, Square, larger};
 
 trait Other: Sized {
     fn side(self) -> f32 { 0.0 }
@@ -68,7 +68,7 @@ fn in_place_of_a_private_method(x: f32) -> f32 {
 
 #[fused_kernel]
 fn that_of_ord(x: i32) -> i32 {
-    shapes::larger(&Cell(x, 1), &Cell(0, 2))
+    larger(&Cell(x, 1), &Cell(0, 2))
 }
 
 #[fused]
@@ -86,7 +86,8 @@ mod not_imported {
 
 #[fused_kernel]
 fn of_a_trait_that_is_not_in_scope(x: f32) -> f32 {
-    not_imported::width(x)
+    width(x)
 }
+use not_imported::width;
 
 fn main() {}

@@ -31,7 +31,7 @@ mod shapes {
     #[cfg(all())]
     pub fn conditional(x: f32) -> f32 { x }
 }
-use shapes::{Ball, Guard, List, Ray};
+use shapes::{Ball, Guard, List, Ray, constant};
 
 impl Ball { fn volume(self) -> f32 { self.0 } }
 impl std::ops::Add for Ball { type Output = Self; fn add(self, _: Self) -> Self { self } }
@@ -39,7 +39,7 @@ impl PartialEq for Ball { fn eq(&self, _: &Self) -> bool { true } }
 
 #[fused_kernel]
 fn outside_the_module(x: f32) -> f32 {
-    let a = shapes::constant(x);
+    let a = constant(x);
     let b = shapes::function(x);
     let c = shapes::structure(x);
     let d = shapes::bound(x);

@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use crate::ir::{Function, Kernel, Program, ProgramKind, Scalar, Signature, Variant};
 use crate::lower::{self, Lowered};
+use crate::syntax::ParsedFn;
 use crate::syntax::error::refuse_at;
-use crate::syntax::{Marker, ParsedFn};
 use crate::{autodiff, lower::gradient, passes, syntax::limits};
 
 /// Is shown a program's name and a pass's name, and what the pass made of the program.
@@ -115,12 +115,12 @@ pub(crate) fn helper(source: &Rc<ParsedFn>) -> syn::Result<Vec<Lowered>> {
 }
 
 /// A kernel with signatures but no code, whose calls can be declared although its body was refused.
-pub(crate) fn outline(source: &ParsedFn) -> Option<Kernel> {
+pub(crate) fn outline(source: &ParsedFn) -> syn::Result<Kernel> {
     let empty = |signature| Program {
         signature,
         ..Program::default()
     };
-    let kernel = with_variants(source, |_, signature| {
+    with_variants(source, |_, signature| {
         let mut variant = Variant::default();
         for (kind, inputs) in gradient::requests(source, &signature).unwrap_or_default() {
             *variant.derived_mut(kind) = Some(empty(match kind {
@@ -130,10 +130,7 @@ pub(crate) fn outline(source: &ParsedFn) -> Option<Kernel> {
         }
         variant.forward = empty(signature);
         Ok(variant)
-    });
-    kernel
-        .ok()
-        .filter(|_| source.annotated.marker == Marker::Kernel)
+    })
 }
 
 fn with_variants(

@@ -1,92 +1,136 @@
 //! The macros by which marked items hand their source to each other.
+//!
+//! A macro cannot ask whether a name is marked, and of one that is not, rustc would say only that it cannot
+//! find a macro. So a *guard* stands beside each fetch:
+//!
+//! ```text
+//! Vec3! { @fused_source .. }
+//! #[__fused_fetched_1] #[unfetched(..)] const _: () = ();
+//! ```
+//!
+//! The step after the fetch defines the first attribute, as one that discards its item. If that step never
+//! comes, rustc in the end passes over the attribute, and [`unfetched`] runs. It reports the cause, and defines
+//! both missing names: after an error, rustc is silent about a macro that was defined too late.
 
-use super::{generated, generated_visibility};
-use crate::syntax::module::attribute;
-use crate::syntax::path::is_capitalised;
-use crate::syntax::{AnnotatedItem, Marker, ParsedFn, bundle, last_name, params};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{format_ident, quote};
+use syn::ext::IdentExt;
+use syn::parse::{ParseStream, Parser};
 
-/// What [`resume`] is given.
+use super::{generated, generated_visibility, refusal, with_crate_path};
+use crate::syntax::limits::with_large_stack;
+use crate::syntax::{AnnotatedItem, Options, bundle, last_name};
+
+/// What [`resume`](super::resume) is given.
 pub(super) fn state(annotated: &AnnotatedItem, bundles: &[TokenStream]) -> TokenStream {
     let annotated = bundle::write_item(annotated);
     quote!(#annotated #({#bundles})*)
 }
 
-pub(super) fn fetch(path: &syn::Path, state: &TokenStream) -> TokenStream {
-    quote!(#path! { @fused_source [::fused_kernel::__private::resume] #state })
+/// A number that tells this expansion of the tokens from all others in a program.
+pub(super) fn unique_id(tokens: TokenStream) -> u64 {
+    // The span's text has the place in the crate, and the macro expansion that this is part of.
+    let (site, text) = (Span::call_site(), bundle::spelling(tokens));
+    crate::content_hash(format!("{site:?} {} {text}", site.file()).as_bytes()) as u64
 }
 
-/// Of an item that is not marked, rustc says only that it cannot find its macro. So an assertion says what
-/// to do, unless the next step cancels it. This gives that for the step after `count` items.
-///
-/// A fallback macro cannot replace rustc's error. rustc learns that a scope lacks a macro only once all
-/// invocations there have expanded, yet the fetch must stand in the item's scope to export the item's own macro.
-pub(super) fn advice(source: &ParsedFn, count: usize) -> TokenStream {
-    let name = &source.function.sig.ident;
-    let step = |position: usize| {
-        let path = source.wanted.paths.get(position)?;
-        let is_type = position < source.wanted.in_signature || is_capitalised(&last_name(path));
-        is_type.then(|| (path, format_ident!("__FUSED_FETCHED_{position}")))
-    };
-    let cancelled = count
-        .checked_sub(1)
-        .and_then(step)
-        .map(|(_, flag)| quote!(impl #name { const #flag: bool = true; }));
-    let asserted = step(count).map(|(path, flag)| {
-        let (wanted, span) = (last_name(path), path.segments[path.segments.len() - 1].ident.span());
-        let message = format!("kernels cannot see `{wanted}`: mark `{wanted}` with `#[fused]`, and each type that it holds; methods and traits go in a `#[fused] mod`");
-        let failure = quote_spanned!(span=> ::core::panic!(#message));
-        let lacks_calls = source.annotated.marker == Marker::Kernel && count < source.wanted.in_signature;
-        let check = match lacks_calls {
-            true => stand_ins(source, &quote!(<#name>::#flag), &failure),
-            false => quote!(if !<#name>::#flag { #failure }),
+/// An item's request for the source of another.
+pub(super) struct Fetch<'a> {
+    /// The [`unique_id`] of the item that asks.
+    pub(super) id: u64,
+    pub(super) annotated: &'a AnnotatedItem,
+    /// What it has fetched so far.
+    pub(super) bundles: &'a [TokenStream],
+    pub(super) path: &'a syn::Path,
+    pub(super) is_function: bool,
+    pub(super) may_be_trait: bool,
+    /// Whether the item is a kernel whose type still waits for its signature.
+    pub(super) lacks_type: bool,
+}
+
+impl Fetch<'_> {
+    /// The invocation of the other item's macro, and its guard.
+    pub(super) fn tokens(&self) -> TokenStream {
+        let Self {
+            id,
+            path,
+            is_function,
+            lacks_type,
+            ..
+        } = self;
+        let guard = guard(*id, self.bundles.len());
+        // A guard can define only a name in its own scope, so a longer path is imported first. A trait
+        // must not be, since its methods would come into the user's scope.
+        let name = path
+            .get_ident()
+            .cloned()
+            .unwrap_or_else(|| format_ident!("__{}{guard}", last_name(path)));
+        let invoked = match path.get_ident().is_some() || self.may_be_trait {
+            true => quote!(#path),
+            false => {
+                let path = import_path(path);
+                quote!(use #path as #name; #name)
+            }
         };
-        quote!(const _: () = {
-            trait __Unmarked { const #flag: bool = false; }
-            impl __Unmarked for #name {}
-            #check
-        };)
-    });
-    quote!(#cancelled #asserted)
-}
-
-/// A kernel has no calls until its signature can be read. So that callers give no further errors, constants
-/// stand in for them unless `is_fetched`. Their type holds the `failure`, and rustc lets any use of such a type pass.
-fn stand_ins(source: &ParsedFn, is_fetched: &TokenStream, failure: &TokenStream) -> TokenStream {
-    let (signature, options) = (&source.function.sig, &source.options);
-    let has_outputs = !matches!(signature.output, syn::ReturnType::Default)
-        || params(signature).any(|param| attribute(&param.attrs, "out").is_some());
-    let calls = [
-        (true, "map on"),
-        (has_outputs, "map_into update"),
-        (options.reduce.is_some(), "reduce reduce_into"),
-        (options.combine.is_some(), "combine combine_into"),
-        (options.grad.is_some(), "vjp vjp_into vjp_add_into"),
-        (options.jvp.is_some(), "jvp jvp_into"),
-        (options.jacobian.is_some(), "jacobian jacobian_into"),
-    ];
-    let calls = calls.iter().filter(|(exists, _)| *exists);
-    let calls = calls
-        .flat_map(|(_, names)| names.split(' '))
-        .map(|name| format_ident!("{name}"));
-    let (name, constants) = (&signature.ident, signature.generics.const_params());
-    let (constants, types): (Vec<_>, Vec<_>) =
-        constants.map(|it| (generated(&it.ident), &it.ty)).unzip();
-    // Without the binder, a bound that does not hold would be an error here.
-    quote! {
-        pub struct __Fetched<const IS: bool>;
-        pub trait OnlyIfTheKernelIsRefused {}
-        impl OnlyIfTheKernelIsRefused for __Fetched<false> {}
-        pub type __Refused = [(); if #is_fetched { 0 } else { #failure }];
-        #[doc(hidden)]
-        impl<#(const #constants: #types),*> #name<#(#constants),*>
-        where
-            for<'any> __Fetched<{ #is_fetched }>: OnlyIfTheKernelIsRefused,
-        {
-            #(pub const #calls: __Refused = [];)*
+        let (state, annotated) = (
+            state(self.annotated, self.bundles),
+            bundle::write_item(self.annotated),
+        );
+        quote! {
+            #invoked! { @fused_source [::fused_kernel::__private::resume] [#id] #state }
+            #[#guard]
+            #[::fused_kernel::__private::unfetched(#id #guard #name #is_function #lacks_type #annotated #path)]
+            const _: () = ();
         }
     }
+}
+
+/// The name of the attribute that guards an item's fetch, after `count` others.
+fn guard(id: u64, count: usize) -> Ident {
+    format_ident!("__fused_fetched_{id:016x}_{count}")
+}
+
+/// Removes the guard of the last of an item's `count` fetches.
+pub(super) fn arrived(id: u64, count: usize) -> TokenStream {
+    let guard = guard(id, count.saturating_sub(1));
+    quote!(use ::fused_kernel::__private::discard as #guard;)
+}
+
+/// The path for a `use`, which in the 2015 edition would otherwise start from the crate's root.
+fn import_path(path: &syn::Path) -> syn::Path {
+    let mut path = path.clone();
+    if path.leading_colon.is_none() && path.segments[0].ident != "$crate" {
+        path.segments[0].ident = generated(&path.segments[0].ident);
+    }
+    path
+}
+
+/// Expands a guard whose fetch is stuck.
+pub fn unfetched(arguments: TokenStream) -> TokenStream {
+    let read = |input: ParseStream| {
+        let id = input.parse::<syn::LitInt>()?.base10_parse()?;
+        let (guard, name): (Ident, Ident) = (input.parse()?, Ident::parse_any(input)?);
+        let (is_function, lacks_type): (syn::LitBool, syn::LitBool) =
+            (input.parse()?, input.parse()?);
+        let (annotated, path) = (bundle::read_item(input)?, input.parse()?);
+        let kernel = lacks_type.value.then(|| syn::parse2(annotated.item));
+        let refusal =
+            refusal::refuse_fetch(id, &path, is_function.value, kernel.transpose()?.as_ref());
+        // Several guards in a scope may define one name, which only globs allow.
+        let (module, name) = (format_ident!("{guard}_missing"), generated(&name));
+        let tokens = quote! {
+            #refusal
+            mod #module {
+                pub use ::fused_kernel::__private::{discard as #guard, nothing as #name};
+            }
+            use #module::*;
+        };
+        Ok(with_crate_path(
+            tokens,
+            Options::crate_path(&annotated.options).as_ref(),
+        ))
+    };
+    with_large_stack(|| read.parse2(arguments)).unwrap_or_else(syn::Error::into_compile_error)
 }
 
 /// The macro that hands an item's bundle to those who name it. `identity` tells the item from others

@@ -20,7 +20,7 @@ pub(super) fn description(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
         .iter()
         .map(|module| unchecked(&listed(module, quote!(ITEM))));
     let contents = quote!(constants: &[#(#declared),*], callees: &[#(#fetched,)* #(#modules),*]);
-    let item = function(source, &contents, !lowered.is_empty());
+    let item = function(source, &contents);
     let assumptions = super::confirm::assumptions(source, lowered);
     let params = source
         .function
@@ -40,11 +40,11 @@ pub(super) fn description(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
 }
 
 /// The `Item` of a function, given the fields `constants` and `callees`.
-pub(super) fn function(source: &ParsedFn, contents: &TokenStream, is_valid: bool) -> TokenStream {
+pub(super) fn function(source: &ParsedFn, contents: &TokenStream) -> TokenStream {
     let (name, text) = (&source.function.sig.ident, source.name());
     let function = identity(&super::generated(name), source)
         .unwrap_or_else(|| quote!(::core::any::TypeId::of::<#name>));
-    let opaque = match source.options.opaque && is_valid {
+    let opaque = match source.options.opaque {
         true => opaque(source),
         false => quote!(::core::option::Option::None),
     };

@@ -15,7 +15,9 @@ mod item;
 mod marked;
 mod plain;
 mod profile;
+mod refusal;
 mod statics;
+mod wait_list;
 
 use std::rc::Rc;
 
@@ -23,7 +25,8 @@ use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::parse::{ParseStream, Parser};
 
-use self::fetch::{advice, export, fetch, state};
+pub use self::fetch::unfetched;
+use self::fetch::{Fetch, export, state};
 use self::instances::{const_arguments, in_instance, instance_path};
 use crate::cuda::CudaSource;
 use crate::driver::{self, dump, dump::DUMP_VARIABLE};
@@ -31,7 +34,8 @@ use crate::ir::Scalar;
 use crate::lower::type_tokens;
 use crate::syntax::hygiene::regrouped;
 use crate::syntax::limits::with_large_stack;
-use crate::syntax::{AnnotatedItem, Marked, Marker, ParsedFn, bundle};
+use crate::syntax::path::is_capitalised;
+use crate::syntax::{AnnotatedItem, Marked, Marker, Module, Options, ParsedFn, bundle, last_name};
 
 /// What an expansion needs from the world outside the compiler.
 pub trait Environment {
@@ -49,78 +53,111 @@ pub trait Environment {
 
 /// Expands an attribute.
 pub fn expand(annotated: AnnotatedItem, environment: &dyn Environment) -> TokenStream {
-    if annotated.marker == Marker::Item {
-        return with_large_stack(|| marked::expand(annotated, environment));
-    }
-    with_large_stack(|| match ParsedFn::parse(annotated.clone()) {
-        Ok(source) => {
-            let (plain, root) = (plain::function(&source), source.options.crate_path.clone());
-            let rest = fetch_or_finish(source, &[], environment);
-            let rest = rest.unwrap_or_else(syn::Error::into_compile_error);
-            with_crate_path(quote!(#plain #rest), root.as_ref())
+    with_large_stack(|| {
+        let id = fetch::unique_id(TokenStream::new());
+        if annotated.marker == Marker::Item {
+            return marked::expand(id, annotated, environment);
         }
-        Err(error) => {
-            let (error, plain) = (
-                error.into_compile_error(),
-                plain::unprocessed(annotated.item),
-            );
-            quote!(#error #plain)
+        match ParsedFn::parse(annotated.clone()) {
+            Ok(source) => {
+                let (plain, root) = (plain::function(&source), source.options.crate_path.clone());
+                let rest = fetch_or_finish(id, source, &[], environment);
+                let rest = rest.unwrap_or_else(syn::Error::into_compile_error);
+                with_crate_path(quote!(#plain #rest), root.as_ref())
+            }
+            Err(error) => {
+                let is_kernel = annotated.marker == Marker::Kernel;
+                let refusal = refusal::refuse_item(id, &annotated, is_kernel, error);
+                let plain = plain::unprocessed(annotated.item);
+                quote!(#refusal #plain)
+            }
         }
     })
 }
 
 /// Goes on with an expansion, given the marked item and the bundles of those that it has fetched so
-/// far. A leading `32` asks for a kernel's code for a 32-bit target.
+/// far. They follow the item's id in brackets, or a `32` that asks for a kernel's code for a 32-bit target.
 pub fn resume(state: TokenStream, environment: &dyn Environment) -> TokenStream {
     let read = |input: ParseStream| {
         let is_32_bit = input.parse::<Option<syn::LitInt>>()?.is_some();
+        let id = match is_32_bit {
+            true => 0,
+            false => syn::parse2::<syn::LitInt>(bundle::read_group(input)?)?.base10_parse()?,
+        };
         let (annotated, mut bundles) = (bundle::read_item(input)?, Vec::new());
         while !input.is_empty() {
             bundles.push(bundle::read_group(input)?);
         }
-        if annotated.marker == Marker::Item {
-            return marked::resume(annotated, &bundles, environment);
-        }
-        let source = ParsedFn {
-            is_32_bit,
-            ..ParsedFn::parse(annotated)?
+        let root = Options::crate_path(&annotated.options);
+        let arrived = (!is_32_bit).then(|| fetch::arrived(id, bundles.len()));
+        let rest = match annotated.marker {
+            Marker::Item => Module::parse(annotated, 0)
+                .and_then(|module| marked::fetch_or_finish(id, module, &bundles, environment)),
+            _ => ParsedFn::parse(annotated).and_then(|source| {
+                fetch_or_finish(
+                    id,
+                    ParsedFn {
+                        is_32_bit,
+                        ..source
+                    },
+                    &bundles,
+                    environment,
+                )
+            }),
         };
-        let root = source.options.crate_path.clone();
-        Ok(with_crate_path(
-            fetch_or_finish(source, &bundles, environment)?,
-            root.as_ref(),
-        ))
+        let rest = rest.unwrap_or_else(syn::Error::into_compile_error);
+        Ok(with_crate_path(quote!(#arrived #rest), root.as_ref()))
     };
     with_large_stack(|| read.parse2(state)).unwrap_or_else(syn::Error::into_compile_error)
 }
 
 /// Asks for the next item's source, or compiles the function once all are there.
 fn fetch_or_finish(
+    id: u64,
     mut source: ParsedFn,
     bundles: &[TokenStream],
     environment: &dyn Environment,
 ) -> syn::Result<TokenStream> {
-    let (count, state) = (bundles.len(), state(&source.annotated, bundles));
-    let has_signature = count == source.wanted.in_signature && !source.is_32_bit;
+    let (count, in_signature) = (bundles.len(), source.wanted.in_signature);
+    let has_signature = count == in_signature && !source.is_32_bit;
     if has_signature || count >= source.wanted.paths.len() {
         source.link(&bundle::read(bundles)?);
     }
     let source = Rc::new(source);
-    let calls = source.instances().into_iter().filter(|_| has_signature);
-    let calls = calls.filter_map(|each| Some(in_instance(&each, &declared_calls(&each)?)));
-    let arrived = (!source.is_32_bit).then(|| advice(&source, count));
-    let rest = match source.wanted.paths.get(count) {
-        Some(path) => fetch(path, &state),
-        None => finish(&source, &state, environment),
+    let (annotated, name) = (&source.annotated, &source.function.sig.ident);
+    let is_kernel = annotated.marker == Marker::Kernel;
+    let declared = match (has_signature && is_kernel).then(|| declaration(&source)) {
+        Some(Err(error)) => return Ok(refusal::refuse_item(id, annotated, true, error)),
+        declared => declared.transpose()?,
     };
-    Ok(quote!(#(#calls)* #rest #arrived))
+    let rest = match source.wanted.paths.get(count) {
+        Some(path) => {
+            wait_list::insert([name], id, Some(&last_name(path)));
+            let fetch = Fetch {
+                id,
+                annotated,
+                bundles,
+                path,
+                is_function: count >= in_signature && !is_capitalised(&last_name(path)),
+                may_be_trait: source.wanted.possible_traits.contains(&count),
+                lacks_type: is_kernel && count < in_signature,
+            };
+            fetch.tokens()
+        }
+        None => {
+            wait_list::remove([name]);
+            finish(&source, &state(annotated, bundles), environment)
+                .unwrap_or_else(|error| refusal::refuse_item(id, annotated, false, error))
+        }
+    };
+    Ok(quote!(#declared #rest))
 }
 
 fn finish(
     source: &Rc<ParsedFn>,
     state: &TokenStream,
     environment: &dyn Environment,
-) -> TokenStream {
+) -> syn::Result<TokenStream> {
     let instance = |source: Rc<ParsedFn>| {
         let (code, lowered) = kernel(&source, environment)?;
         Ok((in_instance(&source, &code), lowered))
@@ -131,9 +168,9 @@ fn finish(
             .map(|(code, lowered)| (code, Vec::from_iter(lowered.into_iter().flatten()))),
         _ => driver::helper(source).map(|lowered| (TokenStream::new(), lowered)),
     };
-    let (code, lowered) = compiled.unwrap_or_else(|error| (error.into_compile_error(), Vec::new()));
+    let (code, lowered) = compiled?;
     if source.is_32_bit {
-        return quote!(const _: () = { #code };);
+        return Ok(quote!(const _: () = { #code };));
     }
     // A macro cannot see the target, so a kernel that uses `usize` is compiled again for a narrow one.
     let mut values = lowered.iter().flat_map(|each| &each.function.values);
@@ -160,7 +197,7 @@ fn finish(
     );
     let description = item::description(source, &lowered);
     let description = hidden_from_clippy(description, environment);
-    quote!(#export #description #for_32_bits const _: () = { #code };)
+    Ok(quote!(#export #description #for_32_bits const _: () = { #code };))
 }
 
 /// Unlike rustc, Clippy lints what macros generate. An `#[allow]` is an error in a crate that forbids
@@ -278,26 +315,40 @@ fn kernel(
         }
     };
     let code = hidden_from_clippy(code, environment);
-    let source = quote! {
-        /// The generated CUDA C. It is empty if an opaque helper has none.
-        pub const CUDA_SOURCE: &'static str = #cuda;
-    };
-    Ok((quote!(#code impl #name { #source }), lowered))
+    let source = quote!(impl #name { const __FUSED_CUDA_SOURCE: &'static str = #cuda; });
+    Ok((quote!(#code #source), lowered))
 }
 
-/// The calls come as soon as the signature can be read, so that a refusal causes no errors in callers.
-fn declared_calls(source: &ParsedFn) -> Option<TokenStream> {
+/// A kernel's type and calls. They come as soon as the signature can be read, so that a refusal of the body
+/// causes no errors in callers.
+fn declaration(source: &Rc<ParsedFn>) -> syn::Result<TokenStream> {
+    let calls = |each: Rc<ParsedFn>| Ok(in_instance(&each, &declared_calls(&each)?));
+    let calls: TokenStream = source
+        .instances()
+        .into_iter()
+        .map(calls)
+        .collect::<syn::Result<_>>()?;
+    let own_type = plain::own_type(source);
+    Ok(quote!(#own_type #calls))
+}
+
+fn declared_calls(source: &ParsedFn) -> syn::Result<TokenStream> {
     let (name, kernel) = (&source.function.sig.ident, driver::outline(source)?);
     let calls = calls::calls(source, &kernel);
     let described = described::described(&source.function, &kernel);
-    Some(
+    Ok(
         quote! { #[allow(clippy::impl_trait_in_params, clippy::too_many_arguments, reason = "generated")] const _: () = {
             // The inherent functions hide these, once the kernel has compiled.
             trait __Refused {
+                const __FUSED_CUDA_SOURCE: &'static str = "";
                 fn __fused_kernels() -> &'static [&'static ::fused_kernel::__private::Kernel] { &[] }
                 fn __fused_variant(_: usize) -> &'static ::fused_kernel::__private::Kernel { ::core::unreachable!() }
             }
             impl __Refused for #name {}
+            impl #name {
+                /// The generated CUDA C. It is empty if an opaque helper has none.
+                pub const CUDA_SOURCE: &'static str = Self::__FUSED_CUDA_SOURCE;
+            }
             #calls
             #described
         }; },

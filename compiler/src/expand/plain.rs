@@ -37,17 +37,9 @@ fn idioms() -> TokenStream {
     quote!(#[allow(clippy::manual_contains, clippy::needless_range_loop, clippy::too_many_arguments, reason = "kernels are written so")])
 }
 
+/// The plain function, and a helper's type. A kernel's type comes with its calls.
 pub(super) fn function(source: &ParsedFn) -> TokenStream {
-    let function = stripped(source.function.clone());
-    let (visibility, name) = (visibility(source), generated(&function.sig.ident));
-    let documentation = match source.annotated.marker {
-        Marker::Kernel => {
-            let text = format!("Runs [`{name}()`] on arrays.");
-            quote!(#[doc = #text])
-        }
-        Marker::Helper | Marker::Item => quote!(#[doc(hidden)]),
-    };
-    let idioms = idioms();
+    let (function, idioms) = (stripped(source.function.clone()), idioms());
     let plain = if source.has_aliases() {
         forwarding(source, &function)
     } else {
@@ -56,17 +48,33 @@ pub(super) fn function(source: &ParsedFn) -> TokenStream {
 
     // A function that no one calls but through its kernel is not dead code.
     let used = (!source.is_generic_helper()).then(|| {
-        let function = super::instance_path(&name, source, &source.options.variants()[0]);
+        let name = generated(&function.sig.ident);
+        let function = super::instance_path(name, source, &source.options.variants()[0]);
         quote!(const _: () = { let _ = #function; };)
     });
+    let own_type = (source.annotated.marker != Marker::Kernel).then(|| own_type(source));
+    quote!(#plain #own_type #used)
+}
+
+/// The type that has the function's name.
+pub(super) fn own_type(source: &ParsedFn) -> TokenStream {
+    let signature = &source.function.sig;
+    let (visibility, name) = (visibility(source), generated(&signature.ident));
+    let documentation = match source.annotated.marker {
+        Marker::Kernel => {
+            let text = format!("Runs [`{name}()`] on arrays.");
+            quote!(#[doc = #text])
+        }
+        Marker::Helper | Marker::Item => quote!(#[doc(hidden)]),
+    };
     // With the defaults, the name alone is a type too.
     let params = std::iter::zip(
-        function.sig.generics.const_params(),
+        signature.generics.const_params(),
         super::const_arguments(source),
     );
     let params =
         params.map(|(syn::ConstParam { ident, ty, .. }, first)| quote!(const #ident: #ty = #first));
-    quote!(#plain #documentation #visibility struct #name<#(#params),*> {} #used)
+    quote!(#documentation #visibility struct #name<#(#params),*> {})
 }
 
 const LINT_LEVELS: &[&str] = &["allow", "expect", "warn", "deny"];

@@ -26,6 +26,8 @@ pub(crate) struct Module {
     pub(crate) imports: Vec<(String, Vec<String>)>,
     /// The marked items that it names from outside: how it spells each, and where that is.
     pub(crate) wanted: Vec<(Path, Path)>,
+    /// The positions of those that may be traits, and that it does not import.
+    pub(crate) possible_traits: Vec<usize>,
     /// Those items, once they are known.
     pub(crate) fetched: Vec<Marked>,
 }
@@ -85,12 +87,14 @@ impl Module {
             Some(name) => quote!(mod #name { #(#items)* }),
             None => quote!(#(#items)*),
         };
-        let (mut imports, mut wanted) = (Vec::new(), Vec::new());
+        let (mut imports, mut wanted, mut possible_traits) = (Vec::new(), Vec::new(), Vec::new());
         for item in &items {
             match item {
                 Item::Use(import) => read_use(import, &mut imports, &mut wanted)?,
                 _ if name.is_none() => {
-                    wanted.extend(wanted::in_item(item).into_iter().map(|at| (at.clone(), at)))
+                    let found = wanted::in_item(item);
+                    wanted.extend(found.paths.into_iter().map(|at| (at.clone(), at)));
+                    possible_traits = found.possible_traits;
                 }
                 _ => {}
             }
@@ -103,6 +107,7 @@ impl Module {
             items,
             imports,
             wanted,
+            possible_traits,
             fetched: Vec::new(),
         })
     }

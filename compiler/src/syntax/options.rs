@@ -1,6 +1,6 @@
 //! The options between an attribute's parentheses.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use syn::ext::IdentExt;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, Parser};
@@ -38,6 +38,19 @@ pub(crate) struct Options {
 impl Options {
     pub(crate) fn has_derivatives(&self) -> bool {
         self.grad.is_some() || self.jvp.is_some() || self.jacobian.is_some()
+    }
+
+    /// The option `crate`, even where the others do not parse.
+    pub(crate) fn crate_path(tokens: &TokenStream) -> Option<Path> {
+        let tokens = Vec::from_iter(tokens.clone());
+        let is_comma =
+            |token: &TokenTree| matches!(token, TokenTree::Punct(it) if it.as_char() == ',');
+        let mut options = tokens
+            .split(is_comma)
+            .filter(|option| matches!(option, [TokenTree::Ident(name), ..] if name == "crate"));
+        Self::parse(Marker::Item, options.next()?.iter().cloned().collect())
+            .ok()?
+            .crate_path
     }
 
     pub(super) fn parse(marker: Marker, tokens: TokenStream) -> syn::Result<Self> {

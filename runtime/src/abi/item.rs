@@ -47,6 +47,16 @@ pub trait Listed<Local> {
     const HIDDEN: &'static [bool];
 }
 
+/// Stands for the marked item with this id, once it is refused.
+#[derive(Debug)]
+pub struct ItemId<const ID: u64>;
+
+/// Finds a refused item's error by its id alone, as [`Listed`] finds a description.
+pub trait Refused<Local> {
+    /// It does not compile. rustc reports that once, and lets any use of a type that holds it pass.
+    const VALUE: usize;
+}
+
 impl Item {
     /// An item that is no function, or no single one.
     pub const OTHER: &Self = &Self {

@@ -155,3 +155,62 @@ fn a_rule_may_call_its_helper_in_one_module() {
     let found = same_everywhere(|on| stepped::on(on).vjp(&[2.0], 3.0).unwrap());
     assert_eq!(found[0], 21.0);
 }
+
+mod paths {
+    use super::*;
+
+    #[fused]
+    pub mod doubling {
+        pub trait Grow {
+            fn grown(self) -> Self;
+        }
+
+        impl Grow for f32 {
+            fn grown(self) -> Self {
+                2.0 * self
+            }
+        }
+    }
+
+    trait Tripling {
+        fn grown(&self) -> f32;
+    }
+
+    impl Tripling for f32 {
+        fn grown(&self) -> f32 {
+            3.0 * self
+        }
+    }
+
+    #[fused_fn]
+    fn twice<T: doubling::Grow>(x: T) -> T {
+        doubling::Grow::grown(x)
+    }
+
+    #[fused_kernel]
+    fn apply(x: f32) -> f32 {
+        self::twice(x)
+    }
+
+    /// The same kernel and path again, where a glob also brings the parent's.
+    mod inner {
+        use super::*;
+
+        #[fused_fn]
+        fn shifted(x: f32) -> f32 {
+            x + 10.0
+        }
+
+        #[fused_kernel]
+        pub fn apply(x: f32) -> f32 {
+            self::shifted(super::twice(x))
+        }
+    }
+
+    #[test]
+    fn a_path_brings_nothing_into_scope() {
+        assert_eq!(1.0_f32.grown(), 3.0);
+        assert_eq!(apply::map(&[1.0]).unwrap()[0], 2.0);
+        assert_eq!(inner::apply::map(&[1.0]).unwrap()[0], 12.0);
+    }
+}

@@ -70,7 +70,7 @@ pub(super) fn assumptions(source: &ParsedFn, lowered: &[Lowered]) -> TokenStream
     let fetched = fetched.filter_map(|(path, marked)| identities::fetched(path, &marked));
     let bounds = identities::num_traits(&function.sig.generics, &source.namespace);
     let item = [syn::Item::Fn(function.clone())];
-    let built_ins = (!source.options.opaque && !lowered.is_empty())
+    let built_ins = (!source.options.opaque)
         .then(|| built_ins::statements(&source.namespace, source.options.generic_names(), &item));
     if source.is_generic_helper() {
         statements.extend(

@@ -5,26 +5,35 @@ mod plain;
 
 use std::rc::Rc;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Attribute, Item};
 
 use self::checks::{layout_assertions, num_traits, prelude_calls, unconditional};
 use self::plain::{plain_item, unprocessed};
-use super::{Environment, confirm, item, with_crate_path};
+use super::fetch::{self, Fetch};
+use super::{Environment, confirm, item, refusal, wait_list, with_crate_path};
 use crate::lower::{declared_constants, scope_claims};
 use crate::syntax::bundle;
 use crate::syntax::module::{attribute, attributes, item_name};
-use crate::syntax::{AnnotatedItem, Module, Namespace, ParsedFn};
+use crate::syntax::path::is_capitalised;
+use crate::syntax::{AnnotatedItem, Module, Namespace, ParsedFn, last_name};
 
-pub(super) fn expand(annotated: AnnotatedItem, environment: &dyn Environment) -> TokenStream {
+pub(super) fn expand(
+    id: u64,
+    annotated: AnnotatedItem,
+    environment: &dyn Environment,
+) -> TokenStream {
     let written = annotated.item.clone();
     if annotated.options.to_string() == "skip" {
         return written;
     }
-    let expansion = Module::parse(annotated, 0).and_then(|module| {
+    let expansion = Module::parse(annotated.clone(), 0).and_then(|module| {
         let root = module.options.crate_path.clone();
-        let rest = with_crate_path(fetch_or_finish(module, &[], environment)?, root.as_ref());
+        let rest = with_crate_path(
+            fetch_or_finish(id, module, &[], environment)?,
+            root.as_ref(),
+        );
         let added = |tokens| with_crate_path(tokens, root.as_ref());
         Ok(match syn::parse2(written.clone())? {
             Item::Mod(mut module) => {
@@ -42,8 +51,11 @@ pub(super) fn expand(annotated: AnnotatedItem, environment: &dyn Environment) ->
         })
     });
     expansion.unwrap_or_else(|error| {
-        let (error, item) = (error.into_compile_error(), unprocessed(written));
-        quote!(#error #item)
+        let (refusal, item) = (
+            refusal::refuse_item(id, &annotated, false, error),
+            unprocessed(written),
+        );
+        quote!(#refusal #item)
     })
 }
 
@@ -52,36 +64,29 @@ fn conditions(attributes: &[Attribute]) -> TokenStream {
     quote!(#(#conditions)*)
 }
 
-pub(super) fn resume(
-    annotated: AnnotatedItem,
-    bundles: &[TokenStream],
-    environment: &dyn Environment,
-) -> syn::Result<TokenStream> {
-    let module = Module::parse(annotated, 0)?;
-    let root = module.options.crate_path.clone();
-    Ok(with_crate_path(
-        fetch_or_finish(module, bundles, environment)?,
-        root.as_ref(),
-    ))
-}
-
-fn fetch_or_finish(
+/// Asks for the next item's source, or exports the module's items once all are there.
+pub(super) fn fetch_or_finish(
+    id: u64,
     mut module: Module,
     bundles: &[TokenStream],
     environment: &dyn Environment,
 ) -> syn::Result<TokenStream> {
+    let names = module.items.iter().filter_map(item_name);
     if let Some((path, _)) = module.wanted.get(bundles.len()) {
-        return Ok(super::fetch(
+        wait_list::insert(names, id, Some(&last_name(path)));
+        let fetch = Fetch {
+            id,
+            annotated: &module.annotated,
+            bundles,
             path,
-            &super::state(&module.annotated, bundles),
-        ));
+            is_function: !is_capitalised(&last_name(path)),
+            may_be_trait: module.possible_traits.contains(&bundles.len()),
+            lacks_type: false,
+        };
+        return Ok(fetch.tokens());
     }
-    // The span's text has the place in the crate, and the macro expansion that this is part of.
-    let (site, text) = (
-        Span::call_site(),
-        bundle::spelling(super::state(&module.annotated, bundles)),
-    );
-    module.id = crate::content_hash(format!("{site:?} {} {text}", site.file()).as_bytes()) as u64;
+    wait_list::remove(names);
+    module.id = fetch::unique_id(fetch::state(&module.annotated, bundles));
     module.fetched = bundle::read(bundles)?;
     let module = Rc::new(module);
     let (exports, layouts) = (
@@ -126,7 +131,7 @@ fn exports(module: &Rc<Module>) -> TokenStream {
     // Only a kernel in the module would ask for its private items.
     let has_users_inside = module.name.is_none() || module.items.iter().any(is_kernel);
     let (bundle, mut names) = (bundle::write_members(module), Vec::new());
-    let allowance = super::fetch::allowance(&bundle::spelling(bundle(0)));
+    let allowance = fetch::allowance(&bundle::spelling(bundle(0)));
     let export = |(position, item): (usize, &Item)| {
         let visibility = match item {
             Item::Const(it) => &it.vis,
@@ -144,7 +149,7 @@ fn exports(module: &Rc<Module>) -> TokenStream {
         }
         names.push(name.clone());
         let identity = format!("{} {position}", module.id);
-        Some(super::export(
+        Some(fetch::export(
             name,
             visibility,
             &bundle(position),
@@ -170,7 +175,7 @@ fn description(module: &Rc<Module>) -> TokenStream {
             _ => None,
         };
         let contents = quote!(constants: &[], callees: &[]);
-        let item = function.map(|function| item::function(&function, &contents, true));
+        let item = function.map(|function| item::function(&function, &contents));
         item::unchecked(&item.unwrap_or(quote!(#private::Item::OTHER)))
     });
     let prelude = prelude_calls(module)

@@ -21,6 +21,8 @@ pub(crate) struct Wanted {
     pub(crate) paths: Vec<Path>,
     /// How many of them the signature names.
     pub(crate) in_signature: usize,
+    /// The positions of those that may name a trait.
+    pub(crate) possible_traits: Vec<usize>,
     /// The last name of a callee, and an argument of it that is a helper if the callee takes a function.
     pub(super) passed: Vec<(String, Path)>,
     /// The types before the last name of other paths, such as `Kind` in `Kind::Solid`, which need no mark.
@@ -50,7 +52,7 @@ pub(crate) fn in_function(function: &ItemFn, options: &Options) -> Wanted {
 }
 
 /// What a struct, enum, constant or alias names.
-pub(super) fn in_item(item: &Item) -> Vec<Path> {
+pub(super) fn in_item(item: &Item) -> Wanted {
     let options = Options::default();
     let mut finder = Finder::new(&options);
     let own = super::module::item_name(item).map(ToString::to_string);
@@ -59,7 +61,7 @@ pub(super) fn in_item(item: &Item) -> Vec<Path> {
     finder.reads_bounds = false;
     finder.reads_constants = true;
     visit::visit_item(&mut finder, item);
-    finder.found.paths
+    finder.found
 }
 
 pub(super) fn check_recursion(function: &ItemFn, wanted: &Wanted) -> syn::Result<()> {
@@ -137,6 +139,14 @@ impl<'a> Finder<'a> {
         }
     }
 
+    fn want_possible_trait(&mut self, path: &Path, dropped: usize) {
+        let known = self.found.paths.len();
+        self.want(path, dropped);
+        self.found
+            .possible_traits
+            .extend(known..self.found.paths.len());
+    }
+
     /// Wants the type of a constructor or constant: `Ray` for `Ray::Hit`, but all of `shapes::Ball`.
     fn want_owner(&mut self, path: &Path) {
         if path.get_ident().is_some() && self.generics.iter().any(|name| name == "*") {
@@ -158,7 +168,7 @@ impl<'a> Finder<'a> {
             Callee::Associated(owner, _)
                 if is_capitalised(&owner) && !super::path::is_callable_trait(&owner) =>
             {
-                self.want(path, 1)
+                self.want_possible_trait(path, 1)
             }
             Callee::Associated(..) => {}
             Callee::Prelude(_) => self.found.prelude.extend(path.get_ident().cloned()),

@@ -65,7 +65,7 @@ impl Visit<'_> for Finder<'_> {
     fn visit_trait_bound(&mut self, bound: &syn::TraitBound) {
         if self.reads_bounds {
             if !is_foreign_trait(&names(&bound.path)) {
-                self.want(&bound.path, 0);
+                self.want_possible_trait(&bound.path, 0);
             }
             self.visit_path(&bound.path);
         }
