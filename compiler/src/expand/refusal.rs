@@ -62,7 +62,10 @@ pub(super) fn refuse_fetch(
                     "mark `{name}` with `#[fused]`; traits, and types with methods or operators, go in a `#[fused] mod`"
                 ),
             };
-            error(format!("kernels cannot see `{name}`"), &help)
+            error(
+                format!("kernels cannot see `{name}`: it is not marked, or not in scope"),
+                &help,
+            )
         }
         Cause::Cycle(names) => {
             let (own, others) = (&names[names.len() - 1], names.join("`, which needs `"));
