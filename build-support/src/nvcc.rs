@@ -65,6 +65,9 @@ pub(crate) struct Nvcc {
     path: PathBuf,
     /// The arguments for every kernel.
     flags: Vec<OsString>,
+    /// The targets of kernels with the user's CUDA C, which may test `__CUDA_ARCH__`, and of the others.
+    own_ptx: Vec<String>,
+    shared_ptx: Vec<String>,
     /// The arguments for kernels with the user's CUDA C. They hold paths.
     header_flags: Vec<OsString>,
     /// `NVCC_APPEND_FLAGS`, which nvcc puts after its arguments.
@@ -111,7 +114,8 @@ impl Nvcc {
             false => "--no-compress",
         };
         let mut flags = Vec::from(["-fatbin", "-std=c++17", "-w", compression].map(OsString::from));
-        flags.extend(targets.iter().map(|target| target.flag().into()));
+        let own_ptx = Vec::from_iter(targets.iter().map(|it| it.flag(it)));
+        let shared_ptx = Vec::from_iter(targets.iter().map(|it| it.flag(it.first_alike(&targets))));
         flags.extend(build.flags.iter().cloned().chain(EXACT.map(Into::into)));
         let headers = build.headers.iter().map(|header| ("-include", header));
         let paths = headers.chain(build.includes.iter().map(|folder| ("-I", folder)));
@@ -119,7 +123,7 @@ impl Nvcc {
             ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(cargo::variable);
         let names: Vec<_> = targets.iter().map(|target| target.name()).collect();
         cargo::variable("CXX");
-        let identity = format!("{about} {flags:?} {prepended:?} {appended:?}");
+        let identity = format!("{about} {shared_ptx:?} {flags:?} {prepended:?} {appended:?}");
         let header_flags = paths.flat_map(|(flag, path)| [flag.into(), path.into()]);
         Ok(Self {
             identity: content_hash(identity.as_bytes()),
@@ -129,6 +133,8 @@ impl Nvcc {
             host_compiler: OnceLock::new(),
             path,
             flags,
+            own_ptx,
+            shared_ptx,
             appended,
         })
     }
@@ -173,9 +179,9 @@ impl Nvcc {
             command.env("NVCC_APPEND_FLAGS", flags);
         }
         if source.has_user_code {
-            command.args(&self.header_flags);
+            command.args(&self.own_ptx).args(&self.header_flags);
         } else {
-            command.arg(WITHOUT_HEADERS);
+            command.args(&self.shared_ptx).arg(WITHOUT_HEADERS);
         }
         if threads > 1 {
             command.arg(format!("--threads={threads}"));

@@ -1,5 +1,6 @@
 //! The GPUs to build for.
 
+use std::ops::RangeInclusive;
 use std::process::Command;
 
 use crate::{Build, Error, cargo};
@@ -8,6 +9,9 @@ use crate::{Build, Error, cargo};
 const DEFAULTS: [u32; 5] = [75, 80, 90, 100, 120];
 /// Maxwell, the oldest architecture that CUDA 12 supports.
 const OLDEST: u32 = 50;
+/// Architectures that can share one PTX, which takes most of nvcc's time to write. The prelude uses
+/// `bf16` instructions from 80 on, and nvcc has another optimiser from 100 on.
+const SAME_PTX: [RangeInclusive<u32>; 2] = [80..=90, 100..=121];
 
 /// Machine code, or PTX, for one compute capability.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,9 +43,20 @@ impl Target {
         format!("{prefix}_{}{}", self.number, self.suffix)
     }
 
-    pub(crate) fn flag(&self) -> String {
-        let (number, suffix, name) = (self.number, &self.suffix, self.name());
+    /// nvcc's argument for compiling this target from the PTX for `source`.
+    pub(crate) fn flag(&self, source: &Self) -> String {
+        let (number, suffix, name) = (source.number, &source.suffix, self.name());
         format!("-gencode=arch=compute_{number}{suffix},code={name}")
+    }
+
+    /// The first of the sorted targets for which the generated CUDA C gives the same PTX as for this one.
+    pub(crate) fn first_alike<'a>(&'a self, targets: &'a [Self]) -> &'a Self {
+        let range = |target: &Self| {
+            let is_plain = !target.ptx && target.suffix.is_empty();
+            (SAME_PTX.iter()).find(|range| is_plain && range.contains(&target.number))
+        };
+        let is_alike = |other: &&Self| range(self).is_some() && range(other) == range(self);
+        targets.iter().find(is_alike).unwrap_or(self)
     }
 }
 

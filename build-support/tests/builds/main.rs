@@ -214,6 +214,32 @@ fn architectures_come_from_the_builder_the_environment_or_the_defaults() {
 }
 
 #[test]
+fn architectures_share_ptx_without_changing_their_machine_code() {
+    let norm = "#[fused_kernel(storage(bf16))] fn norm(x: &[f32]) -> f32 { x.iter().map(|v| v.exp()).sum() }";
+    let Some(project) = Project::new(&[("src/lib.rs", norm)]) else {
+        return;
+    };
+    let build = |architectures| project.build("", &[("CUDAARCHS", architectures)]);
+    let [shared, alone] = ["80;90;100;120", "90;120"].map(|architectures| {
+        let run = build(architectures);
+        (
+            run.arguments.clone(),
+            ["sm_90", "sm_120"].map(|it| run.machine_code(it)),
+        )
+    });
+    assert!(
+        shared.0.contains("compute_80,code=sm_90") && shared.0.contains("compute_100,code=sm_120")
+    );
+    assert!(
+        alone.0.contains("compute_90,code=sm_90") && alone.0.contains("compute_120,code=sm_120")
+    );
+    assert!(shared.1 == alone.1 && alone.1.iter().all(|code| code.len() > 100));
+
+    project.write("src/lib.rs", &OPAQUE.replace("GAIN", "__CUDA_ARCH__"));
+    assert!(build("80;90").arguments.contains("compute_90,code=sm_90"));
+}
+
+#[test]
 fn open_choices_of_architectures_are_met_or_explained() {
     let Some(project) = Project::new(&[ONE]) else {
         return;

@@ -20,6 +20,8 @@ pub struct Run {
     pub compiled: Vec<String>,
     /// How often nvcc was run, for any reason.
     pub nvcc_runs: usize,
+    /// nvcc's arguments, with a line for each run.
+    pub arguments: String,
     out: PathBuf,
 }
 
@@ -137,6 +139,7 @@ impl Project {
             output: String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
             nvcc_runs: log.lines().count(),
             compiled,
+            arguments: log,
             out: out.join("fused-kernel"),
         }
     }
@@ -189,6 +192,20 @@ impl Run {
             .next()
             .unwrap()
             .to_owned()
+    }
+
+    /// The first fatbin's instructions for one architecture.
+    pub fn machine_code(&self, architecture: &str) -> Vec<String> {
+        let tools = PathBuf::from(env::var_os("NVCC").unwrap()).with_file_name("");
+        let dump = Command::new(tools.join("cuobjdump"))
+            .args(["-sass", "-arch", architecture])
+            .arg(&files(&self.out, "fatbin")[0])
+            .env("NVDISASM_PATH", &tools)
+            .output()
+            .unwrap();
+        let dump = String::from_utf8(dump.stdout).unwrap();
+        let instructions = dump.lines().filter(|line| line.trim().starts_with("/*"));
+        instructions.map(str::to_owned).collect()
     }
 
     #[track_caller]
