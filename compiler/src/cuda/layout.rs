@@ -3,6 +3,8 @@
 // This is their only definition. The compiler makes C++ of it (`parameter.rs`), and the runtime Rust
 // types that encode themselves (`cuda/plan/mod.rs` explains tasks, groups and terms). Addresses and
 // strides count bytes. Only the end of `Call` may have padding, which nvcc checks.
+//
+// A field with an `if` is only in the parameters that need it, and elsewhere reads as zero.
 
 layout! {
     enum Limit {
@@ -16,12 +18,14 @@ layout! {
         AreWide = 128,
         // The most outputs of one launch that combines partial results.
         FinishedOutputs = 4,
+        // An array's flags hold the number of its set of strides, above this many bits.
+        FlagBits = 24,
     }
 
-    // The bits of `Array::flags`.
+    // The bits of `Call::flags`.
     enum Flag {
         Present = 1,
-        // One element, whose bytes are in `address` if they fit, and otherwise in the column's words.
+        // One element, whose bytes are in its address if they fit, and otherwise in the column's words.
         Immediate = 2,
         // Each thread's lanes are contiguous and aligned, so that they can move as a vector.
         Packed = 4,
@@ -54,8 +58,8 @@ layout! {
     // `Min` and `Max` ignore a NaN, as `f32::min` does. `Minimum` and `Maximum` propagate it.
     enum Reducer { Add, Mul, Minimum, Maximum, Min, Max, }
 
-    // Numbers that advance along the axes as addresses do. A list of strides has `n_columns`: one
-    // for each array, and then one for each of these. `Coordinates` is their count.
+    // Numbers that advance along the axes as addresses do. A list of strides ends with
+    // one for each of these. `Coordinates` is their count.
     enum Coordinate { RowMajorIndex, LanesLeft, FirstTerm, Coordinates, }
 
     // The words of a `Tabled` output: the addresses of the cells and of their keys, the number of
@@ -72,39 +76,54 @@ layout! {
     // A resident row also has a phase that stores it (`prelude/split.cuh`).
     enum Phase { StoringPhase = 253, LastPhase = 254, AllPhases = 255, };
 
-    // `step` leads to the next lane or, in units of 16 bytes, to the next scratch row.
-    struct Array { address: u64, step: i32, flags: u32, }
-
+    // A *set* is a step and a stride along each axis. Each array has its own, unless the parameter would
+    // then be large. Then `n_sets` is less than `n_arrays`, and arrays with equal strides share a set.
+    // An `Axis` has a stride for each set, and a `WideAxis` one for each array.
+    //
     // `mul_hi(2 * n, magic) >> shift` is `n / length`.
-    struct Axis { length: u32, magic: u32, shift: u32, strides: i32[n_columns], }
+    struct Axis { length: u32, magic: u32, shift: u32, strides: i32[n_strides], }
     struct WideAxis { length: u64, magic: u64, shift: u64, strides: i64[n_columns], }
 
     struct Call {
         // The numbers of positions on the parallel axes and on the reduction axes.
         tasks: u64,
         terms: u64,
-        // Unless `axes` has room for all the axes and their numbers: the address of a `WideAxis` for
-        // each parallel axis and then each reduction axis, innermost first.
+        // Unless `axes` has room for all the axes, sets and numbers: the address of a `WideAxis` for each parallel axis
+        // and then each reduction axis, innermost first. If sets are shared, an `i64` step for each array lies before them.
         wide_axes: u64,
         // The count of a mean.
         divisor: u64,
         // `LanesLeft` at the origin. It is positive wherever a thread's last lane has an element.
-        // For rows, the number of their parts.
         lanes_left: i64,
         // The row-major index's stride from one lane to the next.
         lane_index_step: i64,
         // The address of two words: the first failure, and the `ticket` of the call that it belongs to.
-        failure: u64,
-        ticket: u64,
-        seed_key: u64,
-        seed_offset: u64,
-        // For rows, the address where their parts exchange results. For a sum, the number of
-        // terms, on one axis, in which every lane has an element and every input is a vector.
-        exchange: u64,
+        failure: u64 if can_fail,
+        ticket: u64 if can_fail,
+        seed_key: u64 if is_seeded,
+        seed_offset: u64 if is_seeded,
+        // The address where the parts of a row exchange results.
+        exchange: u64 if has_rows,
+        addresses: u64[n_arrays],
+        // The length of each core dimension.
+        dims: u64[n_dims],
+        // The bytes of each named constant if they fit, or else their address.
+        constants: u64[n_constants],
+        // For each array: the strides of its core axes, fixed axes and complex parts, and then its own words.
+        words: u64[n_words],
+        flags: u32[n_arrays],
+        // A step leads to the next lane or, in units of 16 bytes, to the next scratch row.
+        steps: i32[n_sets],
+        // Innermost first: the parallel axes from the start, and the reduction axes from the end.
+        axes: Axis[n_axes],
         // A task's terms start at its `FirstTerm`, and go in steps of this.
         term_step: u32,
+        // The terms of a sum, on one axis, in which every lane has an element and every input is a vector.
+        dense_terms: u32,
         // The distance between a thread's lanes, in elements.
         lane_span: u32,
+        // The parts of a row.
+        row_parts: u32 if has_rows,
         parallel_axes: u8,
         reduction_axes: u8,
         // A group, or the first axis of a tile, has `1 << width_log2` threads, and a row `1 << parts_log2` groups.
@@ -117,14 +136,5 @@ layout! {
         lanes_are_terms: u8,
         // The `Reducer` of a `reduce`.
         reducer: u8,
-        arrays: Array[n_arrays],
-        // The length of each core dimension.
-        dims: u64[n_dims],
-        // The bytes of each named constant if they fit, or else their address.
-        constants: u64[n_constants],
-        // For each array: the strides of its core axes, fixed axes and complex parts, and then its own words.
-        words: u64[n_words],
-        // Innermost first: the parallel axes from the start, and the reduction axes from the end.
-        axes: Axis[n_axes],
     }
 }

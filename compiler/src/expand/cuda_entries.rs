@@ -41,6 +41,7 @@ fn entry(entry: &Entry) -> TokenStream {
         batch,
         transposes,
         axes,
+        sets,
         parameter_bytes,
         spilled,
         ..
@@ -55,7 +56,7 @@ fn entry(entry: &Entry) -> TokenStream {
         name: #name, kind: EntryKind::#kind, program: #program, columns: &[#(#columns),*], storage: #storage,
         lanes: #lanes, shared_dims: &[#(#shared_dims),*], phases: #phases, reductions: #reductions,
         centred_phases: #centred_phases, has_tail: #has_tail, batch: #batch, transposes: #transposes,
-        axes: #axes, parameter_bytes: #parameter_bytes, spilled: #spilled,
+        axes: #axes, sets: #sets, parameter_bytes: #parameter_bytes, spilled: #spilled,
     })
 }
 

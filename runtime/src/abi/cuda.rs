@@ -91,6 +91,8 @@ pub struct CudaEntry {
     pub transposes: bool,
     /// The axes that its `Call` has room for.
     pub axes: usize,
+    /// The sets of strides that it has room for. If there are fewer than arrays, those with equal strides share one.
+    pub sets: usize,
     /// The size of its `Call`.
     pub parameter_bytes: usize,
     /// Whether the `Call` is too large for a parameter, which then holds its device address.

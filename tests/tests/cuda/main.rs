@@ -11,6 +11,7 @@ mod huge;
 mod kernels;
 mod large;
 mod ordering;
+mod parameters;
 mod rows;
 mod sass;
 mod scans;

@@ -117,7 +117,7 @@ impl<'a> Writer<'a> {
                     "true".to_owned()
                 }
                 SystemValue::Present(operand) => {
-                    format!("call.arrays[{}].flags & Present", scope.array(*operand))
+                    format!("call.flags[{}] & Present", scope.array(*operand))
                 }
                 SystemValue::Index => "index".to_owned(),
                 SystemValue::SeedKey => "call.seed_key".to_owned(),

@@ -18,7 +18,7 @@ use self::opaque::Helpers;
 use self::text::{Text, commas, emit};
 use super::CudaSource;
 use super::names::ascii;
-use super::parameter::DECLARATIONS;
+use super::parameter::{ENUMS, STRUCTS};
 use super::schedule::{BodyPlan, Entry, EntryKind, Schedule};
 use crate::ir::{ProgramKind, Scalar};
 
@@ -35,7 +35,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
     let flags = "-std=c++17 -fmad=false -ftz=false -prec-div=true -prec-sqrt=true";
     emit!(text, "// Kernel `{id}`, from fused-kernel {version}.");
     emit!(text, "// It needs: nvcc {flags}\n");
-    let layout = format!("namespace fk {{\n\n{DECLARATIONS}\n}}  // namespace fk");
+    let layout = format!("namespace fk {{\n\n{ENUMS}\n}}  // namespace fk");
     let rows = bodies.iter().any(BodyPlan::has_rows);
     let has = |kind| entries.clone().any(|entry| entry.kind == kind);
     let (reduces, scatters) = (
@@ -125,8 +125,16 @@ fn define_call(text: &mut Text, name: &str, entry: &Entry, surveys: bool) -> Str
     );
     let (call, bytes) = (format!("{name}_call"), entry.parameter_bytes);
     let extents = format!("{extents}, surveys = {}", u8::from(surveys));
-    emit!(text, "struct {name}_extents {{ enum {{ {extents} }}; }};");
-    emit!(text, "using {call} = Parameter<{name}_extents>::Call;");
+    text.open(&format!("struct {call}"));
+    emit!(text, "struct Extents {{ enum {{ {extents} }}; }};");
+    for (name, fields) in STRUCTS {
+        let fields = Vec::from_iter(fields.iter().map(|field| entry.extents.declare(field)));
+        match *name {
+            "Call" => fields.iter().for_each(|field| text.line(field)),
+            _ => emit!(text, "struct {name} {{ {} }};", fields.join(" ")),
+        }
+    }
+    text.close(";");
     emit!(text, "static_assert(sizeof({call}) == {bytes});\n");
     call
 }

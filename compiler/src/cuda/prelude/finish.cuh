@@ -19,7 +19,7 @@ template <class Reg, class Partial, class Result, class Call> FK_INLINE void run
   constexpr int batch = 8;
   Accumulator<Reg, 2> partial(how);
   u32 steps = 0;
-  const auto term = [&](u32 n) { return load<Reg, Partial, true>(advance(position.columns[0], n, call.arrays[0].step)); };
+  const auto term = [&](u32 n) { return load<Reg, Partial, true>(advance(position.columns[0], n, call.steps[0])); };
   u32 first = rank;
 #pragma unroll 1
   for (; how == Add && first + (batch - 1) * call.term_step < call.terms; first += batch * call.term_step) {

@@ -79,7 +79,7 @@ template <class Values, int Count> struct Batch {
       }
 #pragma unroll 1
       for (u32 lane = 0; lane < Values::count; ++lane, input.address += input.step) {
-        if (lane == left) input.address += call.axes[1].strides[O::column] - call.axes[0].length * input.step;
+        if (lane == left) input.address += call.axes[1].strides[set_of(call, O::column)] - call.axes[0].length * input.step;
         values[0] = input.read(input.address);
         at[n].rotate();
       }

@@ -55,9 +55,9 @@ template <int Column, int FirstWord, int Words, Role Is, bool ReadOnly, class Re
   Operand() = default;
 
   template <class Call> FK_INLINE Operand(const Call& call, u64 address)
-      : address(address), step(Is == OuterIndex ? 0 : i64(call.arrays[Column].step)),
+      : address(address), step(Is == OuterIndex ? 0 : i64(step_of(call, Column))),
         // Clearing the flag removes its tests from kernels that never survey.
-        flags(call.arrays[Column].flags & (Call::Extents::surveys ? ~0u : ~u32(Surveys))), reducer(Is == Reduced ? Reducer(call.reducer) : Add) {
+        flags(call.flags[Column] & (Call::Extents::surveys ? ~0u : ~u32(Surveys))), reducer(Is == Reduced ? Reducer(call.reducer) : Add) {
 #pragma unroll
     for (int axis = 0; axis < axes; ++axis) strides[axis] = call.words[FirstWord + axis];
 #pragma unroll

@@ -15,17 +15,37 @@ FK_INLINE u64 advance(u64 value, i32 steps, i32 stride) {
   return value;
 }
 
+template <class Call> constexpr bool shares_sets = int(Call::Extents::n_sets) < int(Call::Extents::n_arrays);
+
+// An array's place in `steps`, and among the strides of an `Axis`.
+template <class Call> FK_INLINE u32 set_of(const Call& call, int array) {
+  if constexpr (shares_sets<Call>) return call.flags[array] >> FlagBits;
+  else return array;
+}
+
+template <class Call> FK_INLINE i32 step_of(const Call& call, int array) {
+  if constexpr (shares_sets<Call>) {
+    if (call.parallel_axes >= AreWide) return i32(reinterpret_cast<const i64*>(call.wide_axes)[array - Call::Extents::n_arrays]);
+  }
+  return call.steps[set_of(call, array)];
+}
+
 // Each array's address at one position, and then the position's coordinates.
 template <class Call> struct Position {
   static constexpr int arrays = Call::Extents::n_arrays, count = Call::Extents::n_columns, inline_axes = Call::Extents::n_axes;
   u64 columns[count];
+  // Each column's place among the strides of an `Axis`, if that is not its own number.
+  u32 places[shares_sets<Call> ? count : 1];
 
   FK_INLINE u64 operator[](Coordinate coordinate) const { return columns[arrays + coordinate]; }
 
-  FK_INLINE Position along(const typename Call::Of::Axis& axis, u32 steps) const {
+  FK_INLINE u32 place(int column) const { return shares_sets<Call> ? places[column] : column; }
+
+  FK_INLINE Position along(const typename Call::Axis& axis, u32 steps) const {
     Position moved;
+    if constexpr (shares_sets<Call>) moved = *this;
 #pragma unroll
-    for (int k = 0; k < count; ++k) moved.columns[k] = advance(columns[k], steps, axis.strides[k]);
+    for (int k = 0; k < count; ++k) moved.columns[k] = advance(columns[k], steps, axis.strides[place(k)]);
     return moved;
   }
 
@@ -39,7 +59,7 @@ template <class Call> struct Position {
     }
     if (axes < AreWide) return along_inline_axes<Terms>(call, axes, u32(n));
     Position moved = *this;
-    const auto* axis = reinterpret_cast<const typename Call::Of::WideAxis*>(call.wide_axes) + (Terms ? call.parallel_axes - AreWide : 0);
+    const auto* axis = reinterpret_cast<const typename Call::WideAxis*>(call.wide_axes) + (Terms ? call.parallel_axes - AreWide : 0);
 #pragma unroll 1
     for (u32 at = AreWide; at < axes; ++at, ++axis) {
       const u64 outer = mul_hi(2 * n, axis->magic) >> u32(axis->shift), steps = n - outer * axis->length;
@@ -62,12 +82,16 @@ template <class Call> struct Position {
     return moved;
   }
 
-  static FK_INLINE u32 quotient(const typename Call::Of::Axis& axis, u32 n) { return mul_hi(2 * n, axis.magic) >> axis.shift; }
+  static FK_INLINE u32 quotient(const typename Call::Axis& axis, u32 n) { return mul_hi(2 * n, axis.magic) >> axis.shift; }
 
   static FK_INLINE Position origin(const Call& call) {
     Position origin = {};
 #pragma unroll
-    for (int k = 0; k < arrays; ++k) origin.columns[k] = call.arrays[k].address;
+    for (int k = 0; k < arrays; ++k) origin.columns[k] = call.addresses[k];
+    if constexpr (shares_sets<Call>) {
+#pragma unroll
+      for (int k = 0; k < count; ++k) origin.places[k] = k < arrays ? set_of(call, k) : k - arrays + Call::Extents::n_sets;
+    }
     origin.columns[arrays + LanesLeft] = call.lanes_left;
     return origin;
   }
@@ -79,7 +103,7 @@ template <class Call> struct Position {
     Position position = origin(call);
     const u32 outer = quotient(call.axes[0], task), inner = task - outer * call.axes[0].length;
 #pragma unroll
-    for (int k = 0; k < count; ++k) position.columns[k] += inner * call.axes[0].strides[k] + outer * call.axes[1].strides[k];
+    for (int k = 0; k < count; ++k) position.columns[k] += inner * call.axes[0].strides[position.place(k)] + outer * call.axes[1].strides[position.place(k)];
     return position;
   }
 

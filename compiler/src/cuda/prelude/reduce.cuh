@@ -88,7 +88,7 @@ FK_INLINE void reduce_task(const Call& call, const Group<false>& group, const Po
   u32 steps = 0;
   u64 term = task[FirstTerm] + group.rank;
   if constexpr (K::batch > 1) {
-    const u64 end = i64(task[LanesLeft]) > 0 ? call.exchange : 0;
+    const u64 end = i64(task[LanesLeft]) > 0 ? call.dense_terms : 0;
 #pragma unroll 1
     for (; term + (K::batch - 1) * call.term_step < end; term += K::batch * call.term_step) {
       sum_batch<K, Call, T...>(call, task, u32(term), steps += K::batch, {}, totals..., Batch<typename T::Values, K::batch>()...);

@@ -63,7 +63,7 @@ template <class O, int Lanes, int Steps> struct Resident : O {
   template <class Call> FK_INLINE Resident& for_row(const Call& call, const Position<Call>& position, bool is_first, bool is_last) {
     own_flags = O(call, position).flags;
     O::operator=(of_row<O>(call, position, 0, is_first));
-    ahead = is_last || call.reduction_axes != 1 ? 0 : i64(i32(call.term_step)) * call.axes[Call::Extents::n_axes - 1].strides[O::column];
+    ahead = is_last || call.reduction_axes != 1 ? 0 : i64(i32(call.term_step)) * call.axes[Call::Extents::n_axes - 1].strides[set_of(call, O::column)];
     const bool reduces = O::can_reduce && own_flags & Reduces;
     widened = O::role != In, ends = is_last || !reduces;
     // Where it is not a total, this keeps a slot that is set only in a branch from holding a register from row to row.

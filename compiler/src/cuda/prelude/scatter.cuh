@@ -179,7 +179,7 @@ template <bool FloatAtomics, bool MayBeCounted, class O> FK_INLINE void scatter(
 template <bool Merges, class O, class Call> FK_INLINE void visit_private_copy(const Call& call) {
   if constexpr (may_be_private<O>) {
     using Reg = typename O::Reg;
-    const O output(call, call.arrays[O::column].address);
+    const O output(call, call.addresses[O::column]);
     const Reg nothing = identity<Reg>(reducer_of<O>);
 #pragma unroll 1
     for (u32 offset = threadIdx.x * sizeof(Reg); offset < output.words[PrivateBytes]; offset += blockDim.x * sizeof(Reg)) {

@@ -31,7 +31,7 @@ template <class Call, bool Splits, int Words, int Scalars> struct Split {
     return gathers() || is_last() ? 0 : scalars_in(part(), length);
   }
 
-  FK_INLINE u32 parts() const { return u32(call.lanes_left); }
+  FK_INLINE u32 parts() const { return call.row_parts; }
   FK_INLINE u32 gathered() const { return parts() > BlockThreads ? (parts() - 1) / BlockThreads + 1 : 0; }
   FK_INLINE u64 place(u32 word, u32 n) const { return call.exchange + 8 * ((row * Words + word) * (parts() + gathered()) + n); }
   template <class T> FK_INLINE T read(u32 word, u32 n) const { return load<T, T, false>(place(word, n)); }

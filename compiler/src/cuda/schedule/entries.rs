@@ -12,11 +12,6 @@ use crate::cuda::names::ascii;
 use crate::cuda::parameter::{Extents, Limit, TableWord};
 use crate::ir::{Addressing, Operand, ProgramKind, Role, Scalar};
 
-/// The size within which a parameter is kept, if it has room for the axes of contiguous arrays.
-const SMALL_PARAMETER_BYTES: usize = 512;
-/// The axes that a parameter has room for: at most, and where it cannot be small.
-const MAX_AXES: usize = 6;
-const USUAL_AXES: usize = 4;
 /// The most bytes of parameters that every driver accepts.
 const MAX_PARAMETER_BYTES: usize = 4096;
 /// The most arrays in a `Call` that is passed by value.
@@ -70,6 +65,7 @@ pub(crate) struct Entry {
     pub(crate) has_tail: bool,
     pub(crate) transposes: bool,
     pub(crate) axes: usize,
+    pub(crate) sets: usize,
     pub(crate) parameter_bytes: usize,
     pub(crate) spilled: bool,
     pub(crate) batch: usize,
@@ -79,23 +75,17 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// An entry whose parameter has as many axes as fit, and at least `needed`. `words` counts its
-    /// core dimensions, its constants and its arrays' words.
-    fn with_parameter(arrays: usize, words: [usize; 3], needed: usize) -> Self {
-        let extents = Extents::new(arrays, words, 0);
-        let spare = SMALL_PARAMETER_BYTES.saturating_sub(extents.size_of("Call"));
-        let axes = match spare / extents.size_of("Axis") {
-            fitting if fitting < needed => USUAL_AXES,
-            fitting => fitting.min(MAX_AXES),
-        };
-        let extents = Extents::new(arrays, words, axes);
-        let parameter_bytes = extents.size_of("Call").next_multiple_of(8);
+    /// An entry whose parameter has as many axes as fit, and at least `needed`.
+    fn with_parameter(extents: Extents, needed: usize) -> Self {
+        let extents = extents.with_room(needed);
+        let parameter_bytes = extents.bytes();
         Self {
             lanes: 1,
             batch: 1,
-            axes,
+            axes: extents.axes,
+            sets: extents.sets,
             parameter_bytes,
-            spilled: arrays > MAX_ARRAYS || parameter_bytes > MAX_PARAMETER_BYTES,
+            spilled: extents.arrays > MAX_ARRAYS || parameter_bytes > MAX_PARAMETER_BYTES,
             extents,
             ..Self::default()
         }
@@ -132,7 +122,16 @@ impl BodyPlan {
         let columns = Vec::from_iter(self.arrays().map(|(at, _)| self.columns[at].clone()));
         let own: usize = columns.iter().map(|column| column.words).sum();
         let strides: usize = arrays().map(Operand::inner_rank).sum();
-        let words = [signature.dims.len(), program.constants.len(), strides + own];
+        let extents = Extents {
+            arrays: columns.len(),
+            dims: signature.dims.len(),
+            constants: program.constants.len(),
+            words: strides + own,
+            can_fail: !program.failures.is_empty(),
+            is_seeded: signature.rng.is_some(),
+            has_rows: self.has_rows(),
+            ..Extents::default()
+        };
         // A sum has an axis of terms and one of splits, and an elementwise one an axis of results too.
         let needed = if self.has_rows() { 2 } else { 3 };
         let mut entries = Vec::new();
@@ -167,7 +166,7 @@ impl BodyPlan {
                         (EntryKind::Rows, false) if self.resident.is_some() => Some(4),
                         _ => None,
                     },
-                    ..self.with_phases(Entry::with_parameter(columns.len(), words, needed))
+                    ..self.with_phases(Entry::with_parameter(extents, needed))
                 });
             }
         }
@@ -338,11 +337,16 @@ pub(super) fn finishers(kernel: &str, bodies: &[BodyPlan]) -> Vec<Entry> {
             EntryKind::Finish => (2, 2 * Limit::FinishedOutputs as usize + 1),
             _ => (1, TableWord::TableWords as usize),
         };
+        let extents = Extents {
+            arrays,
+            words,
+            ..Extents::default()
+        };
         Entry {
             name: format!("{}_{kind:?}_{ty}", ascii(kernel)).to_lowercase(),
             kind,
             storage: Some(ty),
-            ..Entry::with_parameter(arrays, [0, 0, words], 1)
+            ..Entry::with_parameter(extents, 1)
         }
     };
     wanted.into_iter().map(finisher).collect()

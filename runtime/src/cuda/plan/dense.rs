@@ -64,7 +64,7 @@ impl Plan<'_> {
         let mut launch = self.new_launch(position, domain, axes, 1, 1)?;
         launch.blocks = count.div_ceil(BLOCK_THREADS * lanes * entry.batch as u64);
         launch.operands = operands;
-        Ok(Some(launch))
+        Ok(launch.is_inline(entry).then_some(launch))
     }
 
     /// Gives a launch of a gradient's `Reduce` entry to its `Gradient` entry, if that serves it.
@@ -100,6 +100,7 @@ impl Plan<'_> {
             && launch.domain.lens[0].is_multiple_of(launch.lanes.count)
             && i32::try_from(self.bound.count).is_ok()
             && launch.operands.iter().all(is_served)
+            && launch.is_inline(&self.entries[entry])
         {
             launch.entry = entry;
         }

@@ -4,9 +4,9 @@ use self::layout::{Coordinate, Flag, Reducer};
 use super::grid::{Axis, plane, positions};
 use super::script::Encode;
 use super::{Base, Blob, Dispatch, Launch, Limit, OperandPlan, Plan, Script, Word};
-use crate::abi::{DType, EntryKind};
+use crate::abi::{CudaEntry, DType, EntryKind, KernelKind};
 use crate::call::Reduction;
-use crate::shape::Usage;
+use crate::shape::{List, Usage};
 
 /// The layout as Rust types, which encode themselves as the CUDA compiler lays them out.
 pub(super) mod layout {
@@ -16,10 +16,11 @@ pub(super) mod layout {
         (@type u64) => { Word };
         (@type $ty:ident) => { $ty };
         (@type $ty:ident $len:ident) => { Vec<layout!(@type $ty)> };
+        (@type $ty:ident if $condition:ident) => { Option<layout!(@type $ty)> };
         (
             $(enum $enum:ident { $($variant:ident $(= $value:literal)?,)* })*
             ;
-            $(struct $name:ident { $($field:ident: $ty:ident $([$len:ident])?,)* })*
+            $(struct $name:ident { $($field:ident: $ty:ident $([$len:ident])? $(if $condition:ident)?,)* })*
         ) => {
             $(
                 #[allow(clippy::enum_variant_names, reason = "in C++ they have no scope")]
@@ -28,7 +29,7 @@ pub(super) mod layout {
                 pub(crate) enum $enum { $($variant $(= $value)?,)* }
             )*
             $(
-                pub(super) struct $name { $(pub(super) $field: layout!(@type $ty $($len)?),)* }
+                pub(super) struct $name { $(pub(super) $field: layout!(@type $ty $($len)? $(if $condition)?),)* }
 
                 impl Encode for $name {
                     fn encode(&self, blob: &mut Blob) {
@@ -70,24 +71,20 @@ impl Plan<'_> {
 
     fn parameter(&mut self, launch: &Launch) -> layout::Call {
         let (entry, domain, lanes) = (&self.entries[launch.entry], &launch.domain, launch.lanes);
-        let (parallel, mut reduction) = (&launch.axes.parallel[..], &launch.axes.reduction[..]);
-        let terms = positions(reduction);
-        if entry.kind == EntryKind::Finish {
-            // It goes along its terms by the first array's step.
-            reduction = &[];
-        }
-        let (dims, constants) = match entry.program {
-            Some(_) => (&self.bound.dims[..], self.program.constants.len()),
-            None => (&[][..], 0),
+        let [parallel, reduction] = launch.nests(entry);
+        let program = entry.program.map(|_| self.program);
+        let dims = program.map_or(&[][..], |_| &self.bound.dims);
+        let constants = program.map_or(0, |it| it.constants.len());
+        let can_fail = program.is_some_and(|it| it.can_fail());
+        let is_seeded = program.is_some_and(|it| it.random);
+        let has_rows = program.is_some_and(|it| it.kind == KernelKind::Rows);
+
+        let sets = launch.sets(entry);
+        let inline = launch.inline_axes(entry, &sets);
+        let (wide_axes, wide) = match inline {
+            Some(_) => (0.into(), 0),
+            None => (self.upload_axes(launch), Limit::AreWide as u8),
         };
-        let inline = launch.inline_axes([parallel, reduction], entry.axes);
-        let (mut wide_axes, mut wide) = (Word::from(0), 0);
-        if inline.is_none() {
-            let mut blob = Blob::default();
-            let all = parallel.iter().chain(reduction);
-            all.for_each(|axis| launch.wide_axis(axis).encode(&mut blob));
-            (wide_axes, wide) = (self.upload(blob), Limit::AreWide as u8);
-        }
         let reducer = match self.bound.reduction {
             None | Some(Reduction::Sum | Reduction::Mean) => Reducer::Add,
             Some(Reduction::Prod) => Reducer::Mul,
@@ -105,26 +102,41 @@ impl Plan<'_> {
             strides.chain(operand.words.iter().copied())
         });
         let index_stride = domain.index_strides.first().copied().unwrap_or(0);
+        let in_set = |(operand, &set)| flags(operand) | (set as u32) << Limit::FlagBits as u32;
+        let mut steps = Vec::from_iter(sets.firsts.iter().map(|&array| launch.step(array)));
+        steps.resize(entry.sets, 0);
         layout::Call {
             tasks: launch.tasks().into(),
-            terms: terms.into(),
+            terms: positions(&launch.axes.reduction).into(),
             wide_axes,
             divisor: (self.bound.reduced_count() as u64).into(),
-            lanes_left: match entry.kind {
-                EntryKind::Resident => launch.parts as i64,
-                _ => domain.lens[0] as i64 - ((lanes.count - 1) * lanes.span) as i64,
-            },
+            lanes_left: domain.lens[0] as i64 - ((lanes.count - 1) * lanes.span) as i64,
             lane_index_step: index_stride * lanes.span as i64,
-            failure,
-            ticket,
-            seed_key: Word::new(Base::SeedKey, 0),
-            seed_offset: Word::new(Base::SeedOffset, 0),
-            exchange: match is_batched {
-                true => launch.dense_terms().into(),
-                false => launch.exchange,
-            },
+            failure: can_fail.then_some(failure),
+            ticket: can_fail.then_some(ticket),
+            seed_key: is_seeded.then_some(Word::new(Base::SeedKey, 0)),
+            seed_offset: is_seeded.then_some(Word::new(Base::SeedOffset, 0)),
+            exchange: has_rows.then_some(launch.exchange),
+            addresses: launch.operands.iter().map(|it| it.address).collect(),
+            dims: dims.iter().map(|&dim| Word::from(dim as u64)).collect(),
+            constants: Vec::from_iter((0..constants).map(|n| Word::new(Base::Constant(n), 0))),
+            words: words.collect(),
+            flags: launch
+                .operands
+                .iter()
+                .zip(&sets.of_array)
+                .map(in_set)
+                .collect(),
+            steps,
+            axes: inline.unwrap_or_else(|| unused_axes(entry)),
             term_step: (launch.splits * launch.terms_per_step) as u32,
+            dense_terms: if is_batched {
+                launch.dense_terms() as u32
+            } else {
+                0
+            },
             lane_span: lanes.span as u32,
+            row_parts: has_rows.then_some(launch.parts as u32),
             parallel_axes: parallel.len() as u8 + wide,
             reduction_axes: reduction.len() as u8 + wide,
             width_log2: launch.width.ilog2() as u8,
@@ -133,36 +145,92 @@ impl Plan<'_> {
             published_loops: launch.published_loops,
             lanes_are_terms: reduction.iter().any(|axis| axis.source == 0).into(),
             reducer: reducer as u8,
-            arrays: launch.operands.iter().map(|it| launch.array(it)).collect(),
-            dims: at_least_one(dims.iter().map(|&dim| Word::from(dim as u64))),
-            constants: at_least_one((0..constants).map(|n| Word::new(Base::Constant(n), 0))),
-            words: at_least_one(words),
-            axes: inline.unwrap_or_default(),
         }
+    }
+
+    /// Describes a launch whose parameter has no room for that, and returns the address of its first axis.
+    fn upload_axes(&mut self, launch: &Launch) -> Word {
+        let (entry, mut blob) = (&self.entries[launch.entry], Blob::default());
+        if entry.sets < launch.operands.len() {
+            (0..launch.operands.len())
+                .for_each(|array| i64::from(launch.step(array)).encode(&mut blob));
+        }
+        let first_axis = blob.len() as u64;
+        let axes = launch.nests(entry).into_iter().flatten();
+        axes.for_each(|axis| launch.wide_axis(axis).encode(&mut blob));
+        self.upload(blob).plus(first_axis)
     }
 }
 
-/// C++ has no empty arrays, so an empty list of words has one that is unused.
-fn at_least_one(words: impl Iterator<Item = Word>) -> Vec<Word> {
-    let mut words = Vec::from_iter(words);
-    words.resize(words.len().max(1), 0.into());
-    words
+fn flags(operand: &OperandPlan) -> u32 {
+    let format = match operand.dtype {
+        DType::F16 => Flag::IsF16 as u32,
+        DType::Bf16 => Flag::IsBf16 as u32,
+        _ => 0,
+    };
+    operand.flags | format
+}
+
+/// What stands in the parameter for axes that are uploaded.
+fn unused_axes(entry: &CudaEntry) -> Vec<layout::Axis> {
+    let unused = |_| layout::Axis {
+        length: 0,
+        magic: 0,
+        shift: 0,
+        strides: vec![0; entry.sets + Coordinate::Coordinates as usize],
+    };
+    (0..entry.axes).map(unused).collect()
+}
+
+/// The sets of strides of one launch.
+struct Sets {
+    /// The number of each array's set. It is 0 unless sets are shared.
+    of_array: List<usize>,
+    /// The first array of each set. There may be more than the parameter has room for.
+    firsts: List<usize>,
 }
 
 impl Launch {
-    fn array(&self, operand: &OperandPlan) -> layout::Array {
-        let format = match operand.dtype {
-            DType::F16 => Flag::IsF16 as u32,
-            DType::Bf16 => Flag::IsBf16 as u32,
-            _ => 0,
-        };
+    /// Whether the entry's parameter has room for all the launch's axes and strides.
+    pub(super) fn is_inline(&self, entry: &CudaEntry) -> bool {
+        self.inline_axes(entry, &self.sets(entry)).is_some()
+    }
+
+    /// The parallel axes and the reduction axes that the parameter describes.
+    fn nests(&self, entry: &CudaEntry) -> [&[Axis]; 2] {
+        match entry.kind {
+            // It goes along its terms by the first array's step.
+            EntryKind::Finish => [&self.axes.parallel, &[]],
+            _ => [&self.axes.parallel, &self.axes.reduction],
+        }
+    }
+
+    fn step(&self, array: usize) -> i32 {
+        let operand = &self.operands[array];
         // A step that does not fit is never taken: there is then only one lane, scratch row or term.
         let step = operand.outer[0].wrapping_mul(self.lanes.span as i64) as i32;
-        layout::Array {
-            address: operand.address,
-            step: operand.row_bytes.map_or(step, |bytes| (bytes / 16) as i32),
-            flags: operand.flags | format,
+        operand.row_bytes.map_or(step, |bytes| (bytes / 16) as i32)
+    }
+
+    fn sets(&self, entry: &CudaEntry) -> Sets {
+        let arrays = 0..self.operands.len();
+        if entry.sets == arrays.len() {
+            let (of_array, firsts) = (arrays.clone().map(|_| 0).collect(), arrays.collect());
+            return Sets { of_array, firsts };
         }
+        let strides = |array: usize| (self.step(array), &self.operands[array].outer);
+        let mut firsts = List::new();
+        let set_of = |array| {
+            let earlier = firsts
+                .iter()
+                .position(|&first| strides(first) == strides(array));
+            earlier.unwrap_or_else(|| {
+                firsts.push(array);
+                firsts.len() - 1
+            })
+        };
+        let of_array = arrays.map(set_of).collect();
+        Sets { of_array, firsts }
     }
 
     /// The terms of a sum in which every lane has an element and every input is a vector, if they are on one axis.
@@ -204,10 +272,11 @@ impl Launch {
         }
     }
 
-    /// The parameter's `room` axes, if the parallel and the reduction axes fit there.
-    fn inline_axes(&self, nests: [&[Axis]; 2], room: usize) -> Option<Vec<layout::Axis>> {
-        let [parallel, reduction] = nests;
-        let spare = room.checked_sub(parallel.len() + reduction.len())?;
+    /// The parameter's axes, if the parallel and the reduction axes fit there.
+    fn inline_axes(&self, entry: &CudaEntry, sets: &Sets) -> Option<Vec<layout::Axis>> {
+        let [parallel, reduction] = self.nests(entry);
+        let spare_sets = entry.sets.checked_sub(sets.firsts.len())?;
+        let spare = entry.axes.checked_sub(parallel.len() + reduction.len())?;
         i32::try_from(positions(parallel).max(positions(reduction))).ok()?;
         let unused = Axis {
             len: 1,
@@ -216,7 +285,11 @@ impl Launch {
         let unused = std::iter::repeat_n(&unused, spare);
         let narrow = |axis: &Axis| {
             let [magic, shift] = division(axis.len, 31);
-            let strides = self.strides(axis).map(|stride| stride.try_into().ok());
+            let all = Vec::from_iter(self.strides(axis));
+            let strides = (sets.firsts.iter().map(|&array| all[array]))
+                .chain(std::iter::repeat_n(0, spare_sets))
+                .chain(all[self.operands.len()..].iter().copied())
+                .map(|stride| stride.try_into().ok());
             Some(layout::Axis {
                 length: axis.len as u32,
                 magic: magic as u32,

@@ -71,8 +71,10 @@ impl Blob {
         self.bytes.len()
     }
 
+    /// Pads it to whole words, which make `len` bytes.
     pub(super) fn pad_to(&mut self, len: usize) {
-        assert!(self.len() <= len, "both sides agree on the parameter");
+        let padded = self.len().next_multiple_of(8);
+        assert_eq!(padded, len, "both sides agree on the parameter");
         self.bytes.resize(len, 0);
     }
 
@@ -111,6 +113,12 @@ impl Encode for Word {
 }
 
 impl<T: Encode> Encode for Vec<T> {
+    fn encode(&self, blob: &mut Blob) {
+        self.iter().for_each(|item| item.encode(blob));
+    }
+}
+
+impl<T: Encode> Encode for Option<T> {
     fn encode(&self, blob: &mut Blob) {
         self.iter().for_each(|item| item.encode(blob));
     }

@@ -82,6 +82,7 @@ const ENTRY: CudaEntry = CudaEntry {
     batch: 1,
     transposes: false,
     axes: 6,
+    sets: 2,
     parameter_bytes: 512,
     spilled: false,
 };
