@@ -44,7 +44,8 @@ fn the_end_of_a_dense_array() {
         let bytes = written(len, len % 4096, |stream, bytes| {
             blend::on(stream).update(bytes, 2).unwrap()
         });
-        assert!(bytes.iter().all(|&byte| byte == 1));
+        // A real GPU gives gigabytes, which an unoptimised loop over bytes would take minutes to check.
+        assert!(bytes.chunks(4096).all(|it| [1; 4096].starts_with(it)));
     }
 }
 

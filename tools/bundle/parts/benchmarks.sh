@@ -8,7 +8,7 @@ cp benches/gpu/*.py "$bundle/triton"
 
 check time-host '[ -z "$SMALL" ] || { echo "skipped: it makes 400,000 calls"; exit 77; }
 ./host-time'
-check time-triton 'shape=${SMALL:+8 512}
+check time-triton 'shape=${SMALL:+64 512}
 shape=${shape:-16384 4096}
 if python3 -c "import triton" 2>/dev/null; then
     python3 triton/compile.py $shape triton/built || exit
