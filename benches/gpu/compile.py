@@ -19,7 +19,7 @@ from triton.compiler import ASTSource
 
 # The longest row that a program holds in registers.
 MAX_BLOCK = 16384
-TYPES = {"part": "*fp32", "ids": "*i32", "pixels": "*u8", "bins": "*i32"}
+TYPES = {"part": "*fp32", "ids": "*i32", "zeros": "*i32", "pixels": "*u8", "bins": "*i32"}
 
 
 class Launch(NamedTuple):
@@ -34,7 +34,7 @@ def launches(rows: int, cols: int) -> Iterator[Launch]:
     row_warps, pieces = min(max(row // 512, 1), 16), triton.cdiv(cols, 1024)
     for kernel in (peers.axpby, peers.swiglu, peers.histogram):
         yield Launch(kernel, {"BLOCK": 1024}, 4, (triton.cdiv(n, 1024), 1))
-    for kernel in (peers.bias_gelu, peers.blur, peers.embedding, peers.embedding_grad):
+    for kernel in (peers.bias_gelu, peers.blur, peers.embedding, peers.embedding_grad, peers.one_token_grad):
         yield Launch(kernel, {"BLOCK": 1024}, 4, (rows, pieces))
     if row > MAX_BLOCK:
         for kernel in (peers.long_softmax, peers.long_rms_norm, peers.long_layer_norm):

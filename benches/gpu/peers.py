@@ -201,3 +201,8 @@ def embedding_grad(ids: tensor, y: tensor, part: tensor, cols: tensor, BLOCK: tl
     """Its float atomics give other bits in each run, which ours may not."""
     i, j = tl.program_id(0), block(1, BLOCK)
     tl.atomic_add(part + tl.load(ids + i) * cols + j, wide(y + i * cols + j, j < cols), j < cols, sem="relaxed")
+
+
+@triton.jit
+def one_token_grad(zeros: tensor, y: tensor, part: tensor, cols: tensor, BLOCK: tl.constexpr) -> None:
+    embedding_grad(zeros, y, part, cols, BLOCK)

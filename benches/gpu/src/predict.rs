@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
 use anyhow::{Context, Result, ensure};
-use fused_gpu_model::{Code, Cost, Launch, Memory, PEAK_BYTES_PER_SECOND};
+use fused_gpu_model::{Code, Cost, Launch, Memory, PEAK_BYTES_PER_SECOND, Sampling};
 use fused_test_driver::{Setting, TestDriver};
 use serde_json::{Value, from_value};
 
@@ -39,13 +39,14 @@ impl Comparison<'_> {
         for workload in self.workloads::<T>() {
             let (name, call) = (workload.0, workload.2);
             let mut ours = self.start(&arrays, &setup)?;
-            for work in described(|| Ok(call(gpu, &mut arrays)?))?.1 {
-                ours.follow(&work)?;
+            let work = described(|| Ok(call(gpu, &mut arrays)?))?.1;
+            for (done, next) in work.iter().enumerate() {
+                ours.follow(next, sampling(&work[done..]))?;
             }
             let (file, mut theirs) = (self.peer_file(workload), Vec::new());
             if file.exists() {
                 let mut peer = self.start(&arrays, &setup)?;
-                peer.launch(&self.peer_launch(&file, &arrays)?)?;
+                peer.launch(&self.peer_launch(&file, &arrays)?, Sampling::First)?;
                 if UNFINISHED.contains(&name) {
                     peer.costs.push(Cost {
                         seconds: FINISHING_SECONDS,
@@ -53,8 +54,8 @@ impl Comparison<'_> {
                     });
                 }
                 // Two compilers' code agrees only if the model executes both rightly. Sums and scatters are incomplete in a sample.
-                let is_complete =
-                    !["total", "histogram", "embedding_grad"].contains(&workload.peer());
+                let is_complete = !["total", "histogram", "embedding_grad", "one_token_grad"]
+                    .contains(&workload.peer());
                 ensure!(
                     !is_complete || self.first_rows_agree(&arrays, &ours, &peer),
                     "{name} differs from Triton's"
@@ -141,7 +142,7 @@ impl Comparison<'_> {
             .reduce(Cost::then)
             .unwrap_or_default();
         let elements = (self.rows * self.cols) as f64;
-        let share = elements * workload.bytes() as f64 / cost.seconds / PEAK_BYTES_PER_SECOND;
+        let share = elements * workload.bytes() / cost.seconds / PEAK_BYTES_PER_SECOND;
         vec![
             sample.costs.len().to_string(),
             sample.registers.iter().max().unwrap_or(&0).to_string(),
@@ -154,7 +155,7 @@ impl Comparison<'_> {
 
 impl Sample {
     /// Does one piece of work that the test driver has described.
-    fn follow(&mut self, work: &Value) -> Result<()> {
+    fn follow(&mut self, work: &Value, sampling: Sampling) -> Result<()> {
         if let Some(address) = work["allocate"].as_u64() {
             self.memory.allocate(address, number(work, "bytes")?);
         } else if let Some(address) = work["fill"].as_u64() {
@@ -169,21 +170,36 @@ impl Sample {
                 from_value(work["grid"].clone())?,
                 from_value(work["block"].clone())?,
             ];
-            self.launch(&Launch {
+            let launch = Launch {
                 code: disassemble(&fatbin_with(entry)?, entry)?,
                 grid,
                 block: [width, height],
                 shared_bytes: number(work, "shared_bytes")? as u32,
                 parameters: from_value(work["parameters"].clone())?,
-            })?;
+            };
+            self.launch(&launch, sampling)?;
         }
         Ok(())
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<()> {
+    fn launch(&mut self, launch: &Launch, sampling: Sampling) -> Result<()> {
         self.registers.push(launch.code.registers);
-        self.costs.push(launch.sample(&mut self.memory)?);
+        self.costs.push(launch.sample(&mut self.memory, sampling)?);
         Ok(())
+    }
+}
+
+/// How to sample the first of this work. The blocks of a segmented sum differ, by the whole of its sorted list.
+fn sampling(work: &[Value]) -> Sampling {
+    let sums = |work: &Value| {
+        work["entry"]
+            .as_str()
+            .is_some_and(|it| it.contains("_segments"))
+    };
+    match work.iter().position(sums) {
+        None => Sampling::First,
+        Some(0) => Sampling::Spread,
+        Some(_) => Sampling::All,
     }
 }
 

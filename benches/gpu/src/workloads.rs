@@ -8,7 +8,7 @@ use fused_kernel::{Element, Error};
 
 use crate::kernels::*;
 
-/// `x`, `y` and `out` are matrices, `w` and `b` are rows, and `ids` has a number of a row for each row.
+/// `x`, `y` and `out` are matrices, `w` and `b` are rows, and `ids` and `zeros` have a number of a row for each row.
 pub(crate) struct Arrays<T> {
     pub(crate) rows: usize,
     pub(crate) cols: usize,
@@ -17,6 +17,7 @@ pub(crate) struct Arrays<T> {
     w: DeviceArray<T>,
     b: DeviceArray<T>,
     ids: DeviceArray<u32>,
+    zeros: DeviceArray<u32>,
     pixels: DeviceArray<u8>,
     out: DeviceArray<T>,
     dw: DeviceArray<T>,
@@ -27,15 +28,18 @@ pub(crate) struct Arrays<T> {
     part: DeviceArray<f32>,
 }
 
+/// The share of a table's rows that as many random `ids` hit: 1 - 1/e.
+const HIT: f64 = 0.632;
+
 type Call<T> = fn(&Deferred, &mut Arrays<T>) -> Result<(), Error>;
 
 /// A workload's name, the matrices of `T` that it must move if it takes any, and our call.
-pub(crate) struct Workload<T>(pub(crate) &'static str, usize, pub(crate) Call<T>);
+pub(crate) struct Workload<T>(pub(crate) &'static str, f64, pub(crate) Call<T>);
 
 impl<T> Workload<T> {
     /// The least traffic for each element.
-    pub(crate) fn bytes(&self) -> usize {
-        (self.1 * size_of::<T>()).max(1)
+    pub(crate) fn bytes(&self) -> f64 {
+        (self.1 * size_of::<T>() as f64).max(1.0)
     }
 
     /// The name of Triton's kernel.
@@ -56,28 +60,29 @@ macro_rules! stored {
         impl Stored for $ty {
             const NAME: &str = stringify!($ty);
             const WORKLOADS: &[Workload<Self>] = &[
-                Workload("axpby", 3, |on, a| axpby::on(on).map_into(2.0, &a.x, 3.0, &a.y, &mut a.out)),
-                Workload("swiglu", 3, |on, a| swiglu::on(on).map_into(&a.x, &a.y, &mut a.out)),
-                Workload("bias_gelu", 2, |on, a| bias_gelu::on(on).map_into(&a.x, &a.b, &mut a.out)),
-                Workload("bias_gelu_grad", 3, |on, a| bias_gelu::on(on).vjp_into(&a.x, &a.b, &a.y, (&mut a.out, &mut a.db))),
-                Workload("softmax", 2, |on, a| softmax::on(on).map_into(&a.x, &mut a.out)),
-                Workload("rms_norm", 2, |on, a| rms_norm::on(on).map_into(&a.x, &a.w, 1e-5, &mut a.out)),
-                Workload("layer_norm", 2, |on, a| layer_norm::on(on).map_into(&a.x, &a.w, &a.b, 1e-5, &mut a.out)),
-                Workload("layer_norm_grad", 3, |on, a| {
+                Workload("axpby", 3.0, |on, a| axpby::on(on).map_into(2.0, &a.x, 3.0, &a.y, &mut a.out)),
+                Workload("swiglu", 3.0, |on, a| swiglu::on(on).map_into(&a.x, &a.y, &mut a.out)),
+                Workload("bias_gelu", 2.0, |on, a| bias_gelu::on(on).map_into(&a.x, &a.b, &mut a.out)),
+                Workload("bias_gelu_grad", 3.0, |on, a| bias_gelu::on(on).vjp_into(&a.x, &a.b, &a.y, (&mut a.out, &mut a.db))),
+                Workload("softmax", 2.0, |on, a| softmax::on(on).map_into(&a.x, &mut a.out)),
+                Workload("rms_norm", 2.0, |on, a| rms_norm::on(on).map_into(&a.x, &a.w, 1e-5, &mut a.out)),
+                Workload("layer_norm", 2.0, |on, a| layer_norm::on(on).map_into(&a.x, &a.w, &a.b, 1e-5, &mut a.out)),
+                Workload("layer_norm_grad", 3.0, |on, a| {
                     let gradients = (&mut a.out, &mut a.dw, &mut a.db);
                     layer_norm::on(on).vjp_into(&a.x, &a.w, &a.b, 1e-5, &a.y, gradients)
                 }),
-                Workload("total", 1, |on, a| total::on(on).reduce_into(Sum, [0, 1], &a.x, &mut a.sum)),
-                Workload("add_transposed", 3, |on, a| {
+                Workload("total", 1.0, |on, a| total::on(on).reduce_into(Sum, [0, 1], &a.x, &mut a.sum)),
+                Workload("add_transposed", 3.0, |on, a| {
                     add::on(on).map_into(&a.x, a.y.view().reshape(&[a.cols, a.rows])?.t(), &mut a.out)
                 }),
-                Workload("blur", 2, |on, a| blur::on(on).map_into(.., &a.x, &mut a.out)),
-                Workload("histogram", 0, |on, a| histogram::on(on).map(&a.pixels, &mut a.bins)),
-                Workload("embedding", 2, |on, a| embedding::on(on).map_into(&a.ids, &a.x, &mut a.out)),
-                Workload("embedding_grad", 3, |on, a| embedding::on(on).vjp_add_into(&a.ids, &a.x, &a.y, &mut a.out)),
-                Workload("fast_embedding_grad", 3, |on, a| {
+                Workload("blur", 2.0, |on, a| blur::on(on).map_into(.., &a.x, &mut a.out)),
+                Workload("histogram", 0.0, |on, a| histogram::on(on).map(&a.pixels, &mut a.bins)),
+                Workload("embedding", 2.0, |on, a| embedding::on(on).map_into(&a.ids, &a.x, &mut a.out)),
+                Workload("embedding_grad", 1.0 + 2.0 * HIT, |on, a| embedding::on(on).vjp_add_into(&a.ids, &a.x, &a.y, &mut a.out)),
+                Workload("fast_embedding_grad", 1.0 + 2.0 * HIT, |on, a| {
                     fast_embedding::on(on).vjp_add_into(&a.ids, &a.x, &a.y, &mut a.out)
                 }),
+                Workload("one_token_grad", 1.0, |on, a| embedding::on(on).vjp_add_into(&a.zeros, &a.x, &a.y, &mut a.out)),
             ];
 
             fn of(value: f32) -> Self {
@@ -119,6 +124,7 @@ impl<T: Stored> Arrays<T> {
             w: gpu.zeros(&[cols])?,
             b: gpu.zeros(&[cols])?,
             ids: gpu.zeros(&[rows])?,
+            zeros: gpu.zeros(&[rows])?,
             pixels: gpu.zeros(&[rows * cols])?,
             out: gpu.zeros(&[rows, cols])?,
             dw: gpu.zeros(&[cols])?,
@@ -160,6 +166,7 @@ impl<T: Stored> Arrays<T> {
             "w" => address(gpu, &self.w),
             "b" => address(gpu, &self.b),
             "ids" => address(gpu, &self.ids),
+            "zeros" => address(gpu, &self.zeros),
             "pixels" => address(gpu, &self.pixels),
             "out" => address(gpu, &self.out),
             "bins" => address(gpu, &self.bins),
@@ -180,7 +187,7 @@ impl<T: Stored> Arrays<T> {
     ) -> Result<Vec<f32>, Error> {
         let results = match (workload, by_peer) {
             ("histogram", _) => gpu.download(&self.bins)?.mapv(|count| count as f32),
-            ("embedding_grad" | "fast_embedding_grad" | "total", true) => {
+            ("embedding_grad" | "fast_embedding_grad" | "one_token_grad" | "total", true) => {
                 gpu.download(&self.part)?
             }
             ("total", false) => gpu.download(&self.sum)?,

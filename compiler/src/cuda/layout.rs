@@ -69,6 +69,15 @@ layout! {
     // A `Counted` table is a hash table only if the output has more than this many places for each term.
     enum Sparsity { PlacesPerTerm = 64, }
 
+    // The words of an output that is a segmented sum (`prelude/segments.cuh`): the addresses of its visits' keys and captured
+    // words, the number of their slots, the lowest bit in which its rows' addresses differ, and the columns that get terms.
+    enum ListWord { VisitKeys, Captures, VisitSlots, RowShift, RowColumns, ListWords, }
+    // The terms in a node of a segment's tree, the bits of a key that one pass sorts by, and the blocks whose counts are loaded at once.
+    enum Segmented { FanIn = 32, DigitBits = 8, CountBatch = 16, }
+    // The words of a list that is sorted (`prelude/sort.cuh`): the addresses of a second list and of each block's
+    // counts, the slots for each block, the first bit to sort by, and the steps that this launch takes.
+    enum SortWord { SpareKeys, DigitCounts, TileSlots, LowestBit, FirstStep, LastStep, SortWords, }
+
     // The words of a `Private` output: its own address, and its size.
     enum PrivateWord { Home, PrivateBytes, PrivateWords, }
 

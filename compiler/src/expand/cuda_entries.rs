@@ -71,9 +71,17 @@ fn column(column: &Column) -> TokenStream {
             quote!(Fields(RecordField { offset: #offset, dtype: DType::#ty, zero: #zero }, #count))
         }
     };
-    let terms = option(column.terms.as_ref().map(|terms| {
+    let polynomial = |terms: &[(u64, Vec<usize>)]| {
         let terms = (terms.iter()).map(|(factor, dims)| quote!((#factor, &[#(#dims),*])));
         quote!(&[#(#terms),*])
+    };
+    let terms = option(column.terms.as_deref().map(polynomial));
+    let visits = option(column.visits.as_ref().map(|visits| {
+        let (slots, captured, (most, dims)) =
+            (polynomial(&visits.slots), visits.captured, &visits.columns);
+        quote!(&::fused_kernel::__private::CudaVisits {
+            slots: #slots, captured: #captured, most_columns: #most, column_dims: &[#(#dims),*],
+        })
     }));
-    quote!(CudaColumn { operand: #operand, part: ColumnPart::#part, words: #words, float_atomics: #atomics, terms: #terms })
+    quote!(CudaColumn { operand: #operand, part: ColumnPart::#part, words: #words, float_atomics: #atomics, terms: #terms, visits: #visits })
 }

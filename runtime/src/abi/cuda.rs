@@ -53,10 +53,14 @@ pub enum EntryKind {
     Rows,
     /// As `Rows`, for rows that stay in the registers of one block, or of several. It needs no scratch rows.
     Resident,
+    /// Computes the terms of the visits that a row kernel's body has listed, and adds them to a shared output's rows.
+    Segments,
     /// Combines the partial results of another entry, or fills an array.
     Finish,
     /// Adds a table of sums to the shared output that it stands for.
     Settle,
+    /// Sorts a list of visits by destination.
+    Sort,
 }
 
 /// One `__global__` function. Its parameter is the `Call` of the CUDA source.
@@ -110,9 +114,26 @@ pub struct CudaColumn {
     pub words: usize,
     /// Whether floats may be added to it atomically.
     pub float_atomics: bool,
-    /// For a float sum, a bound on the terms that one element or row adds, if one is known: a sum of
-    /// factors, each times the lengths of some core dimensions.
-    pub terms: Option<&'static [(u64, &'static [usize])]>,
+    /// For a float sum, a bound on the terms that one element or row adds, if one is known.
+    pub terms: Option<Polynomial>,
+    /// For a float sum of whole rows, which needs no table.
+    pub visits: Option<&'static CudaVisits>,
+}
+
+/// A sum of factors, each times the lengths of some core dimensions.
+pub(crate) type Polynomial = &'static [(u64, &'static [usize])];
+
+/// The *visits* to a shared output, each of which adds a term to every column of one row.
+#[derive(Debug)]
+pub struct CudaVisits {
+    /// The most that one run of the body makes.
+    pub slots: Polynomial,
+    /// The words that each keeps for its terms.
+    pub captured: usize,
+    /// The columns are the least of this and the lengths of `column_dims`.
+    pub most_columns: u64,
+    /// Core dimensions.
+    pub column_dims: &'static [usize],
 }
 
 /// The part of an operand that a [`CudaColumn`] is.

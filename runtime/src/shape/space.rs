@@ -46,13 +46,15 @@ impl AxisOrder {
 
 impl IterationSpace {
     /// The space of a call whose broadcast shape is not empty, given each operand's strides.
+    /// `needs_index` asks for the row-major index even if the kernel itself has no use for it.
     #[cfg(feature = "cuda")]
     pub(crate) fn new<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &BoundCall,
         operands: &[Strides],
+        needs_index: bool,
     ) -> Self {
-        let is_indexed = call.program().random || call.program().can_fail();
+        let is_indexed = needs_index || call.program().random || call.program().can_fail();
         Self::in_order(call, bound, operands, is_indexed, AxisOrder::Densest)
     }
 

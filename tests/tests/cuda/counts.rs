@@ -4,6 +4,7 @@
 
 use std::fs;
 
+use fused_kernel::ndarray::Array1;
 use fused_kernel::prelude::*;
 use fused_kernel::{Element, Error};
 use fused_kernel_tests::stream;
@@ -11,6 +12,7 @@ use fused_test_driver::{Counter, TestDriver};
 
 use crate::kernels::*;
 use crate::large::{heat, slope};
+use crate::scatter::wrapped;
 use crate::split_rows::{log_sum_exp, moments};
 use crate::test_driver;
 
@@ -138,10 +140,35 @@ fn scatter_costs_its_accesses() {
     let (ids, dy) = (zeros::<u32>(&[4]), zeros::<f32>(&[4, 256]));
     let [small, large] = [100, 10_000].map(|rows| {
         let (table, mut sum) = (zeros::<f32>(&[rows, 256]), zeros::<f32>(&[rows, 256]));
-        let add = || embedding::on(gpu).vjp_add_into(&ids, &table, &dy, &mut sum);
-        count("embedding's gradient", 1024, add)
+        let add = || wrapped::on(gpu).vjp_add_into(&ids, &table, &dy, &mut sum);
+        count("a table of sums", 1024, add)
     });
     large.within(3, small.instructions, small.loaded_bytes);
+}
+
+#[test]
+fn a_row_scatter_reads_each_term_once_and_writes_each_row_once() {
+    let Some(_) = test_driver() else { return };
+    let gpu = &stream();
+    // Distinct rows, the same at an odd length in a larger table, and one row that gets all the terms.
+    for (rows, step, len, most) in [
+        (64, 1, 2048, [30.0, 6.5, 2.03]),
+        (250, 3, 2047, [55.0, 9.5, 2.03]),
+        (2, 0, 2048, [18.0, 2.7, 0.13]),
+    ] {
+        let ids = gpu
+            .upload(&Array1::from_shape_fn(64, |i| i as u32 * step))
+            .unwrap();
+        let [table, mut sum, dy] = [rows, rows, 64].map(|rows| zeros::<bf16>(&[rows, len]));
+        let add = || embedding::on(gpu).vjp_add_into(&ids, &table, &dy, &mut sum);
+        let counts = count("embedding's gradient", 64 * len, add);
+        // Each thread also loads 40 bytes of keys and addresses for 16 columns, which its whole warp shares.
+        counts.within(4, most[0], 6.7);
+        assert!(
+            counts.sectors * 32.0 <= most[1] && counts.stored_bytes <= most[2],
+            "{counts:?}"
+        );
+    }
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod rows;
 mod sass;
 mod scans;
 mod scatter;
+mod segments;
 mod split_rows;
 mod streams;
 mod sums;

@@ -8,7 +8,7 @@ use fused_kernel_tests::{
 };
 
 use crate::counts::count;
-use crate::kernels::{cache_write, embedding, histogram};
+use crate::kernels::{cache_write, histogram};
 use crate::test_driver;
 
 /// What every run on the GPU gives, bit for bit.
@@ -133,8 +133,17 @@ fn other_outputs_are_written_once_and_only_fast_math_adds_atomically() {
     assert!(!tally::CUDA_SOURCE.contains("tally_settle_f32"));
 }
 
+/// The compiler cannot tell that it reads a whole row.
+#[fused_kernel(grad, storage(bf16))]
+pub fn wrapped(id: u32, #[dim(v, n)] table: ArrayView2<f32>, #[out] y: &mut [f32]) {
+    for i in 0..y.len() {
+        y[i] = table[[id as usize, i % table.ncols()]];
+    }
+}
+
 #[test]
 fn a_tables_gradient_is_added_in_f32_and_rounded_once() {
+    assert!(wrapped::CUDA_SOURCE.contains("wrapped_settle_f32"));
     // The first table has a cell for each place, and the second is a hash table.
     for rows in [6, 3000] {
         let ids = Array1::from_shape_fn(300, |i| [5, 0, 5, rows as u32 - 3][i % 4]);
@@ -148,7 +157,7 @@ fn a_tables_gradient_is_added_in_f32_and_rounded_once() {
         }
         let added = repeatable(|on| {
             let mut sum = table.clone();
-            (embedding::on(on).vjp_add_into(&ids, &table, &dy, &mut sum)).unwrap();
+            (wrapped::on(on).vjp_add_into(&ids, &table, &dy, &mut sum)).unwrap();
             sum
         });
         assert_same(&added, &expected.mapv(|v| bf16::from_f32(v as f32)));
@@ -156,7 +165,7 @@ fn a_tables_gradient_is_added_in_f32_and_rounded_once() {
         let (table, dy) = (table.mapv(f32::from), dy.mapv(f32::from));
         let mut spaced = Array2::from_elem((rows, 18), 9.0);
         let view = spaced.slice_mut(s![..;-1, ..;2]);
-        (embedding::on(On::gpus()[0]).vjp_into(&ids, &table, &dy, view)).unwrap();
+        (wrapped::on(On::gpus()[0]).vjp_into(&ids, &table, &dy, view)).unwrap();
         let gradient = (expected - table.mapv(f64::from)).mapv(|v| v as f32);
         assert_near(&spaced.slice(s![..;-1, ..;2]).to_owned(), &gradient, 1e-6);
         assert!(spaced.slice(s![.., 1..;2]).iter().all(|&v| v == 9.0));

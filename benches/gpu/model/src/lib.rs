@@ -23,6 +23,19 @@ pub use crate::sass::Code;
 /// A launch's sample ends after this many blocks, or with the block that passes this many instructions of warps.
 const SAMPLED_BLOCKS: usize = 64;
 const SAMPLED_INSTRUCTIONS: usize = 400_000;
+/// About how many blocks along a grid's first axis a [`Sampling::Spread`] runs.
+const SPREAD_BLOCKS: u32 = 512;
+
+/// Which blocks of a launch run.
+#[derive(Clone, Copy)]
+pub enum Sampling {
+    /// Those with the lowest first coordinates, for a launch whose blocks are alike.
+    First,
+    /// Blocks at even distances, for one whose work depends on its data.
+    Spread,
+    /// All, for a small launch whose results decide the work of later ones.
+    All,
+}
 
 /// One kernel launch.
 pub struct Launch {
@@ -73,21 +86,27 @@ impl Launch {
         self.block[0] * self.block[1]
     }
 
-    /// Runs the blocks with the lowest first coordinates on `memory`, and takes the others to be like them.
-    pub fn sample(&self, memory: &mut Memory) -> Result<Cost> {
+    /// Runs some of the blocks on `memory`, and takes the others to be like them.
+    pub fn sample(&self, memory: &mut Memory, sampling: Sampling) -> Result<Cost> {
         let shared_bytes = self.code.shared_bytes + self.shared_bytes;
         let at_once = gpu::resident_blocks(self.threads(), self.code.registers, shared_bytes);
         let (mut caches, mut traces, mut issued) = (Caches::new(at_once), Vec::new(), 0);
         let [width, height, depth] = self.grid;
-        let plane = (0..width).flat_map(|x| (0..height).map(move |y| [x, y]));
-        for block in plane.take(SAMPLED_BLOCKS) {
+        let (step, most_blocks, most_issued) = match sampling {
+            Sampling::First => (1, SAMPLED_BLOCKS, SAMPLED_INSTRUCTIONS),
+            Sampling::Spread => ((width / SPREAD_BLOCKS) | 1, usize::MAX, usize::MAX),
+            Sampling::All => (1, usize::MAX, usize::MAX),
+        };
+        let columns = (0..width).step_by(step as usize);
+        let plane = columns.flat_map(|x| (0..height).map(move |y| [x, y]));
+        for block in plane.take(most_blocks) {
             caches.start_block();
             let warps = machine::run_block(self, block, memory, &mut caches);
             let warps =
                 warps.with_context(|| format!("in block {block:?} of {}", self.code.name))?;
             issued += warps.iter().map(Vec::len).sum::<usize>();
             traces.push(warps);
-            if issued > SAMPLED_INSTRUCTIONS {
+            if issued > most_issued {
                 break;
             }
         }
@@ -96,7 +115,10 @@ impl Launch {
         Ok(Cost {
             instructions: 32.0 * issued as f64 * scale,
             loaded_bytes: caches.loaded_bytes as f64 * scale,
-            seconds: replay::seconds(&traces, blocks, at_once),
+            seconds: match sampling {
+                Sampling::First => replay::seconds(&traces, blocks, at_once),
+                _ => replay::seconds_of_unlike(&traces, blocks, at_once),
+            },
         })
     }
 }

@@ -92,6 +92,16 @@ pub(crate) fn seconds(traces: &[Trace], blocks: f64, at_once: usize) -> f64 {
     multiprocessor.cycles(traces, count, at_once) / CYCLES_PER_SECOND * share / count as f64
 }
 
+/// The same for blocks that differ: the mean over multiprocessors that share the traces, but at least the longest block's own time.
+pub(crate) fn seconds_of_unlike(traces: &[Trace], blocks: f64, at_once: usize) -> f64 {
+    let each = ((blocks / MULTIPROCESSORS).round() as usize).clamp(1, WAVES * at_once);
+    let shares = traces.chunks_exact(each.min(traces.len()));
+    let count = shares.len() as f64;
+    let total: f64 = shares.map(|own| seconds(own, blocks, at_once)).sum();
+    let longest = (traces.chunks(1)).max_by_key(|own| own[0].iter().map(Vec::len).max());
+    (total / count).max(longest.map_or(0.0, |own| seconds(own, 1.0, 1)))
+}
+
 impl Multiprocessor {
     fn cycles(mut self, traces: &[Trace], count: usize, at_once: usize) -> f64 {
         let (width, mut queued) = (traces[0].len(), traces.iter().cycle().take(count));

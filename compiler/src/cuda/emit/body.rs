@@ -34,6 +34,9 @@ pub(super) fn define(text: &mut Text, plan: &BodyPlan, helpers: &Helpers<'_>) {
     if let Some(control) = &plan.resident {
         scope.define_struct(text, &resident_name(plan), control);
     }
+    if !plan.segments.is_empty() {
+        scope.define_terms(text);
+    }
 }
 
 /// The name of the `struct` whose body keeps rows in registers.
@@ -44,7 +47,9 @@ pub(super) fn resident_name(plan: &BodyPlan) -> String {
 fn define_tables(text: &mut Text, plan: &BodyPlan) -> Vec<(Scalar, Arc<[u64]>)> {
     let mut tables = Vec::new();
     let outlined = plan.program.outlined.iter().map(|(_, function)| function);
-    for function in outlined.chain([&plan.program.function]) {
+    let terms = plan.segments.values().flat_map(|sum| &sum.terms);
+    let terms = terms.map(|term| &term.function);
+    for function in outlined.chain([&plan.program.function]).chain(terms) {
         function.body.walk(&mut |inst| {
             if let InstKind::LiteralTable(entries) = &inst.kind {
                 let table = (function.ty(inst.results[0]), entries.clone());

@@ -76,6 +76,9 @@ impl Writer<'_> {
         let statement = match self.place(inst, access, indices) {
             Place::Variable(variable) => return emit!(self.text, "{variable} = {value};"),
             Place::Registers(row, slot) => format!("{row}.set({slot}, {value})"),
+            Place::Array(_) if scope.plan.segments.contains_key(&access.operand) => {
+                self.list_visit(inst, access.operand, args)
+            }
             Place::Array(array) if matches!(inst.kind, InstKind::Combine(..)) => {
                 let column = &scope.plan.columns[access.operand];
                 let (atomics, counted) = (column.float_atomics, column.terms.is_none());

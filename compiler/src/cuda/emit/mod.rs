@@ -9,6 +9,7 @@ mod opaque;
 mod phase;
 mod resident;
 mod scan;
+mod segments;
 mod split;
 mod text;
 mod vector_loop;
@@ -65,6 +66,8 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         (has(EntryKind::Resident), include_str!("../prelude/row_groups.cuh")),
         (has(EntryKind::Resident), include_str!("../prelude/split.cuh")),
         (has(EntryKind::Resident), include_str!("../prelude/resident.cuh")),
+        (has(EntryKind::Sort), include_str!("../prelude/sort.cuh")),
+        (has(EntryKind::Segments), include_str!("../prelude/segments.cuh")),
     ];
     for (_, part) in prelude.into_iter().filter(|(needed, _)| *needed) {
         // Going by lines undoes a checkout that changed their endings.
@@ -87,6 +90,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
                 EntryKind::Map if body.scatters() => ("scatter".to_owned(), body.name.clone()),
                 _ if entry.transposes => ("transposing".to_owned(), body.name.clone()),
                 EntryKind::Resident => ("resident".to_owned(), body::resident_name(body)),
+                EntryKind::Segments => ("segments".to_owned(), segments::terms_name(body)),
                 kind => (format!("{kind:?}").to_lowercase(), body.name.clone()),
             };
             let narrow = entry.storage.map_or("any", Scalar::name);
@@ -102,6 +106,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         let result = if ty == Scalar::F32 { "any" } else { partial };
         let run = match entry.kind {
             EntryKind::Finish => format!("run_finish<{register}, {partial}, {result}>"),
+            EntryKind::Sort => "run_sort".to_owned(),
             _ => format!("run_settle<{register}, {result}>"),
         };
         define_entry(&mut text, entry, &call, &run);

@@ -21,7 +21,7 @@ pub(super) struct OpenLoop<'a> {
 }
 
 impl OpenLoop<'_> {
-    fn fragment_name(&self, position: usize) -> String {
+    pub(super) fn fragment_name(&self, position: usize) -> String {
         format!("fragment{}x{position}", self.number)
     }
 

@@ -38,7 +38,7 @@ impl<'f> Bounds<'f> {
     }
 
     /// A bound on an unsigned value.
-    fn of(&self, value: Value) -> Option<Monomial> {
+    pub(super) fn of(&self, value: Value) -> Option<Monomial> {
         self.to_depth(value, 4)
     }
 

@@ -7,6 +7,7 @@
 //! ```
 
 use super::bounds::Polynomial;
+use super::segments::Visits;
 use crate::ir::{
     Access, Addressing, Inst, InstKind, Operand, Program, Record, RecordField, Scalar, SystemValue,
 };
@@ -19,6 +20,7 @@ pub(crate) struct Column {
     pub(crate) words: usize,
     pub(crate) float_atomics: bool,
     pub(crate) terms: Option<Polynomial>,
+    pub(crate) visits: Option<Visits>,
 }
 
 /// The runtime's `ColumnPart` explains the variants.
@@ -38,6 +40,7 @@ impl Column {
             words: 0,
             float_atomics: false,
             terms: None,
+            visits: None,
         }
     }
 }

@@ -6,10 +6,11 @@ use super::bounds::Bounds;
 use super::loops::vector_loop;
 use super::phases::is_check;
 use super::resident::SCALARS;
+use super::segments::columns_per_thread;
 use super::{BodyPlan, Column, Part, is_in_memory};
 use crate::analysis::cost::code_size;
 use crate::cuda::names::ascii;
-use crate::cuda::parameter::{Extents, Limit, TableWord};
+use crate::cuda::parameter::{Extents, Limit, SortWord, TableWord};
 use crate::ir::{Addressing, Operand, ProgramKind, Role, Scalar};
 
 /// The most bytes of parameters that every driver accepts.
@@ -44,9 +45,11 @@ pub(crate) enum EntryKind {
     Gradient,
     Rows,
     Resident,
+    Segments,
     #[default]
     Finish,
     Settle,
+    Sort,
 }
 
 /// One `__global__` function. The runtime's `CudaEntry` explains the fields.
@@ -135,7 +138,8 @@ impl BodyPlan {
         // A sum has an axis of terms and one of splits, and an elementwise one an axis of results too.
         let needed = if self.has_rows() { 2 } else { 3 };
         let mut entries = Vec::new();
-        for &kind in kinds {
+        let sums = (!self.segments.is_empty()).then_some(EntryKind::Segments);
+        for &kind in kinds.iter().chain(&sums) {
             for &storage in &storages {
                 if matches!(kind, EntryKind::Dense | EntryKind::Gradient)
                     && !self.needs_lean_code(kind, storage)
@@ -237,6 +241,7 @@ impl BodyPlan {
                 2 * SCALARS / lanes
             }
             EntryKind::Resident => SCALARS / lanes,
+            EntryKind::Segments => (columns_per_thread(&self.segments) / lanes).max(1),
             _ if storage.is_none() || !self.is_speculatable => 1,
             EntryKind::Reduce if only_sums && is_short => BATCH,
             // With narrow elements, a thread computes for longer than one vector's load hides.
@@ -308,7 +313,7 @@ impl BodyPlan {
     }
 }
 
-/// The entries that combine partial results or fill an array, and those that settle a table of sums.
+/// The entries that combine partial results or fill an array, and those that settle a table of sums or sort a list of visits.
 pub(super) fn finishers(kernel: &str, bodies: &[BodyPlan]) -> Vec<Entry> {
     let mut wanted = BTreeSet::new();
     for body in bodies {
@@ -330,11 +335,18 @@ pub(super) fn finishers(kernel: &str, bodies: &[BodyPlan]) -> Vec<Entry> {
             wanted.extend(is_filled.then_some((EntryKind::Finish, ty)));
             let is_tabled = info.is_shared() && column.words == TableWord::TableWords as usize;
             wanted.extend(is_tabled.then_some((EntryKind::Settle, ty)));
+            wanted.extend(
+                column
+                    .visits
+                    .as_ref()
+                    .map(|_| (EntryKind::Sort, Scalar::U64)),
+            );
         }
     }
     let finisher = |(kind, ty)| {
         let (arrays, words) = match kind {
             EntryKind::Finish => (2, 2 * Limit::FinishedOutputs as usize + 1),
+            EntryKind::Sort => (1, SortWord::SortWords as usize),
             _ => (1, TableWord::TableWords as usize),
         };
         let extents = Extents {
@@ -346,6 +358,7 @@ pub(super) fn finishers(kernel: &str, bodies: &[BodyPlan]) -> Vec<Entry> {
             name: format!("{}_{kind:?}_{ty}", ascii(kernel)).to_lowercase(),
             kind,
             storage: Some(ty),
+            enough_blocks: (kind == EntryKind::Sort).then_some(2),
             ..Entry::with_parameter(extents, 1)
         }
     };

@@ -16,6 +16,7 @@ mod phases;
 mod print;
 mod resident;
 mod scans;
+mod segments;
 mod split;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,9 +30,11 @@ pub(super) use self::phases::{Phase, Phases};
 pub(super) use self::resident::Residents;
 use self::scans::Scans;
 pub(super) use self::scans::{Scan, ScanPart};
+use self::segments::Segments;
+pub(super) use self::segments::{SegmentedSum, Term};
 pub(super) use self::split::{Split, SplitLoop};
 use super::names::ascii;
-use super::parameter::{PrivateWord, TableWord};
+use super::parameter::{ListWord, PrivateWord, TableWord};
 use crate::analysis::memory::Memory;
 use crate::ir::{
     AccessKind, Addressing, Effect, Inst, IrLevel, Kernel, KernelKind, Operand, Program,
@@ -71,6 +74,7 @@ pub(super) struct BodyPlan {
     /// The positions in the body of the checks and what they need, if those can run ahead of the rest.
     pub(super) checks_ahead: Option<Vec<usize>>,
     pub(super) scans: Scans,
+    pub(super) segments: Segments,
     pub(super) control: ControlPlan,
     /// The same for a second body, which keeps rows in registers.
     pub(super) resident: Option<ControlPlan>,
@@ -130,7 +134,14 @@ impl BodyPlan {
         };
         let replacements =
             Vec::from_iter(replaced.flat_map(|(output, input)| of(output).zip(of(input))));
-        for output in rewritten_outputs(&program) {
+        let operands = &program.signature.operands;
+        // An input without core dimensions may be the very array that is written.
+        let read_only = (0..operands.len())
+            .filter(|&at| operands[at].role == Role::In && !operands[at].core.is_empty())
+            .filter(|at| replacements.iter().all(|(_, input)| input != at))
+            .collect();
+        let segments = segments::separate(&mut program, &mut columns, &read_only);
+        for output in rewritten_outputs(&program, surveys(&program, &columns)) {
             let (function, signature) = (&mut program.function, &mut program.signature);
             let scalar = signature.operands[output].scalar;
             let is_array = |info: &&Operand| info.addressing != Addressing::Local;
@@ -143,18 +154,13 @@ impl BodyPlan {
         let (operands, bounds) = (&program.signature.operands, Bounds::new(&program.function));
         for (at, (column, info)) in columns.iter_mut().zip(operands).enumerate() {
             let is_array = !original.signature.operands[column.operand].fixed.is_empty();
-            column.words = own_words(&program, info, is_array);
+            column.words = own_words(&program, info, column, is_array);
             column.float_atomics = program.fast_math;
-            column.terms = is_tabled(&program, info)
+            column.terms = is_tabled(&program, info, column)
                 .then(|| bounds.accesses(at))
                 .flatten();
         }
 
-        // An input without core dimensions may be the very array that is written.
-        let read_only = (0..operands.len())
-            .filter(|&at| operands[at].role == Role::In && !operands[at].core.is_empty())
-            .filter(|at| replacements.iter().all(|(_, input)| input != at))
-            .collect();
         let is_repeatable = |&at: &usize| {
             let (info, has_rows) = (&operands[at], original.signature.kind == KernelKind::Rows);
             let is_cotangent = kind == ProgramKind::Vjp && columns[at].operand >= inputs;
@@ -178,6 +184,7 @@ impl BodyPlan {
             checks_ahead: checks::ahead(&program),
             control: ControlPlan::new(&program, &scans, None),
             scans,
+            segments,
             resident: None,
             entries: Vec::new(),
             program,
@@ -212,7 +219,7 @@ impl BodyPlan {
 
     /// Whether a call may run the body twice, the first time as a survey of its terms.
     pub(super) fn surveys(&self) -> bool {
-        surveys(&self.program)
+        surveys(&self.program, &self.columns)
     }
 
     /// Whether it combines values into a shared output, or stores to one.
@@ -227,23 +234,26 @@ pub(super) fn is_in_memory(info: &Operand) -> bool {
 }
 
 /// Whether the operand is a float sum that may go through a table.
-fn is_tabled(program: &Program, info: &Operand) -> bool {
+fn is_tabled(program: &Program, info: &Operand, column: &Column) -> bool {
     let has_atomics = program.fast_math && !info.narrow && !info.scalar.is_half();
-    info.role == Role::Shared(Some(Reducer::Add)) && info.scalar.is_float() && !has_atomics
+    let is_sum = info.role == Role::Shared(Some(Reducer::Add)) && info.scalar.is_float();
+    is_sum && !has_atomics && column.visits.is_none()
 }
 
-fn surveys(program: &Program) -> bool {
-    (program.signature.operands.iter()).any(|info| is_tabled(program, info))
+fn surveys(program: &Program, columns: &[Column]) -> bool {
+    let mut operands = program.signature.operands.iter().zip(columns);
+    operands.any(|(info, column)| is_tabled(program, info, column))
 }
 
 /// The words that a column has in the parameter, besides its strides. The caller cannot pass an array by value.
-fn own_words(program: &Program, info: &Operand, is_array: bool) -> usize {
+fn own_words(program: &Program, info: &Operand, column: &Column, is_array: bool) -> usize {
     let bytes = info.components() * info.scalar.bits() as usize / 8;
     let may_be_private = program.signature.kind == KernelKind::Elementwise
         && info.scalar.is_int()
         && info.scalar.bits() >= 32;
     match info.role {
-        _ if is_tabled(program, info) => TableWord::TableWords as usize,
+        _ if column.visits.is_some() => ListWord::ListWords as usize,
+        _ if is_tabled(program, info, column) => TableWord::TableWords as usize,
         Role::Shared(Some(Reducer::Add | Reducer::Min | Reducer::Max)) if may_be_private => {
             PrivateWord::PrivateWords as usize
         }
@@ -270,12 +280,12 @@ fn replacements(program: &Program) -> impl Iterator<Item = (usize, usize)> {
 
 /// The rows that need a scratch row. A row that is reduced is combined with memory at each store, so the
 /// body must store each of its elements once, and never read one back. A survey's stores are lost too.
-fn rewritten_outputs(program: &Program) -> Vec<usize> {
+fn rewritten_outputs(program: &Program, surveys: bool) -> Vec<usize> {
     if program.signature.kind != KernelKind::Rows {
         return Vec::new();
     }
     let (operands, literals) = (&program.signature.operands, program.function.literals());
-    let (memory, surveys) = (Memory::of(&program.function.body.insts), surveys(program));
+    let memory = Memory::of(&program.function.body.insts);
     let is_rewritten = |&output: &usize| match operands[output].role {
         Role::Out if program.is_summed => {
             memory.has(output, AccessKind::Read)

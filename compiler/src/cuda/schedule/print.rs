@@ -38,7 +38,9 @@ impl fmt::Display for BodyPlan {
             .replacements
             .iter()
             .map(|(_, input)| (name(input), "is replaced by `update`"));
-        for (operand, fact) in read_only.chain(redirected).chain(replaced).chain(resident) {
+        let listed = (self.segments.keys()).map(|output| (name(output), "is a segmented sum"));
+        let facts = read_only.chain(redirected).chain(replaced).chain(resident);
+        for (operand, fact) in facts.chain(listed) {
             writeln!(f, "    {operand} {fact}")?;
         }
         for (index, vector) in &control.vector_loops {

@@ -15,6 +15,7 @@ mod resident;
 mod rows;
 mod scatter;
 mod script;
+mod segments;
 #[cfg(test)]
 mod tests;
 mod transposes;
@@ -90,17 +91,19 @@ impl<'a> Plan<'a> {
         }
 
         let strides = operand::strides(call, bound);
+        let own = setting.entries.iter().find(|entry| plan.owns(entry));
+        let columns = own.expect("each program has an entry").columns;
+        let lists = columns.iter().any(|column| column.visits.is_some());
         // An empty call has no iteration space, and only fills its outputs.
-        let space = (bound.count > 0).then(|| IterationSpace::new(call, bound, &strides));
+        let space = (bound.count > 0).then(|| IterationSpace::new(call, bound, &strides, lists));
         let lens = space.as_ref().map_or(&bound.shape, |space| &space.lens);
         let index_stride = |axis| Some(space.as_ref()?.index_stride(axis) as i64);
         let domain = Domain {
             lens: lens.iter().map(|&len| len as u64).collect(),
             index_strides: (0..lens.len()).filter_map(index_stride).collect(),
         };
-        let own = setting.entries.iter().find(|entry| plan.owns(entry));
         let mut operands: Vec<OperandPlan> = Vec::new();
-        for column in own.expect("each program has an entry").columns {
+        for column in columns {
             let strides = &strides[column.operand];
             let outer = (0..lens.len()).map(|axis| match &space {
                 Some(space) => space.stride(axis, column.operand),
@@ -206,10 +209,11 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// The entry that uses vectors, if all narrow arrays have one type. A sum may be `f32` regardless.
+    /// The entry that uses vectors, if all narrow arrays have one type. A sum may be `f32` regardless, unless it is segmented.
     fn vector_entry(&self, kind: EntryKind, operands: &[OperandPlan]) -> Option<usize> {
         let narrow = operands.iter().filter(|operand| {
-            let is_sum = operand.can_reduce() || operand.is_float_sum();
+            let is_sum =
+                operand.can_reduce() || (operand.is_float_sum() && operand.column.visits.is_none());
             let is_exempt = (is_sum && operand.dtype == DType::F32)
                 || (matches!(kind, EntryKind::Rows | EntryKind::Resident)
                     && operand.has(Flag::Repeated));

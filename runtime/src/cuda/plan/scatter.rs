@@ -1,10 +1,9 @@
 //! Shared outputs: tables for float sums, and copies in shared memory for small integer outputs.
 //! `compiler/src/cuda/prelude/scatter.cuh` explains both.
 
-use super::grid::{Axes, Lanes};
 use super::parameter::layout::{Cell, PrivateWord, TableWord};
 use super::{Domain, Flag, Launch, OperandPlan, Plan, aligned};
-use crate::abi::EntryKind;
+use crate::abi::{EntryKind, Polynomial};
 use crate::error::Error;
 use crate::shape::{List, Usage};
 
@@ -46,13 +45,16 @@ impl Plan<'_> {
         }
     }
 
-    /// Appends the launches of one pass. With float sums they first run as a survey, and their tables are then settled.
+    /// Appends the launches of one pass, and those that finish its float sums. For a table they first run as a survey.
     pub(super) fn push_with_tables(&mut self, mut launches: Vec<Launch>) -> Result<(), Error> {
+        let lists = self.allocate_lists(&mut launches)?;
+        let lister = lists.first().map(|_| launches[0].clone());
         let (domain, mut tabled) = (launches[0].domain.clone(), Vec::new());
         for at in 0..launches[0].operands.len() {
             let mut output = launches[0].operands[at].clone();
             let is_atomic = output.column.float_atomics && !output.dtype.is_half();
-            if output.is_float_sum() && output.is_present() && !is_atomic {
+            let is_listed = output.column.visits.is_some();
+            if output.is_float_sum() && output.is_present() && !is_atomic && !is_listed {
                 let slots = self.allocate_table(&domain, &mut output);
                 (launches.iter_mut()).for_each(|launch| launch.operands[at] = output.clone());
                 tabled.push((output, slots));
@@ -66,7 +68,8 @@ impl Plan<'_> {
         for (output, slots) in tabled.into_iter().filter(|(_, slots)| *slots > 0) {
             self.settle(output, slots)?;
         }
-        Ok(())
+        (lists.iter().zip(lister.iter().cycle()))
+            .try_for_each(|(list, lister)| self.sum_segments(lister, list))
     }
 
     /// Appends the launches that count the terms of each `Counted` table, and then clear enough of its cells.
@@ -87,10 +90,10 @@ impl Plan<'_> {
         })
     }
 
-    /// A bound on the terms that the call adds to the output.
-    fn most_terms(&self, output: &OperandPlan) -> Option<u64> {
+    /// A polynomial in the core dimensions, times the call's elements or rows.
+    pub(super) fn total_of(&self, polynomial: Polynomial) -> Option<u64> {
         let length = |&dim: &usize| self.bound.dims[dim] as u64;
-        let terms = output.column.terms?.iter();
+        let terms = polynomial.iter();
         let each =
             terms.map(|(factor, dims)| dims.iter().map(length).fold(*factor, u64::saturating_mul));
         (each.fold(0, u64::saturating_add)).checked_mul(self.bound.count as u64)
@@ -100,7 +103,7 @@ impl Plan<'_> {
     /// less memory, at least two for each term.
     fn allocate_table(&mut self, domain: &Domain, output: &mut OperandPlan) -> u64 {
         let (lowest, places, _) = output.span(domain);
-        let hashed = (self.most_terms(output))
+        let hashed = (output.column.terms.and_then(|terms| self.total_of(terms)))
             .and_then(|terms| terms.checked_mul(2)?.checked_next_power_of_two())
             .filter(|&slots| slots < places / (CELL_BYTES + KEY_BYTES) * CELL_BYTES);
         let slots = hashed.unwrap_or(places);
@@ -128,12 +131,7 @@ impl Plan<'_> {
     fn settle(&mut self, mut output: OperandPlan, slots: u64) -> Result<(), Error> {
         let entry = self.entry(EntryKind::Settle, Some(output.dtype.widened()));
         let entry = entry.expect("each type of table has an entry");
-        let domain = Domain {
-            lens: List::from_slice(&[slots]),
-            index_strides: List::new(),
-        };
-        let mut launch =
-            self.new_launch(entry, &domain, Axes::new(&domain, 0, Lanes::ONE), 1, 1)?;
+        let mut launch = self.linear_launch(entry, slots, 1)?;
         if output.has(Flag::Counted) {
             launch.blocks = launch.blocks.min(self.multiprocessors * BLOCKS_AT_ONCE);
         }

@@ -64,6 +64,7 @@ const fn column(operand: usize) -> CudaColumn {
         words: 0,
         float_atomics: false,
         terms: None,
+        visits: None,
     }
 }
 

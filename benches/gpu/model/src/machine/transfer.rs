@@ -131,7 +131,9 @@ pub(super) fn execute(
         .find_map(|(at, operand)| match operand {
             // cuobjdump prints a prefetch's address without its width.
             Operand::Address(terms) if kind == AccessKind::Prefetch => {
-                Some((at, r.wide(terms.first()?)))
+                let (base, offsets) = terms.split_first()?;
+                let (base, offset) = (r.wide(base), r.sum(offsets));
+                Some((at, each(|lane| base[lane].wrapping_add(offset[lane]))))
             }
             Operand::Address(terms) => Some((at, r.sum(terms))),
             _ => None,
