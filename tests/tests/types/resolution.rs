@@ -117,3 +117,40 @@ fn a_generic_helper_that_an_unmarked_function_hides_is_refused() {
         "{refused:?}"
     );
 }
+
+#[fused_kernel::fused]
+mod sides {
+    pub struct Duo(pub f32, pub f32);
+
+    pub trait Left {
+        fn side(&self) -> f32;
+    }
+
+    pub trait Right {
+        fn side(&self) -> f32;
+    }
+
+    impl Left for Duo {
+        fn side(&self) -> f32 {
+            self.0
+        }
+    }
+
+    impl Right for Duo {
+        fn side(&self) -> f32 {
+            self.1
+        }
+    }
+}
+
+#[fused_kernel]
+fn lean(x: f32) -> f32 {
+    let duo = sides::Duo(x, 1.0);
+    <sides::Duo as sides::Left>::side(&duo) - <sides::Duo as sides::Right>::side(&duo)
+}
+
+#[test]
+fn a_qualified_path_fetches_its_trait() {
+    let leans = same_everywhere(|on| lean::on(on).map(&[5.0]).unwrap());
+    assert_eq!(leans[0], 4.0);
+}

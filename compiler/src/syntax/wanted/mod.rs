@@ -179,7 +179,14 @@ impl<'a> Finder<'a> {
         match function {
             Some(Expr::Path(function)) => {
                 match &function.qself {
-                    Some(owner) => self.visit_type(&owner.ty),
+                    Some(owner) => {
+                        self.visit_type(&owner.ty);
+                        // The trait of `<Type as Trait>::name`.
+                        let of = &names(&function.path)[..owner.position];
+                        if !of.is_empty() && !super::path::is_foreign_trait(of) {
+                            self.note(&function.path);
+                        }
+                    }
                     None => self.note(&function.path),
                 }
                 self.visit_path(&function.path);
