@@ -46,14 +46,6 @@ fn reused(n: u32) -> u32 {
     odd + range.sum::<u32>()
 }
 
-#[fused_kernel]
-fn inside_a_slice(x: f32) -> f32 {
-    let mut small = [x; 3];
-    let second = &mut small[1..][0];
-    *second = 0.0;
-    small[1]
-}
-
 const limit: u32 = 3;
 
 #[fused_kernel]

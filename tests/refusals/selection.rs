@@ -21,12 +21,6 @@ fn searches_twice(x: &[[u8; 2]]) -> bool {
     items.any(|v| *v == 1) && items.any(|v| *v == 2)
 }
 
-#[fused_kernel]
-fn sorts_a_part(mut x: [u8; 4]) -> u8 {
-    x[..2].sort();
-    x[0]
-}
-
 #[fused]
 #[derive(Clone, Copy)]
 struct Gain(f32);

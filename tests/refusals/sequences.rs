@@ -7,10 +7,8 @@ fn chains(x: &[f32], z: &[Complex<f32>], n: usize) -> f32 {
     let b = x.iter().map(|v| v + 1.0).skip(1).count();
     let c = x.iter().zip(x.iter().filter(|v| **v > 0.0)).count();
     let d: Complex<f32> = z.iter().product();
-    let mut small = [1.0, 2.0, 3.0];
+    let small = [1.0, 2.0, 3.0];
     let e = &small[..n];
-    let f = &mut small[1..];
-    let [g, rest @ ..] = &mut small;
     let h = std::array::from_fn(|i| i as f32);
     let i: [f32; 2] = h;
     let [j, k] = x else { return 0.0 };

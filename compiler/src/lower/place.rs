@@ -31,6 +31,8 @@ pub(super) enum Step {
     Part(usize),
     /// An array's element at an index that is computed at run time.
     Index(Value),
+    /// So many of an array's elements, from the one at `start`.
+    Slice { start: usize, len: usize },
 }
 
 impl Place {
@@ -44,6 +46,19 @@ impl Place {
     }
 
     pub(super) fn then(mut self, step: Step) -> Self {
+        // A fixed part of a slice is one of its array.
+        let step = match (self.path.last(), step) {
+            (Some(&Step::Slice { start, .. }), Step::Part(at)) => Step::Part(start + at),
+            (Some(&Step::Slice { start: outer, .. }), Step::Slice { start, len }) => {
+                let start = outer + start;
+                Step::Slice { start, len }
+            }
+            _ => {
+                self.path.push(step);
+                return self;
+            }
+        };
+        self.path.pop();
         self.path.push(step);
         self
     }
@@ -67,7 +82,7 @@ impl Place {
 
     /// Whether it is a fixed part of a variable, so that no SSA value goes into naming it.
     pub(super) fn is_static(&self) -> bool {
-        self.slot().is_some() && self.path.iter().all(|step| matches!(step, Step::Part(_)))
+        self.slot().is_some() && !self.path.iter().any(|step| matches!(step, Step::Index(_)))
     }
 
     /// A quick test that two places are identical. It may miss some that are.
@@ -115,7 +130,7 @@ impl Lowerer {
         };
         let value = place.path.iter().try_fold(root, |value, step| match step {
             Step::Part(part) => value.parts()?.get(*part),
-            Step::Index(_) => None,
+            Step::Index(_) | Step::Slice { .. } => None,
         });
         match value? {
             SymValue::Ref(target) => Some((**target).clone()),
@@ -164,6 +179,9 @@ impl Lowerer {
             match (value.parts(), *step) {
                 (Some(parts), Step::Part(part)) if part < parts.len() => Ok(parts[part].clone()),
                 (Some(elements), Step::Index(index)) => self.extract(index, elements),
+                (Some(elements), Step::Slice { start, len }) if start + len <= elements.len() => {
+                    Ok(SymValue::array(elements[start..][..len].to_vec()))
+                }
                 _ => self.unexpected("a tuple or array", &value),
             }
         })
@@ -204,7 +222,7 @@ impl Lowerer {
             .enumerate()
             .find_map(|(depth, step)| match step {
                 Step::Index(index) => Some((depth, *index)),
-                Step::Part(_) => None,
+                Step::Part(_) | Step::Slice { .. } => None,
             });
         let (depth, index) = match (&place.root, computed) {
             (Root::Element(entry), Some(computed)) if self.is_shared(entry) => computed,
@@ -271,6 +289,16 @@ impl Lowerer {
                     let new = self.updated(element.clone(), rest, value)?;
                     let is_here = self.op_by(Op::Eq, *index, position);
                     *element = self.select(is_here, &new, element)?;
+                }
+            }
+            (Array(elements), &[Step::Slice { start, len }, ref rest @ ..])
+                if start + len <= elements.len() =>
+            {
+                let slice = &mut Rc::make_mut(elements)[start..][..len];
+                let new = self.updated(SymValue::array(slice.to_vec()), rest, value)?;
+                match new.parts().filter(|parts| parts.len() == len) {
+                    Some(parts) => slice.clone_from_slice(parts),
+                    None => return self.unexpected("an array of the slice's length", &new),
                 }
             }
             _ => return self.unexpected("a tuple or array", &old),

@@ -46,6 +46,36 @@ fn an_index_may_depend_on_data() {
     });
 }
 
+#[fused_fn]
+fn negate(values: &mut [i32]) {
+    values.iter_mut().for_each(|value| *value = -*value);
+}
+
+#[fused_kernel]
+fn through_slices(mut x: [i32; 6], at: usize, pairs: &mut [[i32; 3]]) -> [i32; 6] {
+    x[..3].sort();
+    x[3..].reverse();
+    negate(&mut x[1..=2]);
+    x[2..][1..][at] += 100;
+    let (front, back) = x.split_at_mut(4);
+    std::mem::swap(&mut front[0], &mut back[1]);
+    let [first, middle @ .., _] = &mut x;
+    middle[at] *= *first;
+    pairs[at][1..].copy_from_slice(&x[4..]);
+    x
+}
+
+#[test]
+fn a_write_through_a_slice_reaches_its_array() {
+    let (x, pairs) = like_plain(0, |on| {
+        let mut pairs = Array2::<i32>::ones((2, 3));
+        let x = through_slices::on(on).map(&[3, 1, 2, 4, 5, 6], 1, &mut pairs);
+        (x.unwrap(), pairs)
+    });
+    assert_eq!(x.as_slice().unwrap(), [4, -2, -12, 6, 105, 1]);
+    assert_eq!(pairs.as_slice().unwrap(), [1, 1, 1, 1, 105, 1]);
+}
+
 const GAIN: f32 = 1.5;
 const ROUNDS: u16 = 3;
 const ENABLED: bool = true;

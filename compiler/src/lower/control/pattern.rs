@@ -307,14 +307,11 @@ impl Lowerer {
         };
         let (mut position, mut test) = (0, None);
         for pattern in patterns {
-            let (part, len) = if !is_rest(pattern) {
-                (subject.part(position), 1)
-            } else if subject.borrowed && !matches!(pattern, Pat::Rest(_)) {
-                return self.mutable_slice(pattern);
-            } else {
-                let rest = SymValue::array(parts[position..][..spare].to_vec());
-                (subject.at(Place::of(rest), false), spare)
+            let (step, len) = match (is_rest(pattern), position, spare) {
+                (true, start, len) => (Step::Slice { start, len }, len),
+                (false, ..) => (Step::Part(position), 1),
             };
+            let part = subject.at(subject.place.clone().then(step), subject.borrowed);
             let matches = self.matches(pattern, part)?;
             test = self.both(test, matches);
             position += len;

@@ -36,7 +36,7 @@ impl Lowerer {
             (SymValue::Array(_), SymValue::Range(range)) if range.start.or(range.end).is_none() => {
                 Ok(base)
             }
-            (_, SymValue::Range(range)) => self.slice(sequence, *range).map(Place::of),
+            (_, SymValue::Range(range)) => self.slice(base, sequence, *range),
             _ => self.checked_element(base, &index),
         }
     }
@@ -76,7 +76,8 @@ impl Lowerer {
         })
     }
 
-    fn slice(&mut self, sequence: SymValue, range: Range) -> Res<SymValue> {
+    /// A range of the sequence that is in `place`.
+    fn slice(&mut self, place: Place, sequence: SymValue, range: Range) -> Res<Place> {
         let sequence = self.deref_value(sequence)?;
         let len = self.length(&sequence)?;
         for bound in range.start.into_iter().chain(range.end) {
@@ -96,11 +97,15 @@ impl Lowerer {
         match (sequence, self.known(start), self.known(end)) {
             (SymValue::View(view), ..) => {
                 let len = self.op(Op::Sub, &[end, start]);
-                Ok(SymValue::View(self.subview(&view, start, Some(len))))
+                Ok(Place::of(SymValue::View(self.subview(
+                    &view,
+                    start,
+                    Some(len),
+                ))))
             }
             (SymValue::Array(elements), Some(start), Some(end)) => {
-                let part = elements.get(start..end).ok_or(Stop::Diverged)?;
-                Ok(SymValue::array(part.to_vec()))
+                let len = elements.get(start..end).ok_or(Stop::Diverged)?.len();
+                Ok(place.then(Step::Slice { start, len }))
             }
             _ => self.error(
                 "a slice of a small array needs literal bounds in a kernel",

@@ -191,9 +191,6 @@ impl Lowerer {
         };
         match self.read(&place)? {
             SymValue::View(view) if !view.is_constant() => Ok(SymValue::View(view)),
-            value if is_in_slice(expr, matches!(value, SymValue::Array(_))) => {
-                self.mutable_slice(expr)
-            }
             temporary => {
                 let temporary = self
                     .materialize(temporary)
@@ -201,15 +198,6 @@ impl Lowerer {
                 Ok(Place::at(Root::Slot(self.slots.add(temporary))).borrow())
             }
         }
-    }
-
-    /// A slice of a small array is a copy, so writing to it would be lost.
-    pub(crate) fn mutable_slice<T>(&self, at: impl quote::ToTokens) -> Res<T> {
-        self.unsupported(
-            at,
-            "a mutable slice of a small array",
-            "loop over the indices",
-        )
     }
 
     pub(crate) fn range_expr(&mut self, range: &ExprRange) -> Res<Range> {
@@ -276,16 +264,5 @@ fn is_literal(expr: &Expr) -> bool {
             matches!(block.block.stmts.last(), Some(Stmt::Expr(tail, None)) if is_literal(tail))
         }
         expr => matches!(expr, Expr::Lit(_)),
-    }
-}
-
-/// Whether the place is a slice, or part of one. If it is an array, any index may be a range.
-fn is_in_slice(place: &Expr, is_array: bool) -> bool {
-    match ungrouped(place) {
-        Expr::Field(field) => is_in_slice(&field.base, false),
-        Expr::Index(index) => {
-            is_array || matches!(*index.index, Expr::Range(_)) || is_in_slice(&index.expr, false)
-        }
-        _ => false,
     }
 }

@@ -94,7 +94,7 @@ impl Lowerer {
         let Some(found) = self.sole(fitting, &name)? else {
             return self.no_marked_item(value.describe(), &name);
         };
-        // What `Index` gives, and a slice of a small array, are copies.
+        // What `Index` gives is a copy.
         let is_copy = matches!(place.root, Root::Value(_)) && !matches!(value, SymValue::View(_));
         if found.takes_mut_self()
             && is_copy

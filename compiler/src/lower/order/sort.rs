@@ -2,7 +2,7 @@
 //! becomes a row, which the library merge-sorts. Both are stable.
 
 use crate::ir::{Op, Scalar};
-use crate::lower::{Lowerer, Place, Res, Root, SymValue, Ty};
+use crate::lower::{Lowerer, Place, Res, SymValue, Ty};
 
 /// The longest array that a network sorts. Its size grows as `n log² n`.
 const LONGEST_NETWORK: usize = 32;
@@ -30,10 +30,6 @@ impl Lowerer {
         place: &Place,
         compare: Option<&SymValue>,
     ) -> Res<SymValue> {
-        if let Root::Value(_) = place.root {
-            let help = "copy the part to an array of its own, or use `vec!`";
-            return self.unavailable("sorting a slice of a small array", help);
-        }
         let array = self.read(place)?;
         let mut items = array.parts().map_or(Vec::new(), |parts| parts.to_vec());
         if items.len() > LONGEST_NETWORK {
