@@ -177,7 +177,7 @@ impl Campaign {
             ["runtime", "tests/random/harness", "build-support"].map(|path| workspace.join(path));
         let manifest = format!(
             "[package]\nname = {name:?}\nedition = \"2024\"\n\n[workspace]\n\n\
-             [dependencies]\nfused-kernel.path = {runtime:?}\nfused-random-harness.path = {harness:?}\n\n\
+             [dependencies]\nfused-kernel.path = {runtime:?}\nfused-random-harness.path = {harness:?}\nnum-traits = \"0.2\"\n\n\
              [build-dependencies]\nfused-kernel-build.path = {build:?}\n\n\
              [profile.dev.package.{name}]\nopt-level = {optimisation}\ndebug-assertions = false\noverflow-checks = false\nincremental = false\n\n{profiles}"
         );

@@ -12,6 +12,7 @@ mod glue;
 #[cfg(feature = "compiler")]
 mod interpret;
 mod operand;
+mod phrases;
 mod program;
 mod scalar;
 

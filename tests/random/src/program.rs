@@ -7,6 +7,9 @@ use crate::operand::Operand;
 const VIEWS: &str = "ndarray::{ArrayView1, ArrayView3, ArrayView4, ArrayView5, Axis, \
     ArrayViewMut1, ArrayViewMut3, ArrayViewMut4, ArrayViewMut5}";
 
+/// What kernels and their modules import from std.
+const STD: &str = "use std::cmp::{Ordering, Reverse};";
+
 /// Which generator writes the kernels, and what it dwells on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -69,7 +72,7 @@ pub struct Program {
 /// The items in a `#[fused]` module, all of whose names are then imported.
 pub(crate) fn in_module(items: &str, seed: u64) -> String {
     format!(
-        "#[fused]\npub mod items{seed} {{\nuse fused_kernel::prelude::*;\n\n{items}}}\npub use items{seed}::*;\n\n"
+        "#[fused]\npub mod items{seed} {{\nuse fused_kernel::prelude::*; {STD}\n\n{items}}}\npub use items{seed}::*;\n\n"
     )
 }
 
@@ -108,7 +111,7 @@ impl Program {
     /// The kernel, after its types, constants and helpers.
     pub fn source(&self) -> String {
         let text = self.marked.replace('§', "");
-        format!("use fused_kernel::{{fused, {VIEWS}, prelude::*}};\n\n{text}")
+        format!("use fused_kernel::{{fused, {VIEWS}, prelude::*}}; {STD}\n\n{text}")
     }
 
     /// The same lines for rustc alone.
@@ -124,7 +127,7 @@ impl Program {
             "prelude::*; use fused_random_harness::fixed::*;",
         );
         format!(
-            "use {{fused_kernel::{{{VIEWS}, prelude::*}}, fused_random_harness::fixed::*}}; pub type Real = {};\n\n{text}",
+            "use {{fused_kernel::{{{VIEWS}, prelude::*}}, fused_random_harness::fixed::*}}; {STD} pub type Real = {};\n\n{text}",
             self.real
         )
     }

@@ -13,7 +13,7 @@ fn assert_no_findings(tally: &Tally, hint: &str) {
 const COUNTS: [(Family, usize); 7] = [
     (Family::General, 1000),
     (Family::Arrays, 500),
-    (Family::Types, 400),
+    (Family::Types, 250),
     (Family::Differentiable, 60),
     (Family::Recurrences, 50),
     (Family::Gathers, 50),

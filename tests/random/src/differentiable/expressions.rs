@@ -25,14 +25,18 @@ const FUNCTIONS: &[&str] = &[
     "(# + 0.123).fract()", "(# + 0.123).signum()", "((# + 0.123) % +#)", "(# + 0.123).rem_euclid(0.71)",
     "floor_mod(# + 0.123, +#)", "+#.sqrt()", "+#.ln()", "+#.log2()", "+#.log10()", "+#.log(+#)", "+#.recip()",
     "+#.cbrt()", "+#.powi(-2)", "+#.powf(~#)", "+#.acosh()", "rsqrt(+#)", "lgamma(+#)", "~#.asin()", "~#.acos()",
-    "~#.atanh()", "~#.tan()", "~#.ln_1p()",
+    "~#.atanh()", "~#.tan()", "~#.ln_1p()", "(# + 0.123).ceil()", "(# + 0.123).round()", "(# + 0.123).trunc()",
+    "(# + 0.123).round_ties_even()", "(# + 0.123).div_euclid(0.71)", "floor_div(# + 0.123, +#)", "sign(# + 0.123)",
+    "(0.02 * #).to_degrees()", "(# + 0.123).next_up()", "(# + 0.123).next_down()", "(f64::from(#) as Real)",
+    "{ let t: f64 = #.into(); t as Real }",
 ];
 
 /// The offset keeps a part that is exactly zero away from the kinks of what uses it.
 #[rustfmt::skip]
 const OF_COMPLEX: &[&str] = &[
     "(@.re + 0.123)", "(@.im + 0.123)", "(@.re + 0.123)", "(@.im + 0.123)", "@.norm_sqr()", "(@ + 0.123).norm()",
-    "((@ + 0.123).arg() + 0.123)",
+    "((@ + 0.123).arg() + 0.123)", "(@ + 0.123).to_polar().0", "((@ + 0.123).to_polar().1 + 0.123)",
+    "(@ + Complex::new(0.123, 0.317)).l1_norm()",
 ];
 
 #[rustfmt::skip]
@@ -40,6 +44,7 @@ const COMPLEX: &[&str] = &[
     "(@ * @)", "(@ + @)", "(@ * #)", "(@ / Complex::new(+#, #))", "@.conj()", "@.exp()", "@.powi(2)", "@.sin()", "@.cos()",
     "@.sinh()", "@.cosh()", "@.tanh()", "@.tan()", "(@ + 2.123).sqrt()", "(@ + 2.123).ln()", "(@ + 2.123).inv()",
     "(@ + 2.123).finv()", "(@ + 2.123).powf(~#)", "(@ + 2.123).powc(@)", "Complex::from_polar(#, #)",
+    "(@ - @)", "(-@)", "Complex::cis(#)", "@.scale(#)", "@.unscale(+#)", "@.powu(3)", "@.fdiv(Complex::new(+#, #))",
 ];
 
 /// These are often infinite or NaN, and so are their slopes. The checks then give the output a zero
@@ -252,7 +257,9 @@ impl Generator {
                 Some(self.recurrent_float(depth))
             }
             Family::Gathers if self.percent(25) => self.gather(),
-            Family::Structs if self.percent(30) => Some(self.of_structs(depth)),
+            Family::Gathers if self.percent(8) => Some(self.phrase(depth)),
+            Family::Structs if self.percent(20) => Some(self.of_structs(depth)),
+            Family::Structs if self.percent(25) => Some(self.phrase(depth)),
             _ => None,
         };
         if let Some(text) = special {

@@ -78,6 +78,10 @@ impl Generator {
     pub(super) fn scatter_to(&mut self, output: &str) -> String {
         let operator = self.pick(&["+=", "+=", "-="]);
         match output {
+            "grid" if self.percent(20) => format!(
+                "{{ let u = {}; if let Some(t) = grid.get_mut([row + 1, column]) {{ *t {operator} u; }} }}",
+                self.float(1)
+            ),
             "grid" => format!(
                 "{{ let (i, j) = ({}); grid[[i, j]] {operator} {}; }}",
                 self.pixel("grid"),

@@ -10,7 +10,7 @@ pub(super) struct Helper {
     pub(super) items: &'static str,
 }
 
-pub(super) const HELPERS: [Helper; 6] = [
+pub(super) const HELPERS: [Helper; 7] = [
     Helper {
         call: "(leaky$(# as f64, # as f64) as Real)",
         items: "\
@@ -69,6 +69,21 @@ fn scaled_rule$(x: f64, parts: u32, by: f64, g: f64) -> (f64, f64) {
 #[fused_fn(vjp = scaled_rule$)]
 fn scaled$(x: f64, parts: u32, by: f64) -> f64 {
     f64::from_bits(x.to_bits() ^ 1 << 63) * -by / parts as f64
+}
+
+",
+    },
+    Helper {
+        call: "(flipped$(# as f64, # as f64) as Real)",
+        items: "\
+#[fused_fn]
+fn flipped_rule$(x: f64, by: f64, dx: f64, dby: f64) -> f64 {
+    -dx * by - x * dby
+}
+
+#[fused_fn(jvp = flipped_rule$)]
+fn flipped$(x: f64, by: f64) -> f64 {
+    f64::from_bits(x.to_bits() ^ 1 << 63) * by
 }
 
 ",

@@ -8,6 +8,7 @@ mod expressions;
 mod gathers;
 mod helpers;
 mod parameters;
+mod phrases;
 mod recurrences;
 mod statements;
 mod structs;
@@ -45,6 +46,9 @@ struct Generator {
     axes: &'static [&'static str],
     /// The positions in [`helpers::HELPERS`] of those that are called.
     helpers: std::collections::BTreeSet<usize>,
+    /// The definitions that its phrases need.
+    items: String,
+    seed: u64,
     scope: Scope,
     names: usize,
     /// The deepest nesting of loops.
@@ -60,11 +64,13 @@ pub(crate) fn program(family: Family, seed: u64) -> Program {
         parameters,
         axes,
         helpers: Default::default(),
+        items: String::new(),
+        seed,
         scope: Scope::default(),
         names: 0,
         degree: 0,
     };
-    generator.program(seed)
+    generator.program()
 }
 
 impl Generator {
@@ -94,10 +100,17 @@ impl Generator {
         text
     }
 
-    fn program(mut self, seed: u64) -> Program {
+    fn program(mut self) -> Program {
+        let seed = self.seed;
         self.scope.floats.push("k".to_owned());
         let preambles = self.parameters.iter().map(|parameter| parameter.preamble);
         let mut lines = Vec::from_iter(preambles.filter(|line| !line.is_empty()).map(String::from));
+        let has_structs = self.family == Family::Structs;
+        let has_const = has_structs && !self.has("scale") && self.percent(10);
+        if has_const {
+            lines.push("let power = [k; K].iter().product::<Real>();".to_owned());
+            self.scope.floats.push("power".to_owned());
+        }
         let most = if self.family == Family::Differentiable {
             4
         } else {
@@ -111,7 +124,6 @@ impl Generator {
         }
         lines.push(self.result());
 
-        let has_structs = self.family == Family::Structs;
         let is_generic = self.percent(15) && !has_structs;
         let stored = if is_generic { Scalar::F32 } else { Scalar::F64 };
         let operands = self
@@ -140,16 +152,23 @@ impl Generator {
             (self.percent(25), "fast_math"),
             (has_reduce, "reduce"),
             (is_generic, "types(Real = [f32, f64])"),
+            (self.has("scale"), "types(Scale = [f32, f64])"),
+            (has_const, "consts(K = [1, 3])"),
         ];
         let options = commas(options.iter().filter(|it| it.0).map(|it| it.1));
         let (parameters, result) = parameters::signature(&self.parameters);
         let helpers = self.helpers.iter().map(|at| helpers::HELPERS[*at].items);
+        let generics = match has_const {
+            true => "<const K: usize>",
+            false if self.has("scale") => "<Scale: num_traits::Float>",
+            false => "",
+        };
         let text = format!(
-            "{}{}#[fused_kernel({options})]\npub fn kernel({parameters}) -> {result} {}\n",
+            "{}{}#[fused_kernel({options})]\npub fn kernel{generics}({parameters}) -> {result} {}\n",
             if has_structs {
-                in_module(structs::ITEMS, seed)
+                in_module(&(structs::ITEMS.to_owned() + &self.items), seed)
             } else {
-                String::new()
+                self.items.clone()
             },
             String::from_iter(helpers),
             statements::block(&lines)
@@ -165,7 +184,7 @@ impl Generator {
             seed,
             family: self.family,
             marked: with_seed(&text).replace("Real", if is_generic { "Real" } else { "f64" }),
-            instance: "kernel",
+            instance: if has_const { "kernel::<3>" } else { "kernel" },
             operands,
             records: records.map(with_seed).collect(),
             is_random: self.has("rng"),

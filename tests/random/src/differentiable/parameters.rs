@@ -82,6 +82,11 @@ impl Parameter {
                 from_end: 0,
                 times: 1,
             }),
+            "half" => Some(Extent::Computed {
+                times: 1,
+                plus: 2,
+                over: 2,
+            }),
             "free" => Some(Extent::Free),
             _ => None,
         });
@@ -121,7 +126,7 @@ static OF_ROW_KERNELS: &[Parameter] = &[
     parameter("x", "&[Real]", &["n"], Read, 100).after("let n = x.len();"),
     parameter("w", "&[Real]", &["n"], Read, 100),
     parameter("v", "#[dim(m)] &[Real]", &["m"], Read, 30).after("let m = v.len();"),
-    parameter("a", "#[dim(m, n)] ArrayView2<Real>", &["m", "n"], Read, 15),
+    parameter("a", "#[dim(m, n)] ArrayView2<Real>", &["m", "n"], Read, 22),
     parameter("p", "&[[Real; 2]]", &["n", "2usize"], Read, 15),
     parameter("bias", "Option<&[Real]>", &["n"], Special, 20),
     parameter("order", "&[u32]", &["n"], Special, 20),
@@ -129,7 +134,7 @@ static OF_ROW_KERNELS: &[Parameter] = &[
     parameter("y", "#[out] &mut [Real]", &["n"], Write, 85),
     parameter("z", "#[out] &mut [Real]", &["n"], Write, 25),
     parameter("u", "#[out] #[dim(m)] &mut [Real]", &["m"], Write, 15),
-    parameter("b", "#[out] #[dim(m, n)] ArrayViewMut2<Real>", &["m", "n"], Write, 10),
+    parameter("b", "#[out] #[dim(m, n)] ArrayViewMut2<Real>", &["m", "n"], Write, 15),
     parameter("e", "#[out] &mut [[Real; 2]]", &["n", "2usize"], Write, 15),
     parameter("counts", "#[out] &mut [u32]", &["n"], Special, 25),
     parameter("poles", "#[out] &mut [Real]", &["n"], Special, 15),
@@ -171,6 +176,9 @@ static OF_GATHERS: &[Parameter] = &[
 static OF_STRUCTS: &[Parameter] = &[
     parameter("body", "Body$", &[], Special, 100),
     parameter("bodies", "&[Body$]", &["n"], Special, 60),
+    parameter("trail", "#[out] &mut [Point$]", &["n"], Special, 25),
+    parameter("pooled", "#[out] #[dim((n + 2) / 2)] &mut [Real]", &["half"], Write, 25).after("let half = pooled.len();"),
+    parameter("scale", "Scale", &[], Read, 10).after("let scale: Real = (scale * scale - Scale::one()).to_f64().unwrap();"),
     parameter("point", "Point$", &[], Special, 40).returned(),
 ];
 
@@ -190,7 +198,8 @@ pub(super) fn choose(
         true => OF_ROW_KERNELS,
         false => OF_ELEMENTWISE_KERNELS,
     };
-    let more = more.iter().filter(|it| has_rows || !it.axes.contains(&"n"));
+    let is_row = |it: &Parameter| matches!(it.axes, ["n" | "half"]);
+    let more = more.iter().filter(|it| has_rows || !is_row(it));
     let all = own.iter().chain(more).chain(OF_ALL_KERNELS);
     let mut chosen = Vec::from_iter(all.filter(|parameter| rng.u8(..100) < parameter.chance));
     // The results come after the parameters, and an `Rng` is the last of those.

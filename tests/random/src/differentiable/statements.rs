@@ -71,6 +71,10 @@ impl Generator {
             (Family::Structs, ..20) if depth == 0 && self.axes[0] == "n" => {
                 Some(self.working_memory())
             }
+            (Family::Structs, 20..45) if self.has("trail") => Some(self.store_point()),
+            (Family::Gathers | Family::Structs, 50..) if depth == 0 && self.has("b") => {
+                Some(self.view_update())
+            }
             _ => None,
         };
         if let Some(text) = special {

@@ -55,14 +55,14 @@ pub(super) const RECORDS: [&str; 3] = [
     "struct Body$, 6, id, at, kind, masses",
 ];
 
-/// In these, `?` is a point and `¤` a body.
+/// In these, `◊` is a point and `¤` a body.
 const FLOATS: &[&str] = &[
-    "?.x",
-    "?.y",
-    "?.dot(?)",
-    "¤.at(?)",
+    "◊.x",
+    "◊.y",
+    "◊.dot(◊)",
+    "¤.at(◊)",
     "¤.masses[0]",
-    "(match ¤.probe(?) { Hit$::Near { gap } => gap * #, Hit$::Far(p, gap) => p.y - gap, Hit$::Miss => # })",
+    "(match ¤.probe(◊) { Hit$::Near { gap } => gap * #, Hit$::Far(p, gap) => p.y - gap, Hit$::Miss => # })",
     "x.iter().copied().max_by(|a, b| (a * k).total_cmp(&(b * k))).unwrap_or(#)",
     "x.iter().map(|t| (t * k, t.sin())).min_by(|a, b| a.0.partial_cmp(&b.0).unwrap()).map_or(#, |t| t.1 - t.0)",
     "x.iter().copied().reduce(f64::max).unwrap_or_default()",
@@ -71,12 +71,12 @@ const FLOATS: &[&str] = &[
 
 const POINTS: &[&str] = &[
     "Point$::new(#, #)",
-    "(? + ?)",
-    "(? * #)",
-    "(Point$ { y: #, ..? })",
-    "(? + Point$::UP * k)",
-    "twice$(|p: Point$| p * k + p * 0.3, ?)",
-    "{ let mut p = ?; p.turn(#); p }",
+    "(◊ + ◊)",
+    "(◊ * #)",
+    "(Point$ { y: #, ..◊ })",
+    "(◊ + Point$::UP * k)",
+    "twice$(|p: Point$| p * k + p * 0.3, ◊)",
+    "{ let mut p = ◊; p.turn(#); p }",
 ];
 
 impl Generator {
@@ -92,7 +92,7 @@ impl Generator {
         let template = self.pick(templates);
         let text = self.fill(template, depth);
         let piece = |c: char| match c {
-            '?' => self.point(depth),
+            '◊' => self.point(depth),
             '¤' => self.body(),
             _ => c.to_string(),
         };
@@ -126,11 +126,21 @@ impl Generator {
             "for t in (1..n).rev() { @[t - 1] -= 0.5 * @[t] * x[t]; }",
             "for t in 0..n { @[t / 2] *= @[t].cos(); }",
         ]);
+        let change = change.replace('@', &row);
         self.scope.floats.push(result.clone());
         format!(
-            "let mut @: Vec<f64> = vec![{first}; n];\nfor {index} in 1..n {{ @[{index}] += {value}; }}\n{change}\n\
-             let {result}: f64 = @.iter().zip(x).map(|(t, u)| 0.3 * t * u).sum();"
+            "let mut {row}: Vec<f64> = vec![{first}; n];\nfor {index} in 1..n {{ {row}[{index}] += {value}; }}\n{change}\n\
+             let {result}: f64 = {row}.iter().zip(x).map(|(t, u)| 0.3 * t * u).sum();"
         )
-        .replace('@', &row)
+    }
+
+    /// Stores to an output row of structs: a whole one, or a field.
+    pub(super) fn store_point(&mut self) -> String {
+        let place = format!("trail[{}]", self.index("n"));
+        match self.rng.u8(..3) {
+            0 => format!("{place}.y += {};", self.float(1)),
+            1 => format!("{{ let t = {}; {place}.turn(t); }}", self.float(1)),
+            _ => format!("{place} = {};", self.point(1)),
+        }
     }
 }

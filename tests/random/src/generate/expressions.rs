@@ -189,6 +189,8 @@ impl Generator {
                 match roll {
                     0 | 1 if self.fuel > 0 => LOGIC,
                     2 | 3 if subject.is_int() => INTEGER_TESTS,
+                    5 if subject.is_signed() => SIGNED_TESTS,
+                    5 if subject.is_int() => UNSIGNED_TESTS,
                     2 if subject.is_float() || subject.is_half() => FLOAT_TESTS,
                     _ if roll == 4 || subject.is_complex() => EQUALITY,
                     _ => ORDER,
@@ -226,6 +228,7 @@ impl Generator {
                 "I" => self.scalar_where(Scalar::is_int),
                 "N" => self.scalar_where(Scalar::is_number),
                 "b" => Scalar::Bool,
+                "c" => Scalar::U8,
                 "u" => Scalar::U32,
                 "f" => Scalar::F32,
                 "d" => Scalar::F64,

@@ -322,9 +322,9 @@ impl Generator {
             text + &value
         });
         declared.extend(parameters.iter().map(Parameter::declared));
-        let written = declared.iter().map(|it| it.written.clone());
-        let written = commas(written.chain(is_random.then(|| "rng: &mut Rng".to_owned())));
-        let mut operands = Vec::from_iter(declared.into_iter().map(|it| it.operand));
+        let (mut written, mut operands): (Vec<_>, Vec<_>) =
+            (declared.into_iter().map(|it| (it.written, it.operand))).unzip();
+        written.extend(is_random.then(|| "rng: &mut Rng".to_owned()));
 
         let is_generic = self.palette.contains(&Real);
         let real = self.pick(&[F32, F64]);
@@ -332,9 +332,16 @@ impl Generator {
         let may_narrow = |it: &Operand| {
             is_f32_array(it) && !it.is_optional && matches!(it.role, Role::In | Role::InOut)
         };
-        let may_narrow =
-            operands.iter().any(may_narrow) && !is_generic && self.family != Family::Types;
-        let storage = (may_narrow && self.one_in(4)).then(|| self.pick(&[F16, Bf16]));
+        let first_narrow = (operands.iter().position(may_narrow))
+            .filter(|_| !is_generic && self.family != Family::Types && self.one_in(4));
+        let storage = first_narrow.map(|_| self.pick(&[F16, Bf16]));
+        // A later parameter may stay wide.
+        let full = first_narrow
+            .and_then(|first| (first + 1..operands.len()).find(|&at| is_f32_array(&operands[at])))
+            .filter(|_| self.rng.bool());
+        if let Some(at) = full {
+            written[at] = written[at].replace("f32", "Full");
+        }
         let options = [
             storage.map(|_| "storage(f16, bf16)".to_owned()),
             is_generic.then(|| "types(Real = [f32, f64])".to_owned()),
@@ -352,14 +359,14 @@ impl Generator {
                 ..self.operand_of(&name, Role::Out, &ty)
             });
         }
-        for operand in &mut operands {
+        for (at, operand) in operands.iter_mut().enumerate() {
             operand.scalar = if operand.scalar == Real {
                 real
             } else {
                 operand.scalar
             };
             operand.stored = storage
-                .filter(|_| is_f32_array(operand))
+                .filter(|_| is_f32_array(operand) && full != Some(at))
                 .unwrap_or(operand.scalar);
         }
         let generics = if has_const { "<const K: usize>" } else { "" };
@@ -368,7 +375,7 @@ impl Generator {
         } else {
             self.items
         };
-        let (preamble, body) = (self.preamble, &body[1..]);
+        let (written, preamble, body) = (commas(written), self.preamble, &body[1..]);
         Program {
             seed: self.seed,
             family: self.family,

@@ -14,6 +14,7 @@ mod kernel;
 mod literals;
 mod loops;
 mod methods;
+mod phrases;
 mod places;
 mod records;
 mod scope;
@@ -120,7 +121,8 @@ impl Generator {
         let family = self.family;
         match family {
             Family::Arrays if self.one_in(3) => self.gather(ty),
-            Family::Types => match self.rng.u8(..24) {
+            Family::Arrays if self.one_in(12) => self.phrase(ty),
+            Family::Types => match self.rng.u8(..28) {
                 0..3 => self.method_call(ty),
                 3 | 4 => self.generic_call(ty),
                 5..8 => self.of_record(ty),
@@ -128,6 +130,7 @@ impl Generator {
                 11 => self.ordering(ty),
                 12 => self.gather(ty),
                 13 => self.with_const_parameter(ty),
+                14..20 => self.phrase(ty),
                 _ => None,
             },
             _ => None,
@@ -139,6 +142,7 @@ impl Generator {
         let family = self.family;
         match family {
             Family::Arrays if self.one_in(4) => self.scatter(),
+            Family::Arrays if self.one_in(3) => self.view_update(),
             Family::Types => match self.rng.u8(..16) {
                 0 | 1 => self.mutating_call(),
                 2 | 3 => self.sort(),

@@ -53,6 +53,19 @@ impl Record {
     }
 }
 
+/// Whether the types of all their fields have `Ord`.
+fn have_ord(variants: &[Variant]) -> bool {
+    fn has_ord(ty: &Ty) -> bool {
+        match ty {
+            Ty::Record(record) => have_ord(&record.variants),
+            Ty::Scalar(scalar) => scalar.is_int() || *ty == BOOL,
+            _ => ty.parts().iter().all(has_ord),
+        }
+    }
+    let mut fields = variants.iter().flat_map(|variant| &variant.fields);
+    fields.all(|(_, ty)| has_ord(ty))
+}
+
 impl Generator {
     /// Defines a fieldless enum, some structs, and an enum with fields.
     pub(super) fn define_records(&mut self) {
@@ -91,7 +104,8 @@ impl Generator {
     fn define(&mut self, is_enum: bool, variants: Vec<Variant>) {
         let name = self.name(&format!("T{}_", self.seed));
         let types = |it: &Variant| Vec::from_iter(it.fields.iter().map(|(_, ty)| ty.to_string()));
-        let mut derives = "Clone, Copy, PartialEq, PartialOrd, Default)]".to_owned();
+        let order = if have_ord(&variants) { ", Eq, Ord" } else { "" };
+        let mut derives = format!("Clone, Copy, PartialEq, PartialOrd, Default{order})]");
         let definition = if is_enum {
             let mut written = Vec::from_iter(
                 variants
@@ -245,6 +259,15 @@ impl Generator {
                 let (field, ty) = self.pick(&record.variants[0].fields);
                 let (value, base) = (self.weak(&ty), self.strong(&Ty::Record(record.clone())));
                 format!("({name} {{ {field}: {value}, ..{base} }})")
+            }
+            3..6 if have_ord(&record.variants) && self.fuel > 0 => {
+                self.fuel -= 1;
+                let [a, b, c] = [(); 3].map(|()| self.strong(&Ty::Record(record.clone())));
+                let bounds = match self.dares() {
+                    true => "t, u",
+                    false => "t.min(u), t.max(u)",
+                };
+                format!("({{ let (s, t, u) = ({a}, {b}, {c}); s.clamp({bounds}) }})")
             }
             _ => self.record_value(record, Self::weak),
         }

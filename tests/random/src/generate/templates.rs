@@ -6,7 +6,7 @@
 //! | `#T`, `#t` | a strong or a weak expression of the subject |
 //! | `#W` | a strong one of its twin: the other signedness, or a complex number's part |
 //! | `#I`, `#N` | a strong one of any integer type, or of any number type |
-//! | `#b`, `#u`, `#f`, `#d` | a strong `bool`, `u32`, `f32` or `f64` |
+//! | `#b`, `#c`, `#u`, `#f`, `#d` | a strong `bool`, `u8`, `u32`, `f32` or `f64` |
 //! | `#i`, `#x` | integer or float arithmetic on bare literals |
 //! | `#p`, `#k` | a positive integer literal; a small one that may be zero |
 //!
@@ -29,6 +29,7 @@ pub(super) const NUMBER: Table = &[
     "(#i as $)",
     "(#x as $)",
     "$::from(#b)",
+    "({ let t: $ = #b.into(); t })",
     "({ let t = #T; t - t })",
     "({ let f = |t, u| t + u; let t: $ = f(#T, #t); t })",
 ];
@@ -53,17 +54,29 @@ pub(super) const INTEGER: Table = &[
     "#T.clamp(#k, 100)",
     "$::max(#t, #t)",
     "std::cmp::min(#T, #t)",
+    "std::cmp::max(#T, #t)",
+    "maximum(#T, #t)",
+    "minimum(#T, #t)",
+    "relu(#T)",
+    "sign(#T)",
+    "floor_mod(#T, #p)",
+    "floor_div(#T, #p)",
     "#T.wrapping_add(#t)",
     "#T.wrapping_sub(#t)",
     "#T.wrapping_mul(#t)",
     "#T.wrapping_neg()",
     "#T.wrapping_div(#t | 1)",
     "#T.wrapping_rem(#t | 1)",
+    "#T.wrapping_div_euclid(#t | 1)",
+    "#T.wrapping_rem_euclid(#t | 1)",
     "#T.wrapping_shl(#u)",
     "#T.wrapping_shr(#u)",
+    "#T.unbounded_shl(#u)",
+    "#T.unbounded_shr(#u)",
     "#T.saturating_add(#t)",
     "#T.saturating_sub(#t)",
     "#T.saturating_mul(#t)",
+    "#T.saturating_div(#t | 1)",
     "#T.saturating_pow(#u % 9)",
     "#T.pow(#k)",
     "#T.wrapping_pow(#u)",
@@ -75,15 +88,25 @@ pub(super) const INTEGER: Table = &[
     "#T.swap_bytes()",
     "#T.reverse_bits()",
     "#T.midpoint(#t)",
+    "(#T & $::MAX).isqrt()",
+    "$::from_le_bytes(#T.to_be_bytes())",
+    "$::from_be_bytes(#T.to_ne_bytes())",
+    "$::from_ne_bytes(#W.to_le_bytes().map(|t| t ^ 5))",
+    "((#c * 11).to_ascii_lowercase() as $)",
+    "((#c * 11).to_ascii_uppercase() as $)",
     "#T.checked_add(#t).unwrap_or(#t)",
     "#T.checked_sub(#t).unwrap_or(#t)",
     "#T.checked_mul(#t).unwrap_or(#t)",
     "#T.checked_div(#t).unwrap_or(#t)",
+    "#T.checked_rem(#t).unwrap_or(#t)",
     "#T.overflowing_add(#t).0",
+    "#T.overflowing_sub(#t).0",
     "(#I.count_ones() as $)",
     "(#I.count_zeros() as $)",
     "(#I.leading_zeros() as $)",
     "(#I.trailing_zeros() as $)",
+    "(#I.leading_ones() as $)",
+    "(#I.trailing_ones() as $)",
     "({ let t = #f; if t.is_nan() { 0 } else { t.to_bits() as $ } })",
     "({ let t = #d; if t.is_nan() { 0 } else { (t.to_bits() >> #k) as $ } })",
 ];
@@ -96,6 +119,8 @@ pub(super) const SIGNED: Table = &[
     "#T.saturating_abs()",
     "#T.saturating_neg()",
     "(#T / -7)",
+    "#T.wrapping_add_unsigned(#W)",
+    "#W.cast_signed()",
 ];
 
 pub(super) const UNSIGNED: Table = &[
@@ -104,6 +129,10 @@ pub(super) const UNSIGNED: Table = &[
     "#W.unsigned_abs()",
     "#T.div_ceil(#p)",
     "#T.wrapping_add_signed(#W)",
+    "#T.saturating_add_signed(#W)",
+    "#W.cast_unsigned()",
+    "#T.next_multiple_of(#p)",
+    "#T.next_power_of_two()",
 ];
 
 pub(super) const FAILING_INTEGER: Table = &[
@@ -114,6 +143,8 @@ pub(super) const FAILING_INTEGER: Table = &[
     "#T.wrapping_div(#t)",
     "#T.clamp(#t, #t)",
     "(#T.ilog2() as $)",
+    "#T.isqrt()",
+    "floor_mod(#T, #t)",
     "#T.checked_add(#t).unwrap()",
 ];
 
@@ -146,6 +177,11 @@ pub(super) const FLOAT: Table = &[
     "#T.rem_euclid(#t)",
     "#T.div_euclid(#t)",
     "#T.to_radians()",
+    "#T.midpoint(#t)",
+    "#T.next_up()",
+    "#T.next_down()",
+    "(f32::from_le_bytes(#u.to_be_bytes()) as $)",
+    "({ let t = #d; (if t.is_nan() { t } else { f64::from_be_bytes(t.to_le_bytes()) }) as $ })",
     "({ let t = #T; if t.is_nan() { t } else { #T.copysign(t) } })",
     "(f32::from_bits(#u) as $)",
     "(f64::from_bits(#I as u64) as $)",
@@ -226,6 +262,10 @@ pub(super) const COMPLEX: Table = &[
     "#T.conj()",
     "#T.scale(#W)",
     "#T.inv()",
+    "#T.unscale(#W)",
+    "#T.powu(#u % 6)",
+    "#T.powi(#k - 3)",
+    "Complex::new(#T.l1_norm(), #W)",
     "Complex::new(#W, #W)",
     "Complex::new(#T.norm_sqr(), 1.0)",
     "Complex::new(#T.§norm(), #W)",
@@ -262,8 +302,28 @@ pub(super) const INTEGER_TESTS: Table = &[
     "(#k..50).contains(&#T)",
     "matches!(#T, 1..=3 | 8)",
     "#T.overflowing_mul(#t).1",
+    "#T.overflowing_sub(#t).1",
     "#T.checked_sub(#t).is_some()",
     "({ let t = #T; t != 0 && t != !0 && #T / t > 1 })",
+];
+
+pub(super) const SIGNED_TESTS: Table = &["#T.is_negative()", "#T.is_positive()"];
+
+/// A factor of 11 spreads small numbers over all of ASCII.
+pub(super) const UNSIGNED_TESTS: Table = &[
+    "#T.is_power_of_two()",
+    "#T.is_multiple_of(#t)",
+    "(#c * 11).is_ascii()",
+    "(#c * 11).is_ascii_digit()",
+    "(#c * 11).is_ascii_hexdigit()",
+    "(#c * 11).is_ascii_lowercase()",
+    "(#c * 11).is_ascii_uppercase()",
+    "(#c * 11).is_ascii_alphabetic()",
+    "(#c * 11).is_ascii_alphanumeric()",
+    "(#c * 11).is_ascii_graphic()",
+    "(#c * 11).is_ascii_punctuation()",
+    "(#c * 11).is_ascii_control()",
+    "#c.is_ascii_whitespace()",
 ];
 
 pub(super) const FLOAT_TESTS: Table = &[
@@ -272,4 +332,5 @@ pub(super) const FLOAT_TESTS: Table = &[
     "#T.is_infinite()",
     "#T.is_normal()",
     "({ let t = #T; !t.is_nan() && t.is_sign_negative() })",
+    "({ let t = #T; t.is_nan() || t.is_sign_positive() })",
 ];

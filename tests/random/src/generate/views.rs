@@ -263,9 +263,15 @@ impl Generator {
             })
         });
         let names = Vec::from_iter((0..coordinates.len()).map(|axis| format!("t{axis}")));
-        let place = format!("{name}{}", self.bracketed(&names, view));
+        let subscript = self.bracketed(&names, view);
+        // `get_mut` passes over a place that is out of range.
+        let is_tested = !matches!(update, Update::Method(_)) && self.one_in(5);
+        let place = match is_tested {
+            true => "*t".to_owned(),
+            false => format!("{name}{subscript}"),
+        };
         let is_float = element.scalar().is_some_and(Scalar::is_float);
-        let statement = match update {
+        let mut statement = match update {
             Update::Add => {
                 if is_float && self.may_reorder {
                     self.reorders = true;
@@ -283,6 +289,10 @@ impl Generator {
             }
             Update::Store => format!("{place} = u"),
         };
+        if is_tested {
+            let index = &subscript[1..subscript.len() - 1];
+            statement = format!("if let Some(t) = {name}.get_mut({index}) {{ {statement} }}");
+        }
         format!(
             "{{ let ({}, u) = ({}, {value}); {statement}; }}",
             commas(names),
