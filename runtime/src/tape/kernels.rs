@@ -20,17 +20,28 @@ pub fn tape_variants<K: Variant<(f32, f32)> + Variant<(f64, f64)>>() -> [&'stati
     ]
 }
 
-fn all() -> [[&'static Kernel; 2]; 3] {
-    [
-        tape_variants::<tape_add>(),
-        tape_variants::<tape_mark>(),
-        tape_variants::<tape_share>(),
-    ]
+/// The variants of each kernel that `tape_kernels!` has defined here. `tape_variants` must be in scope too.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __fused_kernel_all_tape_variants {
+    () => {
+        [
+            tape_variants::<tape_add>(),
+            tape_variants::<tape_mark>(),
+            tape_variants::<tape_share>(),
+        ]
+        .into_iter()
+        .flatten()
+    };
+}
+
+fn all() -> impl Iterator<Item = &'static Kernel> {
+    __fused_kernel_all_tape_variants!()
 }
 
 /// Loads them all. A tape may never need them, so it is no error if they have no GPU code.
 pub(super) fn preload<B: Backend>(backend: B) -> Result<(), Error> {
-    (all().into_iter().flatten()).try_for_each(|kernel| match backend.preload(kernel) {
+    all().try_for_each(|kernel| match backend.preload(kernel) {
         Err(Error::NoGpu(_)) => Ok(()),
         result => result,
     })
@@ -38,13 +49,8 @@ pub(super) fn preload<B: Backend>(backend: B) -> Result<(), Error> {
 
 /// Makes the tape's kernels use the GPU code of their `copies` in another crate.
 #[cfg(feature = "cuda")]
-pub fn use_tape_kernels(copies: [[&'static Kernel; 2]; 3]) {
-    crate::cuda::borrow_code(
-        all()
-            .into_iter()
-            .flatten()
-            .zip(copies.into_iter().flatten()),
-    );
+pub fn use_tape_kernels(copies: impl Iterator<Item = &'static Kernel>) {
+    crate::cuda::borrow_code(all().zip(copies));
 }
 
 /// Compiles the tape's own three kernels with this crate's, and makes every tape use that GPU code from now on.
@@ -63,11 +69,7 @@ macro_rules! embed_tape_kernels {
         use $crate::fused_kernel;
 
         $crate::__private::tape_kernels!();
-        use_tape_kernels([
-            tape_variants::<tape_add>(),
-            tape_variants::<tape_mark>(),
-            tape_variants::<tape_share>(),
-        ]);
+        use_tape_kernels($crate::__fused_kernel_all_tape_variants!());
     }};
 }
 
