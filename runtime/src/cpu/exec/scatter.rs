@@ -16,7 +16,7 @@ use super::{HostCall, Job};
 use crate::abi::{LazyCopy, Record};
 use crate::buffer::Allocation;
 use crate::call::ArgKind;
-use crate::cpu::plan::{Scatter, SharedOutput, THREADED_WORK};
+use crate::cpu::plan::{Scatter, SharedOutput, StandIn, THREADED_WORK};
 use crate::cpu::transfer::Conversion;
 use crate::error::Error;
 use crate::shape::footprint::Footprint;
@@ -88,14 +88,18 @@ impl Job<'_> {
         };
         let parts = scatter.outputs.iter().map(|output| {
             let counts = [
-                usize::from(output.stand_in.is_some() && !output.is_lazy),
+                usize::from(output.stand_in.is_some() && !output.is_widened_by_blocks()),
                 copies * usize::from(output.has_copies),
             ];
             counts.map(|count| reserve(output.pitch().saturating_mul(count)))
         });
         let parts: SmallVec<[_; 4]> = parts.to_list();
         let mut lazy_memory = Vec::new();
-        for output in scatter.outputs.iter().filter(|output| output.is_lazy) {
+        for output in scatter
+            .outputs
+            .iter()
+            .filter(|output| output.is_widened_by_blocks())
+        {
             let blocks = (output.bytes / size_of::<f32>()).div_ceil(LazyCopy::BLOCK);
             lazy_memory.push((
                 Allocation::sparse(output.bytes)?,
@@ -104,34 +108,35 @@ impl Job<'_> {
         }
         with_arena::<{ 16 << 10 }>(end, 0, &mut |arena| {
             let mut lazy_memory = lazy_memory.iter();
-            let target =
-                |(plan, [total, copies]): (_, &[Range<usize>; 2])| {
-                    let plan: &SharedOutput = plan;
-                    let array = self.arrays[plan.operand];
-                    let lazy = plan.is_lazy.then(|| lazy_memory.next()).flatten().map(
-                        |(copy, is_filled)| {
-                            let len = plan.bytes / size_of::<f32>();
-                            LazyCopy {
-                                array: array.slice::<u16>(len).cast(),
-                                stored: plan.stored,
-                                len,
-                                copy: copy.address().cast(),
-                                is_filled,
-                            }
-                        },
-                    );
-                    Target {
-                        plan,
-                        record: self.plan.program.operands[plan.operand].record,
-                        total: match (&lazy, &plan.stand_in) {
-                            (Some(lazy), _) => Region::new(lazy.copy.cast(), plan.bytes),
-                            (None, Some(_)) => arena.part(total),
-                            (None, None) => array,
-                        },
-                        copies: arena.part(copies),
-                        lazy,
-                    }
-                };
+            let target = |(plan, [total, copies]): (_, &[Range<usize>; 2])| {
+                let plan: &SharedOutput = plan;
+                let array = self.arrays[plan.operand];
+                let lazy = plan
+                    .is_widened_by_blocks()
+                    .then(|| lazy_memory.next())
+                    .flatten()
+                    .map(|(copy, is_filled)| {
+                        let len = plan.bytes / size_of::<f32>();
+                        LazyCopy {
+                            array: array.slice::<u16>(len).cast(),
+                            stored: plan.stored,
+                            len,
+                            copy: copy.address().cast(),
+                            is_filled,
+                        }
+                    });
+                Target {
+                    plan,
+                    record: self.plan.program.operands[plan.operand].record,
+                    total: match (&lazy, &plan.stand_in) {
+                        (Some(lazy), _) => Region::new(lazy.copy.cast(), plan.bytes),
+                        (None, Some(_)) => arena.part(total),
+                        (None, None) => array,
+                    },
+                    copies: arena.part(copies),
+                    lazy,
+                }
+            };
             let targets: SmallVec<[_; 4]> =
                 scatter.outputs.iter().zip(&parts).map(target).to_list();
             // SAFETY: the arena has room for each stand-in and its copies, and the steps follow each other.
@@ -168,7 +173,7 @@ impl Job<'_> {
                     }
                 }
             });
-        } else if let Some(loops) = output.whole_stand_in() {
+        } else if let Some(StandIn::Whole(loops)) = &output.stand_in {
             let array =
                 self.arrays[output.operand].checked(output.stored.size(), || loops.in_array());
             let total = target
@@ -232,7 +237,7 @@ impl Job<'_> {
                 Err(error) => return self.failure.report(None, || error),
             };
             let is_alone = lazy_copies.is_empty() && part.is_none();
-            let mut slicings = targets.iter().filter_map(|target| target.plan.slicing);
+            let mut slicings = targets.iter().filter_map(|target| target.plan.slicing());
             let all_rows = slicings.next().map(|slicing| KeyedPart {
                 key: slicing.key,
                 number: 0,
@@ -325,7 +330,7 @@ impl Job<'_> {
                     )
                 };
             }
-        } else if let Some(loops) = output.whole_stand_in() {
+        } else if let Some(StandIn::Whole(loops)) = &output.stand_in {
             // SAFETY: the loops cover the array and its stand-in.
             unsafe {
                 store(

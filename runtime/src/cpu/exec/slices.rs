@@ -5,19 +5,15 @@ use std::collections::HashMap;
 
 use super::region::Region;
 use crate::buffer::Allocation;
-use crate::cpu::plan::SharedOutput;
-use crate::cpu::transfer::{Conversion, CopyLoops};
+use crate::cpu::plan::{SharedOutput, Slicing};
+use crate::cpu::transfer::Conversion;
 use crate::error::Error;
 use crate::simd::Detected;
 
 /// The copies of one shared output, for the rows that one thread runs.
 pub(super) struct Slices<'s> {
     pub(super) output: &'s SharedOutput,
-    /// The number of slices, and the scalars from one to the next.
-    count: usize,
-    stride: isize,
-    /// The loops between a slice and its copy.
-    loops: &'s CopyLoops,
+    slicing: &'s Slicing,
     /// The caller's table.
     array: Region,
     level: Detected,
@@ -34,15 +30,13 @@ impl<'s> Slices<'s> {
         rows: usize,
         level: Detected,
     ) -> Option<Result<Self, Error>> {
-        let (slicing, loops) = output.slicing.zip(output.stand_in.as_ref())?;
-        let (count, stride, most) = (slicing.count, slicing.stride, rows.min(slicing.count));
+        let slicing = output.slicing()?;
+        let most = rows.min(slicing.count);
         let memory = Allocation::new(most * output.bytes, output.dtype.size(), false);
         let numbers = RefCell::new(HashMap::with_capacity(most));
         Some(memory.map(|memory| Self {
             output,
-            count,
-            stride,
-            loops,
+            slicing,
             array,
             level,
             memory,
@@ -55,7 +49,9 @@ impl<'s> Slices<'s> {
     /// # Safety
     /// The array is the output's. No other thread has rows with this key, and it is asked for once for each row at most.
     pub(super) unsafe fn get(&self, key: u64) -> Option<*mut u8> {
-        let key = usize::try_from(key).ok().filter(|key| *key < self.count)?;
+        let key = usize::try_from(key)
+            .ok()
+            .filter(|key| *key < self.slicing.count)?;
         let mut numbers = self.numbers.borrow_mut();
         let next = numbers.len();
         let number = *numbers.entry(key).or_insert(next);
@@ -63,7 +59,7 @@ impl<'s> Slices<'s> {
         if number == next {
             let widen = Conversion::new(self.output.stored, self.output.dtype);
             // SAFETY: the loops cover a slice and a copy, and there is room for one for each row or each key.
-            unsafe { self.loops.load(self.level, widen, slice, copy) };
+            unsafe { self.slicing.loops.load(self.level, widen, slice, copy) };
         }
         Some(copy)
     }
@@ -77,18 +73,18 @@ impl<'s> Slices<'s> {
         for (&key, &number) in self.numbers.borrow().iter() {
             let (slice, copy) = self.places(key, number);
             // SAFETY: `get` has filled this copy from this slice.
-            unsafe { self.loops.store(self.level, narrow, slice, copy) };
+            unsafe { self.slicing.loops.store(self.level, narrow, slice, copy) };
         }
     }
 
     /// The addresses of a slice and of a copy.
     fn places(&self, key: usize, number: usize) -> (*mut u8, *mut u8) {
         let size = self.output.stored.size();
-        let slice = self.array.offset(key as isize * self.stride, size);
+        let slice = self.array.offset(key as isize * self.slicing.stride, size);
         let copy = self
             .memory
             .address()
             .wrapping_add(number * self.output.bytes);
-        (slice.checked(size, || self.loops.in_array()), copy)
+        (slice.checked(size, || self.slicing.loops.in_array()), copy)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The unit is that of `Kernel::cost`: an addition in one lane of a full vector, about a hundredth of a nanosecond.
 //! The model is of one typical machine, since the choice of body can change the order of a reduction.
+//! So it never asks for this machine's `Caches`, which may decide only what changes no bit, such as prefetching.
 
 use smallvec::SmallVec;
 
@@ -11,6 +12,10 @@ use super::{SHARED_WORK, Strategy};
 use crate::abi::{BLOCK, Intervals, Kernel, LoopKind, LoopProfile, MAX_LANES};
 use crate::shape::{IterationSpace, Usage};
 
+/// The bytes that each level of the typical machine's caches holds.
+const L1_BYTES: usize = 32 << 10;
+const L2_BYTES: usize = 512 << 10;
+const L3_BYTES: usize = 24 << 20;
 /// The lanes of a vector.
 pub(super) const LANES: usize = 16;
 /// The threads among which a large call's tasks are taken to be shared.
@@ -44,16 +49,14 @@ const MASKED_STORE: f64 = 700.0;
 const TERM: f64 = 10.0;
 /// Transposing one byte into a tile or out of it, where the tile fits the first-level cache.
 const TRANSPOSITION: f64 = 3.0;
-/// The sizes, in bytes, from which a tile misses the first-level cache and the second. Each adds half of [`TRANSPOSITION`].
-const CACHES: [usize; 2] = [32 << 10, 512 << 10];
+/// Each of these that a tile exceeds adds half of [`TRANSPOSITION`].
+const TILE_CACHES: [usize; 2] = [L1_BYTES, L2_BYTES];
 /// A tile of more bytes than this takes at least twice as long again.
 const HUGE_TILE: usize = 3 << 20;
 /// How much longer it takes to copy strided rows that are too long to be copied together: each one
 /// then fetches cache lines of which it uses a small part.
 const ROW_BY_ROW: f64 = 3.0;
-
-/// A call that moves more bytes than this waits on memory, and takes this long for each byte.
-const CACHED_BYTES: f64 = (24 << 20) as f64;
+/// Waiting for one byte, in a call whose elements touch more than [`L3_BYTES`] in all.
 const MEMORY: f64 = 7.0;
 
 /// The estimate for one element or row.
@@ -107,8 +110,7 @@ impl CostModel<'_> {
     pub(super) fn cost(&self, mode: Mode) -> Cost {
         // Moving a byte takes about as long as an addition in one lane.
         let arrays = self.operands.iter().filter(|info| info.has_array());
-        let moving =
-            arrays.map(|info| info.touched_bytes() as f64).sum::<f64>() + self.transposition(mode);
+        let moving = touched_bytes(arrays) + self.transposition(mode);
         let [typical, high] =
             UNKNOWN_TRIPS.map(|trips| ((self.arithmetic(mode, trips) + moving) as u64).max(1));
         Cost { typical, high }
@@ -153,12 +155,9 @@ impl CostModel<'_> {
             info.has_array() && self.space.moves(..self.space.lens.len(), info.position)
         };
         let moving = self.operands.iter().filter(moves);
-        let bytes = moving
-            .clone()
-            .map(|info| info.touched_bytes() as f64)
-            .sum::<f64>()
-            * self.count as f64;
-        let memory = if bytes > CACHED_BYTES {
+        // Unlike `LoopNest::array_bytes`, this counts a byte each time that an element touches it.
+        let bytes = touched_bytes(moving.clone()) * self.count as f64;
+        let memory = if bytes > L3_BYTES as f64 {
             MEMORY * bytes
         } else {
             0.0
@@ -280,7 +279,7 @@ impl CostModel<'_> {
             .clone()
             .map(OperandInfo::bytes)
             .fold(0, usize::saturating_add);
-        let misses = CACHES
+        let misses = TILE_CACHES
             .iter()
             .filter(|&&cache| bytes.saturating_mul(LANES) > cache)
             .count();
@@ -289,11 +288,16 @@ impl CostModel<'_> {
             .sum();
         let time = moved * TRANSPOSITION * (1.0 + misses as f64 / 2.0);
         match mode {
-            Mode::Along if misses == CACHES.len() => time * ROW_BY_ROW,
+            Mode::Along if misses == TILE_CACHES.len() => time * ROW_BY_ROW,
             Mode::Across if bytes.saturating_mul(LANES) > HUGE_TILE => time * 2.0,
             _ => time,
         }
     }
+}
+
+/// The bytes of these operands that one element or row touches.
+fn touched_bytes<'o>(operands: impl Iterator<Item = &'o OperandInfo>) -> f64 {
+    operands.map(|info| info.touched_bytes() as f64).sum()
 }
 
 /// The time to start and to end a vectorised loop along a row.

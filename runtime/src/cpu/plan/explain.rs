@@ -1,6 +1,6 @@
 //! Says in words how a plan runs, for `FUSED_KERNEL_EXPLAIN`.
 
-use super::{Access, Mode, OperandPlan, Plan, SharedOutput};
+use super::{Access, Mode, OperandPlan, Plan, SharedOutput, StandIn};
 use crate::abi::{DType, KernelKind, LoopKind, Operand};
 use crate::shape::Usage;
 
@@ -107,7 +107,7 @@ impl Plan {
         };
         let stand_in = match output.stand_in {
             None => "",
-            Some(_) if output.is_lazy || output.slicing.is_some() => {
+            Some(StandIn::Slices(_) | StandIn::Blocks) => {
                 "; through a copy in `f32` of the parts that are touched"
             }
             Some(_) if output.dtype != output.stored && output.dtype == DType::F64 => {

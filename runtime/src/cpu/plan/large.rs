@@ -20,7 +20,7 @@ const LONGEST_NON_TEMPORAL_ROW: usize = 16 << 10;
 pub(super) fn is_large(nest: &LoopNest) -> bool {
     let is_stream = nest.program.kind == KernelKind::Elementwise && nest.transposed.is_none();
     nest.strategy == Strategy::ForceAllPaths
-        || Caches::exceeded_by(nest.moved_bytes)
+        || Caches::exceeded_by(nest.array_bytes)
             .is_some_and(|caches| !(is_stream && caches.streams_unaided))
 }
 

@@ -35,7 +35,7 @@ use self::nest::LoopNest;
 pub(super) use self::nest::Mode;
 pub(super) use self::operand::OperandPlan;
 pub(super) use self::partials::{Partials, PartialsLocation};
-pub(super) use self::scatter::{Scatter, SharedOutput};
+pub(super) use self::scatter::{Scatter, SharedOutput, Slicing, StandIn};
 pub(super) use self::tile::Tile;
 use super::transfer::{CACHE_LINE, CopyLoops};
 use crate::abi::{Body, HoistedGroup, Kernel, LoopKind, MAX_LANES};

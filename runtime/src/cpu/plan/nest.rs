@@ -65,7 +65,7 @@ pub(super) struct LoopNest {
     pub(super) cost: Cost,
     pub(super) interchanged: Interchanged,
     /// How many bytes the arrays hold, as the body sees them.
-    pub(super) moved_bytes: usize,
+    pub(super) array_bytes: usize,
     pub(super) order: AxisOrder,
     /// It has at least one more axis than those that are collapsed.
     pub(super) space: IterationSpace,
@@ -144,7 +144,7 @@ impl LoopNest {
             reduction: bound.reduction,
             cost,
             interchanged,
-            moved_bytes: moved_bytes(&space, &operands),
+            array_bytes: array_bytes(&space, &operands),
             operands,
             mode,
             order,
@@ -234,9 +234,9 @@ fn axis_order(bound: &BoundCall, strategy: Strategy) -> AxisOrder {
     }
 }
 
-fn moved_bytes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
+fn array_bytes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
     let arrays = operands.iter().filter(|info| info.has_array());
-    let moved = arrays.map(|info| {
+    let held = arrays.map(|info| {
         let own = space.axes(info.position).filter(|&(_, at)| at != 0);
         own.fold(
             if info.operand.addressing == Addressing::Whole {
@@ -247,7 +247,7 @@ fn moved_bytes(space: &IterationSpace, operands: &[OperandInfo]) -> usize {
             |bytes, (len, _)| bytes.saturating_mul(len),
         )
     });
-    moved.fold(0, usize::saturating_add)
+    held.fold(0, usize::saturating_add)
 }
 
 /// How many axes make a line. Short lines are joined, unless copying those that do not follow on costs more than a call for each.

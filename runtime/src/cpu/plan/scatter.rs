@@ -37,7 +37,7 @@ const LONG_SUM_WORK: u64 = 1024;
 /// The least work in a row that is worth a call of the body by itself.
 const KEYED_ROW_WORK: u64 = 1000;
 /// A stand-in of up to this many bytes is always filled in full.
-const LAZY_BYTES: usize = 64 << 10;
+const SMALL_STAND_IN_BYTES: usize = 64 << 10;
 
 /// A set of tasks, as a bit for each.
 type Tasks = u64;
@@ -71,30 +71,47 @@ pub(in crate::cpu) struct SharedOutput {
     pub(in crate::cpu) dtype: DType,
     /// The size of a dense total, and of each copy.
     pub(in crate::cpu) bytes: usize,
-    /// If the body cannot work in the caller's array: the loops between that and a dense stand-in.
-    pub(in crate::cpu) stand_in: Option<CopyLoops>,
-    /// Whether the stand-in has the array's own layout, and only the blocks of it that are touched get filled.
-    pub(in crate::cpu) is_lazy: bool,
-    /// If set, the total is one slice of the array, and each row gets a copy of the slice that it adds to.
-    pub(in crate::cpu) slicing: Option<Slicing>,
+    /// Set if the body cannot work in the caller's array.
+    pub(in crate::cpu) stand_in: Option<StandIn>,
     /// Whether each task but the first has a private copy. The total is then dense.
     pub(in crate::cpu) has_copies: bool,
 }
 
-/// The slices of a table, one of which each row's key picks.
-#[derive(Clone, Copy)]
+/// The array that a body works in instead of the caller's, and when its parts are filled from that one.
+///
+/// The last two serve a narrow table that is too large to widen whole. They differ in who knows the place.
+pub(in crate::cpu) enum StandIn {
+    /// A dense array, which these loops fill before the first task and store after the last.
+    Whole(CopyLoops),
+    /// A key says which slice each row adds to, so the runtime widens that slice before it calls the body.
+    /// Threads can split such rows, and the table may have any strides.
+    Slices(Slicing),
+    /// Only the body knows its places, so it widens each block of a `LazyCopy` when it first touches it.
+    /// That takes one thread, and a table with no gaps, whose layout the copy has.
+    Blocks,
+}
+
+/// The slices of a table, one of which each row's key picks. The total is one slice.
 pub(in crate::cpu) struct Slicing {
     /// The position of the key among the operands.
     pub(in crate::cpu) key: usize,
     pub(in crate::cpu) count: usize,
     /// From one to the next, in scalars.
     pub(in crate::cpu) stride: isize,
+    /// The loops between a slice and its copy.
+    pub(in crate::cpu) loops: CopyLoops,
 }
 
 impl SharedOutput {
-    /// The loops of a stand-in that is loaded and stored all at once.
-    pub(in crate::cpu) fn whole_stand_in(&self) -> Option<&CopyLoops> {
-        (self.stand_in.as_ref()).filter(|_| !self.is_lazy && self.slicing.is_none())
+    pub(in crate::cpu) fn is_widened_by_blocks(&self) -> bool {
+        matches!(self.stand_in, Some(StandIn::Blocks))
+    }
+
+    pub(in crate::cpu) fn slicing(&self) -> Option<&Slicing> {
+        match &self.stand_in {
+            Some(StandIn::Slices(slicing)) => Some(slicing),
+            _ => None,
+        }
     }
 
     /// The distance in bytes from one copy to the next. No two share a cache line, or a pair that is fetched together.
@@ -106,11 +123,11 @@ impl SharedOutput {
 impl Scatter {
     /// Whether any of its lists is on the heap.
     pub(super) fn spilled(&self) -> bool {
-        let loops = self
-            .outputs
-            .iter()
-            .filter_map(|output| output.stand_in.as_ref());
-        self.outputs.spilled() || loops.into_iter().any(CopyLoops::spilled)
+        let is_spilled = |output: &SharedOutput| match &output.stand_in {
+            Some(StandIn::Whole(loops) | StandIn::Slices(Slicing { loops, .. })) => loops.spilled(),
+            Some(StandIn::Blocks) | None => false,
+        };
+        self.outputs.spilled() || self.outputs.iter().any(is_spilled)
     }
 }
 
@@ -188,9 +205,9 @@ pub(super) fn plan(
         sliced.unwrap_or_else(|| lay_out(nest, position, copied.contains(&position), grid.tasks()))
     };
     let outputs: SmallVec<[_; 4]> = shared.iter().map(lay_out).to_list();
-    let is_lazy = outputs.iter().any(|output| output.is_lazy);
+    let has_blocks = outputs.iter().any(SharedOutput::is_widened_by_blocks);
     let scatter = Scatter {
-        key: key.filter(|_| !is_lazy && nest.cost.typical >= KEYED_ROW_WORK),
+        key: key.filter(|_| !has_blocks && nest.cost.typical >= KEYED_ROW_WORK),
         phase_ends: phase_ends.map(|end| end as u8).to_list(),
         order,
         depends_on_order: nest.depends_on_order(),
@@ -297,7 +314,7 @@ fn is_too_large_to_widen(nest: &LoopNest, info: &OperandInfo) -> bool {
     (info.stored.is_half() && total_type(nest, info) == DType::F32)
         && matches!(info.usage, Usage::Shared { clears: false, .. })
         && nest.mode != Mode::Plain
-        && bytes > LAZY_BYTES
+        && bytes > SMALL_STAND_IN_BYTES
         && nest.work() < (bytes as u64).saturating_mul(WORK_PER_BYTE)
         && fits(nest, info)
 }
@@ -331,9 +348,12 @@ fn lay_out_slices(nest: &mut LoopNest, position: usize, key: usize) -> Option<Sh
         stored: std::mem::replace(&mut info.stored, DType::F32),
         dtype: DType::F32,
         bytes: scalars * size_of::<f32>(),
-        stand_in: Some(CopyLoops::for_moving(axes)),
-        is_lazy: false,
-        slicing: Some(Slicing { key, count, stride }),
+        stand_in: Some(StandIn::Slices(Slicing {
+            key,
+            count,
+            stride,
+            loops: CopyLoops::for_moving(axes),
+        })),
         has_copies: false,
     })
 }
@@ -369,8 +389,11 @@ fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool, tasks: usize)
     let is_zero = info.is_fresh && !has_nonzero_fields(info.operand);
     let is_direct =
         dtype == stored && fits(nest, info) && (is_dense || !(has_copies || (clears && !is_zero)));
-    let is_lazy = tasks == 1 && is_too_large_to_widen(nest, info) && has_no_gaps(&axes);
-    if !is_direct && !is_lazy {
+    let stand_in = if is_direct {
+        None
+    } else if tasks == 1 && is_too_large_to_widen(nest, info) && has_no_gaps(&axes) {
+        Some(StandIn::Blocks)
+    } else {
         let (inner, outer) = axes.split_at(info.inner_axes.len());
         for (axis, dense) in outer.iter().enumerate().filter(|(_, it)| it.array != 0) {
             nest.space.set_stride(axis, position, dense.tile);
@@ -378,18 +401,17 @@ fn lay_out(nest: &mut LoopNest, position: usize, has_copies: bool, tasks: usize)
         let info = &mut nest.operands[position];
         (info.inner_axes.iter_mut().rev().zip(inner))
             .for_each(|(axis, dense)| axis.array = dense.tile);
-    }
+        Some(StandIn::Whole(CopyLoops::for_moving(axes)))
+    };
     nest.operands[position].stored = dtype;
     SharedOutput {
         operand: position,
-        is_lazy,
-        slicing: None,
         reducer,
         clears: clears && !(is_direct && is_zero),
         stored,
         dtype,
         bytes,
-        stand_in: (!is_direct).then(|| CopyLoops::for_moving(axes)),
+        stand_in,
         has_copies,
     }
 }

@@ -73,7 +73,7 @@ impl Tile {
 
 pub(super) fn is_far_transposition(nest: &LoopNest) -> bool {
     let run = |stride| nest.space.lens[nest.collapsed_axes] * stride;
-    nest.transposed.map_or(0, run) > FEW_CACHE_LINES * CACHE_LINE && nest.moved_bytes > FAR_BYTES
+    nest.transposed.map_or(0, run) > FEW_CACHE_LINES * CACHE_LINE && nest.array_bytes > FAR_BYTES
 }
 
 pub(super) fn choose(nest: &LoopNest, accesses: &[Access]) -> Tile {
