@@ -60,7 +60,7 @@ impl Recorded {
         // For each tracked input, the position of its gradient among the operands.
         let mut wanted = Vec::new();
         for (input, (operand, value)) in inputs.iter().enumerate() {
-            let Some(tensor) = value.tensor().filter(|it| is_tracked(it)) else {
+            let Some(tensor) = value.array().filter(|it| is_tracked(it)) else {
                 continue;
             };
             let gradient = operands.iter().position(|it| it.gradient_of == Some(input));
@@ -73,7 +73,7 @@ impl Recorded {
                     "depends on a variable, but {problem}, or pass `{}.detach()`",
                     operand.name
                 );
-                return Err(call.refusal(operand, reason).into());
+                return Err(call.variant.refusal(operand, reason).into());
             }
             wanted.push(gradient);
         }

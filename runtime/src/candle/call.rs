@@ -6,37 +6,16 @@ use candle_core::{Device, Tensor};
 use num_complex::Complex;
 
 use super::args::{Passed, Tensors};
+use super::programs::Programs;
 use super::types::{element_type, taken_as};
-use crate::abi::{DType, Operand, ProgramKind, Role};
+use crate::abi::{DType, Operand, Role};
 use crate::buffer::Buffer;
 use crate::call::{Arg, ArgKind, Call, CallKind, ElementType, Ranges, Seed};
 use crate::error::Error;
-use crate::export::Description;
-use crate::export::dynamic::{Given, Number, Variant};
+use crate::export::dynamic::{self, Given, Number, Variant};
 
-/// The argument for one operand. It owns what it needs, so that a backward pass can use it again.
-#[derive(Clone)]
-pub(super) enum Value {
-    Absent,
-    /// A result of this type, which the call allocates.
-    Fresh(ElementType),
-    /// An output of `update`, which is the tensor at this position.
-    Alias(usize),
-    Number(Number),
-    Record(Arc<Buffer>),
-    Index(Ranges),
-    Read(Tensor),
-    Written(Tensor),
-}
-
-impl Value {
-    pub(super) fn tensor(&self) -> Option<&Tensor> {
-        match self {
-            Self::Read(tensor) | Self::Written(tensor) => Some(tensor),
-            _ => None,
-        }
-    }
-}
+/// It owns what it needs, so that a backward pass can use it again.
+pub(super) type Value = dynamic::Value<Tensor>;
 
 /// The caller's `&mut Tensor`s, each with the position of its operand.
 pub(super) type Written<'a> = Vec<(usize, &'a mut Tensor)>;
@@ -53,11 +32,11 @@ pub(super) struct TensorCall {
 impl TensorCall {
     /// Takes the arguments of a call, which names the kernel's first variant.
     pub(super) fn new<'a>(
-        description: &Description,
+        programs: &Programs,
         device: Option<&Device>,
         call: Call<'_, 'a, Tensors>,
     ) -> Result<(Self, Written<'a>), Error> {
-        let variants = variants(description, &call);
+        let variants = programs.variants(&call);
         let (mut values, mut written, mut scalars) = (Vec::new(), Vec::new(), Vec::new());
         let mut updated = 0..;
         for (position, operand) in variants[0].operands().iter().enumerate() {
@@ -111,14 +90,7 @@ impl TensorCall {
 
     pub(super) fn tensors(&self) -> impl Iterator<Item = (&'static Operand, &Tensor)> {
         self.pairs()
-            .filter_map(|(operand, value)| Some((operand, value.tensor()?)))
-    }
-
-    /// The error for an argument that the call cannot take. `reason` follows its name.
-    #[cold]
-    pub(super) fn refusal(&self, operand: &Operand, reason: impl std::fmt::Display) -> Error {
-        let message = format_args!("`{}` {reason}", operand.name);
-        self.variant.kernel.error(Error::Argument, message)
+            .filter_map(|(operand, value)| Some((operand, value.array()?)))
     }
 
     fn choose_device(&mut self, asked: Option<&Device>) -> Result<(), Error> {
@@ -136,7 +108,7 @@ impl TensorCall {
             };
             let found = tensor.device().location();
             let reason = format!("is on {found:?}, but {other} is on {wanted:?}; use `to_device`");
-            return Err(self.refusal(operand, reason));
+            return Err(self.variant.refusal(operand, reason));
         }
         self.device = device.clone();
         Ok(())
@@ -145,7 +117,7 @@ impl TensorCall {
     /// `scalars` has the position and the type of each number that was passed.
     fn choose_variant(
         &mut self,
-        mut variants: Vec<Variant>,
+        variants: &[Variant],
         scalars: &[(usize, ElementType)],
         kind: CallKind<'_>,
     ) -> Result<(), Error> {
@@ -153,31 +125,41 @@ impl TensorCall {
             if element_type(tensor.dtype()).is_none() {
                 let dtype = tensor.dtype().as_str();
                 let reason = format!("holds `{dtype}`, which no kernel takes; use `to_dtype`");
-                return Err(self.refusal(operand, reason));
+                return Err(self.variant.refusal(operand, reason));
             }
         }
         // Where no tensor decides a type, the scalars do.
-        variants.sort_by_key(|variant| {
+        let conversions = |variant: &Variant| {
             let is_converted = |(position, ty): &&(usize, ElementType)| {
                 *ty != ElementType::of(&variant.program.operands[*position])
             };
             scalars.iter().filter(is_converted).count()
-        });
+        };
         let reduces = matches!(kind, CallKind::Reduce(..) | CallKind::Combine(_));
-        let given = self
-            .pairs()
-            .map(|(operand, value)| match (value, value.tensor()) {
-                (Value::Number(number), _) => Given::Number(*number),
-                // A total is never stored narrow, so its type says nothing of the variant.
-                _ if reduces && operand.role == Role::Out => Given::Nothing,
-                (_, Some(tensor)) => match operand.dtype {
-                    DType::Bool => taken_as(operand, tensor.dtype()),
-                    _ => element_type(tensor.dtype()),
-                }
-                .map_or(Given::Nothing, Given::Array),
-                _ => Given::Nothing,
-            });
-        self.variant = Variant::choose(&variants, given)?;
+        let given = || {
+            self.pairs()
+                .map(|(operand, value)| match (value, value.array()) {
+                    (Value::Number(number), _) => Given::Number(*number),
+                    // A total is never stored narrow, so its type says nothing of the variant.
+                    _ if reduces && operand.role == Role::Out => Given::Nothing,
+                    (_, Some(tensor)) => match operand.dtype {
+                        DType::Bool => taken_as(operand, tensor.dtype()),
+                        _ => element_type(tensor.dtype()),
+                    }
+                    .map_or(Given::Nothing, Given::Array),
+                    _ => Given::Nothing,
+                })
+        };
+        let fitting = (variants.iter().copied()).filter(|it| it.first_refused(given()).is_none());
+        self.variant = match fitting.min_by_key(conversions) {
+            Some(variant) => variant,
+            None => {
+                // The error lists the types that would do, the nearest first.
+                let mut variants = variants.to_vec();
+                variants.sort_by_key(conversions);
+                Variant::choose(&variants, given())?
+            }
+        };
         for (operand, value) in self.variant.operands().iter().zip(&mut self.values) {
             let Value::Fresh(ty) = value else { continue };
             *ty = match reduces {
@@ -190,24 +172,6 @@ impl TensorCall {
         }
         Ok(())
     }
-}
-
-/// The variants of the program that the call asks for.
-fn variants(description: &Description, call: &Call<'_, '_, Tensors>) -> Vec<Variant> {
-    let mut variants = Variant::all(description);
-    if let CallKind::Vjp { .. } = call.kind {
-        return Variant::gradients(&variants);
-    }
-    for variant in &mut variants {
-        let derived = match call.kernel.program {
-            ProgramKind::Jvp => variant.kernel.jvp,
-            ProgramKind::Jacobian => variant.kernel.jacobian,
-            _ => None,
-        };
-        variant.kernel = derived.unwrap_or(variant.kernel);
-        variant.program = variant.kernel;
-    }
-    variants
 }
 
 /// The value of a scalar that is not a record.

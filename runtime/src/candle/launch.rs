@@ -2,7 +2,7 @@
 
 use candle_core::{DType, Device, Storage, Tensor};
 
-use super::call::{TensorCall, Value};
+use super::call::TensorCall;
 use super::device_error;
 use super::graph::Contents;
 use super::host::Host;
@@ -13,6 +13,7 @@ use crate::args::{ArrayMemory, part};
 use crate::backend::Backend;
 use crate::call::{Arg, ArgKind, Call, CallKind, ElementType, HostMemory, Memory};
 use crate::error::Error;
+use crate::export::dynamic::{Overlap, Passed, Value};
 use crate::shape::{BoundCall, Geometry, bind, checked_len};
 
 /// How one kind of device keeps a tensor's elements.
@@ -34,13 +35,11 @@ pub(super) trait Storages {
 
 /// Where one of a call's tensors lies.
 struct View {
-    operand: &'static Operand,
     dtype: DType,
     /// The type as which the kernel takes it.
     ty: ElementType,
     storage: StorageId,
     geometry: Geometry,
-    is_written: bool,
 }
 
 impl TensorCall {
@@ -66,18 +65,12 @@ impl TensorCall {
     /// Checks the shapes, and runs nothing.
     pub(super) fn bind(&self, kind: CallKind<'_>) -> Result<BoundCall, Error> {
         let (views, _) = self.views()?;
-        let args = self.args::<HostMemory>(&views, |view| {
+        let mut args = self.variant.args::<_, HostMemory>(&views, |view, kind| {
             let Geometry { shape, strides, .. } = &view.geometry;
-            let kind = match view.is_written {
-                true => ArgKind::Unique,
-                false => ArgKind::Shared,
-            };
             // SAFETY: `bind` reads no array.
             unsafe { Arg::strided(kind, view.ty, std::ptr::null(), shape, strides) }
         });
-        bind(&Call::new(self.variant.kernel, kind, self.seed, &mut {
-            args
-        }))
+        bind(&Call::new(self.variant.kernel, kind, self.seed, &mut args))
     }
 
     fn launch_on<S: Storages>(&self, on: &S, kind: CallKind<'_>) -> Result<Vec<Contents>, Error> {
@@ -91,20 +84,19 @@ impl TensorCall {
         let buffers = claims.hold(|storages| {
             let wholes = Vec::from_iter(storages.into_iter().map(S::whole));
             let whole = |view: &View| wholes[claims.position(view.storage)].as_ref();
-            if let Some(view) = (views.iter()).find(|it| whole(it).is_none_or(|all| !it.fits(all)))
-            {
+            let fits = |view: &View| whole(view).is_some_and(|all| view.fits(all));
+            if let Some(misfit) = self.variant.arrays(&views).find(|it| !fits(it.array)) {
                 let reason = "does not fit its storage, which has another type or too few elements";
-                return Err(self.refusal(view.operand, reason));
+                return Err(self.variant.refusal(misfit.operand, reason));
             }
-            let mut args = self.args(&views, |view| {
+            let mut args = self.variant.args(&views, |view, kind| {
                 let whole = whole(view).expect("it fits");
                 // SAFETY: the view lies in the storage, whose lock is held, and whose elements are valid as
                 // `view.ty`. What is written overlaps neither itself nor another view.
                 let arg = unsafe { part(whole, view.ty, &view.geometry) };
-                if view.is_written {
-                    arg
-                } else {
-                    arg.read_only()
+                match kind {
+                    ArgKind::Unique => arg,
+                    _ => arg.read_only(),
                 }
             });
             (on.backend()).launch(Call::new(self.variant.kernel, kind, self.seed, &mut args))
@@ -119,92 +111,75 @@ impl TensorCall {
     fn untypable(&self, operand: &Operand) -> Error {
         let name = operand.record.map(|record| record.name.to_owned());
         let ty = name.unwrap_or_else(|| ElementType::of(operand).to_string());
-        self.refusal(
+        self.variant.refusal(
             operand,
             format_args!("has the type `{ty}`, which no tensor holds"),
         )
     }
 
-    /// One view for each tensor, and their storages.
-    fn views(&self) -> Result<(Vec<View>, Claims), Error> {
-        let (mut views, mut claims) = (Vec::<View>::new(), Claims::default());
-        for (operand, value) in self.pairs() {
-            let Some(tensor) = value.tensor() else {
-                continue;
-            };
-            let (dtype, is_written) = (tensor.dtype(), matches!(value, Value::Written(_)));
-            let ty = taken_as(operand, dtype).expect("the call has checked the type");
-            let len = checked_len(tensor.dims(), ty.size());
-            let len = len.map_err(|error| self.variant.kernel.error(Error::Limit, error))?;
-            let geometry = Geometry {
-                offset: tensor.layout().start_offset() as isize,
-                shape: tensor.dims().into(),
-                strides: tensor.stride().iter().map(|&it| it as isize).collect(),
-            };
-            if is_written && geometry.footprint().overlaps_itself() {
-                let reason = "is written, but repeats its elements; pass `contiguous()` of it";
-                return Err(self.refusal(operand, reason));
-            }
-            // candle takes some empty tensors for ones that repeat elements, and will not lend those.
-            let owner = match is_written && len == 0 {
-                true => Tensor::zeros(0, dtype, &self.device).map_err(device_error)?,
-                false => tensor.clone(),
-            };
-            let view = View {
-                operand,
-                dtype,
-                ty,
-                storage: claims.add(owner, is_written),
-                geometry,
-                is_written,
-            };
-            if let Some(other) = views.iter().find(|other| view.conflicts_with(other)) {
-                let (written, other) = if is_written {
-                    (&view, other)
-                } else {
-                    (other, &view)
-                };
-                let (name, remedy) = (other.operand.name, "pass a `copy()`, or use `update`");
-                let reason = format!("is written, but may overlap `{name}`; {remedy}");
-                return Err(self.refusal(written.operand, reason));
-            }
-            views.push(view);
-        }
+    /// The arguments with a view for each tensor, and their storages.
+    fn views(&self) -> Result<(Vec<Value<View>>, Claims), Error> {
+        let mut claims = Claims::default();
+        let views = self.pairs().map(|(operand, value)| {
+            value.try_map(|tensor, is_written| self.view(operand, tensor, is_written, &mut claims))
+        });
+        let views: Vec<_> = views.collect::<Result<_, _>>()?;
+        self.check_overlaps(&views)?;
         Ok((views, claims))
     }
 
-    /// The call's arguments. `place` gives that of each tensor.
-    fn args<'a, M: Memory>(
-        &'a self,
-        views: &'a [View],
-        place: impl Fn(&'a View) -> Arg<'a, M>,
-    ) -> Vec<Arg<'a, M>> {
-        let (mut args, mut views) = (Vec::<Arg<'a, M>>::new(), views.iter());
-        for (operand, value) in self.pairs() {
-            args.push(match value {
-                Value::Absent => Arg::absent(),
-                Value::Fresh(ty) => Arg::fresh(*ty),
-                // SAFETY: only the outputs of an update are aliases.
-                Value::Alias(input) => unsafe { args[*input].alias() },
-                Value::Number(number) => (number.arg(ElementType::of(operand)))
-                    .expect("the variant was chosen to take the number"),
-                // SAFETY: the buffer holds one record, and is borrowed for `'a`.
-                Value::Record(copy) => unsafe { Arg::record_at(copy.ty(), copy.address()) },
-                Value::Index(ranges) => Arg::index(ranges),
-                Value::Read(_) | Value::Written(_) => place(views.next().expect("it has a view")),
-            });
-        }
-        args
+    fn view(
+        &self,
+        operand: &Operand,
+        tensor: &Tensor,
+        is_written: bool,
+        claims: &mut Claims,
+    ) -> Result<View, Error> {
+        let dtype = tensor.dtype();
+        let ty = taken_as(operand, dtype).expect("the call has checked the type");
+        let len = checked_len(tensor.dims(), ty.size());
+        let len = len.map_err(|error| self.variant.kernel.error(Error::Limit, error))?;
+        // candle takes some empty tensors for ones that repeat elements, and will not lend those.
+        let owner = match is_written && len == 0 {
+            true => Tensor::zeros(0, dtype, &self.device).map_err(device_error)?,
+            false => tensor.clone(),
+        };
+        Ok(View {
+            dtype,
+            ty,
+            storage: claims.add(owner, is_written),
+            geometry: Geometry {
+                offset: tensor.layout().start_offset() as isize,
+                shape: tensor.dims().into(),
+                strides: tensor.stride().iter().map(|&it| it as isize).collect(),
+            },
+        })
+    }
+
+    /// Of two tensors that are written, it blames the later.
+    fn check_overlaps(&self, views: &[Value<View>]) -> Result<(), Error> {
+        let lie_apart =
+            |a: &Passed<'_, View>, b: &Passed<'_, View>| a.array.storage != b.array.storage;
+        let views = self.variant.arrays(views).rev();
+        let Some(Overlap { written, other }) =
+            Overlap::find(views, |view| view.geometry.footprint(), lie_apart)
+        else {
+            return Ok(());
+        };
+        let problem = match other {
+            Some(other) => &format!(
+                "may overlap `{}`; pass a `copy()`, or use `update`",
+                other.name
+            ),
+            None => "repeats its elements; pass `contiguous()` of it",
+        };
+        Err(self
+            .variant
+            .refusal(written, format_args!("is written, but {problem}")))
     }
 }
 
 impl View {
-    fn conflicts_with(&self, other: &Self) -> bool {
-        (self.is_written || other.is_written)
-            && self.storage == other.storage
-            && (self.geometry.footprint()).overlaps(other.geometry.footprint())
-    }
-
     /// Safe code can build a tensor that does not fit, with `Tensor::from_storage`.
     fn fits<M: Memory>(&self, whole: &Arg<'_, M>) -> bool {
         let extent = self.geometry.footprint().extent();

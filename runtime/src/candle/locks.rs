@@ -44,7 +44,7 @@ struct Claim {
 pub(super) struct Claims(Vec<Claim>);
 
 impl Claims {
-    /// Adds a tensor. One that is written does not overlap itself.
+    /// Adds a tensor. [`Self::hold`] fails if one that is written overlaps itself.
     pub(super) fn add(&mut self, tensor: Tensor, writes: bool) -> StorageId {
         let storage = StorageId::of(&tensor);
         let claim = Claim {

@@ -11,6 +11,7 @@ mod graph;
 mod host;
 mod launch;
 mod locks;
+mod programs;
 mod record;
 mod reductions;
 mod target;
@@ -20,6 +21,8 @@ pub use candle_core;
 
 #[doc(hidden)]
 pub use self::args::AnyType;
+#[doc(hidden)]
+pub use self::programs::Programs;
 #[doc(hidden)]
 pub use self::target::{OnTensors, TensorTarget, Variants};
 use crate::error::Error;

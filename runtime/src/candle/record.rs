@@ -89,7 +89,7 @@ fn check_writes(call: &TensorCall) -> Result<bool, Error> {
         if tensor.track_op() && !tensor.is_variable() {
             let remedy = "write a new tensor, or pass `detach()` of it";
             let reason = format!("is written, but `backward` may need its values; {remedy}");
-            return Err(call.refusal(operand, reason));
+            return Err(call.variant.refusal(operand, reason));
         }
         let Some((source, _)) = source else { continue };
         let problem = match operand.role {
@@ -109,7 +109,7 @@ fn check_writes(call: &TensorCall) -> Result<bool, Error> {
         let reason = format!(
             "is written from `{name}`, which depends on a variable, but {problem}; pass `{name}.detach()`"
         );
-        return Err(call.refusal(operand, reason));
+        return Err(call.variant.refusal(operand, reason));
     }
     Ok(source.is_some())
 }

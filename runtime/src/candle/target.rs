@@ -10,13 +10,12 @@ use candle_core::{Device, Tensor};
 
 use super::args::Tensors;
 use super::call::TensorCall;
-use super::{Candle, record};
+use super::{Candle, Programs, record};
 use crate::abi::Kernel;
 use crate::backend::{AnyTarget, Backend, Results, Target};
 use crate::call::{Arg, Call, Element, Sealed, Storable};
 use crate::cpu::Parallel;
 use crate::error::Error;
-use crate::export::Description;
 
 /// Defines the type that has a kernel's calls on tensors, given its `impl`.
 #[doc(hidden)]
@@ -30,9 +29,13 @@ macro_rules! __fused_kernel_tensor_calls {
 
         // The kernel's own type may be private, and so cannot be named in `Deref`.
         impl $crate::candle::Variants for __On<()> {
-            #[inline]
-            fn description() -> $crate::__private::Description {
-                <__Kernel as $crate::__private::Described>::description()
+            fn programs() -> &'static $crate::candle::Programs {
+                static PROGRAMS: ::std::sync::OnceLock<$crate::candle::Programs> =
+                    ::std::sync::OnceLock::new();
+                PROGRAMS.get_or_init(|| {
+                    let description = <__Kernel as $crate::__private::Described>::description();
+                    $crate::candle::Programs::new(&description)
+                })
             }
         }
 
@@ -76,7 +79,7 @@ impl TensorTarget for &Device {
 /// Stands for one kernel.
 pub trait Variants: Copy {
     /// All that was compiled from it.
-    fn description() -> Description;
+    fn programs() -> &'static Programs;
 }
 
 /// Runs the variant of kernel `K` that fits the tensors.
@@ -93,7 +96,7 @@ impl<T: TensorTarget, K: Variants> Target for OnTensors<T, K> {
     type Buffer = Tensor;
 
     fn run(self, call: Call<'_, '_, Tensors>) -> Result<Vec<Tensor>, Error> {
-        run(&K::description(), self.0.device(), call)
+        run(K::programs(), self.0.device(), call)
     }
 
     fn array<E: Storable>(tensor: Tensor) -> Tensor {
@@ -118,11 +121,11 @@ impl<T: TensorTarget, K: Variants> Target for OnTensors<T, K> {
 }
 
 fn run(
-    description: &Description,
+    programs: &Programs,
     device: Option<&Device>,
     call: Call<'_, '_, Tensors>,
 ) -> Result<Vec<Tensor>, Error> {
     let kind = call.kind;
-    let (call, written) = TensorCall::new(description, device, call)?;
+    let (call, written) = TensorCall::new(programs, device, call)?;
     record::run(call, kind, written)
 }

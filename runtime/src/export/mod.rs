@@ -5,11 +5,7 @@ mod convention;
 #[cfg(any(feature = "candle", feature = "python"))]
 #[cfg_attr(
     not(feature = "python"),
-    allow(
-        dead_code,
-        unused_imports,
-        reason = "candle needs only the choice of a variant"
-    )
+    allow(dead_code, unused_imports, reason = "candle needs no `Invocation`")
 )]
 pub(crate) mod dynamic;
 #[cfg(any(feature = "numpy", feature = "python"))]

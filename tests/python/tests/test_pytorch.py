@@ -154,6 +154,51 @@ def test_tensors_that_cannot_be_used_are_named():
         f.affine(freed, 1.0)
 
 
+@pytest.mark.parametrize("left", [0, 4, 31])
+@pytest.mark.parametrize(
+    "view",
+    [lambda t: t, lambda t: t[2:], lambda t: t[1::3], lambda t: t.view(2, 4).T, lambda t: t[-1], torch._neg_view],
+)
+def test_a_view_past_the_end_of_its_storage_is_refused(view, left):
+    whole = torch.ones(8, device=DEVICE)
+    x = view(whole)
+    whole.untyped_storage().resize_(left)
+    complaint = f"needs 32 bytes of its storage, which has been resized to {left}"
+    calls = [
+        ("x", lambda: f.affine(x, 1.0)),
+        ("x", lambda: f.decay(x, 0.5)),
+        ("scale", lambda: f.affine.vjp(1.0, x, 1.0, like=tensor(0.0))),
+        ("result", lambda: f.affine(1.0, 1.0, out=x)),
+    ]
+    # PyTorch itself copies a negated view before it calls an operation.
+    if not x.is_neg():
+        calls.append(("x", lambda: f.affine.torch_op()(x, 1.0)))
+    for name, call in calls:
+        with pytest.raises(ValueError, match=f"`{name}` {complaint}"):
+            call()
+
+
+def test_what_a_resized_storage_still_holds_is_used():
+    whole = torch.arange(8.0, device=DEVICE)
+    kept, empty, gone = whole[1:3], whole[6:6], whole[4:]
+    whole.untyped_storage().resize_(12)
+    assert_close(f.affine(kept, 2.0), tensor([2.0, 4.0]))
+    assert f.affine(empty, 2.0).shape == (0,)
+    assert_close(f.grid((1, 2), like=gone), tensor([[0, 1]]))
+
+
+def test_backward_needs_the_storage_of_a_saved_view():
+    flat, scale = torch.ones(8, device=DEVICE), tensor(2.0).requires_grad_()
+    loss = f.affine(flat[4:], scale).sum()
+    flat.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="`x` needs 32 bytes of its storage"):
+        loss.backward(retain_graph=True)
+    flat.untyped_storage().resize_(32)
+    flat.data.fill_(1.0)
+    loss.backward()
+    assert_close(scale.grad, tensor(4.0))
+
+
 def test_like_gives_a_library_to_a_call_with_no_array():
     assert_close(f.grid((1, 2), like=tensor(0)), tensor([[0, 1]]))
 

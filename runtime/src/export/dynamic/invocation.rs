@@ -1,30 +1,18 @@
 //! One call on another library's arrays: its checks, the shapes of its results, and its launch.
 
-use super::{Array, Given, Number, Variant, field_count};
+use super::{Array, Given, Overlap, Passed, Value, Variant, field_count};
 use crate::abi::{Addressing, DType, KernelKind, Operand, Role};
 use crate::backend::Backend;
-use crate::call::{Arg, ArgKind, Call, ElementType, HostMemory, Memory, Ranges, Seed};
+use crate::call::{Arg, Call, ElementType, HostMemory, Memory, Seed};
 use crate::cpu::{Cpu, Strategy, Threads};
 use crate::error::Error;
-use crate::shape::{List, PerOperand, ToList, bind};
+use crate::shape::{List, ToList, bind};
 
-/// The argument for one operand.
-#[derive(Debug)]
-pub(crate) enum Value {
-    Absent,
-    Number(Number),
-    Array(Array),
-    Index(Ranges),
-    /// A result that the caller will allocate, once it knows the shape.
-    Fresh,
-}
-
-impl Value {
+impl Value<Array> {
     pub(crate) fn given(&self) -> Given {
         match self {
             Self::Number(number) => Given::Number(*number),
-            Self::Array(array) => Given::Array(array.ty),
-            Self::Absent | Self::Index(_) | Self::Fresh => Given::Nothing,
+            _ => (self.array()).map_or(Given::Nothing, |array| Given::Array(array.ty)),
         }
     }
 }
@@ -33,7 +21,7 @@ impl Value {
 #[derive(Debug)]
 pub(crate) struct Invocation<'v> {
     variant: Variant,
-    values: &'v mut [Value],
+    values: &'v mut [Value<Array>],
     seed: Seed,
     /// The positions of the arrays that were given as `i64`s.
     signed: List<usize>,
@@ -44,9 +32,10 @@ unsafe impl Send for Invocation<'_> {}
 
 impl<'v> Invocation<'v> {
     /// Checks the arrays. There is a value for each operand, and [`Variant::choose`] has accepted their types.
+    /// Each [`Value::Fresh`] gets the variant's type.
     pub(crate) fn new(
         variant: Variant,
-        values: &'v mut [Value],
+        values: &'v mut [Value<Array>],
         seed: Seed,
     ) -> Result<Self, Error> {
         let mut this = Self {
@@ -60,55 +49,45 @@ impl<'v> Invocation<'v> {
         Ok(this)
     }
 
-    #[cold]
-    fn refuse(&self, position: usize, reason: &str) -> Error {
-        let name = self.variant.program.operands[position].name;
-        (self.variant.kernel).error(Error::Argument, format_args!("`{name}` {reason}"))
-    }
-
     fn conform(&mut self, position: usize) -> Result<(), Error> {
         let operand = &self.variant.program.operands[position];
-        let Value::Array(array) = &mut self.values[position] else {
-            return Ok(());
+        let stored = self.variant.stored(operand);
+        let array = match &mut self.values[position] {
+            Value::Read(array) | Value::Written(array) => array,
+            Value::Fresh(ty) => {
+                *ty = stored;
+                return Ok(());
+            }
+            _ => return Ok(()),
         };
         if array.ty.dtype == DType::I64 {
             self.signed.push(position);
         }
-        let conformed = array.conform(operand, self.variant.stored(operand));
-        conformed.map_err(|reason| self.refuse(position, &reason))
-    }
-
-    fn arrays(&self) -> impl Iterator<Item = (usize, &'static Operand, &Array)> {
-        let pairs = self.variant.program.operands.iter().zip(&*self.values);
-        (pairs.enumerate()).filter_map(|(position, (operand, value))| match value {
-            Value::Array(array) => Some((position, operand, array)),
-            _ => None,
-        })
+        (array.conform(operand, stored)).map_err(|reason| self.variant.refusal(operand, reason))
     }
 
     fn check_overlaps(&self) -> Result<(), Error> {
         let program = self.variant.program;
         // Such a kernel reads all of an element before it writes any.
         let reads_first = program.kind == KernelKind::Elementwise && !program.is_gradient();
-        for (position, target, array) in self.arrays().filter(|it| it.1.role != Role::In) {
-            let written = array.footprint();
-            if written.overlaps_itself() {
-                return Err(self.refuse(position, "is written, but may overlap itself"));
-            }
-            for (_, source, other) in self.arrays().filter(|it| it.0 != position) {
-                let is_in_place = reads_first
-                    && source.role == Role::In
-                    && [source.addressing, target.addressing] == [Addressing::PerElement; 2]
-                    && source.fixed == target.fixed
-                    && written.is_same_as(other.footprint());
-                if !is_in_place && written.overlaps(other.footprint()) {
-                    let name = source.name;
-                    let reason = format!("is written, but may overlap `{name}`; copy one of them");
-                    return Err(self.refuse(position, &reason));
-                }
-            }
-        }
-        Ok(())
+        let is_in_place = |target: &Passed<'_, Array>, source: &Passed<'_, Array>| {
+            let operands = [source.operand, target.operand];
+            reads_first
+                && !source.is_written
+                && operands.map(|it| it.addressing) == [Addressing::PerElement; 2]
+                && source.operand.fixed == target.operand.fixed
+                && (target.array.footprint()).is_same_as(source.array.footprint())
+        };
+        let arrays = self.variant.arrays(self.values);
+        let Some(Overlap { written, other }) = Overlap::find(arrays, Array::footprint, is_in_place)
+        else {
+            return Ok(());
+        };
+        let other = other.map_or("itself".to_owned(), |other| {
+            format!("`{}`; copy one of them", other.name)
+        });
+        let reason = format!("is written, but may overlap {other}");
+        Err(self.variant.refusal(written, reason))
     }
 
     /// Checks the shapes, and gives an array to each [`Value::Fresh`]. `allocate` gets its position, type and
@@ -117,7 +96,7 @@ impl<'v> Invocation<'v> {
         &mut self,
         mut allocate: impl FnMut(usize, ElementType, &[usize]) -> Result<Array, E>,
     ) -> Result<(), E> {
-        let is_fresh = |position: &usize| matches!(self.values[*position], Value::Fresh);
+        let is_fresh = |position: &usize| matches!(self.values[*position], Value::Fresh(_));
         let fresh: List<_> = (0..self.values.len()).filter(is_fresh).to_list();
         if fresh.is_empty() {
             return Ok(());
@@ -138,9 +117,9 @@ impl<'v> Invocation<'v> {
             let array = allocate(position, ty, shape)?;
             if (array.ty, &array.shape) != (ty, shape) {
                 let reason = "was allocated with another type or shape than was asked for";
-                return Err(self.refuse(position, reason).into());
+                return Err(self.variant.refusal(operand, reason).into());
             }
-            self.values[position] = Value::Array(array);
+            self.values[position] = Value::Written(array);
             self.conform(position)?;
         }
         Ok(())
@@ -155,25 +134,11 @@ impl<'v> Invocation<'v> {
         place: impl Fn(Arg<'s, HostMemory>) -> Arg<'s, M>,
         then: impl FnOnce(Call<'_, 's, M>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let (variant, mut args) = (self.variant, PerOperand::new());
-        for (operand, value) in variant.program.operands.iter().zip(&*self.values) {
-            args.push(match value {
-                Value::Absent => Arg::absent(),
-                Value::Fresh => Arg::fresh(variant.stored(operand)),
-                Value::Index(ranges) => Arg::index(ranges),
-                Value::Number(number) => (number.arg(ElementType::of(operand)))
-                    .expect("the variant was chosen to take the number"),
-                Value::Array(it) => {
-                    let kind = match operand.role {
-                        Role::In => ArgKind::Shared,
-                        _ => ArgKind::Unique,
-                    };
-                    // SAFETY: the caller's promise, and `new` has checked the alignment and the overlaps.
-                    place(unsafe { Arg::strided(kind, it.ty, it.address, &it.shape, &it.strides) })
-                }
-            });
-        }
-        let (kernel, kind) = (variant.kernel, variant.kind());
+        let mut args = self.variant.args(self.values, |it, kind| {
+            // SAFETY: the caller's promise, and `new` has checked the alignment and the overlaps.
+            place(unsafe { Arg::strided(kind, it.ty, it.address, &it.shape, &it.strides) })
+        });
+        let (kernel, kind) = (self.variant.kernel, self.variant.kind());
         then(Call::new(kernel, kind, self.seed, &mut args))
     }
 
@@ -184,10 +149,10 @@ impl<'v> Invocation<'v> {
     /// any of them, or reads the outputs.
     pub(crate) unsafe fn run_on_host(&mut self, threads: Threads<'_>) -> Result<(), Error> {
         let is_read = |it: &Operand| it.role != Role::Out && it.record.is_none();
-        for (position, _, array) in self.arrays().filter(|it| is_read(it.1)) {
+        for it in (self.variant.arrays(self.values)).filter(|it| is_read(it.operand)) {
             // SAFETY: the caller's promise.
-            let checked = unsafe { array.check_values(self.signed.contains(&position)) };
-            checked.map_err(|reason| self.refuse(position, reason))?;
+            let checked = unsafe { it.array.check_values(self.signed.contains(&it.position)) };
+            checked.map_err(|reason| self.variant.refusal(it.operand, reason))?;
         }
         // SAFETY: the caller's promise, and the values are valid.
         unsafe {

@@ -1,5 +1,6 @@
 //! Chooses among a kernel's `types(..)` and `storage(..)` by the types of the arguments.
 
+use std::fmt::Display;
 use std::iter::once;
 
 use super::Number;
@@ -99,15 +100,26 @@ impl Variant {
         }
     }
 
+    /// The position of the first argument that it does not take, given one for each operand.
+    #[inline]
+    pub(crate) fn first_refused(self, given: impl Iterator<Item = Given>) -> Option<usize> {
+        let mut pairs = self.program.operands.iter().zip(given);
+        pairs.position(|(operand, given)| !self.takes(operand, given))
+    }
+
+    /// The error for an argument that the call cannot take. `reason` follows its name.
+    #[cold]
+    pub(crate) fn refusal(self, operand: &Operand, reason: impl Display) -> Error {
+        let message = format_args!("`{}` {reason}", operand.name);
+        self.kernel.error(Error::Argument, message)
+    }
+
     /// The first of the variants that takes the arguments, given one for each operand. No array is converted.
     pub(crate) fn choose(
         variants: &[Self],
         given: impl Iterator<Item = Given> + Clone,
     ) -> Result<Self, Error> {
-        let first_refused = |variant: &Self| {
-            let mut pairs = variant.program.operands.iter().zip(given.clone());
-            pairs.position(|(operand, given)| !variant.takes(operand, given))
-        };
+        let first_refused = |variant: &Self| variant.first_refused(given.clone());
         match variants.iter().find(|it| first_refused(it).is_none()) {
             Some(variant) => Ok(*variant),
             None => {

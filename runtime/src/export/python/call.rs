@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::callable::Callable;
 use super::dlpack::Device;
-use super::import::{Loan, import};
+use super::import::{Imported, Loan, import};
 use super::lend::Lender;
 use super::library::{Class, from_dlpack};
 use super::pytorch::{self, PyTorch};
@@ -40,11 +40,13 @@ pub(super) fn run<'py>(
     arguments: &Arguments<'py>,
 ) -> PyResult<Results<'py>> {
     let mut arrays = Arrays::default();
-    let mut values = SmallVec::<[Value; 8]>::new();
+    let mut values = SmallVec::<[Value<Array>; 8]>::new();
     values.resize_with(signature.operands().len(), || Value::Absent);
     if let Some(like) = &arguments.like {
         let subject = signature.subject(&signature.names[signature.positional + 1]);
-        arrays.borrow_array(like, false, subject)?;
+        // Only its library and its device matter, so it need have no memory.
+        let class = class_of_array(like, subject)?;
+        arrays.keep(like, class, import(like, class, false, subject)?, subject)?;
     }
     let seed = read_parameters(signature, arguments, &mut arrays, &mut values)?;
     let mut results = read_results(signature, arguments, &mut arrays, &mut values)?;
@@ -81,7 +83,7 @@ fn read_parameters<'py, 's>(
     signature: &'s Signature,
     arguments: &Arguments<'py>,
     arrays: &mut Arrays<'py, 's>,
-    values: &mut [Value],
+    values: &mut [Value<Array>],
 ) -> PyResult<Seed> {
     let (mut seed, operands) = (Seed::default(), signature.operands());
     for (parameter, object) in signature.parameters.iter().zip(&arguments.passed) {
@@ -98,9 +100,9 @@ fn read_parameters<'py, 's>(
         values[position] = if operands[position].addressing == Addressing::Index {
             Value::Index(scalars::index(object, subject)?)
         } else if operands[position].role != Role::In {
-            Value::Array(arrays.borrow_array(object, true, subject)?)
+            Value::Written(arrays.borrow_written(object, subject)?)
         } else if let Some(class) = Class::of(object)? {
-            Value::Array(arrays.borrow(object, class, false, subject)?)
+            Value::Read(arrays.borrow(object, class, false, subject)?)
         } else {
             Value::Number(scalars::number(object, subject)?)
         };
@@ -113,7 +115,7 @@ fn read_results<'py, 's>(
     signature: &'s Signature,
     arguments: &Arguments<'py>,
     arrays: &mut Arrays<'py, 's>,
-    values: &mut [Value],
+    values: &mut [Value<Array>],
 ) -> PyResult<Results<'py>> {
     let (count, operands) = (signature.results.len(), signature.operands());
     let results = signature.spread(arguments.out.as_ref(), count, signature.positional)?;
@@ -127,10 +129,10 @@ fn read_results<'py, 's>(
         });
         values[position] = match given {
             Some(out) => {
-                Value::Array(arrays.borrow_array(out, true, signature.subject(operand.name))?)
+                Value::Written(arrays.borrow_written(out, signature.subject(operand.name))?)
             }
             None if is_skipped => Value::Absent,
-            None => Value::Fresh,
+            None => Value::Fresh(ElementType::of(operand)),
         };
     }
     Ok(results)
@@ -145,6 +147,11 @@ fn wanted_inputs(signature: &Signature, only: &Bound<'_, PyAny>) -> PyResult<Vec
             .ok_or_else(|| (signature.subject(&name)).error::<PyValueError>("has no gradient"))
     };
     scalars::items(only).iter().map(position).collect()
+}
+
+/// The class of an object that cannot be a number.
+fn class_of_array(object: &Bound<'_, PyAny>, subject: Subject<'_>) -> PyResult<Class> {
+    Class::of(object)?.ok_or_else(|| subject.expected("a DLPack array", object))
 }
 
 /// The array that gives a call its library and device.
@@ -165,15 +172,12 @@ struct Arrays<'py, 's> {
 }
 
 impl<'py, 's> Arrays<'py, 's> {
-    /// As [`Self::borrow`], for an argument that cannot be a number.
-    fn borrow_array(
+    fn borrow_written(
         &mut self,
         object: &Bound<'py, PyAny>,
-        is_written: bool,
         subject: Subject<'s>,
     ) -> PyResult<Array> {
-        let class = Class::of(object)?.ok_or_else(|| subject.expected("a DLPack array", object))?;
-        self.borrow(object, class, is_written, subject)
+        self.borrow(object, class_of_array(object, subject)?, true, subject)
     }
 
     fn borrow(
@@ -185,11 +189,23 @@ impl<'py, 's> Arrays<'py, 's> {
     ) -> PyResult<Array> {
         let mut imported = import(object, class, is_written, subject)?;
         if class.is_pytorch() {
+            pytorch::check_storage(object, &imported.array, subject)?;
             if let Some(copy) = pytorch::resolved(object, imported.array.ty, is_written, subject)? {
                 imported = import(&copy, class, false, subject)?;
             }
             self.updated.extend(is_written.then(|| object.clone()));
         }
+        self.keep(object, class, imported, subject)
+    }
+
+    /// Checks the array's device, and keeps its loan.
+    fn keep(
+        &mut self,
+        object: &Bound<'py, PyAny>,
+        class: Class,
+        imported: Imported<'py>,
+        subject: Subject<'s>,
+    ) -> PyResult<Array> {
         let device = imported.device;
         if cfg!(not(feature = "cuda")) && device != Device::CPU {
             return Err(subject.error::<PyValueError>(format_args!(
@@ -231,7 +247,7 @@ impl<'py, 's> Arrays<'py, 's> {
             let (lender, array) = Lender::new(ty, shape, device)?;
             return Ok((Bound::new(py, lender)?.into_any(), array, Some(convert)));
         };
-        let own = Class::of(&object)?.ok_or_else(|| subject.expected("a DLPack array", &object))?;
+        let own = class_of_array(&object, subject)?;
         // Nobody else has it, so its library need not say that it may be written.
         let imported = import(&object, own, false, subject)?;
         if imported.device != device {

@@ -1,4 +1,4 @@
-//! What PyTorch needs beyond DLPack: autograd, tracing, version counters, lazy negation and its threads.
+//! What PyTorch needs beyond DLPack: autograd, tracing, version counters, lazy negation, freed storage and its threads.
 //!
 //! A call that autograd records, or that a compiler traces, goes through the Python files in this
 //! folder. They are loaded when the first tensor arrives.
@@ -23,6 +23,8 @@ use super::signature::{Arguments, present};
 use super::{Subject, scalars};
 use crate::call::ElementType;
 use crate::cpu::Threads;
+use crate::export::dynamic::Array;
+use crate::shape::footprint::reach;
 use crate::shape::standard_strides;
 
 /// The package's modules, each after those that it imports.
@@ -122,6 +124,31 @@ impl PyTorch {
     ) -> PyResult<Bound<'py, PyAny>> {
         self.operation_of.bind(function.py()).call1((function,))
     }
+}
+
+/// Refuses a tensor that reaches past the end of its storage, which DLPack does not show. A storage
+/// can be resized under its tensors, as FSDP does to free a parameter.
+pub(super) fn check_storage(
+    tensor: &Bound<'_, PyAny>,
+    array: &Array,
+    subject: Subject<'_>,
+) -> PyResult<()> {
+    let (py, size) = (tensor.py(), array.ty.size());
+    let axes = array.shape.iter().zip(&array.strides);
+    let bytes = reach(axes.map(|(&len, &stride)| (len, stride)), size, size);
+    if bytes.is_empty() {
+        return Ok(());
+    }
+    let offset: i64 = (tensor.call_method0(intern!(py, "storage_offset"))?).extract()?;
+    let storage = tensor.call_method0(intern!(py, "untyped_storage"))?;
+    let held: i64 = storage.call_method0(intern!(py, "nbytes"))?.extract()?;
+    let needed = i128::from(offset) * size as i128 + bytes.end;
+    if needed > held.into() {
+        return Err(subject.error::<PyValueError>(format_args!(
+            "needs {needed} bytes of its storage, which has been resized to {held}"
+        )));
+    }
+    Ok(())
 }
 
 /// A copy of a tensor whose memory lacks a pending negation or conjugation, which DLPack does not show.
