@@ -4,6 +4,7 @@ mod kernels;
 mod peer;
 mod predict;
 mod run;
+mod targets;
 mod workloads;
 
 use std::env;
@@ -13,6 +14,7 @@ use anyhow::{Result, bail};
 use fused_kernel::cuda::Deferred;
 use fused_kernel::prelude::bf16;
 
+use crate::targets::Targets;
 use crate::workloads::{Stored, Workload};
 
 /// The most that two results may differ, as a share of the greatest. It allows for one rounding to `bf16`.
@@ -43,9 +45,9 @@ fn main() -> Result<()> {
         only: only.first().map_or("", String::as_str),
     };
     let headings = if predicts {
-        predict::HEADINGS
+        [predict::HEADINGS, &Targets::HEADINGS].concat()
     } else {
-        run::HEADINGS
+        run::HEADINGS.to_vec()
     };
     println!("At {rows} x {cols}. Each cell has ours, and then Triton's.\n");
     println!("| Workload | Type | {} |", headings.join(" | "));
@@ -73,10 +75,11 @@ impl Comparison<'_> {
     }
 }
 
-/// Prints a workload's figures, which are one for each heading. Triton's may be missing.
-fn print_row<T: Stored>(name: &str, ours: &[String], theirs: &[String]) {
+/// Prints a workload's figures, and then its verdicts. Triton's figures may be missing.
+fn print_row<T: Stored>(name: &str, ours: &[String], theirs: &[String], verdicts: &[String]) {
     let cell = |(at, own)| format!("{own}, {}", theirs.get(at).map_or("-", String::as_str));
-    let cells = Vec::from_iter(ours.iter().enumerate().map(cell));
+    let figures = ours.iter().enumerate().map(cell);
+    let cells = Vec::from_iter(figures.chain(verdicts.iter().cloned()));
     println!("| {name} | {} | {} |", T::NAME, cells.join(" | "));
 }
 

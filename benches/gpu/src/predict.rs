@@ -9,6 +9,7 @@ use fused_test_driver::{Setting, TestDriver};
 use serde_json::{Value, from_value};
 
 use crate::peer::Peer;
+use crate::targets::{Figures, Targets};
 use crate::workloads::{Arrays, Stored, Workload, input};
 use crate::{Comparison, agree, print_row};
 
@@ -22,6 +23,8 @@ pub(crate) const HEADINGS: &[&str] = &[
 /// Triton's kernels that leave partial sums, and the time allowed for the launch that would add those up.
 const UNFINISHED: [&str; 3] = ["total", "bias_gelu_grad", "layer_norm_grad"];
 const FINISHING_SECONDS: f64 = 2e-6;
+/// The most elements in a vector.
+const VECTOR_ELEMENTS: usize = 16;
 
 /// One side of a workload, as far as it has run.
 struct Sample {
@@ -32,18 +35,14 @@ struct Sample {
 
 impl Comparison<'_> {
     pub(crate) fn predict<T: Stored>(&self) -> Result<()> {
-        let (gpu, (mut arrays, setup)) = (
-            &self.gpu,
-            described(|| Ok(Arrays::<T>::new(&self.gpu, self.rows, self.cols)?))?,
-        );
+        let zeros = |cols| described(|| Ok(Arrays::<T>::new(&self.gpu, self.rows, cols)?));
+        let (mut arrays, setup) = zeros(self.cols)?;
+        let aligned_cols = self.cols.next_multiple_of(VECTOR_ELEMENTS);
+        let aligned = (aligned_cols != self.cols).then(|| zeros(aligned_cols));
+        let mut aligned = aligned.transpose()?;
         for workload in self.workloads::<T>() {
-            let (name, call) = (workload.0, workload.2);
-            let mut ours = self.start(&arrays, &setup)?;
-            let work = described(|| Ok(call(gpu, &mut arrays)?))?.1;
-            for (done, next) in work.iter().enumerate() {
-                ours.follow(next, sampling(&work[done..]))?;
-            }
-            let (file, mut theirs) = (self.peer_file(workload), Vec::new());
+            let (name, ours) = (workload.0, self.ours(workload, &mut arrays, &setup)?);
+            let (file, mut theirs) = (self.peer_file(workload), None);
             if file.exists() {
                 let mut peer = self.start(&arrays, &setup)?;
                 peer.launch(&self.peer_launch(&file, &arrays)?, Sampling::First)?;
@@ -60,11 +59,40 @@ impl Comparison<'_> {
                     !is_complete || self.first_rows_agree(&arrays, &ours, &peer),
                     "{name} differs from Triton's"
                 );
-                theirs = self.figures(workload, &peer);
+                theirs = Some(peer.figures(workload, &arrays));
             }
-            print_row::<T>(name, &self.figures(workload, &ours), &theirs);
+            let aligned = aligned.as_mut().map(|(arrays, setup)| -> Result<_> {
+                Ok(self
+                    .ours(workload, arrays, setup)?
+                    .figures(workload, arrays))
+            });
+            let aligned = aligned.transpose()?;
+            let targets = Targets {
+                bytes: workload.bytes(),
+                loaded_bytes: workload.loaded_bytes(self.cols),
+                peer: theirs.as_ref(),
+                aligned: aligned.as_ref(),
+            };
+            let ours = ours.figures(workload, &arrays);
+            let theirs = theirs.as_ref().map(Figures::cells).unwrap_or_default();
+            print_row::<T>(name, &ours.cells(), &theirs, &targets.verdicts(&ours));
         }
         Ok(())
+    }
+
+    /// A sample of our side of a workload.
+    fn ours<T: Stored>(
+        &self,
+        workload: &Workload<T>,
+        arrays: &mut Arrays<T>,
+        setup: &[Value],
+    ) -> Result<Sample> {
+        let mut ours = self.start(arrays, setup)?;
+        let work = described(|| Ok(workload.2(&self.gpu, arrays)?))?.1;
+        for (done, next) in work.iter().enumerate() {
+            ours.follow(next, sampling(&work[done..]))?;
+        }
+        Ok(ours)
     }
 
     /// A sample whose memory has the inputs. `setup` is the work that made the arrays.
@@ -132,28 +160,23 @@ impl Comparison<'_> {
         let (found, expected): (Vec<_>, Vec<_>) = both.unzip();
         agree(&found, &expected)
     }
-
-    /// A figure for each heading. Instructions and bytes are for each element.
-    fn figures<T>(&self, workload: &Workload<T>, sample: &Sample) -> Vec<String> {
-        let cost = sample
-            .costs
-            .iter()
-            .copied()
-            .reduce(Cost::then)
-            .unwrap_or_default();
-        let elements = (self.rows * self.cols) as f64;
-        let share = elements * workload.bytes() / cost.seconds / PEAK_BYTES_PER_SECOND;
-        vec![
-            sample.costs.len().to_string(),
-            sample.registers.iter().max().unwrap_or(&0).to_string(),
-            format!("{:.1}", cost.instructions / elements),
-            format!("{:.1}", cost.loaded_bytes / elements),
-            format!("{:.0}", 100.0 * share),
-        ]
-    }
 }
 
 impl Sample {
+    fn figures<T>(&self, workload: &Workload<T>, arrays: &Arrays<T>) -> Figures {
+        let costs = self.costs.iter().copied();
+        let cost = costs.reduce(Cost::then).unwrap_or_default();
+        let elements = (arrays.rows * arrays.cols) as f64;
+        let bytes = elements * workload.bytes();
+        Figures {
+            launches: self.costs.len(),
+            registers: self.registers.iter().copied().max().unwrap_or(0),
+            instructions: cost.instructions / elements,
+            loaded_bytes: cost.loaded_bytes / elements,
+            share: 100.0 * bytes / cost.seconds / PEAK_BYTES_PER_SECOND,
+        }
+    }
+
     /// Does one piece of work that the test driver has described.
     fn follow(&mut self, work: &Value, sampling: Sampling) -> Result<()> {
         if let Some(address) = work["allocate"].as_u64() {

@@ -32,7 +32,12 @@ impl Comparison<'_> {
                 }
                 Err(why) => eprintln!("skipped Triton's {name}: {why}"),
             }
-            print_row::<T>(name, &[self.time(|| Ok(call(gpu, &mut arrays)?))?], &theirs);
+            print_row::<T>(
+                name,
+                &[self.time(|| Ok(call(gpu, &mut arrays)?))?],
+                &theirs,
+                &[],
+            );
             arrays.take_results(gpu, name, false)?;
         }
         Ok(())

@@ -42,6 +42,19 @@ impl<T> Workload<T> {
         (self.1 * size_of::<T>() as f64).max(1.0)
     }
 
+    /// The most bytes to load for each element: each input once, or twice in a long row. A stencil and a scatter have no such bound.
+    pub(crate) fn loaded_bytes(&self, cols: usize) -> Option<f64> {
+        let written = if self.1 > 1.0 { size_of::<T>() } else { 0 };
+        let once = self.bytes() - written as f64;
+        match self.peer() {
+            "blur" | "embedding_grad" | "one_token_grad" => None,
+            "softmax" | "rms_norm" | "layer_norm" | "layer_norm_grad" if cols > 4096 => {
+                Some(2.0 * once)
+            }
+            _ => Some(once),
+        }
+    }
+
     /// The name of Triton's kernel.
     pub(crate) fn peer(&self) -> &str {
         self.0.trim_start_matches("fast_")

@@ -10,6 +10,9 @@ layout! {
     enum Limit {
         // The most threads in a block.
         BlockThreads = 256,
+        BlockThreadsLog2 = 8,
+        // The slots of a tile in shared memory, with their gaps (`prelude/transpose.cuh`).
+        TransposedSlots = 264,
         // The same for an entry that keeps rows in registers.
         ResidentThreads = 512,
         // A failure is one word: the element's index, above this many bits of failure code.
@@ -45,7 +48,7 @@ layout! {
         Surveys = 1024,
         // Each block combines into a copy of this shared output, at offset `address` of shared memory.
         Private = 2048,
-        // The input is contiguous along the second axis, and goes through shared memory (`prelude/transpose.cuh`).
+        // The input is contiguous along the lanes of a tile, and goes through shared memory (`prelude/transpose.cuh`).
         Transposed = 4096,
         // The size of this output's table follows from a count of its terms, which lies in the cell before the first.
         Counted = 8192,
@@ -128,6 +131,7 @@ layout! {
         // A task's terms start at its `FirstTerm`, and go in steps of this.
         term_step: u32,
         // The terms of a sum, on one axis, in which every lane has an element and every input is a vector.
+        // For a `Dense` entry, those of all its tasks together, which are the array's elements.
         dense_terms: u32,
         // The distance between a thread's lanes, in elements.
         lane_span: u32,
@@ -135,7 +139,7 @@ layout! {
         row_parts: u32 if has_rows,
         parallel_axes: u8,
         reduction_axes: u8,
-        // A group, or the first axis of a tile, has `1 << width_log2` threads, and a row `1 << parts_log2` groups.
+        // A group, or a task of a tile, has `1 << width_log2` threads, and a row `1 << parts_log2` groups.
         width_log2: u8,
         parts_log2: u8,
         phase: u8,

@@ -44,11 +44,12 @@ pub enum EntryKind {
     /// Runs an elementwise body, and stores each result.
     Map,
     /// As `Map`, for arrays that move as whole vectors or are broadcast, along at most two axes.
+    /// For a gradient, it can also sum down columns.
     Dense,
+    /// As `Map`, for a body that indexes a whole array by its position. Its lanes go along the last coordinate but one.
+    Stencil,
     /// Runs an elementwise body, and can reduce its outputs or add them to what memory holds.
     Reduce,
-    /// As `Reduce`, for a gradient whose arrays all move as whole vectors, and whose sums go down columns.
-    Gradient,
     /// Runs a row kernel's body. With `reduce`, or for a gradient, it can also reduce its outputs.
     Rows,
     /// As `Rows`, for rows that stay in the registers of one block, or of several. It needs no scratch rows.

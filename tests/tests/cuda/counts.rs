@@ -14,6 +14,7 @@ use crate::kernels::*;
 use crate::large::{heat, slope};
 use crate::scatter::wrapped;
 use crate::split_rows::{log_sum_exp, moments};
+use crate::stencils::blur;
 use crate::test_driver;
 
 /// Sums over a call's launches, for each element.
@@ -75,17 +76,31 @@ fn zeros<T: Element>(shape: &[usize]) -> DeviceArray<T> {
 fn elements_are_read_once_in_whole_sectors() {
     let Some(_) = test_driver() else { return };
     let gpu = &stream();
-    // At an odd length `x` and the result still move as vectors. Each lane then loads its own bias, from the L1 cache.
-    for (len, gelu, sector_bytes) in [(4096, 60.0, 6.1), (4095, 68.0, 20.6)] {
-        let (n, x, narrow) = (8 * len, zeros::<f32>(&[8, len]), zeros::<bf16>(&[8, len]));
+    for len in [4096, 4095] {
+        let (n, x) = (8 * len, zeros::<f32>(&[8, len]));
         let counts = count("axpby", n, || axpby::on(gpu).map(2.0, &x, 3.0, &x));
         counts.within(1, 36.0, 8.0);
         assert!(counts.stored_bytes == 4.0 && counts.sectors * 32.0 < 12.1);
-        let bias = zeros::<bf16>(&[len]);
-        let counts = count("bias_gelu", n, || bias_gelu::on(gpu).map(&narrow, &bias));
-        counts.within(1, gelu, 4.0);
+        count("slope", n, || slope::on(gpu).map([8, len], &x)).within(1, 40.0, 8.0);
+    }
+    // At an odd length `x` and the result still move as vectors. A thread gathers its biases once, for all its lines.
+    for (len, instructions, sector_bytes) in [(1024, 64.0, 6.1), (1023, 66.0, 8.5)] {
+        let (n, x, bias) = (255 * len, zeros::<bf16>(&[255, len]), zeros::<bf16>(&[len]));
+        let counts = count("bias_gelu", n, || bias_gelu::on(gpu).map(&x, &bias));
+        counts.within(1, instructions, 4.0);
         assert!(counts.sectors * 32.0 < sector_bytes);
-        count("slope", n, || slope::on(gpu).map([8, len], &x)).within(1, 60.0, 8.0);
+        let counts = count("its gradient", n, || bias_gelu::on(gpu).vjp(&x, &bias, &x));
+        counts.within(2, 93.0, 6.3);
+        assert!(counts.sectors * 32.0 < 8.8);
+    }
+}
+
+#[test]
+fn a_stencil_loads_each_neighbour_once_for_all_its_lanes() {
+    let Some(_) = test_driver() else { return };
+    for len in [512, 511] {
+        let (gpu, image) = (&stream(), zeros::<bf16>(&[16, len]));
+        count("blur", 16 * len, || blur::on(gpu).map([16, len], &image)).within(1, 73.0, 9.0);
     }
 }
 

@@ -75,3 +75,21 @@ fn the_index_of_a_failure_in_a_broadcast() {
     });
     assert!(bytes.ends_with(&[2, 2, 0, 2]));
 }
+
+#[fused_kernel]
+fn lower_line(#[index] [y, x]: [usize; 2], image: ArrayView2<u8>) -> u8 {
+    image[[y / 8 + 1, x]] + 1
+}
+
+#[test]
+fn a_stencil_on_lines_that_are_gigabytes_apart() {
+    // The first stride fits 32 bits with a sign, and the offset of the last line does not.
+    for stride in [(1 << 31) - 1, (1 << 31) + 1] {
+        written(2 * stride + 16, 16, |stream, bytes| {
+            let image = bytes.view().strided(0, &[3, 16], &[stride as isize, 1]);
+            let line = lower_line::on(stream).map([8..16, 0..16], image.unwrap());
+            let line = stream.download(&line.unwrap()).unwrap();
+            assert!(line.iter().all(|&it| it == 1));
+        });
+    }
+}

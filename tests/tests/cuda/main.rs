@@ -18,6 +18,7 @@ mod scans;
 mod scatter;
 mod segments;
 mod split_rows;
+mod stencils;
 mod streams;
 mod sums;
 mod transposes;

@@ -70,11 +70,11 @@ fn functions(source: &str) -> Vec<Function> {
             ["REG:", "STACK:"].map(|field| number(&usage, &format!(" {name}:"), field));
         let [lanes, batch] =
             ["lanes: ", "batch: "].map(|field| number(source, &format!("name: {name:?}"), field));
-        // Only some of a sum's terms come in batches.
-        let lanes = if name.contains("reduce") {
-            lanes
-        } else {
+        // Only some of a sum's terms come in batches, and a dense entry's second term is a prefetch.
+        let lanes = if name.contains("resident") {
             lanes * batch
+        } else {
+            lanes
         };
         Function {
             name: name.to_owned(),

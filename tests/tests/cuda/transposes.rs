@@ -48,6 +48,20 @@ fn batches_and_small_arrays() {
     .unwrap();
 }
 
+#[fused_kernel]
+fn marked(#[index] [y, x]: [usize; 2], value: f64, rng: &mut Rng) -> (f64, usize) {
+    (value + rng.uniform::<f64>(), 1000 * y + x)
+}
+
+#[test]
+fn coordinates_and_random_numbers_follow_the_lanes() {
+    let b: Array2<f64> = noise((35, 21), 7);
+    like_plain(0, |on| {
+        marked::on(on).map([3..24, 5..40], b.t(), Seed::new(1, 2))
+    })
+    .unwrap();
+}
+
 #[test]
 fn each_sector_is_touched_once() {
     let Some(_) = test_driver() else { return };

@@ -6,6 +6,9 @@ pub(crate) const MULTIPROCESSORS: f64 = 132.0;
 pub(crate) const CYCLES_PER_SECOND: f64 = 1.98e9;
 /// The memory's nominal bandwidth.
 pub const PEAK_BYTES_PER_SECOND: f64 = 3352e9;
+/// The instructions of threads that it can issue while its memory delivers one byte. Each of four schedulers issues for a warp.
+pub const INSTRUCTIONS_PER_BYTE: f64 =
+    MULTIPROCESSORS * 4.0 * 32.0 * CYCLES_PER_SECOND / PEAK_BYTES_PER_SECOND;
 /// What the best streaming kernel is taken to reach.
 pub(crate) const STREAMED_BYTES_PER_SECOND: f64 = 0.92 * PEAK_BYTES_PER_SECOND;
 /// The idle time between two launches on one stream.

@@ -16,7 +16,7 @@ mod sass;
 use anyhow::{Context, Result};
 
 use crate::caches::Caches;
-pub use crate::gpu::{LAUNCH_GAP_SECONDS, PEAK_BYTES_PER_SECOND};
+pub use crate::gpu::{INSTRUCTIONS_PER_BYTE, LAUNCH_GAP_SECONDS, PEAK_BYTES_PER_SECOND};
 pub use crate::memory::{Contents, Memory};
 pub use crate::sass::Code;
 

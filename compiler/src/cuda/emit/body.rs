@@ -7,7 +7,7 @@ use super::instructions::Writer;
 use super::opaque::Helpers;
 use super::text::{Text, commas, emit};
 use crate::cuda::names::ascii;
-use crate::cuda::schedule::{BodyPlan, ControlPlan, is_in_memory};
+use crate::cuda::schedule::{Ahead, BodyPlan, ControlPlan, is_in_memory};
 use crate::ir::{Addressing, InstKind, Operand, Reducer, Role, Scalar};
 
 /// What the functions of one program are printed from.
@@ -133,9 +133,12 @@ impl Scope<'_> {
         let all = commas(plan.arrays().map(|(position, _)| format!("O{position}")));
         emit!(text, "using Operands = List<{all}>;\n");
 
-        let params = commas(params);
-        (plan.checks_ahead.iter())
-            .for_each(|positions| self.define_passes(text, &params, positions));
+        let mut params = commas(params);
+        if let Some(ahead) = &plan.checks_ahead {
+            self.define_passes(text, &params, &ahead.checks);
+            self.define_fetch(text, &params, ahead);
+            params += ", const Fetched& fetched = {}";
+        }
         let template = if plan.has_rows() {
             ""
         } else {
@@ -172,6 +175,31 @@ impl Scope<'_> {
         }
         emit!(text, "return {};", conditions.join(" && "));
         text.close("\n");
+    }
+
+    /// A function that makes the loads that run ahead, and the type that holds their results.
+    fn define_fetch(&self, text: &mut Text, params: &str, ahead: &Ahead) {
+        let function = &self.plan.program.function;
+        let field = |(at, &value)| format!(" {} _{at};", type_name(function.ty(value)));
+        let fields = String::from_iter(ahead.fetched.iter().enumerate().map(field));
+        emit!(text, "struct Fetched {{{fields} }};");
+        text.open(&format!("static FK_INLINE Fetched fetch({params})"));
+        let mut writer = Writer::new(text, self, function, &self.plan.control);
+        writer.is_fetching = true;
+        (ahead.loads.iter()).for_each(|&at| writer.inst(&function.body.insts[at]));
+        let values = commas(ahead.fetched.iter().map(|&value| writer.name(value)));
+        emit!(text, "return {{{values}}};");
+        text.close("\n");
+    }
+
+    /// A core dimension's length. Where a whole input has it, some entries know that it is short.
+    pub(super) fn dim(&self, dim: usize) -> String {
+        let has_it = |info: &Operand| info.role == Role::In && info.core.contains(&dim);
+        let owner = self.operands.iter().position(has_it);
+        match owner.filter(|&at| !self.plan.has_rows() && self.plan.read_only.contains(&at)) {
+            Some(at) => format!("{}.length(call.dims[{dim}])", self.operand_name(at)),
+            None => format!("call.dims[{dim}]"),
+        }
     }
 
     /// The arguments of the prelude's `Operand`, from its role on.

@@ -28,6 +28,8 @@ pub(super) struct Writer<'a> {
     pub(super) open_loop: Option<OpenLoop<'a>>,
     /// The phase whose loop is being printed.
     pub(super) open_phase: Option<OpenPhase>,
+    /// Whether this is the function that makes the loads that run ahead.
+    pub(super) is_fetching: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -48,6 +50,7 @@ impl<'a> Writer<'a> {
             position: 0,
             open_loop: None,
             open_phase: None,
+            is_fetching: false,
         }
     }
 
@@ -111,7 +114,7 @@ impl<'a> Writer<'a> {
             }
             InstKind::Op(op) => operation(*op, &args, function.ty(inst.args[0]), ty()),
             InstKind::SystemValue(value) => match value {
-                SystemValue::Dim(dim) => format!("call.dims[{dim}]"),
+                SystemValue::Dim(dim) => scope.dim(*dim),
                 // `flush` makes the test. Setting the registers costs less than one for each slot.
                 SystemValue::Present(operand) if self.is_resident_output(*operand) => {
                     "true".to_owned()

@@ -47,7 +47,13 @@ impl Writer<'_> {
                 if self.scope.plan.checks_ahead.is_some()
                     && self.scope.plan.read_only.contains(&access.operand) =>
             {
-                format!("{array}.load_mergeable({})", access.component)
+                let load = format!("{array}.load_mergeable({})", access.component);
+                let ahead = self.scope.plan.checks_ahead.iter();
+                let mut fetched = ahead.flat_map(|it| &it.fetched);
+                match fetched.position(|&value| value == inst.results[0]) {
+                    Some(at) if !self.is_fetching => format!("Checks ? {load} : fetched._{at}"),
+                    _ => load,
+                }
             }
             Place::Array(array) => format!("{array}.load({})", access.component),
         };

@@ -56,10 +56,11 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         (true, include_str!("../prelude/operands.cuh")),
         (groups, include_str!("../prelude/groups.cuh")),
         (elements || scatters, include_str!("../prelude/map.cuh")),
+        (has(EntryKind::Dense), include_str!("../prelude/dense.cuh")),
+        (has(EntryKind::Stencil), include_str!("../prelude/stencil.cuh")),
         (transposes, include_str!("../prelude/transpose.cuh")),
         (scatters, include_str!("../prelude/scatter.cuh")),
         (reduces, include_str!("../prelude/reduce.cuh")),
-        (has(EntryKind::Gradient), include_str!("../prelude/gradient.cuh")),
         (has(EntryKind::Finish), include_str!("../prelude/finish.cuh")),
         (rows, include_str!("../prelude/rows.cuh")),
         (scans, include_str!("../prelude/scan.cuh")),
@@ -82,7 +83,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         for entry in &body.entries {
             let output = match entry.kind {
                 _ if body.kind == ProgramKind::Vjp => "Gradient",
-                EntryKind::Map | EntryKind::Dense => "Out",
+                EntryKind::Map | EntryKind::Dense | EntryKind::Stencil => "Out",
                 _ if body.program.is_summed => "Reduced",
                 _ => "Out",
             };
@@ -95,7 +96,9 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
             };
             let narrow = entry.storage.map_or("any", Scalar::name);
             let (lanes, batch) = (entry.lanes, entry.batch);
-            let run = format!("run_{template}<{name}<{narrow}, {lanes}, {batch}, {output}>>");
+            let rising = body.rising.filter(|_| entry.kind == EntryKind::Stencil);
+            let more = String::from_iter(rising.map(|array| format!(", {array}")));
+            let run = format!("run_{template}<{name}<{narrow}, {lanes}, {batch}, {output}>{more}>");
             define_entry(&mut text, entry, &call, &run);
         }
     }

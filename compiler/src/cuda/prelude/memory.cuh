@@ -122,6 +122,14 @@ template <class Mem, int Count> struct Vector {
     for (int n = 0; n < Count; ++n, at += step) insert<ReadOnly>(n, at, true);
   }
 
+  // Drops the first scalar, and appends one that it loads if that is live. `Count` such steps after `clear` fill the vector.
+  template <bool ReadOnly> FK_INLINE void shift_in(u64 at, bool is_live) {
+    const auto word = [&](int n) { return n < words ? raw[n] : 0; };
+#pragma unroll
+    for (int n = 0; n < words; ++n) raw[n] = size >= 4 ? word(n + size / 4) : u32((u64(word(n + 1)) << 32 | raw[n]) >> size % 4 * 8);
+    insert<ReadOnly>(Count - 1, at, is_live);
+  }
+
   template <bool Racing> FK_INLINE void store(u64 at) const {
 #pragma unroll
     for (int n = 0; n < words; n += width, at += 4 * width) {

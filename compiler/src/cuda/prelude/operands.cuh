@@ -51,6 +51,8 @@ template <int Column, int FirstWord, int Words, Role Is, bool ReadOnly, class Re
   u64 address, step, strides[axes + 1], words[Words + 1];
   u32 flags;
   Reducer reducer;
+  // Whether the lengths and strides of its core axes fit an `i32`. nvcc must see it as a constant.
+  bool is_near = false;
 
   Operand() = default;
 
@@ -69,9 +71,19 @@ template <int Column, int FirstWord, int Words, Role Is, bool ReadOnly, class Re
   // The operand, moved by `index` along one core axis.
   FK_INLINE Operand along(int axis, u64 index) const {
     Operand moved = *this;
-    moved.address += index * strides[axis];
+    moved.address += is_near ? i64(i32(index)) * i32(strides[axis]) : index * strides[axis];
     return moved;
   }
+
+  // Hiding where the strides come from keeps nvcc from multiplying by their high halves.
+  FK_INLINE void make_near() {
+    is_near = true;
+#pragma unroll
+    for (int axis = 0; axis < Rank; ++axis) strides[axis] = pinned(u32(strides[axis]));
+  }
+
+  // The length of one of its core axes.
+  FK_INLINE u64 length(u64 dim) const { return is_near ? u32(dim) & ~0u >> 1 : dim; }
 
   // The operand at the given indices of its leading core axes.
   template <class... Index> FK_INLINE Operand at(Index... indices) const {

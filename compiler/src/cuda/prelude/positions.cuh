@@ -10,9 +10,11 @@ FK_INLINE u64 this_thread() { return u64(blockIdx.x) * blockDim.x + threadIdx.x;
 FK_INLINE u64 all_threads() { return u64(gridDim.x) * blockDim.x; }
 
 // `value + steps * stride`. In C, nvcc would widen the stride ahead of a loop, and then need four instructions.
+// ptxas makes one instruction of this, but three of a `mad.wide`.
 FK_INLINE u64 advance(u64 value, i32 steps, i32 stride) {
-  asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(value) : "r"(steps), "r"(stride));
-  return value;
+  u64 product;
+  asm("mul.wide.s32 %0, %1, %2;" : "=l"(product) : "r"(steps), "r"(stride));
+  return value + product;
 }
 
 template <class Call> constexpr bool shares_sets = int(Call::Extents::n_sets) < int(Call::Extents::n_arrays);
@@ -53,10 +55,7 @@ template <class Call> struct Position {
   template <bool Terms, bool Plane> FK_INLINE Position moved(const Call& call, u64 n) const {
     const u32 axes = Terms ? call.reduction_axes : call.parallel_axes;
     if (axes <= 1) return along(call.axes[Terms ? inline_axes - 1 : 0], u32(n));
-    if (Plane && axes == 2) {
-      const u32 outer = quotient(call.axes[0], u32(n));
-      return along(call.axes[0], u32(n) - outer * call.axes[0].length).along(call.axes[1], outer);
-    }
+    if (Plane && axes == 2) return along_plane(call, u32(n));
     if (axes < AreWide) return along_inline_axes<Terms>(call, axes, u32(n));
     Position moved = *this;
     const auto* axis = reinterpret_cast<const typename Call::WideAxis*>(call.wide_axes) + (Terms ? call.parallel_axes - AreWide : 0);
@@ -68,6 +67,12 @@ template <class Call> struct Position {
       n = outer;
     }
     return moved;
+  }
+
+  // For at most two parallel axes, which are not wide.
+  FK_INLINE Position along_plane(const Call& call, u32 task) const {
+    const u32 outer = quotient(call.axes[0], task);
+    return along(call.axes[0], task - outer * call.axes[0].length).along(call.axes[1], outer);
   }
 
   template <bool Terms> FK_INLINE Position along_inline_axes(const Call& call, u32 axes, u32 n) const {
@@ -97,15 +102,6 @@ template <class Call> struct Position {
   }
 
   template <bool Plane = false> static FK_INLINE Position of_task(const Call& call, u64 task) { return origin(call).template moved<false, Plane>(call, task); }
-
-  // The same for at most two axes, and offsets that fit 32 bits without a sign.
-  static FK_INLINE Position of_dense_task(const Call& call, u32 task) {
-    Position position = origin(call);
-    const u32 outer = quotient(call.axes[0], task), inner = task - outer * call.axes[0].length;
-#pragma unroll
-    for (int k = 0; k < count; ++k) position.columns[k] += inner * call.axes[0].strides[position.place(k)] + outer * call.axes[1].strides[position.place(k)];
-    return position;
-  }
 
   FK_INLINE Position of_term(const Call& call, u64 term) const { return moved<true, false>(call, term); }
 

@@ -63,6 +63,27 @@ template <class O, int Lanes, bool Vectors> struct Totals {
   }
 };
 
+// One operand at several positions, whose loads are all under way at once. Every lane has an element.
+template <class Values, int Count> struct Batch {
+  using O = decltype(Values::operand);
+  Values at[Count];
+
+  template <class Call> FK_INLINE void start_load(const Call& call, const Position<Call>& position, int n) {
+    at[n].operand = {call, position};
+    if (Values::is_loaded && Values::has_vectors && at[n].operand.flags & Packed) at[n].vector.template load<false>(at[n].operand.address);
+  }
+
+  FK_INLINE Values& loaded(int n) {
+    if constexpr (O::is_index) {
+      at[n].finish_load(Values::all);
+    } else if constexpr (Values::is_loaded) {
+      if (at[n].operand.flags & Packed) Values::has_vectors ? at[n].unpack() : at[n].finish_load(Values::all);
+      else keep_branch(), at[n].repeat_immediate();
+    }
+    return at[n];
+  }
+};
+
 // Several terms of a sum at once.
 template <class K, class Call, class... T>
 FK_INLINE void sum_batch(const Call& call, const Position<Call>& task, u32 term, u32 steps, List<T...>, T&... totals, Batch<typename T::Values, K::batch>... batches) {

@@ -35,14 +35,16 @@ const SECTOR_BYTES: usize = 32;
 const MAX_UNROLLED: usize = 2048;
 /// The most registers that hold a thread's elements.
 const MAX_REGISTERS: usize = 160;
+/// The lanes of a short stencil. With more, they share more of their neighbours.
+const STENCIL_LANES: usize = 8;
 
 /// The runtime's enum of this name explains the variants.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum EntryKind {
     Map,
     Dense,
+    Stencil,
     Reduce,
-    Gradient,
     Rows,
     Resident,
     Segments,
@@ -106,10 +108,15 @@ impl BodyPlan {
             _ if self.resident.is_some() => &[EntryKind::Rows, EntryKind::Resident],
             _ if self.has_rows() => &[EntryKind::Rows],
             _ if !program.is_summed || arrays().all(|info| info.role != Role::Out) => {
-                &[EntryKind::Map, EntryKind::Dense]
+                &[EntryKind::Map, EntryKind::Dense, EntryKind::Stencil]
             }
-            _ if self.kind == ProgramKind::Vjp => &[EntryKind::Reduce, EntryKind::Gradient],
-            _ => &[EntryKind::Map, EntryKind::Dense, EntryKind::Reduce],
+            _ if self.kind == ProgramKind::Vjp => &[EntryKind::Reduce, EntryKind::Dense],
+            _ => &[
+                EntryKind::Map,
+                EntryKind::Dense,
+                EntryKind::Stencil,
+                EntryKind::Reduce,
+            ],
         };
         let is_narrow = arrays().any(|operand| operand.narrow);
         let narrow = storage.iter().copied().filter(|_| is_narrow);
@@ -141,9 +148,7 @@ impl BodyPlan {
         let sums = (!self.segments.is_empty()).then_some(EntryKind::Segments);
         for &kind in kinds.iter().chain(&sums) {
             for &storage in &storages {
-                if matches!(kind, EntryKind::Dense | EntryKind::Gradient)
-                    && !self.needs_lean_code(kind, storage)
-                {
+                if !self.needs_entry(kind, storage) {
                     continue;
                 }
                 let suffix = match storage {
@@ -202,14 +207,22 @@ impl BodyPlan {
         }
     }
 
+    fn needs_entry(&self, kind: EntryKind, storage: Option<Scalar>) -> bool {
+        let is_stencil = self.rising.is_some() && storage.is_some();
+        match kind {
+            EntryKind::Map => !is_stencil,
+            EntryKind::Stencil => is_stencil,
+            EntryKind::Dense => !is_stencil && self.needs_lean_code(storage),
+            _ => true,
+        }
+    }
+
     /// Whether tests of flags would slow it down. Beside a long body, a second entry would only cost nvcc's time.
-    fn needs_lean_code(&self, kind: EntryKind, storage: Option<Scalar>) -> bool {
+    fn needs_lean_code(&self, storage: Option<Scalar>) -> bool {
         let body = &self.program.function.body;
-        let is_straight = match kind {
-            EntryKind::Dense => {
-                !self.scatters() && (self.checks_ahead.is_some() || !body.contains(&is_check))
-            }
-            _ => self.is_speculatable,
+        let is_straight = match self.kind {
+            ProgramKind::Vjp => self.is_speculatable,
+            _ => !self.scatters() && (self.checks_ahead.is_some() || !body.contains(&is_check)),
         };
         is_straight && self.lanes(storage) > 1 && code_size(body) <= MAX_LEAN
     }
@@ -242,10 +255,10 @@ impl BodyPlan {
             }
             EntryKind::Resident => SCALARS / lanes,
             EntryKind::Segments => (columns_per_thread(&self.segments) / lanes).max(1),
+            // The second is a prefetch. A gradient of wide elements has enough loads under way without it.
+            EntryKind::Dense if self.kind != ProgramKind::Vjp || lanes >= MIN_PAIRED_LANES => 2,
             _ if storage.is_none() || !self.is_speculatable => 1,
             EntryKind::Reduce if only_sums && is_short => BATCH,
-            // With narrow elements, a thread computes for longer than one vector's load hides.
-            EntryKind::Dense if lanes >= MIN_PAIRED_LANES => 2,
             _ => 1,
         }
     }
@@ -304,6 +317,9 @@ impl BodyPlan {
         // Beyond this, the threads of a warp would each use only part of a sector at a time.
         lanes = lanes.min(SECTOR_BYTES / widest);
         let instructions = code_size(&self.program.function.body);
+        if self.rising.is_some() && instructions <= MAX_LEAN && !self.program.is_summed {
+            lanes = STENCIL_LANES;
+        }
         while lanes > 1
             && (instructions > MAX_UNROLLED / lanes || registers > MAX_REGISTERS / lanes)
         {

@@ -18,10 +18,12 @@ mod resident;
 mod scans;
 mod segments;
 mod split;
+mod stencils;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::bounds::Bounds;
+pub(super) use self::checks::Ahead;
 pub(crate) use self::columns::{Column, Part};
 pub(crate) use self::entries::Entry;
 pub(super) use self::entries::EntryKind;
@@ -71,8 +73,10 @@ pub(super) struct BodyPlan {
     pub(super) repeatable: BTreeSet<usize>,
     /// Whether the body may run in lanes that have no element, which saves a branch for each lane.
     pub(super) is_speculatable: bool,
-    /// The positions in the body of the checks and what they need, if those can run ahead of the rest.
-    pub(super) checks_ahead: Option<Vec<usize>>,
+    /// What runs ahead of the rest of the body, if its checks can.
+    pub(super) checks_ahead: Option<Ahead>,
+    /// For a stencil, the position among the arrays of the coordinate that rises from lane to lane.
+    pub(super) rising: Option<usize>,
     pub(super) scans: Scans,
     pub(super) segments: Segments,
     pub(super) control: ControlPlan,
@@ -182,6 +186,7 @@ impl BodyPlan {
             repeatable,
             is_speculatable: !program.function.body.contains(&needs_element),
             checks_ahead: checks::ahead(&program),
+            rising: None,
             control: ControlPlan::new(&program, &scans, None),
             scans,
             segments,
@@ -189,6 +194,7 @@ impl BodyPlan {
             entries: Vec::new(),
             program,
         };
+        plan.rising = stencils::rising_coordinate(&plan);
         let residents = plan
             .scans
             .is_empty()

@@ -1,39 +1,40 @@
-//! Launches of the entries that serve only contiguous arrays, and so need few instructions besides the body's.
+//! Launches of the entry that serves only contiguous arrays, and so needs few instructions besides the body's.
+//! `compiler/src/cuda/prelude/dense.cuh` explains its tasks and terms.
 
-use super::elements::is_packed;
+use super::elements::{MIN_TERMS, has_near_axes, is_packed};
 use super::grid::{Axes, Axis, Lanes, positions};
-use super::{BLOCK_THREADS, Domain, Flag, Launch, OperandPlan, Plan, WARP_THREADS};
-use crate::abi::{ColumnPart, EntryKind, Role};
+use super::partials::Partials;
+use super::{BLOCK_THREADS, Domain, Flag, Launch, OperandPlan, Plan};
+use crate::abi::{ColumnPart, CudaEntry, EntryKind, Role};
 use crate::error::Error;
-use crate::shape::Usage;
+use crate::shape::{List, Usage};
+
+/// More terms share a thread's start, but lengthen the last blocks, which run alone. The two balance where
+/// the vectors for each multiprocessor are this many times the square of the terms.
+const BALANCE: u64 = 512;
+const MAX_TERMS: u64 = 16;
+/// The vectors in a cache line.
+const LINE_VECTORS: u64 = 8;
 
 impl Plan<'_> {
-    /// A launch of the `Dense` entry, if there is one and it serves the call.
+    /// A launch of the `Dense` entry, if there is one and it serves the call. `reduced` has a bit for each reduction axis.
     pub(super) fn dense_launch(
-        &self,
+        &mut self,
         domain: &Domain,
         operands: &[OperandPlan],
-    ) -> Result<Option<Launch>, Error> {
+        reduced: u64,
+    ) -> Result<Option<(Launch, Vec<Partials>)>, Error> {
         let Some(position) = self.vector_entry(EntryKind::Dense, operands) else {
             return Ok(None);
         };
-        let (entry, axes) = (&self.entries[position], Axes::new(domain, 0, Lanes::ONE));
-        let (lanes, line, count) = (
-            u64::from(entry.lanes),
-            domain.lens[0],
-            positions(&axes.parallel),
-        );
-        // A thread's lanes may cross from one line to the next, if few do, and if the index runs on there too.
-        let crosses = !line.is_multiple_of(lanes);
-        let runs_on = |strides: &[i64]| {
-            !crosses || strides[0].checked_mul(line as i64) == strides.get(1).copied()
+        let entry = &self.entries[position];
+        let lanes = u64::from(entry.lanes);
+        let Some(axes) = self.dense_axes(domain, operands, reduced, lanes) else {
+            return Ok(None);
         };
-        if axes.parallel.len() > 2
-            || i32::try_from(count).is_err()
-            || !count.is_multiple_of(lanes)
-            || (crosses && line < WARP_THREADS * lanes)
-            || !runs_on(&domain.index_strides)
-        {
+        // A thread's lanes may pass from one line to the next, if the index runs on there too.
+        let crosses = domain.lens.len() > 1 && !domain.lens[0].is_multiple_of(lanes);
+        if crosses && !runs_on(domain, &domain.index_strides) {
             return Ok(None);
         }
 
@@ -41,82 +42,114 @@ impl Plan<'_> {
         for operand in &mut operands {
             let mut flat = operand.clone();
             flat.outer[1] *= i64::from(!crosses);
-            let strides = &operand.outer[..domain.lens.len()];
-            let is_served = match operand.column.part {
-                ColumnPart::Coordinate(axis) => {
-                    let rank = self.program.operands[operand.column.operand].index_rank();
-                    !crosses && strides[0] == i64::from(axis + 1 == rank)
-                }
-                _ if runs_on(strides) && is_packed(&flat, lanes) => {
-                    operand.set(Flag::Packed);
-                    true
-                }
-                _ if operand.usage != Usage::Read || !operand.is_present() => false,
-                _ if operand.core_rank > 0 => strides.iter().all(|&stride| stride == 0),
-                _ => {
-                    operand.has(Flag::Immediate) || (operand.scalars() == 1 && strides.contains(&0))
-                }
-            };
-            if !is_served || !is_near(operand, &axes.parallel) {
+            if (!crosses || runs_on(domain, &operand.outer)) && is_packed(&flat, lanes) {
+                operand.set(Flag::Packed);
+            }
+            if !self.is_dense(entry, domain, operand, crosses) {
                 return Ok(None);
             }
         }
+        let (tasks, lines) = (positions(&axes.parallel), axes.reduction[0].scale);
         let mut launch = self.new_launch(position, domain, axes, 1, 1)?;
-        launch.blocks = count.div_ceil(BLOCK_THREADS * lanes * entry.batch as u64);
+        launch.blocks = tasks.div_ceil(BLOCK_THREADS * lanes);
+
+        // Each line of tasks has its own partial sums.
+        launch.splits = lines;
+        let reserved = self.script.workspace_bytes;
+        let partials = self.redirect_to_partials(&launch, &mut operands, reduced, |_| true);
+        for sum in operands.iter_mut().filter(|it| it.has(Flag::Reduces)) {
+            sum.outer[1] = sum.outer[2];
+        }
         launch.operands = operands;
-        Ok(launch.is_inline(entry).then_some(launch))
+        if !launch.is_inline(entry) {
+            self.script.workspace_bytes = reserved;
+            return Ok(None);
+        }
+        Ok(Some((launch, partials)))
     }
 
-    /// Gives a launch of a gradient's `Reduce` entry to its `Gradient` entry, if that serves it.
-    pub(super) fn prefer_gradient_entry(&self, launch: &mut Launch) {
-        let (storage, axes) = (self.entries[launch.entry].storage, &launch.axes);
-        let is_served = |operand: &OperandPlan| {
-            let declared = self.program.operands[operand.column.operand].dtype;
-            let stored = match operand.field() {
-                Some(field) => Some(field.dtype),
-                None if operand.narrow => storage,
-                None => Some(declared),
-            };
-            let is_usual = match operand.usage {
-                Usage::Read if operand.has(Flag::Immediate) => return true,
-                Usage::Read => true,
-                Usage::Gradient { .. } | Usage::Absent if !operand.is_present() => {
-                    return self.program.operands[operand.column.operand].role == Role::Out;
-                }
-                // Only then is the total a partial sum in the workspace.
-                Usage::Gradient { .. } if operand.has(Flag::Reduces) => launch.splits > 1,
-                Usage::Gradient { .. } => Some(operand.dtype) == stored,
-                _ => false,
-            };
-            let fits = |axis: &Axis| i32::try_from(operand.outer[axis.source]).is_ok();
-            is_usual
-                && operand.has(Flag::Packed)
-                && is_near(operand, &axes.parallel)
-                && axes.reduction.iter().all(fits)
+    /// Divides the domain's last axis between the tasks and their terms.
+    fn dense_axes(
+        &self,
+        domain: &Domain,
+        operands: &[OperandPlan],
+        reduced: u64,
+        lanes: u64,
+    ) -> Option<Axes> {
+        let (line, lines) = match domain.lens[..] {
+            [count] => (1, count),
+            [line, lines] => (line, lines),
+            _ => return None,
         };
-        if let Some(entry) = self.entry(EntryKind::Gradient, storage)
-            && axes.parallel.len() <= 2
-            && matches!(axes.reduction[..], [] | [Axis { source: 1.., .. }])
-            && launch.domain.lens[0].is_multiple_of(launch.lanes.count)
-            && i32::try_from(self.bound.count).is_ok()
-            && launch.operands.iter().all(is_served)
-            && launch.is_inline(&self.entries[entry])
-        {
-            launch.entry = entry;
+        // The fewest lines that are a whole number of runs of `elements`, which is a power of two.
+        let period = |elements: u64| elements >> (line | elements).trailing_zeros();
+        // The terms of a thread must be whole vectors apart, and are best whole cache lines apart.
+        let unit = |wanted: u64| {
+            let small = 1 << (wanted / 4).max(1).ilog2();
+            small.clamp(period(lanes), period(lanes * LINE_VECTORS))
+        };
+        let sums = operands.iter().any(|it| it.has(Flag::Reduces));
+        let step = match reduced {
+            0 if !sums => {
+                let square = line * lines / lanes / self.multiprocessors / BALANCE;
+                let nearest_root = (square + square.isqrt()).isqrt();
+                let wanted = lines.div_ceil(nearest_root.clamp(1, MAX_TERMS));
+                wanted.next_multiple_of(unit(wanted))
+            }
+            0b10 if lines > MIN_TERMS => {
+                let most = lines.div_ceil(MIN_TERMS).next_multiple_of(period(lanes));
+                let (count, span) = (lanes, 1);
+                let axes = Axes::new(domain, reduced, Lanes { count, span });
+                let splits = axes.splits(domain, operands, 1, most);
+                Some(splits - splits % unit(splits)).filter(|&step| step > 1)?
+            }
+            _ => return None,
+        };
+        i32::try_from(line.checked_mul(lines.max(step))?).ok()?;
+        let source = domain.lens.len() - 1;
+        let mut parallel = Axes::new(domain, 0, Lanes::ONE).parallel;
+        parallel[source].len = step;
+        let (len, scale) = (lines.div_ceil(step), step);
+        let reduction = List::from_slice(&[Axis { len, source, scale }]);
+        Some(Axes {
+            parallel,
+            reduction,
+        })
+    }
+
+    /// Whether the entry serves the operand, which is `Packed` if it can be.
+    fn is_dense(
+        &self,
+        entry: &CudaEntry,
+        domain: &Domain,
+        operand: &OperandPlan,
+        crosses: bool,
+    ) -> bool {
+        let info = &self.program.operands[operand.column.operand];
+        let strides = &operand.outer[..domain.lens.len()];
+        if let ColumnPart::Coordinate(axis) = operand.column.part {
+            return !crosses && strides[0] == i64::from(axis + 1 == info.index_rank());
+        }
+        match operand.usage {
+            _ if !operand.is_present() => self.program.is_gradient() && info.role == Role::Out,
+            _ if operand.has(Flag::Reduces) => true,
+            // A gradient may be `f32` beside narrow inputs.
+            Usage::Gradient { .. } if operand.narrow && Some(operand.dtype) != entry.storage => {
+                false
+            }
+            _ if operand.has(Flag::Packed) => true,
+            Usage::Read if operand.core_rank > 0 => {
+                has_near_axes(operand) && strides.iter().all(|&stride| stride == 0)
+            }
+            Usage::Read => {
+                operand.has(Flag::Immediate) || (operand.scalars() == 1 && strides.contains(&0))
+            }
+            _ => false,
         }
     }
 }
 
-/// Whether the operand's offsets along these axes fit 32 bits without a sign, and its strides with one.
-fn is_near(operand: &OperandPlan, axes: &[Axis]) -> bool {
-    let reach = |axis: &Axis| {
-        let stride =
-            i32::try_from(operand.outer[axis.source].checked_mul(axis.scale as i64)?).ok()?;
-        u32::try_from(axis.len)
-            .ok()?
-            .checked_mul(stride.try_into().ok()?)
-    };
-    (axes.iter())
-        .try_fold(0u32, |all, axis| all.checked_add(reach(axis)?))
-        .is_some()
+/// Whether each line starts where the one before it ends.
+fn runs_on(domain: &Domain, strides: &[i64]) -> bool {
+    strides[0].checked_mul(domain.lens[0] as i64) == Some(strides[1])
 }

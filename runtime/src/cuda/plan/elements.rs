@@ -1,15 +1,15 @@
 //! Launches of elementwise kernels.
 
 use super::grid::{Axes, Lanes, positions};
-use super::transposes::{self, SPREAD_SIDE, has_tiles, transposed_axis};
-use super::{Domain, Flag, OperandPlan, Plan, WARP_THREADS};
+use super::transposes::{arrange_patches, transposed_axis};
+use super::{Domain, Flag, Launch, OperandPlan, Plan, WARP_THREADS};
 use crate::abi::{ColumnPart, EntryKind};
 use crate::error::Error;
 use crate::shape::Usage;
 
 /// The fewest terms that are worth a thread of their own.
-const MIN_TERMS: u64 = 16;
-/// The fewest threads along the first axis for which a thread's lanes are spread out.
+pub(super) const MIN_TERMS: u64 = 16;
+/// The fewest threads along the first axis for which a thread's lanes are spread out, or go along another axis.
 const MIN_SPAN: u64 = 16;
 
 impl Plan<'_> {
@@ -24,26 +24,31 @@ impl Plan<'_> {
             .and_then(|_| self.entry(EntryKind::Reduce, None))
             .or_else(|| self.entry(EntryKind::Map, None))
             .expect("an elementwise kernel has a strided entry");
-        if self.entries[strided].kind == EntryKind::Map
-            && let Some(launch) = self.dense_launch(domain, &operands)?
+        let kind = self.entries[strided].kind;
+        if (kind == EntryKind::Map || self.program.is_gradient())
+            && let Some((launch, partials)) = self.dense_launch(domain, &operands, reduced)?
         {
-            return self.push_and_finish(vec![launch], Vec::new());
+            return self.push_and_finish(vec![launch], partials);
         }
-        let vector = self.vector_entry(self.entries[strided].kind, &operands);
+        let vector = self.vector_entry(kind, &operands);
+        if kind == EntryKind::Map {
+            let other = transposed_axis(&Axes::new(domain, 0, Lanes::ONE).parallel, &operands);
+            let launch = match vector.zip(other) {
+                Some((entry, other)) => self.tiled_launch(entry, domain, &operands, other)?,
+                None => self.stencil_launch(domain, &operands)?,
+            };
+            if let Some(launch) = launch {
+                return self.push_and_finish(vec![launch], Vec::new());
+            }
+        }
         let (entry, lanes) = vector
             .and_then(|entry| Some((entry, self.lanes(entry, domain, &operands, reduced)?)))
             .unwrap_or((strided, Lanes::ONE));
 
         let mut axes = Axes::new(domain, reduced, lanes);
-        let tile = match axes.reduction[..] {
-            [] => transposes::arrange(
-                &self.entries[entry],
-                lanes,
-                &mut axes.parallel,
-                &mut operands,
-            ),
-            _ => None,
-        };
+        if axes.reduction.is_empty() {
+            arrange_patches(lanes, &mut axes.parallel, &operands);
+        }
         // For coalesced accesses, adjacent threads go along the first axis, whichever kind it is.
         let terms = positions(&axes.reduction);
         let width = match reduced & 1 {
@@ -53,9 +58,6 @@ impl Plan<'_> {
         let splits = axes.splits(domain, &operands, width, terms.div_ceil(width * MIN_TERMS));
         let mut launch = self.new_launch(entry, domain, axes, width, splits)?;
         launch.lanes = lanes;
-        if let Some(tile) = tile {
-            (launch.width, launch.shared_bytes) = (tile.side, tile.shared_bytes);
-        }
 
         let partials = self.redirect_to_partials(&launch, &mut operands, reduced, |_| splits > 1);
         for operand in operands.iter_mut().filter(|_| lanes.span == 1) {
@@ -65,8 +67,70 @@ impl Plan<'_> {
         }
         launch.operands = operands;
         self.privatise(&mut launch);
-        self.prefer_gradient_entry(&mut launch);
         self.push_and_finish(vec![launch], partials)
+    }
+
+    /// A launch of the `Stencil` entry, if there is one and it serves the call.
+    fn stencil_launch(
+        &self,
+        domain: &Domain,
+        operands: &[OperandPlan],
+    ) -> Result<Option<Launch>, Error> {
+        let Some(entry) = self.vector_entry(EntryKind::Stencil, operands) else {
+            return Ok(None);
+        };
+        let coordinates = (operands.iter().rev())
+            .filter(|it| matches!(it.column.part, ColumnPart::Coordinate(_)));
+        let axis_of = |it: &OperandPlan| it.outer.iter().position(|&stride| stride != 0);
+        let is_small = |it: &OperandPlan| {
+            let len = axis_of(it).map_or(1, |axis| domain.lens[axis]);
+            i32::try_from(it.address.offset.saturating_add(len)).is_ok()
+        };
+        match coordinates.clone().nth(1).and_then(axis_of) {
+            Some(axis)
+                if domain.lens[axis] >= u64::from(self.entries[entry].lanes)
+                    && domain.lens.get(usize::from(axis == 0)) >= Some(&MIN_SPAN)
+                    && coordinates.clone().all(is_small)
+                    && operands.iter().all(has_near_axes) =>
+            {
+                self.launch_across(entry, domain, operands, axis, 1)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// A launch whose lanes are adjacent along `axis`, and whose adjacent tasks go along the first of the other
+    /// axes. A task has so many `bands` of lanes. In the launch's domain, those two axes come first.
+    pub(super) fn launch_across(
+        &self,
+        entry: usize,
+        domain: &Domain,
+        operands: &[OperandPlan],
+        axis: usize,
+        bands: u64,
+    ) -> Result<Option<Launch>, Error> {
+        let (mut domain, mut operands) = (domain.clone(), operands.to_vec());
+        let (count, span) = (u64::from(self.entries[entry].lanes), 1);
+        domain.lens[..=axis].rotate_right(1);
+        domain.index_strides[..=axis].rotate_right(1);
+        for operand in &mut operands {
+            operand.outer[..=axis].rotate_right(1);
+            if i32::try_from(operand.outer[0]).is_err() {
+                return Ok(None);
+            } else if is_packed(operand, count) {
+                operand.set(Flag::Packed);
+            }
+        }
+        let lanes = Lanes { count, span };
+        let count = count * bands;
+        let mut axes = Axes::new(&domain, 0, Lanes { count, span });
+        axes.parallel.swap(0, 1);
+        let launch = self.new_launch(entry, &domain, axes, bands, 1)?;
+        Ok(Some(Launch {
+            lanes,
+            operands,
+            ..launch
+        }))
     }
 
     /// How a vector entry's lanes should lie, if it is the better entry.
@@ -93,15 +157,12 @@ impl Plan<'_> {
         };
         let adjacent = Some(Lanes { count, span: 1 })
             .filter(|lanes| vectors_pay(domain, operands, count) && fits(lanes));
-        let threads = domain.lens[0].div_ceil(count);
+        let span = domain.lens[0].div_ceil(count);
         let axes = Axes::new(domain, reduced, Lanes::ONE).parallel;
-        let other = transposed_axis(&axes, operands).filter(|_| reduced == 0);
-        // The threads of the last tile must not reach the next lane's elements.
-        let span = threads.next_multiple_of(other.map_or(1, |_| SPREAD_SIDE));
         let spread = Some(Lanes { count, span }).filter(|lanes| {
-            threads >= MIN_SPAN
+            span >= MIN_SPAN
                 && i32::try_from(self.bound.count).is_ok()
-                && other.is_none_or(|at| has_tiles(&self.entries[entry], axes[at]))
+                && (reduced != 0 || transposed_axis(&axes, operands).is_none())
                 && fits(lanes)
         });
         match is_stencil {
@@ -109,6 +170,14 @@ impl Plan<'_> {
             false => adjacent.or(spread),
         }
     }
+}
+
+/// Whether the length and the stride of each core axis fit an `i32`.
+pub(super) fn has_near_axes(operand: &OperandPlan) -> bool {
+    let is_near = |&(len, stride): &(u64, i64)| {
+        len <= 1 || (i32::try_from(len).is_ok() && i32::try_from(stride).is_ok())
+    };
+    operand.inner[..operand.core_rank].iter().all(is_near)
 }
 
 /// Whether vectors serve an array that is written at each position or, without any, an input.

@@ -130,10 +130,10 @@ impl Plan<'_> {
             steps,
             axes: inline.unwrap_or_else(|| unused_axes(entry)),
             term_step: (launch.splits * launch.terms_per_step) as u32,
-            dense_terms: if is_batched {
-                launch.dense_terms() as u32
-            } else {
-                0
+            dense_terms: match entry.kind {
+                EntryKind::Dense => self.bound.count as u32,
+                _ if is_batched => launch.dense_terms() as u32,
+                _ => 0,
             },
             lane_span: lanes.span as u32,
             row_parts: has_rows.then_some(launch.parts as u32),

@@ -81,7 +81,7 @@ impl Plan<'_> {
         let has_rows = self.program.kind == KernelKind::Rows;
         // Rows, and whole sets of results, stay aligned for vectors.
         let padded = |bytes| {
-            if bytes > VECTOR_BYTES {
+            if bytes > VECTOR_BYTES && (has_rows || launch.lanes.count > 1) {
                 aligned(bytes)
             } else {
                 bytes

@@ -2,58 +2,63 @@
 //! `compiler/src/cuda/prelude/transpose.cuh` explains tiles.
 
 use super::grid::{Axis, Lanes};
-use super::{BLOCK_THREADS, Flag, OperandPlan, aligned};
-use crate::abi::CudaEntry;
+use super::{BLOCK_THREADS, Domain, Flag, Launch, Limit, OperandPlan, Plan, WARP_THREADS};
+use crate::error::Error;
 use crate::shape::{List, Usage};
 
-/// A tile's threads along the first axis, if each has adjacent lanes and if its lanes are spread out.
-const ADJACENT_SIDE: u64 = 8;
-pub(super) const SPREAD_SIDE: u64 = 16;
+/// The shortest axis of a tile.
+const MIN_SIDE: u64 = 16;
 
-/// What a launch needs for its blocks to be tiles.
-pub(super) struct Tile {
-    pub(super) side: u64,
-    pub(super) shared_bytes: u64,
-}
-
-/// Whether the array is contiguous along the domain's axis `source`, and not along the first.
-fn is_transposed(operand: &OperandPlan, source: usize) -> bool {
+/// Whether the array is contiguous along the domain's axis `source`, and not along `first`.
+fn is_transposed(operand: &OperandPlan, source: usize, first: usize) -> bool {
     let stride = |source: usize| operand.outer[source].unsigned_abs();
-    operand.is_streamed() && stride(source) == operand.bytes() && stride(0) > operand.bytes()
+    operand.is_streamed() && stride(source) == operand.bytes() && stride(first) > operand.bytes()
 }
 
 /// The position of an axis, other than the first, along which some array is contiguous.
 pub(super) fn transposed_axis(axes: &[Axis], operands: &[OperandPlan]) -> Option<usize> {
-    let own = |operand| (axes.iter()).position(|axis| is_transposed(operand, axis.source));
+    let own = |operand| (axes.iter()).position(|axis| is_transposed(operand, axis.source, 0));
     operands.iter().find_map(own)
 }
 
-/// Whether the entry has tiles, and the axis is long enough for them to help.
-pub(super) fn has_tiles(entry: &CudaEntry, other: Axis) -> bool {
-    entry.transposes && other.len >= BLOCK_THREADS / SPREAD_SIDE
+impl Plan<'_> {
+    /// A launch whose blocks are tiles, if the entry has those and both axes are long enough for them to help.
+    pub(super) fn tiled_launch(
+        &self,
+        entry: usize,
+        domain: &Domain,
+        operands: &[OperandPlan],
+        other: usize,
+    ) -> Result<Option<Launch>, Error> {
+        let (info, height) = (&self.entries[entry], domain.lens[other]);
+        if !info.transposes || height.min(domain.lens[0]) < MIN_SIDE {
+            return Ok(None);
+        }
+        let lanes = u64::from(info.lanes);
+        let bands = (height.div_ceil(lanes).next_power_of_two()).min(BLOCK_THREADS / WARP_THREADS);
+        let Some(mut launch) = self.launch_across(entry, domain, operands, other, bands)? else {
+            return Ok(None);
+        };
+        for input in launch.operands.iter_mut().filter(|_| bands > 1) {
+            if input.usage == Usage::Read && input.scalars() == 1 && is_transposed(input, 0, 1) {
+                input.set(Flag::Transposed);
+                // A register has at least 32 bits.
+                let bytes = lanes * input.bytes().max(4) * Limit::TransposedSlots as u64;
+                launch.shared_bytes = launch.shared_bytes.max(bytes);
+            }
+        }
+        Ok(Some(launch))
+    }
 }
 
-/// Makes adjacent threads cover a part of both axes. That is a block's tile, through which inputs pass; or
-/// else a patch for each warp, which still uses most of each memory sector that it touches.
-pub(super) fn arrange(
-    entry: &CudaEntry,
-    lanes: Lanes,
-    axes: &mut List<Axis>,
-    operands: &mut [OperandPlan],
-) -> Option<Tile> {
-    let (first, at) = (axes[0], transposed_axis(axes, operands)?);
-    let side = match lanes.span {
-        1 => ADJACENT_SIDE,
-        _ => SPREAD_SIDE,
+/// Without tiles, makes each warp cover a patch of both axes, which still uses most of each memory sector that it touches.
+pub(super) fn arrange_patches(lanes: Lanes, axes: &mut List<Axis>, operands: &[OperandPlan]) {
+    let (first, Some(at)) = (axes[0], transposed_axis(axes, operands)) else {
+        return;
     };
-    let is_tile = has_tiles(entry, axes[at]) && first.len >= side;
-    let side = match first.scale {
-        _ if is_tile => side,
-        1 => 8,
-        _ => 4,
-    };
-    if !is_tile && (first.len <= side || lanes.span > 1) {
-        return None;
+    let side = if first.scale == 1 { 8 } else { 4 };
+    if first.len <= side || lanes.span > 1 {
+        return;
     }
     let other = axes.remove(at);
     let rest = Axis {
@@ -63,15 +68,4 @@ pub(super) fn arrange(
     };
     axes[0].len = side;
     axes.insert_from_slice(1, &[other, rest]);
-
-    let mut widest = None;
-    for input in operands.iter_mut().filter(|_| is_tile) {
-        if input.usage == Usage::Read && input.scalars() == 1 && is_transposed(input, other.source)
-        {
-            input.set(Flag::Transposed);
-            widest = widest.max(Some(aligned(lanes.count * input.bytes())));
-        }
-    }
-    let shared_bytes = widest? * (BLOCK_THREADS + BLOCK_THREADS / side);
-    Some(Tile { side, shared_bytes })
 }
