@@ -39,6 +39,8 @@ pub mod avx512;
 pub mod baseline;
 mod level;
 pub mod scalar;
+#[cfg(target_arch = "x86_64")]
+pub mod scalar_f16c;
 #[cfg(test)]
 mod tests;
 

@@ -5,9 +5,9 @@ macro_rules! width {
     ($level:ident $name:ident $count:literal $indices:tt) => {
         pub mod $name {
             use super::register;
+            pub use super::scalar;
             use crate::abi::DType;
             use crate::simd::Pair;
-            pub use crate::simd::scalar;
             use crate::simd::strided::shuffle_table;
             use crate::support::{Tree, read_offsets, read_strided, write_strided};
 

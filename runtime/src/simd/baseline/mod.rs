@@ -2,6 +2,8 @@
 
 mod register;
 
+pub use super::scalar;
+
 width!(baseline x1 1 [0]);
 #[cfg(target_arch = "aarch64")]
 width!(baseline x2 2 [0 1]);

@@ -49,3 +49,21 @@ fn a_nan_loses_and_zeros_are_ordered() {
         assert_eq!((min_f64(a, b), max_f64(a, b)), (2.0, 2.0));
     }
 }
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_instructions_for_f16_agree_with_the_definitions() {
+    use crate::simd::scalar_f16c as own;
+    if !super::machine_has(crate::simd::Level::Avx2) {
+        return;
+    }
+    for bits in (0..1 << 16).filter(|bits| !f16_to_f32(*bits).is_nan()) {
+        let (exact, between) = (f16_to_f32(bits), f16_to_f32(bits) * 1.000_488_3);
+        // SAFETY: the level has the instructions.
+        let found = unsafe { (own::f16_to_f32(bits | 7 << 16), own::f32_to_f16(between)) };
+        assert_eq!(
+            (found.0.to_bits(), found.1),
+            (exact.to_bits(), f32_to_f16(between))
+        );
+    }
+}
