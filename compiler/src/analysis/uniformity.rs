@@ -63,6 +63,7 @@ impl Uniformity {
             Vec::new(),
             &|access| match signature.operands[access.operand].addressing {
                 _ if vectorization != Vectorization::Across => Variation::Uniform,
+                _ if signature.operands[access.operand].uniform => Variation::Uniform,
                 Addressing::Index if !signature.is_position(access) => Variation::Uniform,
                 Addressing::Whole => Variation::Uniform,
                 _ => Variation::Varying,
@@ -81,6 +82,7 @@ impl Uniformity {
             match info.addressing {
                 _ if signature.is_position(access) => Variation::Linear(1),
                 _ if info.in_place || broadcast.contains(&access.operand) => Variation::Uniform,
+                _ if info.uniform => Variation::Uniform,
                 Addressing::Index => Variation::Uniform,
                 _ => Variation::Varying,
             }

@@ -7,12 +7,12 @@ use crate::ir::{Program, Role};
 use crate::syntax::ParsedFn;
 
 /// The statements for one element of an accumulator. `call` gives the kernel's results for the leaf whose
-/// `inputs` start at an operand.
+/// inputs start at an operand.
 pub(super) fn accumulate(
     source: &ParsedFn,
     program: &Program,
     kernel: &Ident,
-    (inputs, call): (usize, &dyn Fn(usize) -> TokenStream),
+    call: &dyn Fn(usize) -> TokenStream,
 ) -> TokenStream {
     let operands = &program.signature.operands;
     let totals = Vec::from_iter((0..operands.len()).filter(|at| operands[*at].role == Role::InOut));
@@ -24,10 +24,10 @@ pub(super) fn accumulate(
         elements(program, kernel, &totals),
         write(source, kernel, &totals),
     );
-    let leaves = totals[0].checked_div(inputs).unwrap_or(1);
+    let leaves = program.signature.leaves.iter();
     let results = tree(
         &quote!(#helper),
-        &Vec::from_iter((0..leaves).map(|leaf| call(leaf * inputs))),
+        &Vec::from_iter(leaves.map(|inputs| call(inputs.start))),
     );
     quote! {
         let __next = #results;

@@ -104,6 +104,7 @@ fn descriptor(
                 .map(per_level),
         )
     });
+    let leaves = program.signature.leaves.len().max(1);
     let (constants, variant) = (format_ident!("CONSTANTS_{variant}"), variant as u32);
     quote! {
         ::fused_kernel::__private::Kernel {
@@ -112,6 +113,7 @@ fn descriptor(
             operands: &[#(#operands),*],
             dims: &[#(#dims),*],
             computed_dims: &[#(#computed_dims),*],
+            leaves: #leaves,
             random: #random,
             failures: &[#(#failures),*],
             opaque: #opaque,
@@ -250,7 +252,7 @@ fn reference(
             }
         }
         ProgramKind::Accumulator | ProgramKind::TreeAccumulator => {
-            combine::accumulate(source, program, kernel, (params, &call))
+            combine::accumulate(source, program, kernel, &call)
         }
         ProgramKind::Combiner => combine::combine(source, program, kernel, call(0)),
         _ => return option(None),

@@ -1,5 +1,7 @@
 //! What a kernel takes and gives, as the runtime and both back ends see it.
 
+use std::ops::Range;
+
 use super::{Access, Dim, DimExpr, Record, Reducer, Scalar};
 
 /// The signature of one kernel, for one choice of its `types(..)`.
@@ -21,6 +23,8 @@ pub(crate) struct Signature {
     pub(crate) rng: Option<usize>,
     /// Whether the function returns a tuple, rather than one value or none.
     pub(crate) returns_tuple: bool,
+    /// For an accumulator of `combine`, the operands of each element that it takes at once.
+    pub(crate) leaves: Vec<Range<usize>>,
 }
 
 /// What one run of a kernel's body computes.
@@ -73,6 +77,8 @@ pub(crate) struct Operand {
     pub(crate) fixed: Vec<usize>,
     /// Whether it is an `Option`.
     pub(crate) optional: bool,
+    /// Whether it is one number for the whole call, which the runtime passes.
+    pub(crate) uniform: bool,
     /// Whether it is written `Full`, and so is never stored narrow.
     pub(crate) full: bool,
     /// Whether `storage(..)` applies: the kernel has that option, and this is `f32` and not `Full`.
@@ -179,6 +185,7 @@ impl Operand {
             core: Vec::new(),
             fixed: Vec::new(),
             optional: false,
+            uniform: false,
             full: false,
             narrow: false,
             gradient_of: None,

@@ -56,7 +56,7 @@ pub(crate) fn lower_combine(
     };
     let mut programs = [
         lower_program(kernel, types, accumulator_signature(signature, 1), |this| {
-            this.accumulator(kernel, helper, 1)
+            this.accumulator(kernel, helper)
         })?,
         lower_program(kernel, types, combiner_signature(signature), |this| {
             this.combiner(helper)
@@ -89,7 +89,7 @@ pub(crate) fn lower_tree_accumulator(
         return None;
     }
     let leaves = 1 << room.ilog2();
-    let body = |this: &mut Lowerer| this.accumulator(kernel, helper, leaves);
+    let body = |this: &mut Lowerer| this.accumulator(kernel, helper);
     // Only a limit can refuse it, and the accumulator then does all the work.
     let mut tree = lower_program(
         kernel,
@@ -130,6 +130,8 @@ fn share_lists(forward: &mut Lowered, program: &mut Lowered) {
 fn accumulator_signature(kernel: &Signature, leaves: usize) -> Signature {
     let mut signature = kernel.clone();
     let inputs = Vec::from_iter(kernel.operands.iter().filter(|it| it.role == Role::In));
+    let leaf = |number: usize| number * inputs.len()..(number + 1) * inputs.len();
+    signature.leaves = (0..leaves).map(leaf).collect();
     for (at, input) in inputs
         .repeat(leaves)
         .into_iter()
@@ -189,11 +191,14 @@ fn unused_name(signature: &Signature, mut name: String) -> String {
 
 fn add_input(signature: &mut Signature, name: &str, ty: Scalar) {
     let name = unused_name(signature, name.into());
-    signature.operands.push(Operand::new(name, Role::In, ty));
+    signature.operands.push(Operand {
+        uniform: true,
+        ..Operand::new(name, Role::In, ty)
+    });
 }
 
 impl Lowerer {
-    fn accumulator(&mut self, kernel: &ParsedFn, helper: &Path, leaves: usize) -> Res<()> {
+    fn accumulator(&mut self, kernel: &ParsedFn, helper: &Path) -> Res<()> {
         let (operands, is_tuple) = (&self.signature.operands, self.signature.returns_tuple);
         let totals =
             Vec::from_iter((0..operands.len()).filter(|at| operands[*at].role == Role::InOut));
@@ -201,7 +206,7 @@ impl Lowerer {
             .load_operands(&[operands.len() - 2, operands.len() - 1], true)?
             .scalars();
         let (is_first, first_index, start) = (options[0], options[1], self.blocks[0].len());
-        let result = self.tree(kernel, helper, 0..totals[0], leaves)?;
+        let result = self.tree(kernel, helper, &self.signature.leaves.clone())?;
         self.offset_indices(start, first_index);
         let total = self.branch(is_first, &mut |_| Ok(result.clone()), &mut |this| {
             let total = this.load_operands(&totals, is_tuple)?;
@@ -211,20 +216,14 @@ impl Lowerer {
         Ok(())
     }
 
-    /// The kernel's results for so many leaves, which have these inputs, combined by halves.
-    fn tree(
-        &mut self,
-        kernel: &ParsedFn,
-        helper: &Path,
-        inputs: Range<usize>,
-        leaves: usize,
-    ) -> Res<SymValue> {
-        if leaves == 1 {
+    /// The kernel's results for the leaves with these inputs, combined by halves.
+    fn tree(&mut self, kernel: &ParsedFn, helper: &Path, leaves: &[Range<usize>]) -> Res<SymValue> {
+        if let [inputs] = leaves {
             return self.call_kernel(kernel, inputs.start, &mut Vec::new());
         }
-        let middle = inputs.start.midpoint(inputs.end);
-        let left = self.tree(kernel, helper, inputs.start..middle, leaves / 2)?;
-        let right = self.tree(kernel, helper, middle..inputs.end, leaves / 2)?;
+        let (left, right) = leaves.split_at(leaves.len() / 2);
+        let left = self.tree(kernel, helper, left)?;
+        let right = self.tree(kernel, helper, right)?;
         self.combined(helper, left, right)
     }
 

@@ -141,12 +141,21 @@ impl Builder<'_> {
     fn fold_float(&mut self, op: Op, a: Value, b: Value) -> Option<Value> {
         let ty = self.ty(a);
         let right = ty.float(self.bits(b)?);
-        let exact_reciprocal = right.to_bits() << 12 == 0 && (1e-30..1e30).contains(&right.abs());
+        let is_power_of_two = |x: f64| x.to_bits() << 12 == 0;
+        let exact_reciprocal = is_power_of_two(right) && (1e-30..1e30).contains(&right.abs());
+        let scales_up = |x: &f64| is_power_of_two(*x) && (1.0..1e15).contains(&x.abs());
         match op {
             Op::Add | Op::Sub if right == 0.0 && right.is_sign_negative() == (op == Op::Add) => {
                 Some(a)
             }
             Op::Mul if right == 1.0 => Some(a),
+            // Neither product rounds, and the second overflows if the first does.
+            Op::Mul if scales_up(&right) => {
+                let inner = self.operands(a, Op::Mul)?;
+                let earlier = Some(ty.float(self.bits(inner[1])?)).filter(scales_up)?;
+                let both = self.float(earlier * right, ty);
+                Some(self.op(Op::Mul, &[inner[0], both]))
+            }
             Op::Min | Op::Max if right.is_nan() => Some(a),
             Op::Div if exact_reciprocal => {
                 let reciprocal = self.float(1.0 / right, ty);

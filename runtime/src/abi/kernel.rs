@@ -74,6 +74,8 @@ pub struct Kernel {
     pub dims: &'static [&'static str],
     /// The dimensions whose lengths follow from the others: the position of each in `dims`, and its length.
     pub computed_dims: &'static [(usize, DimExpr)],
+    /// How many elements' inputs it takes side by side. Only a tree accumulator has more than one.
+    pub leaves: usize,
     /// Whether it takes an `Rng`, and so reads `Frame::seed` and `Frame::indices`.
     pub random: bool,
     /// Failure code `n` is entry `n - 1`. Empty if the kernel cannot fail.
@@ -109,7 +111,7 @@ pub struct Kernel {
     /// For `combine`: it takes the function's inputs; a total to update for each result; a `bool` that
     /// says that the totals are only to be set; and a `u64` to add to each element's row-major index.
     pub accumulator: Option<&'static Kernel>,
-    /// As `accumulator`, but it takes the function's inputs several times over, and combines their results
+    /// As `accumulator`, but it takes the function's inputs for each of its `leaves`, and combines their results
     /// pairwise before it updates the totals. It cannot fail.
     pub tree_accumulator: Option<&'static Kernel>,
     /// The operation of `combine`: it takes two totals for each result, the first of each first, and a

@@ -233,6 +233,14 @@ impl<'a, M: Memory> Arg<'a, M> {
         }
     }
 
+    /// Moves an array so many bytes on.
+    ///
+    /// # Safety
+    /// As for [`Self::strided`], at the new address.
+    pub(crate) unsafe fn advance(&mut self, bytes: isize) {
+        self.address = self.address.wrapping_offset(bytes);
+    }
+
     /// The same array, for reading.
     #[inline]
     pub(crate) fn read_only(self) -> Self {

@@ -3,7 +3,8 @@
 //! The broadcast shape is cut into *slabs* that fit a cache. A *chain* is a run of slabs that give the same
 //! results: the accumulator combines each into one slab of totals, position by position, and the combiner
 //! then folds those totals by halves. The totals of a result's chains are folded in the same way.
-//! A small kernel also has a tree accumulator, which takes several slabs at once.
+//! A small kernel also has a tree accumulator, which takes several slabs at once. Its launches come in
+//! *series*, in which each takes the slabs that follow those of the one before.
 
 mod chain;
 mod plan;
@@ -12,10 +13,10 @@ mod totals;
 use std::sync::Mutex;
 
 use self::chain::Job;
-use self::plan::Plan;
 pub(crate) use self::plan::Slab;
 #[cfg(feature = "cuda")]
 pub(crate) use self::plan::index_in;
+use self::plan::{Capacity, Plan};
 use self::totals::Totals;
 use crate::abi::{Operand, Role};
 use crate::args::{ArrayMemory, part};
@@ -38,6 +39,8 @@ pub(crate) trait Device: Copy + Sync {
 
     /// The most memory for one slab's totals, in bytes.
     const SLAB_BYTES: usize;
+    /// The same where the slabs are taken in series.
+    const SERIES_SLAB_BYTES: usize = Self::SLAB_BYTES;
 
     /// An array of standard layout whose bytes are zero.
     fn zeroed(self, ty: ElementType, shape: &[usize]) -> Result<Self::Buffer, Error>;
@@ -59,6 +62,20 @@ pub(crate) trait Device: Copy + Sync {
         _shape: &[usize],
     ) -> Result<(), Error> {
         self.launch(call)
+    }
+
+    /// Runs a call that cannot fail up to `times` times, and gives how often it did, which is at least once.
+    /// Each time its first arguments have moved on by their `steps`, in bytes.
+    ///
+    /// # Safety
+    /// The call is valid at each of those positions.
+    unsafe fn launch_series(
+        self,
+        call: Call<'_, '_, Self::Memory>,
+        _steps: &[isize],
+        _times: usize,
+    ) -> Result<usize, Error> {
+        self.launch(call).map(|()| 1)
     }
 
     /// Calls `task` for each number below `tasks`. `work` is for them all, in the unit of `Kernel::cost`.
@@ -112,10 +129,14 @@ fn combine<D: Device>(
         (call.kernel.accumulator.zip(call.kernel.combiner)).expect("`bind` has checked the option");
     let results = &accumulator.operands[inputs..call.args.len()];
     let bytes = |it: &Operand| ElementType::of(it).size() * it.fixed.iter().product::<usize>();
-    let capacity = (D::SLAB_BYTES / results.iter().map(bytes).sum::<usize>()).max(1);
-    let tree = call.kernel.tree_accumulator.unwrap_or(accumulator);
-    let leaves = 1 + (tree.operands.len() - accumulator.operands.len()) / inputs.max(1);
-    let plan = Plan::new(call, bound, 1 << capacity.ilog2(), leaves);
+    let bytes: usize = results.iter().map(bytes).sum();
+    let tree = call.kernel.tree_accumulator;
+    let capacity = Capacity {
+        slab: 1 << (D::SLAB_BYTES / bytes).max(1).ilog2(),
+        series_slab: (D::SERIES_SLAB_BYTES / bytes).max(1),
+        leaves: tree.map_or(1, |tree| tree.leaves),
+    };
+    let plan = Plan::new(call, bound, capacity);
 
     let own = Vec::from_iter(buffers.iter_mut().map(D::arg));
     let first = Geometry::standard(&[]);
@@ -157,14 +178,15 @@ fn combine<D: Device>(
         call,
         bound,
         plan: &plan,
-        programs: [accumulator, combiner],
-        tree: (tree, leaves),
+        accumulator,
+        tree,
+        combiner,
         inputs,
         error: Mutex::new(None),
     };
     let shared = Shared((&job, partial.as_ref(), &outputs));
     let work = accumulator.cost_at(bound.dims.iter().copied().max().unwrap_or(0));
-    let work = work.saturating_add(results.iter().map(bytes).sum::<usize>() as u64);
+    let work = work.saturating_add(bytes as u64);
     device.share(
         plan.groups * plan.chains,
         work.saturating_mul(bound.count as u64),

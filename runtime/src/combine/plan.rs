@@ -3,21 +3,42 @@
 #![forbid(unsafe_code)]
 
 use std::cmp::Reverse;
+use std::iter;
 use std::ops::Range;
 
 use crate::abi::{Addressing, Role};
 use crate::call::{Call, Memory};
 use crate::shape::{BoundCall, Geometry, List, ToList};
 
-/// The fewest slabs in a chain, unless there is just one chain. A chain ends with several launches.
+/// The fewest elements in a chain, as a multiple of the largest slab, unless there is just one chain. A chain
+/// ends with several launches.
 const SHORTEST_CHAIN: usize = 32;
-/// The fewest launches of a tree accumulator in such a chain.
-const FEWEST_TREES: usize = 8;
+/// An innermost reduced axis that is shorter than the first number is taken a position at a time, if there are as
+/// many results as the second. Folding it by halves would make lines of a few elements.
+const SHORT_AXIS: usize = 32;
+const MANY_RESULTS: usize = 256;
 /// The most chains for one result, which bounds the memory for their totals.
 const MOST_CHAINS: usize = 256;
 
 /// Some positions of the broadcast shape: a range along each axis.
 pub(crate) type Slab = List<Range<usize>>;
+
+/// How many elements one launch may take.
+#[derive(Clone, Copy)]
+pub(super) struct Capacity {
+    /// The most in a slab.
+    pub(super) slab: usize,
+    /// The most in one that is part of a series, unless its inner axes alone have more.
+    pub(super) series_slab: usize,
+    /// The slabs that the tree accumulator takes; 1 if there is none.
+    pub(super) leaves: usize,
+}
+
+/// Slabs of one shape that follow each other along [`Plan::run_axis`].
+pub(super) struct Run {
+    pub(super) first: Slab,
+    pub(super) len: usize,
+}
 
 pub(super) struct Plan {
     pub(super) shape: List<usize>,
@@ -25,8 +46,11 @@ pub(super) struct Plan {
     reduced: u64,
     /// The axes, from the one whose neighbours are nearest in memory.
     order: List<usize>,
-    /// The lengths of a slab. At most one is neither 1 nor that of the axis.
+    /// The lengths of a slab. They divide those of all reduced axes but one.
     extents: List<usize>,
+    /// The reduced axis along which a tree takes its leaves, if there are trees.
+    pub(super) run_axis: Option<usize>,
+    leaves: usize,
     /// How many slabs give the same results.
     slabs_per_group: usize,
     /// How many groups of such slabs there are.
@@ -36,30 +60,62 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// For a call that has elements, and slabs of at most `capacity` of them, which are taken `leaves` at a time.
+    /// For a call that has elements.
     pub(super) fn new<M: Memory>(
         call: &Call<'_, '_, M>,
         bound: &BoundCall,
-        capacity: usize,
-        leaves: usize,
+        capacity: Capacity,
     ) -> Self {
         let (shape, order) = (bound.shape.clone(), axis_order(call, bound.shape.len()));
-        let (mut extents, mut room) = (shape.clone(), capacity);
+        let (leaves, is_reduced) = (capacity.leaves, |axis: usize| {
+            bound.reduced >> axis & 1 == 1
+        });
+        // The outermost of those that are long enough to leave few slabs over, or else the longest.
+        let run_axis = (order.iter().copied())
+            .filter(|&axis| leaves > 1 && is_reduced(axis) && shape[axis] >= leaves)
+            .max_by_key(|&axis| shape[axis].min(leaves * leaves));
+        let (mut extents, mut size, mut room) = (shape.clone(), 1, capacity.slab);
+        let mut is_ragged = false;
+        // A slab that draws random numbers cannot be a column.
+        let kept = (0..shape.len()).filter(|&axis| !is_reduced(axis));
+        let has_many_results =
+            kept.map(|axis| shape[axis]).product::<usize>() >= MANY_RESULTS && !call.kernel.random;
         for &axis in &order {
-            extents[axis] = shape[axis].min(room);
-            room /= extents[axis];
+            let len = shape[axis];
+            extents[axis] = if Some(axis) == run_axis {
+                let most = (capacity.series_slab / size).clamp(1, room);
+                room /= (len / leaves).min(room);
+                leaf_extent(len, most, leaves)
+            } else if is_reduced(axis) && len < SHORT_AXIS && size == 1 && has_many_results {
+                1
+            } else {
+                let is_cut_again = is_ragged && is_reduced(axis) && len > room;
+                let extent = if is_cut_again { 1 } else { len.min(room) };
+                room /= len.min(room);
+                extent
+            };
+            is_ragged |= is_reduced(axis) && !len.is_multiple_of(extents[axis]);
+            size *= extents[axis];
         }
         let slabs = |axis: usize| shape[axis].div_ceil(extents[axis]);
         let slabs_per_group: usize = bound.reduced_axes().map(slabs).product();
+        let shortest = (SHORTEST_CHAIN * capacity.slab / size).max(2 * leaves);
+        let chains = match slabs_per_group / shortest {
+            // Trees are so quick that the end of a chain counts for more.
+            chains @ 4.. if run_axis.is_some() => chains / 2,
+            chains => chains,
+        };
         Self {
             groups: (0..shape.len()).map(slabs).product::<usize>() / slabs_per_group,
-            chains: (slabs_per_group / SHORTEST_CHAIN.max(FEWEST_TREES * leaves))
-                .clamp(1, MOST_CHAINS),
+            // A power of two suits most numbers of threads.
+            chains: 1 << chains.clamp(1, MOST_CHAINS).ilog2(),
             slabs_per_group,
             reduced: bound.reduced,
             shape,
             order,
             extents,
+            run_axis,
+            leaves,
         }
     }
 
@@ -74,27 +130,36 @@ impl Plan {
 
     /// The slabs of one chain, in the order in which they are combined: the whole ones, and then the short
     /// ones from the end of an axis.
-    pub(super) fn chain(&self, group: usize, chain: usize) -> impl Iterator<Item = Slab> {
+    pub(super) fn chain(&self, group: usize, chain: usize) -> impl Iterator<Item = Run> {
+        // Along the axis of the runs: all the slabs, and the whole ones.
+        let (period, whole) = self.run_axis.map_or((1, 1), |axis| {
+            let (len, extent) = (self.shape[axis], self.extents[axis]);
+            (len.div_ceil(extent), len / extent)
+        });
+        // No chain starts inside a tree.
         let boundary = |chain: usize| {
-            (self.slabs_per_group as u128 * chain as u128 / self.chains as u128) as usize
+            let even =
+                (self.slabs_per_group as u128 * chain as u128 / self.chains as u128) as usize;
+            even - even % period % self.leaves
         };
-        let numbers = boundary(chain)..boundary(chain + 1);
-        // The axis that is cut comes first among those that a slab's number counts along.
-        let cut = self
-            .reduced_axes()
-            .find(|&axis| !self.shape[axis].is_multiple_of(self.extents[axis]));
-        let period = cut.map(|axis| self.shape[axis].div_ceil(self.extents[axis]));
-        let is_short =
-            move |number: &usize| period.is_some_and(|period| (number + 1).is_multiple_of(period));
-        let whole = numbers.clone().filter(move |number| !is_short(number));
-        whole
-            .chain(numbers.filter(is_short))
-            .map(move |number| self.slab(group, number))
+        let (start, end) = (boundary(chain), boundary(chain + 1));
+        let len = move |number: usize| whole.saturating_sub(number % period).clamp(1, end - number);
+        let next = move |&number: &usize| Some(number + len(number)).filter(|next| *next < end);
+        let runs = iter::successors(Some(start), next).map(move |number| Run {
+            first: self.slab(group, number),
+            len: len(number),
+        });
+        let is_whole = |run: &Run| {
+            (self.reduced_axes()).all(|axis| run.first[axis].len() == self.extents[axis])
+        };
+        (runs.clone().filter(is_whole)).chain(runs.filter(move |run| !is_whole(run)))
     }
 
+    /// A slab's number counts along the axis of the runs first.
     fn slab(&self, mut group: usize, mut number: usize) -> Slab {
         let mut slab: Slab = self.shape.iter().map(|&len| 0..len).to_list();
-        for &axis in &self.order {
+        let others = (self.order.iter().copied()).filter(|&axis| Some(axis) != self.run_axis);
+        for axis in self.run_axis.into_iter().chain(others) {
             let (len, extent) = (self.shape[axis], self.extents[axis]);
             if extent < len {
                 let digits = if self.is_reduced(axis) {
@@ -119,6 +184,19 @@ impl Plan {
             stride *= lens[axis];
         }
         layout
+    }
+}
+
+/// The extent of at most `most` that cuts an axis into whole trees, with little left over.
+fn leaf_extent(len: usize, most: usize, leaves: usize) -> usize {
+    let trees = (len / leaves).div_ceil(most);
+    let extent = len / leaves / trees;
+    // Leaves that lie an odd multiple of this apart do not compete for the sets of the first-level cache. The
+    // coarser unit spreads them better, but leaves more slabs over.
+    let unit = if trees > 8 { 64 } else { 16 };
+    match extent {
+        ..256 => extent,
+        _ => (extent - unit) / (2 * unit) * (2 * unit) + unit,
     }
 }
 

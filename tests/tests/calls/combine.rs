@@ -222,3 +222,50 @@ fn the_plain_function_follows_the_same_tree() {
     let checked = moments::on(&Checker::new(Parallel).ulps(0)).combine(.., &x);
     assert_near(&checked.unwrap().2, &(x.var(0.0) * 4e4), 1e-12);
 }
+
+#[test]
+fn series_of_trees_count_every_element_once_in_any_layout() {
+    let values = Array1::from_shape_fn(300_000, |i| (i * 50_021) as u32);
+    let of_shape = |shape: [usize; 3]| {
+        let all = values.slice(s![..shape.iter().product::<usize>()]);
+        all.into_shape_with_order(shape).unwrap()
+    };
+    let layouts = [
+        // Two chains of several series; a short innermost axis; reduced axes on both sides of a ragged one.
+        of_shape([1, 1, 300_000]),
+        of_shape([1, 3000, 3]),
+        of_shape([3, 2900, 5]),
+        // Rows of one tree each, several to a slab; slabs of one element; and a step backwards.
+        of_shape([2, 21, 1003]),
+        of_shape([1, 1, 11]),
+        of_shape([2, 70, 601]).slice_move(s![.., ..;-1, ..;2]),
+        of_shape([9, 40, 90]).reversed_axes(),
+    ];
+    for x in layouts {
+        let weights = Array1::from_shape_fn(x.dim().2, |k| k as u16 % 11);
+        for axes in [&[0, 1, 2][..], &[1], &[2], &[0, 2]] {
+            let kept = |at: [usize; 3]| {
+                Vec::from_iter(
+                    (0..3)
+                        .filter(|axis| !axes.contains(axis))
+                        .map(|axis| at[axis]),
+                )
+            };
+            let found = weighted::combine(axes, x, Some(&weights)).unwrap();
+            let mut expected = found.mapv(|_| 0);
+            for ((i, j, k), &value) in x.indexed_iter() {
+                let at = kept([i, j, k]);
+                let [count, sum] = [0, 1].map(|part| [&at[..], &[part]].concat());
+                let total = merged(
+                    [expected[&*count], expected[&*sum]],
+                    weighted(value, Some(weights[k])),
+                );
+                (expected[&*count], expected[&*sum]) = (total[0], total[1]);
+            }
+            assert!(found == expected, "axes {axes:?} of {:?}", x.shape());
+            if x.len() > 100_000 {
+                break;
+            }
+        }
+    }
+}

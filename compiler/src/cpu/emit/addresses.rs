@@ -208,7 +208,7 @@ impl<'e> Emitter<'e> {
     ) -> (String, Option<String>) {
         let (n, uniformity) = (target.access.operand, &self.version.uniformity);
         let mut strides = match self.schedule.layouts[n] {
-            _ if !uniformity.is_across() => Vec::new(),
+            _ if !uniformity.is_across() || self.operand(n).uniform => Vec::new(),
             Layout::Tiled if self.interior.is_some() && self.is_still(n) => Vec::new(),
             Layout::Tiled | Layout::Local => vec!["1".to_owned()],
             _ if self.is_still(n) => Vec::new(),

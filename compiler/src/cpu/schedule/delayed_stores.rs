@@ -42,7 +42,9 @@ impl<'p> Scheduler<'p, '_> {
         let delayed: Vec<_> = outside_branches.map(|site| site.access).collect();
         let is_stored_once =
             |to: &Access| stores.clone().filter(|site| site.access == *to).count() == 1;
-        let pays = (1..=MAX_DELAYED).contains(&delayed.len())
+        // A tree's totals are small, and its leaves need all the registers.
+        let pays = self.program.signature.leaves.len() <= 1
+            && (1..=MAX_DELAYED).contains(&delayed.len())
             && delayed
                 .iter()
                 .all(|to| self.layouts[to.operand] == Layout::Tiled)

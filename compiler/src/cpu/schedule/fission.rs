@@ -62,7 +62,13 @@ impl<'p> Scheduler<'p, '_> {
         let used = Vec::from_iter(parts.iter().map(|part| used_by(part.iter().copied())));
         let buffers = allocate_buffers(&parts, &used, groups)?;
 
-        let (mut phases, operands) = (Vec::new(), self.program.signature.operands.len());
+        // Prefetching all the leaves of a tree takes more time than it saves.
+        let (mut phases, signature) = (Vec::new(), &self.program.signature);
+        let operands = if signature.leaves.len() > 1 {
+            0
+        } else {
+            signature.operands.len()
+        };
         for (number, mut steps) in spread_prefetches(&parts, operands).into_iter().enumerate() {
             steps.extend(
                 self.steps(

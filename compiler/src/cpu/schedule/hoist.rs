@@ -85,6 +85,12 @@ impl<'p> Scheduler<'p, '_> {
             }
         }
 
+        // The same holds for the inputs of one leaf of an accumulator.
+        let has_leaf = |set: Operands| {
+            let holds = |input: usize| set.checked_shr(input as u32).is_some_and(|it| it & 1 == 1);
+            (self.program.signature.leaves.iter()).any(|inputs| inputs.clone().all(holds))
+        };
+
         // From the last set to the first, since an instruction moves only if a hoisted one needs it.
         let (mut moves, mut candidates) = (vec![false; insts.len()], Vec::new());
         for (&(operands, is_work), members) in sets.iter().rev() {
@@ -96,6 +102,7 @@ impl<'p> Scheduler<'p, '_> {
             let pays = is_work
                 && operands != 0
                 && Some(operands) != all_inputs
+                && !has_leaf(operands)
                 && (1..=MAX_RESULTS).contains(&results.len())
                 && self.work.of(own)[0] >= MIN_WORK * results.len() as u32;
             for &at in members.iter().rev() {

@@ -37,6 +37,22 @@ pub(super) unsafe fn run(
     count: usize,
     level: Detected,
 ) -> Launched {
+    // SAFETY: one run moves nothing.
+    unsafe { run_series(call, shape, count, level, (&[], 1)) }
+}
+
+/// Runs the call so many `times`. After each, its first arguments move on by their `steps`, in bytes.
+///
+/// # Safety
+/// As for [`run`], and the call is valid at each of those positions. An array of one element does not move.
+#[inline(always)]
+pub(super) unsafe fn run_series(
+    call: &HostCall<'_, '_>,
+    shape: &[usize],
+    count: usize,
+    level: Detected,
+    (steps, times): (&[isize], usize),
+) -> Launched {
     let mut views = [const { MaybeUninit::<FrameView<'_>>::uninit() }; MAX_DENSE_OPERANDS];
     let mut scalars = [const { MaybeUninit::<Lanes>::uninit() }; MAX_DENSE_OPERANDS];
     let mut buffers = Vec::new();
@@ -70,8 +86,8 @@ pub(super) unsafe fn run(
         });
     }
     // SAFETY: the loop has written one for each argument.
-    let views: &[FrameView<'_>] =
-        unsafe { slice::from_raw_parts(views.as_ptr().cast(), call.args.len()) };
+    let views: &mut [FrameView<'_>] =
+        unsafe { slice::from_raw_parts_mut(views.as_mut_ptr().cast(), call.args.len()) };
     let bytes: usize = views
         .iter()
         .map(|view| view.step as usize * view.stored.size())
@@ -80,9 +96,14 @@ pub(super) unsafe fn run(
         Caches::exceeded_by(count.saturating_mul(bytes)).is_some_and(|it| !it.streams_unaided);
     let (kernel, failure) = (call.kernel, FirstFailure::new());
     let line = Line::whole(kernel, &failure);
-    let mut frame = Frame::new(count, views, &line);
-    frame.prefetch_distances = if is_large { DISTANCES } else { &[] };
-    // SAFETY: every view is `count` adjacent elements of its operand's type, or one for all, with copies if it needs them.
-    unsafe { invoke(kernel, level.pick(kernel.elementwise()), &frame) };
+    for _ in 0..times {
+        let mut frame = Frame::new(count, views, &line);
+        frame.prefetch_distances = if is_large { DISTANCES } else { &[] };
+        // SAFETY: every view is `count` adjacent elements of its operand's type, or one for all, with copies if it needs them.
+        unsafe { invoke(kernel, level.pick(kernel.elementwise()), &frame) };
+        for (view, &step) in views.iter_mut().zip(steps) {
+            view.ptr = view.ptr.wrapping_offset(step);
+        }
+    }
     failure.take().map(|()| buffers)
 }

@@ -27,6 +27,7 @@ static CUBE: Kernel = Kernel {
     kind: KernelKind::Rows,
     operands: &[row(Role::InOut, &[0, 1, 2]), row(Role::Scratch, &[1, 1, 2])],
     dims: &["l", "m", "n"],
+    leaves: 1,
     random: false,
     failures: &[],
     opaque: false,
