@@ -86,11 +86,13 @@ pub(crate) struct Profile {
 
 impl Profile {
     /// `bodies` are the functions that the CPU runs across elements or rows, and along a row. In the first,
-    /// the loops with the indices `interchanged` are around a group of vectors.
+    /// the loops with the indices `interchanged` are around a group of vectors. In the second, the serial loops
+    /// with the indices `searches` take a vector of items at a time.
     pub(crate) fn of(
         program: &Program,
         bodies: [Option<(&Function, &Uniformity)>; 2],
         interchanged: &[Value],
+        searches: &[Value],
     ) -> Self {
         let (signature, mut steps) = (&program.signature, Steps::default());
         // The CPU's own functions write the same places, but may leave some to a special case.
@@ -114,6 +116,7 @@ impl Profile {
                 } else {
                     &[]
                 },
+                searches: if uniformity.is_along() { searches } else { &[] },
                 found: Vec::new(),
             };
             let kind = if uniformity.is_across() {
@@ -279,6 +282,7 @@ struct Loops<'p, 's> {
     uniformity: &'p Uniformity,
     chains: Chains<'p>,
     interchanged: &'p [Value],
+    searches: &'p [Value],
     found: Vec<LoopProfile>,
 }
 
@@ -316,10 +320,11 @@ impl Loops<'_, '_> {
             match &inst.kind {
                 InstKind::SerialLoop(serial) if serial.is_fallback => continue,
                 InstKind::SerialLoop(serial) => {
-                    let (count, kind) = (
-                        inst.trip_count(),
-                        LoopKind::Serial(serial.serial_because.clone()),
-                    );
+                    let count = inst.trip_count();
+                    let kind = match self.searches.contains(&serial.index) {
+                        true => LoopKind::Vectorized,
+                        false => LoopKind::Serial(serial.serial_because.clone()),
+                    };
                     self.add(
                         position,
                         Some(count),

@@ -5,7 +5,7 @@ use std::iter::zip;
 use super::interior::LEAVE_VECTOR;
 use super::values::{convert, literal};
 use super::{Emitter, tuple};
-use crate::cpu::schedule::plan::{Arm, Guard, Step};
+use crate::cpu::schedule::plan::{Arm, Guard, IdleTest, Step};
 use crate::ir::{Inst, SerialLoop, Value};
 
 impl Emitter<'_> {
@@ -169,7 +169,44 @@ impl Emitter<'_> {
         )
     }
 
-    pub(super) fn serial_loop(self, inst: &Inst, serial: &SerialLoop, body: &[Step<'_>]) -> String {
+    /// A scalar loop of `count` iterations that skips idle blocks. The `body` must advance the index.
+    fn blocks(self, [index, count]: [Value; 2], test: &IdleTest<'_>, body: &str) -> String {
+        let (n, index, count) = (index.0, self.name(index), self.name(count));
+        let (invariant, each) = (self.steps(&test.invariant), self.steps(&test.each));
+        let is_busy = format!(
+            "{}{}",
+            if test.idle { "!" } else { "" },
+            self.name(test.condition)
+        );
+        let (block, first, shortest) = (test.block, test.first_stretch, test.shortest_skip);
+        let counts = super::each(&test.counters, |counter| {
+            format!("{0} = {0}.wrapping_add({block});", self.name(*counter))
+        });
+        format!(
+            "let mut {index} = 0u64; let mut stretch = {first}u64;
+            'blocks{n}: loop {{
+                let stretch_end = {index} + ({count} - {index}).min(stretch);
+                while {index} < stretch_end {{ {body} }}
+                if {index} == {count} {{ break 'blocks{n}; }}
+                {invariant}
+                while {count} - {index} >= {block} {{
+                    let mut is_busy = false;
+                    for lane in 0..{block}u64 {{ let {index} = {index} + lane; {each} is_busy |= {is_busy}; }}
+                    if is_busy {{ break; }}
+                    {index} += {block}; {counts}
+                }}
+                stretch = if {index} - stretch_end < {shortest} {{ stretch.saturating_mul(2) }} else {{ {block} }};
+            }}"
+        )
+    }
+
+    pub(super) fn serial_loop(
+        self,
+        inst: &Inst,
+        serial: &SerialLoop,
+        test: Option<&IdleTest<'_>>,
+        body: &[Step<'_>],
+    ) -> String {
         let m = self.control();
         let state = self.names(&serial.state);
         let index = self.name(serial.index);
@@ -177,19 +214,35 @@ impl Emitter<'_> {
         let again = serial.goes_on();
         let next = serial.next_state();
         let diverges = self.version.uniformity.diverges(serial, count);
-        let iterations = self.counted_loop([serial.index, count], diverges, |inner, mask| {
+        let leave = test.map_or("break;".to_owned(), |_| {
+            format!("break 'blocks{};", serial.index.0)
+        });
+        let iteration = |inner: Self, mask: Option<&str>| {
             let next = tuple(zip(next, &serial.state), |(value, &state)| match mask {
                 Some(mask) => self.blend(mask, state, &self.like(*value, state), &self.name(state)),
                 None => self.like(*value, state),
             });
             let (test, exit) = match mask {
-                Some(mask) => (self.vector_as(again, m), format!("{mask} = and_{m}({mask}, again);")),
-                None => (self.name(again), "if !again { break; }".to_owned()),
+                Some(mask) => (
+                    self.vector_as(again, m),
+                    format!("{mask} = and_{m}({mask}, again);"),
+                ),
+                None => (self.name(again), format!("if !again {{ {leave} }}")),
             };
-            let exit = if self.bits(again) == Some(1) { "" } else { &exit };
+            let exit = if self.bits(again) == Some(1) {
+                ""
+            } else {
+                &exit
+            };
             let steps = inner.steps(body);
-            format!("{steps} let again = {test}; {state} = {next}; {index} = {index}.wrapping_add(1); {exit}")
-        });
+            format!(
+                "{steps} let again = {test}; {state} = {next}; {index} = {index}.wrapping_add(1); {exit}"
+            )
+        };
+        let iterations = match test {
+            Some(test) => self.blocks([serial.index, count], test, &iteration(self, None)),
+            None => self.counted_loop([serial.index, count], diverges, iteration),
+        };
         let mutable = tuple(&serial.state, |state| format!("mut {}", self.name(*state)));
         let results = self.names(&inst.results);
         let first = self.yields(inst.initial_state(), &serial.state);

@@ -171,7 +171,9 @@ impl<'e> Emitter<'e> {
             Step::Group(group) => self.group(group),
             Step::Branch(inst, arms) => self.branch(inst, arms),
             Step::MaskedBranch(inst, arms) => self.masked_branch(inst, arms),
-            Step::SerialLoop(inst, serial, body) => self.serial_loop(inst, serial, body),
+            Step::SerialLoop(inst, serial, test, body) => {
+                self.serial_loop(inst, serial, test.as_ref(), body)
+            }
             Step::ParallelLoop(inst, parallel, how, body) => {
                 self.parallel_loop(inst, parallel, how, body)
             }

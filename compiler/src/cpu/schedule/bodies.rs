@@ -82,6 +82,7 @@ impl<'p> Scheduler<'p, '_> {
         on_avx2: Option<Nest<'p>>,
     ) -> BodyPlan<'p> {
         BodyPlan {
+            searches: self.searches(),
             vectorization: match self.uniformity.vectorization {
                 Vectorization::Scalar => Vectorization::Across,
                 other => other,

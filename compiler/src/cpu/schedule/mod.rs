@@ -6,6 +6,7 @@ mod fission;
 mod fission_cost;
 mod groups;
 mod hoist;
+mod idle_blocks;
 mod interior;
 mod lanes;
 mod layouts;
@@ -134,7 +135,12 @@ impl<'p> Schedule<'p> {
             _ => &[],
         });
         let interchanged = Vec::from_iter(stages.filter_map(Stage::loop_index));
-        let mut profile = Profile::of(self.program, bodies, &interchanged);
+        let along = self
+            .bodies
+            .iter()
+            .find(|it| it.vectorization == Vectorization::Along);
+        let searches = along.map_or(&[][..], |body| &body.searches);
+        let mut profile = Profile::of(self.program, bodies, &interchanged, searches);
         if let Nest::Plain(_) = self.bodies[0].nest {
             let body = &mut profile.loops[0][0];
             (body.kind, body.work) = (LoopKind::Vectorized, self.work[0]);
@@ -237,7 +243,8 @@ impl<'p, 's> Scheduler<'p, 's> {
                 InstKind::Literal(_) => continue,
                 InstKind::If(arms) => self.branch(inst, arms),
                 InstKind::SerialLoop(serial) => {
-                    Step::SerialLoop(inst, serial, self.steps(&serial.body.insts))
+                    let body = self.steps(&serial.body.insts);
+                    Step::SerialLoop(inst, serial, self.idle_test(inst, serial), body)
                 }
                 InstKind::ParallelLoop(parallel) => {
                     let body = self.steps(&parallel.body.insts);

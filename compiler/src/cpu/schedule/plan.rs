@@ -57,6 +57,8 @@ pub(crate) struct BodyPlan<'p> {
     /// The registers in a vector on AVX-512, on AVX2 and on the baseline: the interleave factor.
     pub(crate) widths: [u32; 3],
     pub(crate) nest: Nest<'p>,
+    /// The indices of the serial loops that test blocks of items until they find one, and then end.
+    pub(crate) searches: Vec<Value>,
     /// What AVX2 runs instead, where its few and narrow registers call for other loops.
     pub(crate) on_avx2: Option<Nest<'p>>,
 }
@@ -227,7 +229,12 @@ pub(crate) enum Step<'p> {
     Branch(&'p Inst, [Arm<'p>; 2]),
     /// A branch on a varying condition. The arms run in this order, each on its own lanes.
     MaskedBranch(&'p Inst, [Arm<'p>; 2]),
-    SerialLoop(&'p Inst, &'p SerialLoop, Vec<Step<'p>>),
+    SerialLoop(
+        &'p Inst,
+        &'p SerialLoop,
+        Option<IdleTest<'p>>,
+        Vec<Step<'p>>,
+    ),
     ParallelLoop(&'p Inst, &'p ParallelLoop, Iterations, Vec<Step<'p>>),
     /// The work of the hoisted group with this number, which is skipped while its results are known.
     Hoisted(usize, Vec<Step<'p>>),
@@ -241,6 +248,25 @@ pub(crate) enum Step<'p> {
     FlushStores(Vec<Access>),
     Spill(Buffer),
     Reload(Buffer),
+}
+
+/// How a scalar loop finds the blocks of iterations that it may skip.
+pub(crate) struct IdleTest<'p> {
+    /// The part of the test that is the same for a whole run of idle iterations.
+    pub(crate) invariant: Vec<Step<'p>>,
+    /// The part for each iteration, which ends with the `condition`.
+    pub(crate) each: Vec<Step<'p>>,
+    pub(crate) condition: Value,
+    /// The condition's value in an idle iteration.
+    pub(crate) idle: bool,
+    /// The iterations in a block.
+    pub(crate) block: u64,
+    /// The iterations before the first test.
+    pub(crate) first_stretch: u64,
+    /// After a shorter skip, the stretch until the next test doubles.
+    pub(crate) shortest_skip: u64,
+    /// The parts of the state to which an idle iteration adds one.
+    pub(crate) counters: Vec<Value>,
 }
 
 pub(crate) struct Arm<'p> {

@@ -115,11 +115,15 @@ impl Schedule<'_> {
                     nested(&head, &self.steps(&arm.steps))
                 }));
             }
-            Step::SerialLoop(_, serial, body) => {
-                return nested(
-                    &format!("serial loop %{}", serial.index.0),
-                    &self.steps(body),
-                );
+            Step::SerialLoop(_, serial, test, body) => {
+                let mut head = format!("serial loop %{}", serial.index.0);
+                if let Some(test) = test {
+                    head += &format!(
+                        ", skipping blocks where %{} is {}",
+                        test.condition.0, test.idle
+                    );
+                }
+                return nested(&head, &self.steps(body));
             }
             Step::ParallelLoop(_, parallel, iterations, body) => {
                 let (index, how) = (parallel.index.0, self.iterations(iterations));
