@@ -89,3 +89,24 @@ fn each_pass_and_each_emitter_gives_its_snapshot() {
     }
     assert_eq!(passes, covered, "every pass needs a case");
 }
+
+#[test]
+fn only_a_comparison_of_one_key_sorts_by_digits() {
+    let has_digits = |comparison: &str| {
+        let kernel = format!(
+            "#[fused_kernel] fn k(x: &[f32], order: &mut [u32]) {{ order.sort_by(|&a, &b| {comparison}); }}"
+        );
+        let files = dump(&kernel).unwrap();
+        let lowered = files
+            .iter()
+            .find(|(file, _)| pass_of(file) == Some("lower"));
+        lowered.unwrap().1.contains(": u16")
+    };
+    assert!(has_digits("(b / 3).cmp(&(a / 3))"));
+    assert!(has_digits("x[a as usize].total_cmp(&x[b as usize])"));
+    assert!(has_digits(
+        "x[a as usize].partial_cmp(&x[b as usize]).unwrap()"
+    ));
+    assert!(!has_digits("(a as i64 - b as i64).cmp(&0)"));
+    assert!(!has_digits("(a % 2).cmp(&(b % 2)).then(a.cmp(&b))"));
+}

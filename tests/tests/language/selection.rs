@@ -119,6 +119,16 @@ fn a_gradient_goes_to_the_element_that_was_chosen() {
     assert_eq!(by_three.as_slice().unwrap(), [0.0, 0.0, 6.0]);
 }
 
+#[test]
+fn a_gradient_goes_back_through_merges() {
+    // 11 and 45 have no common factor, so each value is its own place in the sorted row.
+    let x = Vec::from_iter((0..45).map(|i| (i * 11 % 45) as f32));
+    let places = Vec::from_iter((0..45).map(|i| i as f32));
+    let three = [1.0, 2.0, 3.0];
+    let (by_x, _) = same_everywhere(|on| ranked::on(on).vjp(&x, &three, (&places, 0.0)).unwrap());
+    assert_eq!(by_x.as_slice().unwrap(), x);
+}
+
 #[fused_kernel]
 fn argsort(x: &[f32], #[out] order: &mut [u32], #[out] by_size: &mut [f32]) {
     order
@@ -151,6 +161,44 @@ fn every_length_of_the_last_runs_is_sorted() {
     }
 }
 
+/// Each kind of key that a radix sort takes: signed and falling, a float's, and one of 64 bits.
+#[fused_kernel]
+fn by_keys(
+    x: &[f32],
+    #[out] falling: &mut [i16],
+    #[out] order: &mut [u32],
+    #[out] wide: &mut [u64],
+) {
+    for i in 0..x.len() {
+        (falling[i], order[i], wide[i]) = (
+            (x[i] * 900.0) as i16,
+            i as u32,
+            !((x[i].abs() * 1e3) as u64),
+        );
+    }
+    falling.sort_by_key(|v| Reverse(v / 4));
+    order.sort_by(|&a, &b| x[a as usize].partial_cmp(&x[b as usize]).unwrap());
+    wide.sort_unstable();
+}
+
+#[test]
+fn long_rows_sort_stably_by_their_keys() {
+    let rising = Array2::from_shape_fn((2, 150), |(_, i)| i as f32 / 7.0);
+    let nearly = Array2::from_shape_fn((2, 150), |(row, i)| (i % 149) as f32 * (row as f32 - 0.5));
+    for x in [
+        noise((2, 600), 1),
+        tied((2, 129), 2),
+        -&rising,
+        rising,
+        nearly,
+    ] {
+        like_plain(0, |on| by_keys::on(on).map(&x).unwrap());
+    }
+    let mut x = noise::<f32, _>(600, 1);
+    x[599] = f32::NAN;
+    assert!(by_keys::map(&x).is_err());
+}
+
 #[fused_kernel]
 fn shuffled(x: &mut [u32]) {
     x.sort_by(|a, b| (a * 7 % 3).cmp(&(b % 5)));
@@ -158,12 +206,14 @@ fn shuffled(x: &mut [u32]) {
 
 #[test]
 fn a_comparison_that_is_no_order_loses_no_element() {
-    let mut x = same_everywhere(|on| {
-        let mut x = Vec::from_iter(0..100);
-        shuffled::on(on).map(&mut x).map(|()| x).unwrap()
-    });
-    x.sort_unstable();
-    assert!(x.into_iter().eq(0..100));
+    for len in [100, 200] {
+        let mut x = same_everywhere(|on| {
+            let mut x = Vec::from_iter(0..len);
+            shuffled::on(on).map(&mut x).map(|()| x).unwrap()
+        });
+        x.sort_unstable();
+        assert!(x.into_iter().eq(0..len));
+    }
 }
 
 #[fused_kernel]
@@ -252,5 +302,43 @@ fn flatten_and_reduce() {
         );
         let pairs = noise((rows, len, 2), 3).mapv(whole);
         like_plain(0, |on| flattened::on(on).map(&m, &x, &pairs).unwrap());
+    }
+}
+
+/// Loops that skip blocks: an insertion that changes its own test, a filter, and two searches.
+#[fused_kernel]
+fn rare(x: &[f32], limit: f32, #[out] kept: &mut [f32]) -> ([f32; 2], u32, bool) {
+    let (mut best, mut count) = ([f32::NEG_INFINITY; 2], 0);
+    for &v in x {
+        if v > best[1] {
+            kept[x.len() - 1] += 1.0;
+            best = [v.max(best[0]), v.min(best[0])];
+        }
+    }
+    for &v in x {
+        if v > limit {
+            kept[count] += v;
+            count += 1;
+        }
+    }
+    let first = x.iter().position(|v| *v > limit).unwrap_or(x.len());
+    (best, first as u32, x.iter().skip(3).all(|v| *v <= limit))
+}
+
+#[test]
+fn no_item_is_lost_in_a_block_that_is_skipped() {
+    // One item at each place of the first blocks, and of the last; then one in every few.
+    let single = Array2::from_shape_fn(
+        (150, 149),
+        |(row, i)| if row == i { 2.0 } else { -(i as f32) },
+    );
+    for x in [single, noise((3, 1000), 1)] {
+        for row in x.rows() {
+            assert_same(
+                &rare::map(row, 0.9).unwrap(),
+                &rare::on(Reference).map(row, 0.9).unwrap(),
+            );
+        }
+        like_plain(0, |on| rare::on(on).map(x.slice(s![..3, ..]), 0.9).unwrap());
     }
 }

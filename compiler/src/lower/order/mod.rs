@@ -1,5 +1,6 @@
 //! `Ord` and `PartialOrd` of numbers, tuples and arrays. The library has those of other built-in types.
 
+mod keys;
 mod sort;
 
 use super::{AdtDef, FALSE, Lowerer, Place, Res, SymValue, Ty};
@@ -57,6 +58,18 @@ impl Lowerer {
             (Array(_), "sort" | "sort_unstable", []) => self.sort_array(place, None)?,
             (Array(_), "sort_by", [compare]) => self.sort_array(place, Some(compare))?,
             (View(row), "spare_row", []) if self.in_library() => self.spare_row(row)?,
+            (View(row), "spare_numbers", [like, most @ ..]) if self.in_library() => {
+                let most = most.first().map(|most| most.scalars()[0]);
+                let element = self.type_of(like);
+                self.spare_memory(row, element, most)?
+            }
+            (View(_), "sort_if_keyed", [compare, a, b, sort]) if self.in_library() => {
+                self.sort_if_keyed(compare, [a, b], sort)?
+            }
+            (View(_), "sort_key", [compare, a, b]) if self.in_library() => {
+                let key = self.sort_key(compare, [a, b])?;
+                key.expect("`sort_if_keyed` has found one").into()
+            }
             (View(_), "set_unchecked", [Scalar(index), value]) if self.in_library() => {
                 let element = self.element(place.clone(), *index)?;
                 self.write(&element, value.clone())?

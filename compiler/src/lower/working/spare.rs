@@ -1,12 +1,22 @@
 //! The working memory of sorts.
 
-use crate::ir::{Scalar, SystemValue};
-use crate::lower::{Lowerer, Res, SymValue, View};
+use crate::ir::{Op, Scalar, SystemValue, Value};
+use crate::lower::{Lowerer, Res, SymValue, Ty, View};
 
 impl Lowerer {
-    /// New working memory, with the type and length of a row. Its capacity is that of the axis along
-    /// which the row lies, so that the row's own length may depend on data.
+    /// New working memory, with the type and length of a row.
     pub(crate) fn spare_row(&mut self, row: &View) -> Res<SymValue> {
+        self.spare_memory(row, self.view_type(row).args()[0].clone(), None)
+    }
+
+    /// New working memory, as long as a row, or `most` if that is less. Its capacity follows from the axis along
+    /// which the row lies, so that the row's own length may depend on data.
+    pub(crate) fn spare_memory(
+        &mut self,
+        row: &View,
+        element: Ty,
+        most: Option<Value>,
+    ) -> Res<SymValue> {
         let axis = row.axes.iter().position(|axis| axis.len.is_some());
         let (Some(operand), Some(axis), 1) = (row.operand(), axis, row.rank()) else {
             return self.unexpected("a row", &SymValue::View(row.clone()));
@@ -18,13 +28,10 @@ impl Lowerer {
                 self.system_value(SystemValue::Dim(dim), Scalar::Usize)
             }
         };
-        let element = self.view_type(row).args()[0].clone();
+        let mut limited = |len| most.map_or(len, |most| self.op(Op::Min, &[len, most]));
+        let (len, capacity) = (row.axes[axis].len.map(&mut limited), limited(capacity));
         let ((whole, _), start) = (self.allocate(element, capacity, false), self.size(0));
-        Ok(SymValue::View(self.subview(
-            &whole,
-            start,
-            row.axes[axis].len,
-        )))
+        Ok(SymValue::View(self.subview(&whole, start, len)))
     }
 
     /// An array's elements after `change` has had them as a row. There is at least one.
