@@ -52,7 +52,7 @@ const TRANSPOSITION: f64 = 3.0;
 /// Each of these that a tile exceeds adds half of [`TRANSPOSITION`].
 const TILE_CACHES: [usize; 2] = [L1_BYTES, L2_BYTES];
 /// A tile of more bytes than this takes at least twice as long again.
-const HUGE_TILE: usize = 3 << 20;
+const HUGE_TILE: usize = 2 << 20;
 /// How much longer it takes to copy strided rows that are too long to be copied together: each one
 /// then fetches cache lines of which it uses a small part.
 const ROW_BY_ROW: f64 = 3.0;
