@@ -149,3 +149,8 @@ def moments(x: Array) -> list[Form]:
         return tuple(out)
 
     return [("Numba", compiled), ("NumPy", lambda: (x.size, x.mean(), x.var() * x.size))]
+
+
+@WORKLOADS.add
+def moments_from_memory(x: Array) -> list[Form]:
+    return moments(x)

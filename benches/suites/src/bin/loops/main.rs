@@ -60,6 +60,8 @@ const SUITE: Suite = Suite {
         searches::take(USUAL),
         searches::bucket(USUAL),
         searches::top_k(USUAL),
+        searches::sort_u32(USUAL),
+        searches::argsort(USUAL),
         searches::leaves_within(USUAL),
         searches::shortest_paths(USUAL),
     ],

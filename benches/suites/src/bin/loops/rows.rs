@@ -78,11 +78,11 @@ mod kernels {
 }
 
 /// Calls `body` on each row of `x`, and on that row's equal share of `out`.
-pub(super) fn each_row<O: Send, D: ndarray::Dimension>(
-    x: &Matrix,
+pub(super) fn each_row<I: Sync, O: Send, D: ndarray::Dimension>(
+    x: &ndarray::Array2<I>,
     out: &mut ndarray::Array<O, D>,
     threads: bool,
-    body: impl Fn(&[f32], &mut [O]) + Sync,
+    body: impl Fn(&[I], &mut [O]) + Sync,
 ) {
     let (columns, share) = (x.ncols(), out.len() / x.nrows());
     let x = x.as_slice().expect("it is dense");

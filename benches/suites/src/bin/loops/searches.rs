@@ -40,6 +40,20 @@ mod kernels {
     }
 
     #[fused_kernel]
+    pub(super) fn sorted(x: &[u32], #[out] y: &mut [u32]) {
+        y.copy_from_slice(x);
+        y.sort_unstable();
+    }
+
+    #[fused_kernel]
+    pub(super) fn argsort(x: &[f32], #[out] order: &mut [u32]) {
+        for (i, place) in order.iter_mut().enumerate() {
+            *place = i as u32;
+        }
+        order.sort_by(|&a, &b| x[a as usize].total_cmp(&x[b as usize]));
+    }
+
+    #[fused_kernel]
     pub(super) fn leaves_within(x: f32, radius: f32, splits: &[f32]) -> u32 {
         let (mut stack, mut depth, mut found) = ([0usize; 64], 1, 0);
         while depth > 0 {
@@ -117,6 +131,29 @@ pub(super) fn best_of_rows(shape: (usize, usize), k: usize) -> impl Job {
         |(x, _), best| kernels::top_k::map_into(x, best),
     )
     .loops(|(x, _), best, threads| each_row(x, best, threads, kernels::top_k))
+}
+
+/// The shape for a sort. It takes about ten steps for each element, so there are a sixteenth as many as the size.
+fn four_rows(n: usize) -> (usize, usize) {
+    (4, n.div_ceil(64))
+}
+
+pub(super) fn sort_u32(n: usize) -> impl Job {
+    Calls::<Array2<u32>, _>::new(
+        sample(1, four_rows(n)),
+        |x| Array2::<u32>::zeros(x.dim()),
+        |x, y| kernels::sorted::map_into(x, y),
+    )
+    .loops(|x, y, threads| each_row(x, y, threads, kernels::sorted))
+}
+
+pub(super) fn argsort(n: usize) -> impl Job {
+    Calls::<Array2<f32>, _>::new(
+        sample(1, four_rows(n)),
+        |x| Array2::<u32>::zeros(x.dim()),
+        |x, order| kernels::argsort::map_into(x, order),
+    )
+    .loops(|x, order, threads| each_row(x, order, threads, kernels::argsort))
 }
 
 /// A walk takes a few dozen steps, so there are a sixty-fourth as many as the size.

@@ -159,8 +159,10 @@ pub(super) fn dequantise(count: usize) -> impl Job {
             out,
             #[inline(always)]
             |i, values: &mut [f32; BLOCK]| {
-                let scale = blocks[i].scale.to_f32_const();
-                for (value, &q) in values.iter_mut().zip(&blocks[i].values) {
+                // A copy, which the stores cannot change, lets rustc vectorise the loop.
+                let block = blocks[i];
+                let scale = block.scale.to_f32_const();
+                for (value, q) in values.iter_mut().zip(block.values) {
                     *value = f32::from(q) * scale;
                 }
             },
@@ -185,14 +187,15 @@ pub(super) fn quantised_dot(rows: usize) -> impl Job {
             out.as_slice_mut().expect("it is dense"),
             #[inline(always)]
             |i, sum| {
-                *sum = 0.0;
+                let mut total = 0.0;
                 for (a, b) in w[i * ROW_BLOCKS..].iter().zip(x) {
                     let mut dot = 0;
                     for k in 0..BLOCK {
                         dot += i32::from(a.values[k]) * i32::from(b.values[k]);
                     }
-                    *sum += dot as f32 * a.scale.to_f32_const() * b.scale.to_f32_const();
+                    total += dot as f32 * a.scale.to_f32_const() * b.scale.to_f32_const();
                 }
+                *sum = total;
             },
         );
     })
@@ -246,4 +249,9 @@ pub(super) fn moments(len: usize) -> impl Job {
         *out = all.expect("the array is not empty");
     })
     .peers(Tensors::list)
+}
+
+/// A size near that of the last-level cache would time how much of it the machine's other users leave.
+pub(super) fn moments_from_memory(len: usize) -> impl Job {
+    moments(len)
 }

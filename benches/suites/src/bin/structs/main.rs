@@ -16,7 +16,8 @@ const SUITE: Suite = Suite {
         jobs::dequantise(1 << 17),
         jobs::quantised_dot(4096),
         jobs::argmax(128_256),
-        jobs::moments(1 << 22),
+        jobs::moments(1 << 20),
+        jobs::moments_from_memory(1 << 24),
     ],
 };
 
