@@ -10,10 +10,12 @@ use fused_kernel::{Element, Error};
 use fused_kernel_tests::stream;
 use fused_test_driver::{Counter, TestDriver};
 
+use crate::centred_sums::{
+    cross_entropy, layer_norm, log_sum_exp, moments, probabilities, standardise, statistics,
+};
 use crate::kernels::*;
 use crate::large::{heat, slope};
 use crate::scatter::wrapped;
-use crate::split_rows::{log_sum_exp, moments};
 use crate::stencils::blur;
 use crate::test_driver;
 
@@ -108,7 +110,7 @@ fn a_stencil_loads_each_neighbour_once_for_all_its_lanes() {
 fn short_rows_and_their_gradients_are_read_once() {
     let Some(_) = test_driver() else { return };
     let gpu = &stream();
-    for (len, most) in [(4096, [52.0, 22.0, 80.0]), (4095, [64.0, 41.0, 114.0])] {
+    for (len, most) in [(4096, [49.0, 22.0, 76.0]), (4095, [61.0, 40.0, 104.0])] {
         let (n, x, w) = (16 * len, zeros::<bf16>(&[16, len]), zeros::<bf16>(&[len]));
         count("softmax", n, || softmax::on(gpu).map(&x)).within(1, most[0], 2.0);
         count("rms_norm", n, || rms_norm::on(gpu).map(&x, &w, 1e-5)).within(1, most[1], 4.0);
@@ -118,6 +120,36 @@ fn short_rows_and_their_gradients_are_read_once() {
         });
         counts.within(2, most[2], 7.01);
         assert!(counts.stored_bytes <= 3.125);
+    }
+}
+
+#[test]
+fn gradients_read_a_short_row_once_and_a_long_one_twice() {
+    let Some(_) = test_driver() else { return };
+    let gpu = &stream();
+    for (len, reads, most) in [
+        (4096, 1, [175.0, 104.0, 140.0]),
+        (4095, 1, [210.0, 111.0, 150.0]),
+        (12_288, 2, [206.0, 180.0, 260.0]),
+    ] {
+        let (n, x) = (4 * len, zeros::<f32>(&[4, len]));
+        let (narrow, w) = (zeros::<bf16>(&[4, len]), zeros::<bf16>(&[len]));
+        let (mut dx, passes) = (zeros::<bf16>(&[4, len]), reads as f64);
+        // The weights' two totals are read once more, for every four rows.
+        let (mut dw, mut db) = (zeros::<bf16>(&[len]), zeros::<bf16>(&[len]));
+        count("layer_norm's gradient", n, || {
+            layer_norm::on(gpu).vjp_into(&narrow, &w, &w, &narrow, (&mut dx, &mut dw, &mut db))
+        })
+        .within(reads + 1, most[0], passes * 6.02 + 2.0);
+        count("cross-entropy's", n, || {
+            cross_entropy::on(gpu).vjp(&x, 1, 1.0)
+        })
+        .within(reads, most[1], passes * 4.02);
+        count("softmax's", n, || probabilities::on(gpu).vjp(&x, (&x, 1.0))).within(
+            reads,
+            most[2],
+            passes * 8.02,
+        );
     }
 }
 
@@ -134,9 +166,12 @@ fn a_sum_takes_two_launches() {
 fn a_large_row_is_read_twice() {
     let Some(_) = test_driver() else { return };
     let (gpu, x) = (&stream(), zeros::<f32>(&[50_257]));
-    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(2, 150.0, 8.1);
-    count("log_sum_exp", 50_257, || log_sum_exp::on(gpu).map(&x)).within(2, 75.0, 4.1);
-    count("moments", 50_257, || moments::on(gpu).map(&x)).within(2, 47.0, 4.1);
+    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(2, 126.0, 8.1);
+    count("log_sum_exp", 50_257, || log_sum_exp::on(gpu).map(&x)).within(2, 60.0, 4.1);
+    count("moments", 50_257, || moments::on(gpu).map(&x)).within(2, 44.0, 4.1);
+    count("statistics", 50_257, || statistics::on(gpu).map(&x, &x)).within(2, 113.0, 8.1);
+    let mut y = zeros::<f32>(&[50_257]);
+    count("in place", 50_257, || standardise::on(gpu).map(&mut y)).within(2, 81.0, 8.1);
     let (a, mut b) = (zeros::<f32>(&[40; 3]), zeros::<f32>(&[40; 3]));
     let counts = count("heat", 64_000, || heat::on(gpu).map(&a, &mut b));
     assert!(counts.launches <= 2 && heat::CUDA_SOURCE.contains("phases = 1"));

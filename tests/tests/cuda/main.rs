@@ -1,5 +1,6 @@
 //! What is particular to the GPU. Run it through `tests/with-cuda`.
 
+mod centred_sums;
 mod counts;
 mod crates;
 mod deferred;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use crate::centred_sums::layer_norm;
 use crate::kernels::*;
 
 /// One entry point's machine code.
@@ -94,27 +95,29 @@ impl Function {
             .collect()
     }
 
-    /// The instructions on the shortest way from the start to an exit that makes every 128-bit access.
+    /// The instructions on the shortest way from the start to an exit that makes each 128-bit access that it can reach.
     fn vector_path(&self) -> usize {
         let mut stops = [self.positions("LDG.E.128"), self.positions("STG.E.128")].concat();
         stops.sort();
         let (mut at, mut length) = (0, 1);
         for stop in stops {
-            length += self.distance(at, |other| other == stop);
-            at = stop;
+            if let Some(distance) = self.distance(at, |other| other == stop) {
+                (at, length) = (stop, length + distance);
+            }
         }
-        length + self.distance(at, |other| self.instructions[other].ends_with("EXIT"))
+        let exit = self.distance(at, |other| self.instructions[other].ends_with("EXIT"));
+        length + exit.expect("there is a way")
     }
 
-    fn distance(&self, from: usize, arrived: impl Fn(usize) -> bool) -> usize {
+    fn distance(&self, from: usize, arrived: impl Fn(usize) -> bool) -> Option<usize> {
         let (mut queue, mut seen) = (
             VecDeque::from([(from, 0)]),
             vec![false; self.instructions.len()],
         );
         loop {
-            let (at, distance) = queue.pop_front().expect("there is a way");
+            let (at, distance) = queue.pop_front()?;
             if arrived(at) {
-                return distance;
+                return Some(distance);
             }
             if std::mem::replace(&mut seen[at], true) {
                 continue;
@@ -150,6 +153,7 @@ fn vectors_no_stack_and_no_division() {
         product::CUDA_SOURCE,
         softmax::CUDA_SOURCE,
         rms_norm::CUDA_SOURCE,
+        layer_norm::CUDA_SOURCE,
     ];
     println!(
         "| Entry | Elements per thread | Registers | Instructions per element |\n|---|---|---|---|"

@@ -3,68 +3,9 @@
 use fused_kernel::Error;
 use fused_kernel::ndarray::{Array1, Array2, s};
 use fused_kernel::prelude::*;
-use fused_kernel_tests::{On, assert_near, assert_same, like_plain, noise, same_on_cpus};
+use fused_kernel_tests::{On, assert_same, like_plain, noise, same_on_cpus};
 
-use crate::kernels::{rms_norm, softmax};
-
-#[fused_kernel]
-pub fn moments(x: &[f32]) -> (f32, f32) {
-    let n = x.len() as f32;
-    let mean = x.iter().sum::<f32>() / n;
-    (
-        mean,
-        x.iter().map(|v| (v - mean) * (v - mean)).sum::<f32>() / n,
-    )
-}
-
-#[fused_kernel]
-pub fn log_sum_exp(x: &[f32]) -> f32 {
-    let top = x.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    top + x.iter().map(|v| (v - top).exp()).sum::<f32>().ln()
-}
-
-/// Rows whose parts differ widely, and rows with each kind of special value in one part or in all.
-fn awkward_rows(len: usize) -> Array2<f32> {
-    let mut x: Array2<f32> = noise((8, len), 1);
-    x.slice_mut(s![0, 5000..]).mapv_inplace(|v| v + 3.0);
-    x.slice_mut(s![1, ..4096]).mapv_inplace(|v| v - 200.0);
-    x.slice_mut(s![2, 4000..]).fill(f32::NEG_INFINITY);
-    x.row_mut(3).fill(f32::NEG_INFINITY);
-    (x[[4, 4097]], x[[5, len - 1]]) = (f32::INFINITY, f32::NAN);
-    x.slice_mut(s![6, 4096..8192]).fill(f32::NAN);
-    x.row_mut(7).fill(f32::MIN);
-    x
-}
-
-#[test]
-fn centred_sums_agree_with_two_passes() {
-    for len in [8193, 12_288] {
-        let x = awkward_rows(len);
-        same_on_cpus(1e-6, |on| log_sum_exp::on(on).map(&x)).unwrap();
-        same_on_cpus(1e-5, |on| moments::on(on).map(&x)).unwrap();
-        same_on_cpus(1e-5, |on| softmax::on(on).map(&x).map(|p| p * 1e4)).unwrap();
-    }
-}
-
-#[test]
-fn a_variance_survives_a_large_mean() {
-    let mut x: Array1<f32> = noise(20_001, 2);
-    x.indexed_iter_mut()
-        .for_each(|(i, v)| *v += 1e5 + i as f32 / 4096.0);
-    let (mean, variance) = moments::on(On::gpus()[0]).map(&x).unwrap();
-    let square = |&v: &f32| (f64::from(v) - f64::from(mean[[]])).powi(2);
-    let expected = x.iter().map(square).sum::<f64>() / x.len() as f64;
-    assert_near(&variance[[]], &(expected as f32), 1e-6);
-}
-
-#[test]
-fn the_totals_of_a_huge_row_are_gathered() {
-    let mut x: Array1<f32> = noise(257 * 4096 + 4, 3);
-    x[257 * 4096] = 12.0;
-    let expected = x.iter().map(|&v| f64::from(v).exp()).sum::<f64>().ln();
-    let found = log_sum_exp::on(On::gpus()[0]).map(&x).unwrap();
-    assert_near(&found[[]], &(expected as f32), 3e-7);
-}
+use crate::kernels::rms_norm;
 
 #[test]
 fn gradients_are_summed_over_split_rows() {
@@ -140,5 +81,28 @@ fn a_split_row_reports_its_failure() {
         x[[1, 8999]] = 13.0;
         let error = relative::on(on).map(&x).unwrap_err();
         assert!(matches!(error, Error::Failed { index: 1, .. }), "{error}");
+    }
+}
+
+/// One scalar is updated and another stored between two loops, at places that the data chooses.
+#[fused_kernel]
+fn marked(x: &[i32], place: usize, #[out] y: &mut [i32]) -> i32 {
+    let top = x.iter().copied().fold(i32::MIN, i32::max);
+    for i in 0..x.len() {
+        y[i] = x[i] - top;
+    }
+    y[place] = y[place] * 3 + 1;
+    y[top as usize % x.len()] = 7;
+    y.iter().sum()
+}
+
+#[test]
+fn one_scalar_of_a_row_is_updated_in_registers() {
+    assert!(!marked::CUDA_SOURCE.contains("run_rows<"));
+    for len in [1, 19, 128, 1021, 4096, 8200, 9001] {
+        let x = Array2::from_shape_fn((4, len), |(i, j)| ((i * 977 + j * j) % 9973) as i32);
+        let places = [0, len / 3, len.min(4097) - 1, len - 1];
+        like_plain(0, |on| marked::on(on).map(&x, &places)).unwrap();
+        like_plain(0, |on| marked::on(on).map(x.row(0), len)).unwrap_err();
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::expression::{bits_name, type_name};
 use super::instructions::Writer;
 use super::opaque::Helpers;
+use super::resident::declare_resident;
 use super::text::{Text, commas, emit};
 use crate::cuda::names::ascii;
 use crate::cuda::schedule::{Ahead, BodyPlan, ControlPlan, is_in_memory};
@@ -82,15 +83,9 @@ impl Scope<'_> {
         let is_resident = control.residents.is_some();
         let mut params = vec!["const Call& call".to_owned()];
         if plan.has_rows() {
-            let reductions = control.vector_loops.values().map(|it| it.levels.len());
-            match is_resident {
-                // A centred sum of squares has two.
-                true => emit!(
-                    text,
-                    "using Threads = RowGroup<{}>;",
-                    reductions.fold(2, usize::max)
-                ),
-                false => emit!(text, "using Threads = Group<{}>;", control.shares_rows),
+            match &control.residents {
+                Some(residents) => declare_resident(text, self, control, residents),
+                None => emit!(text, "using Threads = Group<{}>;", control.shares_rows),
             }
             params.push("const Threads& group".to_owned());
         } else {
@@ -100,14 +95,11 @@ impl Scope<'_> {
                 "static constexpr bool is_speculatable = {is}, checks_ahead = {ahead};"
             );
         }
-        if let Some(residents) = &control.residents {
-            let split = residents.split.as_ref();
-            let (splits, words) = (split.is_some(), split.map_or(0, |split| split.words));
-            emit!(
-                text,
-                "using Parts = Split<Call, {splits}, {words}, Lanes * Batch>;"
+        if is_resident {
+            params.push(
+                "const Parts& parts, const RowSlots<Lanes, Batch>& slots, const u32* masks"
+                    .to_owned(),
             );
-            params.push("const Parts& parts, const RowSlots<Lanes, Batch>& slots".to_owned());
         } else if plan.has_rows() {
             let (phases, count) = (control.phases.count, control.phases.reductions);
             emit!(text, "enum {{ phases = {phases}, reductions = {count} }};");
@@ -125,7 +117,9 @@ impl Scope<'_> {
             first_word += info.inner_rank() + words;
             let name = self.operand_name(position);
             params.push(match () {
-                _ if is_resident => format!("Resident<O{position}, Lanes, Batch>& {name}"),
+                _ if is_resident => {
+                    format!("Resident<O{position}, Lanes, Batch, keeping[{array}]>& {name}")
+                }
                 _ if plan.has_rows() || is_in_memory(info) => format!("const O{position}& {name}"),
                 _ => format!("typename O{position}::Reg* {name}"),
             });

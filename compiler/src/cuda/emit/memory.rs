@@ -3,14 +3,14 @@
 use super::instructions::Writer;
 use super::text::{commas, emit};
 use crate::cuda::schedule::is_in_memory;
-use crate::ir::{Access, Addressing, Inst, InstKind};
+use crate::ir::{Access, Addressing, Inst, InstKind, Role};
 
 /// Where an access goes.
 enum Place {
     /// A C++ variable.
     Variable(String),
     /// An object with `get` and `set`, and the position in it.
-    Registers(String, &'static str),
+    Registers(String, String),
     /// An `Operand`.
     Array(String),
 }
@@ -20,12 +20,16 @@ impl Writer<'_> {
         let (scope, Access { operand, component }) = (self.scope, access);
         let (info, name) = (&scope.operands[operand], scope.operand_name(operand));
         let open = self.open_loop.as_ref();
-        let is_resident = (self.control.residents.as_ref()).is_some_and(|residents| {
-            residents.rows.contains(&operand) && open.is_some_and(|it| inst.args[0] == it.index)
-        });
+        let is_resident =
+            (self.control.residents.as_ref()).is_some_and(|it| it.rows.contains(&operand));
         match open.and_then(|open| open.fragment(inst)) {
-            Some(fragment) => Place::Registers(fragment, "lane"),
-            _ if is_resident => Place::Registers(name, "step * Lanes + lane"),
+            Some(fragment) => Place::Registers(fragment, "lane".to_owned()),
+            _ if is_resident && open.is_some_and(|it| inst.args[0] == it.index) => {
+                Place::Registers(name, "step * Lanes + lane".to_owned())
+            }
+            _ if is_resident && info.role != Role::In => {
+                Place::Registers(name, format!("slots.at({})", indices[0]))
+            }
             _ if info.addressing == Addressing::Local => {
                 Place::Variable(format!("{name}[{}][{component}]", indices[0]))
             }
@@ -81,7 +85,7 @@ impl Writer<'_> {
         };
         let statement = match self.place(inst, access, indices) {
             Place::Variable(variable) => return emit!(self.text, "{variable} = {value};"),
-            Place::Registers(row, slot) => format!("{row}.set({slot}, {value})"),
+            Place::Registers(row, slot) => return emit!(self.text, "{row}.set({slot}, {value});"),
             Place::Array(_) if scope.plan.segments.contains_key(&access.operand) => {
                 self.list_visit(inst, access.operand, args)
             }

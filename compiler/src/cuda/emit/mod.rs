@@ -66,6 +66,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         (scans, include_str!("../prelude/scan.cuh")),
         (has(EntryKind::Resident), include_str!("../prelude/row_groups.cuh")),
         (has(EntryKind::Resident), include_str!("../prelude/split.cuh")),
+        (has(EntryKind::Resident), include_str!("../prelude/row_slots.cuh")),
         (has(EntryKind::Resident), include_str!("../prelude/resident.cuh")),
         (has(EntryKind::Sort), include_str!("../prelude/sort.cuh")),
         (has(EntryKind::Segments), include_str!("../prelude/segments.cuh")),

@@ -2,163 +2,199 @@
 
 namespace fk {
 
-// The scalars of a row that one thread holds. Slot `step * Lanes + lane` is one of them.
-//
-// A warp takes a run of the row. Each thread's lanes are adjacent, so as to move as a vector, or, if the row's length
-// is no multiple of a vector, `lane_span` apart, so that adjacent threads access adjacent scalars.
-template <int Lanes, int Steps> struct RowSlots {
-  static constexpr int count = Lanes * Steps;
-  static constexpr u32 lanes_log2 = (Lanes > 1) + (Lanes > 2) + (Lanes > 4) + (Lanes > 8);
-  // The index of the first slot, in the row and in the block's part of it.
-  u64 start;
-  u32 first;
-  // The distances between lanes and between steps.
-  u32 span, stride;
-  // Lanes lie in runs of `run`, which start `1 << gap_log2` apart.
-  u32 run, gap_log2;
+// `scale_biased` for a power that is at most 1. Only the second step rounds.
+FK_INLINE f32 scale_down(f32 x, f32 biased) { return x * from_bits((to_bits(biased) << 23) + (227u << 23)) * 0x1p-100f; }
 
-  template <class Call> FK_INLINE RowSlots(const Call& call, u64 part_start) : span(call.lane_span), run(span == 1 ? Lanes : 1) {
-    const u32 warp_log2 = min(u32(call.width_log2), 5u);
-    first = threadIdx.x / 32 * (32 * count) + threadIdx.x % 32 * run;
-    start = pinned(part_start + first), stride = Lanes << warp_log2, gap_log2 = warp_log2 + (span == 1 ? lanes_log2 : 0);
-  }
-
-  FK_INLINE u64 index(int step, int lane) const { return start + (step * stride + lane * span); }
-
-  // The slots that are among the first `length` scalars of the part. It may be more than there are.
-  FK_INLINE u32 live(u32 length) const {
-    const u32 left = length - min(length, first), runs = left >> gap_log2;
-    return runs * run + min(left - (runs << gap_log2), run);
-  }
-
-  // Calls `visit` with each slot and its address in `row`.
-  template <class O, class Visit> FK_INLINE void each_address(const O& row, Visit visit) const {
-    u64 at = row.along(0, start).address;
-    const u64 to_lane = row.strides[0] * span, to_step = row.strides[0] * stride - (Lanes - 1) * to_lane;
-#pragma unroll
-    for (int slot = 0; slot < count; ++slot, at += slot % Lanes == 0 ? to_step : to_lane) visit(slot, at = pinned(at));
-  }
-
-  // The address of a step's vector in a `Packed` row.
-  template <class O> FK_INLINE u64 vector_address(const O& row, int step) const {
-    const u64 at = row.address + start * sizeof(typename O::Mem);
-    return pinned(step == 0 ? at : advance(at, stride, step * sizeof(typename O::Mem)));
-  }
-};
+// `MayRepeat` is an input that may be `Repeated`. `Streamed` is a gradient whose sum over rows is not kept in registers.
+enum Keeping { Plain, MayRepeat, Streamed };
 
 // An operand, and this thread's slots of its row. An output with `Reduces` accumulates all the rows of a task there.
-template <class O, int Lanes, int Steps> struct Resident : O {
+//
+// A `Packed` row moves as vectors or, where `span` is a warp, as scalars at constant offsets.
+template <class O, int Lanes, int Steps, Keeping Kept> struct Resident : O {
   using Reg = typename O::Reg;
   using Mem = typename O::Mem;
-  static constexpr int count = Lanes * Steps;
+  using Slots = RowSlots<Lanes, Steps>;
+  using Whole = Vector<Mem, Lanes>;
+  static constexpr int count = Lanes * Steps, size = sizeof(Mem);
+  static constexpr bool has_totals = O::can_reduce && O::rank != 0 && Kept != Streamed, may_repeat = Kept == MayRepeat && is_half<Mem>;
   // An input stays as memory has it until it is `widened`, which halves the registers of a narrow one.
-  Vector<Mem, Lanes> vectors[Steps];
+  Whole vectors[Steps];
   Reg values[count];
-  u32 own_flags;
-  // The distance to the task's next row, or zero.
-  i64 ahead;
-  // `ends` says whether this row is the last of its total.
-  bool widened, ends;
+  // The mask of the slots that the row has.
+  u32 live;
+  // For a `Repeated` row, the bits of its value. Its vectors are zero.
+  u32 repeated;
+  // The distance to the task's next row is the product of these, or zero.
+  i32 ahead_steps, ahead_stride;
+  bool widened, is_first, is_last;
 
-  template <class Call> FK_INLINE Resident& for_row(const Call& call, const Position<Call>& position, bool is_first, bool is_last) {
-    own_flags = O(call, position).flags;
-    O::operator=(of_row<O>(call, position, 0, is_first));
-    ahead = is_last || call.reduction_axes != 1 ? 0 : i64(i32(call.term_step)) * call.axes[Call::Extents::n_axes - 1].strides[set_of(call, O::column)];
-    const bool reduces = O::can_reduce && own_flags & Reduces;
-    widened = O::role != In, ends = is_last || !reduces;
+  template <class Call> FK_INLINE Resident& for_row(const Call& call, const Position<Call>& position, bool first, bool last, u32 steps) {
+    O::operator=(of_row<O>(call, position, 0, O::rank != 0 || first));
+    ahead_steps = steps, ahead_stride = call.axes[Call::Extents::n_axes - 1].strides[position.place(O::column)];
+    widened = O::role != In, is_first = first, is_last = last, repeated = 0;
     // Where it is not a total, this keeps a slot that is set only in a branch from holding a register from row to row.
-    if (is_first || !reduces) {
-      if (O::can_reduce && O::rank != 0) keep_branch();
+    if (O::rank != 0 && O::role != In && (!has_totals || first | !has(Reduces))) {
+      if (has_totals) keep_branch();
 #pragma unroll
-      for (int slot = 0; slot < count; ++slot) values[slot] = O::can_reduce ? identity<Reg>(this->reducer) : Reg(0);
+      for (int slot = 0; slot < count; ++slot) values[slot] = has_totals ? identity<Reg>(this->reducer) : Reg(0);
     }
     return *this;
   }
 
-  FK_INLINE bool has_vectors() const { return vectors[0].usable && this->flags & Packed; }
+  FK_INLINE Resident& with(u32 mask) { return live = mask, *this; }
+  FK_INLINE bool has(u32 flags) const { return masked(this->flags, flags) != 0; }
+  FK_INLINE u64 packed_address(const Slots& slots) const { return this->address + slots.start * size; }
 
-  FK_INLINE void fetch(const RowSlots<Lanes, Steps>& slots, u32 live) {
+  FK_INLINE void clear() {
 #pragma unroll
     for (int step = 0; step < Steps; ++step) vectors[step].clear();
-    if (has_vectors()) {
+  }
+
+  template <bool Stores> FK_INLINE void move_vectors(const Slots& slots) {
+    u64 at = packed_address(slots);
 #pragma unroll
-      for (int step = 0; step < Steps; ++step) {
-        const u64 at = slots.vector_address(*this, step);
-        if (step * Lanes < live) vectors[step].template load<O::read_only>(at);
-        // Few such blocks fit a multiprocessor, and their registers have no room for a second row.
-        if ((ahead != 0) & (step * Lanes < live)) asm volatile("prefetch.global.L2 [%0];" ::"l"(at + ahead));
-      }
-    } else if (this->flags & Present) {
-      live = pinned(live);
-      slots.each_address(*this, [&](int slot, u64 at) { vectors[slot / Lanes].template insert<O::read_only>(slot % Lanes, at, slot < live); });
+    for (int n = 0; n < Steps * Whole::words; n += Whole::width) {
+      const int step = n / Whole::words, word = n % Whole::words;
+      if (word == 0 && step != 0) at += slots.stride * size;
+      if (Stores && word == 0) vectors[step].set(values + step * Lanes);
+      if constexpr (Stores) store_words_if<4 * Whole::width>(masked(live, 1u << step * Lanes), at + 4 * word, vectors[step].raw + word);
+      else load_words_if<4 * Whole::width, O::read_only>(masked(live, 1u << step * Lanes), at + 4 * word, vectors[step].raw + word);
     }
   }
 
-  // Converts what `fetch` has loaded. It comes after all fetches, since it waits for the loads.
-  template <bool MayBeRepeated> FK_INLINE void widen() {
+  template <bool Stores, bool IsPacked> FK_INLINE void move_scalars(const Slots& slots, u32 mask) {
+    u64 at = IsPacked ? packed_address(slots) : this->address + slots.start * this->strides[0];
+    const u64 to_lane = this->strides[0] * slots.span, to_step = this->strides[0] * slots.stride - (Lanes - 1) * to_lane;
+    mask = pinned(mask);
+#pragma unroll
+    for (int slot = 0; slot < count; ++slot) {
+      if (slot != 0) at = IsPacked ? at + 32 * size : pinned(at + (slot % Lanes == 0 ? to_step : to_lane));
+      u32* const words = vectors[slot / Lanes].raw + slot % Lanes * size / 4;
+      const int shift = slot % Lanes * size % 4 * 8;
+      const u64 bits = Stores ? encode<Mem>(values[slot]) : 0;
+      u32 scalar[] = {u32(bits), u32(bits >> 32)};
+      if constexpr (Stores) store_words_if<size>(masked(mask, 1u << slot), at, scalar);
+      else load_words_if<size, O::read_only>(masked(mask, 1u << slot), at, size < 4 ? scalar : words);
+      if constexpr (!Stores && size < 4) words[0] = (shift == 0 ? 0 : words[0]) + (scalar[0] << shift);
+    }
+  }
+
+  FK_INLINE void load_any(const Slots& slots) {
+    if (Whole::usable && has(Packed) && slots.span == 1) return move_vectors<false>(slots);
+    const bool repeats = may_repeat && has(Repeated);
+    if constexpr (may_repeat) load_words_if<4, true>(repeats, this->address, &repeated);
+    move_scalars<false, false>(slots, has(Present) && !repeats ? live : 0);
+  }
+
+  // Few blocks that sum over rows fit a multiprocessor, and their registers have no room for a second row.
+  // Each thread asks for as many adjacent scalars as it has slots. They may start anywhere in a sector.
+  FK_INLINE void prefetch(const Slots& slots) const {
+    const u64 at = advance(packed_address(slots) + threadIdx.x % 32 * (count - slots.run) * size, ahead_steps, ahead_stride);
+#pragma unroll
+    for (int offset = 0; offset <= count * size; offset += 32) {
+      asm volatile(FK_IF("%1", "prefetch.global.L2 [%0]") ::"l"(at + min(offset, (count - 1) * size)), "r"(ahead_stride));
+    }
+  }
+
+  FK_INLINE Reg converted(int slot) const {
+    const u32 word = vectors[slot / Lanes].raw[slot % Lanes / 2];
+    if constexpr (!may_repeat) return vectors[slot / Lanes].template get<Reg>(slot % Lanes);
+    else if constexpr (same<Mem, f16>) return from_bits(to_bits(f16_to_f32(word >> slot % Lanes % 2 * 16)) | repeated);
+    else return from_bits(slot % Lanes % 2 == 0 ? (word << 16) + repeated : word & 0xffff0000u | repeated);
+  }
+
+  // Converts what `fetch` has loaded.
+  FK_INLINE void widen() {
     widened = true;
 #pragma unroll
     for (int slot = 0; slot < count; ++slot) {
-      values[slot] = vectors[slot / Lanes].template get<Reg>(slot % Lanes);
+      values[slot] = converted(slot);
       if constexpr (is_half<Mem>) values[slot] = pinned(values[slot]);
-    }
-    if constexpr (MayBeRepeated && is_half<Mem>) {
-      if (!(this->flags & Repeated)) return;
-      keep_branch();
-      const f32 value = fk::load<f32, f32, true>(this->address);
-#pragma unroll
-      for (int slot = 0; slot < count; ++slot) values[slot] = value;
     }
   }
 
-  FK_INLINE Reg get(int slot) const { return widened ? values[slot] : vectors[slot / Lanes].template get<Reg>(slot % Lanes); }
+  FK_INLINE Reg get(int slot) const { return widened ? values[slot] : converted(slot); }
 
   // The body sets each slot of an output that can be reduced exactly once.
-  FK_INLINE void set(int slot, Reg value) { values[slot] = O::can_reduce ? combine(this->reducer, values[slot], value) : value; }
+  FK_INLINE void set(int slot, Reg value) { values[slot] = has_totals ? combine(this->reducer, values[slot], value) : value; }
 
-  FK_INLINE void flush(const RowSlots<Lanes, Steps>& slots, u32 live) {
-    if (!ends || own_flags & Surveys || !(own_flags & Present)) return;
-    if (O::can_reduce && (own_flags & Accumulates || this->size() != sizeof(Mem))) {
-      // One copy of these longer stores serves every step.
+  // In the threads that do not have the scalar, `get` gives any value and `set` does nothing.
+  FK_INLINE Reg get(OneSlot one) const {
+    Reg value = values[0];
+#pragma unroll
+    for (int slot = 1; slot < count; ++slot) value = is_live(one.mask, slot) ? values[slot] : value;
+    return value;
+  }
+
+  FK_INLINE void set(OneSlot one, Reg value) {
+#pragma unroll
+    for (int slot = 0; slot < count; ++slot) values[slot] = is_live(one.mask, slot) ? value : values[slot];
+  }
+
+  // Stores that combine with memory, or whose type is not `Mem`. They are long, so one copy serves every step.
+  FK_INLINE void store_sums(const Slots& slots) const {
+    const u32 accumulates = !has_totals && has(Reduces) && !is_first ? Accumulates : 0;
 #pragma unroll 1
-      for (int step = 0; step < Steps && step * Lanes < live; ++step) {
-        Fragment<O, Lanes, true> part(this->along(0, slots.index(step, 0)));
-        part.operand.step = this->strides[0] * slots.span, part.operand.flags = own_flags;
+    for (int step = 0; step < Steps; ++step) {
+      Fragment<O, Lanes, true> part(this->along(0, slots.index(step, 0)));
+      part.operand.step = this->strides[0] * slots.span, part.operand.flags = (this->flags | accumulates) & (slots.span == 1 ? ~0u : ~u32(Packed));
 #pragma unroll
-        for (int lane = 0; lane < Lanes; ++lane) part.values[lane] = values[lane];
-        rotate_left<Lanes>(values);
-        part.store(low_bits(min(live - step * Lanes, u32(Lanes))));
-      }
-    } else if (has_vectors()) {
-#pragma unroll
-      for (int step = 0; step < Steps; ++step) {
-        vectors[step].set(values + step * Lanes);
-        const u64 at = slots.vector_address(*this, step);
-        if (step * Lanes < live) vectors[step].template store<false>(at);
-      }
-    } else {
-      live = pinned(live);
-      slots.each_address(*this, [&](int slot, u64 at) { store_if<Mem>(slot < live, at, values[slot]); });
+      for (int slot = 0; slot < count; ++slot) part.values[slot % Lanes] = slot < Lanes || slot / Lanes == step ? values[slot] : part.values[slot % Lanes];
+      part.store(live >> step * Lanes & low_bits(Lanes));
+    }
+  }
+
+  FK_INLINE void flush(const Slots& slots) {
+    if (has_totals && has(Reduces) & !is_last) return;
+    // The flags that decide how it is stored, and those of them that a plain store has.
+    constexpr u32 narrow = !O::type_varies ? 0 : same<Mem, f16> ? IsF16 : IsBf16;
+    constexpr u32 deciding = Present | Surveys | narrow | (!O::can_reduce ? 0 : has_totals ? Accumulates : Accumulates | Reduces);
+    if ((this->flags & deciding) == (Present | narrow)) {
+      if (!Whole::usable || !has(Packed)) move_scalars<true, false>(slots, live);
+      else if (slots.span == 1) move_vectors<true>(slots);
+      else move_scalars<true, true>(slots, live);
+    } else if constexpr (O::can_reduce) {
+      store_sums(slots);
     }
   }
 };
 
+// Loads the rows. Scalars are packed into words as they arrive, so all the rows' loads must be on one side of a branch.
+template <class Slots, class... R> FK_INLINE void fetch(const Slots& slots, R&... rows) {
+  (rows.clear(), ...);
+  if (!(R::Whole::usable && ...) || !((rows.flags & ...) & Packed)) return (rows.load_any(slots), ...);
+  if (slots.span == 1) (rows.template move_vectors<false>(slots), ...);
+  else (rows.template move_scalars<false, true>(slots, rows.live), ...);
+  if ((rows.ahead_steps, ...) != 0) (rows.prefetch(slots), ...);
+}
+
 template <class K, class Call, class... R> FK_INLINE void resident_task(const Call& call, const typename K::Threads& group, R... rows) {
   using Parts = typename K::Parts;
   constexpr bool reduces = (R::can_reduce || ...);
-  RowSlots<K::lanes, K::batch> slots(call, u64(Parts::part()) * Parts::part_scalars);
-  u64 row = group.number();
-  const auto origin = Position<Call>::of_task(call, row);
-  u64 term = origin[FirstTerm];
+  u64 row = group.number(), term = 0;
+  RowSlots<K::lanes, K::batch> slots(call, u64(Parts::part()) * Parts::part_scalars, Parts{call, row}.is_idle());
+  u32 live[Call::Extents::n_dims];
+#pragma unroll
+  for (int dim = 0; dim < Call::Extents::n_dims; ++dim) live[dim] = slots.live(call.dims[dim]);
+  // On one reduction axis, each row is `step` from the last. On more, each is found anew.
+  const u32 step = reduces && call.reduction_axes == 1 ? call.term_step : 0;
+  Position<Call> position;
   bool is_first = true, is_last;
 #pragma unroll 1
   do {
     // Hides that the slots stay the same. nvcc would otherwise keep every scalar's offset in a register.
     if (reduces) slots.start = pinned(slots.start), slots.span = pinned(slots.span);
-    const auto position = reduces ? origin.of_term(call, term) : origin;
+    if (is_first || step == 0) {
+      position = Position<Call>::of_task(call, reduces ? pinned(group.number()) : row);
+      if (is_first) term = position[FirstTerm];
+      if (reduces) position = position.of_term(call, term);
+    } else {
+      position = position.along(call.axes[Call::Extents::n_axes - 1], step);
+    }
     is_last = !reduces || (term += call.term_step) >= call.terms;
     const u64 index = position[RowMajorIndex];
-    const u32 code = K::body(call, group, Parts{call, row}, slots, index, rows.for_row(call, position, is_first, is_last)...);
+    const u32 code = K::body(call, group, Parts{call, row}, slots, live, index, rows.for_row(call, position, is_first, is_last, is_last ? 0 : step)...);
     if (code != 0 && group.rank == 0) report(call, index, code);
     is_first = false, row += call.tasks;
   } while (!is_last);
@@ -166,7 +202,7 @@ template <class K, class Call, class... R> FK_INLINE void resident_task(const Ca
 
 template <class K, class Call, class... O> FK_INLINE void resident_tasks(const Call& call, List<O...>) {
   const typename K::Threads group;
-  if (group.number() < call.tasks) resident_task<K>(call, group, Resident<O, K::lanes, K::batch>()...);
+  if (group.number() < call.tasks) resident_task<K>(call, group, Resident<O, K::lanes, K::batch, K::keeping[O::column]>()...);
 }
 
 template <class K, class Call> FK_INLINE void run_resident(const Call& call) { resident_tasks<K>(call, typename K::Operands()); }

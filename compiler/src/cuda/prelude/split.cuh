@@ -6,7 +6,19 @@
 
 namespace fk {
 
-// A row has `Words` lists of totals at `exchange`: a total for each part, and then the gathered ones.
+// A *centred sum* needs no phase of its own: each part takes it about a centre of its own, and these correct that
+// later. `schedule/centred_sums/` finds them. A `Guarded` sum of zero may have had no terms.
+template <bool Guarded, class T> FK_INLINE T scaled(T sum, T factor) { return Guarded && sum == 0 ? sum : sum * factor; }
+
+// The sum of `(difference + distance)^2`, from the sums of the differences' squares and of the differences.
+template <class T> FK_INLINE T moved_squares(T squares, T excess, T count, T distance) {
+  const T moved = squares + distance * (excess + excess + distance * count);
+  if (abs(moved) <= largest<T>()) return max(moved, T(0));
+  // The excess may have overflowed, with either sign.
+  return abs(distance) <= largest<T>() ? squares + distance * distance * count : moved;
+}
+
+// At `exchange`, a row has `Words` numbers for each part, and then as many for each run of gathered parts.
 template <class Call, bool Splits, int Words, int Scalars> struct Split {
   static constexpr u32 part_scalars = BlockThreads * Scalars;
   const Call& call;
@@ -24,83 +36,46 @@ template <class Call, bool Splits, int Words, int Scalars> struct Split {
   static FK_INLINE u32 part() { return Splits ? blockIdx.z * gridDim.y + blockIdx.y : 0; }
   static FK_INLINE u32 scalars_in(u32 part, u64 length) { return u32(min(length - min(length, u64(part) * part_scalars), u64(part_scalars))); }
 
-  // How many of the first `length` scalars this block has. One that only combines totals has none.
-  FK_INLINE u32 own(u64 length) const {
-    if (phase() == AllPhases) return u32(length);
-    keep_branch();
-    return gathers() || is_last() ? 0 : scalars_in(part(), length);
-  }
+  // Whether this block only combines totals, and holds no scalars.
+  FK_INLINE bool is_idle() const { return Splits && gathers() | phase() == LastPhase; }
 
   FK_INLINE u32 parts() const { return call.row_parts; }
   FK_INLINE u32 gathered() const { return parts() > BlockThreads ? (parts() - 1) / BlockThreads + 1 : 0; }
-  FK_INLINE u64 place(u32 word, u32 n) const { return call.exchange + 8 * ((row * Words + word) * (parts() + gathered()) + n); }
-  template <class T> FK_INLINE T read(u32 word, u32 n) const { return load<T, T, false>(place(word, n)); }
 
-  template <class T> FK_INLINE void publish(u32 word, T total) const {
-    if (threadIdx.x == 0) store<T>(place(word, (gathers() ? parts() : 0) + part()), total);
+  // What one part has published.
+  struct Published {
+    u64 address;
+    u32 part;
+
+    template <class T> FK_INLINE T get(u32 word) const { return load_mergeable<T, T>(address + 8 * word); }
+    FK_INLINE u32 scalars(u64 length) const { return scalars_in(part, length); }
+  };
+
+  FK_INLINE Published published(u32 n) const { return {call.exchange + 8 * Words * (row * (parts() + gathered()) + n), n}; }
+
+  template <class T> FK_INLINE T publish(u32 word, T total) const {
+    if (threadIdx.x == 0) store<T>(published((gathers() ? parts() : 0) + part()).address + 8 * word, total);
+    return total;
+  }
+
+  // These publish a centre of the part's own, and return it.
+  template <class T> FK_INLINE T publish_finite(u32 word, T centre) const { return publish(word, min(max(centre, -largest<T>()), largest<T>())); }
+
+  template <class T> FK_INLINE T publish_mean(u32 word, T sum, u64 length) const {
+    const T mean = sum / T(scalars_in(part(), length));
+    return publish_finite(word, mean == mean ? mean : T(0));
   }
 
   // This thread's share of a loop's totals. `of_part` gives the total of one part.
   template <class T, class OfPart> FK_INLINE T collect(Reducer how, u32 loop, u32 word, OfPart of_part) const {
     if (phase() == loop || gathered() == 0) {
       const u32 n = (phase() == loop ? part() * BlockThreads : 0) + threadIdx.x;
-      return n < parts() ? of_part(n) : identity<T>(how);
+      return n < parts() ? of_part(published(n)) : identity<T>(how);
     }
     T total = identity<T>(how);
 #pragma unroll 1
-    for (u32 n = threadIdx.x; n < gathered(); n += BlockThreads) total = combine(how, total, read<T>(word, parts() + n));
+    for (u32 n = threadIdx.x; n < gathered(); n += BlockThreads) total = combine(how, total, published(parts() + n).template get<T>(word));
     return total;
-  }
-
-  template <class T> FK_INLINE T collect(Reducer how, u32 loop, u32 word) const {
-    return collect<T>(how, loop, word, [&](u32 part) { return read<T>(word, part); });
-  }
-
-  // A *centred sum* adds up a function of `term - centre`, where an earlier loop's total of the same terms decides the
-  // centre. It needs no phase of its own: each part takes the sum about its own centre, and that is corrected later.
-
-  // Publishes the sum of `exp(term - own)`, and `own`: the part's greatest term, made finite.
-  template <class Threads, class T, class Exp>
-  FK_INLINE void publish_exponentials(const Threads& group, u32 word, T (&terms)[Scalars], u32 live, T greatest, Exp exp) const {
-    const T own = min(max(greatest, -largest<T>()), largest<T>());
-    T sum = identity<T>(Add);
-    // Four turns, to keep the code short.
-#pragma unroll 1
-    for (int turn = 0; turn < 4; ++turn, rotate_left<Scalars / 4>(terms)) {
-#pragma unroll
-      for (int slot = 0; slot < Scalars / 4; ++slot) take_if(turn * (Scalars / 4) + slot < live, Add, sum, exp(terms[slot] - own));
-    }
-    group.reduce_each(Total<Add, T>{sum});
-    publish(word, sum), publish(word + 1, own);
-  }
-
-  template <class T, class Exp> FK_INLINE T collect_exponentials(u32 loop, u32 word, T centre, Exp exp) const {
-    return collect<T>(Add, loop, word, [&](u32 part) { return read<T>(word, part) * exp(read<T>(word + 1, part) - centre); });
-  }
-
-  // Publishes the sum of `(term - own)^2`, `own`, which is near the part's mean, and the sum of `term - own`,
-  // scaled down so that it is infinite only if a term is.
-  template <class Threads, class T>
-  FK_INLINE void publish_squares(const Threads& group, u32 word, const T (&terms)[Scalars], u32 live, T sum, u64 length) const {
-    const T mean = sum / T(scalars_in(part(), length)), own = abs(mean) <= largest<T>() ? mean : T(0);
-    T squares = identity<T>(Add), excess = squares;
-#pragma unroll
-    for (int slot = 0; slot < Scalars; ++slot) {
-      take_if(slot < live, Add, squares, (terms[slot] - own) * (terms[slot] - own));
-      take_if(slot < live, Add, excess, (terms[slot] - own) * T(0x1p-16));
-    }
-    group.reduce_each(Total<Add, T>{squares}, Total<Add, T>{excess});
-    publish(word, squares), publish(word + 1, own), publish(word + 2, excess);
-  }
-
-  template <class T> FK_INLINE T collect_squares(u32 loop, u32 word, T centre, u64 length) const {
-    return collect<T>(Add, loop, word, [&](u32 part) {
-      const T squares = read<T>(word, part), shift = read<T>(word + 1, part) - centre, excess = read<T>(word + 2, part);
-      const T count = T(scalars_in(part, length)), moved = squares + shift * (excess * T(0x1p17) + shift * count);
-      if (abs(moved) <= largest<T>()) return max(moved, T(0));
-      // It is infinite, or NaN if a term less the centre is.
-      return excess - centre != excess - centre ? excess - centre : squares + shift * shift * count;
-    });
   }
 };
 

@@ -1,6 +1,6 @@
 //! Decides how each loop runs: who takes its iterations, and which of its accesses are vectors.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{ControlPlan, Phases, Residents, Scans, barriers};
 use crate::analysis::memory::{Memory, Site};
@@ -32,6 +32,13 @@ pub(super) fn vector_loop(inst: &Inst) -> Option<&ParallelLoop> {
         InstKind::ParallelLoop(parallel) if parallel.is_innermost() => Some(parallel),
         _ => None,
     }
+}
+
+/// How each of a loop's reductions combines its terms, and the term.
+pub(in crate::cuda) fn reductions(
+    parallel: &ParallelLoop,
+) -> impl Iterator<Item = (Reducer, Value)> {
+    (parallel.reducers.iter().copied()).zip(parallel.body.yields.iter().copied())
 }
 
 pub(super) fn is_parallel(inst: &Inst) -> bool {
@@ -84,7 +91,7 @@ impl ControlPlan {
             plan.barriers = barriers::place(body, operands, &is_private);
         }
         if plan.shares_rows && residents.is_none() {
-            plan.phases = Phases::of(program, scans).unwrap_or_default();
+            plan.phases = Phases::of(program, scans, &BTreeSet::new()).unwrap_or_default();
         }
         Self { residents, ..plan }
     }

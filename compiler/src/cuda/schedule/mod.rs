@@ -17,24 +17,26 @@ mod print;
 mod resident;
 mod scans;
 mod segments;
+mod signs;
 mod split;
 mod stencils;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use self::bounds::Bounds;
+pub(super) use self::centred_sums::{Correction, Shifted, StandIn};
 pub(super) use self::checks::Ahead;
 pub(crate) use self::columns::{Column, Part};
 pub(crate) use self::entries::Entry;
 pub(super) use self::entries::EntryKind;
-pub(super) use self::loops::{VectorAccess, VectorLoop};
+pub(super) use self::loops::{VectorAccess, VectorLoop, reductions};
 pub(super) use self::phases::{Phase, Phases};
 pub(super) use self::resident::Residents;
 use self::scans::Scans;
 pub(super) use self::scans::{Scan, ScanPart};
 use self::segments::Segments;
 pub(super) use self::segments::{SegmentedSum, Term};
-pub(super) use self::split::{Split, SplitLoop};
+pub(super) use self::split::{Gap, Split, SplitLoop};
 use super::names::ascii;
 use super::parameter::{ListWord, PrivateWord, TableWord};
 use crate::analysis::memory::Memory;

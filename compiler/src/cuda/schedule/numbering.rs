@@ -1,15 +1,17 @@
 //! Value numbering across the vector loops of a body.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::loops::vector_loop;
-use crate::ir::{Function, InstKind, Op, Scalar, Value};
+use crate::ir::{Function, Inst, InstKind, Op, Scalar, Value};
 
 /// The fewest operations that are worth a register.
 const MIN_KEPT_COST: u32 = 8;
 
 pub(super) struct Numbering {
     numbers: HashMap<Value, usize>,
+    /// The loads that may give what the body has stored.
+    reloads: HashSet<Value>,
     /// Each costly value that an earlier loop always computes, and that loop's value.
     pub(super) common: BTreeMap<Value, Value>,
 }
@@ -34,9 +36,14 @@ impl Numbering {
             .is_some_and(|number| self.numbers.get(&b) == Some(number))
     }
 
-    /// Loads count as equal only if they are of these rows, which nothing writes.
-    pub(super) fn of(function: &Function, inputs: &BTreeSet<usize>) -> Self {
-        let literals = function.literals();
+    /// Whether the instruction is a load that may give what the body has stored.
+    pub(super) fn is_reload(&self, inst: &Inst) -> bool {
+        (inst.results.iter()).any(|result| self.reloads.contains(result))
+    }
+
+    /// Loads count as equal only if they are of these resident rows, and come before any store to the row.
+    pub(super) fn of(function: &Function, rows: &BTreeSet<usize>) -> Self {
+        let (literals, reloads) = (function.literals(), reloads(function));
         let (mut recipes, mut numbers) = (HashMap::new(), HashMap::<Value, usize>::new());
         let mut number = |recipe| {
             let next = recipes.len();
@@ -59,7 +66,10 @@ impl Numbering {
                     let args = inst.args.iter().map(of).collect();
                     let (recipe, own) = match inst.kind {
                         InstKind::Op(op) => (Recipe::Op(op, function.ty(inst.results[0]), args), 1),
-                        InstKind::Load(it) if inputs.contains(&it.operand) => {
+                        InstKind::Load(it)
+                            if rows.contains(&it.operand)
+                                && !reloads.contains(&inst.results[0]) =>
+                        {
                             (Recipe::Load(it.operand, args), 0)
                         }
                         _ => return,
@@ -99,6 +109,23 @@ impl Numbering {
             }
         });
         common.retain(|value, _| used.contains(value));
-        Self { numbers, common }
+        Self {
+            numbers,
+            reloads,
+            common,
+        }
     }
+}
+
+/// The results of the loads that follow a store to their operand. No iteration of a vector loop sees another's stores.
+fn reloads(function: &Function) -> HashSet<Value> {
+    let (mut written, mut reloads) = (HashSet::new(), HashSet::new());
+    function.body.walk(&mut |inst| match inst.kind {
+        InstKind::Load(access) if written.contains(&access.operand) => {
+            reloads.extend(&inst.results)
+        }
+        InstKind::Store(access) => written.extend([access.operand]),
+        _ => {}
+    });
+    reloads
 }

@@ -3,7 +3,7 @@
 //! Each outermost parallel loop is then a launch of its own, a *phase*. The code around those loops runs
 //! again in every phase, so it must not read what the kernel writes, and its stores wait for a last phase.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Scans;
 use super::loops::{is_parallel, vector_loop};
@@ -34,12 +34,14 @@ pub(in crate::cuda) struct Phase {
 }
 
 impl Phases {
-    pub(super) fn of(program: &Program, scans: &Scans) -> Option<Self> {
+    /// The `resident` rows stay in registers, so their accesses may repeat.
+    pub(super) fn of(program: &Program, scans: &Scans, resident: &BTreeSet<usize>) -> Option<Self> {
         let (body, operands) = (&program.function.body, &program.signature.operands);
         let memory = Memory::of(&body.insts);
         let is_lone = |site: &Site| !site.loops().any(is_parallel);
         let lone = (memory.sites.iter().filter(|site| is_lone(site)))
-            .filter(|site| operands[site.access.operand].addressing != Addressing::Local);
+            .filter(|site| operands[site.access.operand].addressing != Addressing::Local)
+            .filter(|site| !resident.contains(&site.access.operand));
         let can_repeat = |site: &Site| match site.writes() {
             true => (memory.to(site.access.operand)).all(|it| it.writes() && is_lone(it)),
             false => !memory.writes(site.access.operand),

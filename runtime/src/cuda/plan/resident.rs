@@ -70,7 +70,11 @@ impl Plan<'_> {
         for row in &mut operands {
             // It has read all of a row before it writes any.
             row.flags &= !(Flag::Replaces as u32);
-            if has_vectors && is_packed(row, lanes) {
+            let is_packed = match launch.lanes.span {
+                1 => has_vectors && is_packed(row, lanes),
+                span => span == WARP_THREADS && is_packed(row, 1),
+            };
+            if is_packed {
                 row.set(Flag::Packed);
             }
         }
