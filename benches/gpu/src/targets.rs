@@ -7,7 +7,7 @@ const INSTRUCTION_RATIO: f64 = 1.4;
 const ISSUE_SHARE: f64 = 0.7;
 /// The points by which our share of peak may be below Triton's, and below our own at an aligned length.
 const POINTS: f64 = 5.0;
-/// Allows for the last block of a sample, which may have less work than the others.
+/// Allows for a sample's blocks having more work than the last ones.
 const SAMPLING_ERROR: f64 = 1.01;
 
 /// One side of a workload. Instructions and bytes are for each element.

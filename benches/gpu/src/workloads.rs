@@ -85,6 +85,8 @@ macro_rules! stored {
                     layer_norm::on(on).vjp_into(&a.x, &a.w, &a.b, 1e-5, &a.y, gradients)
                 }),
                 Workload("total", 1.0, |on, a| total::on(on).reduce_into(Sum, [0, 1], &a.x, &mut a.sum)),
+                Workload("column_sums", 1.0, |on, a| total::on(on).reduce(Sum, 0, &a.x).map(drop)),
+                Workload("row_sums", 1.0, |on, a| total::on(on).reduce(Sum, 1, &a.x).map(drop)),
                 Workload("add_transposed", 3.0, |on, a| {
                     add::on(on).map_into(&a.x, a.y.view().reshape(&[a.cols, a.rows])?.t(), &mut a.out)
                 }),

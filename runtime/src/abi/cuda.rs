@@ -44,7 +44,7 @@ pub enum EntryKind {
     /// Runs an elementwise body, and stores each result.
     Map,
     /// As `Map`, for arrays that move as whole vectors or are broadcast, along at most two axes.
-    /// For a gradient, it can also sum down columns.
+    /// For a gradient or a `reduce`, it can also sum floats down columns.
     Dense,
     /// As `Map`, for a body that indexes a whole array by its position. Its lanes go along the last coordinate but one.
     Stencil,

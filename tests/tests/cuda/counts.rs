@@ -85,15 +85,24 @@ fn elements_are_read_once_in_whole_sectors() {
         assert!(counts.stored_bytes == 4.0 && counts.sectors * 32.0 < 12.1);
         count("slope", n, || slope::on(gpu).map([8, len], &x)).within(1, 40.0, 8.0);
     }
+    // Eight lines of an odd length leave a thread only one vector, so it gathers biases for that alone.
+    for (len, instructions, sector_bytes) in [(4096, 62.0, 6.1), (4095, 78.0, 20.6)] {
+        let (x, bias) = (zeros::<bf16>(&[8, len]), zeros::<bf16>(&[len]));
+        let counts = count("few lines", 8 * len, || bias_gelu::on(gpu).map(&x, &bias));
+        counts.within(1, instructions, 4.0);
+        assert!(counts.sectors * 32.0 < sector_bytes);
+    }
     // At an odd length `x` and the result still move as vectors. A thread gathers its biases once, for all its lines.
-    for (len, instructions, sector_bytes) in [(1024, 64.0, 6.1), (1023, 66.0, 8.5)] {
+    for (len, instructions, sector_bytes) in [(1024, 60.0, 6.1), (1023, 62.0, 8.5)] {
         let (n, x, bias) = (255 * len, zeros::<bf16>(&[255, len]), zeros::<bf16>(&[len]));
         let counts = count("bias_gelu", n, || bias_gelu::on(gpu).map(&x, &bias));
         counts.within(1, instructions, 4.0);
         assert!(counts.sectors * 32.0 < sector_bytes);
         let counts = count("its gradient", n, || bias_gelu::on(gpu).vjp(&x, &bias, &x));
-        counts.within(2, 93.0, 6.3);
+        counts.within(2, 88.0, 6.3);
         assert!(counts.sectors * 32.0 < 8.8);
+        let x = zeros::<f32>(&[255, len]);
+        count("axpby", n, || axpby::on(gpu).map(2.0, &x, 3.0, &x)).within(1, 28.0, 8.0);
     }
 }
 
@@ -158,8 +167,14 @@ fn a_sum_takes_two_launches() {
     let Some(_) = test_driver() else { return };
     let (gpu, x) = (&stream(), zeros::<f32>(&[256, 1024]));
     let n = 256 * 1024;
-    count("sum", n, || product::on(gpu).reduce(Sum, .., &x, 1.0)).within(2, 16.0, 4.04);
-    count("columns", n, || product::on(gpu).reduce(Sum, 0, &x, 1.0)).within(2, 17.0, 4.25);
+    count("sum", n, || product::on(gpu).reduce(Sum, .., &x, 1.0)).within(2, 14.0, 4.04);
+    count("columns", n, || product::on(gpu).reduce(Sum, 0, &x, 1.0)).within(2, 15.0, 4.25);
+    let (odd, n) = (zeros::<f32>(&[256, 1023]), 256 * 1023);
+    let counts = count("odd columns", n, || {
+        product::on(gpu).reduce(Sum, 0, &odd, 1.0)
+    });
+    counts.within(2, 18.0, 4.26);
+    assert!(counts.sectors * 32.0 < 4.7);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use fused_kernel::Error;
 use fused_kernel::ndarray::{Array1, Array2, ArrayView1, Axis, s};
 use fused_kernel::prelude::*;
-use fused_kernel_tests::{On, like_plain, noise, same_everywhere, same_on_cpus};
+use fused_kernel_tests::{On, like_plain, near_plain, noise, same_everywhere, same_on_cpus};
 
 use crate::kernels::{axpby, bias_gelu, blend, cross, product, quotient, swiglu};
 
@@ -107,6 +107,18 @@ fn a_gradient_sums_down_columns() {
         });
         let (x, bias) = (x.mapv(bf16::from_f32), bias.mapv(bf16::from_f32));
         same_on_cpus(1e-2, |on| bias_gelu::on(on).vjp(&x, &bias, &x)).unwrap();
+    }
+}
+
+#[test]
+fn columns_of_an_odd_length_are_summed_by_vectors() {
+    for (rows, len) in [(17, 3), (141, 259)] {
+        let (x, weights): (Array2<f32>, Array1<f32>) = (noise((rows, len), 5), noise(len, 6));
+        for how in [Sum, Mean, Max] {
+            near_plain(1e-4, |on| product::on(on).reduce(how, 0, &x, &weights)).unwrap();
+        }
+        let halves = x.mapv(f16::from_f32);
+        same_on_cpus(1e-2, |on| product::on(on).reduce(Sum, 0, &halves, 0.5)).unwrap();
     }
 }
 

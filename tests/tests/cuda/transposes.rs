@@ -74,6 +74,7 @@ fn each_sector_is_touched_once() {
         product::on(gpu).map(&halves, halves.view().t())
     });
     assert_eq!((counts.launches, counts.sectors * 32.0), (1, 6.0));
+    assert!(counts.instructions <= 54.0);
     let singles = gpu.zeros::<f32>(&[128, 128]).unwrap();
     let counts = count("f32", n, || {
         product::on(gpu).map(&singles, singles.view().t())

@@ -84,7 +84,7 @@ pub(super) fn source(schedule: &Schedule) -> Option<CudaSource> {
         for entry in &body.entries {
             let output = match entry.kind {
                 _ if body.kind == ProgramKind::Vjp => "Gradient",
-                EntryKind::Map | EntryKind::Dense | EntryKind::Stencil => "Out",
+                EntryKind::Map | EntryKind::Stencil => "Out",
                 _ if body.program.is_summed => "Reduced",
                 _ => "Out",
             };

@@ -15,7 +15,7 @@ template <class O, int Lanes> struct Stream : Argument<O, Lanes, true> {
   using Mem = typename O::Mem;
   using Values = Argument<O, Lanes, true>;
   using Values::operand, Values::vector, Values::values, Values::count, Values::components, Values::has_vectors;
-  static constexpr bool is_input = Values::is_loaded && !O::is_index, may_sum = O::role == Gradient && is_float<Reg>;
+  static constexpr bool is_input = Values::is_loaded && !O::is_index, may_sum = O::can_reduce && is_float<Reg>;
   static constexpr bool may_be_broadcast = O::role == In && components == 1;
   static constexpr i32 never = ~0u >> 1;
   // It is loaded as a vector if `left` is above this. One comparison stands for the flags too.
@@ -97,14 +97,14 @@ template <class O, int Lanes> struct Stream : Argument<O, Lanes, true> {
   // Stores an output's values, or adds them to its totals.
   FK_INLINE void take() {
     if constexpr (Values::is_stored) {
-      const u32 mode = O::role == Gradient ? operand.flags & (Present | Reduces | Accumulates) : Present;
+      const u32 mode = O::role == Gradient ? operand.flags & (Present | Reduces | Accumulates) : may_sum ? operand.flags & Reduces | Present : Present;
       if (may_sum && mode & Reduces) {
         keep_branch();
 #pragma unroll
         for (int n = 0; n < count; ++n) totals[n] += values[n];
       } else if constexpr (!has_vectors) {
         take(Values::all);
-      } else if (mode == Present) {
+      } else if (O::role != Gradient || mode == Present) {
         vector.set(values), vector.template store<false>(operand.address);
       } else if (mode != 0) {
         this->template store_as<Mem>();
@@ -125,7 +125,7 @@ template <class O, int Lanes> struct Stream : Argument<O, Lanes, true> {
       for (u64 at = operand.address; lanes != 0 && !sums; lanes >>= 1, at += components * sizeof(Mem), this->rotate()) {
 #pragma unroll
         for (int n = 0; n < components && lanes & 1; ++n) {
-          if (may_sum && operand.flags & Accumulates) values[n] += fk::load<Reg, Mem, false>(at + n * sizeof(Mem));
+          if (may_sum && O::role == Gradient && operand.flags & Accumulates) values[n] += fk::load<Reg, Mem, false>(at + n * sizeof(Mem));
           fk::store<Mem>(at + n * sizeof(Mem), values[n]);
         }
       }
@@ -165,7 +165,7 @@ template <class K, class Call, class... O> FK_INLINE void dense_task(const Call&
     if (results == all && left >= K::lanes) (streams.take(), ...);
     else (streams.take(results & live), ...);
     ++terms, left -= i32(call.tasks), position = next;
-    if ((Stream<O, K::lanes>::may_sum || ...) && terms % 32 == 0 | left <= 0) {
+    if (((Stream<O, K::lanes>::may_sum && streams.operand.flags & Reduces) || ...) && terms % 32 == 0 | left <= 0) {
       const auto first = Position<Call>::origin(call).along_plane(call, pinned(task));
       (streams.store_totals(first.columns[O::column], terms <= 32), ...);
     }

@@ -6,6 +6,7 @@ use super::grid::{Axes, Axis, Lanes, positions};
 use super::partials::Partials;
 use super::{BLOCK_THREADS, Domain, Flag, Launch, OperandPlan, Plan};
 use crate::abi::{ColumnPart, CudaEntry, EntryKind, Role};
+use crate::call::Reduction;
 use crate::error::Error;
 use crate::shape::{List, Usage};
 
@@ -35,6 +36,15 @@ impl Plan<'_> {
         // A thread's lanes may pass from one line to the next, if the index runs on there too.
         let crosses = domain.lens.len() > 1 && !domain.lens[0].is_multiple_of(lanes);
         if crosses && !runs_on(domain, &domain.index_strides) {
+            return Ok(None);
+        }
+        // The `Reduce` entry has more loads under way, but no vectors that cross.
+        let is_better = match self.bound.reduction {
+            None => true,
+            Some(Reduction::Sum | Reduction::Mean) => crosses || self.program.is_gradient(),
+            Some(_) => false,
+        };
+        if !is_better {
             return Ok(None);
         }
 
@@ -92,8 +102,8 @@ impl Plan<'_> {
         let step = match reduced {
             0 if !sums => {
                 let square = line * lines / lanes / self.multiprocessors / BALANCE;
-                let nearest_root = (square + square.isqrt()).isqrt();
-                let wanted = lines.div_ceil(nearest_root.clamp(1, MAX_TERMS));
+                let terms = 1 << ((2 * square).max(1).ilog2() / 2);
+                let wanted = lines.div_ceil(MAX_TERMS.min(terms));
                 wanted.next_multiple_of(unit(wanted))
             }
             0b10 if lines > MIN_TERMS => {
@@ -132,7 +142,7 @@ impl Plan<'_> {
         }
         match operand.usage {
             _ if !operand.is_present() => self.program.is_gradient() && info.role == Role::Out,
-            _ if operand.has(Flag::Reduces) => true,
+            _ if operand.has(Flag::Reduces) => operand.dtype.is_float(),
             // A gradient may be `f32` beside narrow inputs.
             Usage::Gradient { .. } if operand.narrow && Some(operand.dtype) != entry.storage => {
                 false

@@ -25,9 +25,7 @@ impl Plan<'_> {
             .or_else(|| self.entry(EntryKind::Map, None))
             .expect("an elementwise kernel has a strided entry");
         let kind = self.entries[strided].kind;
-        if (kind == EntryKind::Map || self.program.is_gradient())
-            && let Some((launch, partials)) = self.dense_launch(domain, &operands, reduced)?
-        {
+        if let Some((launch, partials)) = self.dense_launch(domain, &operands, reduced)? {
             return self.push_and_finish(vec![launch], partials);
         }
         let vector = self.vector_entry(kind, &operands);
