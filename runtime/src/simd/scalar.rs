@@ -150,6 +150,8 @@ always_inlined! {
     pub fn select_bool(mask: bool, a: bool, b: bool) -> bool { if mask { a } else { b } }
 }
 
+pub use f16_to_f32 as lone_f16_to_f32;
+
 // One lane's mask is a `bool`, whatever its width.
 pub use {
     and_bool as and_m32, and_bool as and_m64, and_not_bool as and_not_m32,

@@ -85,7 +85,12 @@ impl Emitter<'_> {
             _ => format!("{stem}_{from}"),
         };
         if self.version.uniformity.variation(result) != Variation::Varying {
-            return format!("scalar::{name}{}", self.names(args));
+            let is_lone = op == Op::F16ToF32 && self.schedule.widens_singly;
+            return format!(
+                "scalar::{}{name}{}",
+                if is_lone { "lone_" } else { "" },
+                self.names(args)
+            );
         }
         if let Some((float, limit)) = self.clamped_cast(op, args) {
             return format!("cast_clamped_f32({}, {limit}f32)", self.vector(float));

@@ -28,7 +28,7 @@ use crate::analysis::cost::WorkModel;
 use crate::analysis::memory::{Memory, can_add};
 use crate::analysis::profile::{LoopKind, Profile};
 use crate::analysis::uniformity::{Uniformity, Vectorization};
-use crate::ir::{Block, Function, Inst, InstKind, Interior, KernelKind, Program, Role, Value};
+use crate::ir::{Block, Function, Inst, InstKind, Interior, KernelKind, Op, Program, Role, Value};
 
 /// The longest block that gets a `let` for each value, or is reordered or split. With debug info, rustc
 /// nests a scope for each `let`, and overflows its stack on thousands.
@@ -39,6 +39,9 @@ const SMALL_BODY: usize = 128;
 
 /// The most instructions of a body that takes little longer than its loop's own counting.
 const TINY_BODY: usize = 12;
+
+/// The fewest conversions from `f16` that rustc makes into one.
+const VECTOR_OF_HALVES: usize = 8;
 
 /// The most entries of a table that is looked up in registers.
 const SMALL_TABLE: usize = 32;
@@ -88,8 +91,11 @@ impl<'p> Schedule<'p> {
             .map(|table| table.len <= Some(SMALL_TABLE) && table.scalar.bits() >= 32)
             .collect();
         let operands = 0..program.signature.operands.len();
+        let mut widenings = function.body.flatten();
+        widenings.retain(|inst| matches!(inst.kind, InstKind::Op(Op::F16ToF32)));
         Self {
             program,
+            widens_singly: widenings.len() < VECTOR_OF_HALVES,
             bodies,
             work,
             hoisted,

@@ -23,6 +23,8 @@ pub(crate) struct Schedule<'p> {
     pub(crate) layouts: Vec<Layout>,
     /// Whether a body without lanes across elements has a copy for arrays in place whose last stride is dense.
     pub(crate) has_dense_copy: bool,
+    /// Whether scalar code widens each `f16` by itself, since there are too few for rustc to make a vector of.
+    pub(crate) widens_singly: bool,
     /// How many elements each round of a scalar loop takes.
     pub(crate) unroll: usize,
 }

@@ -60,7 +60,12 @@ fn the_instructions_for_f16_agree_with_the_definitions() {
     for bits in (0..1 << 16).filter(|bits| !f16_to_f32(*bits).is_nan()) {
         let (exact, between) = (f16_to_f32(bits), f16_to_f32(bits) * 1.000_488_3);
         // SAFETY: the level has the instructions.
-        let found = unsafe { (own::f16_to_f32(bits | 7 << 16), own::f32_to_f16(between)) };
+        let found = unsafe {
+            (
+                own::lone_f16_to_f32(bits | 7 << 16),
+                own::f32_to_f16(between),
+            )
+        };
         assert_eq!(
             (found.0.to_bits(), found.1),
             (exact.to_bits(), f32_to_f16(between))

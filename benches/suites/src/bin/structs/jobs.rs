@@ -182,17 +182,16 @@ pub(super) fn quantised_dot(rows: usize) -> impl Job {
         },
     )
     .plain(RAYON, |[w, x], out| {
-        let (w, x) = (slice(&w.2), slice(&x.2));
+        // rustc unrolls a loop of known length, and then finds no dot product in it.
+        let (w, x, len) = (slice(&w.2), slice(&x.2), std::hint::black_box(BLOCK));
         native_for_each(
             out.as_slice_mut().expect("it is dense"),
             #[inline(always)]
             |i, sum| {
                 let mut total = 0.0;
                 for (a, b) in w[i * ROW_BLOCKS..].iter().zip(x) {
-                    let mut dot = 0;
-                    for k in 0..BLOCK {
-                        dot += i32::from(a.values[k]) * i32::from(b.values[k]);
-                    }
+                    let pairs = a.values[..len].iter().zip(&b.values[..len]);
+                    let dot: i32 = pairs.map(|(&p, &q)| i32::from(p) * i32::from(q)).sum();
                     total += dot as f32 * a.scale.to_f32_const() * b.scale.to_f32_const();
                 }
                 *sum = total;
