@@ -69,7 +69,7 @@ macro_rules! check_operations {
             },
             scalar: |arguments| {
                 let &[$($argument),*] = arguments else { unreachable!() };
-                scalar::$name($(<$type as Lanes>::Scalar::with_bits($argument)),*).bits()
+                crate::simd::scalar::$name($(<$type as Lanes>::Scalar::with_bits($argument)),*).bits()
             },
         };
         unsafe { operation.check(LANES) };
