@@ -62,6 +62,32 @@ impl Generator {
         })
     }
 
+    /// The arrays that are only accessed by whole rows, which a GPU sums by segments.
+    pub(super) fn arrays_of_rows(&self) -> Vec<&'static str> {
+        let names = ["vectors", "totals"].into_iter();
+        Vec::from_iter(names.filter(|name| self.has(name)))
+    }
+
+    /// A loop that adds to one row of `totals`, or whose gradient adds to one row of `vectors`.
+    pub(super) fn along_row(&mut self, array: &str) -> String {
+        let row = self.coordinate("row", &format!("{array}.nrows()"));
+        let (sum, index) = (self.name("s"), self.name("i"));
+        let entry = format!("{array}[[line, {index}]]");
+        let body = self.scoped(|this| {
+            this.scope.indices.push((index.clone(), "n"));
+            let update = match array {
+                "totals" => format!("{entry} += {};", this.float(1)),
+                _ => format!("{sum} += 0.3 * {entry} * {};", this.float(1)),
+            };
+            match this.percent(25) {
+                true => format!("if {} {{ {update} }}", this.condition()),
+                false => update,
+            }
+        });
+        self.scope.floats.push(sum.clone());
+        format!("let mut {sum}: Real = 0.0;\nlet line = {row};\nfor {index} in 0..n {{ {body} }}")
+    }
+
     pub(super) fn shared_outputs(&self) -> Vec<&'static str> {
         Vec::from_iter(
             ["sums", "grid", "hits"]

@@ -122,6 +122,9 @@ impl Generator {
         for output in self.shared_outputs() {
             lines.push(self.scatter_to(output));
         }
+        for array in self.arrays_of_rows() {
+            lines.push(self.along_row(array));
+        }
         lines.push(self.result());
 
         let is_generic = self.percent(15) && !has_structs;

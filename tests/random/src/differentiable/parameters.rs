@@ -169,6 +169,8 @@ static OF_GATHERS: &[Parameter] = &[
     parameter("pairs", "ArrayView2<[Real; 2]>", &["row", "column", "2usize"], Special, 25),
     parameter("sums", "ArrayViewMut1<Real>", &["free"], Special, 40),
     parameter("grid", "ArrayViewMut2<Real>", &["row", "column"], Special, 20),
+    parameter("vectors", "ArrayView2<Real>", &["free", "n"], Special, 50),
+    parameter("totals", "ArrayViewMut2<Real>", &["free", "n"], Special, 40),
     parameter("hits", "ArrayViewMut1<u32>", &["column"], Special, 10),
 ];
 

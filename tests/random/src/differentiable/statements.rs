@@ -68,6 +68,10 @@ impl Generator {
                 Some(format!("if {} {{ break; }}", self.condition()))
             }
             (Family::Gathers, ..25) => self.scatter(),
+            (Family::Gathers, ..35) if depth < 2 => {
+                let array = self.rng.choice(self.arrays_of_rows());
+                array.map(|array| self.along_row(array))
+            }
             (Family::Structs, ..20) if depth == 0 && self.axes[0] == "n" => {
                 Some(self.working_memory())
             }
