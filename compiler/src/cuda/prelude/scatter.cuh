@@ -1,8 +1,8 @@
 // Combines terms into shared outputs, with results that do not depend on the order of the threads.
 //
-// Integers, minima and maxima are atomic operations. A float sum goes through a *table*, with a *cell*
-// for each place. A first launch, the *survey*, finds the greatest exponent among each place's terms.
-// The second adds them as 112-bit integers on that scale, and a third adds each total to its place.
+// Integers, minima and maxima are atomic operations. A float sum, unless it is of whole rows (`segments.cuh`), goes through
+// a *table*, with a *cell* for each place. A first launch, the *survey*, finds the greatest exponent among each place's
+// terms. The second adds them as 112-bit integers on that scale, and a third adds each total to its place.
 // Where the host knows no bound on the terms, two launches come first: one counts them, and one clears enough cells.
 
 namespace fk {
@@ -165,7 +165,7 @@ template <bool FloatAtomics, bool MayBeCounted, class O> FK_INLINE void scatter(
   if (output.flags & Surveys) return;
   if constexpr (is_float<Reg> ? how == Add && (same<Reg, f32> || __CUDA_ARCH__ >= 600) : how != Mul && sizeof(typename O::Mem) >= 4) {
     if constexpr (may_be_private<O>) {
-      if (output.flags & Private) return atomic<how>(shared_address(private_copies()) + u32(at), term);
+      if (output.flags & Private) return atomic<how>(u32(at), term);
     }
     atomic<how>(at, term);
   } else if constexpr (sizeof(Reg) == 8) {
@@ -191,12 +191,18 @@ template <bool Merges, class O, class Call> FK_INLINE void visit_private_copy(co
 }
 
 // Runs an elementwise kernel that has shared outputs. A thread takes many tasks, to pay for its block's copies.
-template <class K, class Call, class... O> FK_INLINE void scatter_tasks(const Call& call, List<O...> operands) {
+template <class K, class Call, class... O> FK_INLINE void scatter_tasks(const Call& call, List<O...>) {
   constexpr bool has_copies = (may_be_private<O> || ...);
   (visit_private_copy<false, O>(call), ...);
   if (has_copies) block_barrier();
+  // nvcc would compute it anew for each term.
+  const u32 copies = has_copies ? pinned(shared_address(private_copies())) : 0;
 #pragma unroll 1
-  for (u64 task = this_thread(); task < call.tasks; task += all_threads()) map_task<K>(call, task, operands);
+  for (u64 task = this_thread(); task < call.tasks; task += all_threads()) {
+    auto position = Position<Call>::template of_task<true>(call, task);
+    ((position.columns[O::column] += may_be_private<O> && call.flags[O::column] & Private ? copies : 0), ...);
+    map_at<K>(call, position, Argument<O, K::lanes, K::uses_vectors>(O(call, position))...);
+  }
   if (has_copies) block_barrier();
   (visit_private_copy<true, O>(call), ...);
 }
