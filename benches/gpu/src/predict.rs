@@ -90,7 +90,7 @@ impl Comparison<'_> {
         let mut ours = self.start(arrays, setup)?;
         let work = described(|| Ok(workload.2(&self.gpu, arrays)?))?.1;
         for (done, next) in work.iter().enumerate() {
-            ours.follow(next, sampling(&work[done..]))?;
+            ours.follow(next, sampling(workload.0, &work[done..]))?;
         }
         Ok(ours)
     }
@@ -213,13 +213,15 @@ impl Sample {
 }
 
 /// How to sample the first of this work. The blocks of a segmented sum differ, by the whole of its sorted list.
-fn sampling(work: &[Value]) -> Sampling {
+fn sampling(workload: &str, work: &[Value]) -> Sampling {
     let sums = |work: &Value| {
         work["entry"]
             .as_str()
             .is_some_and(|it| it.contains("_segments"))
     };
     match work.iter().position(sums) {
+        // Their blocks loop over the work, and the first ones go around once more than the last.
+        None if ["histogram", "embedding"].contains(&workload) => Sampling::Spread,
         None => Sampling::First,
         Some(0) => Sampling::Spread,
         Some(_) => Sampling::All,
