@@ -200,7 +200,7 @@ fn scatter_costs_its_accesses() {
     count("histogram", n, || {
         histogram::on(gpu).map(&pixels, &mut bins)
     })
-    .within(1, 26.0, 1.01);
+    .within(1, 21.0, 1.01);
 
     let (ids, dy) = (zeros::<u32>(&[4]), zeros::<f32>(&[4, 256]));
     let [small, large] = [100, 10_000].map(|rows| {

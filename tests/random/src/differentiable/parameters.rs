@@ -200,7 +200,7 @@ pub(super) fn choose(
         true => OF_ROW_KERNELS,
         false => OF_ELEMENTWISE_KERNELS,
     };
-    let is_row = |it: &Parameter| matches!(it.axes, ["n" | "half"]);
+    let is_row = |it: &Parameter| matches!(it.axes, ["n" | "half"] | ["free", "n"]);
     let more = more.iter().filter(|it| has_rows || !is_row(it));
     let all = own.iter().chain(more).chain(OF_ALL_KERNELS);
     let mut chosen = Vec::from_iter(all.filter(|parameter| rng.u8(..100) < parameter.chance));
