@@ -72,3 +72,10 @@ fn caller(points: &[Vec3]) -> Result<f32, fused_kernel::Error> {
 }
 
 fn main() {}
+
+use std::cmp::min;
+
+#[fused_kernel]
+fn imported_from_std(x: u32) -> u32 {
+    min(x, 3)
+}

@@ -10,6 +10,15 @@ impl<T: Number> T {
         (!overflowed).then_some(sum)
     }
 
+    pub fn checked_add_signed(self, other: _) -> Option<T> {
+        let sum = self.wrapping_add_signed(other);
+        ((sum < self) == (other < 0)).then_some(sum)
+    }
+
+    pub fn checked_neg(self) -> Option<T> {
+        T::checked_sub(0, self)
+    }
+
     pub fn checked_sub(self, other: T) -> Option<T> {
         let (difference, overflowed) = self.overflowing_sub(other);
         (!overflowed).then_some(difference)

@@ -39,6 +39,27 @@ impl<T> Option<T> {
         if self.is_some() { self } else { other() }
     }
 
+    pub fn xor(self, other: Option<T>) -> Option<T> {
+        let either = self.or(other);
+        (self.is_some() != other.is_some()).then_some(either.unwrap_unchecked())
+    }
+
+    pub fn and<U>(self, other: Option<U>) -> Option<U> {
+        (self.is_some() & other.is_some()).then_some(other.unwrap_unchecked())
+    }
+
+    pub fn take(&mut self) -> Option<T> {
+        let old = *self;
+        *self = None;
+        old
+    }
+
+    pub fn replace(&mut self, value: T) -> Option<T> {
+        let old = *self;
+        *self = Some(value);
+        old
+    }
+
     pub fn and_then<U>(self, f: impl FnOnce(T) -> Option<U>) -> Option<U> {
         if let Some(value) = self { f(value) } else { None }
     }
@@ -70,6 +91,10 @@ impl<T> Option<T> {
 
     pub fn map_or<U>(self, default: U, f: impl FnOnce(T) -> U) -> U {
         if let Some(value) = self { f(value) } else { default }
+    }
+
+    pub fn map_or_else<U>(self, default: impl FnOnce() -> U, f: impl FnOnce(T) -> U) -> U {
+        if let Some(value) = self { f(value) } else { default() }
     }
 
     pub fn is_some_and(self, f: impl FnOnce(T) -> bool) -> bool {

@@ -13,6 +13,14 @@ impl<T> [T] {
         self.get(self.len() - 1)
     }
 
+    pub fn split_first(&self) -> Option<(&T, &[T])> {
+        self.first().map(|first| (first, &self[1..]))
+    }
+
+    pub fn split_last(&self) -> Option<(&T, &[T])> {
+        self.last().map(|last| (last, &self[..self.len() - 1]))
+    }
+
     pub fn split_at(&self, middle: usize) -> (&[T], &[T]) {
         (&self[..middle], &self[middle..])
     }
@@ -56,6 +64,22 @@ impl<T> [T] {
 
     pub fn contains(&self, value: &T) -> bool {
         self.iter().any(|element| *element == *value)
+    }
+
+    pub fn starts_with(&self, prefix: &[T]) -> bool {
+        prefix.len() <= self.len() && self.iter().zip(prefix).all(|(a, b)| *a == *b)
+    }
+
+    pub fn ends_with(&self, suffix: &[T]) -> bool {
+        suffix.len() <= self.len() && self.iter().skip(self.len() - suffix.len()).zip(suffix).all(|(a, b)| *a == *b)
+    }
+
+    pub fn is_sorted_by(&self, is_in_order: impl FnMut(&T, &T) -> bool) -> bool {
+        self.iter().zip(self.iter().skip(1)).all(|(a, b)| is_in_order(a, b))
+    }
+
+    pub fn is_sorted(&self) -> bool {
+        self.is_sorted_by(|a, b| *a <= *b)
     }
 
     pub fn reverse(&mut self) {

@@ -11,6 +11,9 @@ use crate::syntax::limits::check_depth;
 use crate::syntax::module::item_name;
 use crate::syntax::{AnnotatedItem, Options, last_name};
 
+/// The functions of std that a kernel may call. A macro does not see the `use` that imports one.
+const STD_FUNCTIONS: &str = "array::from_fn cmp::max cmp::min iter::once iter::repeat iter::zip mem::replace mem::swap mem::take";
+
 /// Refuses an item that has exported nothing. `lacks_type` holds for a kernel that has no type yet.
 pub(super) fn refuse_item(
     id: u64,
@@ -54,11 +57,17 @@ pub(super) fn refuse_fetch(
     let value = match wait_list::cause(id, &name) {
         Cause::Behind(other) => failed_value(other),
         Cause::Unmarked => {
-            let help = match is_function {
-                true => format!(
+            let mut of_std = STD_FUNCTIONS
+                .split(' ')
+                .filter(|path| path.ends_with(&format!("::{name}")));
+            let help = match (is_function, of_std.next()) {
+                (true, Some(path)) => format!(
+                    "mark `{name}` with `#[fused_fn]`; if it is std's, call it as `std::{path}`"
+                ),
+                (true, None) => format!(
                     "mark `{name}` with `#[fused_fn]`, or call it from a helper marked `#[fused_fn(opaque)]`, which may hold any Rust"
                 ),
-                false => format!(
+                (false, _) => format!(
                     "mark `{name}` with `#[fused]`; traits, and types with methods or operators, go in a `#[fused] mod`"
                 ),
             };

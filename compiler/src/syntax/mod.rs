@@ -146,7 +146,7 @@ impl ParsedFn {
                 }
             }
         }
-        let owners = namespace(&self.wanted).recognise(&self.wanted.owners);
+        let owners = namespace(&self.wanted).recognise(&self.wanted);
         let paths = self.wanted.paths.iter().zip(fetched.iter().cloned());
         let all = paths.chain(owners.iter().map(|(path, marked)| (path, marked.clone())));
         self.namespace = Namespace::Fetched(

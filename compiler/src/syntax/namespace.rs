@@ -168,10 +168,13 @@ impl Namespace {
     }
 
     /// Of the paths that name nothing here, those that are spelled as just one struct or enum in reach.
-    pub(super) fn recognise(&self, paths: &[Path]) -> Vec<(Path, Marked)> {
+    pub(super) fn recognise(&self, wanted: &super::Wanted) -> Vec<(Path, Marked)> {
         let (modules, mut found) = (self.modules(), Vec::<(Path, Marked)>::new());
-        for path in paths {
+        let owners = wanted.owners.iter().map(|path| (path, false));
+        for (path, is_value) in owners.chain(wanted.units.iter().map(|path| (path, true))) {
             let is_it = |member: &ItemRef| match member.item() {
+                Item::Enum(_) if is_value => false,
+                Item::Struct(it) if is_value && !matches!(it.fields, syn::Fields::Unit) => false,
                 Item::Struct(syn::ItemStruct {
                     ident,
                     generics,

@@ -1,5 +1,6 @@
 //! The kernel language, feature by feature, against the plain function on every back end.
 
+mod adapters;
 #[forbid(unsafe_code)]
 mod arrays;
 mod control;

@@ -214,3 +214,26 @@ mod paths {
         assert_eq!(inner::apply::map(&[1.0]).unwrap()[0], 12.0);
     }
 }
+
+#[fused]
+mod losses {
+    pub struct Square;
+    pub struct Scaled(pub f32);
+
+    impl Square {
+        pub fn at(&self, error: f32) -> f32 {
+            error * error
+        }
+    }
+}
+use losses::{Scaled, Square};
+
+#[fused_kernel]
+fn scaled_square(x: f32) -> f32 {
+    Square.at(Scaled(3.0 * x).0)
+}
+
+#[test]
+fn a_unit_struct_comes_with_its_module() {
+    assert_eq!(scaled_square::map(&[2.0]).unwrap()[0], 36.0);
+}

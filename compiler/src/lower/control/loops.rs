@@ -170,6 +170,10 @@ impl Lowerer {
     }
 
     pub(crate) fn for_each(&mut self, items: &Iter, unroll: bool, body: Consume) -> Res<SymValue> {
+        self.until_ended(items, &mut |this| this.each_index(items, unroll, body))
+    }
+
+    fn each_index(&mut self, items: &Iter, unroll: bool, body: Consume) -> Res<SymValue> {
         let Some(count) = self.unrolled_count(items, unroll) else {
             return self.repeat(items.count, &mut |this, index| {
                 this.item(items, index, body)

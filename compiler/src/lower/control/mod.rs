@@ -12,6 +12,7 @@ mod block;
 mod branch;
 mod loops;
 mod pattern;
+mod row_pattern;
 
 use std::mem::{replace, take};
 
@@ -22,7 +23,7 @@ use super::{FALSE, Lower, Lowerer, Res, Slot, Stop, SymValue, Ty};
 use crate::ir::{Block, InstKind, Op, Value};
 use crate::syntax::limits;
 
-/// Where a jump goes. Each but the first holds its label, if it has one.
+/// Where a jump goes. One that the user writes holds its label, if it has one.
 #[derive(Clone)]
 pub(super) enum Jump {
     /// Out of a function or closure that has this result type.
@@ -31,6 +32,8 @@ pub(super) enum Jump {
     Continue(Option<Ident>),
     /// Out of a block, which only a labelled `break` leaves.
     Block(Option<Ident>),
+    /// Out of the loop over an iterator, when one of the adapters with these states ends it.
+    Ended(Vec<Slot>),
 }
 
 #[derive(Clone)]

@@ -36,7 +36,17 @@ impl Subject {
 }
 
 /// Whether the pattern matches; `None` if it always does.
-type Test = Res<Option<Value>>;
+pub(super) type Test = Res<Option<Value>>;
+
+/// Whether it is `..` or `name @ ..`.
+pub(super) fn is_rest(pattern: &Pat) -> bool {
+    match pattern {
+        Pat::Ident(named) => {
+            (named.subpat.iter()).any(|(_, inner)| matches!(**inner, Pat::Rest(_)))
+        }
+        other => matches!(other, Pat::Rest(_)),
+    }
+}
 
 impl Lowerer {
     /// Binds the pattern's variables in the current scope.
@@ -96,7 +106,7 @@ impl Lowerer {
         }
     }
 
-    fn both(&mut self, a: Option<Value>, b: Option<Value>) -> Option<Value> {
+    pub(super) fn both(&mut self, a: Option<Value>, b: Option<Value>) -> Option<Value> {
         a.zip(b).map(|(a, b)| self.op(Op::And, &[a, b])).or(a).or(b)
     }
 
@@ -289,15 +299,10 @@ impl Lowerer {
         subject: Subject,
     ) -> Test {
         let (subject, value) = self.dereferenced(subject)?;
-        let (SymValue::Tuple(parts) | SymValue::Array(parts)) = &value else {
-            return self.unexpected("a tuple or a fixed array", &value);
-        };
-        let is_rest = |pattern: &Pat| match pattern {
-            Pat::Ident(named) => named
-                .subpat
-                .iter()
-                .any(|(_, inner)| matches!(**inner, Pat::Rest(_))),
-            other => matches!(other, Pat::Rest(_)),
+        let parts = match &value {
+            SymValue::Tuple(parts) | SymValue::Array(parts) => parts,
+            SymValue::View(row) if row.rank() == 1 => return self.row_pattern(patterns, row),
+            _ => return self.unexpected("a tuple, an array or a row", &value),
         };
         let rests = patterns.iter().filter(|pattern| is_rest(pattern)).count();
         let spare = parts.len().checked_sub(patterns.len() - rests);

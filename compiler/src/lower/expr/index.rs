@@ -168,6 +168,10 @@ impl Lowerer {
                 let size = self.scalar_of(size, Scalar::Usize)?;
                 SymValue::Iter(self.pieces(row, len, size, name == "windows"))
             }
+            ("chunks" | "chunks_mut", [size], Some(row)) => {
+                let size = self.scalar_of(size, Scalar::Usize)?;
+                SymValue::Iter(self.chunks(row, len, size))
+            }
             _ => return Ok(None),
         }))
     }

@@ -149,9 +149,16 @@ impl Lowerer {
             (SymValue::Range(range), "contains") if args.len() == 1 => {
                 Some(self.range_contains(*range, args[0].clone())?.into())
             }
+            (
+                SymValue::Range(_) | SymValue::Iter(_),
+                "nth" | "find_map" | "rfind" | "rposition",
+            ) => self.derived_search(place.clone(), name, &args)?,
             (SymValue::Range(_) | SymValue::Iter(_), _) => {
-                let advances =
-                    is_borrowed || matches!(name, "any" | "all" | "position" | "find" | "by_ref");
+                let advances = is_borrowed
+                    || matches!(
+                        name,
+                        "any" | "all" | "position" | "find" | "next" | "by_ref"
+                    );
                 let iter = if advances {
                     self.borrowed_iterator(place.clone())?
                 } else {
@@ -325,6 +332,10 @@ impl Lowerer {
             (_, "collect" | "to_vec" | "to_owned") => {
                 "write into an `#[out]` row or a `vec![value; len]`, or build an array with `std::array::from_fn`"
             }
+            _ if name.starts_with("binary_search") => {
+                "use `partition_point`, which gives no `Result`"
+            }
+            _ if name.starts_with("select_nth_unstable") => "sort the row, and index it",
             _ => "write it as a `for` loop",
         };
         self.unavailable(format!("`{name}` of {}", receiver.describe()), help)

@@ -24,6 +24,15 @@ impl Lowerer {
                 let (a, b) = (self.iterator(a.clone())?, self.iterator(b.clone())?);
                 self.zip(&a, b).map(|pairs| SymValue::Iter(Rc::new(pairs)))
             }
+            ("iter::once", [item]) => {
+                let item = self.materialize(item.clone())?;
+                self.iterator(SymValue::array(vec![item]))
+                    .map(SymValue::Iter)
+            }
+            ("iter::repeat", [item]) => {
+                let item = self.materialize(item.clone())?;
+                Ok(SymValue::Iter(self.repeated(item)))
+            }
             ("mem::replace", [SymValue::Ref(place), new]) => {
                 let old = self.read(place)?;
                 self.write(place, new.clone()).map(|_| old)

@@ -1,12 +1,14 @@
 //! The methods that run an iterator.
 
+use std::cell::RefCell;
 use std::mem::replace;
+use std::rc::Rc;
 
 use super::{Iter, IterKind};
 use crate::ir::{InstKind, Op, Reducer, Scalar, Value};
-use crate::lower::control::Jump;
+use crate::lower::control::{Jump, skip};
 use crate::lower::expr::Literal;
-use crate::lower::{FALSE, Lower, Lowerer, Res, SymValue, Ty, TyConstraint};
+use crate::lower::{FALSE, Lower, Lowerer, Place, Res, SymValue, Ty, TyConstraint};
 
 /// An unrolled sum adds its terms in blocks of this many, which keeps its rounding error small.
 const BLOCK: usize = 64;
@@ -60,9 +62,47 @@ impl Lowerer {
                     [found, _] => self.negated_if(name == "all", found).into(),
                 }
             }
-            ("find", [test]) => self.find(iter, unroll, test)?,
+            ("find", [test]) => self.find(iter, unroll, Some(test))?,
+            ("next", []) => self.next(iter)?,
             _ => return self.select_item(iter, name, args, unroll),
         }))
+    }
+
+    /// The searches that are an adapter and then a simpler search, on the iterator in `place`.
+    pub(crate) fn derived_search(
+        &mut self,
+        place: Place,
+        name: &str,
+        args: &[SymValue],
+    ) -> Res<Option<SymValue>> {
+        let ([argument], iter) = (args, self.borrowed_iterator(place)?) else {
+            return Ok(None);
+        };
+        self.check_order(&iter, name)?;
+        let mut call = |iter: &Rc<Iter>, name, args: &[SymValue]| {
+            self.iterator_method(iter, name, args, &Ty::Infer)
+        };
+        let (adapted, search, args) = match name {
+            "nth" => (call(&iter, "skip", args)?, "next", &[][..]),
+            "find_map" => (call(&iter, "filter_map", args)?, "next", &[][..]),
+            "rfind" => (call(&iter, "rev", &[])?, "find", args),
+            _ => (call(&iter, "rev", &[])?, "position", args),
+        };
+        let Some(SymValue::Iter(adapted)) = adapted else {
+            return self.unexpected("a closure", argument);
+        };
+        let found = call(&adapted, search, args)?;
+        if name != "find_map" {
+            self.poison_borrowed(&iter, &format!("`{name}`"))?;
+        }
+        Ok(
+            match (name, found.as_ref().map(SymValue::scalars).as_deref()) {
+                ("rposition", Some(&[any, from_end])) => {
+                    Some(SymValue::option(any, self.mirrored(from_end, iter.count)))
+                }
+                _ => found,
+            },
+        )
     }
 
     fn gives_numbers(&mut self, iter: &Iter) -> bool {
@@ -74,11 +114,37 @@ impl Lowerer {
         !is_aggregate
     }
 
-    /// The first item that passes the test.
-    fn find(&mut self, iter: &Iter, unroll: bool, test: &SymValue) -> Res<SymValue> {
+    /// The first item. Where that is at the first index, it takes no loop.
+    fn next(&mut self, iter: &Iter) -> Res<SymValue> {
+        if iter.is_filtered() || iter.may_end_early() {
+            return self.find(iter, false, None);
+        }
+        let zero = self.size(0);
+        let (any, mut first) = (self.op(Op::Lt, &[zero, iter.count]), SymValue::Unset);
+        if self.known(iter.count) > Some(0) && !iter.has(|kind| matches!(kind, IterKind::Chain)) {
+            self.item(iter, zero, &mut |this, item| {
+                first = item;
+                skip(this)
+            })?;
+            return Ok(SymValue::option(any, first));
+        }
+        let found = self.slots.add(SymValue::option(any, first));
+        let mut keep = |this: &mut Self, item| {
+            let item = this.materialize(item)?;
+            this.set_slot(found, SymValue::option(any, item))
+        };
+        self.branch(any, &mut |this| this.item(iter, zero, &mut keep), &mut skip)?;
+        Ok(self.slots.take(found))
+    }
+
+    /// The first item that passes the test, if there is one.
+    fn find(&mut self, iter: &Iter, unroll: bool, test: Option<&SymValue>) -> Res<SymValue> {
         let found = self.slots.add(SymValue::option(FALSE, SymValue::Unset));
         let mut step = |this: &mut Self, item: SymValue| {
-            let holds = this.apply_test(test, item.clone())?;
+            let holds = match test {
+                Some(test) => this.apply_test(test, item.clone())?,
+                None => this.boolean(true),
+            };
             let item = this.materialize(item)?;
             this.set_slot(found, SymValue::option(holds, item))?;
             this.branch(holds, &mut Self::leave_loop, &mut |_| Ok(SymValue::unit()))
@@ -152,7 +218,7 @@ impl Lowerer {
         Ok([found, before].map(|slot| self.slots.take(slot).scalars()[0]))
     }
 
-    /// `sum` or `product`, in an order of the compiler's choosing. Narrow floats are totalled in `f32`.
+    /// `sum` or `product`, in an order of the compiler's choosing unless the items may end early. Narrow floats are totalled in `f32`.
     ///
     /// Only the loop's body shows whether an item is one number or a struct of two, as a `Complex` is.
     /// So there are always two totals, and the second may stay at the identity, which is dead code.
@@ -164,7 +230,7 @@ impl Lowerer {
         if reducer == Reducer::Add {
             identity = self.op(Op::Neg, &[identity]);
         }
-        let (empty, mut first_item) = (pair([identity; 2]), None);
+        let empty = pair([identity; 2]);
         let totals = self.slots.add(empty.clone());
         let combine = |this: &mut Self, kind: &InstKind, totals: &SymValue, terms: &SymValue| {
             let (totals, terms) = (totals.scalars(), terms.scalars());
@@ -175,11 +241,12 @@ impl Lowerer {
             true => InstKind::ReassocOp(reducer),
             false => InstKind::Op(reducer.op()),
         };
-        let mut add = |this: &mut Self, index: Value, kind: &InstKind| {
+        let first_item = RefCell::new(None);
+        let add = |this: &mut Self, index: Value, kind: &InstKind| {
             let terms = this.slots.add(empty.clone());
             this.item(iter, index, &mut |this, item| {
                 let (item, scalars) = this.terms(item, reducer, identity)?;
-                first_item = Some(item);
+                first_item.replace(Some(item));
                 let mut next = pair(scalars);
                 if iter.is_flattened() {
                     next = combine(this, &inner_kind, &this.slots[terms].clone(), &next);
@@ -191,7 +258,15 @@ impl Lowerer {
             Ok(SymValue::unit())
         };
         let (in_order, mut all) = (InstKind::Op(reducer.op()), empty.clone());
-        if let Some(count) = self.unrolled_count(iter, false) {
+        if iter.may_end_early() {
+            self.for_each(iter, false, &mut |this, item| {
+                let (item, scalars) = this.terms(item, reducer, identity)?;
+                first_item.replace(Some(item));
+                let next = combine(this, &in_order, &this.slots[totals].clone(), &pair(scalars));
+                this.set_slot(totals, next)
+            })?;
+            all = self.slots.take(totals);
+        } else if let Some(count) = self.unrolled_count(iter, false) {
             for position in 0..count {
                 let index = self.size(position);
                 add(self, index, &in_order)?;
@@ -218,7 +293,7 @@ impl Lowerer {
             all = self.slots.take(totals);
         }
         let all = all.scalars();
-        Ok(match first_item {
+        Ok(match first_item.take() {
             // num-complex's sum starts at +0.
             Some(item @ SymValue::Adt(..)) => {
                 let zero = self.zero(var);

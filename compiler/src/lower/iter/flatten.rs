@@ -35,7 +35,7 @@ impl Lowerer {
     pub(super) fn probe(&mut self, iter: &Iter, inspect: Consume) {
         self.dry_run(&mut |this| {
             let first = this.size(0);
-            this.item(iter, first, inspect)
+            this.until_ended(iter, &mut |this| this.item(iter, first, inspect))
         });
     }
 

@@ -13,7 +13,7 @@ impl Lowerer {
     }
 
     /// As [`Self::item`], where `back` says that items are being taken from the last to the first.
-    fn item_from(
+    pub(super) fn item_from(
         &mut self,
         iter: &Iter,
         index: Value,
@@ -42,6 +42,15 @@ impl Lowerer {
                 let offset = self.op(Op::Mul, &[index, *step]);
                 SymValue::View(self.subview(row, offset, Some(*size)))
             }
+            IterKind::Chunks(row, size, len) => {
+                let offset = self.op(Op::Mul, &[index, *size]);
+                self.assume(Op::Lt, offset, *len);
+                let rest = self.op(Op::Sub, &[*len, offset]);
+                let size = self.op(Op::Min, &[*size, rest]);
+                SymValue::View(self.subview(row, offset, Some(size)))
+            }
+            IterKind::Repeated(value) => self.cloned(value.clone())?,
+            IterKind::Chain => return self.chained_item(iter, index, back, consume),
             IterKind::Zip => {
                 return input(self, index, &mut |this, left| {
                     let mut pair = |this: &mut Self, right| {
@@ -82,6 +91,11 @@ impl Lowerer {
                     )
                 });
             }
+            IterKind::Stateful(stateful) => {
+                return input(self, index, &mut |this, item| {
+                    this.stateful_item(stateful, item, consume)
+                });
+            }
             IterKind::Flatten { .. } => {
                 return input(self, index, &mut |this, inner| {
                     this.inner_items(inner, back, consume)
@@ -104,7 +118,7 @@ impl Lowerer {
     }
 
     /// Tells range analysis a fact that would be hard for it to derive.
-    fn assume(&mut self, op: Op, a: Value, b: Value) {
+    pub(super) fn assume(&mut self, op: Op, a: Value, b: Value) {
         let holds = self.op(op, &[a, b]);
         self.push(InstKind::Assume, vec![holds], Vec::new());
     }
@@ -127,7 +141,7 @@ impl Lowerer {
     }
 
     /// `count - 1 - index`.
-    fn mirrored(&mut self, index: Value, count: Value) -> Value {
+    pub(super) fn mirrored(&mut self, index: Value, count: Value) -> Value {
         let last = self.op_by(Op::Sub, count, 1);
         self.op(Op::Sub, &[last, index])
     }

@@ -1,15 +1,18 @@
 //! Iterators. Each is a count and a way to compute the item at an index, so that whatever consumes
 //! one is a counted loop. This file builds them, [`items`] computes their items, and [`consume`] loops.
 
+mod chain;
 mod consume;
 mod flatten;
 mod items;
 mod select;
+mod stateful;
 
 use std::rc::Rc;
 
 use syn::visit::Visit;
 
+use self::stateful::{Adapter, Stateful};
 use super::{Lowerer, Place, Range, Res, Root, Slot, SymValue, Ty, TyConstraint, View};
 use crate::ir::{FailureKind, Op, Scalar, Value};
 
@@ -33,6 +36,11 @@ enum IterKind {
     Range(Range),
     /// Windows or chunks of a row: their length, and the distance between their starts.
     Pieces(View, Value, Value),
+    /// Chunks of a row, of which the last may be short: their length, and the row's.
+    Chunks(View, Value, Value),
+    /// Clones of one value.
+    Repeated(SymValue),
+    Chain,
     Zip,
     Enumerate,
     Rev,
@@ -41,6 +49,7 @@ enum IterKind {
     Every(Value, Value),
     Map(SymValue),
     Filter(SymValue),
+    Stateful(Stateful),
     /// `flatten`, where each index gives any number of items. `loops` says that those take a loop.
     Flatten {
         loops: bool,
@@ -80,7 +89,7 @@ impl Iter {
     }
 
     fn is_mapped(&self) -> bool {
-        self.has(|kind| matches!(kind, IterKind::Map(_)))
+        self.has(|kind| matches!(kind, IterKind::Map(_) | IterKind::Stateful(_)))
     }
 
     fn is_borrowed(&self) -> bool {
@@ -93,7 +102,10 @@ impl Iter {
 
     /// Whether an index may give other than one item.
     fn is_filtered(&self) -> bool {
-        self.is_flattened() || self.has(|kind| matches!(kind, IterKind::Filter(_)))
+        self.has(|kind| match kind {
+            IterKind::Stateful(it) => it.adapter == Adapter::SkipWhile,
+            _ => matches!(kind, IterKind::Flatten { .. } | IterKind::Filter(_)),
+        })
     }
 }
 
@@ -176,6 +188,24 @@ impl Lowerer {
         Iter::source(count, false, IterKind::Pieces(row.clone(), size, step))
     }
 
+    /// `chunks(size)` of a row of length `len`.
+    pub(super) fn chunks(&mut self, row: &View, len: Value, size: Value) -> Rc<Iter> {
+        self.check_positive(size, "the size of a window or chunk must not be zero");
+        let count = self.div_ceil(len, size);
+        Iter::source(count, false, IterKind::Chunks(row.clone(), size, len))
+    }
+
+    /// `std::iter::repeat(value)`.
+    pub(super) fn repeated(&mut self, value: SymValue) -> Rc<Iter> {
+        Iter::source(self.size(usize::MAX), false, IterKind::Repeated(value))
+    }
+
+    fn div_ceil(&mut self, a: Value, b: Value) -> Value {
+        let [whole, left] = [Op::Div, Op::Rem].map(|op| self.op(op, &[a, b]));
+        let partial = self.op_by(Op::Min, left, 1);
+        self.op(Op::Add, &[whole, partial])
+    }
+
     fn check_positive(&mut self, amount: Value, cause: &str) {
         let zero = self.size(0);
         let positive = self.op(Op::Lt, &[zero, amount]);
@@ -202,25 +232,7 @@ impl Lowerer {
         args: &[SymValue],
         turbofish: &Ty,
     ) -> Res<Option<SymValue>> {
-        // After a filter an item's index is not its position, and skipping must run a `map`'s closure.
-        let earlier = match name {
-            "zip" | "enumerate" | "take" | "skip" | "step_by" if iter.is_filtered() => {
-                Some(if iter.is_flattened() {
-                    "flatten"
-                } else {
-                    "filter"
-                })
-            }
-            "skip" | "step_by" if iter.is_mapped() => Some("map"),
-            _ => None,
-        };
-        if let Some(earlier) = earlier {
-            let help = match earlier {
-                "flatten" => "write it as two `for` loops",
-                _ => &format!("call `{name}` first"),
-            };
-            return self.unavailable(format!("`{name}` after `{earlier}`"), help);
-        }
+        self.check_order(iter, name)?;
         if matches!(name, "rev" | "skip" | "step_by") {
             self.poison_borrowed(iter, &format!("`{name}`"))?;
         }
@@ -236,6 +248,9 @@ impl Lowerer {
                 mapped.touches_array |= self.closure_indexes_array(function);
                 self.flatten(&Rc::new(mapped))
             }
+            ("chain", [other]) => self
+                .iterator(other.clone())
+                .and_then(|other| self.chain(iter, other))?,
             ("zip", [other]) => self
                 .iterator(other.clone())
                 .and_then(|other| self.zip(iter, other))?,
@@ -247,10 +262,33 @@ impl Lowerer {
                     _ => self.step_by(iter, amount),
                 }
             }
-            _ => return self.consume(iter, name, args, turbofish),
+            _ => match self.stateful_adapter(name, args)? {
+                Some(kind) => iter.then(iter.count, kind),
+                None => return self.consume(iter, name, args, turbofish),
+            },
         };
         adapted.touches_array |= args.iter().any(|arg| self.closure_indexes_array(arg));
         Ok(Some(SymValue::Iter(Rc::new(adapted))))
+    }
+
+    /// After a filter an item's index is not its position, and skipping must run the closures before it.
+    fn check_order(&self, iter: &Iter, name: &str) -> Res<()> {
+        let skips = matches!(name, "skip" | "step_by" | "nth");
+        let needs_position = skips || matches!(name, "zip" | "enumerate" | "take");
+        let mut stateful = iter.stateful().into_iter().map(|each| each.adapter);
+        let first = match name {
+            "nth" => "write it as a `for` loop".to_owned(),
+            _ => format!("call `{name}` first"),
+        };
+        let (earlier, help) = match stateful.find(|each| skips || *each == Adapter::SkipWhile) {
+            _ if !needs_position => return Ok(()),
+            Some(adapter) => (adapter.name(), "write it as a `for` loop"),
+            None if iter.is_flattened() => ("flatten", "write it as two `for` loops"),
+            None if iter.is_filtered() => ("filter", &*first),
+            None if skips && iter.is_mapped() => ("map", &*first),
+            None => return Ok(()),
+        };
+        self.unavailable(format!("`{name}` after `{earlier}`"), help)
     }
 
     pub(super) fn zip(&mut self, left: &Rc<Iter>, right: Rc<Iter>) -> Res<Iter> {
@@ -275,12 +313,8 @@ impl Lowerer {
 
     fn step_by(&mut self, iter: &Rc<Iter>, step: Value) -> Iter {
         self.check_positive(step, "the step of `step_by` must not be zero");
-        let [whole, left] = [Op::Div, Op::Rem].map(|op| self.op(op, &[iter.count, step]));
-        let partial = self.op_by(Op::Min, left, 1);
-        iter.then(
-            self.op(Op::Add, &[whole, partial]),
-            IterKind::Every(self.size(0), step),
-        )
+        let count = self.div_ceil(iter.count, step);
+        iter.then(count, IterKind::Every(self.size(0), step))
     }
 
     /// The items that have not been taken yet.
@@ -308,8 +342,18 @@ impl Lowerer {
 
     fn copy_closures(&mut self, iter: &mut Rc<Iter>) -> Res<()> {
         let iter = Rc::make_mut(iter);
-        if let IterKind::Map(function) | IterKind::Filter(function) = &mut iter.kind {
-            *function = self.copied(function.clone())?;
+        match &mut iter.kind {
+            IterKind::Map(function) | IterKind::Filter(function) => {
+                *function = self.copied(function.clone())?;
+            }
+            IterKind::Stateful(Stateful {
+                state, function, ..
+            }) => {
+                let value = self.slots.get(*state).cloned().unwrap_or(SymValue::Poison);
+                let value = self.copied(value)?;
+                (*state, *function) = (self.slots.add(value), self.copied(function.clone())?);
+            }
+            _ => {}
         }
         iter.inputs
             .iter_mut()
@@ -330,6 +374,14 @@ impl Lowerer {
         // A cursor cannot stop partway through an inner iterator.
         if items.is_flattened() {
             self.poison_borrowed(&borrowed, "a search through `flatten`")?;
+        }
+        // Nor does it tell that `take_while` gives no more.
+        if items
+            .stateful()
+            .iter()
+            .any(|each| each.adapter == Adapter::TakeWhile)
+        {
+            self.poison_borrowed(&borrowed, "a search through `take_while`")?;
         }
         Ok(Rc::new(borrowed))
     }

@@ -83,7 +83,8 @@ impl Lowerer {
             let next = SymValue::option(any, this.materialize(next)?);
             this.set_slot(state, next)
         };
-        if iter.is_filtered() || self.unrolled_count(iter, unroll).is_some() {
+        if iter.is_filtered() || iter.may_end_early() || self.unrolled_count(iter, unroll).is_some()
+        {
             self.for_each(iter, unroll, &mut |this, item| take(this, item, false))?;
             return Ok(self.slots.take(state));
         }

@@ -27,6 +27,8 @@ pub(crate) struct Wanted {
     pub(super) passed: Vec<(String, Path)>,
     /// The types before the last name of other paths, such as `Kind` in `Kind::Solid`, which need no mark.
     pub(crate) owners: Vec<Path>,
+    /// The lone names that may be unit structs, which need no mark either.
+    pub(crate) units: Vec<Path>,
     /// The calls of the prelude's functions by their bare names.
     pub(crate) prelude: Vec<syn::Ident>,
 }

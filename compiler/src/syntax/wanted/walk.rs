@@ -14,7 +14,8 @@ use crate::syntax::{last_name, module};
 /// The methods whose last argument is a function.
 const TAKES_FUNCTION: &str = "map filter fold any all for_each position partition_point map_or is_some_and \
     reduce find flat_map filter_map min_by max_by min_by_key max_by_key sort_by sort_by_key sort_unstable_by \
-    sort_unstable_by_key then then_with and_then or_else unwrap_or_else is_none_or";
+    sort_unstable_by_key then then_with and_then or_else unwrap_or_else is_none_or \
+    scan map_while take_while skip_while find_map rfind rposition map_or_else is_sorted_by";
 
 impl Visit<'_> for Finder<'_> {
     fn visit_pat_ident(&mut self, pattern: &syn::PatIdent) {
@@ -111,6 +112,12 @@ impl Visit<'_> for Finder<'_> {
             if !self.generics.contains(&names(&owner)[0]) && !is_foreign(&names(&owner)) {
                 self.found.owners.push(owner);
             }
+        } else if is_constant
+            && let [name] = &names(&path.path)[..]
+            && !(self.generics.iter()).any(|own| own == name || own == "*")
+            && !self.is_local(&path.path)
+        {
+            self.found.units.push(prefix(&path.path, 0));
         }
     }
 

@@ -12,7 +12,7 @@ impl Generator {
         if loops == 0 && self.has("a") {
             context.met.push(Need::Matrix);
         } else if loops < 2 && self.axes[0] == "n" && self.rng.bool() {
-            context.met.push(Need::List);
+            context.met.extend([Need::List, Need::ReadOnlyList]);
         }
         let phrase = context.value(&mut self.rng);
         format!("({})", self.bound(&phrase, depth))

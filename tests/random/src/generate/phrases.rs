@@ -33,7 +33,12 @@ impl Generator {
             return Some(format!("({})", self.bound(&phrase, ty, "")));
         };
         let scalar = self.scalar_in(&source.ty)?;
-        let phrase = (self.context(&scalar.into(), Some(need))).value(&mut self.rng);
+        let mut context = self.context(&scalar.into(), Some(need));
+        let is_read_only_list = need == Need::List && !source.is_mutable;
+        context
+            .met
+            .extend(is_read_only_list.then_some(Need::ReadOnlyList));
+        let phrase = context.value(&mut self.rng);
         let text = self.bound(&phrase, &scalar.into(), &source.name);
         Some(converted(&format!("({text})"), scalar, wanted))
     }

@@ -34,6 +34,8 @@ pub(crate) enum Need {
     Failure,
     /// [`Input::List`] is available.
     List,
+    /// That list is a row that nothing writes.
+    ReadOnlyList,
     /// [`Input::Matrix`] is available.
     Matrix,
     /// Items go in a `#[fused]` module.

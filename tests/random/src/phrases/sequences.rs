@@ -4,11 +4,12 @@
 //! |---|---|
 //! | `array`, `slice` | a `[$; 3]`; anything with a slice's methods |
 //! | `run`, `items` | an iterator of `$` whose positions a kernel can count; any iterator of `$` |
+//! | `ending` | an iterator of `$` that may end early |
 //! | `change` | a statement that changes the array or `Vec` named `s` |
 //! | `entry` | a `$` from the matrix |
 //! | `update` | a statement that changes the output |
 
-use super::Need::{AnyOrder, Int, List, Matrix, Number};
+use super::Need::{AnyOrder, Int, List, Matrix, Number, ReadOnlyList};
 use super::{Rule, rule};
 
 #[rustfmt::skip]
@@ -47,6 +48,8 @@ pub(super) const RULES: &[Rule] = &[
         "#slice.iter().‹copied,cloned›()",
         "#slice.iter().‹copied,cloned›()",
         "#run.‹rev(),take(2),skip(1),step_by(2),take(i),skip(i)›",
+        "#run.chain(#run)",
+        "std::iter::once(#value).chain(#run)",
     ]),
 
     rule("items", &[], &["#run"]),
@@ -61,9 +64,32 @@ pub(super) const RULES: &[Rule] = &[
         "#run.zip(#run).map(|(t, u)| if #holds { t } else { u })",
         "std::iter::zip(#run, #array).map(|(t, u)| if #holds { u } else { t })",
         "[#option, #option].into_iter().flatten()",
+        "#run.filter(|&t| #holds).chain(#items)",
+        "#run.map(|t| #next).chain(#run.filter(|&t| #holds)).rev()",
+        "#run.chain(std::iter::repeat(b)).take(i + 4)",
+        "#items.skip_while(|&t| #holds)",
+        "#items.take_while(|&t| #holds)",
+        "#ending",
+        "#ending",
+        "#ending.enumerate().map(|(j, t)| if j == i { c } else { t }).take(3)",
+        "#run.zip(#ending).map(|(t, u)| if #holds { t } else { u })",
+        "#run.flat_map(|u| (0..i + 1).map(move |j| [a, u, c][j]).take_while(|&t| #holds))",
         "[#array, [c, b, a]].iter().flatten().copied()",
     ]),
-    rule("items", &[List], &["list.‹windows,chunks_exact›(2).map(|s| if p { s[0] } else { s[1] })"]),
+    rule("items", &[List], &[
+        "list.‹windows,chunks_exact›(2).map(|s| if p { s[0] } else { s[1] })",
+        "list.chunks(i + 1).‹rev(),skip(1),take(2)›.map(|s| if p { s[0] } else { s[s.len() - 1] })",
+    ]),
+    rule("items", &[ReadOnlyList], &[
+        "list.chunks(3).map(|s| match s { [t] => *t, &[t, u] if #holds => u, [_, rest @ ..] => rest[0], [] => c })",
+    ]),
+
+    rule("ending", &[], &[
+        "#run.take_while(|&t| #holds)",
+        "#run.map_while(|t| (#holds).then_some(#next))",
+        "#run.scan(c, |u, t| { if #holds { *u = #next; } Some(*u) })",
+        "#run.scan((a, 0), |(u, j), t| { *j += 1; let old = std::mem::replace(u, t); (*j < i + 2 || #holds).then_some(old) })",
+    ]),
 
     rule("value", &[], &[
         "#array[i]",
@@ -74,6 +100,11 @@ pub(super) const RULES: &[Rule] = &[
         "({ let mut u = c; for t in #items { if #holds { break; } u = t; } u })",
         "({ let s = #array; let mut rest = s.iter().copied(); let u = rest.by_ref().take(i).last(); \
          rest.find(|&t| #holds).or(u).unwrap_or(c) })",
+        "({ let s = #array; let mut rest = s.iter().copied(); let u = rest.by_ref().take_while(|&t| #holds).last(); \
+         rest.next().or(u).unwrap_or(c) })",
+        "({ let s = #array; let mut rest = s.iter().scan(b, |u, &t| Some(std::mem::replace(u, t))); let mut u = c; \
+         while let Some(t) = rest.next() { if #holds { u = rest.next().unwrap_or(t); } } u })",
+        "[a, b, c][#slice.iter().rposition(|&t| #holds).unwrap_or(2) % 3]",
         "[a, b, c][#items.‹count(),position(|t| #holds).unwrap_or(2)› % 3]",
         "[a, b, c][#slice.‹len(),partition_point(|&t| #holds)› % 3]",
     ]),
@@ -82,7 +113,12 @@ pub(super) const RULES: &[Rule] = &[
     rule("value", &[Number], &[
         "({ let mut s = [a; 33]; (s[i], s[20], s[32]) = (b, c, b); s.sort_by(|&t, &u| #order); s[i * 16] })",
     ]),
+    rule("value", &[ReadOnlyList], &[
+        "(match list { [] => c, &[t] => #next, &[t, .., u] => if #holds { t } else { u } })",
+        "(if let [.., t, _] = *list { #next } else { c })",
+    ]),
     rule("value", &[List], &[
+        "({ let mut s = list.to_vec(); for part in s.chunks_mut(i + 1) { part.reverse(); } s.get(1).copied().unwrap_or(c) })",
         "({ let mut s = list.to_vec(); #change s.get(i).copied().unwrap_or(c) })",
         "({ let mut s = list.to_vec(); #change s.last().copied().unwrap_or(c) })",
         "({ let mut s = vec![a; list.len()]; s.copy_from_slice(list); let (front, back) = s.split_at_mut(list.len() / 2); \
@@ -93,7 +129,10 @@ pub(super) const RULES: &[Rule] = &[
 
     rule("option", &[], &[
         "#slice.‹first(),last(),get(i),get(i + 1)›.copied()",
-        "#items.‹last(),find(|&t| #holds)›",
+        "#items.‹last(),next(),find(|&t| #holds)›",
+        "#items.find_map(|t| (#holds).then_some(#next))",
+        "#run.‹nth(i),rfind(|&t| #holds)›",
+        "#slice.‹split_first,split_last›().map(|(&t, rest)| rest.get(i).map_or(t, |&u| if #holds { t } else { u }))",
         "#items.reduce(|u, t| if #holds { t } else { u })",
         "#items.‹min_by,max_by›(|&t, &u| #order)",
         "#items.‹min_by_key,max_by_key›(|&t| #key)",
@@ -102,6 +141,8 @@ pub(super) const RULES: &[Rule] = &[
     rule("option", &[Int], &["#items.‹min,max›()"]),
 
     rule("test", &[], &["#slice.contains(&#value)", "#slice.is_empty()", "#items.‹any,all›(|t| #holds)"]),
+    rule("test", &[], &["#slice.‹starts_with,ends_with›(&#slice)", "#slice.is_sorted_by(|&t, &u| #order.is_le())"]),
+    rule("test", &[Number], &["#slice.is_sorted()"]),
 
     rule("entry", &[Matrix], &[
         "matrix.‹get,view().get›([i, 1]).copied().unwrap_or(#value)",

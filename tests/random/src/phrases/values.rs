@@ -38,6 +38,7 @@ pub(super) const RULES: &[Rule] = &[
         "#option.unwrap_or_else(|| #value)",
         "#option.unwrap_or_default()",
         "#option.map_or(#value, |t| #next)",
+        "#option.map_or_else(|| #value, |t| #next)",
         "#option.or(Some(c)).‹unwrap(),expect(\"it has one\")›",
     ]),
     rule("value", &[Failure], &["#option.expect(\"it has none\")", "({ assert_eq!(#test, p); #value })"]),
@@ -50,7 +51,8 @@ pub(super) const RULES: &[Rule] = &[
         "#option.map(|t| #next)",
         "#option.and_then(|t| (#holds).then_some(#next))",
         "#option.filter(|&t| #holds)",
-        "#option.or(#option)",
+        "#option.‹or,xor,and›(#option)",
+        "({ let mut t = #option; let u = t.‹take(),replace(b)›; if p { t } else { u } })",
         "#option.or_else(|| #option)",
         "None.or(#option)",
         "#option.zip(#option).map(|(t, u)| if #holds { t } else { u })",
@@ -60,6 +62,9 @@ pub(super) const RULES: &[Rule] = &[
         "({ let mut t = #option; let u = std::mem::take(&mut t); if p { t } else { u } })",
         "({ let f = || -> Option<$> { let (t, u) = (#option?, #option?); Some(if #holds { t } else { u }) }; f() })",
     ]),
+
+    rule("option", &[Int], &["#value.checked_neg()"]),
+    rule("option", &[], &["i.checked_add_signed(if p { -1 } else { 1 }).map(|j| [a, b, c][j % 3])"]),
 
     rule("test", &[], &["p", "q"]),
     rule("test", &[], &[

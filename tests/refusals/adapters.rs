@@ -1,0 +1,25 @@
+#![allow(unused)]
+use fused_kernel::prelude::*;
+
+#[fused_kernel]
+fn orders(x: &[f32], y: &mut [f32]) -> f32 {
+    let a = x.iter().take_while(|v| **v > 0.0).chain(x).count();
+    let b = x.iter().scan(0.0, |total, v| Some(*total + v)).skip(1).count();
+    let c = x.iter().skip_while(|v| **v > 0.0).enumerate().count();
+    let d = x.iter().map(|v| v + 1.0).nth(2);
+    let e = x.binary_search_by(|v| v.total_cmp(&0.0));
+    let f = y.select_nth_unstable_by(2, f32::total_cmp);
+    if let [first, ..] = y {
+        *first = 1.0;
+    }
+    0.0
+}
+
+#[fused_kernel]
+fn resumed(x: &[f32]) -> f32 {
+    let mut positive = x.iter().copied().take_while(|v| *v > 0.0);
+    positive.next();
+    positive.sum()
+}
+
+fn main() {}
