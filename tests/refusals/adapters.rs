@@ -23,3 +23,16 @@ fn resumed(x: &[f32]) -> f32 {
 }
 
 fn main() {}
+
+#[fused_kernel]
+fn collected(x: &[f32], count: usize) -> f32 {
+    let (a, b): (Vec<f32>, Vec<f32>) = x.iter().map(|v| (*v, *v)).collect();
+    let c: () = x.iter().map(|_| ()).collect();
+    let d: Vec<&[f32]> = x.chunks(2).collect();
+    0.0
+}
+
+#[fused_kernel]
+fn unbounded(count: usize) -> usize {
+    (0..count).collect::<Vec<_>>().len()
+}

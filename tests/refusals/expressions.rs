@@ -19,7 +19,7 @@ fn every_statement_is_reported(x: f32, row: &[f32]) -> f32 {
     let ordering = x.total_cmp(&1.0);
     let root = <f32>::sqrt(x);
     let size = std::mem::size_of::<f32>();
-    let all: Vec<f32> = row.iter().copied().collect();
+    let all = row.iter().map(|v| Some(*v)).collect::<Option<Vec<f32>>>();
     let copy = row.to_vec();
     let most = row.iter().copied().reduce(f32::max);
     let found = row.contains(&x);

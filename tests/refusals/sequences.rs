@@ -11,7 +11,7 @@ fn chains(x: &[f32], z: &[Complex<f32>], n: usize) -> f32 {
     let e = &small[..n];
     let h = std::array::from_fn(|i| i as f32);
     let i: [f32; 2] = h;
-    let [j, k] = x else { return 0.0 };
+    let j: Vec<f32> = x.chunks(2).flatten().copied().collect();
     0.0
 }
 

@@ -39,11 +39,6 @@ impl<T> Option<T> {
         if self.is_some() { self } else { other() }
     }
 
-    pub fn xor(self, other: Option<T>) -> Option<T> {
-        let either = self.or(other);
-        (self.is_some() != other.is_some()).then_some(either.unwrap_unchecked())
-    }
-
     pub fn and<U>(self, other: Option<U>) -> Option<U> {
         (self.is_some() & other.is_some()).then_some(other.unwrap_unchecked())
     }

@@ -142,3 +142,27 @@ fn searches_and_patterns_find_what_rust_does() {
         like_plain(0, |on| searched::on(on).map(&x, &at).unwrap());
     }
 }
+
+#[fused_kernel(grad)]
+fn collected(x: &[f64]) -> (f64, f64) {
+    let squares: Vec<f64> = x.iter().map(|v| v * v).collect();
+    let mut positive = x
+        .iter()
+        .zip(&squares)
+        .filter(|(v, _)| **v > 0.0)
+        .map(|(v, square)| (*v, *square))
+        .collect::<Vec<_>>();
+    positive.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let median = positive.get(positive.len() / 2).map_or(0.0, |pair| pair.1);
+    (squares.last().copied().unwrap_or(0.0), median)
+}
+
+#[test]
+fn collect_fills_working_memory() {
+    for shape in SHAPES {
+        let x = noise::<f64, _>(shape, 5);
+        like_plain(0, |on| collected::on(on).map(&x).unwrap());
+    }
+    let slope = collected::vjp(&[3.0, -1.0, 1.0, 2.0, -4.0], (1.0, 10.0)).unwrap();
+    assert_eq!(slope.as_slice().unwrap(), [0.0, 0.0, 0.0, 40.0, -8.0]);
+}

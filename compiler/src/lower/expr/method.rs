@@ -105,13 +105,17 @@ impl Lowerer {
             .map(|arg| self.expr_as(arg, &like))
             .collect::<Res<_>>()?;
         self.blame(call.method.span());
-        let turbofish = call.turbofish.clone().map(PathArguments::AngleBracketed);
-        self.method(
-            receiver,
-            name,
-            args,
-            &self.turbofish(&turbofish.unwrap_or_default())?,
-        )
+        let written = call
+            .turbofish
+            .clone()
+            .map(PathArguments::AngleBracketed)
+            .unwrap_or_default();
+        let turbofish = match crate::lower::ty::type_arguments(&written).next() {
+            // A `Vec` is a type only where a variable's may stand.
+            Some(collection) if name == "collect" => self.ty(collection)?,
+            _ => self.turbofish(&written)?,
+        };
+        self.method(receiver, name, args, &turbofish)
     }
 
     pub(crate) fn method(
@@ -329,7 +333,7 @@ impl Lowerer {
             }
             _ if receiver.is_marked() => return self.no_marked_item(receiver.describe(), name),
             (SymValue::Adt(def, _), _) => &def.help,
-            (_, "collect" | "to_vec" | "to_owned") => {
+            (_, "to_vec" | "to_owned") => {
                 "write into an `#[out]` row or a `vec![value; len]`, or build an array with `std::array::from_fn`"
             }
             _ if name.starts_with("binary_search") => {

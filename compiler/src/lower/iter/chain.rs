@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Iter, IterKind};
 use crate::ir::{Op, Value};
 use crate::lower::control::skip;
-use crate::lower::{Consume, Lowerer, Res, SymValue, Ty};
+use crate::lower::{Consume, Lowerer, Res, SymValue};
 
 impl Lowerer {
     pub(super) fn chain(&mut self, first: &Rc<Iter>, second: Rc<Iter>) -> Res<Iter> {
@@ -25,16 +25,6 @@ impl Lowerer {
         both.touches_array &= second.touches_array;
         both.inputs.push(second);
         Ok(both)
-    }
-
-    fn item_type(&mut self, iter: &Iter) -> Ty {
-        let mut ty = Ty::Infer;
-        self.probe(iter, &mut |this, item| {
-            let item = this.deref_value(item)?;
-            ty = this.type_of(&item);
-            skip(this)
-        });
-        ty
     }
 
     pub(super) fn chained_item(

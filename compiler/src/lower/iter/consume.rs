@@ -63,6 +63,25 @@ impl Lowerer {
                 }
             }
             ("find", [test]) => self.find(iter, unroll, Some(test))?,
+            ("collect", [])
+                if iter.has(|kind| {
+                    matches!(
+                        kind,
+                        IterKind::Flatten {
+                            of_options: false,
+                            ..
+                        }
+                    )
+                }) =>
+            {
+                return self.unavailable(
+                    "`collect` after `flatten`",
+                    "fill a `vec![value; len]` in two `for` loops",
+                );
+            }
+            ("collect", []) => self
+                .collect_to_vec(&Rc::new(iter.clone()))
+                .and_then(|all| self.ascribe(all, turbofish))?,
             ("next", []) => self.next(iter)?,
             _ => return self.select_item(iter, name, args, unroll),
         }))
@@ -103,6 +122,33 @@ impl Lowerer {
                 _ => found,
             },
         )
+    }
+
+    /// Hands `consume` each item with its position, and gives the number of items.
+    pub(crate) fn for_each_at(
+        &mut self,
+        iter: &Rc<Iter>,
+        consume: &mut dyn FnMut(&mut Self, Value, SymValue) -> Res<SymValue>,
+    ) -> Res<Value> {
+        if !iter.is_filtered() && !iter.may_end_early() {
+            // With no counter, the iterations stay independent.
+            self.for_each(
+                &iter.then(iter.count, IterKind::Enumerate),
+                false,
+                &mut |this, pair| {
+                    let parts = pair.parts().expect("`enumerate` gives pairs");
+                    consume(this, parts[0].scalars()[0], parts[1].clone())
+                },
+            )?;
+            return Ok(iter.count);
+        }
+        let zero = self.size(0).into();
+        let count = self.fold(iter, false, zero, &mut |this, position, item| {
+            let position = position.scalars()[0];
+            consume(this, position, item)?;
+            Ok(this.op_by(Op::Add, position, 1).into())
+        })?;
+        Ok(count.scalars()[0])
     }
 
     fn gives_numbers(&mut self, iter: &Iter) -> bool {
@@ -237,10 +283,11 @@ impl Lowerer {
             pair([0, 1].map(|at| this.emit(kind.clone(), &[totals[at], terms[at]], var)))
         };
         // After `flatten`, one index gives several terms.
-        let inner_kind = match iter.has(|kind| matches!(kind, IterKind::Flatten { loops: true })) {
-            true => InstKind::ReassocOp(reducer),
-            false => InstKind::Op(reducer.op()),
-        };
+        let inner_kind =
+            match iter.has(|kind| matches!(kind, IterKind::Flatten { loops: true, .. })) {
+                true => InstKind::ReassocOp(reducer),
+                false => InstKind::Op(reducer.op()),
+            };
         let first_item = RefCell::new(None);
         let add = |this: &mut Self, index: Value, kind: &InstKind| {
             let terms = this.slots.add(empty.clone());

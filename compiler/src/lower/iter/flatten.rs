@@ -26,7 +26,8 @@ impl Lowerer {
             }
             _ => {
                 let loops = matches!(inner, Some((None, _)));
-                outer.then(outer.count, IterKind::Flatten { loops })
+                let of_options = inner.is_none();
+                outer.then(outer.count, IterKind::Flatten { loops, of_options })
             }
         }
     }
@@ -37,6 +38,16 @@ impl Lowerer {
             let first = this.size(0);
             this.until_ended(iter, &mut |this| this.item(iter, first, inspect))
         });
+    }
+
+    pub(crate) fn item_type(&mut self, iter: &Iter) -> Ty {
+        let mut ty = Ty::Infer;
+        self.probe(iter, &mut |this, item| {
+            let item = this.deref_value(item)?;
+            ty = this.type_of(&item);
+            skip(this)
+        });
+        ty
     }
 
     /// Hands `consume` each item of `inner`, which is an `Option` or anything that `for` takes.

@@ -1,4 +1,4 @@
-//! Working memory: `vec!`, and local arrays that are indexed by data.
+//! Working memory: `vec!`, `collect`, and local arrays that are indexed by data.
 //!
 //! Each is a view of a scratch operand. Its element type and its length are known only once the whole
 //! body is lowered, so the operand is a placeholder until [`layout`] replaces it.
@@ -13,6 +13,7 @@ use std::rc::Rc;
 
 use syn::Macro;
 
+use super::iter::Iter;
 use super::{Lowerer, Res, Slot, Storage, SymValue, Ty, View};
 use crate::ir::{FailureKind, Op, Role, Scalar, SourceSpan, SystemValue, Value};
 use crate::syntax::macros::repeated;
@@ -76,6 +77,20 @@ impl Lowerer {
             let entry = this.subview(row, index, None);
             this.load(&entry)
         })
+    }
+
+    /// `collect` of an iterator that gives at most one item for each index.
+    pub(super) fn collect_to_vec(&mut self, items: &Rc<Iter>) -> Res<SymValue> {
+        let element = self.item_type(items);
+        let (whole, _) = self.allocate(element.clone(), items.count, false);
+        let len = self.for_each_at(items, &mut |this, position, item| {
+            let item = this.ascribe(item, &element)?;
+            let ((_, value), entry) = (this.storable(item)?, this.subview(&whole, position, None));
+            this.store(&entry, &value, &[]);
+            Ok(SymValue::unit())
+        })?;
+        let start = self.size(0);
+        Ok(SymValue::View(self.subview(&whole, start, Some(len))))
     }
 
     /// The value's type, and the value with a number for each scalar of that.

@@ -118,6 +118,10 @@ pub(super) const RULES: &[Rule] = &[
         "(if let [.., t, _] = *list { #next } else { c })",
     ]),
     rule("value", &[List], &[
+        "({ let mut s: Vec<$> = list.iter().‹copied(),rev().copied(),chain(&[a]).copied()›.map(|t| #next).collect(); #change \
+         s.get(i).copied().unwrap_or(c) })",
+        "({ let s = list.iter().copied().‹filter,take_while,skip_while›(|&t| #holds).collect::<Vec<_>>(); s.last().copied().unwrap_or(c) })",
+        "({ let mut s: Vec<_> = list.iter().filter_map(|&t| (#holds).then_some(#next)).collect(); #change s.first().copied().unwrap_or(c) })",
         "({ let mut s = list.to_vec(); for part in s.chunks_mut(i + 1) { part.reverse(); } s.get(1).copied().unwrap_or(c) })",
         "({ let mut s = list.to_vec(); #change s.get(i).copied().unwrap_or(c) })",
         "({ let mut s = list.to_vec(); #change s.last().copied().unwrap_or(c) })",

@@ -51,7 +51,7 @@ pub(super) const RULES: &[Rule] = &[
         "#option.map(|t| #next)",
         "#option.and_then(|t| (#holds).then_some(#next))",
         "#option.filter(|&t| #holds)",
-        "#option.‹or,xor,and›(#option)",
+        "#option.‹or,and›(#option)",
         "({ let mut t = #option; let u = t.‹take(),replace(b)›; if p { t } else { u } })",
         "#option.or_else(|| #option)",
         "None.or(#option)",
