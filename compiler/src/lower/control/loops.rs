@@ -175,9 +175,12 @@ impl Lowerer {
 
     fn each_index(&mut self, items: &Iter, unroll: bool, body: Consume) -> Res<SymValue> {
         let Some(count) = self.unrolled_count(items, unroll) else {
-            return self.repeat(items.count, &mut |this, index| {
-                this.item(items, index, body)
-            });
+            for segment in self.segments(items) {
+                self.repeat(segment.count, &mut |this, index| {
+                    this.item(&segment, index, body)
+                })?;
+            }
+            return Ok(SymValue::unit());
         };
         let span = self.span;
         for index in 0..count {

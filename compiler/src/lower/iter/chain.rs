@@ -16,15 +16,19 @@ impl Lowerer {
         // Each side's items take their own way to the consumer, so only this tells a literal its type.
         let (a, b) = (self.item_type(first), self.item_type(&second));
         self.unify_types(&a, &b)?;
-        // An endless iterator has the greatest count, so the sum must saturate.
-        let most = self.size(usize::MAX);
-        let room = self.op(Op::Sub, &[most, first.count]);
-        let added = self.op(Op::Min, &[second.count, room]);
-        let count = self.op(Op::Add, &[first.count, added]);
+        let count = self.saturating_add(first.count, second.count);
         let mut both = first.then(count, IterKind::Chain);
         both.touches_array &= second.touches_array;
         both.inputs.push(second);
         Ok(both)
+    }
+
+    /// An endless iterator has the greatest count, so a sum of counts must saturate.
+    pub(super) fn saturating_add(&mut self, a: Value, b: Value) -> Value {
+        let most = self.size(usize::MAX);
+        let room = self.op(Op::Sub, &[most, a]);
+        let added = self.op(Op::Min, &[b, room]);
+        self.op(Op::Add, &[a, added])
     }
 
     pub(super) fn chained_item(

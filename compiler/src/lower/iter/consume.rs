@@ -289,7 +289,7 @@ impl Lowerer {
                 false => InstKind::Op(reducer.op()),
             };
         let first_item = RefCell::new(None);
-        let add = |this: &mut Self, index: Value, kind: &InstKind| {
+        let add = |this: &mut Self, iter: &Iter, index: Value, kind: &InstKind| {
             let terms = this.slots.add(empty.clone());
             this.item(iter, index, &mut |this, item| {
                 let (item, scalars) = this.terms(item, reducer, identity)?;
@@ -316,7 +316,7 @@ impl Lowerer {
         } else if let Some(count) = self.unrolled_count(iter, false) {
             for position in 0..count {
                 let index = self.size(position);
-                add(self, index, &in_order)?;
+                add(self, iter, index, &in_order)?;
                 if (position + 1) % BLOCK == 0 || position + 1 == count {
                     let block = replace(&mut self.slots[totals], empty.clone());
                     all = combine(self, &in_order, &all, &block);
@@ -324,7 +324,6 @@ impl Lowerer {
             }
         } else {
             let any_order = InstKind::ReassocOp(reducer);
-            let mut add = |this: &mut Self, index| add(this, index, &any_order);
             // Each inner loop of a nest has totals of its own, so that every level is summed pairwise.
             let subtotal = |this: &mut Self, inner: Lower| {
                 let so_far = replace(&mut this.slots[totals], empty.clone());
@@ -333,10 +332,13 @@ impl Lowerer {
                 this.slots[totals] = combine(this, &any_order, &so_far, &terms);
                 Ok(SymValue::unit())
             };
-            match self.flattened.shape_of(iter.count) {
-                Some(shape) => self.loop_nest(&shape, &[], &subtotal, &mut add)?,
-                None => self.repeat(iter.count, &mut add)?,
-            };
+            for segment in self.segments(iter) {
+                let mut add = |this: &mut Self, index| add(this, &segment, index, &any_order);
+                match self.flattened.shape_of(segment.count) {
+                    Some(shape) => self.loop_nest(&shape, &[], &subtotal, &mut add)?,
+                    None => self.repeat(segment.count, &mut add)?,
+                };
+            }
             all = self.slots.take(totals);
         }
         let all = all.scalars();

@@ -51,6 +51,11 @@ impl Lowerer {
             }
             IterKind::Repeated(value) => self.cloned(value.clone())?,
             IterKind::Chain => return self.chained_item(iter, index, back, consume),
+            IterKind::Second(start) => {
+                let index = self.op(Op::Sub, &[index, *start]);
+                self.assume(Op::Lt, index, iter.inputs[0].count);
+                return input(self, index, consume);
+            }
             IterKind::Zip => {
                 return input(self, index, &mut |this, left| {
                     let mut pair = |this: &mut Self, right| {

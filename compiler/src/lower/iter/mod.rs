@@ -5,6 +5,7 @@ mod chain;
 mod consume;
 mod flatten;
 mod items;
+mod segments;
 mod select;
 mod stateful;
 
@@ -41,6 +42,8 @@ enum IterKind {
     /// Clones of one value.
     Repeated(SymValue),
     Chain,
+    /// A `chain` whose index is known to be in its second iterator, which starts at this one.
+    Second(Value),
     Zip,
     Enumerate,
     Rev,

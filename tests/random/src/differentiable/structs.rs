@@ -76,7 +76,7 @@ const POINTS: &[&str] = &[
     "(Point$ { y: #, ..◊ })",
     "(◊ + Point$::UP * k)",
     "twice$(|p: Point$| p * k + p * 0.3, ◊)",
-    "{ let mut p = ◊; p.turn(#); p }",
+    "{ let mut turned = ◊; turned.turn(#); turned }",
 ];
 
 impl Generator {

@@ -78,6 +78,8 @@ pub(super) const RULES: &[Rule] = &[
     ]),
     rule("items", &[List], &[
         "list.‹windows,chunks_exact›(2).map(|s| if p { s[0] } else { s[1] })",
+        "list.chunks(2).zip(list.chunks(i + 1)).enumerate().map(|(j, (s, t))| s[j % s.len()..].iter().chain(t).fold(c, |u, &t| if #holds { t } else { u }))",
+        "list.iter().chain(&[a]).skip(i).chain(list).zip([b].iter().chain(list)).map(|(&t, &u)| if #holds { t } else { u })",
         "list.chunks(i + 1).‹rev(),skip(1),take(2)›.map(|s| if p { s[0] } else { s[s.len() - 1] })",
     ]),
     rule("items", &[ReadOnlyList], &[
