@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `array`, `slice` | a `[$; 3]`; anything with a slice's methods |
 //! | `run`, `items` | an iterator of `$` whose positions a kernel can count; any iterator of `$` |
-//! | `ending` | an iterator of `$` that may end early |
+//! | `joined`, `ending` | a `chain`, which has no `len`; an iterator of `$` that may end early |
 //! | `change` | a statement that changes the array or `Vec` named `s` |
 //! | `entry` | a `$` from the matrix |
 //! | `update` | a statement that changes the output |
@@ -48,9 +48,10 @@ pub(super) const RULES: &[Rule] = &[
         "#slice.iter().‹copied,cloned›()",
         "#slice.iter().‹copied,cloned›()",
         "#run.‹rev(),take(2),skip(1),step_by(2),take(i),skip(i)›",
-        "#run.chain(#run)",
-        "std::iter::once(#value).chain(#run)",
     ]),
+
+    rule("joined", &[], &["#run.chain(#run)", "std::iter::once(#value).chain(#run)"]),
+    rule("joined", &[], &["#joined.chain(#run)", "#run.chain(#joined)"]),
 
     rule("items", &[], &["#run"]),
     rule("items", &[], &[
@@ -64,6 +65,9 @@ pub(super) const RULES: &[Rule] = &[
         "#run.zip(#run).map(|(t, u)| if #holds { t } else { u })",
         "std::iter::zip(#run, #array).map(|(t, u)| if #holds { u } else { t })",
         "[#option, #option].into_iter().flatten()",
+        "#joined.‹into_iter(),rev(),take(i + 2),skip(i + 1),step_by(2)›",
+        "#joined.skip(i).zip(#joined).enumerate().map(|(j, (t, u))| if j == i || #holds { t } else { u })",
+        "#joined.take_while(|&t| #holds)",
         "#run.filter(|&t| #holds).chain(#items)",
         "#run.map(|t| #next).chain(#run.filter(|&t| #holds)).rev()",
         "#run.chain(std::iter::repeat(b)).take(i + 4)",
