@@ -36,6 +36,8 @@ fn random_kernels_agree_with_rustc() {
         (Recurrences, 33..35),
         (Gathers, 35..37),
         (Structs, 37..38),
+        // On a GPU this one has a segmented sum.
+        (Gathers, 82..83),
     ];
     check("programs", &batches);
 }
