@@ -138,7 +138,7 @@ fn gradients_read_a_short_row_once_and_a_long_one_twice() {
     let gpu = &stream();
     for (len, reads, most) in [
         (4096, 1, [175.0, 104.0, 140.0]),
-        (4095, 1, [210.0, 111.0, 150.0]),
+        (4095, 1, [210.0, 112.0, 155.0]),
         (12_288, 2, [206.0, 180.0, 260.0]),
     ] {
         let (n, x) = (4 * len, zeros::<f32>(&[4, len]));
@@ -181,12 +181,12 @@ fn a_sum_takes_two_launches() {
 fn a_large_row_is_read_twice() {
     let Some(_) = test_driver() else { return };
     let (gpu, x) = (&stream(), zeros::<f32>(&[50_257]));
-    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(2, 126.0, 8.1);
+    count("vocabulary", 50_257, || softmax::on(gpu).map(&x)).within(2, 128.0, 8.1);
     count("log_sum_exp", 50_257, || log_sum_exp::on(gpu).map(&x)).within(2, 60.0, 4.1);
-    count("moments", 50_257, || moments::on(gpu).map(&x)).within(2, 44.0, 4.1);
-    count("statistics", 50_257, || statistics::on(gpu).map(&x, &x)).within(2, 113.0, 8.1);
+    count("moments", 50_257, || moments::on(gpu).map(&x)).within(2, 45.0, 4.1);
+    count("statistics", 50_257, || statistics::on(gpu).map(&x, &x)).within(2, 116.0, 8.1);
     let mut y = zeros::<f32>(&[50_257]);
-    count("in place", 50_257, || standardise::on(gpu).map(&mut y)).within(2, 81.0, 8.1);
+    count("in place", 50_257, || standardise::on(gpu).map(&mut y)).within(2, 83.0, 8.1);
     let (a, mut b) = (zeros::<f32>(&[40; 3]), zeros::<f32>(&[40; 3]));
     let counts = count("heat", 64_000, || heat::on(gpu).map(&a, &mut b));
     assert!(counts.launches <= 2 && heat::CUDA_SOURCE.contains("phases = 1"));

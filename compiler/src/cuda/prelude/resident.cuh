@@ -10,7 +10,8 @@ enum Keeping { Plain, MayRepeat, Streamed };
 
 // An operand, and this thread's slots of its row. An output with `Reduces` accumulates all the rows of a task there.
 //
-// A `Packed` row moves as vectors or, where `span` is a warp, as scalars at constant offsets.
+// A `Packed` row moves as vectors. Where `span` is a warp, a narrow one moves as scalars at constant offsets instead.
+// A wider row is bound by memory without that code.
 template <class O, int Lanes, int Steps, Keeping Kept> struct Resident : O {
   using Reg = typename O::Reg;
   using Mem = typename O::Mem;
@@ -151,8 +152,9 @@ template <class O, int Lanes, int Steps, Keeping Kept> struct Resident : O {
     constexpr u32 narrow = !O::type_varies ? 0 : same<Mem, f16> ? IsF16 : IsBf16;
     constexpr u32 deciding = Present | Surveys | narrow | (!O::can_reduce ? 0 : has_totals ? Accumulates : Accumulates | Reduces);
     if ((this->flags & deciding) == (Present | narrow)) {
-      if (!Whole::usable || !has(Packed)) move_scalars<true, false>(slots, live);
-      else if (slots.span == 1) move_vectors<true>(slots);
+      const bool is_packed = Whole::usable && has(Packed);
+      if (!is_packed || (size >= 4 && slots.span != 1)) move_scalars<true, false>(slots, live);
+      else if (size >= 4 || slots.span == 1) move_vectors<true>(slots);
       else move_scalars<true, true>(slots, live);
     } else if constexpr (O::can_reduce) {
       store_sums(slots);
@@ -163,10 +165,12 @@ template <class O, int Lanes, int Steps, Keeping Kept> struct Resident : O {
 // Loads the rows. Scalars are packed into words as they arrive, so all the rows' loads must be on one side of a branch.
 template <class Slots, class... R> FK_INLINE void fetch(const Slots& slots, R&... rows) {
   (rows.clear(), ...);
-  if (!(R::Whole::usable && ...) || !((rows.flags & ...) & Packed)) return (rows.load_any(slots), ...);
-  if (slots.span == 1) (rows.template move_vectors<false>(slots), ...);
+  const bool are_packed = (R::Whole::usable && ...) && (rows.flags & ...) & Packed;
+  constexpr bool has_narrow = ((R::size < 4) || ...);
+  if (!are_packed || (!has_narrow && slots.span != 1)) (rows.load_any(slots), ...);
+  else if (!has_narrow || slots.span == 1) (rows.template move_vectors<false>(slots), ...);
   else (rows.template move_scalars<false, true>(slots, rows.live), ...);
-  if ((rows.ahead_steps, ...) != 0) (rows.prefetch(slots), ...);
+  if (are_packed && (rows.ahead_steps, ...) != 0) (rows.prefetch(slots), ...);
 }
 
 template <class K, class Call, class... R> FK_INLINE void resident_task(const Call& call, const typename K::Threads& group, R... rows) {

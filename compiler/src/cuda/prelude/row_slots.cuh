@@ -3,7 +3,7 @@
 namespace fk {
 
 // A mask has a bit for each of a thread's slots. ptxas moves seven bits to predicates in one instruction.
-// That needs a plain test of one bit, of which nvcc would write some as comparisons.
+// That needs plain tests of one bit, some of which nvcc would turn into comparisons.
 FK_INLINE u32 masked(u32 bits, u32 mask) {
   asm("and.b32 %0, %1, %2;" : "=r"(bits) : "r"(bits), "r"(mask));
   return bits;
