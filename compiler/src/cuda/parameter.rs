@@ -46,12 +46,17 @@ impl Extents {
             .unwrap_or(with(self.arrays, USUAL_AXES))
     }
 
+    /// The arrays and the coordinates.
+    pub(super) fn columns(self) -> usize {
+        self.arrays + Coordinate::Coordinates as usize
+    }
+
     /// Each name that `layout.rs` uses, and its value.
     pub(super) fn named(self) -> [(&'static str, usize); 11] {
         let coordinates = Coordinate::Coordinates as usize;
         [
             ("n_arrays", self.arrays),
-            ("n_columns", self.arrays + coordinates),
+            ("n_columns", self.columns()),
             ("n_sets", self.sets),
             ("n_strides", self.sets + coordinates),
             ("n_axes", self.axes),

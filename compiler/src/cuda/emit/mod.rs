@@ -136,6 +136,8 @@ fn define_call(text: &mut Text, name: &str, entry: &Entry, surveys: bool) -> Str
     let extents = format!("{extents}, surveys = {}", u8::from(surveys));
     text.open(&format!("struct {call}"));
     emit!(text, "struct Extents {{ enum {{ {extents} }}; }};");
+    let columns = commas(0..entry.extents.columns());
+    emit!(text, "using Columns = Numbers<{columns}>;");
     for (name, fields) in STRUCTS {
         let fields = Vec::from_iter(fields.iter().map(|field| entry.extents.declare(field)));
         match *name {

@@ -60,10 +60,13 @@ template <int Column, int FirstWord, int Words, Role Is, bool ReadOnly, class Re
       : address(address), step(Is == OuterIndex ? 0 : i64(step_of(call, Column))),
         // Clearing the flag removes its tests from kernels that never survey.
         flags(call.flags[Column] & (Call::Extents::surveys ? ~0u : ~u32(Surveys))), reducer(Is == Reduced ? Reducer(call.reducer) : Add) {
+    // Even a loop with no iterations costs nvcc time wherever it is inlined.
+    if constexpr (axes + Words != 0) {
 #pragma unroll
-    for (int axis = 0; axis < axes; ++axis) strides[axis] = call.words[FirstWord + axis];
+      for (int axis = 0; axis < axes; ++axis) strides[axis] = call.words[FirstWord + axis];
 #pragma unroll
-    for (int n = 0; n < Words; ++n) words[n] = call.words[FirstWord + axes + n];
+      for (int n = 0; n < Words; ++n) words[n] = call.words[FirstWord + axes + n];
+    }
   }
 
   template <class Call> FK_INLINE Operand(const Call& call, const Position<Call>& position) : Operand(call, position.columns[Column]) {}
@@ -94,13 +97,15 @@ template <int Column, int FirstWord, int Words, Role Is, bool ReadOnly, class Re
   }
 
   FK_INLINE u64 address_of(int lane, int component) const {
-    constexpr int lengths[] = {Fixed..., 1};
     // The lanes of an element are 32 bits apart at most.
     u64 scalar = Rank == 0 && !is_index && lane != 0 ? advance(address, lane, i32(step)) : address + lane * step;
+    if constexpr (axes > Rank) {
+      constexpr int lengths[] = {Fixed...};
 #pragma unroll
-    for (int axis = axes - 1; axis >= Rank; --axis) {
-      scalar += component % lengths[axis - Rank] * strides[axis];
-      component /= lengths[axis - Rank];
+      for (int axis = axes - 1; axis >= Rank; --axis) {
+        scalar += component % lengths[axis - Rank] * strides[axis];
+        component /= lengths[axis - Rank];
+      }
     }
     return scalar;
   }

@@ -5,6 +5,7 @@
 namespace fk {
 
 template <class... T> struct List {};
+template <int... N> struct Numbers {};
 
 FK_INLINE u64 this_thread() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
 FK_INLINE u64 all_threads() { return u64(gridDim.x) * blockDim.x; }
@@ -33,7 +34,9 @@ template <class Call> FK_INLINE i32 step_of(const Call& call, int array) {
 }
 
 // Each array's address at one position, and then the position's coordinates.
-template <class Call> struct Position {
+template <class Call, class = typename Call::Columns> struct Position;
+// `K` numbers the columns. Expanding it takes nvcc less time than unrolling loops.
+template <class Call, int... K> struct Position<Call, Numbers<K...>> {
   static constexpr int arrays = Call::Extents::n_arrays, count = Call::Extents::n_columns, inline_axes = Call::Extents::n_axes;
   u64 columns[count];
   // Each column's place among the strides of an `Axis`, if that is not its own number.
@@ -44,11 +47,8 @@ template <class Call> struct Position {
   FK_INLINE u32 place(int column) const { return shares_sets<Call> ? places[column] : column; }
 
   FK_INLINE Position along(const typename Call::Axis& axis, u32 steps) const {
-    Position moved;
-    if constexpr (shares_sets<Call>) moved = *this;
-#pragma unroll
-    for (int k = 0; k < count; ++k) moved.columns[k] = advance(columns[k], steps, axis.strides[place(k)]);
-    return moved;
+    if constexpr (shares_sets<Call>) return {{advance(columns[K], steps, axis.strides[places[K]])...}, {places[K]...}};
+    else return {{advance(columns[K], steps, axis.strides[K])...}};
   }
 
   // This position, moved to number `n` of the reduction axes or of the parallel axes. `Plane` adds code for two axes.
@@ -62,8 +62,7 @@ template <class Call> struct Position {
 #pragma unroll 1
     for (u32 at = AreWide; at < axes; ++at, ++axis) {
       const u64 outer = mul_hi(2 * n, axis->magic) >> u32(axis->shift), steps = n - outer * axis->length;
-#pragma unroll
-      for (int k = 0; k < count; ++k) moved.columns[k] += steps * axis->strides[k];
+      ((moved.columns[K] += steps * axis->strides[K]), ...);
       n = outer;
     }
     return moved;
@@ -90,14 +89,8 @@ template <class Call> struct Position {
   static FK_INLINE u32 quotient(const typename Call::Axis& axis, u32 n) { return mul_hi(2 * n, axis.magic) >> axis.shift; }
 
   static FK_INLINE Position origin(const Call& call) {
-    Position origin = {};
-#pragma unroll
-    for (int k = 0; k < arrays; ++k) origin.columns[k] = call.addresses[k];
-    if constexpr (shares_sets<Call>) {
-#pragma unroll
-      for (int k = 0; k < count; ++k) origin.places[k] = k < arrays ? set_of(call, k) : k - arrays + Call::Extents::n_sets;
-    }
-    origin.columns[arrays + LanesLeft] = call.lanes_left;
+    Position origin = {{(K < arrays ? call.addresses[K] : K == arrays + LanesLeft ? u64(call.lanes_left) : 0)...}};
+    if constexpr (shares_sets<Call>) ((origin.places[K] = K < arrays ? set_of(call, K) : K - arrays + Call::Extents::n_sets), ...);
     return origin;
   }
 
