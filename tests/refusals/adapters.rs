@@ -36,3 +36,10 @@ fn collected(x: &[f32], count: usize) -> f32 {
 fn unbounded(count: usize) -> usize {
     (0..count).collect::<Vec<_>>().len()
 }
+
+/// Its first index is filtered out, and so does not show that the items are arrays.
+#[fused_kernel]
+fn pairs(a: [f32; 4]) -> f32 {
+    let all: Vec<f32> = (0..4_usize).filter(|i| *i > 0).flat_map(|i| &a[3 - i..5 - i]).copied().collect();
+    all[all.len() - 1]
+}

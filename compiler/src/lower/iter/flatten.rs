@@ -9,9 +9,10 @@ use crate::lower::{Consume, Lowerer, Res, SymValue, Ty};
 
 impl Lowerer {
     pub(super) fn flatten(&mut self, outer: &Rc<Iter>) -> Iter {
-        let mut inner = None;
+        let (mut inner, mut of_options) = (None, false);
         self.probe(outer, &mut |this, item| {
-            if !matches!(this.deref_value(item.clone())?, SymValue::Adt(..)) {
+            of_options = matches!(this.deref_value(item.clone())?, SymValue::Adt(..));
+            if !of_options {
                 let items = this.iterator(item.clone())?;
                 let is_array = matches!(this.deref_value(item)?, SymValue::Array(_));
                 inner = Some((this.unrolled_count(&items, false), is_array));
@@ -26,7 +27,6 @@ impl Lowerer {
             }
             _ => {
                 let loops = matches!(inner, Some((None, _)));
-                let of_options = inner.is_none();
                 outer.then(outer.count, IterKind::Flatten { loops, of_options })
             }
         }

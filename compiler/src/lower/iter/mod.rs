@@ -56,6 +56,7 @@ enum IterKind {
     /// `flatten`, where each index gives any number of items. `loops` says that those take a loop.
     Flatten {
         loops: bool,
+        /// Whether each index is known to give at most one.
         of_options: bool,
     },
     /// `flatten` of small arrays of this length, where each index gives one item.
